@@ -1,0 +1,95 @@
+//! Closed sets of names that appear on the wire, in flags and in the database.
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{given}` is no {what}; use one of {}", known.join(", "))]
+pub struct UnknownName {
+    pub what: &'static str,
+    pub given: String,
+    pub known: &'static [&'static str],
+}
+
+/// Defines an enum whose variants each have one spelling everywhere.
+///
+/// Stored blocks record a variant by its position, so new variants go last.
+#[macro_export]
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $name:ident as $what:literal {
+        $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)+
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        pub enum $name {
+            $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+            pub const NAMES: &[&str] = &[$($text),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text,)+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::UnknownName;
+
+            fn from_str(given: &str) -> Result<Self, Self::Err> {
+                let spelled = given.trim().replace('-', "_");
+                let same = |name: &&Self| {
+                    name.as_str().replace('-', "_").eq_ignore_ascii_case(&spelled)
+                };
+                Self::ALL.iter().find(same).copied().ok_or_else(|| $crate::UnknownName {
+                    what: $what,
+                    given: given.to_owned(),
+                    known: Self::NAMES,
+                })
+            }
+        }
+    };
+}
+
+named_enum! {
+    /// The harness that wrote a session.
+    Agent as "agent" {
+        Claude = "claude",
+        Codex = "codex",
+    }
+}
+
+named_enum! {
+    /// Who or what a message's text came from.
+    Kind as "message kind" {
+        /// Typed by a person, or the task that a subagent was given.
+        User = "user",
+        Assistant = "assistant",
+        Thinking = "thinking",
+        ToolCall = "tool_call",
+        ToolResult = "tool_result",
+        /// The harness's account of an event: a compaction summary, an API error.
+        System = "system",
+        /// Sent by another agent.
+        AgentMessage = "agent_message",
+        /// Context that the harness or a hook added for the model.
+        Injected = "injected",
+    }
+}
+
+named_enum! {
+    /// What a source contributes to its session.
+    SourceRole as "source role" {
+        Transcript = "transcript",
+        /// A tool's output that was too long for the transcript.
+        Output = "output",
+        /// Facts kept beside the transcript, such as a title or a subagent's task.
+        Metadata = "metadata",
+    }
+}
