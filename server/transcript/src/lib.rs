@@ -1,6 +1,31 @@
 //! Bytes to messages, one module a harness. No SQL, HTTP or clock.
+//!
+//! [`Parser`] cuts a source into records and hands each to its harness's module, which says what
+//! the record means through a `Context`. Everything else here is shared between harnesses.
 
 pub mod block;
+mod claude;
+mod codex;
+mod context;
+mod diagnostics;
+mod digest;
+mod facts;
+mod harness;
+mod injected;
+mod json;
+mod keys;
+mod lines;
 mod message;
+mod mirrors;
+mod parser;
+mod text;
+mod tool;
 
-pub use message::{Effect, Key, Message, Outcome, Span};
+pub use diagnostics::{Diagnostics, Problem, ProblemCode};
+pub use digest::{Commit, Digest};
+pub use facts::Facts;
+pub use message::{Effect, Key, Message, Outcome, Parsed, Reply, Span, Tokens};
+pub use parser::{Parser, StateError};
+
+/// Raised whenever the same bytes would parse differently, or saved state changes its layout.
+pub const VERSION: u32 = 1;

@@ -15,6 +15,19 @@ impl Key {
     pub fn of(parts: &[&[u8]]) -> Self {
         Self(parts.iter().fold(0, |seed, part| xxhash_rust::xxh3::xxh3_64_with_seed(part, seed)))
     }
+
+    /// The key of a named part of what this key identifies.
+    pub(crate) fn part(self, name: &str) -> Self {
+        Self::of(&[&self.0.to_le_bytes(), name.as_bytes()])
+    }
+
+    /// The key of one in a series. The first keeps this key, so a series can grow from one.
+    pub(crate) fn nth(self, index: usize) -> Self {
+        match index {
+            0 => self,
+            _ => Self::of(&[&self.0.to_le_bytes(), &(index as u64).to_le_bytes()]),
+        }
+    }
 }
 
 /// Where a record lies in its source.
@@ -29,6 +42,21 @@ pub struct Span {
 pub struct Outcome {
     pub failed: bool,
     pub exit_code: Option<i32>,
+}
+
+impl Outcome {
+    pub(crate) fn of_exit(exit_code: Option<i32>) -> Self {
+        Self { failed: exit_code.is_some_and(|code| code != 0), exit_code }
+    }
+
+    /// What two accounts of one call say together.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self { failed: self.failed || other.failed, exit_code: self.exit_code.or(other.exit_code) }
+    }
+
+    pub(crate) fn or_failed(self, failed: bool) -> Self {
+        self.or(Self { failed, exit_code: None })
+    }
 }
 
 /// Something that a message shows to have happened.
@@ -71,4 +99,31 @@ pub struct Message {
     /// The file itself marks this as history copied from another session.
     pub copied: bool,
     pub record: Span,
+}
+
+/// Token counts. `input` excludes what was read from or written to the cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+}
+
+/// What one model reply cost. When a key comes again, the maximum of each count holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reply {
+    pub key: Key,
+    pub time: Option<Timestamp>,
+    pub model: Option<String>,
+    pub tokens: Tokens,
+    /// The latest message at that point.
+    pub after: Option<Key>,
+}
+
+/// What some bytes held, in the order of the source.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Parsed {
+    pub messages: Vec<Message>,
+    pub replies: Vec<Reply>,
 }

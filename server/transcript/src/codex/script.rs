@@ -1,0 +1,47 @@
+//! Code mode, in which the model calls tools from JavaScript.
+//!
+//! Releases before `item_completed` recorded the script but not the commands that it ran, so
+//! those are picked out of its string literals.
+
+use crate::Effect;
+use crate::json::unescape;
+use crate::text::push_line;
+use crate::tool::{Input, Purpose};
+
+/// Adds a script's shell commands to its call: as effects, and as text if escapes hid them.
+pub fn add_commands(script: &str, input: &mut Input) {
+    let runs = ["tools.exec_command(", "tools.shell_command("];
+    let count: usize = runs.iter().map(|call| script.matches(call).count()).sum();
+    if count == 0 {
+        return;
+    }
+    input.effects.extend(std::iter::repeat_n(Effect::Ran, count));
+    for (before, literal) in literals(script) {
+        let name =
+            before.trim_end().trim_end_matches([':', '=']).trim_end_matches([' ', '"', '\'']);
+        if name.ends_with("cmd") || name.ends_with("command") {
+            let command = unescape(literal.as_bytes());
+            input.purpose = input.purpose.or(Purpose::of_command(&command));
+            if command != literal {
+                push_line(&mut input.text, &command);
+            }
+        }
+    }
+}
+
+/// Each string literal's inside, with everything that stands before the literal.
+fn literals(script: &str) -> impl Iterator<Item = (&str, &str)> {
+    let mut bytes = script.bytes().enumerate();
+    std::iter::from_fn(move || {
+        let (start, quote) = bytes.find(|(_, byte)| b"\"'`".contains(byte))?;
+        loop {
+            match bytes.next()? {
+                (_, b'\\') => _ = bytes.next(),
+                (end, byte) if byte == quote => {
+                    return Some((&script[..start], &script[start + 1..end]));
+                }
+                _ => {}
+            }
+        }
+    })
+}

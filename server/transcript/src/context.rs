@@ -1,0 +1,136 @@
+//! What a harness's module works with: the session so far, and the place for what it finds.
+
+use jiff::Timestamp;
+use rookery_protocol::Kind;
+use serde::{Deserialize, Serialize};
+
+use crate::json::Json;
+use crate::keys::Keys;
+use crate::mirrors::{Mirrors, Side};
+use crate::text::label;
+use crate::tool::{Call, Calls, Input};
+use crate::{Diagnostics, Facts, Key, Message, Outcome, Parsed, ProblemCode, Reply, Span, Tokens};
+
+/// What is remembered between records, for any harness. Every part is bounded.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Session {
+    pub id: String,
+    pub facts: Facts,
+    pub diagnostics: Diagnostics,
+    pub keys: Keys,
+    pub calls: Calls,
+    pub mirrors: Mirrors,
+    latest_message: Option<Key>,
+}
+
+impl Session {
+    pub fn new(id: &str) -> Self {
+        Self { id: label(id).unwrap_or_default(), ..Self::default() }
+    }
+}
+
+/// The reading of one record.
+pub struct Context<'a> {
+    pub session: &'a mut Session,
+    pub time: Option<Timestamp>,
+    /// The record is history from another session.
+    pub copied: bool,
+    out: &'a mut Parsed,
+    line: u64,
+    span: Span,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(session: &'a mut Session, out: &'a mut Parsed, line: u64, span: Span) -> Self {
+        Self { session, time: None, copied: false, out, line, span }
+    }
+
+    pub fn set_time(&mut self, time: Option<Timestamp>) {
+        self.time = time;
+        self.session.facts.born_at = self.session.facts.born_at.or(time);
+    }
+
+    /// The key of a record of type `what`: from its id if it has one, else from its time.
+    pub fn key(&mut self, what: &str, id: Json, content: Json) -> Key {
+        match id.name() {
+            "" => self.key_by_time(what),
+            id => self.session.keys.by_id(Key::of(&[what.as_bytes(), id.as_bytes()]), content),
+        }
+    }
+
+    pub fn key_by_time(&mut self, what: &str) -> Key {
+        self.session.keys.by_time(what, self.time)
+    }
+
+    /// Emits a message unless it is blank.
+    pub fn say(&mut self, key: Key, kind: Kind, text: impl Into<String>) {
+        let text = text.into();
+        if !text.trim().is_empty() {
+            self.emit(key, kind, text);
+        }
+    }
+
+    /// Emits a message unless the other side has already told it.
+    pub fn say_once(&mut self, side: Side, key: Key, kind: Kind, text: impl Into<String>) {
+        let text = text.into();
+        if !self.session.mirrors.repeats(side, kind, &text) {
+            self.say(key, kind, text);
+        }
+    }
+
+    /// Emits a tool call, and gives what its result will need to know.
+    pub fn call(&mut self, key: Key, tool: &str, input: Input) -> Call {
+        let call = Call::new(key, tool, input.purpose);
+        let message = self.emit(key, Kind::ToolCall, input.text);
+        message.tool = call.tool.clone();
+        message.effects = input.effects;
+        call
+    }
+
+    /// Emits a tool's result, even an empty one.
+    pub fn result(
+        &mut self,
+        key: Key,
+        call: Option<&Call>,
+        text: String,
+        outcome: Outcome,
+    ) -> &mut Message {
+        let message = self.emit(key, Kind::ToolResult, text);
+        message.outcome = outcome;
+        if let Some(call) = call {
+            message.tool = call.tool.clone();
+            message.call = Some(call.key);
+            message.effects = call.purpose.effects(&message.text, outcome);
+        }
+        message
+    }
+
+    pub fn reply(&mut self, key: Key, tokens: Tokens) {
+        if !self.copied {
+            let (model, after) = (self.session.facts.model.clone(), self.session.latest_message);
+            self.out.replies.push(Reply { key, time: self.time, model, tokens, after });
+        }
+    }
+
+    /// Counts a record, or a part of one, whose type is not known.
+    pub fn unknown(&mut self, type_path: &[&str]) {
+        self.session.diagnostics.note(ProblemCode::UnknownRecord, &type_path.join("/"), self.line);
+    }
+
+    fn emit(&mut self, key: Key, kind: Kind, text: String) -> &mut Message {
+        self.session.latest_message = Some(key);
+        self.out.messages.push_mut(Message {
+            key,
+            kind,
+            time: self.time,
+            text,
+            tool: None,
+            call: None,
+            outcome: Outcome::default(),
+            effects: Vec::new(),
+            spill: None,
+            copied: self.copied,
+            record: self.span,
+        })
+    }
+}

@@ -1,0 +1,161 @@
+//! A bounded summary of a session, kept up to date one message at a time.
+
+use jiff::Timestamp;
+use rookery_protocol::Kind;
+use serde::{Deserialize, Serialize};
+
+use crate::text::excerpt;
+use crate::{Effect, Key, Message};
+
+const INTENT_CHARS: usize = 120;
+const MIN_STRONG_CHARS: usize = 20;
+const LAST_REPLY_CHARS: usize = 160;
+const MAX_FILES: usize = 50;
+const MAX_COMMITS: usize = 50;
+const MAX_PULL_REQUESTS: usize = 20;
+const MAX_PASSING: usize = 16;
+/// Prompts that start like this say nothing of the task.
+const WEAK_OPENINGS: &[&str] =
+    &["continue", "carry on", "go ahead", "keep going", "[pasted", "[image", "```", "{", "!"];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Digest {
+    pub started_at: Option<Timestamp>,
+    pub last_activity_at: Option<Timestamp>,
+    pub messages: u64,
+    pub prompts: u64,
+    /// The first files that were edited.
+    pub files: Vec<String>,
+    pub files_more: bool,
+    pub commands: u64,
+    /// Tool calls that failed.
+    pub failures: u64,
+    pub commits: Vec<Commit>,
+    pub pull_requests: Vec<String>,
+    pub last_reply: Option<String>,
+    first_prompt: Option<Prompt>,
+    first_strong_prompt: Option<Prompt>,
+    last_reply_key: Option<Key>,
+    /// The latest results that have not failed. Only these can newly fail when they are replaced,
+    /// so no failure is counted twice.
+    passing: Vec<Key>,
+    /// A call can have several results.
+    last_failed_call: Option<Key>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: String,
+    pub subject: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Prompt {
+    key: Key,
+    excerpt: String,
+}
+
+impl Digest {
+    /// Takes in a message that is seen for the first time.
+    pub fn observe(&mut self, message: &Message) {
+        self.messages += 1;
+        if message.copied {
+            return;
+        }
+        self.commands += message.effects.iter().filter(|it| **it == Effect::Ran).count() as u64;
+        match message.kind {
+            Kind::User => self.observe_prompt(message),
+            Kind::Assistant => self.last_reply_key = Some(message.key),
+            Kind::ToolResult => {
+                if self.passing.len() >= MAX_PASSING {
+                    self.passing.remove(0);
+                }
+                self.passing.push(message.key);
+            }
+            _ => {}
+        }
+        self.revise(message);
+    }
+
+    /// Takes in a message that replaces one seen before. Repeating this changes nothing.
+    pub fn revise(&mut self, message: &Message) {
+        if message.copied {
+            return;
+        }
+        self.started_at = self.started_at.into_iter().chain(message.time).min();
+        self.last_activity_at = self.last_activity_at.max(message.time);
+        if self.last_reply_key == Some(message.key) {
+            self.last_reply = Some(excerpt(&message.text, LAST_REPLY_CHARS));
+        }
+        let prompts = [&mut self.first_prompt, &mut self.first_strong_prompt];
+        for prompt in prompts.into_iter().flatten().filter(|prompt| prompt.key == message.key) {
+            prompt.excerpt = excerpt(&message.text, INTENT_CHARS);
+        }
+        if message.outcome.failed {
+            self.count_failure(message);
+        }
+        message.effects.iter().for_each(|effect| self.collect(effect));
+    }
+
+    /// What the session set out to do: its first prompt, unless that says too little.
+    pub fn intent(&self, title: Option<&str>) -> Option<String> {
+        let title = title.map(|title| excerpt(title, INTENT_CHARS)).filter(|it| !it.is_empty());
+        let title = title.filter(|_| self.first_prompt.as_ref().is_none_or(|it| !it.is_strong()));
+        let prompt = self.first_strong_prompt.as_ref().or(self.first_prompt.as_ref());
+        title.or_else(|| prompt.map(|prompt| prompt.excerpt.clone()))
+    }
+
+    fn observe_prompt(&mut self, message: &Message) {
+        self.prompts += 1;
+        if self.first_strong_prompt.is_none() {
+            let prompt = Prompt { key: message.key, excerpt: excerpt(&message.text, INTENT_CHARS) };
+            self.first_strong_prompt = prompt.is_strong().then(|| prompt.clone());
+            self.first_prompt.get_or_insert(prompt);
+        }
+    }
+
+    fn count_failure(&mut self, result: &Message) {
+        if let Some(index) = self.passing.iter().position(|key| *key == result.key) {
+            self.passing.remove(index);
+            let call = Some(result.call.unwrap_or(result.key));
+            self.failures += u64::from(self.last_failed_call != call);
+            self.last_failed_call = call;
+        }
+    }
+
+    fn collect(&mut self, effect: &Effect) {
+        match effect {
+            Effect::Edited { path } if !self.files.contains(path) => {
+                self.files_more |= !push_within(&mut self.files, MAX_FILES, path.clone());
+            }
+            Effect::Committed { id, subject } => {
+                let same = |it: &Commit| it.id.starts_with(id) || id.starts_with(&it.id);
+                if !self.commits.iter().any(same) {
+                    let commit = Commit { id: id.clone(), subject: subject.clone() };
+                    push_within(&mut self.commits, MAX_COMMITS, commit);
+                }
+            }
+            Effect::OpenedPullRequest { url } if !self.pull_requests.contains(url) => {
+                push_within(&mut self.pull_requests, MAX_PULL_REQUESTS, url.clone());
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Prompt {
+    fn is_strong(&self) -> bool {
+        let text = self.excerpt.to_lowercase();
+        // A character of Chinese or Japanese says about as much as its three bytes do in English.
+        text.len() >= MIN_STRONG_CHARS
+            && !WEAK_OPENINGS.iter().any(|opening| text.starts_with(opening))
+            && (!text.starts_with('/') || text.contains(' '))
+    }
+}
+
+fn push_within<T>(list: &mut Vec<T>, max: usize, item: T) -> bool {
+    let has_room = list.len() < max;
+    list.extend(has_room.then_some(item));
+    has_room
+}

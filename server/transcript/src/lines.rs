@@ -1,0 +1,144 @@
+//! Cuts JSON Lines into records, in the same way however the bytes arrive.
+
+use rookery_protocol::limits::MAX_LINE_BYTES;
+use serde::{Deserialize, Serialize};
+
+use crate::json::{Document, Json, ScanError};
+use crate::{ProblemCode, Span};
+
+/// The longest line, and the carriage return that may end it.
+const LINE_ROOM: u64 = MAX_LINE_BYTES as u64 + 1;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+pub enum Found<'a> {
+    Record(Json<'a>, Span),
+    Skipped(ProblemCode),
+}
+
+/// Receives each find with its line number.
+pub type Visit<'v> = dyn FnMut(u64, Found<'_>) + 'v;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Lines {
+    /// Everything before this has been dealt with.
+    offset: u64,
+    line_start: u64,
+    ended_lines: u64,
+    line: LineState,
+    /// The bytes from `offset` on, while their line has not ended.
+    #[serde(skip)]
+    pending: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+enum LineState {
+    #[default]
+    Fresh,
+    HasRecord,
+    /// Past the limit: the rest is dropped as it comes.
+    TooLong,
+}
+
+impl Lines {
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    pub fn line_number(&self) -> u64 {
+        self.ended_lines + 1
+    }
+
+    pub fn feed(&mut self, mut bytes: &[u8], visit: &mut Visit) {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            self.take(&bytes[..end], true, visit);
+            self.offset += 1;
+            self.line_start = self.offset;
+            self.ended_lines += 1;
+            self.line = LineState::Fresh;
+            bytes = &bytes[end + 1..];
+        }
+        self.take(bytes, false, visit);
+    }
+
+    /// Reads what is complete of a last line that has not ended, and says if more is left of it.
+    pub fn finish(&mut self, visit: &mut Visit) -> bool {
+        let mut pending = std::mem::take(&mut self.pending);
+        let (used, problem) = self.records(&pending, visit);
+        self.offset += used as u64;
+        pending.drain(..used);
+        self.pending = pending;
+        problem.is_some()
+    }
+
+    /// Takes the next piece of the current line. Only a line that comes in pieces is copied.
+    fn take(&mut self, piece: &[u8], ends_line: bool, visit: &mut Visit) {
+        let end = self.offset + (self.pending.len() + piece.len()) as u64;
+        if self.line == LineState::TooLong {
+            self.offset = end;
+            return;
+        }
+        let excess = end.saturating_sub(self.line_start + LINE_ROOM) as usize;
+        if excess == 0 && !ends_line {
+            return self.pending.extend_from_slice(piece);
+        }
+        // The start of an over-long line is read too, as `finish` may already have done so.
+        let mut line = &piece[..piece.len().saturating_sub(excess)];
+        let mut joined = std::mem::take(&mut self.pending);
+        if !joined.is_empty() {
+            joined.extend_from_slice(line);
+            line = &joined;
+        }
+        let (_, mut problem) = self.records(line, visit);
+        if excess > 0 {
+            self.line = LineState::TooLong;
+            problem = Some(ProblemCode::TooLong);
+        }
+        if let Some(code) = problem {
+            visit(self.line_number(), Found::Skipped(code));
+        }
+        self.offset = end;
+    }
+
+    /// Visits the objects that `bytes` starts with. Gives their length, and why it stopped early.
+    fn records(&mut self, bytes: &[u8], visit: &mut Visit) -> (usize, Option<ProblemCode>) {
+        let mut used = 0;
+        loop {
+            let rest = without_padding(&bytes[used..]);
+            used = bytes.len() - rest.len();
+            let document = match rest.first() {
+                None => return (used, None),
+                Some(b'{') => Document::prefix(rest),
+                Some(_) => Err(ScanError::Malformed),
+            };
+            let document = match document {
+                Ok(document) => document,
+                Err(error) => return (used, Some(self.problem(error))),
+            };
+            let length = document.root().raw().len();
+            let span = Span { offset: self.offset + used as u64, length: length as u32 };
+            visit(self.line_number(), Found::Record(document.root(), span));
+            self.line = LineState::HasRecord;
+            used += length;
+        }
+    }
+
+    fn problem(&self, error: ScanError) -> ProblemCode {
+        match error {
+            ScanError::Malformed if self.line == LineState::HasRecord => ProblemCode::TrailingData,
+            ScanError::Malformed => ProblemCode::Malformed,
+            ScanError::TooDeep => ProblemCode::TooDeep,
+            ScanError::TooLarge => ProblemCode::TooLong,
+        }
+    }
+}
+
+/// Skips white space, byte order marks, and the zeros that a crash can leave in a file.
+pub fn without_padding(mut bytes: &[u8]) -> &[u8] {
+    loop {
+        bytes = match bytes {
+            [b' ' | b'\t' | b'\r' | b'\n' | 0, rest @ ..] => rest,
+            _ if bytes.starts_with(BYTE_ORDER_MARK) => &bytes[BYTE_ORDER_MARK.len()..],
+            _ => return bytes,
+        };
+    }
+}

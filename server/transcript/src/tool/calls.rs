@@ -1,0 +1,69 @@
+//! Remembers tool calls until their results have come.
+
+use serde::{Deserialize, Serialize};
+
+use super::Purpose;
+use crate::text::bounded;
+use crate::{Key, Outcome};
+
+const MAX_CALLS: usize = 128;
+/// An answered call stays for a while, as more may be reported about it.
+const MAX_ANSWERED: usize = 8;
+const MAX_TOOL_NAME_BYTES: usize = 96;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Call {
+    pub key: Key,
+    pub tool: Option<String>,
+    pub purpose: Purpose,
+    /// What other records have told of the result ahead of it.
+    pub outcome: Outcome,
+    /// The length of the output that such a record has already shown.
+    pub shown_bytes: usize,
+    pub answered: bool,
+}
+
+impl Call {
+    pub fn new(key: Key, tool: &str, purpose: Purpose) -> Self {
+        let tool = bounded(tool, MAX_TOOL_NAME_BYTES);
+        Self { key, tool, purpose, outcome: Outcome::default(), shown_bytes: 0, answered: false }
+    }
+
+    pub fn tool(&self) -> &str {
+        self.tool.as_deref().unwrap_or_default()
+    }
+}
+
+/// Recent calls by the harness's id, oldest first.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Calls(Vec<(Key, Call)>);
+
+impl Calls {
+    pub fn open(&mut self, id: &str, call: Call) {
+        self.0.retain(|(_, known)| known.key != call.key);
+        let mut answered = self.0.iter().filter(|(_, call)| call.answered).count();
+        self.0.retain(|(_, call)| {
+            let expired = call.answered && answered > MAX_ANSWERED;
+            answered -= usize::from(expired);
+            !expired
+        });
+        if self.0.len() >= MAX_CALLS {
+            self.0.remove(0);
+        }
+        self.0.push((Key::of(&[id.as_bytes()]), call));
+    }
+
+    /// Of several calls with this id, the one that has waited longest, else the latest.
+    pub fn find(&mut self, id: &str) -> Option<&mut Call> {
+        let id = Key::of(&[id.as_bytes()]);
+        let waiting = self.0.iter().position(|(known, call)| *known == id && !call.answered);
+        let index = waiting.or_else(|| self.0.iter().rposition(|(known, _)| *known == id))?;
+        Some(&mut self.0[index].1)
+    }
+
+    pub fn answer(&mut self, id: &str) -> Option<Call> {
+        let call = self.find(id)?;
+        call.answered = true;
+        Some(call.clone())
+    }
+}

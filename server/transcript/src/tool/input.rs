@@ -1,0 +1,89 @@
+//! The text and effects of a tool call.
+
+use super::Purpose;
+use super::render::{push_field, push_value};
+use crate::Effect;
+use crate::json::Json;
+use crate::text::{self, push_line};
+
+const PATCH_FILE_HEADERS: &[&str] =
+    &["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+
+#[derive(Default)]
+pub struct Input {
+    pub text: String,
+    pub effects: Vec<Effect>,
+    pub purpose: Purpose,
+}
+
+impl Input {
+    /// A call to a tool that is not understood beyond its name.
+    pub fn plain(tool: &str, arguments: Json) -> Self {
+        let mut input = Self { purpose: Purpose::of_tool(tool), ..Self::default() };
+        push_value(&mut input.text, arguments);
+        input
+    }
+
+    /// A shell command, given as a string or as a list of words.
+    pub fn shell(command: Json) -> Self {
+        let words: Vec<_> = command.items().map(Json::text).collect();
+        let text = match words.as_slice() {
+            [_, flag, script] | [_, _, flag, script] if super::shell::is_script_flag(flag) => {
+                script.to_string()
+            }
+            _ => words.join(" "),
+        };
+        Self { purpose: Purpose::of_command(&text), text, effects: vec![Effect::Ran] }
+    }
+
+    /// The start of a change to one file: its path.
+    pub fn edit(path: &str) -> Self {
+        let mut input = Self { text: path.to_owned(), ..Self::default() };
+        input.edited(path, None);
+        input
+    }
+
+    /// Adds the text that a change removes, and the text that it puts in.
+    ///
+    /// The headers count the lines below them, so any content can be told from a header.
+    pub fn push_change(&mut self, old: Json, new: Json) {
+        for (header, side) in [("--- old", old), ("+++ new", new)] {
+            if side.exists() {
+                let content = super::content_text(side);
+                let lines = content.lines().count();
+                let plural = if lines == 1 { "" } else { "s" };
+                push_line(&mut self.text, &format!("{header} ({lines} line{plural})"));
+                push_line(&mut self.text, &content);
+            }
+        }
+    }
+
+    /// Adds every argument but those already shown.
+    pub fn push_others(&mut self, arguments: Json, shown: &[&str]) {
+        for (name, value) in arguments.fields().filter(|(name, _)| !shown.contains(&name.name())) {
+            push_field(&mut self.text, name, value);
+        }
+    }
+
+    /// Notes the files that an `apply_patch` document in the text names.
+    pub fn note_patched_files(&mut self, cwd: Option<&str>) {
+        let text = std::mem::take(&mut self.text);
+        let patch = text.split_once("*** Begin Patch").map_or("", |(_, patch)| patch);
+        for line in patch.lines() {
+            if let Some(path) = PATCH_FILE_HEADERS.iter().find_map(|it| line.strip_prefix(it)) {
+                self.edited(path.trim(), cwd);
+            }
+        }
+        self.text = text;
+    }
+
+    /// Notes an edited file. Its path is made absolute, so that one file has one name.
+    pub fn edited(&mut self, path: &str, cwd: Option<&str>) {
+        let is_absolute = path.starts_with(['/', '\\']) || path.get(1..2) == Some(":");
+        let path = match cwd.filter(|_| !is_absolute && !path.is_empty()) {
+            Some(cwd) => text::path(&format!("{}/{path}", cwd.trim_end_matches('/'))),
+            None => text::path(path),
+        };
+        self.effects.extend(path.map(|path| Effect::Edited { path }));
+    }
+}
