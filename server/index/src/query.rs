@@ -65,6 +65,20 @@ pub struct Page<T> {
     pub complete: bool,
 }
 
+impl<T> Page<T> {
+    pub(crate) fn last(items: Vec<T>) -> Self {
+        Self { items, next: None, complete: true }
+    }
+
+    pub(crate) fn followed(items: Vec<T>, next: Cursor) -> Self {
+        Self { items, next: Some(next), complete: true }
+    }
+
+    pub(crate) fn cut_short(items: Vec<T>, next: Cursor) -> Self {
+        Self { items, next: Some(next), complete: false }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Case {
     /// Insensitive unless the pattern has an upper-case literal.
@@ -123,4 +137,12 @@ pub struct SessionMatches {
     /// Matching lines, when they were counted.
     pub count: Option<u64>,
     pub cursor: Cursor,
+}
+
+/// The answer to a ranked search.
+#[derive(Clone, Debug)]
+pub struct Ranked {
+    pub page: Page<Hit>,
+    /// The query's words and quoted phrases that match nothing in scope, as they were typed.
+    pub unmatched: Vec<String>,
 }

@@ -1,0 +1,69 @@
+//! A page of matching lines.
+
+use std::ops::Range;
+
+use super::Pattern;
+use super::candidates::candidates;
+use super::walk::{Step, Walk};
+use crate::cursor::{Bookmark, Position};
+use crate::error::Result;
+use crate::excerpt::{self, LineCounter, lines_after, lines_before};
+use crate::fold::Folder;
+use crate::view::View;
+use crate::{Excerpting, Hit, Page, Paging};
+
+pub fn lines(
+    view: &View,
+    pattern: &Pattern,
+    excerpting: Excerpting,
+    paging: &Paging,
+) -> Result<Page<Hit>> {
+    let from = Position::of(paging)?.unwrap_or(Position::START);
+    let mut walk = Walk::new(view, pattern, &candidates(view, &pattern.plan)?, from);
+    let mut folder = Folder::new(view, paging.fold);
+    let (mut items, mut resume) = (Vec::new(), from);
+    loop {
+        let (position, address) = match walk.step()? {
+            Step::Match(position, address) => (position, address),
+            Step::OutOfTime(next) => return Ok(Page::cut_short(items, next.cursor())),
+            Step::End => return Ok(Page::last(items)),
+        };
+        let Some(copies) = folder.copies(address)? else { continue };
+        let message = walk.shelf.message(view, address)?;
+        let (text, mut counter) = (message.text, LineCounter::default());
+        for shown in excerpts(pattern, text, excerpting) {
+            if position.at(shown.start) < from {
+                continue;
+            }
+            if items.len() == paging.limit {
+                return Ok(Page::followed(items, resume.cursor()));
+            }
+            resume = position.at(shown.start + 1);
+            let (matches, last_byte): (Box<dyn Iterator<Item = _>>, _) = if excerpting.only_matching
+            {
+                (Box::new(std::iter::once(shown.clone())), shown.end - 1)
+            } else {
+                (pattern.matches(text, shown.clone()), shown.end)
+            };
+            items.push(Hit {
+                before: lines_before(text, shown.start, excerpting.before),
+                after: lines_after(text, last_byte, excerpting.after),
+                copies,
+                ..excerpt::hit(&message, shown, matches, &mut counter, resume.cursor())
+            });
+        }
+    }
+}
+
+/// What each of a message's hits shows.
+fn excerpts<'a>(
+    pattern: &'a Pattern,
+    text: &'a str,
+    excerpting: Excerpting,
+) -> Box<dyn Iterator<Item = Range<usize>> + 'a> {
+    let lines = pattern.lines(text);
+    if !excerpting.only_matching {
+        return lines;
+    }
+    Box::new(lines.flat_map(|line| pattern.matches(text, line)).filter(|found| !found.is_empty()))
+}

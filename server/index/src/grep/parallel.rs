@@ -1,0 +1,56 @@
+//! Spreads a long scan over spare cores, with threads that last only as long as it does.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+const MAX_HELPERS_PER_SCAN: usize = 3;
+
+/// Shared by all queries, so that a busy server does not start more threads than it has cores.
+static SPARE_CORES: LazyLock<AtomicUsize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(0, |cores| cores.get() - 1).into());
+
+struct Core;
+
+impl Core {
+    fn claim() -> Option<Self> {
+        SPARE_CORES.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(1)).ok().map(|_| Self)
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        SPARE_CORES.fetch_add(1, Relaxed);
+    }
+}
+
+/// Works on the items until `stop` says so. The results, in no order, are those of a prefix of
+/// `items` that holds at least the first.
+pub fn map<T: Sync, R: Send>(
+    items: &[T],
+    stop: impl Fn() -> bool + Sync,
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let drain = || {
+        let mut results = Vec::new();
+        while let Some(item) = items.get(next.fetch_add(1, Relaxed)) {
+            results.push(work(item));
+            if stop() {
+                break;
+            }
+        }
+        results
+    };
+    let wanted = MAX_HELPERS_PER_SCAN.min(items.len() / 8);
+    let cores: Vec<_> = std::iter::from_fn(Core::claim).take(wanted).collect();
+    thread::scope(|scope| {
+        let spawn = |_| thread::Builder::new().spawn_scoped(scope, drain).ok();
+        let helpers: Vec<_> = cores.iter().filter_map(spawn).collect();
+        let mut results = drain();
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    })
+}

@@ -1,0 +1,121 @@
+//! The schema. A block is one document for each of its messages, and one for itself.
+
+use std::sync::LazyLock;
+
+use rookery_protocol::Kind;
+use rookery_transcript::block::Entry;
+use tantivy::IndexSettings;
+use tantivy::schema::{
+    FAST, Field, IndexRecordOption, NumericOptions, STORED, Schema, TextFieldIndexing, TextOptions,
+};
+use tantivy::store::Compressor;
+use tantivy::tokenizer::TokenizerManager;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::text::trigrams::TrigramTokenizer;
+use crate::text::words::WordTokenizer;
+
+/// Raise it when the schema, a tokenizer or the block format changes: indexes then rebuild.
+pub const VERSION: u32 = 1;
+
+pub static FIELDS: LazyLock<Fields> = LazyLock::new(Fields::new);
+
+pub struct Fields {
+    pub schema: Schema,
+
+    // On every document.
+    /// Ties a block to its messages. Unlike a key, it is not reused when a block is added again.
+    pub serial: Field,
+    pub traits: Field,
+
+    // On messages, and zero on blocks, since a column without gaps reads faster.
+    pub number: Field,
+    pub time: Field,
+    pub text_hash: Field,
+
+    // On messages.
+    pub words: Field,
+    pub tool: Field,
+
+    // On blocks.
+    pub session: Field,
+    pub key: Field,
+    pub trigrams: Field,
+    pub encoded: Field,
+}
+
+impl Fields {
+    fn new() -> Self {
+        let text = |tokenizer, record: IndexRecordOption| {
+            let indexing = TextFieldIndexing::default()
+                .set_tokenizer(tokenizer)
+                .set_index_option(record)
+                .set_fieldnorms(record.has_freq());
+            TextOptions::default().set_indexing_options(indexing)
+        };
+        let indexed = || NumericOptions::default().set_indexed();
+        let mut schema = Schema::builder();
+        Self {
+            serial: schema.add_u64_field("serial", indexed().set_fast()),
+            traits: schema.add_u64_field("traits", FAST),
+            number: schema.add_u64_field("number", FAST),
+            time: schema.add_i64_field("time", FAST),
+            text_hash: schema.add_u64_field("text_hash", indexed().set_fast()),
+            words: schema
+                .add_text_field("words", text("words", IndexRecordOption::WithFreqsAndPositions)),
+            tool: schema.add_u64_field("tool", indexed()),
+            session: schema.add_u64_field("session", FAST),
+            key: schema.add_u64_field("key", FAST),
+            trigrams: schema.add_text_field("trigrams", text("trigrams", IndexRecordOption::Basic)),
+            encoded: schema.add_bytes_field("encoded", STORED),
+            schema: schema.build(),
+        }
+    }
+}
+
+pub fn settings() -> IndexSettings {
+    IndexSettings {
+        // Blocks arrive compressed, and are read one at a time.
+        docstore_compression: Compressor::None,
+        docstore_compress_dedicated_thread: false,
+        docstore_blocksize: 2048,
+        ..IndexSettings::default()
+    }
+}
+
+pub fn tokenizers() -> TokenizerManager {
+    let tokenizers = TokenizerManager::default();
+    tokenizers.register("words", WordTokenizer::default());
+    tokenizers.register("trigrams", TrigramTokenizer::default());
+    tokenizers
+}
+
+pub fn tool_hash(name: &str) -> u64 {
+    xxh3_64(name.to_lowercase().as_bytes())
+}
+
+/// A message's kind and flags in one byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Traits(pub u8);
+
+impl Traits {
+    /// Marks a block's own document.
+    pub const BLOCK: Self = Self(0x7F);
+
+    pub fn of(entry: &Entry) -> Self {
+        Self(entry.kind as u8 | u8::from(entry.superseded) << 4 | u8::from(entry.copied) << 5)
+    }
+
+    /// The kind's place in [`Kind::ALL`].
+    pub fn kind(self) -> usize {
+        usize::from(self.0 & 0xF)
+    }
+
+    /// Least for an original, then superseded, then copied.
+    pub fn remoteness(self) -> u8 {
+        self.0 >> 4
+    }
+}
+
+pub const KINDS: usize = Kind::ALL.len();
+const _: () = assert!(KINDS < 0xF, "a kind must fit in four bits of `Traits`");

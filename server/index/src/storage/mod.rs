@@ -1,0 +1,8 @@
+//! How an index lies on disk, how it is written, and what readers see of it.
+
+pub mod directory;
+mod draft;
+pub mod layout;
+pub mod segment;
+pub mod snapshot;
+pub mod writer;

@@ -1,0 +1,181 @@
+//! One open segment, with a small table in memory of what every query needs.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rookery_transcript::block::Block;
+use tantivy::columnar::ColumnValues;
+use tantivy::fieldnorm::FieldNormReader;
+use tantivy::postings::SegmentPostings;
+use tantivy::schema::{Field, IndexRecordOption, Value};
+use tantivy::store::StoreReader;
+use tantivy::{DocId, DocSet, SegmentReader, TERMINATED, TantivyDocument, Term};
+
+use super::layout::{FIELDS, KINDS, Traits};
+use crate::error::{IndexError, Result};
+use crate::{BlockKey, SessionKey};
+
+/// Numbers blocks in the order in which they were added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Serial(pub u64);
+
+impl Serial {
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BlockName {
+    pub session: SessionKey,
+    pub key: BlockKey,
+    pub serial: Serial,
+}
+
+pub struct BlockRow {
+    pub name: BlockName,
+    /// The block's own document.
+    pub doc: DocId,
+    /// Its messages' documents, in the block's order.
+    pub messages: Range<DocId>,
+    pub first_number: u32,
+    pub oldest: i64,
+    pub newest: i64,
+    /// One bit for each kind that it holds.
+    pub kinds: u16,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub messages: u32,
+    pub words: u32,
+}
+
+/// Takes five bytes a message. Removals do not change it.
+#[derive(Default)]
+pub struct Table {
+    /// In the order of their documents.
+    pub blocks: Vec<BlockRow>,
+    /// For each block, by kind.
+    pub tallies: Vec<[Tally; KINDS]>,
+    /// For each document, its place in `blocks`.
+    pub block_of: Vec<u32>,
+    pub traits: Vec<Traits>,
+}
+
+pub struct Segment {
+    pub reader: SegmentReader,
+    pub table: Arc<Table>,
+    pub times: Arc<dyn ColumnValues<i64>>,
+    pub text_hashes: Arc<dyn ColumnValues<u64>>,
+    /// Each message's length in words.
+    pub lengths: FieldNormReader,
+    numbers: Arc<dyn ColumnValues<u64>>,
+    stored: StoreReader,
+}
+
+impl Segment {
+    pub fn open(files: &tantivy::Segment, table: Option<Arc<Table>>) -> Result<Self> {
+        let reader = SegmentReader::open(files)?;
+        let times = reader.fast_fields().i64(FIELDS.schema.get_field_name(FIELDS.time))?;
+        let mut segment = Self {
+            table: Arc::default(),
+            times: times.first_or_default_col(0),
+            text_hashes: column(&reader, FIELDS.text_hash)?,
+            lengths: reader.get_fieldnorms_reader(FIELDS.words)?,
+            numbers: column(&reader, FIELDS.number)?,
+            stored: reader.get_store_reader(0)?,
+            reader,
+        };
+        segment.table = match table {
+            Some(table) => table,
+            None => Arc::new(segment.tabulate()?),
+        };
+        Ok(segment)
+    }
+
+    fn tabulate(&self) -> Result<Table> {
+        let docs = 0..self.reader.max_doc();
+        let serials = column(&self.reader, FIELDS.serial)?;
+        let sessions = column(&self.reader, FIELDS.session)?;
+        let keys = column(&self.reader, FIELDS.key)?;
+        let traits = column(&self.reader, FIELDS.traits)?;
+        let traits: Vec<_> = docs.clone().map(|doc| Traits(traits.get_val(doc) as u8)).collect();
+
+        let (mut blocks, mut places) = (Vec::new(), HashMap::new());
+        for doc in docs.clone().filter(|&doc| traits[doc as usize] == Traits::BLOCK) {
+            let name = BlockName {
+                session: SessionKey(sessions.get_val(doc)),
+                key: BlockKey(keys.get_val(doc)),
+                serial: Serial(serials.get_val(doc)),
+            };
+            places.insert(name.serial, blocks.len());
+            let (oldest, newest) = (i64::MAX, i64::MIN);
+            let (messages, first_number) = (0..0, u32::MAX);
+            blocks.push(BlockRow { name, doc, messages, first_number, oldest, newest, kinds: 0 });
+        }
+
+        let mut tallies = vec![[Tally::default(); KINDS]; blocks.len()];
+        let mut block_of = Vec::with_capacity(traits.len());
+        let mut place = 0;
+        for (doc, &traits) in docs.zip(&traits) {
+            let serial = Serial(serials.get_val(doc));
+            if blocks.get(place).is_none_or(|row| row.name.serial != serial) {
+                let orphan = || IndexError::damaged("a message has no block");
+                place = *places.get(&serial).ok_or_else(orphan)?;
+            }
+            block_of.push(place as u32);
+            // A block's own document has no kind.
+            let Some(tally) = tallies[place].get_mut(traits.kind()) else { continue };
+            tally.messages += 1;
+            tally.words = tally.words.saturating_add(self.lengths.fieldnorm(doc));
+            let (row, time) = (&mut blocks[place], self.times.get_val(doc));
+            row.messages = if row.messages.is_empty() { doc } else { row.messages.start }..doc + 1;
+            row.first_number = row.first_number.min(self.number(doc));
+            (row.oldest, row.newest) = (row.oldest.min(time), row.newest.max(time));
+            row.kinds |= 1 << traits.kind();
+        }
+        Ok(Table { blocks, tallies, block_of, traits })
+    }
+
+    pub fn number(&self, doc: DocId) -> u32 {
+        self.numbers.get_val(doc) as u32
+    }
+
+    /// The block that a document belongs to.
+    pub fn row_of(&self, doc: DocId) -> &BlockRow {
+        &self.table.blocks[self.table.block_of[doc as usize] as usize]
+    }
+
+    pub fn read_block(&self, row: &BlockRow) -> Result<Block> {
+        let document: TantivyDocument = self.stored.get(row.doc)?;
+        let encoded = document.get_first(FIELDS.encoded).and_then(|value| value.as_bytes());
+        Block::decode(encoded.unwrap_or_default()).map_err(IndexError::damaged)
+    }
+
+    /// The documents with a term, removed ones included.
+    pub fn postings(&self, term: &Term) -> Result<SegmentPostings> {
+        let terms = self.reader.inverted_index(term.field())?;
+        let postings = terms.read_postings(term, IndexRecordOption::Basic)?;
+        Ok(postings.unwrap_or_else(SegmentPostings::empty))
+    }
+}
+
+fn column(reader: &SegmentReader, field: Field) -> Result<Arc<dyn ColumnValues<u64>>> {
+    Ok(reader.fast_fields().u64(FIELDS.schema.get_field_name(field))?.first_or_default_col(0))
+}
+
+pub fn docs(mut set: impl DocSet) -> impl Iterator<Item = DocId> {
+    std::iter::from_fn(move || {
+        let doc = Some(set.doc()).filter(|&doc| doc != TERMINATED)?;
+        set.advance();
+        Some(doc)
+    })
+}
+
+/// Those of the ascending documents `within` that are also in `set`.
+pub fn intersect(within: &[DocId], mut set: impl DocSet) -> Vec<DocId> {
+    let has = |&doc: &DocId| set.doc() == doc || set.doc() < doc && set.seek(doc) == doc;
+    within.iter().copied().filter(has).collect()
+}

@@ -1,0 +1,165 @@
+//! Adds and removes blocks.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rookery_transcript::block::Block;
+use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
+use tantivy::{IndexWriter, Term};
+
+use super::draft::Draft;
+use super::layout::FIELDS;
+use super::segment::{BlockName, Serial};
+use super::snapshot::Store;
+use crate::error::{IndexError, Result};
+use crate::{BlockKey, Progress, SessionKey};
+
+/// A segment is written out at this size. Writing it takes some more.
+const MAX_DRAFT_BYTES: usize = 80 << 20;
+
+/// The one writer of an index. It indexes on the caller's thread, so no queue can grow; only merges
+/// run in the background. Dropping it discards what was not committed.
+pub struct Writer {
+    store: Arc<Store>,
+    segments: IndexWriter,
+    draft: Option<Draft>,
+    /// Every block, with uncommitted changes applied.
+    blocks: BTreeMap<(SessionKey, BlockKey), Serial>,
+    next_serial: Serial,
+    /// Held back until the commit, when the draft that may hold them is a segment.
+    removed: Vec<Serial>,
+    /// A write stopped half way, so a commit would claim progress for blocks that are missing.
+    failed: bool,
+}
+
+impl Writer {
+    pub(crate) fn open(store: Arc<Store>) -> Result<Self> {
+        let segments = lock(&store)?;
+        segments.set_merge_policy(Box::new(merge_policy()));
+        // Skips the last commit's stamp: a running merge would take a removal with it as committed.
+        segments.run([])?;
+        let snapshot = store.reload()?;
+        let (mut blocks, mut next_serial) = (BTreeMap::new(), Serial(0));
+        for segment in &snapshot.segments {
+            for row in &segment.table.blocks {
+                next_serial = next_serial.max(row.name.serial.next());
+                if !segment.reader.is_deleted(row.doc) {
+                    blocks.insert((row.name.session, row.name.key), row.name.serial);
+                }
+            }
+        }
+        let removed = Vec::new();
+        Ok(Self { store, segments, draft: None, blocks, next_serial, removed, failed: false })
+    }
+
+    /// A session's blocks in ascending order, with uncommitted changes applied.
+    pub fn blocks_of(&self, session: SessionKey) -> Result<Vec<BlockKey>> {
+        let all = (session, BlockKey(0))..=(session, BlockKey(u64::MAX));
+        Ok(self.blocks.range(all).map(|(&(_, key), _)| key).collect())
+    }
+
+    /// Does nothing if the session has that block already.
+    pub fn add(&mut self, session: SessionKey, key: BlockKey, encoded: Vec<u8>) -> Result<()> {
+        if self.blocks.contains_key(&(session, key)) {
+            return Ok(());
+        }
+        let block = Block::decode(&encoded).map_err(IndexError::BadBlock)?;
+        self.guarded(|writer| {
+            // A huge block is in memory twice, and has postings besides.
+            writer.make_room(3 * block.text().len())?;
+            let name = BlockName { session, key, serial: writer.next_serial };
+            writer.next_serial = name.serial.next();
+            let draft = match &mut writer.draft {
+                Some(draft) => draft,
+                None => writer.draft.insert(Draft::new(&writer.segments)?),
+            };
+            draft.add(name, &block, encoded)?;
+            drop(block);
+            writer.blocks.insert((session, key), name.serial);
+            writer.make_room(0)
+        })
+    }
+
+    /// Does nothing if the session has no such block.
+    pub fn remove(&mut self, session: SessionKey, key: BlockKey) -> Result<()> {
+        self.removed.extend(self.blocks.remove(&(session, key)));
+        Ok(())
+    }
+
+    /// Publishes every change at once. Queries that begin after it returns see them.
+    pub fn commit(&mut self, progress: Progress) -> Result<()> {
+        let payload = serde_json::to_string(&progress).map_err(std::io::Error::from)?;
+        self.guarded(|writer| {
+            writer.finish_draft()?;
+            for serial in writer.removed.drain(..) {
+                writer.segments.delete_term(Term::from_field_u64(FIELDS.serial, serial.0));
+            }
+            let mut commit = writer.segments.prepare_commit()?;
+            commit.set_payload(&payload);
+            commit.commit()?;
+            writer.store.reload().map(drop)
+        })
+    }
+
+    /// Waits for merges and shows their results to readers. It does not commit.
+    pub fn close(self) -> Result<()> {
+        drop(self.draft);
+        self.segments.wait_merging_threads()?;
+        self.store.reload().map(drop)
+    }
+
+    /// Closes, and rewrites each segment that holds removed blocks, so that their text leaves the
+    /// disk. It does not commit.
+    pub fn close_and_purge(self) -> Result<()> {
+        let store = Arc::clone(&self.store);
+        self.close()?;
+        let mut segments = lock(&store)?;
+        segments.set_merge_policy(Box::new(NoMergePolicy));
+        for meta in store.index.searchable_segment_metas()? {
+            if meta.has_deletes() {
+                segments.merge(&[meta.id()]).wait()?;
+            }
+        }
+        segments.garbage_collect_files().wait()?;
+        segments.wait_merging_threads()?;
+        store.reload().map(drop)
+    }
+
+    fn guarded(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if std::mem::replace(&mut self.failed, true) {
+            return Err(IndexError::WriterFailed);
+        }
+        write(self)?;
+        self.failed = false;
+        Ok(())
+    }
+
+    fn make_room(&mut self, bytes: usize) -> Result<()> {
+        match &self.draft {
+            Some(draft) if draft.bytes() + bytes > MAX_DRAFT_BYTES => self.finish_draft(),
+            _ => Ok(()),
+        }
+    }
+
+    fn finish_draft(&mut self) -> Result<()> {
+        if let Some(draft) = self.draft.take() {
+            self.segments.add_segment(draft.finish()?)?;
+        }
+        Ok(())
+    }
+}
+
+fn lock(store: &Store) -> Result<IndexWriter> {
+    let options = IndexWriterOptions::builder().num_merge_threads(2).build();
+    Ok(store.index.writer_with_options(options)?)
+}
+
+/// Wide levels, so that a backfill is rewritten rarely, and a low floor, so that the tiny segments
+/// of live appends merge among themselves.
+fn merge_policy() -> LogMergePolicy {
+    let mut policy = LogMergePolicy::default();
+    policy.set_min_layer_size(200);
+    policy.set_level_log_size(2.0);
+    policy.set_min_num_segments(10);
+    policy
+}
