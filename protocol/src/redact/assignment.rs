@@ -1,0 +1,229 @@
+//! Values under a secret's name: variables, members, headers, query parameters and long flags.
+
+use super::cursor::Cursor;
+use super::name::Meaning;
+use super::shape::{self, is_base64url, is_identifier};
+use super::value::{Bar, Value};
+use super::{Secret, header};
+
+const LONGEST_NAME: usize = 64;
+
+/// How a value is tied to its name.
+#[derive(Clone, Copy, PartialEq)]
+enum Link {
+    /// `name=value`
+    Equals,
+    /// `name: value`
+    Colon,
+    /// `name = value`
+    SpacedEquals,
+    /// `--name value`, `<name>value`
+    Argument,
+    /// `name value`
+    Blank,
+    /// `"name": "value"`. Only a string will do, since a bare value here is a JSON number.
+    Member,
+}
+
+/// Reads the name around `stem`, and on to its value.
+pub(super) fn scan(stem: Cursor, found: &mut Vec<Secret>) {
+    // The commonest stem by far is a count of tokens.
+    if stem.rest().starts_with(b"tokens") {
+        return;
+    }
+    let in_name = |byte: &&u8| is_base64url(**byte);
+    let end = stem.at + stem.rest().iter().take(LONGEST_NAME).take_while(in_name).count();
+    let length_before = stem.before().iter().rev().take(LONGEST_NAME).take_while(in_name).count();
+    let mut start = stem.moved_to(stem.at - length_before);
+    if start.is_inside_escape() {
+        start.at = end.min(start.at + if start.rest()[0] == b'u' { 5 } else { 1 });
+    }
+    let name = &stem.bytes[start.at..end];
+    let lead = start.previous();
+    let mut cursor = stem.moved_to(end);
+    let Some(link) = read_link(&mut cursor, name, lead) else { return };
+    if !is_worth_reading(cursor, link) {
+        return;
+    }
+    match Meaning::of(name, matches!(lead, b'?' | b'&')) {
+        None => {}
+        Some(Meaning::Cookie | Meaning::Authorization) if link == Link::Blank => {}
+        Some(Meaning::Unsure) => {
+            let meaning = match link {
+                _ if cursor.peek_byte() == Some(b'/') => return,
+                Link::Equals | Link::Member => Meaning::Password,
+                _ if name != b"PASS" => Meaning::Token,
+                _ => return,
+            };
+            found.extend(Assignment { name, lead, meaning, link }.secret(cursor));
+        }
+        Some(meaning) => {
+            match meaning {
+                Meaning::Cookie => header::cookies(cursor, found),
+                Meaning::Authorization | Meaning::Token => found.extend(header::schemed(cursor)),
+                _ => {}
+            }
+            if found.is_empty() {
+                found.extend(Assignment { name, lead, meaning, link }.secret(cursor));
+            }
+        }
+    }
+}
+
+fn read_link(cursor: &mut Cursor, name: &[u8], lead: u8) -> Option<Link> {
+    let is_flag = name.starts_with(b"-") && !name.starts_with(b"--no-");
+    let is_quoted = cursor.eat_any(b"\"'");
+    if is_quoted {
+        cursor.eat("]");
+    }
+    let is_spaced = cursor.skip_blanks();
+    let link = if cursor.eat("==") || cursor.eat("::") {
+        return None;
+    } else if cursor.eat(":=") || cursor.eat("=>") || cursor.eat("?=") {
+        Link::SpacedEquals
+    } else if cursor.eat("=") {
+        // In `NAME= other`, the value is empty.
+        if !is_spaced && !is_quoted {
+            return Some(Link::Equals);
+        }
+        Link::SpacedEquals
+    } else if cursor.eat(":") {
+        if is_quoted || skip_type(cursor) { Link::Member } else { Link::Colon }
+    } else if skip_to_value_field(cursor, is_quoted) {
+        if is_quoted { Link::Member } else { Link::Colon }
+    } else if is_quoted {
+        (is_flag && cursor.eat(",")).then_some(Link::Member)?
+    } else if is_spaced {
+        if is_flag { Link::Argument } else { Link::Blank }
+    } else {
+        (lead == b'<' && cursor.eat(">")).then_some(Link::Argument)?
+    };
+    cursor.skip_blanks();
+    Some(link)
+}
+
+/// Passes the `&str =` of `KEY: &str = "…"`.
+fn skip_type(cursor: &mut Cursor) -> bool {
+    let mut ahead = *cursor;
+    ahead.skip(32, |byte| byte.is_ascii_alphabetic() || b" &'[]<>?|".contains(&byte));
+    let is_typed = ahead.previous() == b' ' && ahead.eat("= ");
+    if is_typed {
+        *cursor = ahead;
+    }
+    is_typed
+}
+
+/// Passes from the name to the value in `{"name": "KEY", "value": "…"}`, or the same in YAML.
+fn skip_to_value_field(cursor: &mut Cursor, is_quoted: bool) -> bool {
+    let mut ahead = *cursor;
+    if !ahead.eat_any(b",\r\n") {
+        return false;
+    }
+    ahead.skip(64, |byte| byte.is_ascii_whitespace());
+    let has_field = ahead.eat("value:") || is_quoted && ahead.eat("\"value\":");
+    if has_field {
+        *cursor = ahead;
+    }
+    has_field
+}
+
+/// Drops the common cases before anything costly: JSON's bare values, and prose after a blank.
+fn is_worth_reading(mut cursor: Cursor, link: Link) -> bool {
+    let in_key = |byte| shape::is_base64(byte) || is_base64url(byte);
+    match link {
+        Link::Member => cursor.eat_any(b"\"'"),
+        Link::Blank => cursor.eat("'") || cursor.skip(16, in_key) == 16,
+        _ => true,
+    }
+}
+
+struct Assignment<'a> {
+    name: &'a [u8],
+    /// The character before the name.
+    lead: u8,
+    meaning: Meaning,
+    link: Link,
+}
+
+impl Assignment<'_> {
+    fn secret(&self, cursor: Cursor) -> Option<Secret> {
+        let value = Value::read(cursor, self.meaning.bar())?;
+        let bar = if value.is_quoted() { self.quoted_bar(&value) } else { self.bare_bar(&value) }?;
+        let name = self.name.to_ascii_lowercase();
+        let is_password = name.windows(3).any(|stem| matches!(stem, b"pas" | b"pwd"));
+        value.judge(bar, if is_password { "password" } else { "secret" })
+    }
+
+    fn is_environment(&self) -> bool {
+        shape::is_upper_snake(self.name)
+    }
+
+    fn quoted_bar(&self, value: &Value) -> Option<Bar> {
+        let text = value.sample.as_slice();
+        // Under `password`, a sentence is more often a label or an error than a passphrase.
+        let is_sentence = text.contains(&b' ')
+            && (text[0].is_ascii_uppercase() && !self.is_environment()
+                || shape::words(text).any(|word| shape::is_listed(PROSE, word)));
+        let is_sql = self.name == b"PASSWORD";
+        match self.link {
+            _ if is_sentence => None,
+            Link::Blank if !is_sql => Some(Bar::Noise),
+            _ => Some(self.meaning.bar()),
+        }
+    }
+
+    /// A bare value may be an expression, so it must look less like one.
+    fn bare_bar(&self, value: &Value) -> Option<Bar> {
+        let text = value.sample.as_slice();
+        let bar = self.meaning.bar();
+        let ends_expression = value.cursor.peek_byte().is_some_and(|next| b",;)}".contains(&next));
+        let is_data = match self.link {
+            Link::Argument => true,
+            Link::Equals => self.is_environment() || b"?&;".contains(&self.lead),
+            Link::Colon => self.is_environment() && !ends_expression,
+            _ => false,
+        };
+        let is_plain = text.iter().all(|&byte| is_identifier(byte));
+        match self.link {
+            _ if is_expression(text) => None,
+            Link::Blank => {
+                let is_next_field = text.windows(2).any(|pair| pair[0] == b'=' && pair[1] != b'=');
+                (!shape::is_hex(text) && !is_next_field).then_some(Bar::Noise)
+            }
+            _ if text.ends_with(b"Array") => None,
+            _ if is_data => Some(bar),
+            _ if is_plain && (ends_expression || text.contains(&b'_')) => Some(Bar::Noise),
+            _ if shape::has_digit(text) || text.iter().any(|byte| b"!@#%^".contains(byte)) => {
+                Some(bar)
+            }
+            Link::Colon | Link::Equals if is_setting(value) => Some(bar),
+            _ => Some(Bar::Noise),
+        }
+    }
+}
+
+const PROSE: &str = "password secret token key is be must the a to of not for or";
+
+/// Lower-case letters that end their line, as in YAML or INI, and are no common variable.
+fn is_setting(value: &Value) -> bool {
+    value.sample.len() >= 8
+        && value.sample.iter().all(|&byte| byte.is_ascii_lowercase() || byte == b'-')
+        && value.cursor.peek_byte().is_none_or(|next| b"\r\n\"".contains(&next))
+}
+
+/// Whether it opens as code does: a call, an index, a field, a path, a reference.
+fn is_expression(text: &[u8]) -> bool {
+    let operators = text.iter().take_while(|byte| b"&*!@$:.".contains(byte)).count();
+    let length = text[operators..].iter().take_while(|&&byte| is_identifier(byte)).count();
+    let (name, rest) = text[operators..].split_at(length);
+    match rest {
+        _ if shape::is_random(name) => false,
+        [b'(' | b'[' | b'{' | b'<', ..] => shape::is_wordy(name) || name.len() <= 4,
+        [b':', b':', ..] | [b'?' | b'!', b'.' | b'(' | b'[', ..] | [b'-', b'>', ..] | [b'-'] => {
+            true
+        }
+        [b'.', field, ..] => !field.is_ascii_digit() && !shape::is_random(rest),
+        [b'-', ..] => length == 0 && !shape::is_random(rest),
+        _ => operators > 0 && (!shape::has_digit(name) || text.starts_with(b"!!")),
+    }
+}

@@ -1,0 +1,61 @@
+//! HTTP header values with a structure of their own, of which only a part is secret.
+
+use super::Secret;
+use super::cursor::Cursor;
+use super::shape;
+use super::value::{Bar, Value, open_quote};
+
+const SCHEMES: &str = "bearer basic token bot apikey api-key key negotiate ntlm oauth ssws splunk";
+const COOKIE_ATTRIBUTES: &str = "path domain expires max-age samesite";
+const MOST_COOKIES: usize = 64;
+
+/// The credential after `Bearer`, wherever that word stands.
+pub(super) fn bearer(cursor: Cursor) -> Option<Secret> {
+    cursor.starts_word().then(|| after_scheme(cursor, Bar::Token))?
+}
+
+/// The credential in a value such as `Basic …`, quoted or not.
+pub(super) fn schemed(mut cursor: Cursor) -> Option<Secret> {
+    open_quote(&mut cursor)?;
+    after_scheme(cursor, Bar::Password)
+}
+
+fn after_scheme(mut cursor: Cursor, lowest_bar: Bar) -> Option<Secret> {
+    let scheme = cursor.take(16, shape::is_base64url);
+    if !shape::is_listed(SCHEMES, &scheme) || !(cursor.skip_blanks() || cursor.eat("%20")) {
+        return None;
+    }
+    let value = Value::bare(cursor, Bar::Token);
+    // A short Basic credential can be all letters, but not all in one case as prose is.
+    let is_encoded = value.sample.iter().all(|&byte| shape::is_base64(byte))
+        && value.sample.iter().skip(1).any(u8::is_ascii_uppercase)
+        && scheme.eq_ignore_ascii_case(b"basic");
+    value.judge(if is_encoded { lowest_bar } else { Bar::Token }, "authorization")
+}
+
+/// The values in `name=value; name=value` that could identify a session.
+pub(super) fn cookies(mut cursor: Cursor, found: &mut Vec<Secret>) {
+    if open_quote(&mut cursor).is_none() {
+        return;
+    }
+    for _ in 0..MOST_COOKIES {
+        let name = cursor.take(64, |byte| shape::is_base64url(byte) || byte == b'.');
+        if name.is_empty() || shape::is_listed("cookie", &name) || !cursor.eat("=") {
+            return;
+        }
+        let value = Value::bare(cursor, Bar::Token);
+        cursor = value.cursor;
+        if !shape::is_listed(COOKIE_ATTRIBUTES, &name)
+            && let Some(secret) = value.judge(Bar::Token, "cookie")
+        {
+            cursor.at = secret.span.end;
+            found.push(secret);
+        }
+        // A mask holds a bracket, at which the value above stops.
+        cursor.skip(shape::SAMPLE, |byte| b"]*".contains(&byte));
+        if !cursor.eat(";") {
+            return;
+        }
+        cursor.skip_blanks();
+    }
+}

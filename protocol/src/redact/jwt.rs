@@ -1,0 +1,34 @@
+//! JSON Web Tokens, signed or encrypted.
+
+use super::Secret;
+use super::cursor::Cursor;
+use super::shape::{SAMPLE, is_base64url};
+
+const SHORTEST_PART: usize = 10;
+
+pub(super) fn scan(start: Cursor) -> Option<Secret> {
+    if !start.rest().starts_with(b"eyJ") || !start.starts_word() {
+        return None;
+    }
+    // One run of base64url can hold many starts after `-` or `_`, so those look less far.
+    let longest_header = if is_base64url(start.previous()) { SAMPLE } else { usize::MAX };
+    let mut cursor = start;
+    if cursor.skip(longest_header, is_base64url) < SHORTEST_PART {
+        return None;
+    }
+    // An encrypted token has five parts, of which the second may be empty.
+    let mut end = start.at;
+    let mut later_length = 0;
+    for _ in 0..4 {
+        if !cursor.eat(".") {
+            break;
+        }
+        let length = cursor.skip(usize::MAX, is_base64url);
+        if length > 0 {
+            (end, later_length) = (cursor.at, later_length + length);
+        } else if later_length > 0 {
+            break;
+        }
+    }
+    (later_length >= SHORTEST_PART).then_some(Secret { span: start.at..end, kind: "jwt" })
+}

@@ -1,0 +1,85 @@
+//! What the name of a variable, member, header or flag says about its value.
+
+use super::shape::{self, is_listed};
+use super::value::Bar;
+
+/// Every secret's name holds one of these.
+pub(super) const STEMS: [&str; 10] =
+    ["pass", "pwd", "secret", "token", "key", "auth", "credential", "cookie", "sig=", r"sig\"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Meaning {
+    Password,
+    Token,
+    /// A password when set with `=` or to a string, but `PASS:` is a test's result.
+    Unsure,
+    /// Perhaps a secret: `STRIPE_KEY`, `token_for_ci`.
+    Hint,
+    Authorization,
+    Cookie,
+}
+
+/// Last words that say which copy of a secret this is.
+const QUALIFIERS: &str = "prod production dev staging test live local old new value base data hex";
+/// Last words that say the value is something about a secret.
+const DESCRIPTIONS: &str = "id ids name names path file dir url uri type kind count hash digest \
+    sha fingerprint prefix length len size ref arn version header field label at expiry endpoint \
+    uuid etag checksum env var commit";
+/// Words that make the `key` after them a secret.
+const SECRET_KEYS: &str = "api access secret private priv auth account signing encryption master \
+    license licence client app application shared subscription service admin session hmac aes \
+    ssh jwt consumer deploy functions";
+/// Words that make the `key` or `token` after them harmless.
+const HARMLESS: &str = "public pub publishable cache idempotency primary foreign sort partition \
+    page next continuation pagination cancel cancellation progress sync resume gpg host \
+    bos eos pad unk";
+
+impl Meaning {
+    /// `in_query` is for names in a URL's query, where `key` and `sig` mean a credential.
+    pub fn of(name: &[u8], in_query: bool) -> Option<Self> {
+        let words = || shape::words(name).rev().filter(|word| !word[0].is_ascii_digit());
+        let mut telling = words().skip_while(|word| is_listed(QUALIFIERS, word));
+        let last = telling.next()?;
+        let previous = telling.next().unwrap_or_default();
+        if is_listed(HARMLESS, previous) || is_listed(DESCRIPTIONS, last) {
+            return None;
+        }
+        Self::of_pair(previous, last).or_else(|| {
+            let is_key = is_listed("key sig", last) && (in_query || shape::is_upper_snake(name));
+            let mut pairs = words().skip(1).chain([&b""[..]]).zip(words());
+            let names_secret =
+                pairs.any(|(previous, word)| Self::of_pair(previous, word).is_some());
+            (is_key || names_secret).then_some(Self::Hint)
+        })
+    }
+
+    fn of_pair(previous: &[u8], word: &[u8]) -> Option<Self> {
+        let word = word.to_ascii_lowercase();
+        let ends_with =
+            |list: &str| list.split(' ').any(|ending| word.ends_with(ending.as_bytes()));
+        Some(match word.as_slice() {
+            b"authorization" => Self::Authorization,
+            b"cookie" => Self::Cookie,
+            // Alone, these are a test's result and the working directory.
+            b"pass" | b"pwd" if previous.is_empty() => Self::Unsure,
+            b"pass" | b"pwd" | b"sshpass" | b"requirepass" => Self::Password,
+            b"key" if is_listed("secret", previous) => Self::Password,
+            b"key" if is_listed(SECRET_KEYS, previous) => Self::Token,
+            b"auth" | b"credential" | b"credentials" => Self::Token,
+            _ if ends_with("password passwd passphrase secret") => Self::Password,
+            _ if ends_with("token") => Self::Token,
+            _ if word.strip_suffix(b"key").is_some_and(|lead| is_listed(SECRET_KEYS, lead)) => {
+                Self::Token
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn bar(self) -> Bar {
+        match self {
+            Self::Password => Bar::Password,
+            Self::Token | Self::Authorization | Self::Cookie => Bar::Token,
+            Self::Unsure | Self::Hint => Bar::Noise,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What a piece of unescaped text looks like: words, noise, a path, a placeholder.
+
+use super::mask;
+
+/// How many characters of a candidate are judged, however long it is.
+pub(super) const SAMPLE: usize = 128;
+
+pub(super) fn is_identifier(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+pub(super) fn is_base64(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=')
+}
+
+pub(super) fn is_base64url(byte: u8) -> bool {
+    is_identifier(byte) || byte == b'-'
+}
+
+pub(super) fn has_digit(text: &[u8]) -> bool {
+    text.iter().any(u8::is_ascii_digit)
+}
+
+pub(super) fn is_hex(text: &[u8]) -> bool {
+    text.iter().all(|&byte| byte.is_ascii_hexdigit() || byte == b'-')
+}
+
+pub(super) fn is_upper_snake(text: &[u8]) -> bool {
+    text.iter().all(|&byte| is_identifier(byte) && !byte.is_ascii_lowercase())
+}
+
+/// Whether `word`, in either case, is in the space-separated lower-case `list`.
+pub(super) fn is_listed(list: &str, word: &[u8]) -> bool {
+    let (list, Some(initial)) = (list.as_bytes(), word.first()) else { return false };
+    memchr::memchr_iter(initial.to_ascii_lowercase(), list).any(|at| {
+        let is_edge = |at| list.get(at).is_none_or(|&byte| byte == b' ');
+        is_edge(at.wrapping_sub(1))
+            && is_edge(at + word.len())
+            && list.get(at..at + word.len()).is_some_and(|entry| entry.eq_ignore_ascii_case(word))
+    })
+}
+
+/// Splits at punctuation, where camel case rises, and between letters and digits.
+pub(super) fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    let same_word = |left: &u8, right: &u8| match left {
+        b'0'..=b'9' => right.is_ascii_digit(),
+        b'a'..=b'z' => right.is_ascii_lowercase(),
+        b'A'..=b'Z' => right.is_ascii_alphabetic(),
+        _ => false,
+    };
+    text.chunk_by(same_word).filter(|word| word[0].is_ascii_alphanumeric())
+}
+
+/// Whether it reads as a person's words and small numbers, rather than a generator's output.
+pub(super) fn is_wordy(text: &[u8]) -> bool {
+    let (mut wordy, mut noisy) = (0, 0);
+    for word in words(text) {
+        *(if is_word(word) { &mut wordy } else { &mut noisy }) += word.len();
+    }
+    let numbers = words(text).filter(|word| word[0].is_ascii_digit()).count();
+    noisy * 3 <= wordy && numbers <= 2 + text.len() / 32
+}
+
+fn is_word(word: &[u8]) -> bool {
+    let capitals = word.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
+    let spoken = match (capitals, word.len() - capitals) {
+        (..=1, _) | (_, 0) => word,
+        // An acronym and the word after it, as in `HTTPClient`.
+        (..=6, 3..) => &word[capitals - 1..],
+        _ => return false,
+    };
+    let vowels = spoken.iter().filter(|byte| b"aeiouyAEIOUY".contains(byte)).count();
+    (2..=14).contains(&spoken.len()) && vowels * 6 >= spoken.len()
+}
+
+/// Whether it is long and noisy enough to be a key on its looks alone.
+pub(super) fn is_random(text: &[u8]) -> bool {
+    let mut pieces = text.split(|byte| !byte.is_ascii_alphanumeric());
+    let is_mixed = |piece: &[u8]| piece.len() >= 8 && words(piece).count() >= 4;
+    text.len() >= 16 && !is_wordy(text) && (pieces.any(is_mixed) || is_hex(text))
+}
+
+/// Whether it is filler such as `xxxxxxxx`, alone or after a short lead.
+pub(super) fn is_filler(text: &[u8]) -> bool {
+    let repeats = text.chunk_by(|left, right| left == right).filter(|run| run.len() >= 3);
+    let filler = repeats.filter(|run| b"xX0*#_".contains(&run[0]));
+    filler.map(<[u8]>::len).sum::<usize>() * 2 >= text.len()
+}
+
+/// Words with which an author says that the real value goes here.
+const STAND_INS: &str = "your here example placeholder changeme change replace redacted dummy \
+    fake sample todo insert masked hidden removed";
+
+/// Whether it stands for a value that is elsewhere: a variable, a template, a gap to fill.
+pub(super) fn is_placeholder(text: &[u8]) -> bool {
+    let is_reference = match text {
+        [b'%', b'7', b'B', ..] => true,
+        [b'$', name @ ..] if is_upper_snake(name) || is_wordy(name) && !has_digit(name) => true,
+        [b'<' | b'{' | b'[' | b'(', ..] => text.iter().any(|byte| b">}])".contains(byte)),
+        [b'%', .., b'%' | b's' | b'v'] | [b'+', .., b'+'] | [b'_', b'_', .., b'_', b'_'] => {
+            is_wordy(text) || text.len() < 4
+        }
+        _ => false,
+    };
+    let has_hole = text.windows(2).any(|pair| matches!(pair, b"${" | b"$(" | b"{{" | b"#{"))
+        || text.windows(3).any(|three| matches!(three, b"..." | b"***" | b"\xe2\x80\xa6"));
+    mask::is_mask(text)
+        || is_reference
+        || has_hole
+        || is_filler(text)
+        || words(text).any(|word| is_listed(STAND_INS, word)) && !is_random(text)
+}
+
+/// Whether it says where something is: a path or a URL.
+pub(super) fn is_location(text: &[u8]) -> bool {
+    match text {
+        [b'~' | b'.', b'/', ..]
+        | [b'.', b'.', b'/', ..]
+        | [b'A'..=b'Z', b':', b'\\' | b'/', ..] => true,
+        _ if text.windows(3).any(|three| three == b"://") => true,
+        [b'/', ..] if !text.iter().any(u8::is_ascii_uppercase) => true,
+        _ if text.windows(2).any(|pair| pair == b"/.") => !is_random(text),
+        _ => text.contains(&b'/') && is_wordy(text),
+    }
+}

@@ -1,0 +1,73 @@
+//! What must be left alone.
+
+use super::invented::Inventor;
+use super::{Syntax, forms, redacted};
+
+pub const HARMLESS: &[&str] = &[
+    "commit «h40» sha256:«h64» «h8»-«h4»-«h4»-«h4»-«h12»",
+    "token = lexer.next()",
+    "let token = tokens[i0];",
+    "password: string",
+    "password: Option<String>,",
+    "privateKey: Uint8Array",
+    "secret: process.env.X",
+    "secret: process.env.S3_SECRET",
+    "login(password=password, token=token2)",
+    "password: hashedPassword,",
+    "if password == other123 {",
+    "max_tokens: 4096",
+    r#"print("password: " + entered)"#,
+    r#"url = "?token="+token+"&page=2""#,
+    r#"["password=", 12345678, "x"]"#,
+    r#"{"password": 12345678, "secret": true, "token": null}"#,
+    r#"{"secret":"{\"a\":12345678}"}"#,
+    r#"{"password": "Enter it again"}"#,
+    r#"password_env = "DB_PASSWORD""#,
+    "API_KEY=your-api-key-here",
+    "API_KEY=<paste it>",
+    "PASSWORD=${DB_PASSWORD}",
+    "PASSWORD=$DB_PASSWORD",
+    "PASSWORD= make",
+    "token: ${{ secrets.DEPLOY }}",
+    "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+    "sk-ant-your-api-key-goes-here",
+    "Authorization: Bearer $TOKEN",
+    "Bearer authentication is supported",
+    "postgres://user:password@localhost/app",
+    "https://host.io:8443/users/ann@corp.io",
+    "ssh://git@host.io:22/a/b.git",
+    "SECRET_FILE=/run/secrets/db",
+    "PWD=/tmp/T«a12»",
+    "--- PASS: TestHTTP2Conn (0.00s)",
+    "mkdir -p build && mysql -p shop",
+    "docker run -u 1000:1000 mongo -p 27017:27017",
+    "docker login --password-stdin registry2",
+    "cache_key: «h32»",
+    r#"{"next_page_token":"«a32»","key":"toolu_«a24»","token_id":"«a24»"}"#,
+    r#"{"cwd":"/work/sk-learn-examples-and-more2","id":"msg_«a24»","input_tokens":12345678}"#,
+    r#"{"ghp_«a36»":1}"#,
+    r#"{"signature":"«u120»-ghp_«a36»-«u80»"}"#,
+    r#"{"encrypted_content":"gAAAA«u120»_hf_«a34»-«u80»=="}"#,
+    r#"{"type":"base64","data":"«b120»/AIza«a35»+«b80»"}"#,
+    "data:image/png;base64,«b120»/AIza«a35»+«b80»",
+];
+
+#[test]
+fn code_placeholders_and_structure_stay() {
+    let mut inventor = Inventor(8);
+    let changed = |(form, _): (String, usize)| {
+        Some(redacted(&form, Syntax::Json)).filter(|output| *output != form)
+    };
+    let first_change =
+        |template: &&str| forms(&inventor.fill(template)).into_iter().find_map(changed);
+    let wrong: Vec<_> = HARMLESS.iter().filter_map(first_change).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_mention_of_a_private_key_does_not_reach_the_next_field() {
+    let mut inventor = Inventor(9);
+    let armour = inventor.private_key("PRIVATE KEY").remove(0);
+    let line = inventor.fill(&format!(r#"{{"thinking":"{armour}","signature":"«b200»"}}"#));
+    assert_eq!(redacted(&line, Syntax::Json), line);
+}
