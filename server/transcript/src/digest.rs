@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use rookery_protocol::Kind;
 use serde::{Deserialize, Serialize};
 
+use crate::recent::{push_recent, take};
 use crate::text::excerpt;
 use crate::{Effect, Key, Message};
 
@@ -67,12 +68,7 @@ impl Digest {
         match message.kind {
             Kind::User => self.observe_prompt(message),
             Kind::Assistant => self.last_reply_key = Some(message.key),
-            Kind::ToolResult => {
-                if self.passing.len() >= MAX_PASSING {
-                    self.passing.remove(0);
-                }
-                self.passing.push(message.key);
-            }
+            Kind::ToolResult => _ = push_recent(&mut self.passing, MAX_PASSING, message.key),
             _ => {}
         }
         self.revise(message);
@@ -116,8 +112,7 @@ impl Digest {
     }
 
     fn count_failure(&mut self, result: &Message) {
-        if let Some(index) = self.passing.iter().position(|key| *key == result.key) {
-            self.passing.remove(index);
+        if take(&mut self.passing, |key| *key == result.key).is_some() {
             let call = Some(result.call.unwrap_or(result.key));
             self.failures += u64::from(self.last_failed_call != call);
             self.last_failed_call = call;

@@ -18,6 +18,9 @@ mod lines;
 mod message;
 mod mirrors;
 mod parser;
+mod recent;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tool;
 

@@ -2,10 +2,10 @@
 //!
 //! Either may be missing, so neither side can simply be ignored.
 
-use std::collections::VecDeque;
-
 use rookery_protocol::Kind;
 use serde::{Deserialize, Serialize};
+
+use crate::recent::{push_recent, take};
 
 const MAX_UNPAIRED: usize = 32;
 
@@ -19,7 +19,7 @@ pub enum Side {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Mirrors {
-    unpaired: VecDeque<(Side, u64)>,
+    unpaired: Vec<(Side, u64)>,
 }
 
 impl Mirrors {
@@ -32,15 +32,13 @@ impl Mirrors {
         let mut visible = text.as_bytes().to_vec();
         visible.retain(|byte| !byte.is_ascii_whitespace());
         let print = xxhash_rust::xxh3::xxh3_64_with_seed(&visible, kind as u64);
-        if let Some(index) = self.unpaired.iter().position(|it| it.0 != side && it.1 == print) {
-            self.unpaired.remove(index);
-            return true;
+        // Some releases of Codex repeat a turn's earlier reasoning with every new part of it.
+        let recurs = kind == Kind::Thinking;
+        let known = take(&mut self.unpaired, |it| it.1 == print && (recurs || it.0 != side));
+        if known.is_none() || recurs {
+            push_recent(&mut self.unpaired, MAX_UNPAIRED, (side, print));
         }
-        if self.unpaired.len() >= MAX_UNPAIRED {
-            self.unpaired.pop_front();
-        }
-        self.unpaired.push_back((side, print));
-        false
+        known.is_some()
     }
 
     /// From here on, an equal text is a new message.

@@ -51,6 +51,7 @@ pub struct Claude {
     title_source: Option<TitleSource>,
     /// How many entries wait in the queue of prompts.
     queued: u32,
+    has_begun: bool,
 }
 
 /// In rising order of authority.
@@ -66,7 +67,10 @@ impl Claude {
         cx.set_time(record.get("timestamp").or(record.get("snapshot").get("timestamp")).time());
         note_facts(record, cx);
         match record.get("type").name() {
-            "user" => user(record, cx),
+            "user" => {
+                self.has_begun = true;
+                user(record, cx);
+            }
             "assistant" => {
                 if self.queued == 0 {
                     cx.session.mirrors.clear();
@@ -96,7 +100,10 @@ impl Claude {
         match record.get("operation").name() {
             "enqueue" => {
                 self.queued = self.queued.saturating_add(1);
-                prompt::enqueued(record.get("content"), cx);
+                // The first prompt always gets a record of its own, in a fork after the copy.
+                if self.has_begun {
+                    prompt::enqueued(record.get("content"), cx);
+                }
             }
             "popAll" => self.queued = 0,
             _ => self.queued = self.queued.saturating_sub(1),
@@ -143,8 +150,10 @@ fn content<'a>(record: Json<'a>, cx: &mut Context) -> (Key, Json<'a>) {
 
 fn user(record: Json, cx: &mut Context) {
     let (key, content) = content(record, cx);
+    // A record has details of one result only.
+    let mut details = record.get("toolUseResult");
     for (index, block) in content.items().enumerate().filter(|(_, it)| tools::is_result(*it)) {
-        tools::result(key.part("result").nth(index), block, record.get("toolUseResult"), cx);
+        tools::result(key.part("result").nth(index), block, std::mem::take(&mut details), cx);
     }
     prompt::read(Side::History, key, prompt::author(record), content, cx);
 }

@@ -25,6 +25,10 @@ const INJECTED_TAGS: &[&str] = &[
     "ci-monitor-event",
 ];
 
+/// Elements that make the whole text a notice, with whatever follows them.
+const NOTIFICATION_TAGS: &[&str] =
+    &["task-notification", "agent-notification", "bash-notification"];
+
 /// Who a record in the user's role speaks for.
 pub fn author(record: Json) -> Kind {
     match record.get("origin").get("kind").name() {
@@ -63,7 +67,9 @@ fn split(mut author: Kind, content: Json, cx: &mut Context) -> (Parts, Kind) {
             push_line(&mut parts.attachments, &text);
         } else if author != Kind::User {
             push_line(&mut parts.own, &text);
-        } else if is_element("task-notification") || start.starts_with("[Request interrupted by") {
+        } else if NOTIFICATION_TAGS.iter().copied().any(is_element)
+            || start.starts_with("[Request interrupted by")
+        {
             push_line(&mut parts.injected, &text);
         } else {
             if is_element("teammate-message") {

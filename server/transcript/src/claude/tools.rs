@@ -65,7 +65,8 @@ fn input(tool: &str, arguments: Json) -> Input {
 
 /// `details` is the record's `toolUseResult`, which mostly repeats the block.
 pub fn result(key: Key, block: Json, details: Json, cx: &mut Context) {
-    let call = cx.session.calls.answer(block.get("tool_use_id").name());
+    let id = block.get("tool_use_id").name();
+    let call = cx.session.calls.find(id).cloned();
     let tool = call.as_ref().map_or("", Call::tool);
     let mut parts = Parts::default();
     parts.add(&content_text(block.get("content")), &["system-reminder"]);
@@ -75,6 +76,7 @@ pub fn result(key: Key, block: Json, details: Json, cx: &mut Context) {
         push_line(&mut text, &hidden);
     }
     let outcome = outcome(tool, block, details, &text);
+    cx.session.calls.answer(id, outcome);
     let message = cx.result(key, call.as_ref(), text, outcome);
     message.spill = side_file(&message.text);
     add_reported_effects(details, &mut message.effects);

@@ -1,11 +1,13 @@
 //! The forms in which Codex wraps a tool's output and its exit status.
 
+use std::borrow::Cow;
+
 use rookery_protocol::Kind;
 
 use crate::Outcome;
-use crate::json::{Document, Json};
+use crate::json::{Document, Json, unescape};
 use crate::mirrors::{Mirrors, Side};
-use crate::text::push_line;
+use crate::text::{label, push_line};
 use crate::tool::{Input, content_text, reveal_json, value_text};
 
 const HEADER_STARTS: &[&str] =
@@ -29,6 +31,8 @@ const FAILURES: &[&str] = &[
 /// The fields of an envelope that only measure its output.
 const ENVELOPE_FIELDS: &[&str] =
     &["output", "metadata", "chunk_id", "exit_code", "original_token_count", "wall_time_seconds"];
+
+const MCP_FIELDS: &[&str] = &["content", "structuredContent", "isError", "_meta"];
 
 #[derive(Default)]
 pub struct Output {
@@ -91,10 +95,21 @@ impl Output {
         &text[length..]
     }
 
-    fn unwrap<'a>(&mut self, text: &'a str) -> std::borrow::Cow<'a, str> {
+    fn unwrap<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        if text.starts_with("Warning: truncated output") {
+            // An envelope with its middle cut out is no longer JSON.
+            let decode = |line: &'a str| match line.starts_with("{\"chunk_id\":") {
+                true => unescape(line.as_bytes()),
+                false => line.into(),
+            };
+            return text.split_inclusive('\n').map(decode).collect();
+        }
         let Some(document) = Document::embedded(text) else { return text.into() };
         let value = document.root();
-        if value.get("output").is_string() {
+        let names = || value.fields().map(|(name, _)| name.name());
+        let is_envelope = value.get("wall_time_seconds").exists()
+            || names().all(|name| ENVELOPE_FIELDS.contains(&name));
+        if is_envelope && value.get("output").is_string() {
             let exit_code = value.get("metadata").or(value).get("exit_code").number();
             self.outcome = self.outcome.or(Outcome::of_exit(exit_code));
             self.running = self.running.or(value.get("session_id").number());
@@ -102,11 +117,11 @@ impl Output {
             lines.push_others(value, ENVELOPE_FIELDS);
             return lines.text.into();
         }
-        if value.get("content").is_array() {
+        if value.get("content").is_array() && names().all(|name| MCP_FIELDS.contains(&name)) {
             self.outcome.failed |= value.get("isError").is_true();
             return mcp_text(value).into();
         }
-        self.subagent = crate::text::label(value.get("agent_id").name());
+        self.subagent = label(value.get("agent_id").name());
         let mut lines = text.to_owned();
         push_line(&mut lines, &reveal_json(text));
         lines.into()

@@ -3,18 +3,38 @@
 //! Releases before `item_completed` recorded the script but not the commands that it ran, so
 //! those are picked out of its string literals.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Effect;
 use crate::json::unescape;
 use crate::text::push_line;
 use crate::tool::{Input, Purpose};
 
-/// Adds a script's shell commands to its call: as effects, and as text if escapes hid them.
-pub fn add_commands(script: &str, input: &mut Input) {
-    let runs = ["tools.exec_command(", "tools.shell_command("];
-    let count: usize = runs.iter().map(|call| script.matches(call).count()).sum();
-    if count == 0 {
-        return;
+#[derive(Default, Serialize, Deserialize)]
+pub struct Scripts {
+    /// The purpose of the latest commands. A script that only polls shows their output.
+    latest: Option<Purpose>,
+}
+
+impl Scripts {
+    /// Adds a script's shell commands to its call: as effects, and as text if escapes hid them.
+    pub fn read(&mut self, script: &str, input: &mut Input) {
+        let runs = ["tools.exec_command(", "tools.shell_command("];
+        let count: usize = runs.iter().map(|call| script.matches(call).count()).sum();
+        if count > 0 {
+            add_commands(script, count, input);
+            self.latest = Some(input.purpose);
+        } else if script.contains("tools.write_stdin(") {
+            input.purpose = self.latest.unwrap_or_default();
+        }
     }
+
+    pub fn have_counted_commands(&self) -> bool {
+        self.latest.is_some()
+    }
+}
+
+fn add_commands(script: &str, count: usize, input: &mut Input) {
     input.effects.extend(std::iter::repeat_n(Effect::Ran, count));
     for (before, literal) in literals(script) {
         let name =

@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::events::Completed;
 use super::output::{Body, Output};
-use super::script;
+use super::script::Scripts;
 use crate::context::Context;
 use crate::json::{Document, Json};
 use crate::mirrors::Side;
+use crate::recent::{push_recent, take};
 use crate::text::{label, push_line};
 use crate::tool::{Call, Input, Purpose, content_text};
 use crate::{Effect, Key};
@@ -18,16 +19,16 @@ const SHELLS: &[&str] =
 const SCRIPT: &str = "exec";
 const SCRIPT_POLL: &str = "wait";
 const PROCESS_POLL: &str = "write_stdin";
-const MAX_RUNNING: usize = 8;
+const MAX_RUNNING: usize = 32;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Tools {
     pub cwd: Option<String>,
     /// Every command that a script runs is recorded as an item.
     pub itemized: bool,
-    /// Commands were counted from the text of a script.
-    counted_from_scripts: bool,
-    has_calls_in_history: bool,
+    scripts: Scripts,
+    /// The ids of calls whose process outlived them.
+    outlived: Vec<Key>,
     /// Processes and scripts that outlived their call, and may yet report a commit.
     running: Vec<(u64, Purpose)>,
     /// The call that has just started a subagent, and the subagent's id.
@@ -45,7 +46,6 @@ impl Tools {
         let key = call_key(id, given, cx);
         let call = cx.call(key, &tool, input);
         cx.session.calls.open(id, call);
-        self.has_calls_in_history = true;
     }
 
     fn input(&mut self, tool: &str, arguments: Json) -> Input {
@@ -58,15 +58,11 @@ impl Tools {
             Input::plain(tool, arguments)
         };
         match tool {
-            SCRIPT if !self.itemized => {
-                script::add_commands(&arguments.text(), &mut input);
-                self.counted_from_scripts |= !input.effects.is_empty();
-            }
+            SCRIPT if !self.itemized => self.scripts.read(&arguments.text(), &mut input),
             SCRIPT_POLL | PROCESS_POLL => {
                 let polled = arguments.get("cell_id").or(arguments.get("session_id")).number();
-                if let Some(index) = self.running.iter().position(|(id, _)| Some(*id) == polled) {
-                    input.purpose = self.running.remove(index).1;
-                }
+                let process = take(&mut self.running, |(id, _)| Some(*id) == polled);
+                input.purpose = process.map(|(_, purpose)| purpose).unwrap_or_default();
             }
             _ if tool == "apply_patch" || input.text.starts_with("apply_patch") => {
                 let directory = arguments.get("workdir").text();
@@ -80,7 +76,7 @@ impl Tools {
 
     pub fn output(&mut self, item: Json, cx: &mut Context) {
         let id = item.get("call_id").name();
-        let call = cx.session.calls.answer(id);
+        let call = cx.session.calls.find(id).cloned();
         let tool = call.as_ref().map_or("", Call::tool);
         let given = item.get("output");
         let body = if SHELLS.contains(&tool) || tool == PROCESS_POLL {
@@ -100,7 +96,10 @@ impl Tools {
         let key = match &call {
             Some(call) => {
                 output.outcome = output.outcome.or(call.outcome);
-                self.keep_running(output.running, call.purpose);
+                if let Some(process) = output.running {
+                    self.keep_running(id, call, process);
+                }
+                cx.session.calls.answer(id, output.outcome);
                 // This replaces what an event has shown, unless the model was given less.
                 let is_cut =
                     call.shown_bytes > output.text.len() && output.text.contains("truncated");
@@ -118,22 +117,35 @@ impl Tools {
     /// Takes an event's account of a call that the history holds too, or that a script made.
     pub fn completed(&mut self, event: Json, mut completed: Completed, cx: &mut Context) {
         let id = event.get("call_id").or(event.get("id")).name();
-        let call = match cx.session.calls.find(id) {
-            // The polls of a process that outlived its call have its output and status.
-            Some(call) if call.answered => return,
-            None if self.has_calls_in_history && id.starts_with("call_") => return,
+        if take(&mut self.outlived, |it| *it == Key::of(&[id.as_bytes()])).is_some() {
+            // The calls that poll the process have its output and status.
+            return;
+        }
+        let call = match cx.session.calls.find(id).filter(|call| call.tool() != SCRIPT) {
+            Some(call) if call.answered => {
+                if completed.outcome.failed && !call.outcome.failed {
+                    let call = call.clone();
+                    cx.result(
+                        call.key.part("status"),
+                        Some(&call),
+                        String::new(),
+                        completed.outcome,
+                    );
+                }
+                return;
+            }
             Some(call) => {
                 call.outcome = completed.outcome;
                 call.shown_bytes = completed.output.len();
                 call.clone()
             }
             None => {
-                if self.counted_from_scripts {
+                if self.scripts.have_counted_commands() {
                     completed.input.effects.retain(|effect| *effect != Effect::Ran);
                 }
                 // The script's output is likely to repeat this.
                 cx.session.mirrors.repeats(Side::Event, Kind::ToolResult, &completed.output);
-                let key = call_key(id, event, cx);
+                let key = call_key(&format!("event {id}"), event, cx);
                 cx.call(key, &completed.tool, completed.input)
             }
         };
@@ -147,12 +159,12 @@ impl Tools {
         }
     }
 
-    fn keep_running(&mut self, id: Option<u64>, purpose: Purpose) {
-        if let Some(id) = id.filter(|_| purpose != Purpose::default()) {
-            if self.running.len() >= MAX_RUNNING {
-                self.running.remove(0);
-            }
-            self.running.push((id, purpose));
+    fn keep_running(&mut self, call_id: &str, call: &Call, process: u64) {
+        if SHELLS.contains(&call.tool()) {
+            push_recent(&mut self.outlived, MAX_RUNNING, Key::of(&[call_id.as_bytes()]));
+        }
+        if call.purpose != Purpose::default() {
+            push_recent(&mut self.running, MAX_RUNNING, (process, call.purpose));
         }
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Purpose;
+use crate::recent::push_recent;
 use crate::text::bounded;
 use crate::{Key, Outcome};
 
@@ -16,7 +17,7 @@ pub struct Call {
     pub key: Key,
     pub tool: Option<String>,
     pub purpose: Purpose,
-    /// What other records have told of the result ahead of it.
+    /// What records have told of the result so far.
     pub outcome: Outcome,
     /// The length of the output that such a record has already shown.
     pub shown_bytes: usize,
@@ -47,10 +48,7 @@ impl Calls {
             answered -= usize::from(expired);
             !expired
         });
-        if self.0.len() >= MAX_CALLS {
-            self.0.remove(0);
-        }
-        self.0.push((Key::of(&[id.as_bytes()]), call));
+        push_recent(&mut self.0, MAX_CALLS, (Key::of(&[id.as_bytes()]), call));
     }
 
     /// Of several calls with this id, the one that has waited longest, else the latest.
@@ -61,9 +59,10 @@ impl Calls {
         Some(&mut self.0[index].1)
     }
 
-    pub fn answer(&mut self, id: &str) -> Option<Call> {
-        let call = self.find(id)?;
-        call.answered = true;
-        Some(call.clone())
+    pub fn answer(&mut self, id: &str, outcome: Outcome) {
+        if let Some(call) = self.find(id) {
+            call.answered = true;
+            call.outcome = outcome;
+        }
     }
 }

@@ -1,0 +1,85 @@
+//! Tests through the crate's public interface, on invented transcripts.
+
+mod bad_input;
+mod claude;
+mod codex;
+mod digest;
+mod properties;
+
+use std::collections::HashMap;
+
+use rookery_protocol::{Agent, Kind};
+
+use crate::{Digest, Key, Message, Parsed, Parser, Tokens};
+
+const CLAUDE: &str = include_str!("../../fixtures/claude.jsonl");
+const CODEX: &str = include_str!("../../fixtures/codex.jsonl");
+const CODEX_CODE_MODE: &str = include_str!("../../fixtures/codex-code-mode.jsonl");
+const CODEX_FORK: &str = include_str!("../../fixtures/codex-fork.jsonl");
+const CODEX_LEGACY: &str = include_str!("../../fixtures/codex-legacy.jsonl");
+
+/// What a server would hold after a parse.
+struct Stored {
+    parser: Parser,
+    messages: Vec<Message>,
+    replies: HashMap<Key, Tokens>,
+    digest: Digest,
+}
+
+fn parse(agent: Agent, bytes: impl AsRef<[u8]>) -> Stored {
+    let (parser, parsed) = parse_appends(agent, bytes.as_ref(), &[]);
+    let (mut messages, mut digest) = (Vec::<Message>::new(), Digest::default());
+    for message in parsed.messages {
+        if let Some(known) = messages.iter_mut().find(|known| known.key == message.key) {
+            digest.revise(&message);
+            *known = message;
+        } else {
+            digest.observe(&message);
+            messages.push(message);
+        }
+    }
+    let replies = parsed.replies.iter().map(|reply| (reply.key, reply.tokens)).collect();
+    Stored { parser, messages, replies, digest }
+}
+
+/// Parses a file that grew to each of `lengths` in turn, with a new parser for every append.
+fn parse_appends(agent: Agent, bytes: &[u8], lengths: &[usize]) -> (Parser, Parsed) {
+    let (mut parser, mut parsed) = (Parser::new(agent, "s"), Parsed::default());
+    for &length in lengths.iter().chain([&bytes.len()]) {
+        parser.feed(&bytes[parser.offset() as usize..length], &mut parsed);
+        parser.finish(&mut parsed);
+        parser = Parser::resume(&parser.save()).unwrap();
+    }
+    (parser, parsed)
+}
+
+/// A Claude Code record with nothing but a prompt.
+fn prompt(text: &str) -> String {
+    format!("{}\n", serde_json::json!({"type": "user", "message": {"content": text}}))
+}
+
+impl Stored {
+    fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Message> {
+        self.messages.iter().filter(move |message| message.kind == kind)
+    }
+
+    fn texts(&self, kind: Kind) -> Vec<&str> {
+        self.of_kind(kind).map(|message| message.text.as_str()).collect()
+    }
+
+    fn exit_codes(&self) -> Vec<Option<i32>> {
+        self.of_kind(Kind::ToolResult).map(|result| result.outcome.exit_code).collect()
+    }
+
+    fn output_tokens(&self) -> u64 {
+        self.replies.values().map(|tokens| tokens.output).sum()
+    }
+
+    fn problems(&self) -> Vec<String> {
+        let problems = self.parser.diagnostics().problems;
+        problems
+            .iter()
+            .map(|it| format!("{} {}{:?}", it.code.as_str(), it.detail, it.lines))
+            .collect()
+    }
+}
