@@ -102,7 +102,7 @@ impl Output {
                 true => unescape(line.as_bytes()),
                 false => line.into(),
             };
-            return text.split_inclusive('\n').map(decode).collect();
+            return Cow::Owned(text.split_inclusive('\n').map(decode).collect());
         }
         let Some(document) = Document::embedded(text) else { return text.into() };
         let value = document.root();
