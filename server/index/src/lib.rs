@@ -12,6 +12,8 @@ mod query;
 mod search;
 mod shelf;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod text;
 mod view;
 
