@@ -5,7 +5,7 @@ use std::io;
 use rookery_protocol::limits::{MAX_PATTERN_BYTES, MAX_REGEX_BYTES};
 use rookery_transcript::block::BlockError;
 use tantivy::TantivyError;
-use tantivy::directory::error::OpenReadError;
+use tantivy::directory::error::{LockError, OpenReadError, OpenWriteError};
 
 /// The deepest that groups, classes and repetitions may nest in a pattern.
 pub const MAX_PATTERN_NESTING: u32 = 100;
@@ -81,7 +81,6 @@ impl IndexError {
 
 impl From<TantivyError> for IndexError {
     fn from(error: TantivyError) -> Self {
-        use tantivy::directory::error::{LockError, OpenWriteError};
         let damage = match &error {
             TantivyError::IoError(cause)
             | TantivyError::LockFailure(LockError::IoError(cause), _)
@@ -102,6 +101,12 @@ impl From<TantivyError> for IndexError {
 
 impl From<io::Error> for IndexError {
     fn from(error: io::Error) -> Self {
+        TantivyError::from(error).into()
+    }
+}
+
+impl From<OpenWriteError> for IndexError {
+    fn from(error: OpenWriteError) -> Self {
         TantivyError::from(error).into()
     }
 }

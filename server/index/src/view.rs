@@ -105,7 +105,7 @@ impl<'a> View<'a> {
 
 impl Part<'_> {
     /// The slot of a message's session, if the message is in scope.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&self, doc: DocId) -> Option<Slot> {
         let table = &self.segment.table;
         if !self.admits_kind(table.traits[doc as usize].kind()) {
@@ -114,10 +114,13 @@ impl Part<'_> {
         match self.reach[table.block_of[doc as usize] as usize] {
             Reach::Nothing => None,
             Reach::All(slot) => Some(slot),
-            Reach::Some(slot) => (self.has_tool.as_ref().is_none_or(|has| has[doc as usize])
-                && self.scope.time.contains(&self.segment.times.get_val(doc)))
-            .then_some(slot),
+            Reach::Some(slot) => self.admits_tool_and_time(doc).then_some(slot),
         }
+    }
+
+    fn admits_tool_and_time(&self, doc: DocId) -> bool {
+        self.has_tool.as_ref().is_none_or(|has| has[doc as usize])
+            && self.scope.time.contains(&self.segment.times.get_val(doc))
     }
 
     #[inline]

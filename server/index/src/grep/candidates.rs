@@ -7,11 +7,10 @@ use super::plan::Plan;
 use crate::error::Result;
 use crate::storage::layout::FIELDS;
 use crate::storage::segment::intersect;
-use crate::text::trigrams::spell;
 use crate::view::{Address, Reach, View};
 
 /// Beyond the rarest trigrams of a text, more of them rule out almost nothing.
-const MAX_TRIGRAMS_PER_TEXT: usize = 12;
+const MAX_TRIGRAMS_PER_TEXT: usize = 24;
 
 /// The addresses of the blocks' own documents.
 pub fn candidates(view: &View, plan: &Plan) -> Result<Vec<Address>> {
@@ -48,10 +47,9 @@ fn narrow(trigrams: &InvertedIndexReader, plan: &Plan, within: &[DocId]) -> Resu
 }
 
 fn holding(trigrams: &InvertedIndexReader, text: &str, within: &[DocId]) -> Result<Vec<DocId>> {
-    let (mut term, mut lists) = (String::new(), Vec::new());
+    let mut lists = Vec::new();
     for trigram in text.as_bytes().windows(3) {
-        spell(trigram, &mut term);
-        let Some(list) = trigrams.terms().get(&term)? else { return Ok(Vec::new()) };
+        let Some(list) = trigrams.terms().get(trigram)? else { return Ok(Vec::new()) };
         lists.push(list);
     }
     lists.sort_by_key(|list| (list.doc_freq, list.postings_range.start));

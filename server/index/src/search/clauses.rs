@@ -3,10 +3,14 @@
 use std::ops::Range;
 
 use crate::text::pieces::{Piece, Pieces, Role};
-use crate::text::words::{spell, stem};
+use crate::text::words::term;
 
 /// Further words of a pasted text are ignored.
 const MAX_CLAUSES: usize = 256;
+/// Matching words in a row costs by their number, so a longer quote is required in parts.
+const MAX_PHRASE_STEPS: usize = 32;
+const MAX_PATHS: usize = 8;
+const MAX_PATH_STEPS: usize = 8;
 
 /// Words that say nothing of a question's subject. They count only where a query has no others.
 const STOP_WORDS: &str = "a about after also am an and any are aren as at be because been before \
@@ -48,9 +52,10 @@ impl<'a> Query<'a> {
         let mut query = Self::default();
         let mut between_quotes = text.split(['"', '“', '”']).skip(1);
         while let (Some(typed), Some(_)) = (between_quotes.next(), between_quotes.next()) {
-            let terms = steps(typed);
-            if !terms.is_empty() && query.phrases.iter().all(|known| known.terms != terms) {
-                query.phrases.push(Phrase { typed, terms });
+            for terms in steps(typed).chunks(MAX_PHRASE_STEPS) {
+                if query.phrases.iter().all(|known| known.terms != terms) {
+                    query.phrases.push(Phrase { typed, terms: terms.to_vec() });
+                }
             }
         }
 
@@ -61,12 +66,9 @@ impl<'a> Query<'a> {
             query.add_piece(text, piece, &pieces);
         }
         // A path or a qualified name ranks higher where its parts stand together.
-        for chunk in text.split_whitespace() {
-            let terms = steps(chunk);
-            if terms.len() > 1 && chunk.trim_end_matches(['.', ':']).contains(['/', '\\', '.', ':'])
-            {
-                query.add(terms, 1.0);
-            }
+        let paths = text.split_whitespace().filter(|chunk| is_path(chunk)).map(steps);
+        for terms in paths.filter(|terms| terms.len() > 1).take(MAX_PATHS) {
+            query.add(terms[terms.len().saturating_sub(MAX_PATH_STEPS)..].to_vec(), 1.0);
         }
         query
     }
@@ -112,14 +114,12 @@ impl<'a> Query<'a> {
     }
 }
 
-fn is_stop_word(word: &str) -> bool {
-    STOP_WORDS.split(' ').any(|stop| stop.eq_ignore_ascii_case(word))
+fn is_path(chunk: &str) -> bool {
+    chunk.trim_end_matches(['.', ':']).contains(['/', '\\', '.', ':'])
 }
 
-fn term(piece: &str) -> String {
-    let mut spelling = String::new();
-    spell(piece, &mut spelling);
-    stem(&spelling).into_owned()
+fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.split(' ').any(|stop| stop.eq_ignore_ascii_case(word))
 }
 
 /// The terms that a text has at consecutive positions.

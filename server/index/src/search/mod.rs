@@ -116,7 +116,7 @@ fn unmatched(
         }
     }
     if scores.messages.iter().all(Vec::is_empty) {
-        for phrase in &query.phrases {
+        for phrase in query.phrases.iter().take_while(|_| !view.out_of_time()) {
             if !postings::occurs(view, phrase)? {
                 note(phrase.typed);
             }

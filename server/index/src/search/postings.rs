@@ -12,20 +12,21 @@ use crate::view::{Part, Slot, View};
 
 /// Calls `visit` with each message in ascending order, its session, and how often it holds `terms`.
 pub fn each(part: &Part, terms: &[String], mut visit: impl FnMut(DocId, Slot, u32)) -> Result<()> {
-    let mut admit = |doc, count| {
-        if let Some(slot) = part.admit(doc) {
-            visit(doc, slot, count);
-        }
-    };
     let [term] = terms else {
-        docs(sequence(part, terms)?).for_each(|doc| admit(doc, 1));
+        for doc in docs(sequence(part, terms)?) {
+            part.admit(doc).into_iter().for_each(|slot| visit(doc, slot, 1));
+        }
         return Ok(());
     };
     let words = part.segment.reader.inverted_index(FIELDS.words)?;
     let term = Term::from_field_text(FIELDS.words, term);
     if let Some(mut run) = words.read_block_postings(&term, IndexRecordOption::WithFreqs)? {
         while !run.docs().is_empty() {
-            run.docs().iter().zip(run.freqs()).for_each(|(&doc, &count)| admit(doc, count));
+            for (&doc, &count) in run.docs().iter().zip(run.freqs()) {
+                if let Some(slot) = part.admit(doc) {
+                    visit(doc, slot, count);
+                }
+            }
             run.advance();
         }
     }

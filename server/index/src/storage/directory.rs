@@ -25,14 +25,13 @@ pub fn open(root: &Path) -> Result<tantivy::Index> {
     let prefix = format!("{FOLDER_PREFIX}{VERSION}-");
     let newest = folders(root, &prefix)?.into_iter().max();
     let folder = newest.ok_or_else(|| IndexError::damaged("no index has this layout"))?;
-    let mut index = tantivy::Index::open(Unsynced::open(folder)?)?;
+    let index = tantivy::Index::open(Unsynced::open(folder)?)?;
     if index.schema() != FIELDS.schema {
         return Err(IndexError::damaged("it has another schema"));
     }
     if let Some(file) = index.validate_checksum()?.iter().next() {
         return Err(IndexError::damaged(format!("{} fails its checksum", file.display())));
     }
-    index.set_tokenizers(layout::tokenizers());
     Ok(index)
 }
 
@@ -47,10 +46,7 @@ pub fn create(root: &Path) -> Result<tantivy::Index> {
     }
     let folder = root.join(format!("{FOLDER_PREFIX}{VERSION}-{}", unique_suffix()));
     fs::create_dir(&folder)?;
-    let mut index =
-        tantivy::Index::create(Unsynced::open(folder)?, FIELDS.schema.clone(), layout::settings())?;
-    index.set_tokenizers(layout::tokenizers());
-    Ok(index)
+    Ok(tantivy::Index::create(Unsynced::open(folder)?, FIELDS.schema.clone(), layout::settings())?)
 }
 
 fn unique_suffix() -> u128 {

@@ -1,90 +1,170 @@
-//! The segment that is being written.
+//! The segment that is being written. It goes straight to Tantivy's file formats.
 
 use rookery_transcript::block::{Block, Entry};
-use tantivy::index::SegmentMeta;
-use tantivy::indexer::{AddOperation, SegmentWriter};
-use tantivy::{IndexWriter, TantivyDocument};
+use tantivy::columnar::{ColumnType, ColumnarWriter, NumericalValue};
+use tantivy::directory::TerminatingWrite;
+use tantivy::fieldnorm::{FieldNormReader, FieldNormsSerializer};
+use tantivy::index::{SegmentComponent, SegmentMeta};
+use tantivy::postings::InvertedIndexSerializer;
+use tantivy::schema::Field;
+use tantivy::store::StoreWriter;
+use tantivy::{DocId, Segment};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::layout::{FIELDS, Traits, tool_hash};
+use super::inverter::Inverter;
+use super::layout::{self, FIELDS, Traits, tool_hash};
 use super::segment::BlockName;
 use crate::error::{IndexError, Result};
+use crate::text::pieces::Pieces;
+use crate::text::trigrams::Trigrams;
+use crate::text::words;
 
-/// Sizes the first term table, which grows as needed. A small one keeps a small commit cheap.
-const INITIAL_BYTES: usize = 1 << 20;
-/// Room for the documents beside their text.
-const FIELD_BYTES: usize = 128;
+/// What a message has in the store, which loses track of documents with no bytes at all.
+const NOTHING_STORED: &[u8] = &[0];
 
+#[derive(Default)]
 pub struct Draft {
-    segment: tantivy::Segment,
-    documents: SegmentWriter,
-    /// Blocks' own documents go last. Consecutive ids make trigram postings far smaller, and the
-    /// processor's cache holds either words or trigrams, not both.
+    columns: Columns,
+    words: Inverter,
+    text_hashes: Inverter,
+    tools: Inverter,
+    serials: Inverter,
+    /// Each document's length in words, in Tantivy's one-byte code.
+    lengths: Vec<u8>,
+    /// Blocks' own documents go last. Consecutive ids make trigram postings far smaller, and
+    /// memory holds either words or trigrams, not both.
     blocks: Vec<(BlockName, Vec<u8>)>,
-    /// What those blocks take now, and what their trigrams will.
-    deferred_bytes: usize,
+    encoded_bytes: usize,
+    text_bytes: usize,
 }
 
 impl Draft {
-    pub fn new(writer: &IndexWriter) -> Result<Self> {
-        let segment = writer.new_segment();
-        let documents = SegmentWriter::for_segment(INITIAL_BYTES, segment.clone())?;
-        Ok(Self { segment, documents, blocks: Vec::new(), deferred_bytes: 0 })
-    }
-
+    /// About the most that it will take before it is written.
     pub fn bytes(&self) -> usize {
-        self.documents.mem_usage() + self.deferred_bytes
+        let small = self.text_hashes.bytes() + self.tools.bytes() + self.serials.bytes();
+        // Trigrams come once the words are written, and take a little more than their text.
+        let postings = self.words.bytes().max(self.text_bytes + self.encoded_bytes);
+        postings + small + self.columns.0.mem_usage() + self.encoded_bytes
     }
 
-    pub fn add(&mut self, name: BlockName, block: &Block, encoded: Vec<u8>) -> Result<()> {
+    pub fn add(&mut self, name: BlockName, block: &Block, encoded: Vec<u8>) {
         for (entry, text) in block.messages() {
-            let document = message_document(name, entry, text);
-            self.documents.add_document(AddOperation { opstamp: 0, document })?;
+            self.add_message(name, entry, text);
         }
-        self.deferred_bytes += encoded.capacity() + encoded.len();
+        self.text_bytes += block.text().len();
+        self.encoded_bytes += encoded.capacity();
         self.blocks.push((name, encoded));
-        Ok(())
     }
 
-    pub fn finish(mut self) -> Result<SegmentMeta> {
-        for (name, encoded) in self.blocks {
-            let document = block_document(name, &encoded)?;
-            self.documents.add_document(AddOperation { opstamp: 0, document })?;
+    fn add_message(&mut self, name: BlockName, entry: &Entry, text: &str) {
+        self.words.start_document();
+        let mut length = 0;
+        for piece in Pieces::new(text) {
+            let key = words::form_key(text, piece.range.clone());
+            let spell = |term: &mut Vec<u8>| term.extend(words::term(&text[piece.range]).bytes());
+            self.words.push(key, piece.role.is_step(), spell);
+            length += 1;
         }
-        let count = self.documents.max_doc();
-        self.documents.finalize()?;
-        Ok(self.segment.index().new_segment_meta(self.segment.id(), count))
+        let text_hash = xxh3_64(text.as_bytes());
+        self.text_hashes.start_document();
+        self.text_hashes.push_number(text_hash);
+        self.tools.start_document();
+        if let Some(tool) = &entry.tool {
+            self.tools.push_number(tool_hash(tool));
+        }
+        let doc = self.next_document(name, Traits::of(entry), length);
+        self.columns.record_message(doc, entry.number, entry.time, text_hash);
+    }
+
+    fn next_document(&mut self, name: BlockName, traits: Traits, length: u32) -> DocId {
+        let doc = self.lengths.len() as DocId;
+        self.lengths.push(FieldNormReader::fieldnorm_to_id(length));
+        self.serials.start_document();
+        self.serials.push_number(name.serial.0);
+        self.columns.record(doc, FIELDS.serial, name.serial.0);
+        self.columns.record(doc, FIELDS.traits, u64::from(traits.0));
+        doc
+    }
+
+    pub fn write(mut self, segment: &Segment) -> Result<SegmentMeta> {
+        let (messages, blocks) = (self.lengths.len(), std::mem::take(&mut self.blocks));
+        for &(name, _) in &blocks {
+            let doc = self.next_document(name, Traits::BLOCK, 0);
+            self.columns.record_message(doc, 0, 0, 0);
+            self.columns.record(doc, FIELDS.session, name.session.0);
+            self.columns.record(doc, FIELDS.key, name.key.0);
+        }
+        let documents = self.lengths.len() as DocId;
+        self.columns.write(documents, segment)?;
+
+        let file = segment.open_write(SegmentComponent::FieldNorms);
+        let mut lengths = FieldNormsSerializer::from_write(file?)?;
+        lengths.serialize_field(FIELDS.words, &self.lengths)?;
+        lengths.close()?;
+
+        let mut postings = InvertedIndexSerializer::open(segment)?;
+        self.serials.write(FIELDS.serial, &mut postings)?;
+        self.text_hashes.write(FIELDS.text_hash, &mut postings)?;
+        self.tools.write(FIELDS.tool, &mut postings)?;
+        self.words.write(FIELDS.words, &mut postings)?;
+        store_blocks(messages, blocks, segment)?.write(FIELDS.trigrams, &mut postings)?;
+        postings.close()?;
+        Ok(segment.index().new_segment_meta(segment.id(), documents))
     }
 }
 
-fn message_document(name: BlockName, entry: &Entry, text: &str) -> TantivyDocument {
-    let fields = &*FIELDS;
-    let mut document = TantivyDocument::with_capacity(text.len() + FIELD_BYTES);
-    document.add_u64(fields.serial, name.serial.0);
-    document.add_u64(fields.traits, Traits::of(entry).0.into());
-    document.add_u64(fields.number, entry.number.into());
-    document.add_i64(fields.time, entry.time);
-    document.add_u64(fields.text_hash, xxh3_64(text.as_bytes()));
-    document.add_text(fields.words, text);
-    if let Some(tool) = &entry.tool {
-        document.add_u64(fields.tool, tool_hash(tool));
+/// Stores the blocks as they came, and returns their trigrams.
+fn store_blocks(
+    messages: usize,
+    blocks: Vec<(BlockName, Vec<u8>)>,
+    segment: &Segment,
+) -> Result<Inverter> {
+    let (file, settings) = (segment.open_write(SegmentComponent::Store)?, layout::settings());
+    let mut store =
+        StoreWriter::new(file, settings.docstore_compression, settings.docstore_blocksize, false)?;
+    let (mut inverter, mut trigrams) = (Inverter::default(), Trigrams::default());
+    for _ in 0..messages {
+        store.store_bytes(NOTHING_STORED)?;
+        inverter.start_document();
     }
-    document
+    for (_, encoded) in blocks {
+        store.store_bytes(&encoded)?;
+        inverter.start_document();
+        for &trigram in trigrams.of(Block::decode(&encoded).map_err(IndexError::BadBlock)?.text()) {
+            inverter.push(trigram.into(), false, |term| term.extend(&trigram.to_be_bytes()[1..]));
+        }
+    }
+    store.close()?;
+    Ok(inverter)
 }
 
-fn block_document(name: BlockName, encoded: &[u8]) -> Result<TantivyDocument> {
-    let fields = &*FIELDS;
-    let block = Block::decode(encoded).map_err(IndexError::BadBlock)?;
-    let mut document =
-        TantivyDocument::with_capacity(block.text().len() + encoded.len() + FIELD_BYTES);
-    document.add_u64(fields.serial, name.serial.0);
-    document.add_u64(fields.traits, Traits::BLOCK.0.into());
-    document.add_u64(fields.number, 0);
-    document.add_i64(fields.time, 0);
-    document.add_u64(fields.text_hash, 0);
-    document.add_u64(fields.session, name.session.0);
-    document.add_u64(fields.key, name.key.0);
-    document.add_text(fields.trigrams, block.text());
-    document.add_bytes(fields.encoded, encoded);
-    Ok(document)
+struct Columns(ColumnarWriter);
+
+impl Default for Columns {
+    fn default() -> Self {
+        let mut writer = ColumnarWriter::default();
+        for (field, entry) in FIELDS.schema.fields().filter(|(_, entry)| entry.is_fast()) {
+            let column_type = if field == FIELDS.time { ColumnType::I64 } else { ColumnType::U64 };
+            writer.record_column_type(entry.name(), column_type, false);
+        }
+        Self(writer)
+    }
+}
+
+impl Columns {
+    fn record(&mut self, doc: DocId, field: Field, value: impl Into<NumericalValue> + Copy) {
+        self.0.record_numerical(doc, FIELDS.schema.get_field_name(field), value);
+    }
+
+    fn record_message(&mut self, doc: DocId, number: u32, time: i64, text_hash: u64) {
+        self.record(doc, FIELDS.number, u64::from(number));
+        self.record(doc, FIELDS.time, time);
+        self.record(doc, FIELDS.text_hash, text_hash);
+    }
+
+    fn write(mut self, documents: DocId, segment: &Segment) -> tantivy::Result<()> {
+        let mut file = segment.open_write(SegmentComponent::FastFields)?;
+        self.0.serialize(documents, None, &mut file)?;
+        Ok(file.terminate()?)
+    }
 }

@@ -6,17 +6,14 @@ use rookery_protocol::Kind;
 use rookery_transcript::block::Entry;
 use tantivy::IndexSettings;
 use tantivy::schema::{
-    FAST, Field, IndexRecordOption, NumericOptions, STORED, Schema, TextFieldIndexing, TextOptions,
+    BytesOptions, FAST, Field, IndexRecordOption, NumericOptions, Schema, TextFieldIndexing,
+    TextOptions,
 };
 use tantivy::store::Compressor;
-use tantivy::tokenizer::TokenizerManager;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::text::trigrams::TrigramTokenizer;
-use crate::text::words::WordTokenizer;
-
-/// Raise it when the schema, a tokenizer or the block format changes: indexes then rebuild.
-pub const VERSION: u32 = 1;
+/// Raise it when the schema, the terms of a text or the block format changes: indexes then rebuild.
+pub const VERSION: u32 = 2;
 
 pub static FIELDS: LazyLock<Fields> = LazyLock::new(Fields::new);
 
@@ -37,22 +34,17 @@ pub struct Fields {
     pub words: Field,
     pub tool: Field,
 
-    // On blocks.
+    // On blocks, whose stored bytes are the encoded block itself.
     pub session: Field,
     pub key: Field,
     pub trigrams: Field,
-    pub encoded: Field,
 }
 
 impl Fields {
     fn new() -> Self {
-        let text = |tokenizer, record: IndexRecordOption| {
-            let indexing = TextFieldIndexing::default()
-                .set_tokenizer(tokenizer)
-                .set_index_option(record)
-                .set_fieldnorms(record.has_freq());
-            TextOptions::default().set_indexing_options(indexing)
-        };
+        let words = TextFieldIndexing::default()
+            .set_index_option(IndexRecordOption::WithFreqsAndPositions)
+            .set_fieldnorms(true);
         let indexed = || NumericOptions::default().set_indexed();
         let mut schema = Schema::builder();
         Self {
@@ -62,12 +54,11 @@ impl Fields {
             time: schema.add_i64_field("time", FAST),
             text_hash: schema.add_u64_field("text_hash", indexed().set_fast()),
             words: schema
-                .add_text_field("words", text("words", IndexRecordOption::WithFreqsAndPositions)),
+                .add_text_field("words", TextOptions::default().set_indexing_options(words)),
             tool: schema.add_u64_field("tool", indexed()),
             session: schema.add_u64_field("session", FAST),
             key: schema.add_u64_field("key", FAST),
-            trigrams: schema.add_text_field("trigrams", text("trigrams", IndexRecordOption::Basic)),
-            encoded: schema.add_bytes_field("encoded", STORED),
+            trigrams: schema.add_bytes_field("trigrams", BytesOptions::default().set_indexed()),
             schema: schema.build(),
         }
     }
@@ -81,13 +72,6 @@ pub fn settings() -> IndexSettings {
         docstore_blocksize: 2048,
         ..IndexSettings::default()
     }
-}
-
-pub fn tokenizers() -> TokenizerManager {
-    let tokenizers = TokenizerManager::default();
-    tokenizers.register("words", WordTokenizer::default());
-    tokenizers.register("trigrams", TrigramTokenizer::default());
-    tokenizers
 }
 
 pub fn tool_hash(name: &str) -> u64 {

@@ -2,7 +2,9 @@
 
 pub mod directory;
 mod draft;
+mod inverter;
 pub mod layout;
 pub mod segment;
 pub mod snapshot;
+mod vocabulary;
 pub mod writer;

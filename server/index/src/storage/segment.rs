@@ -8,9 +8,9 @@ use rookery_transcript::block::Block;
 use tantivy::columnar::ColumnValues;
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::postings::SegmentPostings;
-use tantivy::schema::{Field, IndexRecordOption, Value};
+use tantivy::schema::{Field, IndexRecordOption};
 use tantivy::store::StoreReader;
-use tantivy::{DocId, DocSet, SegmentReader, TERMINATED, TantivyDocument, Term};
+use tantivy::{DocId, DocSet, SegmentReader, TERMINATED, Term};
 
 use super::layout::{FIELDS, KINDS, Traits};
 use crate::error::{IndexError, Result};
@@ -149,9 +149,7 @@ impl Segment {
     }
 
     pub fn read_block(&self, row: &BlockRow) -> Result<Block> {
-        let document: TantivyDocument = self.stored.get(row.doc)?;
-        let encoded = document.get_first(FIELDS.encoded).and_then(|value| value.as_bytes());
-        Block::decode(encoded.unwrap_or_default()).map_err(IndexError::damaged)
+        Block::decode(&self.stored.get_document_bytes(row.doc)?).map_err(IndexError::damaged)
     }
 
     /// The documents with a term, removed ones included.

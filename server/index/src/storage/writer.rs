@@ -14,7 +14,7 @@ use super::snapshot::Store;
 use crate::error::{IndexError, Result};
 use crate::{BlockKey, Progress, SessionKey};
 
-/// A segment is written out at this size. Writing it takes some more.
+/// A segment is written out at this size.
 const MAX_DRAFT_BYTES: usize = 80 << 20;
 
 /// The one writer of an index. It indexes on the caller's thread, so no queue can grow; only merges
@@ -65,15 +65,11 @@ impl Writer {
         }
         let block = Block::decode(&encoded).map_err(IndexError::BadBlock)?;
         self.guarded(|writer| {
-            // A huge block is in memory twice, and has postings besides.
+            // A huge block gets a segment to itself.
             writer.make_room(3 * block.text().len())?;
             let name = BlockName { session, key, serial: writer.next_serial };
             writer.next_serial = name.serial.next();
-            let draft = match &mut writer.draft {
-                Some(draft) => draft,
-                None => writer.draft.insert(Draft::new(&writer.segments)?),
-            };
-            draft.add(name, &block, encoded)?;
+            writer.draft.get_or_insert_default().add(name, &block, encoded);
             drop(block);
             writer.blocks.insert((session, key), name.serial);
             writer.make_room(0)
@@ -87,6 +83,9 @@ impl Writer {
     }
 
     /// Publishes every change at once. Queries that begin after it returns see them.
+    ///
+    /// Each commit ends a segment, and small segments are merged again and again, so a backfill
+    /// should commit only every thousand blocks or so.
     pub fn commit(&mut self, progress: Progress) -> Result<()> {
         let payload = serde_json::to_string(&progress).map_err(std::io::Error::from)?;
         self.guarded(|writer| {
@@ -143,7 +142,8 @@ impl Writer {
 
     fn finish_draft(&mut self) -> Result<()> {
         if let Some(draft) = self.draft.take() {
-            self.segments.add_segment(draft.finish()?)?;
+            let segment = self.segments.new_segment();
+            self.segments.add_segment(draft.write(&segment)?)?;
         }
         Ok(())
     }

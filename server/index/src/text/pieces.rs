@@ -56,6 +56,7 @@ impl<'a> Pieces<'a> {
         self.text.get(at..)?.chars().next()
     }
 
+    #[inline]
     fn next_step(&mut self) -> Option<(Range<usize>, Role)> {
         loop {
             let byte = *self.text.as_bytes().get(self.at)?;
@@ -71,7 +72,7 @@ impl<'a> Pieces<'a> {
             }
             let range = self.at..self.at + character.len_utf8();
             self.at = range.end;
-            if character.is_alphanumeric() {
+            if is_letter(character) {
                 let previous = self.character.replace(range.clone());
                 if let Some(previous) = previous.filter(|it| it.end == range.start) {
                     self.queued.push_back((previous.start..range.end, Role::Pair));
@@ -81,6 +82,7 @@ impl<'a> Pieces<'a> {
         }
     }
 
+    #[inline]
     fn word(&mut self) -> Range<usize> {
         let (bytes, start) = (self.text.as_bytes(), self.at);
         let (mut end, mut inner_capital) = (start, false);
@@ -156,7 +158,12 @@ fn is_word_letter(character: char) -> bool {
         | '\u{F900}'..='\u{FAFF}'
         | '\u{FF66}'..='\u{FF9F}'
         | '\u{20000}'..='\u{3FFFF}');
-    !unspaced && character.is_alphanumeric()
+    !unspaced && is_letter(character)
+}
+
+fn is_letter(character: char) -> bool {
+    // Output is full of arrows and box drawing, and the general lookup is slow.
+    !matches!(character, '\u{2190}'..='\u{2BFF}') && character.is_alphanumeric()
 }
 
 #[cfg(test)]

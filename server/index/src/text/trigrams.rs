@@ -1,79 +1,54 @@
 //! Each distinct run of three bytes in a text's case-folded UTF-8.
 
-use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
-
 use super::case::fold;
 
-/// Spells a trigram as a term. Terms must be text, so each byte stands as one character.
-pub fn spell(trigram: &[u8], term: &mut String) {
-    term.clear();
-    term.extend(trigram.iter().copied().map(char::from));
-}
+/// Text is folded this many bytes at a time.
+const CHUNK_BYTES: usize = 512;
+const MASK: u32 = 0xFF_FFFF;
 
-#[derive(Clone, Default)]
-pub struct TrigramTokenizer {
-    /// One bit for each possible trigram; all clear between texts. Allocated on first use.
+/// Buffers that serve text after text.
+pub struct Trigrams {
+    /// One bit for each possible trigram; all clear between texts.
     seen: Vec<u64>,
     found: Vec<u32>,
-    token: Token,
+    folded: String,
 }
 
-impl TrigramTokenizer {
-    fn collect(&mut self, text: &str) {
-        if self.seen.is_empty() {
-            self.seen = vec![0; (1 << 24) / 64];
-        }
-        self.found.clear();
+impl Default for Trigrams {
+    fn default() -> Self {
+        Self { seen: vec![0; (1 << 24) / 64], found: Vec::new(), folded: String::new() }
+    }
+}
+
+impl Trigrams {
+    /// Each as the low three bytes of a big-endian number.
+    pub fn of(&mut self, mut text: &str) -> &[u32] {
+        let seen = &mut self.seen[..=MASK as usize / 64];
         // 0xFF is never in UTF-8, so the two incomplete windows at the start match no pattern.
-        let mut window = 0xFF_FFFF_u32;
-        let mut feed = |byte: u8| {
-            window = (window << 8 | u32::from(byte)) & 0xFF_FFFF;
-            let (word, bit) = (&mut self.seen[window as usize / 64], 1 << (window % 64));
-            if *word & bit == 0 {
-                *word |= bit;
-                self.found.push(window);
-            }
-        };
-        for character in text.chars() {
-            if character.is_ascii() {
-                feed((character as u8).to_ascii_lowercase());
+        let (mut window, mut count) = (MASK, 0);
+        while !text.is_empty() {
+            let chunk;
+            (chunk, text) = text.split_at(text.floor_char_boundary(CHUNK_BYTES));
+            self.folded.clear();
+            if chunk.is_ascii() {
+                self.folded.push_str(chunk);
+                self.folded.make_ascii_lowercase();
             } else {
-                fold(character).encode_utf8(&mut [0; 4]).bytes().for_each(&mut feed);
+                self.folded.extend(chunk.chars().map(fold));
+            }
+            self.found.resize(count + self.folded.len(), 0);
+            let found = &mut self.found[..];
+            // Whether a trigram is new cannot be predicted, so this loop does not branch on it.
+            for byte in self.folded.bytes() {
+                window = (window << 8 | u32::from(byte)) & MASK;
+                let (word, bit) = (&mut seen[window as usize / 64], 1 << (window % 64));
+                found[count] = window;
+                count += usize::from(*word & bit == 0);
+                *word |= bit;
             }
         }
-        for &trigram in &self.found {
-            self.seen[trigram as usize / 64] = 0;
-        }
-    }
-}
-
-impl Tokenizer for TrigramTokenizer {
-    type TokenStream<'a> = TrigramStream<'a>;
-
-    fn token_stream<'a>(&'a mut self, text: &'a str) -> TrigramStream<'a> {
-        self.collect(text);
-        self.token.position = 0;
-        TrigramStream { trigrams: self.found.iter(), token: &mut self.token }
-    }
-}
-
-pub struct TrigramStream<'a> {
-    trigrams: std::slice::Iter<'a, u32>,
-    token: &'a mut Token,
-}
-
-impl TokenStream for TrigramStream<'_> {
-    fn advance(&mut self) -> bool {
-        let Some(trigram) = self.trigrams.next() else { return false };
-        spell(&trigram.to_be_bytes()[1..], &mut self.token.text);
-        true
-    }
-
-    fn token(&self) -> &Token {
-        self.token
-    }
-
-    fn token_mut(&mut self) -> &mut Token {
-        self.token
+        let found = &self.found[..count];
+        found.iter().for_each(|&trigram| seen[trigram as usize / 64] = 0);
+        found
     }
 }
