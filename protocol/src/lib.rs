@@ -1,7 +1,18 @@
 //! What the uploader and the server must agree on. Nothing here does I/O.
 
+pub mod admin;
+pub mod answer;
+pub mod directories;
+pub mod identity;
 pub mod limits;
+pub mod mcp;
 mod names;
+mod problem;
+pub mod query;
 pub mod redact;
+pub mod repo;
+pub mod sync;
+pub mod text;
 
 pub use names::{Agent, Kind, SourceRole, UnknownName};
+pub use problem::{Code, Problem};

@@ -11,7 +11,6 @@ pub struct UnknownName {
 /// Defines an enum whose variants each have one spelling everywhere.
 ///
 /// Stored blocks record a variant by its position, so new variants go last.
-#[macro_export]
 macro_rules! named_enum {
     ($(#[$meta:meta])* $name:ident as $what:literal {
         $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)+
@@ -54,8 +53,17 @@ macro_rules! named_enum {
                 })
             }
         }
+
+        impl TryFrom<String> for $name {
+            type Error = $crate::UnknownName;
+
+            fn try_from(given: String) -> Result<Self, Self::Error> {
+                given.parse()
+            }
+        }
     };
 }
+pub(crate) use named_enum;
 
 named_enum! {
     /// The harness that wrote a session.

@@ -1,1 +1,38 @@
-fn main() {}
+//! The Rookery server. `docs/architecture.md` is the map.
+
+mod api;
+mod app;
+mod archive;
+mod commands;
+mod db;
+mod error;
+mod identity;
+mod ids;
+mod indexing;
+mod mcp;
+mod paging;
+mod parse;
+mod queue;
+mod retrieval;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let cli = commands::Cli::parse();
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(error::Error::io("starting the runtime"))
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(cli.run());
+            runtime.shutdown_background();
+            outcome
+        });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{}", error.for_operator().to_text());
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,1 +1,46 @@
-fn main() {}
+//! `rookery`: does only what needs the device. The server decides and remembers.
+
+mod client;
+mod commands;
+mod discover;
+mod enrollment;
+mod gate;
+mod git;
+mod home;
+mod mcp;
+mod sync;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use rookery_protocol::{Code, Problem};
+
+use crate::commands::{Cli, Outcome};
+
+type Result<T, E = Problem> = std::result::Result<T, E>;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let json = cli.json;
+    match cli.run() {
+        Ok(Outcome::Complete) => ExitCode::SUCCESS,
+        Ok(Outcome::Incomplete) => ExitCode::from(3),
+        Err(problem) => {
+            let as_json = serde_json::to_string(&problem).ok().filter(|_| json);
+            terminal::note(&as_json.unwrap_or_else(|| problem.to_text()));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// For `map_err`: says what was being done to which file.
+fn io_problem<E: std::fmt::Display>(
+    doing: &str,
+    path: &std::path::Path,
+) -> impl FnOnce(E) -> Problem {
+    move |cause| {
+        let detail = format!("cannot {doing} {}: {cause}", path.display());
+        Code::Io.because(detail, "check that file's permissions, and the free space")
+    }
+}

@@ -1,0 +1,284 @@
+-- Three tables hold no content and stand outside row-level security: instance, orgs and jobs.
+
+create table instance (
+    id uuid primary key default gen_random_uuid(),
+    -- Recorded by `up` for the commands that print tokens.
+    public_url text
+);
+create unique index instance_is_single on instance ((true));
+insert into instance default values;
+
+create table orgs (
+    id uuid primary key default gen_random_uuid(),
+    slug text not null unique,
+    -- An index built under another epoch is thrown away.
+    epoch uuid not null default gen_random_uuid(),
+    -- Raised by every change to a session. Its row lock puts those changes in one order.
+    counter bigint not null default 0,
+    created_at timestamptz not null default now()
+);
+
+-- The organization of the running transaction; null outside one.
+create function current_org() returns uuid language sql stable parallel safe
+    return nullif(current_setting('rookery.org', true), '')::uuid;
+
+-- Confines a table to the running transaction's organization, for its owner too. Migrations and
+-- backups pass the second policy by setting `rookery.maintenance`.
+create procedure isolate(tenant_table regclass) language plpgsql as $$
+begin
+    execute format('alter table %s enable row level security', tenant_table);
+    execute format('alter table %s force row level security', tenant_table);
+    execute format('create policy tenant on %s using (org_id = (select current_org()))', tenant_table);
+    execute format(
+        $policy$create policy maintenance on %s
+            using ((select current_setting('rookery.maintenance', true)) = 'on')$policy$,
+        tenant_table);
+end
+$$;
+
+-- Identity
+
+create table users (
+    id uuid primary key default gen_random_uuid(),
+    org_id uuid not null default current_org() references orgs on delete cascade,
+    email text not null,
+    role text not null check (role in ('admin', 'member')),
+    password_hash text not null,
+    created_at timestamptz not null default now(),
+    unique (org_id, email)
+);
+call isolate('users');
+
+create table devices (
+    id uuid primary key default gen_random_uuid(),
+    org_id uuid not null default current_org() references orgs on delete cascade,
+    user_id uuid not null references users on delete cascade,
+    name text not null,
+    created_at timestamptz not null default now(),
+    unique (user_id, name)
+);
+call isolate('devices');
+
+-- A login has no device.
+create table credentials (
+    secret_hash bytea primary key,
+    org_id uuid not null default current_org() references orgs on delete cascade,
+    user_id uuid not null references users on delete cascade,
+    device_id uuid references devices on delete cascade,
+    created_at timestamptz not null default now(),
+    expires_at timestamptz
+);
+create index on credentials (user_id);
+call isolate('credentials');
+
+create table invites (
+    secret_hash bytea primary key,
+    org_id uuid not null default current_org() references orgs on delete cascade,
+    email text not null,
+    role text not null check (role in ('admin', 'member')),
+    created_at timestamptz not null default now(),
+    expires_at timestamptz not null,
+    used_at timestamptz
+);
+call isolate('invites');
+
+-- Sessions. The row is narrow because every filter scans it.
+
+create table sessions (
+    id bigint generated always as identity primary key,
+    org_id uuid not null default current_org() references orgs on delete cascade,
+    short_id text collate "C" not null,
+    owner_id uuid not null references users on delete cascade,
+    -- The device that sent it first.
+    device_id uuid not null references devices,
+    agent text not null,
+    native_id text collate "C" not null,
+    -- The top session's native id, where the harness's subagent ids are unique only below it.
+    within text collate "C" not null,
+    visibility text not null default 'organization'
+        check (visibility in ('organization', 'teams', 'owner')),
+    created_at timestamptz not null default now(),
+
+    -- All below is derived by parsing.
+    stamp bigint not null default 0,
+    parser_version integer,
+    parent_native_id text collate "C",
+    parent_id bigint references sessions on delete set null,
+    forked_from_native_id text collate "C",
+    -- Messages up to this number were found to be copies of another session's.
+    copied_through integer not null default 0,
+    shares_replies boolean not null default false,
+    awaits_output boolean not null default false,
+    title text,
+    intent text,
+    cwd text,
+    repo text,
+    branches text[] not null default '{}',
+    kinds text[] not null default '{}',
+    -- In lower case.
+    tools text[] not null default '{}',
+    born_at timestamptz,
+    started_at timestamptz,
+    -- Null until a transcript has been parsed.
+    last_activity_at timestamptz,
+    input_tokens bigint not null default 0,
+    output_tokens bigint not null default 0,
+    cache_read_tokens bigint not null default 0,
+    cache_write_tokens bigint not null default 0,
+    unique (org_id, short_id),
+    unique (native_id, owner_id, agent, within)
+);
+create index on sessions (org_id, stamp);
+create index on sessions (org_id, last_activity_at desc, id desc);
+create index on sessions (parent_native_id) where parent_native_id is not null;
+create index on sessions (parent_id) where parent_id is not null;
+create index on sessions (within) where within <> '';
+create index sessions_restricted on sessions (org_id) where visibility <> 'organization';
+call isolate('sessions');
+
+-- Every directory that a session names, in order of arrival.
+create table places (
+    id bigint generated always as identity,
+    org_id uuid not null default current_org(),
+    session_id bigint not null references sessions on delete cascade,
+    directory text not null,
+    worktree text,
+    checkout text,
+    remote text,
+    primary key (session_id, directory)
+);
+call isolate('places');
+
+-- The archive: the truth
+
+create table sources (
+    id bigint generated always as identity primary key,
+    org_id uuid not null default current_org(),
+    device_id uuid not null references devices,
+    key text not null,
+    session_id bigint not null references sessions on delete cascade,
+    role text not null,
+    path text not null,
+    generation integer not null default 0,
+    length bigint not null default 0,
+    proof text not null default '',
+    -- Earlier generations have been checked for being contained in their successors.
+    pruned_generation integer not null default 1,
+    modified_at timestamptz not null,
+    uploaded_at timestamptz not null default now(),
+    unique (device_id, key)
+);
+create index on sources (session_id);
+create index sources_to_prune on sources (org_id) where pruned_generation < generation;
+call isolate('sources');
+
+-- One zstd frame: in the object store, or resting here until it is compacted.
+create table chunks (
+    org_id uuid not null default current_org(),
+    source_id bigint not null references sources on delete cascade,
+    generation integer not null,
+    start bigint not null,
+    length integer not null,
+    stored_bytes integer not null,
+    object uuid unique,
+    frame bytea,
+    created_at timestamptz not null default now(),
+    primary key (source_id, generation, start),
+    check ((object is null) <> (frame is null))
+);
+alter table chunks alter frame set storage external;
+create index chunks_resting on chunks (org_id) where object is null;
+call isolate('chunks');
+
+-- Message N of a session has the Nth key. Also truth: it keeps addresses the same across reparses.
+create table message_keys (
+    org_id uuid not null default current_org(),
+    session_id bigint not null references sessions on delete cascade,
+    page integer not null,
+    keys bytea not null,
+    primary key (session_id, page)
+);
+alter table message_keys alter keys set storage external;
+call isolate('message_keys');
+
+-- Derived by parsing
+
+-- Immutable: a change replaces the row, so an index can follow by comparing ids.
+create table blocks (
+    id bigint generated always as identity primary key,
+    org_id uuid not null default current_org(),
+    session_id bigint not null references sessions on delete cascade,
+    first_number integer not null,
+    last_number integer not null,
+    is_full boolean not null,
+    body bytea not null,
+    unique (session_id, first_number)
+);
+alter table blocks alter body set storage main;
+call isolate('blocks');
+
+create table digests (
+    session_id bigint primary key references sessions on delete cascade,
+    org_id uuid not null default current_org(),
+    -- JSON, as text because jsonb refuses NUL.
+    summary text not null,
+    last_number integer not null,
+    -- Message numbers as they should be read, up to the last one that is out of place.
+    reading_order integer[] not null
+);
+call isolate('digests');
+
+-- Where parsing of a source stands.
+create table parses (
+    source_id bigint primary key references sources on delete cascade,
+    org_id uuid not null default current_org(),
+    generation integer not null,
+    length bigint not null,
+    state bytea not null,
+    diagnostics text not null,
+    has_problems boolean not null
+);
+call isolate('parses');
+
+-- One model reply and what it cost.
+create table replies (
+    session_id bigint not null references sessions on delete cascade,
+    key bigint not null,
+    org_id uuid not null default current_org(),
+    message_number integer not null,
+    copied boolean not null default false,
+    replied_at timestamptz,
+    input_tokens bigint not null,
+    output_tokens bigint not null,
+    cache_read_tokens bigint not null,
+    cache_write_tokens bigint not null,
+    model text,
+    primary key (session_id, key)
+);
+create index on replies (key);
+call isolate('replies');
+
+-- The queue: at most one job for each session
+
+create table jobs (
+    session_id bigint primary key references sessions on delete cascade,
+    org_id uuid not null,
+    priority smallint not null,
+    -- Raised by every request, so that a worker notices those made while it ran.
+    requests bigint not null default 1,
+    -- The request that last asked to start over from the archive.
+    rebuild_request bigint,
+    run_at timestamptz not null default now(),
+    attempts integer not null default 0,
+    -- A server died while holding it, so it runs alone next time.
+    suspect boolean not null default false,
+    lease uuid,
+    lease_holder bigint,
+    lease_until timestamptz,
+    failure text,
+    failed_source_id bigint,
+    quarantined_at timestamptz
+);
+create index jobs_ready on jobs (org_id, priority, run_at)
+    where lease is null and quarantined_at is null;
+create index jobs_leased on jobs (lease_until) where lease is not null;

@@ -1,0 +1,127 @@
+//! Logging in and enrolling.
+
+use std::fmt;
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::names::named_enum;
+use crate::{Code, Problem};
+
+named_enum! {
+    Role as "role" {
+        Admin = "admin",
+        Member = "member",
+    }
+}
+
+named_enum! {
+    /// Who may read a session.
+    Visibility as "visibility" {
+        Organization = "organization",
+        Teams = "teams",
+        Owner = "owner",
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct LoginRequest {
+    /// The organization's slug.
+    pub org: String,
+    pub email: String,
+    pub password: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Login {
+    /// A bearer token.
+    pub token: String,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct EnrollRequest {
+    pub token: String,
+    pub device_name: String,
+    /// A new member's password. Someone who has one keeps it.
+    pub password: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Enrolled {
+    /// Tells a rebuilt server from an earlier one at the same address.
+    pub instance: Uuid,
+    pub org: String,
+    pub email: String,
+    pub device_id: Uuid,
+    pub device_name: String,
+    /// The device's bearer token. The server keeps only its hash.
+    pub credential: String,
+}
+
+/// Everything that a device needs to enroll, in one word that is safe to paste in a shell.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EnrollToken {
+    #[serde(rename = "u")]
+    pub url: String,
+    /// The SHA-256 of the server's public key, in hex, where no authority vouches for it.
+    #[serde(rename = "p", default, skip_serializing_if = "Option::is_none")]
+    pub pin: Option<String>,
+    #[serde(rename = "s")]
+    pub secret: String,
+}
+
+const ENROLL_PREFIX: &str = "rke_";
+
+impl fmt::Display for EnrollToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let json = serde_json::to_vec(self).map_err(|_| fmt::Error)?;
+        write!(f, "{ENROLL_PREFIX}{}", URL_SAFE_NO_PAD.encode(json))
+    }
+}
+
+impl FromStr for EnrollToken {
+    type Err = Problem;
+
+    fn from_str(pasted: &str) -> Result<Self, Problem> {
+        // Mail and chat programs wrap long words and add quotes.
+        let word: String =
+            pasted.chars().filter(|c| !c.is_whitespace() && !"\"'`\u{feff}".contains(*c)).collect();
+        word.strip_prefix(ENROLL_PREFIX)
+            .and_then(|encoded| URL_SAFE_NO_PAD.decode(encoded).ok())
+            .and_then(|json| serde_json::from_slice(&json).ok())
+            .ok_or_else(|| {
+                Code::BadRequest.because(
+                    "this is not a whole enrollment token",
+                    format!("copy it again; it is one word that starts with `{ENROLL_PREFIX}`"),
+                )
+            })
+    }
+}
+
+/// A password as piped in: its first line, without the marks that editors add.
+pub fn piped_password(input: &str) -> &str {
+    input.trim_start_matches('\u{feff}').lines().next().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrapped_and_quoted_token_is_the_same_token() {
+        let token = EnrollToken { url: "http://[::1]:1".into(), pin: None, secret: "s".into() };
+        let word = token.to_string();
+        let pasted = format!("\"{}\r\n {}\"\n", &word[..9], &word[9..]);
+        assert!(pasted.parse::<EnrollToken>().unwrap() == token);
+        assert!(word[..word.len() - 4].parse::<EnrollToken>().is_err());
+    }
+}

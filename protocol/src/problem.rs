@@ -1,0 +1,80 @@
+//! The one shape of an error, on the wire and on a terminal.
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::named_enum;
+
+named_enum! {
+    /// What kind of thing went wrong. A code's meaning never changes.
+    Code as "error code" {
+        BadRequest = "bad_request",
+        BadPattern = "bad_pattern",
+        BadCursor = "bad_cursor",
+        TooLarge = "too_large",
+        Unauthorized = "unauthorized",
+        Forbidden = "forbidden",
+        NotFound = "not_found",
+        MethodNotAllowed = "method_not_allowed",
+        Ambiguous = "ambiguous",
+        Conflict = "conflict",
+        PasswordRequired = "password_required",
+        Unavailable = "unavailable",
+        Internal = "internal",
+        /// The device has no enrollment.
+        NotEnrolled = "not_enrolled",
+        /// A setting or a file of settings cannot be used.
+        BadConfiguration = "bad_configuration",
+        /// The device got no answer from the server.
+        Unreachable = "unreachable",
+        /// A local file could not be read or written.
+        Io = "io",
+    }
+}
+
+impl Code {
+    pub fn http_status(self) -> u16 {
+        match self {
+            Self::BadRequest | Self::BadPattern | Self::BadCursor | Self::PasswordRequired => 400,
+            Self::Unauthorized | Self::NotEnrolled => 401,
+            Self::Forbidden => 403,
+            Self::NotFound => 404,
+            Self::MethodNotAllowed => 405,
+            Self::Ambiguous | Self::Conflict => 409,
+            Self::TooLarge => 413,
+            Self::Internal | Self::BadConfiguration | Self::Io => 500,
+            Self::Unavailable | Self::Unreachable => 503,
+        }
+    }
+
+    /// An error whose detail says what happened, and whose hint says what to do next.
+    pub fn because(self, detail: impl Into<String>, hint: impl Into<String>) -> Problem {
+        Problem { code: self, status: self.http_status(), detail: detail.into(), hint: hint.into() }
+    }
+}
+
+/// An error, served as `application/problem+json`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[error("{detail}")]
+pub struct Problem {
+    #[serde(deserialize_with = "known_code")]
+    pub code: Code,
+    pub status: u16,
+    /// What happened.
+    pub detail: String,
+    /// What to do next.
+    pub hint: String,
+}
+
+impl Problem {
+    /// The form for a terminal or an agent.
+    pub fn to_text(&self) -> String {
+        let [detail, hint] = [&self.detail, &self.hint].map(|it| crate::text::visible(it));
+        format!("error: {detail}\nhint: {hint}")
+    }
+}
+
+/// A newer server's detail and hint are worth showing even when its code is new.
+fn known_code<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Code, D::Error> {
+    Ok(String::deserialize(input)?.parse().unwrap_or(Code::Internal))
+}

@@ -1,0 +1,80 @@
+//! Showing other people's text without obeying it.
+
+use std::borrow::Cow;
+
+/// Replaces control characters, but for tabs and line breaks, with pictures or escapes.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_hidden) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len() + 16);
+    for character in text.chars() {
+        match character {
+            '\0'..='\x1f' if is_hidden(character) => {
+                shown.extend(char::from_u32(0x2400 + u32::from(character)));
+            }
+            _ if is_hidden(character) => shown.extend(character.escape_unicode()),
+            _ => shown.push(character),
+        }
+    }
+    Cow::Owned(shown)
+}
+
+fn is_hidden(character: char) -> bool {
+    let steers_layout = matches!(
+        character,
+        '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}'
+    );
+    steers_layout || (character.is_control() && !matches!(character, '\n' | '\t'))
+}
+
+/// The longest prefix of at most `bytes` that ends on a character boundary.
+pub fn prefix(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// Visible text on one line of about `bytes` at most, with an ellipsis where it was cut.
+pub fn one_line(text: &str, bytes: usize) -> String {
+    let mut line = String::new();
+    for word in text.split_whitespace() {
+        if !line.is_empty() {
+            line.push(' ');
+        }
+        line.push_str(&visible(prefix(word, bytes + 4)));
+        if line.len() > bytes {
+            return format!("{}…", prefix(&line, bytes).trim_end());
+        }
+    }
+    line
+}
+
+/// `1 file`, `2 files`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A size in decimal units.
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        0..1_000 => format!("{bytes} B"),
+        1_000..1_000_000 => format!("{:.0} kB", bytes as f64 / 1e3),
+        1_000_000..1_000_000_000 => format!("{:.1} MB", bytes as f64 / 1e6),
+        _ => format!("{:.2} GB", bytes as f64 / 1e9),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_shown() {
+        assert_eq!(visible("a\x1b[2J\0\r\n\tb\u{202e}\u{9b}"), "a␛[2J␀␍\n\tb\\u{202e}\\u{9b}");
+    }
+
+    #[test]
+    fn a_line_is_cut_between_characters() {
+        assert_eq!(one_line(" 日本語\n\nです ", 7), "日本…");
+        assert_eq!(one_line("two\r\n words", 9), "two words");
+    }
+}

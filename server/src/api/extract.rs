@@ -1,0 +1,90 @@
+//! Extractors. Each refuses with a problem, as handlers do.
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use bytes::Bytes;
+use rookery_protocol::Code;
+use rookery_protocol::limits::MAX_REQUEST_BYTES;
+use rookery_protocol::query::AFTER_HEADER;
+use serde::de::DeserializeOwned;
+
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::identity::{Admin, Caller, Device};
+use crate::retrieval::Asker;
+
+const SEE_SPEC: &str = "/openapi.json describes the request";
+
+impl FromRequestParts<App> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let bearer = header
+            .and_then(|it| it.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        Self::authenticate(&app.db, bearer.map(|(_, token)| token.trim())).await
+    }
+}
+
+impl FromRequestParts<App> for Admin {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        Ok(Caller::from_request_parts(parts, app).await?.admin()?)
+    }
+}
+
+impl FromRequestParts<App> for Device {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        Ok(Caller::from_request_parts(parts, app).await?.device()?)
+    }
+}
+
+impl FromRequestParts<App> for Asker {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let after =
+            parts.headers.get(AFTER_HEADER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Ok(Self {
+            caller: Caller::from_request_parts(parts, app).await?,
+            after: after.unwrap_or(0),
+        })
+    }
+}
+
+/// A JSON body, whatever its declared type: a bearer token, not the type, keeps other sites out.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self> {
+        let bytes = Bytes::from_request(request, app).await.map_err(|rejection| {
+            let code = if rejection.status() == 413 { Code::TooLarge } else { Code::BadRequest };
+            code.because(rejection.body_text(), format!("send at most {MAX_REQUEST_BYTES} bytes"))
+        })?;
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let json = if json.trim_ascii().is_empty() { b"{}" } else { json };
+        let unusable =
+            |error| Code::BadRequest.because(format!("the request is unusable: {error}"), SEE_SPEC);
+        Ok(Self(serde_json::from_slice(json).map_err(unusable)?))
+    }
+}
+
+pub struct Params<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        Ok(Self(
+            query.map_err(|rejection| Code::BadRequest.because(rejection.body_text(), SEE_SPEC))?.0,
+        ))
+    }
+}

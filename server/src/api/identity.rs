@@ -1,0 +1,38 @@
+//! Logging in and enrolling.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use rookery_protocol::identity::{EnrollRequest, Enrolled, Login, LoginRequest};
+
+use super::extract::Body;
+use crate::app::App;
+use crate::error::Result;
+use crate::identity::login::{log_in, log_out};
+use crate::identity::{Caller, enrollment};
+
+/// Trade a password for a token that lasts a day.
+#[utoipa::path(post, path = "/v1/login", tag = "identity", security(()), request_body = LoginRequest,
+    responses((status = 200, description = "Logged in", body = Login)))]
+pub async fn login(
+    State(app): State<App>,
+    Body(request): Body<LoginRequest>,
+) -> Result<Json<Login>> {
+    log_in(&app.db, request).await.map(Json)
+}
+
+/// End the calling login.
+#[utoipa::path(post, path = "/v1/logout", tag = "identity", responses((status = 204, description = "Logged out")))]
+pub async fn logout(State(app): State<App>, caller: Caller) -> Result<StatusCode> {
+    log_out(&app.db, &caller).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Trade a single-use enrollment token for a device's credential.
+#[utoipa::path(post, path = "/v1/enroll", tag = "identity", security(()), request_body = EnrollRequest,
+    responses((status = 200, description = "Enrolled", body = Enrolled)))]
+pub async fn enroll(
+    State(app): State<App>,
+    Body(request): Body<EnrollRequest>,
+) -> Result<Json<Enrolled>> {
+    enrollment::enroll(&app.db, request).await.map(Json)
+}

@@ -1,0 +1,61 @@
+//! The REST door. A handler unpacks, calls the function that does the job, and packs.
+
+mod admin;
+mod extract;
+mod identity;
+mod problem;
+mod query;
+mod service;
+mod sync;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use rookery_protocol::limits::MAX_REQUEST_BYTES;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{Info, OpenApi};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::app::App;
+
+fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(service::alive))
+        .routes(routes!(service::ready))
+        .routes(routes!(service::openapi))
+        .routes(routes!(identity::login))
+        .routes(routes!(identity::logout))
+        .routes(routes!(identity::enroll))
+        .routes(routes!(sync::upload))
+        .routes(routes!(sync::sources))
+        .routes(routes!(sync::backlog))
+        .routes(routes!(query::grep))
+        .routes(routes!(query::search))
+        .routes(routes!(query::sessions))
+        .routes(routes!(query::read))
+        .routes(routes!(query::raw))
+        .routes(routes!(query::diagnostics))
+        .routes(routes!(admin::invite))
+        .routes(routes!(admin::quarantine))
+        .routes(routes!(admin::release))
+}
+
+pub fn router(app: App) -> Router {
+    Router::from(routes())
+        .merge(crate::mcp::router(&app))
+        .fallback(problem::no_route)
+        .method_not_allowed_fallback(problem::wrong_method)
+        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
+        .with_state(app)
+}
+
+/// The OpenAPI document, as JSON.
+pub fn description() -> String {
+    let mut api: OpenApi = routes().into_openapi();
+    api.info = Info::new("Rookery", env!("CARGO_PKG_VERSION"));
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    api.components.get_or_insert_default().add_security_scheme("bearer", bearer);
+    api.security = Some(vec![SecurityRequirement::new("bearer", [""; 0])]);
+    problem::describe_errors(&mut api);
+    api.to_pretty_json().unwrap_or_default()
+}

@@ -1,0 +1,54 @@
+//! Errors as `application/problem+json`.
+
+use axum::Json;
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use rookery_protocol::{Code, Problem};
+use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
+use utoipa::{PartialSchema, ToSchema};
+
+use crate::error::Error;
+
+const PROBLEM_JSON: &str = "application/problem+json";
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let problem = self.for_client();
+        let status =
+            StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let advice = match problem.code {
+            Code::Unauthorized => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
+            Code::Unavailable => Some([(RETRY_AFTER, HeaderValue::from(2))]),
+            _ => None,
+        };
+        (status, advice, [(CONTENT_TYPE, PROBLEM_JSON)], Json(problem)).into_response()
+    }
+}
+
+pub async fn no_route() -> Error {
+    Code::NotFound.because("there is no such route", "/openapi.json lists them").into()
+}
+
+pub async fn wrong_method() -> Error {
+    Code::MethodNotAllowed.because("this route takes another method", "see /openapi.json").into()
+}
+
+/// Any operation may answer with a problem.
+pub fn describe_errors(api: &mut OpenApi) {
+    let schemas = &mut api.components.get_or_insert_default().schemas;
+    schemas.extend([
+        (Problem::name().into(), Problem::schema()),
+        (Code::name().into(), Code::schema()),
+    ]);
+    let content = Content::new(Some(Ref::from_schema_name(Problem::name())));
+    let response =
+        ResponseBuilder::new().description("An error").content(PROBLEM_JSON, content).build();
+    for path in api.paths.paths.values_mut() {
+        let operations =
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete];
+        for operation in operations.into_iter().flatten() {
+            operation.responses.responses.insert("default".into(), response.clone().into());
+        }
+    }
+}

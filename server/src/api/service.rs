@@ -1,0 +1,33 @@
+//! Routes about the server itself.
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use rookery_protocol::Code;
+
+use crate::app::App;
+use crate::error::Result;
+
+/// Whether the process runs.
+#[utoipa::path(get, path = "/livez", tag = "service", security(()), responses((status = 200, description = "It runs", body = String)))]
+pub async fn alive() -> &'static str {
+    "alive\n"
+}
+
+/// Whether the server can take requests.
+#[utoipa::path(get, path = "/readyz", tag = "service", security(()), responses((status = 200, description = "It can", body = String)))]
+pub async fn ready(State(app): State<App>) -> Result<&'static str> {
+    if app.stopping.is_cancelled() {
+        return Err(Code::Unavailable
+            .because("the server is stopping", "try again shortly")
+            .into());
+    }
+    sqlx::query("select").execute(app.db.outside_tenants()).await?;
+    Ok("ready\n")
+}
+
+/// This description.
+#[utoipa::path(get, path = "/openapi.json", tag = "service", security(()), responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
+pub async fn openapi() -> impl IntoResponse {
+    ([(CONTENT_TYPE, "application/json")], super::description())
+}

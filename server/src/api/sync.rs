@@ -1,0 +1,83 @@
+//! Routes for a device's uploads.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::{Body, HttpBody};
+use axum::extract::State;
+use futures_util::TryStreamExt;
+use rookery_protocol::Code;
+use rookery_protocol::limits::MAX_UPLOAD_BYTES;
+use rookery_protocol::sync::{Backlog, HeldSources, Receipts};
+use serde::Deserialize;
+use tokio::time::timeout;
+
+use super::extract::Params;
+use crate::app::App;
+use crate::archive::{admit, held};
+use crate::error::{Error, Result};
+use crate::identity::Device;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Patience {
+    /// How long to wait for the uploads to settle, up to 30,000.
+    wait_ms: Option<u32>,
+}
+
+/// Append to sources. docs/sync.md describes the body.
+#[utoipa::path(post, path = "/v1/sync/appends", tag = "sync",
+    request_body(content = Vec<u8>, content_type = "application/octet-stream"),
+    responses((status = 200, description = "What became of each append", body = Receipts)))]
+pub async fn upload(State(app): State<App>, device: Device, body: Body) -> Result<Json<Receipts>> {
+    let too_large = || {
+        Code::TooLarge.because(
+            "the upload is too large",
+            format!("send at most {MAX_UPLOAD_BYTES} bytes at once"),
+        )
+    };
+    let announced = body.size_hint().exact().unwrap_or(MAX_UPLOAD_BYTES as u64);
+    if announced > MAX_UPLOAD_BYTES as u64 {
+        return Err(too_large().into());
+    }
+    let busy =
+        |_| Code::Unavailable.because("the server is busy with other uploads", "try again shortly");
+    let memory = app.upload_memory.acquire_many(announced.div_ceil(1024) as u32);
+    let _memory = timeout(LONGEST_WAIT, memory).await.map_err(busy)?.map_err(Error::internal)?;
+
+    let broke_off = || Code::BadRequest.because("the upload broke off", "run the sync again");
+    let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::with_capacity(announced as usize));
+    while let Some(piece) = timeout(LONGEST_WAIT, pieces.try_next())
+        .await
+        .ok()
+        .and_then(Result::ok)
+        .ok_or_else(broke_off)?
+    {
+        if bytes.len() + piece.len() > MAX_UPLOAD_BYTES {
+            return Err(too_large().into());
+        }
+        bytes.extend_from_slice(&piece);
+    }
+    admit::upload(&app, device, bytes.into()).await.map(Json)
+}
+
+/// List what the server holds from the calling device.
+#[utoipa::path(get, path = "/v1/sync/sources", tag = "sync",
+    responses((status = 200, description = "Every source", body = HeldSources)))]
+pub async fn sources(State(app): State<App>, device: Device) -> Result<Json<HeldSources>> {
+    held::sources(&app, device).await.map(Json)
+}
+
+/// Say whether the calling device's uploads are searchable yet.
+#[utoipa::path(get, path = "/v1/sync/backlog", tag = "sync", params(Patience),
+    responses((status = 200, description = "What remains", body = Backlog)))]
+pub async fn backlog(
+    State(app): State<App>,
+    device: Device,
+    Params(patience): Params<Patience>,
+) -> Result<Json<Backlog>> {
+    let patience = Duration::from_millis(patience.wait_ms.unwrap_or(0).into());
+    held::backlog(&app, device, patience.min(LONGEST_WAIT)).await.map(Json)
+}

@@ -1,0 +1,28 @@
+//! What a running server's parts share.
+
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::archive::Objects;
+use crate::db::Db;
+use crate::indexing::Indexes;
+
+pub type App = Arc<Shared>;
+
+pub struct Shared {
+    pub db: Db,
+    /// For workers, so that a backlog cannot take the connections that requests need.
+    pub background_db: Db,
+    pub objects: Objects,
+    pub indexes: Indexes,
+    /// Changes whenever a job may have become ready.
+    pub jobs_changed: watch::Sender<()>,
+    /// One permit for each KiB of upload held in memory.
+    pub upload_memory: Semaphore,
+    /// One permit for each upload being decompressed and checked.
+    pub upload_checks: Semaphore,
+    pub public_url: String,
+    pub stopping: CancellationToken,
+}

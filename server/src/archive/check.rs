@@ -1,0 +1,94 @@
+//! What an upload must pass before any of it is stored. The device is not trusted.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use rookery_protocol::limits::{
+    MAX_APPEND_BYTES, MAX_APPENDS, MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PLACES,
+    MAX_UPLOAD_PLAIN_BYTES,
+};
+use rookery_protocol::redact::redact;
+use rookery_protocol::sync::{Append, Place, decode_upload};
+use rookery_protocol::{Code, Problem, directories};
+
+use super::chunks::compress;
+use crate::error::Result;
+
+/// An append whose frame is known to hold exactly its range, redacted.
+pub struct Checked {
+    pub append: Append,
+    pub range: Range<u64>,
+    pub frame: Bytes,
+}
+
+/// One bad append is refused alone, so that it cannot hold up the others.
+pub fn check_upload(body: &Bytes) -> Result<Vec<Result<Checked>>, Problem> {
+    let appends = decode_upload(body)?;
+    let lengths = appends.iter().filter_map(|(append, _)| append.range());
+    let plain_bytes = lengths.fold(0u64, |sum, it| sum.saturating_add(it.end - it.start));
+    if appends.len() > MAX_APPENDS || plain_bytes > MAX_UPLOAD_PLAIN_BYTES as u64 {
+        return Err(Code::TooLarge.because(
+            format!("the upload has {} appends of {plain_bytes} bytes", appends.len()),
+            format!(
+                "send at most {MAX_APPENDS} appends and {MAX_UPLOAD_PLAIN_BYTES} bytes at once"
+            ),
+        ));
+    }
+    Ok(appends.into_iter().map(|(append, frame)| check(append, body.slice_ref(frame))).collect())
+}
+
+fn check(mut append: Append, frame: Bytes) -> Result<Checked> {
+    let fits = |range: &Range<u64>| i64::try_from(range.end).is_ok();
+    let range = append.range().filter(|it| fits(it) && i32::try_from(append.to.generation).is_ok());
+    let range = range.ok_or_else(|| malformed("its positions do not follow each other"))?;
+    let length = (range.end - range.start) as usize;
+    if length > MAX_APPEND_BYTES {
+        let detail = format!("the append decompresses to {length} bytes");
+        let hint = format!("send at most {MAX_APPEND_BYTES} bytes in one append");
+        return Err(Code::TooLarge.because(detail, hint).into());
+    }
+    // Whatever followed the first frame would be stored without having been read.
+    let is_one_frame = zstd::zstd_safe::find_frame_compressed_size(&frame) == Ok(frame.len());
+    let plain = zstd::bulk::decompress(&frame, length).ok();
+    let plain = plain.filter(|plain| is_one_frame && plain.len() == length);
+    let mut plain = plain.ok_or_else(|| malformed("its frame does not hold the stated length"))?;
+
+    let syntax = append.source.role.syntax();
+    let frame = if redact(&mut plain, syntax) == 0 { frame } else { compress(&plain)? };
+    if append.source.role == rookery_protocol::SourceRole::Transcript {
+        for directory in directories::named_in(&plain).into_iter().take(MAX_PLACES) {
+            if !append.places.iter().take(MAX_PLACES).any(|place| place.directory == directory) {
+                append.places.push(Place { directory, ..Place::default() });
+            }
+        }
+    }
+    check_names(&append)?;
+    Ok(Checked { append, range, frame })
+}
+
+fn check_names(append: &Append) -> Result<(), Problem> {
+    let source = &append.source;
+    let names = [&source.session_id, &append.to.proof].into_iter().chain(&source.within);
+    let places = append.places.iter().flat_map(|place| {
+        [&place.worktree, &place.checkout, &place.remote]
+            .into_iter()
+            .flatten()
+            .chain([&place.directory])
+    });
+    let paths = [&source.key, &source.path].into_iter().chain(places);
+    let mut all = names.map(|it| (it, MAX_NAME_BYTES)).chain(paths.map(|it| (it, MAX_PATH_BYTES)));
+    if all.any(|(text, longest)| text.is_empty() || text.len() > longest || text.contains('\0')) {
+        return Err(malformed("a name or path in it is empty, too long or holds NUL"));
+    }
+    if source.session_id.chars().any(char::is_control) {
+        return Err(malformed("its session id holds a control character"));
+    }
+    if append.places.len() > 2 * MAX_PLACES {
+        return Err(malformed("it names too many directories"));
+    }
+    Ok(())
+}
+
+fn malformed(why: &str) -> Problem {
+    Code::BadRequest.because(format!("the append is malformed: {why}"), "see docs/sync.md")
+}

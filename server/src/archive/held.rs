@@ -1,0 +1,78 @@
+//! What a device may learn about its own uploads.
+
+use std::time::Duration;
+
+use rookery_protocol::sync::{Backlog, HeldSource, HeldSources, Position, Stage};
+use tokio::time::{Instant, sleep};
+
+use crate::app::App;
+use crate::error::Result;
+use crate::identity::Device;
+use crate::indexing;
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    key: String,
+    generation: i32,
+    length: i64,
+    proof: String,
+    stamp: i64,
+    /// Null when no job waits.
+    quarantined: Option<bool>,
+}
+
+pub async fn sources(app: &App, device: Device) -> Result<HeldSources> {
+    let mut tx = app.db.begin(device.org).await?;
+    let indexed = app.indexes.reached(device.org, &indexing::head(&mut tx).await?);
+    let rows: Vec<Row> = sqlx::query_as(
+        "select f.key, f.generation, f.length, f.proof, s.stamp,
+             (select j.quarantined_at is not null from jobs j where j.session_id = s.id) as quarantined
+         from sources f join sessions s on s.id = f.session_id where f.device_id = $1",
+    )
+    .bind(device.id)
+    .fetch_all(tx.conn())
+    .await?;
+    let sources = rows.into_iter().map(|row| HeldSource {
+        stage: match row.quarantined {
+            Some(true) => Stage::Quarantined,
+            Some(false) => Stage::Uploaded,
+            None if row.stamp.cast_unsigned() > indexed => Stage::Parsed,
+            None => Stage::Searchable,
+        },
+        position: Position {
+            generation: row.generation.cast_unsigned(),
+            length: row.length.cast_unsigned(),
+            proof: row.proof,
+        },
+        key: row.key,
+    });
+    Ok(HeldSources { sources: sources.collect() })
+}
+
+/// Waits up to `patience` for everything that the device has sent to be searchable or quarantined.
+pub async fn backlog(app: &App, device: Device, patience: Duration) -> Result<Backlog> {
+    let deadline = Instant::now() + patience;
+    let mut pause = Duration::from_millis(2);
+    loop {
+        let mut tx = app.db.begin(device.org).await?;
+        let (pending, quarantined): (i64, i64) = sqlx::query_as(
+            "select count(*) filter (where quarantined_at is null), count(quarantined_at)
+             from jobs j where j.org_id = current_org()
+             and exists (select from sources f where f.session_id = j.session_id and f.device_id = $1)",
+        )
+        .bind(device.id)
+        .fetch_one(tx.conn())
+        .await?;
+        // Read second, so that it covers every job that was seen to be finished.
+        let head = indexing::head(&mut tx).await?;
+        drop(tx);
+        let settled =
+            pending == 0 && app.indexes.view(device.org, &head, deadline).await.is_current;
+        if settled || Instant::now() >= deadline || app.stopping.is_cancelled() {
+            let (pending, quarantined) = (pending.cast_unsigned(), quarantined.cast_unsigned());
+            return Ok(Backlog { pending, quarantined, settled, counter: head.counter });
+        }
+        sleep(pause).await;
+        pause = (pause * 3 / 2).min(Duration::from_millis(100));
+    }
+}

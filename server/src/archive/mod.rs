@@ -1,0 +1,13 @@
+//! The archive: every source's redacted bytes. All else is derived from it.
+
+pub mod admit;
+mod check;
+mod chunks;
+pub mod held;
+mod objects;
+pub mod tidy;
+
+pub use chunks::Reader;
+pub use objects::Objects;
+
+const COMPRESSION_LEVEL: i32 = 3;

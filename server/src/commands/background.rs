@@ -1,0 +1,140 @@
+//! Everything that a server does beside answering requests.
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use sqlx::postgres::PgListener;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::app::App;
+use crate::archive::tidy;
+use crate::error::Result;
+use crate::identity::orgs;
+use crate::ids::{OrgId, random};
+use crate::indexing;
+use crate::queue::workers::{Holder, Workers};
+use crate::queue::{self, Reparse};
+
+pub struct Background(JoinSet<()>);
+
+impl Background {
+    pub async fn start(app: &App, parse_workers: usize, first_retry: Duration) -> Result<Self> {
+        let holder = Holder(i64::from_le_bytes(random()?));
+        let listener = listen(app, holder).await?;
+        let workers = Workers::new(app.clone(), holder, first_retry);
+        let mut tasks = Self(JoinSet::new());
+        for _ in 0..parse_workers {
+            let workers = workers.clone();
+            tasks.on_own_thread(async move || workers.work().await);
+        }
+        for lane in 0..indexing::LANES {
+            let app = app.clone();
+            tasks.on_own_thread(async move || indexing::follow(app, lane).await);
+        }
+        tasks.0.spawn(
+            app.stopping
+                .clone()
+                .run_until_cancelled_owned(relay(app.clone(), holder, listener))
+                .map(drop),
+        );
+        tasks.every(app, 5, "tending leases", move |_| {
+            let workers = workers.clone();
+            async move { workers.tend_leases().await }
+        });
+        tasks.every(app, 5, "checking indexes", |app| async move {
+            app.indexes.nudge_those_behind(&app.background_db).await
+        });
+        tasks.every(app, 60, "compacting the archive", compact);
+        tasks.every(app, 6 * 3600, "sweeping the archive", sweep);
+        tasks.every(app, 6 * 3600, "queueing outdated sessions", reparse_outdated);
+        Ok(tasks)
+    }
+
+    /// For work that computes in line, and would otherwise stall requests.
+    fn on_own_thread(&mut self, work: impl AsyncFnOnce() + Send + 'static) {
+        self.0.spawn_blocking(|| tokio::runtime::Handle::current().block_on(work()));
+    }
+
+    /// Runs a duty now, and again after each pause; sooner after a failure.
+    fn every<Duty>(
+        &mut self,
+        app: &App,
+        seconds: u64,
+        name: &'static str,
+        duty: impl Fn(App) -> Duty + Send + 'static,
+    ) where
+        Duty: Future<Output = Result<()>> + Send,
+    {
+        let app = app.clone();
+        self.0.spawn(
+            app.stopping
+                .clone()
+                .run_until_cancelled_owned(async move {
+                    loop {
+                        let outcome = duty(app.clone()).await;
+                        let failed = outcome
+                            .inspect_err(|error| tracing::warn!(%error, "{name} failed"))
+                            .is_err();
+                        sleep(Duration::from_secs(if failed { seconds.min(60) } else { seconds }))
+                            .await;
+                    }
+                })
+                .map(|_: Option<()>| ()),
+        );
+    }
+
+    /// Waits for the work in hand, once the server is stopping.
+    pub async fn finish(mut self, patience: Duration) {
+        let _ = timeout(patience, async { while self.0.join_next().await.is_some() {} }).await;
+    }
+}
+
+/// This connection's lock is what tells other servers that this one lives.
+async fn listen(app: &App, holder: Holder) -> Result<PgListener> {
+    let mut listener = app.db.listener().await?;
+    sqlx::query("select pg_advisory_lock($1)").bind(holder).execute(&mut listener).await?;
+    listener.listen_all([queue::CHANNEL, indexing::CHANNEL]).await?;
+    Ok(listener)
+}
+
+/// Passes PostgreSQL's notifications on to the parts that wait for them.
+async fn relay(app: App, holder: Holder, mut listener: PgListener) {
+    loop {
+        while let Ok(Some(notification)) = listener.try_recv().await {
+            match (notification.channel(), notification.payload().parse()) {
+                (indexing::CHANNEL, Ok(org)) => app.indexes.nudge(OrgId(org)),
+                _ => app.jobs_changed.send_replace(()),
+            }
+        }
+        drop(listener);
+        listener = loop {
+            sleep(Duration::from_millis(500)).await;
+            if let Ok(listener) = listen(&app, holder).await {
+                break listener;
+            }
+        };
+    }
+}
+
+async fn compact(app: App) -> Result<()> {
+    for org in orgs::all(&app.background_db).await? {
+        tidy::prune(&app.background_db, &app.objects, org).await?;
+        tidy::compact(&app.background_db, &app.objects, org).await?;
+    }
+    Ok(())
+}
+
+async fn sweep(app: App) -> Result<()> {
+    for org in orgs::all(&app.background_db).await? {
+        tidy::sweep(&app.background_db, &app.objects, org).await?;
+    }
+    Ok(())
+}
+
+async fn reparse_outdated(app: App) -> Result<()> {
+    for org in orgs::all(&app.background_db).await? {
+        queue::reparse(&app.background_db, org, Reparse::Outdated).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! The command line.
+
+mod background;
+mod org;
+mod rebuild;
+mod storage;
+mod up;
+
+use clap::{Parser, Subcommand};
+
+pub use storage::create_private_folder;
+
+use crate::error::Result;
+
+/// One memory and one mailbox for a team's coding agents.
+#[derive(Parser)]
+#[command(name = "rookery-server", version)]
+pub struct Cli {
+    #[command(flatten)]
+    location: storage::Location,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Migrate the database and serve until SIGTERM or Ctrl-C
+    Up(up::Up),
+    /// Manage organizations; works beside a running server
+    #[command(subcommand)]
+    Org(org::Org),
+    /// Have every server build its search index anew from the database
+    Reindex(rebuild::Target),
+    /// Parse every session again from the archive, in the background
+    Reparse(rebuild::Target),
+    /// Print the OpenAPI description of the REST API
+    Openapi,
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<()> {
+        // A panic's message can quote the transcript that caused it.
+        std::panic::set_hook(Box::new(|panic| {
+            let place = panic.location().map(ToString::to_string).unwrap_or_default();
+            eprintln!("a thread panicked at {place}");
+        }));
+        match self.command {
+            Command::Up(up) => up.run(&self.location).await,
+            Command::Org(org) => org.run(&self.location).await,
+            Command::Reindex(target) => target.reindex(&self.location).await,
+            Command::Reparse(target) => target.reparse(&self.location).await,
+            Command::Openapi => print(&crate::api::description()),
+        }
+    }
+}
+
+/// Unlike `println!`, survives a closed pipe.
+fn print(line: &str) -> Result<()> {
+    use std::io::Write;
+    writeln!(std::io::stdout(), "{line}").map_err(crate::error::Error::io("printing"))
+}

@@ -1,0 +1,113 @@
+//! `org create` and `org invite`.
+
+use std::io::{IsTerminal, Read};
+
+use clap::{Args, Subcommand};
+use rookery_protocol::Code;
+use rookery_protocol::admin::{Invite, InviteRequest};
+use rookery_protocol::identity::{Role, piped_password};
+
+use super::storage::Location;
+use super::up::{DEFAULT_LISTEN, public_url};
+use crate::db::Db;
+use crate::error::{Error, Result};
+use crate::identity::{enrollment, orgs};
+
+#[derive(Subcommand)]
+pub enum Org {
+    /// Create an organization and its first admin, and print that admin's enrollment token
+    Create {
+        #[command(flatten)]
+        token: TokenOptions,
+        #[arg(long, value_name = "EMAIL")]
+        admin: String,
+        /// Read the admin's password from standard input
+        #[arg(long)]
+        password_stdin: bool,
+    },
+    /// Print an enrollment token for a new person, or for someone's next device
+    Invite {
+        #[command(flatten)]
+        token: TokenOptions,
+        email: String,
+        #[arg(long, default_value = "member")]
+        role: Role,
+    },
+}
+
+#[derive(Args)]
+pub struct TokenOptions {
+    /// The organization's short name
+    slug: String,
+    /// The URL for the token to carry [default: that of the last `up`]
+    #[arg(long, value_name = "URL", value_parser = public_url)]
+    public_url: Option<String>,
+    #[arg(long)]
+    json: bool,
+}
+
+impl Org {
+    pub async fn run(self, location: &Location) -> Result<()> {
+        match self {
+            Self::Create { token, admin, password_stdin } => {
+                let password = read_password(password_stdin)?;
+                let create = async |db: &Db| {
+                    orgs::create(db, &token.slug, &admin, password, &token.url(db).await?).await
+                };
+                token.print(&location.with_db(create).await?)
+            }
+            Self::Invite { token, email, role } => {
+                let invite = async |db: &Db| {
+                    let url = token.url(db).await?;
+                    let mut tx = db.begin(orgs::named(db, &token.slug).await?).await?;
+                    let invite =
+                        enrollment::issue(&mut tx, &InviteRequest { email, role }, &url).await?;
+                    tx.commit().await.map(|()| invite)
+                };
+                token.print(&location.with_db(invite).await?)
+            }
+        }
+    }
+}
+
+impl TokenOptions {
+    async fn url(&self, db: &Db) -> Result<String> {
+        let query = sqlx::query_scalar("select public_url from instance");
+        let recorded: Option<String> = query.fetch_one(db.outside_tenants()).await?;
+        Ok(self.public_url.clone().or(recorded).unwrap_or(format!("http://{DEFAULT_LISTEN}")))
+    }
+
+    fn print(&self, Invite { enroll_token, expires_at }: &Invite) -> Result<()> {
+        let org = &self.slug;
+        super::print(&if self.json {
+            serde_json::json!({ "org": org, "enroll_token": enroll_token, "expires_at": expires_at }).to_string()
+        } else {
+            let day = expires_at.strftime("%F");
+            format!(
+                "To enroll one device in `{org}`, run this on it before {day}:\n\n  rookery enroll {enroll_token}"
+            )
+        })
+    }
+}
+
+fn read_password(from_stdin: bool) -> Result<String> {
+    if from_stdin {
+        let mut piped = String::new();
+        std::io::stdin()
+            .take(64 * 1024)
+            .read_to_string(&mut piped)
+            .map_err(Error::io("reading the password"))?;
+        return Ok(piped_password(&piped).into());
+    }
+    if !std::io::stdin().is_terminal() {
+        let hint = "pipe it in with `--password-stdin`";
+        return Err(Code::PasswordRequired.because("the admin needs a password", hint).into());
+    }
+    let ask =
+        |prompt| rpassword::prompt_password(prompt).map_err(Error::io("reading the password"));
+    let password = ask("Password for the admin: ")?;
+    if password != ask("Again: ")? {
+        return Err(Code::BadRequest.because("the two passwords differ", "try again").into());
+    }
+    Ok(password)
+}

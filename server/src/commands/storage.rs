@@ -1,0 +1,92 @@
+//! The data folder and the database that a command works on.
+
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use rookery_protocol::Code;
+
+use crate::db::{Cluster, Db};
+use crate::error::{Error, Result};
+
+#[derive(Args)]
+pub struct Location {
+    /// The data folder [default: $XDG_DATA_HOME/rookery/server]
+    #[arg(long, global = true, env = "ROOKERY_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// PostgreSQL 15 or later; without it, a private cluster runs in the data folder
+    #[arg(long, global = true, env = "DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    database_url: Option<String>,
+}
+
+pub struct Storage {
+    pub db: Db,
+    pub cluster: Option<Cluster>,
+}
+
+impl Location {
+    /// The data folder, made if it is missing.
+    pub fn folder(&self) -> Result<PathBuf> {
+        let variable =
+            |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
+        let data_home =
+            variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
+        let folder = self.data.clone().or_else(|| Some(data_home?.join("rookery/server")));
+        let folder = folder.ok_or_else(|| {
+            Code::BadConfiguration.because("HOME is not set", "pass `--data DIR`")
+        })?;
+        let made = fs::create_dir_all(&folder).and_then(|()| folder.canonicalize());
+        made.map_err(Error::io(format!("making the data folder {}", folder.display())))
+    }
+
+    /// With `beside_server`, a running server's private cluster is used instead of waited for.
+    pub async fn open(&self, beside_server: bool) -> Result<Storage> {
+        let (options, cluster) = match self.database_url.as_deref().map(str::trim) {
+            Some(url) if !url.is_empty() => {
+                let options = url.parse().map_err(|error| {
+                    let hint = "write it as postgres://USER:PASSWORD@HOST/DATABASE";
+                    Code::BadConfiguration
+                        .because(format!("DATABASE_URL is unusable: {error}"), hint)
+                })?;
+                (options, None)
+            }
+            _ => {
+                let cluster = Cluster::open(&self.folder()?, beside_server).await?;
+                (cluster.options(), Some(cluster))
+            }
+        };
+        match (Db::open(options).await, cluster) {
+            (Ok(db), cluster) => Ok(Storage { db, cluster }),
+            (Err(error), None) => Err(error),
+            (Err(error), Some(cluster)) => {
+                cluster.stop().await;
+                Err(error)
+            }
+        }
+    }
+
+    /// Runs one short task on the database, whether or not a server is up.
+    pub async fn with_db<T>(&self, task: impl AsyncFnOnce(&Db) -> Result<T>) -> Result<T> {
+        let storage = self.open(true).await?;
+        let outcome = task(&storage.db).await;
+        storage.close().await;
+        outcome
+    }
+}
+
+impl Storage {
+    pub async fn close(self) {
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(2), self.db.close()).await;
+        if let Some(cluster) = self.cluster {
+            cluster.stop().await;
+        }
+    }
+}
+
+/// A folder that only its owner can enter.
+pub fn create_private_folder(path: &Path) -> Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    let closed = made.and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(0o700)));
+    closed.map_err(Error::io(format!("making {}", path.display())))
+}

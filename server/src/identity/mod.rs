@@ -1,0 +1,33 @@
+//! Organizations, people and devices, and the credentials that speak for them.
+
+mod caller;
+pub mod enrollment;
+pub mod login;
+pub mod orgs;
+mod password;
+mod secret;
+
+use rookery_protocol::limits::MAX_NAME_BYTES;
+use rookery_protocol::{Code, Problem};
+
+pub use caller::{Admin, Caller, Device};
+
+/// E-mail addresses compare without case or surrounding space.
+fn normal_email(given: &str) -> Result<String, Problem> {
+    let email = given.trim().to_lowercase();
+    let is_plain = !email.chars().any(|c| c.is_whitespace() || c.is_control());
+    match email.split_once('@') {
+        Some((name, host))
+            if !name.is_empty()
+                && !host.is_empty()
+                && is_plain
+                && email.len() <= MAX_NAME_BYTES =>
+        {
+            Ok(email)
+        }
+        _ => Err(Code::BadRequest.because(
+            format!("`{}` is no e-mail address", rookery_protocol::text::one_line(given, 80)),
+            "write it as name@example.com",
+        )),
+    }
+}

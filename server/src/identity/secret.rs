@@ -1,0 +1,47 @@
+//! Random secrets that name their organization. Only their hashes are stored.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use uuid::Uuid;
+
+use crate::error::Result;
+use crate::ids::{OrgId, random};
+
+/// The prefix tells people, and redaction, what they are looking at.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Login,
+    Device,
+    Invite,
+}
+
+pub struct Secret {
+    pub org: OrgId,
+    text: String,
+}
+
+impl Secret {
+    pub fn generate(purpose: Purpose, org: OrgId) -> Result<Self> {
+        let prefix = match purpose {
+            Purpose::Login => "rkl",
+            Purpose::Device => "rkd",
+            Purpose::Invite => "rki",
+        };
+        let body = URL_SAFE_NO_PAD.encode([&org.0.as_bytes()[..], &random::<32>()?].concat());
+        Ok(Self { org, text: format!("{prefix}_{body}") })
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let body = URL_SAFE_NO_PAD.decode(text.split_once('_')?.1).ok()?;
+        Some(Self { org: OrgId(Uuid::from_bytes(*body.first_chunk()?)), text: text.into() })
+    }
+
+    /// 256 random bits need no slow hash.
+    pub fn hash(&self) -> [u8; 32] {
+        blake3::hash(self.text.as_bytes()).into()
+    }
+
+    pub fn reveal(self) -> String {
+        self.text
+    }
+}

@@ -1,0 +1,64 @@
+//! Typed ids, so that one cannot be passed for another.
+
+use uuid::Uuid;
+
+use crate::error::{Error, Result};
+
+macro_rules! id {
+    ($($name:ident($inner:ty);)+) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
+        #[sqlx(transparent)]
+        pub struct $name(pub $inner);
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )+};
+}
+
+id! {
+    OrgId(Uuid);
+    UserId(Uuid);
+    DeviceId(Uuid);
+    ObjectId(Uuid);
+    SessionId(i64);
+    SourceId(i64);
+    BlockId(i64);
+}
+
+impl From<SessionId> for rookery_index::SessionKey {
+    fn from(id: SessionId) -> Self {
+        Self(id.0.cast_unsigned())
+    }
+}
+
+impl From<rookery_index::SessionKey> for SessionId {
+    fn from(key: rookery_index::SessionKey) -> Self {
+        Self(key.0.cast_signed())
+    }
+}
+
+impl From<BlockId> for rookery_index::BlockKey {
+    fn from(id: BlockId) -> Self {
+        Self(id.0.cast_unsigned())
+    }
+}
+
+pub fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(Error::internal)?;
+    Ok(bytes)
+}
+
+/// The `SESSION` of an address. Its first letter is no hex digit, so it cannot be taken for the
+/// start of a harness's id.
+pub fn short_session_id() -> Result<String> {
+    const FIRST: &[u8; 16] = b"ghjkmnpqrstvwxyz";
+    const REST: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+    let [first, rest @ ..] = random::<7>()?;
+    let rest = rest.map(|byte| REST[usize::from(byte) % REST.len()]);
+    let first = FIRST[usize::from(first) % FIRST.len()];
+    Ok([first].into_iter().chain(rest).map(char::from).collect())
+}

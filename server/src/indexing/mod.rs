@@ -1,0 +1,156 @@
+//! Keeps each organization's index in step with PostgreSQL.
+//!
+//! Every change to a session raises its organization's counter and stamps the session with it. An
+//! index records the counter that it has reached, and catches up from there.
+
+mod follower;
+
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rookery_index::{Index, Progress};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, timeout_at};
+use uuid::Uuid;
+
+pub use follower::follow;
+
+use crate::db::{Db, TenantTx};
+use crate::error::Result;
+use crate::ids::{OrgId, SessionId};
+
+/// `NOTIFY` channel: the organization in the payload has changed.
+pub const CHANNEL: &str = "rookery_index";
+/// How many writers may be open. Each organization always uses the same one.
+pub const LANES: usize = 2;
+
+/// Where the database stands.
+pub async fn head(tx: &mut TenantTx) -> Result<Progress> {
+    let query = sqlx::query_as("select epoch, counter from orgs where id = current_org()");
+    let (epoch, counter) = query.fetch_one(tx.conn()).await?;
+    Ok(progress(epoch, counter))
+}
+
+fn progress(epoch: Uuid, counter: i64) -> Progress {
+    Progress { epoch: epoch.as_u128(), counter: counter.cast_unsigned() }
+}
+
+/// Records a change. The counter's row stays locked until the commit, so stamps commit in order.
+pub async fn stamp(tx: &mut TenantTx, session: SessionId) -> Result<()> {
+    let stamp = sqlx::query(
+        "with raised as (
+             update orgs set counter = counter + 1 where id = current_org()
+             returning counter, pg_notify($2, id::text)
+         )
+         update sessions set stamp = (select counter from raised) where id = $1",
+    );
+    stamp.bind(session).bind(CHANNEL).execute(tx.conn()).await?;
+    Ok(())
+}
+
+/// Makes every server build this organization's index anew.
+pub async fn start_new_epoch(db: &Db, org: OrgId) -> Result<()> {
+    let renew =
+        "update orgs set epoch = gen_random_uuid() where id = $1 returning pg_notify($2, id::text)";
+    sqlx::query(renew).bind(org).bind(CHANNEL).execute(db.outside_tenants()).await?;
+    Ok(())
+}
+
+pub struct Indexes {
+    folder: PathBuf,
+    orgs: Mutex<HashMap<OrgId, watch::Sender<State>>>,
+    lanes: [Lane; LANES],
+}
+
+#[derive(Clone, Default)]
+struct State {
+    index: Option<Arc<Index>>,
+    /// The database's counter when the index was opened. Short of it, history is missing.
+    baseline: u64,
+    is_damaged: bool,
+}
+
+#[derive(Default)]
+struct Lane {
+    waiting: Mutex<VecDeque<OrgId>>,
+    nudged: Notify,
+}
+
+/// An index to query, and whether it holds all that the query needs.
+pub struct View {
+    pub index: Option<Arc<Index>>,
+    pub is_current: bool,
+}
+
+impl State {
+    fn reached(&self, epoch: u128) -> Option<u64> {
+        let progress = self.index.as_ref().filter(|_| !self.is_damaged)?.progress()?;
+        (progress.epoch == epoch).then_some(progress.counter)
+    }
+
+    fn covers(&self, needed: &Progress) -> bool {
+        self.reached(needed.epoch)
+            .is_some_and(|reached| reached >= needed.counter.max(self.baseline))
+    }
+}
+
+impl Indexes {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, orgs: Mutex::default(), lanes: Default::default() }
+    }
+
+    fn state(&self, org: OrgId) -> watch::Sender<State> {
+        lock(&self.orgs).entry(org).or_default().clone()
+    }
+
+    /// Has the organization's index look for changes.
+    pub fn nudge(&self, org: OrgId) {
+        let lane = &self.lanes[(org.0.as_u128() % LANES as u128) as usize];
+        let mut waiting = lock(&lane.waiting);
+        if !waiting.contains(&org) {
+            waiting.push_back(org);
+        }
+        lane.nudged.notify_one();
+    }
+
+    /// The slow poll behind `NOTIFY`.
+    pub async fn nudge_those_behind(&self, db: &Db) -> Result<()> {
+        let query = sqlx::query_as("select id, epoch, counter from orgs");
+        let heads: Vec<(OrgId, Uuid, i64)> = query.fetch_all(db.outside_tenants()).await?;
+        for (org, epoch, counter) in heads {
+            let head = progress(epoch, counter);
+            if self.state(org).borrow().reached(head.epoch) != Some(head.counter) {
+                self.nudge(org);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn report_damage(&self, org: OrgId) {
+        self.state(org).send_modify(|state| state.is_damaged = true);
+        self.nudge(org);
+    }
+
+    /// The counter up to which changes are searchable here.
+    pub fn reached(&self, org: OrgId, head: &Progress) -> u64 {
+        self.state(org).borrow().reached(head.epoch).unwrap_or(0)
+    }
+
+    /// Waits until `deadline` at most for the index to reach `needed`.
+    pub async fn view(&self, org: OrgId, needed: &Progress, deadline: Instant) -> View {
+        let mut changes = self.state(org).subscribe();
+        if !changes.borrow().covers(needed) {
+            self.nudge(org);
+            let _ = timeout_at(deadline, changes.wait_for(|state| state.covers(needed))).await;
+        }
+        let state = changes.borrow();
+        let index = state.reached(needed.epoch).and(state.index.clone());
+        View { index, is_current: state.covers(needed) }
+    }
+}
+
+/// Nothing under these locks can be left half done by a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

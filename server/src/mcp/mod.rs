@@ -1,0 +1,96 @@
+//! The MCP door: streamable HTTP without sessions, so that any server can take any request.
+
+mod tools;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::http::request::Parts;
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rookery_protocol::limits::MAX_REQUEST_BYTES;
+use rookery_protocol::mcp::{INSTRUCTIONS, SERVER_NAME, TOOLS};
+
+use crate::app::App;
+use crate::retrieval::Asker;
+
+pub fn router(app: &App) -> Router<App> {
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(MAX_REQUEST_BYTES)
+        // That check is against DNS rebinding, which gains nothing without a bearer token.
+        .disable_allowed_hosts();
+    let handler = Handler(app.clone());
+    let service = StreamableHttpService::new(
+        move || Ok(handler.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
+    Router::new()
+        .route_service("/mcp", service)
+        .route_layer(middleware::from_fn_with_state(app.clone(), authenticate))
+}
+
+async fn authenticate(asker: Asker, mut request: Request, next: Next) -> Response {
+    request.extensions_mut().insert(asker);
+    next.run(request).await
+}
+
+#[derive(Clone)]
+struct Handler(App);
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(SERVER_NAME, env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = serde_json::from_str(TOOLS)
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        Ok(ListToolsResult::with_all_items(tools))
+    }
+
+    /// The answer is one text block. With structured content beside it, some harnesses hide the
+    /// text and others show both.
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let asker =
+            context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Asker>());
+        let asker =
+            asker.ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?;
+        let result =
+            match tools::call(&self.0, asker, &call.name, call.arguments.unwrap_or_default()).await
+            {
+                None => {
+                    return Err(ErrorData::invalid_params(
+                        format!("there is no tool `{}`", call.name),
+                        None,
+                    ));
+                }
+                Some(Ok(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
+                Some(Err(error)) => {
+                    CallToolResult::error(vec![ContentBlock::text(error.for_client().to_text())])
+                }
+            };
+        Ok(result.into())
+    }
+}

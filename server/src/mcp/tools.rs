@@ -1,0 +1,121 @@
+//! From a tool's arguments to the same call that REST makes.
+
+use rookery_protocol::query::{GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
+use rookery_protocol::{Code, Problem};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::app::App;
+use crate::error::Result;
+use crate::retrieval::render::{Door, Style};
+use crate::retrieval::{Answer, Asker, find, read, sessions};
+
+type Arguments = Map<String, Value>;
+
+/// Tools take these beside their other arguments, which models find easier than a nested object.
+const FILTERS: &[&str] = &[
+    "agent",
+    "repo",
+    "branch",
+    "user",
+    "device",
+    "session",
+    "kind",
+    "tool",
+    "since",
+    "until",
+    "include_injected",
+    "no_subagents",
+];
+
+/// `None` when there is no such tool.
+pub async fn call(
+    app: &App,
+    asker: &Asker,
+    name: &str,
+    arguments: Arguments,
+) -> Option<Result<String>> {
+    let answer = async {
+        Ok(Some(match name {
+            "grep" => {
+                let request: GrepRequest = filtered(arguments)?;
+                text(find::grep(app, asker, &request).await?, request.max_bytes)?
+            }
+            "search" => {
+                let request: SearchRequest = filtered(arguments)?;
+                text(find::search(app, asker, &request).await?, request.max_bytes)?
+            }
+            "sessions" => {
+                let request: SessionsRequest = filtered(arguments)?;
+                text(sessions::list(app, asker, &request).await?, request.max_bytes)?
+            }
+            "read" => {
+                let request: ReadRequest = plain(arguments)?;
+                text(read::read(app, asker, &request).await?, request.max_bytes)?
+            }
+            _ => return Ok(None),
+        }))
+    };
+    answer.await.transpose()
+}
+
+fn text(answer: impl Answer, max_bytes: Option<u32>) -> Result<String, Problem> {
+    Ok(answer.to_text(Style::new(Door::Mcp, max_bytes)?))
+}
+
+/// Models fill the arguments that they do not mean to give with null or an empty string.
+fn given(arguments: Arguments) -> impl Iterator<Item = (String, Value)> {
+    arguments.into_iter().filter(|(_, value)| !value.is_null() && value != "")
+}
+
+fn filtered<T: DeserializeOwned>(arguments: Arguments) -> Result<T, Problem> {
+    let (filters, mut rest): (Arguments, Arguments) =
+        given(arguments).partition(|(name, _)| FILTERS.contains(&name.as_str()));
+    rest.entry("filters").or_insert(filters.into());
+    plain(rest)
+}
+
+fn plain<T: DeserializeOwned>(arguments: Arguments) -> Result<T, Problem> {
+    serde_json::from_value(given(arguments).collect()).map_err(|error| {
+        Code::BadRequest
+            .because(format!("the arguments are unusable: {error}"), "see the tool's input schema")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_advertised_argument_is_accepted() {
+        let tools: Vec<Value> = serde_json::from_str(rookery_protocol::mcp::TOOLS).unwrap();
+        for tool in tools {
+            let example = |(name, schema): (&String, &Value)| {
+                let value = match (name.as_str(), schema["type"].as_str()) {
+                    ("agent", _) => json!("claude, codex"),
+                    ("kind", _) => json!("user"),
+                    (_, Some("boolean")) => json!(true),
+                    (_, Some("integer")) => json!(1),
+                    _ => schema["enum"].get(1).cloned().unwrap_or(json!("x")),
+                };
+                (name.clone(), value)
+            };
+            let all = tool["inputSchema"]["properties"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(example)
+                .collect();
+            let accepted = match tool["name"].as_str().unwrap() {
+                "grep" => filtered::<GrepRequest>(all).map(drop),
+                "search" => filtered::<SearchRequest>(all).map(drop),
+                "sessions" => filtered::<SessionsRequest>(all).map(drop),
+                "read" => plain::<ReadRequest>(all).map(drop),
+                other => panic!("`{other}` has no case"),
+            };
+            assert_eq!(accepted, Ok(()));
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Message numbers. A key keeps its number for ever, which is what makes addresses stable.
+
+use std::collections::HashMap;
+
+use rookery_transcript::Key;
+
+use crate::db::TenantTx;
+use crate::error::Result;
+use crate::ids::SessionId;
+
+/// An append rewrites only the last page.
+const KEYS_PER_PAGE: usize = 512;
+
+pub struct Numbers {
+    session: SessionId,
+    keys: Vec<Key>,
+    by_key: HashMap<Key, u32>,
+    saved: usize,
+}
+
+impl Numbers {
+    pub async fn load(tx: &mut TenantTx, session: SessionId) -> Result<Self> {
+        let query =
+            sqlx::query_scalar("select keys from message_keys where session_id = $1 order by page");
+        let pages: Vec<Vec<u8>> = query.bind(session).fetch_all(tx.conn()).await?;
+        let encoded = pages.iter().flat_map(|page| page.as_chunks().0);
+        let keys: Vec<Key> = encoded.map(|bytes| Key(u64::from_le_bytes(*bytes))).collect();
+        let by_key = keys.iter().copied().zip(1..).collect();
+        Ok(Self { session, saved: keys.len(), keys, by_key })
+    }
+
+    pub fn last(&self) -> u32 {
+        self.keys.len() as u32
+    }
+
+    pub fn get(&self, key: Key) -> Option<u32> {
+        self.by_key.get(&key).copied()
+    }
+
+    pub fn assign(&mut self, key: Key) -> u32 {
+        *self.by_key.entry(key).or_insert_with(|| {
+            self.keys.push(key);
+            self.keys.len() as u32
+        })
+    }
+
+    pub async fn save(&self, tx: &mut TenantTx) -> Result<()> {
+        if self.saved == self.keys.len() {
+            return Ok(());
+        }
+        let changed = self.keys.chunks(KEYS_PER_PAGE).zip(0..).skip(self.saved / KEYS_PER_PAGE);
+        let (keys, pages): (Vec<Vec<u8>>, Vec<i32>) = changed
+            .map(|(keys, page)| (keys.iter().flat_map(|key| key.0.to_le_bytes()).collect(), page))
+            .unzip();
+        let save = sqlx::query(
+            "insert into message_keys (session_id, page, keys) select $1, * from unnest($2, $3)
+             on conflict (session_id, page) do update set keys = excluded.keys",
+        );
+        save.bind(self.session).bind(pages).bind(keys).execute(tx.conn()).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! Replaces previews of long tool outputs with the whole text, in whichever order the two arrive.
+
+use rookery_protocol::limits::MAX_LINE_BYTES;
+use serde::{Deserialize, Serialize};
+
+use super::intake::Intake;
+use super::{Failure, Session, blame};
+use crate::app::App;
+use crate::archive::Reader;
+use crate::db::TenantTx;
+use crate::ids::SourceId;
+
+/// A message whose whole text is in a file of its own.
+#[derive(Serialize, Deserialize)]
+pub struct Output {
+    name: String,
+    pub number: u32,
+    /// The source, generation and length that the message now shows.
+    shown: Option<(i64, i32, i64)>,
+}
+
+impl Output {
+    pub fn awaited(name: String, number: u32) -> Self {
+        Self { name, number, shown: None }
+    }
+}
+
+pub async fn fill_in(
+    app: &App,
+    tx: &mut TenantTx,
+    session: &Session,
+    intake: &mut Intake,
+) -> Result<(), Failure> {
+    if intake.summary.outputs.is_empty() {
+        return Ok(());
+    }
+    let files: Vec<(String, SourceId, i32, i64)> = sqlx::query_as(
+        "select f.path, f.id, f.generation, f.length from sessions s join sources f on f.session_id = s.id
+         where (s.id = $1 or (s.native_id = $2 and s.owner_id = $3 and s.agent = $4 and s.within = ''))
+         and f.role = 'output' and f.length > 0 order by f.length desc, f.id",
+    )
+    .bind(session.id)
+    .bind(&session.within)
+    .bind(session.owner_id)
+    .bind(session.agent.as_str())
+    .fetch_all(tx.conn())
+    .await?;
+    for output in &mut intake.summary.outputs {
+        let file = files.iter().find(|(path, ..)| path.rsplit('/').next() == Some(&output.name));
+        let Some(&(_, source, generation, length)) = file else { continue };
+        let version = Some((source.0, generation, length));
+        if output.shown == version {
+            continue;
+        }
+        let Some(entry) = intake.blocks.entry(tx, output.number).await? else { continue };
+        let range = 0..length.cast_unsigned().min(MAX_LINE_BYTES as u64);
+        let bytes = Reader { source, generation, range }
+            .all(tx, &app.objects)
+            .await
+            .map_err(blame(source))?;
+        let text =
+            String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        intake.blocks.put(tx, entry, text.into_owned()).await?;
+        output.shown = version;
+    }
+    Ok(())
+}

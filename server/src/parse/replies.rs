@@ -1,0 +1,100 @@
+//! Model replies and their tokens. A reply that is reported several times counts once.
+
+use std::collections::HashMap;
+
+use postgres_types::Type;
+use rookery_transcript::{Key, Reply};
+
+use crate::db::copy::Rows;
+use crate::db::{TenantTx, storable};
+use crate::error::Result;
+use crate::ids::SessionId;
+
+/// Keeps any sum of counts within a `bigint`, whatever a transcript claims.
+const MOST_TOKENS: u64 = 1 << 36;
+
+/// Each reply, with the number of its last message.
+#[derive(Default)]
+pub struct Replies(HashMap<Key, (Reply, u32)>);
+
+impl Replies {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn keys(&self) -> Vec<i64> {
+        self.0.keys().map(|key| key.0.cast_signed()).collect()
+    }
+
+    /// Counts grow while a reply streams, so the largest is the true one.
+    pub fn add(&mut self, reply: Reply, number: u32) {
+        let Some((known, last)) = self.0.get_mut(&reply.key) else {
+            self.0.insert(reply.key, (reply, number));
+            return;
+        };
+        let (most, new) = (&mut known.tokens, reply.tokens);
+        most.input = most.input.max(new.input);
+        most.output = most.output.max(new.output);
+        most.cache_read = most.cache_read.max(new.cache_read);
+        most.cache_write = most.cache_write.max(new.cache_write);
+        *last = number.max(*last);
+    }
+
+    pub async fn save(&self, tx: &mut TenantTx, session: SessionId) -> Result<()> {
+        let mut columns = [const { Type::INT8 }; 8];
+        columns[7] = Type::TEXT;
+        let mut rows = Rows::new(columns);
+        for (key, (reply, number)) in &self.0 {
+            let tokens = &reply.tokens;
+            let [input, output, cache_read, cache_write] =
+                [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write]
+                    .map(|count| count.min(MOST_TOKENS).cast_signed());
+            let milliseconds = reply.time.map(|time| time.as_millisecond().max(0));
+            let model = reply.model.as_deref().map(storable);
+            let (key, number) = (key.0.cast_signed(), i64::from(*number));
+            rows.push([
+                &key,
+                &number,
+                &milliseconds,
+                &input,
+                &output,
+                &cache_read,
+                &cache_write,
+                &model,
+            ])?;
+        }
+        let prepare = "create temporary table if not exists new_replies (
+            key int8, number int8, milliseconds int8,
+            input int8, output int8, cache_read int8, cache_write int8, model text
+        ) on commit delete rows";
+        sqlx::query(prepare).execute(tx.conn()).await?;
+        rows.send(tx, "copy new_replies from stdin (format binary)").await?;
+        let merge = sqlx::query(
+            "insert into replies as r (session_id, key, message_number, replied_at,
+                 input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, model)
+             select $1, key, number, to_timestamp(milliseconds / 1000.0),
+                 input, output, cache_read, cache_write, model
+             from new_replies order by key
+             on conflict (session_id, key) do update set
+                 message_number = greatest(r.message_number, excluded.message_number),
+                 input_tokens = greatest(r.input_tokens, excluded.input_tokens),
+                 output_tokens = greatest(r.output_tokens, excluded.output_tokens),
+                 cache_read_tokens = greatest(r.cache_read_tokens, excluded.cache_read_tokens),
+                 cache_write_tokens = greatest(r.cache_write_tokens, excluded.cache_write_tokens)",
+        );
+        merge.bind(session).execute(tx.conn()).await?;
+        Ok(())
+    }
+}
+
+pub async fn total(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
+    let total = sqlx::query(
+        "update sessions s set (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens) = (
+             select coalesce(sum(r.input_tokens), 0), coalesce(sum(r.output_tokens), 0),
+                 coalesce(sum(r.cache_read_tokens), 0), coalesce(sum(r.cache_write_tokens), 0)
+             from replies r where r.session_id = s.id and not r.copied
+         ) where s.id = any($1)",
+    );
+    total.bind(sessions).execute(tx.conn()).await?;
+    Ok(())
+}

@@ -1,0 +1,160 @@
+//! Turns filters into conditions on sessions, and into the scope of an index query.
+
+use std::time::Instant;
+
+use jiff::Timestamp;
+use rookery_index::{Scope, Sessions};
+use rookery_protocol::query::Filters;
+use rookery_protocol::{Code, Kind, Problem, directories, repo};
+
+use super::{Sql, names, push_visible, select_visible, times};
+use crate::db::{TenantTx, storable};
+use crate::error::Result;
+use crate::identity::Caller;
+use crate::ids::SessionId;
+
+const MOST_VALUES: usize = 100;
+
+pub struct Period {
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl Period {
+    pub fn of(filters: &Filters) -> Result<Self, Problem> {
+        let now = Timestamp::now();
+        Ok(Self {
+            since: times::parse("since", filters.since.as_deref(), now)?,
+            until: times::parse("until", filters.until.as_deref(), now)?,
+        })
+    }
+}
+
+pub async fn scope(
+    tx: &mut TenantTx,
+    caller: &Caller,
+    filters: &Filters,
+    deadline: Instant,
+) -> Result<Scope> {
+    let period = Period::of(filters)?;
+    let mut sql = select_visible("select s.id from sessions s", caller);
+    let is_narrowed = narrow(&mut sql, tx, caller, filters).await?;
+    if !is_narrowed {
+        // Most sessions are open to all, so the rest make the shorter list.
+        sql = Sql::new("select s.id from sessions s where s.org_id = current_org()");
+        sql.push(" and s.visibility <> 'organization' and not");
+        push_visible(&mut sql, caller);
+    }
+    let listed: Vec<SessionId> = sql.build_query_scalar().fetch_all(tx.conn()).await?;
+    let listed = listed.into_iter().map(Into::into).collect();
+
+    let by_default = |kind: &&Kind| filters.kind.is_empty() && **kind != Kind::Injected;
+    let asked = |kind: &&Kind| {
+        filters.kind.contains(kind) || (filters.include_injected && **kind == Kind::Injected)
+    };
+    let bound = |time: Option<Timestamp>, open| time.map_or(open, Timestamp::as_millisecond);
+    Ok(Scope {
+        sessions: if is_narrowed { Sessions::Only(listed) } else { Sessions::AllBut(listed) },
+        kinds: Kind::ALL.iter().filter(|kind| by_default(kind) || asked(kind)).copied().collect(),
+        tools: filters.tool.clone(),
+        time: bound(period.since, i64::MIN)..bound(period.until, i64::MAX),
+        deadline,
+    })
+}
+
+/// Adds the filters that concern whole sessions. Returns whether there were any.
+pub async fn narrow(
+    sql: &mut Sql,
+    tx: &mut TenantTx,
+    caller: &Caller,
+    filters: &Filters,
+) -> Result<bool> {
+    let Filters { agent, repo, branch, user, device, session, tool, no_subagents, .. } = filters;
+    if [repo, branch, user, device, session, tool].iter().any(|values| values.len() > MOST_VALUES) {
+        let hint = format!("give each filter at most {MOST_VALUES} values");
+        return Err(Code::TooLarge.because("a filter has too many values", hint).into());
+    }
+    if !agent.is_empty() {
+        sql.push(" and s.agent = any(")
+            .push_bind(agent.iter().map(|it| it.as_str()).collect::<Vec<_>>());
+        sql.push(")");
+    }
+    any_of(sql, repo, push_repo);
+    any_of(sql, branch, |sql, branch| {
+        sql.push("exists (select from unnest(s.branches) b where b like ")
+            .push_bind(like(branch))
+            .push(")");
+    });
+    any_of(sql, user, |sql, user| {
+        if user.eq_ignore_ascii_case("me") {
+            sql.push("s.owner_id = ").push_bind(caller.user);
+        } else {
+            let email = like(&user.to_lowercase()) + if user.contains('@') { "" } else { "@%" };
+            sql.push("s.owner_id in (select id from users where email like ")
+                .push_bind(email)
+                .push(")");
+        }
+    });
+    any_of(sql, device, |sql, device| {
+        sql.push(
+            "s.id in (select f.session_id from devices d join sources f on f.device_id = d.id",
+        );
+        sql.push(" where d.name ilike ").push_bind(like(device)).push(")");
+    });
+    if !session.is_empty() {
+        let mut named = Vec::new();
+        for name in session {
+            named.push(names::resolve(tx, caller, name).await?);
+        }
+        sql.push(" and s.id = any(array(with recursive tree (id) as (select unnest(")
+            .push_bind(named);
+        sql.push(") union select c.id from sessions c join tree on c.parent_id = tree.id) select id from tree))");
+    }
+    if *no_subagents {
+        sql.push(" and s.parent_native_id is null");
+    }
+    let lists = [repo, branch, user, device, session];
+    Ok(*no_subagents || !agent.is_empty() || lists.iter().any(|values| !values.is_empty()))
+}
+
+fn any_of(sql: &mut Sql, values: &[String], push_condition: impl Fn(&mut Sql, &str)) {
+    if values.is_empty() {
+        return;
+    }
+    sql.push(" and (false");
+    for value in values {
+        sql.push(" or ");
+        push_condition(sql, &storable(value.trim()));
+    }
+    sql.push(")");
+}
+
+/// A session whose repository is unknown goes by its directory.
+fn push_repo(sql: &mut Sql, given: &str) {
+    let slashed = given.replace('\\', "/");
+    let wanted = like(slashed.trim_end_matches('/'));
+    if directories::is_absolute(given) {
+        sql.push(r"exists (select from places p, unnest(array[p.directory, p.checkout]) path");
+        sql.push(r" where p.session_id = s.id and replace(path, '\', '/') || '/' ilike ");
+        sql.push_bind(format!("{wanted}/%")).push(")");
+    } else {
+        let name = repo::identity(given).map_or(wanted, |identity| like(&identity));
+        let name = name.strip_suffix(".git").unwrap_or(&name);
+        sql.push(r"'/' || replace(coalesce(s.repo, s.cwd), '\', '/') ilike ")
+            .push_bind(format!("%/{name}"));
+    }
+}
+
+/// A glob as a `like` pattern.
+pub fn like(glob: &str) -> String {
+    let mut pattern = String::with_capacity(glob.len());
+    for character in glob.chars() {
+        match character {
+            '*' => pattern.push('%'),
+            '?' => pattern.push('_'),
+            '%' | '_' | '\\' => pattern.extend(['\\', character]),
+            _ => pattern.push(character),
+        }
+    }
+    pattern
+}

@@ -1,0 +1,72 @@
+//! Answers to questions about history. REST and MCP both come through here.
+
+mod catalog;
+pub mod diagnostics;
+mod filters;
+pub mod find;
+mod messages;
+mod names;
+pub mod raw;
+pub mod read;
+pub mod render;
+pub mod sessions;
+mod times;
+
+use rookery_protocol::answer::MessageFacts;
+use rookery_transcript::block::Entry;
+use sqlx::{Postgres, QueryBuilder};
+
+use crate::identity::Caller;
+
+type Sql = QueryBuilder<Postgres>;
+
+#[derive(Clone)]
+pub struct Asker {
+    pub caller: Caller,
+    /// A counter that the caller has seen reached, perhaps on another server.
+    pub after: u64,
+}
+
+/// An answer that programs take as JSON and agents as text.
+pub trait Answer {
+    type Json: serde::Serialize;
+
+    fn into_json(self) -> Self::Json;
+
+    fn to_text(&self, style: render::Style) -> String;
+
+    fn is_complete(&self) -> bool {
+        true
+    }
+}
+
+/// The one statement of who may see the session `s`. Every query of sessions includes it, so what
+/// a caller may not see answers as what does not exist.
+fn push_visible(sql: &mut Sql, caller: &Caller) {
+    sql.push(" (s.visibility = 'organization' or s.owner_id = ").push_bind(caller.user).push(") ");
+}
+
+/// Starts a query of the sessions `s` that the caller may see, ready for `and ...`.
+fn select_visible(columns_and_tables: &str, caller: &Caller) -> Sql {
+    let mut sql = Sql::new(columns_and_tables);
+    sql.push(" where s.org_id = current_org() and");
+    push_visible(&mut sql, caller);
+    sql
+}
+
+fn address(session: &str, number: u32) -> String {
+    format!("{session}/{number}")
+}
+
+fn message_facts(session: &str, entry: &Entry) -> MessageFacts {
+    MessageFacts {
+        kind: entry.kind,
+        time: jiff::Timestamp::from_millisecond(entry.time).unwrap_or_default(),
+        tool: entry.tool.clone(),
+        call: entry.call.map(|call| address(session, call)),
+        exit_code: entry.outcome.exit_code,
+        failed: entry.outcome.failed,
+        copied: entry.copied,
+        superseded: entry.superseded,
+    }
+}

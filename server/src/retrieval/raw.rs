@@ -1,0 +1,53 @@
+//! `raw`: a source's archived bytes.
+
+use bytes::Bytes;
+use futures_util::{Stream, stream};
+use rookery_protocol::Code;
+use rookery_protocol::query::RawRequest;
+
+use super::{Asker, names};
+use crate::app::App;
+use crate::archive::Reader;
+use crate::db::storable;
+use crate::error::Result;
+use crate::ids::SourceId;
+
+/// The length, and the bytes a chunk at a time. No connection is held while the client reads.
+pub async fn raw(
+    app: App,
+    asker: &Asker,
+    request: &RawRequest,
+) -> Result<(u64, impl Stream<Item = Result<Bytes>> + use<>)> {
+    let org = asker.caller.org;
+    let mut tx = app.db.begin(org).await?;
+    let session = names::resolve(&mut tx, &asker.caller, &request.session).await?;
+    // Of several devices' copies of a file, the longest has the most to tell.
+    let query = sqlx::query_as(
+        "select id, generation from sources where session_id = $1
+         and case when $2::text is null then role = 'transcript'
+                  else right('/' || path, length($2) + 1) = '/' || $2 end
+         order by length desc, id limit 1",
+    );
+    let query = query.bind(session).bind(request.file.as_deref().map(storable));
+    let missing = |what: &str| {
+        Code::NotFound.because(
+            format!("the session has no such {what}"),
+            "`rookery diagnostics SESSION` lists its files",
+        )
+    };
+    let (source, newest): (SourceId, i32) =
+        query.fetch_optional(tx.conn()).await?.ok_or_else(|| missing("file"))?;
+    let generation = request.generation.map_or(newest, u32::cast_signed);
+    let mut reader = Reader::whole(&mut tx, source, generation).await?;
+    let length = reader.range.end;
+    if length == 0 && generation != newest {
+        return Err(missing("generation; one that the next contains whole is not kept").into());
+    }
+    // Read before the answer starts, so that a failure is an error rather than an empty body.
+    let first = reader.next(&mut tx, &app.objects).await?;
+    let rest = stream::try_unfold((app, reader), move |(app, mut reader)| async move {
+        let next = reader.next(&mut app.db.begin(org).await?, &app.objects).await?;
+        Ok(next.map(|bytes| (bytes, (app, reader))))
+    });
+    Ok((length, futures_util::StreamExt::chain(stream::iter(first.map(Ok)), rest)))
+}

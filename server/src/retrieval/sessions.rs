@@ -1,0 +1,82 @@
+//! `sessions`: newest activity first.
+
+use jiff::Timestamp;
+use rookery_protocol::answer::SessionList;
+use rookery_protocol::query::SessionsRequest;
+
+use super::filters::{Period, like, narrow};
+use super::render::{self, Style};
+use super::{Answer, Asker, catalog, select_visible};
+use crate::app::App;
+use crate::db::{Time, storable};
+use crate::error::Result;
+use crate::ids::SessionId;
+use crate::paging::{self, List};
+
+pub struct Listing {
+    pub list: SessionList,
+    /// The cursor after each session.
+    pub cursors: Vec<String>,
+}
+
+pub async fn list(app: &App, asker: &Asker, request: &SessionsRequest) -> Result<Listing> {
+    let (caller, filters) = (&asker.caller, &request.filters);
+    let limit = paging::limit(request.limit, 20)?;
+    let period = Period::of(filters)?;
+    let mut tx = app.db.begin(caller.org).await?;
+    let mut sql = select_visible("select s.last_activity_at, s.id from sessions s", caller);
+    sql.push("and s.last_activity_at is not null");
+    narrow(&mut sql, &mut tx, caller, filters).await?;
+    if let Some(since) = period.since {
+        sql.push(" and s.last_activity_at >= ").push_bind(Time(since));
+    }
+    if let Some(until) = period.until {
+        sql.push(" and coalesce(s.started_at, s.last_activity_at) < ").push_bind(Time(until));
+    }
+    if !filters.kind.is_empty() {
+        sql.push(" and s.kinds && ")
+            .push_bind(filters.kind.iter().map(|it| it.as_str()).collect::<Vec<_>>());
+    }
+    if !filters.tool.is_empty() {
+        let tools: Vec<String> =
+            filters.tool.iter().map(|tool| storable(tool).to_lowercase()).collect();
+        sql.push(" and s.tools && ").push_bind(tools);
+    }
+    if let Some(text) = &request.matching {
+        sql.push(" and concat_ws(E'\\n', s.title, s.intent, s.short_id, s.native_id, s.repo, s.cwd) ilike ");
+        sql.push_bind(format!("%{}%", like(&storable(text.trim()))));
+    }
+    if let Some((microseconds, id)) =
+        List::Sessions.position::<(i64, i64)>(request.cursor.as_deref())?
+    {
+        let time = Timestamp::from_microsecond(microseconds).map_err(|_| paging::bad_cursor())?;
+        sql.push(" and (s.last_activity_at, s.id) < (")
+            .push_bind(Time(time))
+            .push(", ")
+            .push_bind(id)
+            .push(")");
+    }
+    sql.push(" order by s.last_activity_at desc, s.id desc limit ").push_bind(limit as i64 + 1);
+    let mut rows: Vec<(Time, SessionId)> = sql.build_query_as().fetch_all(tx.conn()).await?;
+
+    let cursor =
+        |(time, id): &(Time, SessionId)| List::Sessions.cursor(&(time.0.as_microsecond(), id.0));
+    let next_cursor = paging::last_before_more(&mut rows, limit).map(cursor);
+    let ids: Vec<SessionId> = rows.iter().map(|(_, id)| *id).collect();
+    let mut found = catalog::sessions(&mut tx, caller, &ids).await?;
+    let (sessions, cursors) =
+        rows.iter().filter_map(|row| Some((found.remove(&row.1)?, cursor(row)))).unzip();
+    Ok(Listing { list: SessionList { sessions, next_cursor }, cursors })
+}
+
+impl Answer for Listing {
+    type Json = SessionList;
+
+    fn into_json(self) -> SessionList {
+        self.list
+    }
+
+    fn to_text(&self, style: Style) -> String {
+        render::sessions::list(self, style)
+    }
+}

@@ -1,0 +1,160 @@
+//! HTTP to the server. Every failure comes back as a problem that names its cause.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rookery_protocol::query::AFTER_HEADER;
+use rookery_protocol::{Code, Problem};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use ureq::http::{self, Method, Uri, header};
+use ureq::tls::TlsConfig;
+use ureq::{Agent, AsSendBody};
+
+use crate::Result;
+
+pub type Response = http::Response<ureq::Body>;
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+/// For one read or write, so that a large transfer may take as long as it keeps moving.
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone)]
+pub struct Client {
+    agent: Agent,
+    url: String,
+    bearer: Option<String>,
+    after: Option<u64>,
+    patience: Duration,
+}
+
+impl Client {
+    pub fn new(url: &str) -> Result<Self> {
+        let unusable = |why| {
+            Code::BadConfiguration.because(
+                format!("the server's address `{url}` {why}"),
+                "ask an admin for a new token",
+            )
+        };
+        let uri: Uri = url.parse().map_err(|_| unusable("is no URL"))?;
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_loopback =
+            host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+        if !(uri.scheme_str() == Some("https") || (uri.scheme_str() == Some("http") && is_loopback))
+        {
+            return Err(unusable(
+                "is neither HTTPS nor on loopback, so no credential is sent to it",
+            ));
+        }
+        #[expect(
+            deprecated,
+            reason = "the other provider costs minutes of build time and a slow start"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let mut config = Agent::config_builder()
+            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .user_agent(concat!("rookery/", env!("CARGO_PKG_VERSION")))
+            .timeout_connect(Some(CONNECT_PATIENCE));
+        if is_loopback {
+            config = config.proxy(None);
+        }
+        let (agent, url) = (config.build().new_agent(), url.trim_end_matches('/').into());
+        Ok(Self { agent, url, bearer: None, after: None, patience: DEFAULT_PATIENCE })
+    }
+
+    pub fn with_bearer(self, token: &str) -> Self {
+        Self { bearer: Some(token.into()), ..self }
+    }
+
+    pub fn after(self, after: Option<u64>) -> Self {
+        Self { after, ..self }
+    }
+
+    /// How long the server may stay silent.
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.parse(self.checked(self.send(Method::GET, path, &[], ())?)?)
+    }
+
+    pub fn post<T: DeserializeOwned>(&self, path: &str, request: &impl Serialize) -> Result<T> {
+        self.parse(self.post_for(path, request, "application/json")?)
+    }
+
+    /// A successful response in the type that `accept` names, still to be read.
+    pub fn post_for(&self, path: &str, request: &impl Serialize, accept: &str) -> Result<Response> {
+        let body = serde_json::to_vec(request).unwrap_or_default();
+        let headers = [("content-type", "application/json"), ("accept", accept)];
+        self.checked(self.send(Method::POST, path, &headers, &body[..])?)
+    }
+
+    /// Any response, whatever its status.
+    pub fn send(
+        &self,
+        method: Method,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl AsSendBody,
+    ) -> Result<Response> {
+        let mut request =
+            http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        for (name, value) in headers {
+            request = request.header(*name, *value);
+        }
+        if let Some(token) = &self.bearer {
+            request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
+        }
+        if let Some(counter) = self.after {
+            request = request.header(AFTER_HEADER, counter);
+        }
+        let request = request.body(body).map_err(|error| {
+            Code::BadConfiguration
+                .because(format!("the request cannot be sent: {error}"), "enroll again")
+        })?;
+        let request = self
+            .agent
+            .configure_request(request)
+            .timeout_connect(Some(self.patience.min(CONNECT_PATIENCE)));
+        let request =
+            request.timeout_per_read(Some(self.patience)).timeout_per_write(Some(self.patience));
+        self.agent.run(request.build()).map_err(|error| self.unreachable(error))
+    }
+
+    /// Turns an error status into its problem.
+    pub fn checked(&self, mut response: Response) -> Result<Response> {
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body = response.body_mut().read_to_vec().unwrap_or_default();
+        Err(serde_json::from_slice(&body)
+            .unwrap_or_else(|_| self.unreachable(format!("something else answered {status}"))))
+    }
+
+    pub fn read(&self, response: Response) -> Result<Vec<u8>> {
+        response
+            .into_body()
+            .into_with_config()
+            .read_to_vec()
+            .map_err(|error| self.unreachable(error))
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
+        let foreign = |error| {
+            self.unreachable(format!("its answer is not one that this version knows ({error})"))
+        };
+        serde_json::from_slice(&self.read(response)?).map_err(foreign)
+    }
+
+    pub fn unreachable(&self, cause: impl std::fmt::Display) -> Problem {
+        Code::Unreachable.because(
+            format!("cannot reach the server at {}: {cause}", self.url),
+            "check that it runs and that this device can connect to it, then try again",
+        )
+    }
+}

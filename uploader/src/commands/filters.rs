@@ -1,0 +1,100 @@
+//! The flags that several queries share.
+
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use rookery_protocol::limits::{MAX_PAGE, MAX_TIMEOUT_MS};
+use rookery_protocol::query::Filters;
+use rookery_protocol::{Agent, Kind};
+
+use crate::gate;
+
+#[derive(Args)]
+#[command(next_help_heading = "Filters (repeat one to allow several values)")]
+pub struct FilterFlags {
+    /// The harness, such as claude or codex
+    #[arg(long, value_delimiter = ',')]
+    agent: Vec<Agent>,
+    /// A name, owner/name, remote URL, glob or folder; `.` is this repository
+    #[arg(long)]
+    repo: Vec<String>,
+    /// A name or a glob
+    #[arg(long)]
+    branch: Vec<String>,
+    /// An e-mail address, its part before the @, or `me`
+    #[arg(long)]
+    user: Vec<String>,
+    /// A device's name
+    #[arg(long)]
+    device: Vec<String>,
+    /// A session, with its subagents
+    #[arg(long)]
+    session: Vec<String>,
+    /// user, assistant, thinking, tool_call, tool_result, system, agent_message or injected
+    #[arg(long, value_delimiter = ',')]
+    kind: Vec<Kind>,
+    /// A tool's calls and results
+    #[arg(long, value_delimiter = ',')]
+    tool: Vec<String>,
+    /// An age (90m, 12h, 7d, 2w), a date or a time; UTC unless it says otherwise
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Like --since, and exclusive
+    #[arg(long, value_name = "WHEN")]
+    until: Option<String>,
+    /// Also look in what harnesses and hooks added for the model
+    #[arg(long)]
+    include_injected: bool,
+    /// Leave out subagents' sessions
+    #[arg(long)]
+    no_subagents: bool,
+}
+
+impl From<FilterFlags> for Filters {
+    fn from(flags: FilterFlags) -> Self {
+        Self {
+            agent: flags.agent,
+            repo: flags.repo.iter().map(|repo| gate::repo_name(repo)).collect(),
+            branch: flags.branch,
+            user: flags.user,
+            device: flags.device,
+            session: flags.session,
+            kind: flags.kind,
+            tool: flags.tool,
+            since: flags.since,
+            until: flags.until,
+            include_injected: flags.include_injected,
+            no_subagents: flags.no_subagents,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Paging")]
+pub struct PageFlags {
+    /// How many items, up to 500
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<u32>::new().range(1..=MAX_PAGE.into()))]
+    pub limit: Option<u32>,
+    /// Continue an earlier answer
+    #[arg(long)]
+    pub cursor: Option<String>,
+    /// The size of a text answer [default: 10000]
+    #[arg(long, value_name = "N")]
+    pub max_bytes: Option<u32>,
+}
+
+#[derive(Args)]
+pub struct MatchFlags {
+    /// List every copy of a text
+    #[arg(long)]
+    pub no_fold: bool,
+    /// The time budget in milliseconds, or with a unit, as in 30s [default: 10s]
+    #[arg(long, value_name = "MS", value_parser = milliseconds)]
+    pub timeout: Option<u64>,
+}
+
+fn milliseconds(given: &str) -> Result<u64, String> {
+    let with_unit = || given.parse::<jiff::SignedDuration>().ok()?.as_millis().try_into().ok();
+    let found =
+        given.parse().ok().or_else(with_unit).filter(|it| (1..=MAX_TIMEOUT_MS).contains(it));
+    found.ok_or(format!("use 1 to {MAX_TIMEOUT_MS} milliseconds, or a unit as in 500ms or 30s"))
+}

@@ -1,0 +1,64 @@
+//! `login` and `logout`. A login is kept apart from the device's credential, and lasts a day.
+
+use clap::Args;
+use rookery_protocol::Code;
+use rookery_protocol::identity::{self, LoginRequest};
+use serde_json::json;
+
+use crate::client::Client;
+use crate::enrollment::Enrollment;
+use crate::{Result, home, io_problem, terminal};
+
+const FILE: &str = "login.json";
+const HINT: &str = "log in with `rookery login`";
+
+#[derive(Args)]
+pub struct Login {
+    /// Who to log in as [default: this device's owner]
+    #[arg(long)]
+    email: Option<String>,
+    /// Read the password from standard input
+    #[arg(long)]
+    password_stdin: bool,
+}
+
+impl Login {
+    pub fn run(self, json: bool) -> Result<()> {
+        let enrollment = Enrollment::load()?;
+        let email = self.email.unwrap_or(enrollment.device.email.clone());
+        let password = match self.password_stdin {
+            true => terminal::piped_in_password()?,
+            false => terminal::ask_password(&format!("Password for {email}: "))?,
+        };
+        let request =
+            LoginRequest { org: enrollment.device.org.clone(), email: email.clone(), password };
+        let login: identity::Login = Client::new(&enrollment.url)?.post("/v1/login", &request)?;
+        home::write_private(
+            &enrollment.state_file(FILE)?,
+            &serde_json::to_vec(&login).unwrap_or_default(),
+        )?;
+        terminal::report(json, &json!({ "user": email, "expires_at": login.expires_at }), || {
+            format!("Logged in as {email} until {}.", login.expires_at.strftime("%F %R UTC"))
+        })
+    }
+}
+
+/// A client that speaks as the person who logged in.
+pub fn client() -> Result<Client> {
+    let enrollment = Enrollment::load()?;
+    let login: Option<identity::Login> = home::read_json(&enrollment.state_file(FILE)?, HINT)?;
+    let login = login.ok_or_else(|| Code::Unauthorized.because("this needs a login", HINT))?;
+    Ok(Client::new(&enrollment.url)?.with_bearer(&login.token))
+}
+
+pub fn log_out(json: bool) -> Result<()> {
+    match client().and_then(|client| client.post_for("/v1/logout", &json!({}), "*/*")) {
+        Err(problem) if problem.code != Code::Unauthorized => return Err(problem),
+        _ => {}
+    }
+    let path = Enrollment::load()?.state_file(FILE)?;
+    if path.exists() {
+        std::fs::remove_file(&path).map_err(io_problem("remove", &path))?;
+    }
+    terminal::report(json, &json!({}), || "Logged out.".into())
+}

@@ -1,0 +1,49 @@
+//! Claude Code: `projects/SLUG/SESSION.jsonl`, and a folder of the same name for what goes with it.
+
+use rookery_protocol::SourceRole::{Metadata, Output, Transcript};
+
+use super::{Content, Identity, Search, first_member};
+
+/// Images and documents are spilled too, but cannot be redacted, so they stay on the device.
+const TEXT_OUTPUTS: &[&str] = &["txt", "json", "jsonl", "md", "log", "csv", "xml", "html"];
+
+pub fn discover(search: &mut Search) {
+    for (path, entry) in search.files("projects", 7) {
+        let content = Content::File(entry.path().into());
+        let parts: Vec<&str> = path.split('/').skip(2).collect();
+        let sniffed;
+        let (session_id, within, role) = match parts[..] {
+            [file] => match (subagent(file, ".jsonl"), file.strip_suffix(".jsonl")) {
+                // Older versions put subagents beside the sessions.
+                (Some(id), _) => {
+                    sniffed = first_member(&content, "sessionId");
+                    (id, sniffed.as_deref(), Transcript)
+                }
+                (None, Some(id)) if !id.is_empty() && !id.starts_with('.') => {
+                    (id, None, Transcript)
+                }
+                _ => continue,
+            },
+            [top, "subagents", .., file] => {
+                match (subagent(file, ".jsonl"), subagent(file, ".meta.json")) {
+                    (Some(id), _) => (id, Some(top), Transcript),
+                    (_, Some(id)) => (id, Some(top), Metadata),
+                    _ => continue,
+                }
+            }
+            [top, "tool-results", file] if is_text(file) && !entry.path_is_symlink() => {
+                (top, None, Output)
+            }
+            _ => continue,
+        };
+        search.add(&path, content, Identity { name: &path, session_id, within, role });
+    }
+}
+
+fn subagent<'a>(file: &'a str, suffix: &str) -> Option<&'a str> {
+    file.strip_prefix("agent-")?.strip_suffix(suffix).filter(|id| !id.is_empty())
+}
+
+fn is_text(file: &str) -> bool {
+    file.rsplit_once('.').is_none_or(|(_, extension)| TEXT_OUTPUTS.contains(&extension))
+}

@@ -1,0 +1,70 @@
+//! Codex: a rollout is one source whether it is live, archived or compressed.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rookery_protocol::SourceRole::{Metadata, Transcript};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::{Content, Identity, Search, first_member};
+
+const TITLES: &str = "session_index.jsonl";
+
+pub fn discover(search: &mut Search) {
+    let mut rollouts: BTreeMap<String, (_, String, Content)> = BTreeMap::new();
+    for (path, entry) in
+        ["sessions", "archived_sessions"].into_iter().flat_map(|it| search.files(it, 5))
+    {
+        let file = entry.file_name().to_string_lossy().into_owned();
+        let (stem, content) = match (file.strip_suffix(".jsonl"), file.strip_suffix(".jsonl.zst")) {
+            _ if file.starts_with('.') => continue,
+            (Some(stem), _) => (stem, Content::File(entry.path().into())),
+            (_, Some(stem)) => (stem, Content::Zstd(entry.path().into())),
+            _ => continue,
+        };
+        // While two forms exist, the plain one is the one being written.
+        let rank = (matches!(content, Content::File(_)), entry.metadata().map_or(0, |it| it.len()));
+        if rollouts.get(stem).is_none_or(|(best, ..)| rank > *best) {
+            rollouts.insert(stem.to_owned(), (rank, path, content));
+        }
+    }
+    let mut titles = titles(search);
+    for (stem, (_, path, content)) in rollouts {
+        let named =
+            stem.get(stem.len().saturating_sub(36)..).filter(|id| Uuid::try_parse(id).is_ok());
+        let session_id =
+            &named.map(Into::into).or_else(|| first_member(&content, "id")).unwrap_or(stem.clone());
+        search.add(
+            &path,
+            content,
+            Identity { name: &stem, session_id, within: None, role: Transcript },
+        );
+        if let Some(bytes) = titles.remove(session_id) {
+            let (name, from) = (&format!("{TITLES}/{session_id}"), search.root.join(TITLES));
+            search.add(
+                TITLES,
+                Content::Extract { from, bytes },
+                Identity { name, session_id, within: None, role: Metadata },
+            );
+        }
+    }
+}
+
+/// Each session's own lines of the shared file, so that its title goes only where it goes.
+fn titles(search: &mut Search) -> HashMap<String, Vec<u8>> {
+    #[derive(Deserialize)]
+    struct Line {
+        id: String,
+    }
+    let path = search.root.join(TITLES);
+    let bytes = std::fs::read(&path).map_err(|cause| search.note(&path, cause)).unwrap_or_default();
+    let mut titles: HashMap<String, Vec<u8>> = HashMap::new();
+    for line in
+        bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).split(|byte| *byte == b'\n')
+    {
+        if let Ok(Line { id }) = serde_json::from_slice(line) {
+            titles.entry(id).or_default().extend([line, b"\n"].concat());
+        }
+    }
+    titles
+}

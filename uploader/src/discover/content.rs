@@ -1,0 +1,78 @@
+//! Where a source's bytes come from.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+
+/// A file's clock is too coarse to show a second change this soon after the first.
+const SETTLING: SignedDuration = SignedDuration::from_secs(2);
+/// A compressed file may unpack to this much, and this many times its size on top.
+const UNPACKED_ALLOWANCE: u64 = 256 * 1024 * 1024;
+const UNPACKED_RATIO: u64 = 200;
+
+pub enum Content {
+    File(PathBuf),
+    Zstd(PathBuf),
+    /// One session's part of a file that many share.
+    Extract {
+        from: PathBuf,
+        bytes: Vec<u8>,
+    },
+}
+
+/// A source as it was when it was found.
+pub struct Snapshot {
+    pub size: u64,
+    pub modified_at: Timestamp,
+    /// Differs whenever the bytes do. `None` while that cannot be promised.
+    pub fingerprint: Option<String>,
+}
+
+impl Content {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::File(path) | Self::Zstd(path) | Self::Extract { from: path, .. } => path,
+        }
+    }
+
+    pub fn open(&self) -> io::Result<Box<dyn Read + '_>> {
+        Ok(match self {
+            Self::File(path) => Box::new(File::open(path)?),
+            Self::Zstd(path) => Box::new(zstd::Decoder::new(File::open(path)?)?),
+            Self::Extract { bytes, .. } => Box::new(&bytes[..]),
+        })
+    }
+
+    pub fn snapshot(&self) -> io::Result<Snapshot> {
+        let file = self.path().metadata()?;
+        let time = |seconds, nanoseconds: i64| {
+            Timestamp::new(seconds, nanoseconds as i32).unwrap_or_default()
+        };
+        let modified_at = time(file.mtime(), file.mtime_nsec());
+        if let Self::Extract { bytes, .. } = self {
+            let fingerprint = Some(blake3::hash(bytes).to_string());
+            return Ok(Snapshot { size: bytes.len() as u64, modified_at, fingerprint });
+        }
+        // The change time, unlike the modification time, cannot be set back.
+        let changed_at = time(file.ctime(), file.ctime_nsec());
+        let is_settled = changed_at.duration_until(Timestamp::now()).abs() > SETTLING;
+        let fingerprint = is_settled.then(|| format!("{} {} {changed_at}", file.ino(), file.len()));
+        Ok(Snapshot { size: file.len(), modified_at, fingerprint })
+    }
+
+    /// Unpacks a compressed file into nothing, so that a broken one is refused before any of it
+    /// can replace what the server has.
+    pub fn check_whole(&self, size: u64) -> io::Result<()> {
+        let Self::Zstd(_) = self else { return Ok(()) };
+        let most = UNPACKED_ALLOWANCE.saturating_add(size.saturating_mul(UNPACKED_RATIO));
+        if io::copy(&mut self.open()?.take(most + 1), &mut io::sink())? > most {
+            return Err(io::Error::other(format!(
+                "it unpacks to more than {most} bytes; unpack it yourself to sync it"
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! Finds the harnesses' files. They are only ever opened for reading.
+
+mod claude;
+mod codex;
+mod content;
+
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use rookery_protocol::sync::Source;
+use rookery_protocol::{Agent, Problem, SourceRole};
+use walkdir::{DirEntry, WalkDir};
+
+pub use content::{Content, Snapshot};
+
+use crate::{Result, home, io_problem};
+
+/// How far into a file its session's id is looked for, when its name does not give it.
+const HEAD_BYTES: u64 = 1024 * 1024;
+
+pub struct Found {
+    pub source: Source,
+    pub content: Content,
+    pub snapshot: Snapshot,
+}
+
+#[derive(Default)]
+pub struct Discovery {
+    /// Most recently written first.
+    pub found: Vec<Found>,
+    /// Folders and files that exist but could not be looked at.
+    pub problems: Vec<Problem>,
+}
+
+/// The folder where a harness keeps its files.
+pub fn root(agent: Agent) -> Result<PathBuf> {
+    let (variable, default) = match agent {
+        Agent::Claude => ("CLAUDE_CONFIG_DIR", ".claude"),
+        Agent::Codex => ("CODEX_HOME", ".codex"),
+    };
+    home::variable(variable).map_or_else(|| Ok(home::user_home()?.join(default)), Ok)
+}
+
+pub fn everything() -> Result<Discovery> {
+    let mut discovery = Discovery::default();
+    for &agent in Agent::ALL {
+        let mut search = Search { agent, root: root(agent)?, discovery: &mut discovery };
+        match agent {
+            Agent::Claude => claude::discover(&mut search),
+            Agent::Codex => codex::discover(&mut search),
+        }
+    }
+    discovery.found.sort_by_key(|found| std::cmp::Reverse(found.snapshot.modified_at));
+    Ok(discovery)
+}
+
+/// One harness's part of a discovery.
+struct Search<'a> {
+    agent: Agent,
+    root: PathBuf,
+    discovery: &'a mut Discovery,
+}
+
+/// What a harness's module knows about a source.
+struct Identity<'a> {
+    /// Whatever stays the same for as long as it is the same source.
+    name: &'a str,
+    session_id: &'a str,
+    within: Option<&'a str>,
+    role: SourceRole,
+}
+
+impl Search<'_> {
+    /// The regular files below a folder of the root, each with its path from the root.
+    fn files(&mut self, folder: &str, depth: usize) -> Vec<(String, DirEntry)> {
+        let mut files = Vec::new();
+        for entry in WalkDir::new(self.root.join(folder)).follow_links(true).max_depth(depth) {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() => {
+                    let relative = entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
+                    files.push((relative.to_string_lossy().into_owned(), entry));
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    let path = error.path().unwrap_or(&self.root).to_owned();
+                    error.into_io_error().into_iter().for_each(|cause| self.note(&path, cause));
+                }
+            }
+        }
+        files
+    }
+
+    /// What does not exist, or has just been deleted, is ordinary.
+    fn note(&mut self, path: &Path, cause: std::io::Error) {
+        if cause.kind() != ErrorKind::NotFound {
+            self.discovery.problems.push(io_problem("read", path)(cause));
+        }
+    }
+
+    fn add(&mut self, path: &str, content: Content, identity: Identity) {
+        let Identity { name, session_id, within, role } = identity;
+        let source = Source {
+            key: blake3::hash(format!("{}/{name}", self.agent).as_bytes()).to_hex()[..32].into(),
+            path: path.into(),
+            agent: self.agent,
+            session_id: session_id.into(),
+            within: within.map(Into::into),
+            role,
+        };
+        match content.snapshot() {
+            Ok(snapshot) => self.discovery.found.push(Found { source, content, snapshot }),
+            Err(cause) => self.note(content.path(), cause),
+        }
+    }
+}
+
+/// The first string value of this member near the start of a file.
+fn first_member(content: &Content, member: &str) -> Option<String> {
+    let mut head = Vec::new();
+    content.open().ok()?.take(HEAD_BYTES).read_to_end(&mut head).ok()?;
+    let name = format!("\"{member}\"");
+    memchr::memmem::find_iter(&head, &name).find_map(|at| {
+        let value = head[at + name.len()..].trim_ascii_start().strip_prefix(b":")?;
+        let text: String = serde_json::Deserializer::from_slice(value).into_iter().next()?.ok()?;
+        let is_id = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        (text.chars().all(is_id) && (1..=128).contains(&text.len())).then_some(text)
+    })
+}

@@ -1,0 +1,75 @@
+//! Where Rookery keeps its own files, and how it writes them.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rookery_protocol::Code;
+use serde::de::DeserializeOwned;
+
+use crate::{Result, io_problem};
+
+/// A folder named by an environment variable. An empty one counts as unset.
+pub fn variable(name: &str) -> Option<PathBuf> {
+    let value = PathBuf::from(std::env::var_os(name).filter(|value| !value.is_empty())?);
+    // Settings files, unlike shells, leave a tilde as it is.
+    match value.strip_prefix("~") {
+        Ok(rest) if name != "HOME" => Some(variable("HOME")?.join(rest)),
+        _ => Some(value),
+    }
+}
+
+pub fn user_home() -> Result<PathBuf> {
+    variable("HOME").ok_or_else(|| {
+        Code::BadConfiguration.because("HOME is not set", "set it to your home folder")
+    })
+}
+
+fn own_folder(xdg_variable: &str, default: &str) -> Result<PathBuf> {
+    if let Some(folder) = variable("ROOKERY_HOME") {
+        return Ok(folder);
+    }
+    let base = variable(xdg_variable).filter(|base| base.is_absolute());
+    Ok(base.map_or_else(|| user_home().map(|home| home.join(default)), Ok)?.join("rookery"))
+}
+
+pub fn config_folder() -> Result<PathBuf> {
+    own_folder("XDG_CONFIG_HOME", ".config")
+}
+
+pub fn state_folder() -> Result<PathBuf> {
+    own_folder("XDG_STATE_HOME", ".local/state")
+}
+
+pub fn create_folder(folder: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(io_problem("make", folder))
+}
+
+/// Replaces a file whole or not at all. Only its owner can read it.
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    path.parent().map(create_folder).transpose()?;
+    let draft = path.with_extension(format!("{}.new", std::process::id()));
+    let written =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft).and_then(
+            |mut file| {
+                file.write_all(bytes)?;
+                file.sync_all()?;
+                fs::rename(&draft, path)
+            },
+        );
+    written.inspect_err(|_| drop(fs::remove_file(&draft))).map_err(io_problem("write", path))
+}
+
+/// `None` when the file does not exist. `remedy` is the hint for one that cannot be understood.
+pub fn read_json<T: DeserializeOwned>(path: &Path, remedy: &str) -> Result<Option<T>> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        read => read.map_err(io_problem("read", path))?,
+    };
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let broken = |error| {
+        Code::BadConfiguration.because(format!("{} is broken: {error}", path.display()), remedy)
+    };
+    serde_json::from_slice(json).map(Some).map_err(broken)
+}

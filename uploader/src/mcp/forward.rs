@@ -1,0 +1,63 @@
+//! One request to the server, with the device's credential.
+
+use std::time::Duration;
+
+use rookery_protocol::limits::MAX_TIMEOUT_MS;
+use serde_json::Value;
+use ureq::http::Method;
+
+use crate::enrollment::Enrollment;
+use crate::{Result, gate};
+
+/// Harnesses give up on a server that is slow to start, so the relay answers in its place.
+const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(2);
+const CALL_PATIENCE: Duration = Duration::from_millis(MAX_TIMEOUT_MS + 10_000);
+
+pub fn forward(request: &mut Value, agreed_revision: Option<&String>) -> Result<Value> {
+    if let Some(Value::String(repo)) = request.pointer_mut("/params/arguments/repo") {
+        *repo = gate::repo_name(repo);
+    }
+    let method = request["method"].as_str();
+    let patience = if method == Some("tools/call") { CALL_PATIENCE } else { HANDSHAKE_PATIENCE };
+    // Read each time: the device may be enrolled, or enrolled anew, while an agent runs.
+    let client = Enrollment::load()?.client()?.with_patience(patience);
+
+    let headers = [
+        ("content-type", Some("application/json")),
+        ("accept", Some("application/json, text/event-stream")),
+        (
+            "mcp-protocol-version",
+            super::stated_revision(request).or(agreed_revision.map(String::as_str)),
+        ),
+        ("mcp-method", method),
+        ("mcp-name", request["params"]["name"].as_str()),
+    ];
+    let is_sendable = |value: &&str| value.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+    let headers: Vec<_> = headers
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value.filter(is_sendable)?)))
+        .collect();
+    let response = client.send(Method::POST, "/mcp", &headers, request.to_string())?;
+    let status = response.status();
+    let body = client.read(response)?;
+
+    let text = String::from_utf8_lossy(&body);
+    let events = text.lines().filter_map(|line| line.strip_prefix("data:"));
+    let mut messages = [&*text]
+        .into_iter()
+        .chain(events)
+        .filter_map(|json| serde_json::from_str::<Value>(json).ok());
+    if let Some(mut answer) =
+        messages.find(|it| it.get("result").or(it.get("error")).is_some() && it["jsonrpc"] == "2.0")
+    {
+        answer["id"] = request["id"].clone();
+        return Ok(answer);
+    }
+    let odd = || {
+        client.unreachable(format!(
+            "it answered {status} {}",
+            rookery_protocol::text::one_line(&text, 200)
+        ))
+    };
+    Err(serde_json::from_slice(&body).unwrap_or_else(|_| odd()))
+}

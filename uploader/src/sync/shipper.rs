@@ -1,0 +1,119 @@
+//! Packs appends into requests, and sends them.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::sync::mpsc::{Receiver, SyncSender};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rookery_protocol::sync::{Append, Position, Receipt, Receipts, encode_header};
+use ureq::SendBody;
+use ureq::http::{Method, header};
+
+use crate::Result;
+use crate::client::Client;
+use crate::gate::Cleared;
+
+const BATCH_APPENDS: usize = 128;
+const BATCH_PLAIN_BYTES: u64 = 16 * 1024 * 1024;
+const BATCH_FRAME_BYTES: usize = 4 * 1024 * 1024;
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(90);
+/// How often a server that asks for a pause is given one.
+const PAUSES: usize = 5;
+const LONGEST_PAUSE_SECONDS: u64 = 60;
+
+#[derive(Default)]
+pub struct Batch {
+    appends: Vec<Append>,
+    frames: Vec<Vec<u8>>,
+    plain_bytes: u64,
+}
+
+pub struct Batcher {
+    filling: Batch,
+    full: SyncSender<Batch>,
+}
+
+impl Batcher {
+    pub fn new(full: SyncSender<Batch>) -> Self {
+        Self { filling: Batch::default(), full }
+    }
+
+    pub fn push(
+        &mut self,
+        cleared: Cleared,
+        from: Position,
+        to: Position,
+        modified_at: Timestamp,
+    ) -> io::Result<()> {
+        let (source, places, frame) = cleared.into_parts();
+        let append =
+            Append { source, from, to, modified_at, places, frame_bytes: frame.len() as u32 };
+        let batch = &mut self.filling;
+        batch.plain_bytes += append.range().map_or(0, |range| range.end - range.start);
+        batch.appends.push(append);
+        batch.frames.push(frame);
+        let is_full = batch.appends.len() >= BATCH_APPENDS
+            || batch.plain_bytes >= BATCH_PLAIN_BYTES
+            || batch.frames.iter().map(Vec::len).sum::<usize>() >= BATCH_FRAME_BYTES;
+        if is_full { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        if self.filling.appends.is_empty() {
+            return Ok(());
+        }
+        self.full
+            .send(std::mem::take(&mut self.filling))
+            .map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+}
+
+/// Sends batches until they end or one fails. Gives the first setback of each source, by key.
+pub fn ship(client: &Client, batches: Receiver<Batch>) -> (HashMap<String, Receipt>, Result<()>) {
+    let (client, mut setbacks) = (client.clone().with_patience(UPLOAD_PATIENCE), HashMap::new());
+    let shipped = batches.into_iter().try_for_each(|batch| {
+        let Receipts { receipts } = send(&client, &batch)?;
+        if receipts.len() != batch.appends.len() {
+            return Err(client.unreachable("it did not answer for every append"));
+        }
+        for (append, receipt) in
+            batch.appends.into_iter().zip(receipts).filter(|(_, it)| *it != Receipt::Stored)
+        {
+            setbacks.entry(append.source.key).or_insert(receipt);
+        }
+        Ok(())
+    });
+    (setbacks, shipped)
+}
+
+fn send(client: &Client, batch: &Batch) -> Result<Receipts> {
+    let start = encode_header(&batch.appends).unwrap_or_default();
+    let length = (start.len() + batch.frames.iter().map(Vec::len).sum::<usize>()).to_string();
+    let headers = [("content-type", "application/octet-stream"), ("content-length", &length)];
+    let mut pauses = 0;
+    loop {
+        // Read in place: one frame can be a third of all the memory that a sync may use.
+        let mut body =
+            batch.frames.iter().fold(Box::new(&start[..]) as Box<dyn Read>, |body, frame| {
+                Box::new(body.chain(&frame[..]))
+            });
+        let response = client.send(
+            Method::POST,
+            "/v1/sync/appends",
+            &headers,
+            SendBody::from_reader(&mut body),
+        )?;
+        let pause = response
+            .headers()
+            .get(header::RETRY_AFTER)
+            .and_then(|it| it.to_str().ok()?.parse().ok());
+        match pause.filter(|seconds| pauses < PAUSES && *seconds <= LONGEST_PAUSE_SECONDS) {
+            Some(seconds) if !response.status().is_success() => {
+                std::thread::sleep(Duration::from_secs(seconds))
+            }
+            _ => return client.parse(client.checked(response)?),
+        }
+        pauses += 1;
+    }
+}
