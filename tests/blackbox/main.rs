@@ -1,1 +1,20 @@
+//! Tests of the real binaries against real PostgreSQL. `tests/run` starts them.
+#![allow(clippy::unwrap_used, reason = "helpers of tests fail by panicking")]
 
+mod archive;
+mod bad_input;
+mod grep;
+mod harnesses;
+mod identity;
+mod mcp;
+mod operating;
+mod queue;
+mod quickstart;
+mod reading;
+mod redaction;
+mod repositories;
+mod rest;
+mod search;
+mod support;
+mod sync;
+mod tenants;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod background;
+mod down;
 mod org;
 mod rebuild;
 mod storage;
@@ -26,6 +27,8 @@ pub struct Cli {
 enum Command {
     /// Migrate the database and serve until SIGTERM or Ctrl-C
     Up(up::Up),
+    /// Stop the server that uses the data folder
+    Down,
     /// Manage organizations; works beside a running server
     #[command(subcommand)]
     Org(org::Org),
@@ -46,6 +49,7 @@ impl Cli {
         }));
         match self.command {
             Command::Up(up) => up.run(&self.location).await,
+            Command::Down => down::run(&self.location.folder()?).await,
             Command::Org(org) => org.run(&self.location).await,
             Command::Reindex(target) => target.reindex(&self.location).await,
             Command::Reparse(target) => target.reparse(&self.location).await,

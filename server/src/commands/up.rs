@@ -1,7 +1,5 @@
 //! `up`: the server itself.
 
-use std::fs::File;
-use std::io::Write;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -60,7 +58,7 @@ impl Up {
         start_logging();
         let stopping = stop_on_signal()?;
         let folder = location.folder()?;
-        let _only_server = lock(&folder)?;
+        let _only_server = super::down::claim(&folder)?;
         let listener = self.bind().await?;
         let mut storage = location.open(false).await?;
         let outcome = self.serve(&folder, listener, &mut storage, &stopping).await;
@@ -159,18 +157,4 @@ fn stop_on_signal() -> Result<CancellationToken> {
         });
     }
     Ok(stopping)
-}
-
-/// Locks the data folder for as long as this process lives, and leaves its id there.
-fn lock(folder: &Path) -> Result<File> {
-    let path = folder.join("server.pid");
-    let locking = || Error::io(format!("locking {}", path.display()));
-    let mut file = File::options().create(true).append(true).open(&path).map_err(locking())?;
-    if file.try_lock().is_err() {
-        let pid = std::fs::read_to_string(&path).unwrap_or_default();
-        let detail = format!("another server (process {}) uses {}", pid.trim(), folder.display());
-        return Err(Code::Conflict.because(detail, "stop it, or choose another `--data`").into());
-    }
-    file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id())).map_err(locking())?;
-    Ok(file)
 }

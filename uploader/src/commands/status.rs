@@ -36,6 +36,7 @@ struct Harness {
 #[derive(Serialize)]
 struct Stages {
     found: usize,
+    empty: usize,
     /// Found with bytes that the server lacks.
     waiting: usize,
     uploaded: usize,
@@ -74,6 +75,7 @@ pub fn run(json: bool) -> Result<()> {
         harnesses: Agent::ALL.iter().map(harness).collect::<Result<_>>()?,
         files: Stages {
             found: discovery.found.len(),
+            empty: discovery.found.iter().filter(|found| found.snapshot.size == 0).count(),
             waiting: discovery.found.iter().filter(is_waiting).count(),
             uploaded: sources.len(),
             parsed: at(&[Stage::Parsed, Stage::Searchable]),
@@ -88,7 +90,8 @@ pub fn run(json: bool) -> Result<()> {
 impl Status<'_> {
     fn to_text(&self) -> String {
         let Self { server, org, user, device, .. } = self;
-        let Stages { found, waiting, uploaded, parsed, quarantined, searchable } = self.files;
+        let Stages { found, empty, waiting, uploaded, parsed, quarantined, searchable } =
+            self.files;
         let mut lines = vec![format!("{user} on {device}, in `{org}` at {server}"), String::new()];
         lines.extend(self.harnesses.iter().map(|Harness { agent, folder, files, bytes }| {
             format!(
@@ -102,6 +105,7 @@ impl Status<'_> {
         let advice = |count, advice| if count > 0 { advice } else { "" };
         let stages = [
             ("found", found, ""),
+            ("empty", empty, ""),
             ("waiting", waiting, advice(waiting, "  run `rookery sync`")),
             ("uploaded", uploaded, ""),
             ("parsed", parsed, ""),

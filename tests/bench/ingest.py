@@ -1,0 +1,60 @@
+"""From files to searchable: time, memory and disk."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+
+from rig import Rig, peak_memory, processor_seconds, row, table, transcripts
+
+
+def megabytes(count: float) -> str:
+    return f"{count / 1e6:,.0f} MB"
+
+
+def disk(folder: Path) -> int:
+    return int(subprocess.run(["du", "-sk", folder], capture_output=True).stdout.split()[0]) * 1024
+
+
+def measure(rig: Rig, title: str) -> None:
+    files = transcripts(rig.history)
+    raw = sum(path.stat().st_size for path in files)
+    start, uploader_peak = time.perf_counter(), 0
+    command = rig.command("sync", "--wait", "--json")
+    with subprocess.Popen(command, env=rig.environment, stdout=subprocess.PIPE) as sync:
+        while sync.poll() is None:
+            uploader_peak = max(uploader_peak, peak_memory(sync.pid))
+            time.sleep(0.02)
+        seconds = time.perf_counter() - start
+        report = json.loads(sync.communicate()[0])
+    if sync.returncode or report["quarantined"]:
+        raise RuntimeError(f"the sync failed: {report}")
+
+    table(title, "Measure", "Result")
+    row("Input", f"{len(files)} files, {megabytes(raw)}")
+    row("Files to searchable", f"{seconds:.1f} s, {raw / seconds / 1e6:.0f} MB/s")
+    row("Server's processor time, PostgreSQL aside", f"{processor_seconds(rig.server.pid):.1f} s")
+    row("Uploader's peak memory", megabytes(uploader_peak))
+    row("Server's peak memory, mapped index included", megabytes(peak_memory(rig.server.pid)))
+    start = time.perf_counter()
+    rig.run("sync")
+    row("A sync with nothing new", f"{(time.perf_counter() - start) * 1e3:.0f} ms")
+
+    wait_until_quiet(rig)
+    data = rig.folder / "data"
+    sizes = {
+        "archive": disk(data / "objects"),
+        "database without WAL": disk(data / "postgres") - disk(data / "postgres/pg_wal"),
+        "index": disk(data / "index"),
+    }
+    parts = ", ".join(f"{name} {megabytes(size)}" for name, size in sizes.items())
+    total = sum(sizes.values())
+    row("Disk", f"{megabytes(total)}, {total / raw:.0%} of the input: {parts}")
+
+
+def wait_until_quiet(rig: Rig) -> None:
+    """Segments are still being merged when the last of them becomes searchable."""
+    before = -1.0
+    while (now := processor_seconds(rig.server.pid)) > before + 0.02:
+        before = now
+        time.sleep(1)

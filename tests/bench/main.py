@@ -1,0 +1,52 @@
+"""Measures the real binaries and prints Markdown tables. Linux only: memory is read from /proc."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import generate
+import ingest
+import latency
+import rig
+import verify
+
+PARTS = ["latency", "verify", "giant"]
+
+
+def find_history(given: Path | None, scratch: Path) -> Path:
+    if given and given.is_dir():
+        return given.resolve()
+    folder = scratch / "history"
+    folder.mkdir()
+    if given is None:
+        generate.history(folder, files=400)
+        return folder
+    subprocess.run(["tar", "-xf", given, "-C", folder], check=True)
+    return folder / "home" if (folder / "home").is_dir() else folder
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    about = "a home folder or a tar archive of one; without it, history is invented"
+    parser.add_argument("history", nargs="?", type=Path, help=about)
+    parser.add_argument("--skip", action="append", choices=PARTS, default=[])
+    options = parser.parse_args()
+    is_correct = True
+    with tempfile.TemporaryDirectory(prefix="rookery-bench-") as name:
+        scratch = Path(name)
+        with rig.started(scratch / "main", find_history(options.history, scratch)) as running:
+            ingest.measure(running, "Ingest")
+            if "latency" not in options.skip:
+                latency.measure(running)
+            if "verify" not in options.skip:
+                is_correct = verify.measure(running)
+        if "giant" not in options.skip:
+            generate.giant(scratch / "giant-history")
+            with rig.started(scratch / "giant", scratch / "giant-history") as running:
+                ingest.measure(running, "One file of 2 GB")
+    return 0 if is_correct else 1
+
+
+sys.exit(main())

@@ -1,0 +1,107 @@
+"""A real server and one device, in a scratch folder with a cleared environment."""
+
+import json
+import os
+import subprocess
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BIN = Path(os.environ["ROOKERY_BIN"])
+ADDRESS = "127.0.0.1:7665"
+
+
+@dataclass
+class Rig:
+    folder: Path
+    # Laid out as a home folder. It is only read: the device's own HOME is in `folder`.
+    history: Path
+    server: subprocess.Popen[bytes]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {
+            "PATH": "/usr/bin:/bin",
+            "HOME": str(self.folder / "home"),
+            "CLAUDE_CONFIG_DIR": str(self.history / ".claude"),
+            "CODEX_HOME": str(self.history / ".codex"),
+        }
+
+    def command(self, *arguments: str) -> list[str]:
+        return [str(BIN / "rookery"), *arguments]
+
+    def run(self, *arguments: str) -> bytes:
+        return subprocess.check_output(self.command(*arguments), env=self.environment)
+
+    def json(self, *arguments: str) -> Any:
+        return json.loads(self.run("--json", *arguments))
+
+    def pages(self, field: str, *arguments: str) -> Iterator[Any]:
+        cursor: str | None = ""
+        while cursor is not None:
+            page = self.json(*arguments, "--limit", "500", "--cursor", cursor)
+            yield from page[field]
+            cursor = page["next_cursor"]
+
+
+def peak_memory(pid: int) -> int:
+    """The most resident bytes so far, mapped files included; 0 once the process has ended."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 if "VmHWM:" in status else 0
+
+
+def processor_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+@contextmanager
+def started(folder: Path, history: Path) -> Iterator[Rig]:
+    (folder / "home").mkdir(parents=True)
+    program = [str(BIN / "rookery-server"), "--data", str(folder / "data")]
+    environment = {"PATH": "/usr/bin:/bin", "ROOKERY_PG_BIN": os.environ["ROOKERY_PG_BIN"]}
+    with (folder / "log").open("wb") as log:
+        up = [*program, "up", "--listen", ADDRESS]
+        server = subprocess.Popen(up, env=environment, stderr=log)
+    try:
+        while not is_ready():
+            if server.poll() is not None:
+                raise RuntimeError((folder / "log").read_text())
+            time.sleep(0.05)
+        create = ["org", "create", "bench", "--admin", "a@bench.test", "--password-stdin", "--json"]
+        created = subprocess.check_output(program + create, env=environment, input=b"benchmark")
+        rig = Rig(folder, history, server)
+        rig.run("enroll", json.loads(created)["enroll_token"])
+        yield rig
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def is_ready() -> bool:
+    try:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            f"http://{ADDRESS}/readyz"
+        )
+    except OSError:
+        return False
+    return True
+
+
+def transcripts(history: Path) -> list[Path]:
+    folders = [history / ".claude/projects", history / ".codex/sessions"]
+    return sorted(path for folder in folders for path in folder.rglob("*.jsonl"))
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def table(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n")
+    row(*columns)
+    print("|" + "---|" * len(columns))

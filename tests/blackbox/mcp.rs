@@ -1,0 +1,117 @@
+//! `/mcp` and the relay, with the official Python client.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn official_client(device: &Device, mode: &str, calls: &Value, transport: &[&str]) -> Value {
+    let mut python =
+        command(setting("ROOKERY_TEST_TOOLS").join("python/bin/python"), &device.path(""));
+    python
+        .arg(checkout().join("tests/mcp/client.py"))
+        .args([mode, &calls.to_string()])
+        .args(transport);
+    run(&mut python, "").json()
+}
+
+fn texts(seen: &Value) -> Vec<String> {
+    seen["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|result| column(&result["content"], "text"))
+        .collect()
+}
+
+#[test]
+fn the_official_client_works_over_both_transports_in_both_eras() {
+    let (server, laptop) = team();
+    laptop.prompts("s1", &["the retry budget is 3", "retry later"]);
+    laptop.sync();
+    let calls = json!([
+        ["grep", { "pattern": "budget", "agent": "claude", "repo": "", "since": null }],
+        ["search", { "query": "retry budget", "kind": "user,assistant" }],
+        ["sessions", {}],
+        ["read", { "address": "s1/1" }],
+        ["grep", { "pattern": "retry", "limit": 1 }],
+        ["grep", { "pattern": "(" }],
+        ["grep", { "patern": "x" }],
+    ]);
+    let (relay, url, token) =
+        (binary("rookery"), format!("{}/mcp", server.url), laptop.credential());
+    for transport in [["http", &url, &token], ["stdio", relay.to_str().unwrap(), "mcp"]] {
+        for (mode, revision) in [("auto", "2026-07-28"), ("legacy", "2025-11-25")] {
+            let seen = official_client(&laptop, mode, &calls, &transport);
+            assert_eq!(seen["revision"], revision);
+            assert!(seen["instructions"].as_str().unwrap().contains("SESSION/N:LINE"));
+            assert_eq!(column(&seen["tools"], "name"), ["grep", "search", "sessions", "read"]);
+            assert!(
+                seen["tools"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .all(|tool| tool["annotations"]["readOnlyHint"] == true)
+            );
+            let texts = texts(&seen);
+            assert_eq!(texts[0], laptop.run(&["grep", "budget"]).text());
+            assert!(
+                texts[..4].iter().all(|text| text.contains("the retry budget is 3")),
+                "{texts:?}"
+            );
+            assert!(texts[4].contains("more: repeat with cursor=\""));
+            assert!(texts[5].contains("hint:") && texts[6].contains("unknown field `patern`"));
+            assert_eq!(
+                column(&seen["results"], "isError"),
+                ["false", "false", "false", "false", "false", "true", "true"]
+            );
+        }
+    }
+    assert_eq!(server.call("POST", "/mcp", None, json!({})).status, 401);
+}
+
+#[test]
+fn the_relay_starts_and_explains_itself_without_a_server() {
+    let (mut server, laptop) = team();
+    server.stop();
+    let relay = binary("rookery");
+    for (device, mode, cause) in
+        [(&laptop, "auto", "cannot reach the server"), (&Device::new(), "legacy", "not enrolled")]
+    {
+        let seen = official_client(
+            device,
+            mode,
+            &json!([["search", { "query": "x" }]]),
+            &["stdio", relay.to_str().unwrap(), "mcp"],
+        );
+        assert_eq!(column(&seen["tools"], "name").len(), 4);
+        assert_eq!(seen["results"][0]["isError"], true);
+        assert!(
+            texts(&seen)[0].contains(cause)
+                && seen["instructions"].as_str().unwrap().contains(cause)
+        );
+    }
+}
+
+#[test]
+fn the_relay_speaks_older_revisions_and_outlives_bad_lines() {
+    let (_server, laptop) = team();
+    for revision in ["2024-11-05", "2025-03-26", "2025-06-18"] {
+        let hello = json!({ "protocolVersion": revision, "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
+        let lines = [
+            json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello }).to_string(),
+            json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }).to_string(),
+            "not json".into(),
+            "x".repeat(3_000_000),
+            json!({ "jsonrpc": "2.0", "id": "two", "method": "tools/call", "params": { "name": "sessions" } }).to_string(),
+        ];
+        let output = laptop.pipe(&["mcp"], &lines.join("\r\n")).text();
+        let answers: Vec<Value> =
+            output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        assert_eq!(answers[0]["result"]["protocolVersion"], revision);
+        assert_eq!([&answers[1]["error"]["code"], &answers[2]["error"]["code"]], [-32700, -32600]);
+        assert_eq!(
+            (&answers[3]["id"], &answers[3]["result"]["content"][0]["text"]),
+            (&json!("two"), &json!("no sessions\n"))
+        );
+    }
+}

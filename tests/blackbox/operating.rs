@@ -1,0 +1,60 @@
+//! The server as a process, with its private cluster.
+
+use std::fs;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+fn postmaster(server: &Server) -> Option<Pid> {
+    let file = fs::read_to_string(server.data().join("postgres/postmaster.pid")).ok()?;
+    Pid::from_raw(file.lines().next()?.parse().ok()?)
+}
+
+#[test]
+fn the_private_cluster_stops_with_the_server_and_survives_either_being_killed() {
+    let mut server = Server::with_private_cluster();
+    server.up(&[]);
+    let laptop = server.org("acme");
+    laptop.prompts("s1", &["naïve needle"]);
+    laptop.sync();
+    server.run(&["up", "--listen", "127.0.0.1:0"]).fails_with("another server");
+
+    let first = postmaster(&server).unwrap();
+    server.kill();
+    server.up(&[]);
+    assert_eq!(postmaster(&server), Some(first));
+    assert_eq!(laptop.grep(&["needle"]), ["naïve needle"]);
+
+    kill_process(first, Signal::KILL).unwrap();
+    eventually("PostgreSQL was started again", || {
+        postmaster(&server).is_some_and(|pid| pid != first)
+            && laptop.run(&["sessions"]).status == Some(0)
+    });
+    assert_eq!(server.run(&["down"]).text(), "The server has stopped.\n");
+    assert_eq!(postmaster(&server), None);
+
+    // With no server up, a command runs the cluster for as long as it needs it.
+    let token = server.run(&["org", "invite", "acme", "bo@acme.test", "--json"]).json();
+    assert_eq!(postmaster(&server), None);
+    server.up(&[]);
+    let desktop = Device::enrolled(token["enroll_token"].as_str().unwrap(), "desktop");
+    assert_eq!(desktop.grep(&["needle"]), ["naïve needle"]);
+    assert!(!server.log().contains("needle"));
+}
+
+#[test]
+fn a_server_that_cannot_start_says_why() {
+    let server = Server::with_private_cluster();
+    server.run(&["up", "--listen", "0.0.0.0:0"]).fails_with("loopback only");
+    let up = ["up", "--listen", "127.0.0.1:0"];
+    run(server.command(&up).env("ROOKERY_PG_BIN", "/nowhere"), "")
+        .fails_with("PostgreSQL 15 or later were not found");
+    run(server.command(&up).env("DATABASE_URL", "postgres:///x?host=/nowhere"), "")
+        .fails_with("the database failed");
+
+    let mut newer = Server::start();
+    newer.stop();
+    newer.sql("insert into _sqlx_migrations values (9999, 'from the future', now(), true, 'x', 0)");
+    newer.run(&up).fails_with("newer Rookery");
+}

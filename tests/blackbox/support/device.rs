@@ -1,0 +1,115 @@
+//! A scratch home with the real uploader.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Claude, PASSWORD, Ran, binary, column, command, run};
+
+pub struct Device {
+    home: TempDir,
+}
+
+impl Device {
+    pub fn new() -> Self {
+        Self { home: TempDir::new().unwrap() }
+    }
+
+    pub fn enrolled(token: &str, name: &str) -> Self {
+        let device = Self::new();
+        device.pipe(&["enroll", token, "--name", name, "--password-stdin"], PASSWORD).exits(0);
+        device
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.home.path().canonicalize().unwrap().join(relative)
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = command(binary("rookery"), self.home.path());
+        command.args(arguments);
+        command
+    }
+
+    pub fn pipe(&self, arguments: &[&str], input: &str) -> Ran {
+        run(&mut self.command(arguments), input)
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        self.pipe(arguments, "")
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        self.run(&[&["--json"], arguments].concat()).json()
+    }
+
+    #[track_caller]
+    pub fn sync(&self) -> Value {
+        self.json(&["sync", "--wait"])
+    }
+
+    /// The text of each hit.
+    #[track_caller]
+    pub fn grep(&self, arguments: &[&str]) -> Vec<String> {
+        column(&self.json(&[&["grep"], arguments].concat())["hits"], "text")
+    }
+
+    /// The first hit.
+    #[track_caller]
+    pub fn hit(&self, pattern: &str) -> Value {
+        self.json(&["grep", pattern])["hits"]
+            .get(0)
+            .unwrap_or_else(|| panic!("no hit for {pattern}"))
+            .clone()
+    }
+
+    #[track_caller]
+    pub fn session(&self, id: &str) -> Value {
+        self.json(&["read", id, "--limit", "1"])["session"].clone()
+    }
+
+    #[track_caller]
+    pub fn raw(&self, session: &str) -> Vec<u8> {
+        self.run(&["raw", session]).exits(0).stdout
+    }
+
+    pub fn credential(&self) -> String {
+        let enrollment = fs::read(self.path(".config/rookery/enrollment.json")).unwrap();
+        serde_json::from_slice::<Value>(&enrollment).unwrap()["credential"].as_str().unwrap().into()
+    }
+
+    pub fn write(&self, relative: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        fs::write(self.path(relative), bytes).unwrap();
+    }
+
+    pub fn append(&self, relative: &str, bytes: impl AsRef<[u8]>) {
+        File::options()
+            .append(true)
+            .open(self.path(relative))
+            .unwrap()
+            .write_all(bytes.as_ref())
+            .unwrap();
+    }
+
+    /// Writes a Claude Code session of these prompts, and returns it for going on with.
+    pub fn prompts(&self, id: &str, prompts: &[&str]) -> Claude {
+        let mut session = Claude::new(id);
+        self.write(
+            &session.path(),
+            prompts.iter().map(|text| session.user(text)).collect::<String>(),
+        );
+        session
+    }
+}
+
+/// Makes a file look two hours old.
+pub fn age(path: &Path) {
+    File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(7200)).unwrap();
+}

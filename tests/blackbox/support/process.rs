@@ -1,0 +1,91 @@
+//! Running programs with a scratch home and a cleared environment.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+pub fn binary(name: &str) -> PathBuf {
+    std::env::current_exe().unwrap().parent().unwrap().with_file_name(name)
+}
+
+pub fn command(program: impl AsRef<OsStr>, home: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().env("HOME", home).env("PATH", "/usr/bin:/bin").current_dir(home);
+    command.stdin(Stdio::null());
+    command
+}
+
+pub fn run(command: &mut Command, input: &str) -> Ran {
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input.as_bytes()));
+        child.wait_with_output().unwrap()
+    });
+    Ran {
+        status: output.status.code(),
+        stdout: output.stdout,
+        stderr: String::from_utf8_lossy(&output.stderr).into(),
+    }
+}
+
+pub struct Ran {
+    pub status: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        let stdout = String::from_utf8_lossy(&self.stdout[..self.stdout.len().min(4000)]);
+        assert_eq!(self.status, Some(status), "{stdout}{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn text(self) -> String {
+        String::from_utf8(self.exits(0).stdout).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.text()).unwrap()
+    }
+
+    /// An error that says `cause`, gives a hint, and prints no data.
+    #[track_caller]
+    pub fn fails_with(self, cause: &str) -> String {
+        let Self { stdout, stderr, .. } = self.exits(1);
+        assert!(stderr.contains(cause) && stderr.contains("hint"), "{stderr}");
+        assert!(stdout.is_empty());
+        stderr
+    }
+}
+
+/// A process that ends with the test.
+pub struct Running(pub Child);
+
+impl Running {
+    pub fn end_with(&mut self, signal: Signal) -> Option<i32> {
+        if self.0.try_wait().unwrap().is_none() {
+            kill_process(Pid::from_child(&self.0), signal).unwrap();
+        }
+        self.0.wait().unwrap().code()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.end_with(Signal::TERM);
+    }
+}

@@ -1,0 +1,199 @@
+//! A real server with a database of its own.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Device, Ran, Running, binary, command, eventually, run, setting};
+
+pub const PASSWORD: &str = "correct horse battery";
+
+pub struct Server {
+    running: Option<Running>,
+    pub url: String,
+    /// `None` for a private cluster.
+    pub database_url: Option<String>,
+    folder: TempDir,
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub content_type: String,
+    pub body: Value,
+}
+
+/// Below the range that the system hands out, so that it is still free after a restart.
+fn free_port() -> u16 {
+    static NEXT: AtomicU16 = AtomicU16::new(21_000);
+    let ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
+    ports.take(5000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
+pub fn psql(database_url: &str, sql: &str) -> Ran {
+    let mut psql = command(setting("ROOKERY_PG_BIN").join("psql"), "/".as_ref());
+    run(psql.args(["-XqAt", "-v", "ON_ERROR_STOP=1", database_url]), sql)
+}
+
+impl Server {
+    pub fn start() -> Self {
+        let mut server = Self::stopped();
+        server.up(&[]);
+        server
+    }
+
+    pub fn stopped() -> Self {
+        let mut server = Self::with_private_cluster();
+        let name = format!("test_{}", server.url.rsplit(':').next().unwrap());
+        let socket = setting("ROOKERY_TEST_SOCKET");
+        let url = |database: &str| {
+            format!("postgres:///{database}?user=postgres&host={}", socket.display())
+        };
+        psql(&url("postgres"), &format!("create database {name}")).exits(0);
+        server.database_url = Some(url(&name));
+        server
+    }
+
+    pub fn with_private_cluster() -> Self {
+        let url = format!("http://127.0.0.1:{}", free_port());
+        Self { running: None, url, database_url: None, folder: TempDir::new().unwrap() }
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = command(binary("rookery-server"), self.folder.path());
+        command
+            .args(arguments)
+            .arg("--data")
+            .arg(self.data())
+            .env("ROOKERY_PG_BIN", setting("ROOKERY_PG_BIN"));
+        command.envs(self.database_url.iter().map(|url| ("DATABASE_URL", url)));
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        run(&mut self.command(arguments), PASSWORD)
+    }
+
+    pub fn up(&mut self, flags: &[&str]) {
+        let log =
+            File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
+        let mut up = self.command(&["up", "--listen", &self.url["http://".len()..]]);
+        let mut running = Running(up.args(flags).stderr(log).spawn().unwrap());
+        eventually("the server was ready", || {
+            assert!(running.0.try_wait().unwrap().is_none(), "the server exited");
+            ureq::get(format!("{}/readyz", self.url)).call().is_ok()
+        });
+        self.running = Some(running);
+    }
+
+    pub fn stop(&mut self) {
+        assert_eq!(self.running.take().unwrap().end_with(Signal::TERM), Some(0));
+    }
+
+    pub fn kill(&mut self) {
+        self.running.take().unwrap().end_with(Signal::KILL);
+    }
+
+    pub fn restart(&mut self, flags: &[&str]) {
+        self.stop();
+        self.up(flags);
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+    }
+
+    /// As a superuser, who sees every organization.
+    #[track_caller]
+    pub fn sql(&self, sql: &str) -> String {
+        psql(self.database_url.as_ref().unwrap(), sql).text().trim_end().into()
+    }
+
+    pub fn objects(&self) -> Vec<PathBuf> {
+        let mut find = command("find", self.folder.path());
+        run(find.arg(self.data().join("objects")).args(["-type", "f"]), "")
+            .text()
+            .lines()
+            .map(Into::into)
+            .collect()
+    }
+
+    /// Creates an organization, and enrolls its admin Ana's laptop.
+    pub fn org(&self, slug: &str) -> Device {
+        let admin = format!("ana@{slug}.test");
+        let created = self
+            .run(&["org", "create", slug, "--admin", &admin, "--password-stdin", "--json"])
+            .json();
+        assert_eq!(created["org"], slug);
+        Device::enrolled(created["enroll_token"].as_str().unwrap(), "laptop")
+    }
+
+    pub fn login(&self, org: &str, email: &str) -> String {
+        let login = self.call(
+            "POST",
+            "/v1/login",
+            None,
+            json!({ "org": org, "email": email, "password": PASSWORD }),
+        );
+        login.body["token"].as_str().unwrap().into()
+    }
+
+    pub fn invite(&self, org: &str, email: &str) -> String {
+        let admin = self.login(org, &format!("ana@{org}.test"));
+        let invite = self.call(
+            "POST",
+            "/v1/admin/invites",
+            Some(&admin),
+            json!({ "email": email, "role": "member" }),
+        );
+        invite.body["enroll_token"].as_str().unwrap().into()
+    }
+
+    pub fn member(&self, org: &str, email: &str, device: &str) -> Device {
+        Device::enrolled(&self.invite(org, email), device)
+    }
+
+    pub fn call(&self, method: &str, path: &str, bearer: Option<&str>, body: Value) -> Reply {
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        self.send(method, path, bearer, &body)
+    }
+
+    pub fn send(&self, method: &str, path: &str, bearer: Option<&str>, body: &[u8]) -> Reply {
+        let mut request =
+            ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        if let Some(token) = bearer {
+            request = request.header("authorization", format!("Bearer {token}"));
+        }
+        let agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .allow_non_standard_methods(true);
+        let mut response = agent.build().new_agent().run(request.body(body).unwrap()).unwrap();
+        let content_type =
+            response.headers().get("content-type").map(|it| it.to_str().unwrap().to_owned());
+        let text = response.body_mut().read_to_string().unwrap();
+        let body = serde_json::from_str(&text).unwrap_or(text.into());
+        Reply {
+            status: response.status().as_u16(),
+            content_type: content_type.unwrap_or_default(),
+            body,
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.running = None;
+        if std::thread::panicking() {
+            eprintln!("the server's log:\n{}", self.log());
+        }
+    }
+}
