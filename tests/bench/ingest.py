@@ -5,7 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from rig import Rig, peak_memory, processor_seconds, row, table, transcripts
+from rig import Rig, memory, peak_memory, processor_seconds, row, table, transcripts
 
 
 def megabytes(count: float) -> str:
@@ -13,17 +13,19 @@ def megabytes(count: float) -> str:
 
 
 def disk(folder: Path) -> int:
-    return int(subprocess.run(["du", "-sk", folder], capture_output=True).stdout.split()[0]) * 1024
+    counted = subprocess.run(["du", "-sk", folder], capture_output=True, check=False)
+    return int(counted.stdout.split()[0]) * 1024
 
 
 def measure(rig: Rig, title: str) -> None:
     files = transcripts(rig.history)
     raw = sum(path.stat().st_size for path in files)
-    start, uploader_peak = time.perf_counter(), 0
+    start, uploader_peak, heap_peak = time.perf_counter(), 0, 0
     command = rig.command("sync", "--wait", "--json")
     with subprocess.Popen(command, env=rig.environment, stdout=subprocess.PIPE) as sync:
         while sync.poll() is None:
             uploader_peak = max(uploader_peak, peak_memory(sync.pid))
+            heap_peak = max(heap_peak, memory(rig.server.pid, "RssAnon"))
             time.sleep(0.02)
         seconds = time.perf_counter() - start
         report = json.loads(sync.communicate()[0])
@@ -35,6 +37,7 @@ def measure(rig: Rig, title: str) -> None:
     row("Files to searchable", f"{seconds:.1f} s, {raw / seconds / 1e6:.0f} MB/s")
     row("Server's processor time, PostgreSQL aside", f"{processor_seconds(rig.server.pid):.1f} s")
     row("Uploader's peak memory", megabytes(uploader_peak))
+    row("Server's peak heap", megabytes(heap_peak))
     row("Server's peak memory, mapped index included", megabytes(peak_memory(rig.server.pid)))
     start = time.perf_counter()
     rig.run("sync")

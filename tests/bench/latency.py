@@ -22,7 +22,7 @@ def milliseconds(rig: Rig, command: list[str]) -> list[float]:
     def once() -> float:
         start = time.perf_counter()
         # Into a pipe, since ripgrep stops at its first match when its output is discarded.
-        ran = subprocess.run(command, env=rig.environment, stdout=subprocess.PIPE)
+        ran = subprocess.run(command, env=rig.environment, stdout=subprocess.PIPE, check=False)
         if ran.returncode > (1 if command[0].endswith("rg") else 0):
             raise RuntimeError(f"{command} exited with {ran.returncode}")
         return (time.perf_counter() - start) * 1e3

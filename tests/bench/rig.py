@@ -48,10 +48,15 @@ class Rig:
             cursor = page["next_cursor"]
 
 
+def memory(pid: int, field: str) -> int:
+    """Bytes in a field of the process's status; 0 once it has ended."""
+    _, found, rest = Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")
+    return int(rest.split()[0]) * 1024 if found else 0
+
+
 def peak_memory(pid: int) -> int:
-    """The most resident bytes so far, mapped files included; 0 once the process has ended."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 if "VmHWM:" in status else 0
+    """The most resident bytes so far, mapped files included."""
+    return memory(pid, "VmHWM")
 
 
 def processor_seconds(pid: int) -> float:

@@ -122,6 +122,21 @@ fn copied_history_shows_and_counts_once_whichever_arrives_first() {
 }
 
 #[test]
+fn an_original_that_is_resumed_after_its_fork_stays_the_original() {
+    let (_server, laptop) = team();
+    let (mut original, mut fork) = (Claude::new("original"), Claude::new("fork"));
+    let shared = original.user("the question") + &original.say("the answer");
+    (fork.day, original.day) = ("2026-03-02", "2026-03-03");
+    laptop.write(&original.path(), &shared);
+    laptop.write(&fork.path(), shared + &fork.say("another way"));
+    laptop.sync();
+    laptop.append(&original.path(), original.say("carrying on"));
+    laptop.sync();
+    let input = |id| laptop.session(id)["tokens"]["input"].clone();
+    assert_eq!([input("original"), input("fork")], [20, 10]);
+}
+
+#[test]
 fn a_rollout_is_one_session_through_archiving_and_compression() {
     let (server, laptop) = team();
     let mut codex = Codex::new(1);

@@ -93,7 +93,39 @@ fn an_edit_in_the_middle_is_noticed_behind_an_append() {
     laptop.write(&session.path(), &edited);
     laptop.sync();
     assert_eq!(laptop.raw("s1"), edited.as_bytes());
-    assert_eq!(laptop.grep(&["^colour$"]), ["COLOUR"]);
+    let hits = &laptop.json(&["grep", "^colour$"])["hits"];
+    assert_eq!(
+        [column(hits, "text"), column(hits, "superseded")],
+        [["colour", "COLOUR"], ["true", "false"]]
+    );
+}
+
+#[test]
+fn other_words_under_an_old_key_never_take_its_address() {
+    let (server, laptop) = team();
+    let line =
+        |text: &str| format!("{}\n", json!({ "type": "user", "message": { "content": text } }));
+    let mut session = Claude::new("s1");
+    let reused = session.user("early");
+    let filler: String = (0..70).map(|_| session.user("filler")).collect();
+    let tail = reused.clone() + &filler + &reused.replace("early", "late");
+    laptop.write(&session.path(), ["one", "two"].map(line).concat() + &tail);
+    laptop.sync();
+    let addresses =
+        || ["^one", "^two", "early", "late"].map(|text| laptop.hit(text)["address"].clone());
+    let before = addresses();
+    laptop.write(&session.path(), ["two", "three"].map(line).concat() + &tail);
+    laptop.sync();
+    for (address, text) in before.iter().zip(["one", "two", "early", "late"]) {
+        assert_eq!(
+            laptop.json(&["read", address.as_str().unwrap(), "-C", "0"])["messages"][0]["text"],
+            text
+        );
+    }
+    let rewritten = addresses();
+    server.run(&["reparse"]).exits(0);
+    laptop.sync();
+    assert_eq!(addresses(), rewritten);
 }
 
 #[test]

@@ -41,6 +41,9 @@ fn io_problem<E: std::fmt::Display>(
 ) -> impl FnOnce(E) -> Problem {
     move |cause| {
         let detail = format!("cannot {doing} {}: {cause}", path.display());
-        Code::Io.because(detail, "check that file's permissions, and the free space")
+        Code::Io.because(
+            detail,
+            "check that the file is whole and accessible, and that the disk has room",
+        )
     }
 }

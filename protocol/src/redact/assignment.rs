@@ -148,6 +148,9 @@ struct Assignment<'a> {
 impl Assignment<'_> {
     fn secret(&self, cursor: Cursor) -> Option<Secret> {
         let value = Value::read(cursor, self.meaning.bar())?;
+        if self.is_passphrase(&value) {
+            return Some(value.whole("password"));
+        }
         let bar = if value.is_quoted() { self.quoted_bar(&value) } else { self.bare_bar(&value) }?;
         let name = self.name.to_ascii_lowercase();
         let is_password = name.windows(3).any(|stem| matches!(stem, b"pas" | b"pwd"));
@@ -156,6 +159,24 @@ impl Assignment<'_> {
 
     fn is_environment(&self) -> bool {
         shape::is_upper_snake(self.name)
+    }
+
+    /// In a shell, `my_secret_pass` and `correct.horse.battery` are no variable and no field.
+    fn is_passphrase(&self, value: &Value) -> bool {
+        let text = value.sample.as_slice();
+        let is_flag = self.name.starts_with(b"--");
+        let is_shell = match self.link {
+            Link::Argument => true,
+            Link::Equals => self.is_environment() || is_flag,
+            _ => false,
+        };
+        is_shell
+            && self.meaning.bar() == Bar::Password
+            && text.iter().all(|byte| byte.is_ascii_lowercase() || b"_.-".contains(byte))
+            && shape::words(text).count() >= 3
+            && !shape::words(text).take(1).any(|word| shape::is_listed(CODE_ROOTS, word))
+            && !shape::is_placeholder(text)
+            && !shape::is_location(text)
     }
 
     fn quoted_bar(&self, value: &Value) -> Option<Bar> {
@@ -202,6 +223,8 @@ impl Assignment<'_> {
     }
 }
 
+const CODE_ROOTS: &str =
+    "process os env self this config cfg settings secrets var args import data";
 const PROSE: &str = "password secret token key is be must the a to of not for or";
 
 /// Lower-case letters that end their line, as in YAML or INI, and are no common variable.

@@ -115,11 +115,13 @@ impl<'a> Value<'a> {
     }
 
     /// The whole value, if it meets `bar`.
-    pub fn judge(mut self, bar: Bar, kind: &'static str) -> Option<Secret> {
-        bar.is_met_by(&self.sample).then(|| {
-            while self.next_byte().is_some() {}
-            Secret { span: self.start..self.cursor.at, kind }
-        })
+    pub fn judge(self, bar: Bar, kind: &'static str) -> Option<Secret> {
+        bar.is_met_by(&self.sample).then(|| self.whole(kind))
+    }
+
+    pub fn whole(mut self, kind: &'static str) -> Secret {
+        while self.next_byte().is_some() {}
+        Secret { span: self.start..self.cursor.at, kind }
     }
 
     fn next_byte(&mut self) -> Option<u8> {

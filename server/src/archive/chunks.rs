@@ -54,6 +54,14 @@ pub fn compress(plain: &[u8]) -> Result<Bytes> {
     Ok(frame.map_err(Error::io("compressing a chunk"))?.into())
 }
 
+#[derive(sqlx::FromRow)]
+struct Stored {
+    start: i64,
+    length: i32,
+    object: Option<ObjectId>,
+    frame: Option<Vec<u8>>,
+}
+
 /// Reads a range of bytes a chunk at a time. It holds only an offset, so compaction may replace
 /// chunks between two reads.
 pub struct Reader {
@@ -77,7 +85,7 @@ impl Reader {
         if at >= end {
             return Ok(None);
         }
-        let chunk: Option<(i64, i32, Option<ObjectId>, Option<Vec<u8>>)> = sqlx::query_as(
+        let chunk: Option<Stored> = sqlx::query_as(
             "select start, length, object, frame from chunks
              where source_id = $1 and generation = $2 and start <= $3
              order by start desc limit 1",
@@ -88,7 +96,7 @@ impl Reader {
         .fetch_optional(tx.conn())
         .await?;
         let damaged = |why| Error::Damaged(format!("the chunk at byte {at} {why}"));
-        let (start, length, object, frame) = chunk.ok_or_else(|| damaged("is missing"))?;
+        let Stored { start, length, object, frame } = chunk.ok_or_else(|| damaged("is missing"))?;
         let (start, length) = (start.cast_unsigned(), length as usize);
         let frame = match object {
             Some(object) => objects.get(tx.org(), object).await?,

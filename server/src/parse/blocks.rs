@@ -24,6 +24,7 @@ pub struct BlockWriter {
     stored: BTreeMap<u32, Stored>,
     unsaved: BTreeMap<u32, (Entry, String)>,
     unsaved_bytes: usize,
+    last_read: Option<(BlockId, Block)>,
 }
 
 impl BlockWriter {
@@ -31,8 +32,13 @@ impl BlockWriter {
         let query = sqlx::query_as(
             "select id, first_number, last_number, is_full from blocks where session_id = $1",
         );
-        let mut writer =
-            Self { session, stored: BTreeMap::new(), unsaved: BTreeMap::new(), unsaved_bytes: 0 };
+        let mut writer = Self {
+            session,
+            stored: BTreeMap::new(),
+            unsaved: BTreeMap::new(),
+            unsaved_bytes: 0,
+            last_read: None,
+        };
         writer.remember(query.bind(session).fetch_all(tx.conn()).await?);
         Ok(writer)
     }
@@ -51,14 +57,17 @@ impl BlockWriter {
         Ok(())
     }
 
-    pub async fn entry(&self, tx: &mut TenantTx, number: u32) -> Result<Option<Entry>> {
-        if let Some((entry, _)) = self.unsaved.get(&number) {
-            return Ok(Some(entry.clone()));
+    pub async fn get(&mut self, tx: &mut TenantTx, number: u32) -> Result<Option<(&Entry, &str)>> {
+        if let Some(home) = self.home(number).map(|home| home.id)
+            && !self.unsaved.contains_key(&number)
+            && self.last_read.as_ref().is_none_or(|(id, _)| *id != home)
+        {
+            let query = sqlx::query_scalar("select body from blocks where id = $1");
+            let body: Vec<u8> = query.bind(home).fetch_one(tx.conn()).await?;
+            self.last_read = Some((home, Block::decode(&body)?));
         }
-        let Some(home) = self.home(number) else { return Ok(None) };
-        let query = sqlx::query_scalar("select body from blocks where id = $1");
-        let body: Vec<u8> = query.bind(home.id).fetch_one(tx.conn()).await?;
-        Ok(Block::decode(&body)?.get(number).map(|(entry, _)| entry.clone()))
+        let unsaved = self.unsaved.get(&number).map(|(entry, text)| (entry, text.as_str()));
+        Ok(unsaved.or_else(|| self.last_read.as_ref()?.1.get(number)))
     }
 
     /// The stored block that holds this number, or has room for it at its end.

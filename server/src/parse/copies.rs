@@ -17,6 +17,7 @@ struct Relative {
     is_subagent: bool,
     born_at: Option<Time>,
     copied_through: i32,
+    forked_from_native_id: Option<String>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -66,7 +67,8 @@ pub async fn gather(
 pub async fn attribute(tx: &mut TenantTx, family: &[SessionId], priority: Priority) -> Result<()> {
     let relatives = sqlx::query_as(
         "update sessions set shares_replies = $2 where id = any($1)
-         returning id, native_id, parent_native_id is not null as is_subagent, born_at, copied_through",
+         returning id, native_id, parent_native_id is not null as is_subagent, born_at,
+             copied_through, forked_from_native_id",
     );
     let mut relatives: Vec<Relative> =
         relatives.bind(family).bind(family.len() > 1).fetch_all(tx.conn()).await?;
@@ -119,4 +121,19 @@ fn sort_by_seniority(relatives: &mut [Relative], replies: &[Reply]) {
         let born = relative.born_at.unwrap_or(Time(jiff::Timestamp::MAX));
         (relative.is_subagent, born, first_alone, held().count(), relative.native_id.clone())
     });
+    // That guess is not made twice: an original that is resumed later stays the original.
+    for _ in 0..relatives.len() {
+        let misplaced = relatives.iter().enumerate().find_map(|(at, copy)| {
+            let is_its_origin = |it: &Relative| {
+                Some(&it.native_id) == copy.forked_from_native_id.as_ref()
+                    && it.born_at == copy.born_at
+            };
+            Some(
+                at..=at
+                    + relatives[at..].iter().position(is_its_origin).filter(|later| *later > 0)?,
+            )
+        });
+        let Some(misplaced) = misplaced else { break };
+        relatives[misplaced].rotate_right(1);
+    }
 }

@@ -1,9 +1,7 @@
 //! Takes what parsers emit into a session: numbers it, stores it and digests it.
 
-use std::collections::HashSet;
-
-use rookery_transcript::block::{Entry, Origin};
-use rookery_transcript::{Facts, Message, Parsed, Parser};
+use rookery_transcript::block::{Entry, Origin, checksum};
+use rookery_transcript::{Facts, Key, Message, Parsed, Parser};
 
 use super::blocks::BlockWriter;
 use super::numbers::Numbers;
@@ -22,14 +20,8 @@ pub struct Intake {
     numbers: Numbers,
     replies: Replies,
     copied_through: u32,
-    rebuild: Option<Rebuild>,
-}
-
-/// A rebuild meets old keys anew, so it cannot tell a first sight by a new number.
-#[derive(Default)]
-struct Rebuild {
-    seen: HashSet<u32>,
-    in_file_order: Vec<u32>,
+    /// In a rebuild, the numbers so far in the order of the files.
+    rebuilt_order: Option<Vec<u32>>,
 }
 
 /// All that is left to write once the messages are in place.
@@ -49,7 +41,7 @@ impl Intake {
             numbers: Numbers::load(tx, session.id).await?,
             replies: Replies::default(),
             copied_through: session.copied_through.cast_unsigned(),
-            rebuild: None,
+            rebuilt_order: None,
         })
     }
 
@@ -59,11 +51,11 @@ impl Intake {
             .execute(tx.conn())
             .await?;
         let empty = Self::resume(tx, session, Summary::default()).await?;
-        Ok(Self { rebuild: Some(Rebuild::default()), ..empty })
+        Ok(Self { rebuilt_order: Some(Vec::new()), ..empty })
     }
 
     pub fn is_rebuild(&self) -> bool {
-        self.rebuild.is_some()
+        self.rebuilt_order.is_some()
     }
 
     pub async fn read(
@@ -86,11 +78,14 @@ impl Intake {
                 let time = message.time.or(self.summary.last_time).or(parser.facts().born_at);
                 self.summary.last_time = time;
                 let time = time.unwrap_or(source.modified_at.0).as_millisecond();
-                let (entry, text) = self.take(message, time, source, reader.generation);
-                self.blocks.put(tx, entry, text).await?;
+                self.take(tx, message, time, source, reader.generation).await?;
+            }
+            for key in parsed.withdrawn {
+                self.withdraw(tx, key).await?;
             }
             for reply in parsed.replies {
-                let number = reply.after.and_then(|key| self.numbers.get(key)).unwrap_or(0);
+                let number =
+                    reply.after.and_then(|key| self.numbers.namesakes(key).pop()).unwrap_or(0);
                 self.replies.add(reply, number);
             }
             if is_end {
@@ -99,22 +94,53 @@ impl Intake {
         }
     }
 
-    fn take(
+    /// The message's number, and the checksum of its first text if it is there already.
+    ///
+    /// A key alone does not make two messages one: a rewritten file can put other words under an
+    /// old key, and the old words must keep their address.
+    async fn identify(
         &mut self,
+        tx: &mut TenantTx,
+        message: &Message,
+        origin: Origin,
+    ) -> Result<(u32, Option<u32>)> {
+        let (mut same, mut vacant) = (None, None);
+        for number in self.numbers.namesakes(message.key) {
+            let Some((entry, text)) = self.blocks.get(tx, number).await? else {
+                vacant = vacant.or(Some(number));
+                continue;
+            };
+            let is_same_file = (entry.origin.source, entry.origin.generation)
+                == (origin.source, origin.generation);
+            if message.revises && is_same_file {
+                return Ok((number, Some(entry.first_text)));
+            }
+            if text == message.text || entry.first_text == checksum(&message.text) {
+                same = same.or(Some((number, Some(entry.first_text))));
+            }
+        }
+        Ok(same
+            .unwrap_or_else(|| (vacant.unwrap_or_else(|| self.numbers.assign(message.key)), None)))
+    }
+
+    async fn take(
+        &mut self,
+        tx: &mut TenantTx,
         mut message: Message,
         time: i64,
         source: &Source,
         generation: i32,
-    ) -> (Entry, String) {
-        let known = self.numbers.last();
-        let number = self.numbers.assign(message.key);
-        message.copied |= number <= self.copied_through;
-        let is_first_sight = match &mut self.rebuild {
-            Some(rebuild) => rebuild.meet(number),
-            None => number > known,
+    ) -> Result<()> {
+        let origin = Origin {
+            source: source.id.0,
+            generation: generation.cast_unsigned(),
+            record: message.record,
         };
-        if is_first_sight {
+        let (number, first_text) = self.identify(tx, &message, origin).await?;
+        message.copied |= number <= self.copied_through;
+        if first_text.is_none() {
             self.summary.observe(&message);
+            self.rebuilt_order.iter_mut().for_each(|order| order.push(number));
         } else {
             self.summary.digest.revise(&message);
             self.summary.outputs.retain(|output| output.number != number);
@@ -125,37 +151,37 @@ impl Intake {
             kind: message.kind,
             time,
             tool: message.tool,
-            call: message.call.and_then(|call| self.numbers.get(call)),
+            call: message.call.and_then(|call| self.numbers.namesakes(call).pop()),
             outcome: message.outcome,
             effects: message.effects,
             copied: message.copied,
             superseded: generation != source.generation,
-            origin: Origin {
-                source: source.id.0,
-                generation: generation.cast_unsigned(),
-                record: message.record,
-            },
+            echo: message.echo,
+            first_text: first_text.unwrap_or_else(|| checksum(&message.text)),
+            origin,
         };
-        (entry, message.text)
+        self.blocks.put(tx, entry, message.text).await
+    }
+
+    async fn withdraw(&mut self, tx: &mut TenantTx, key: Key) -> Result<()> {
+        for number in self.numbers.namesakes(key) {
+            if let Some((entry, text)) = self.blocks.get(tx, number).await? {
+                let (entry, text) = (Entry { superseded: true, ..entry.clone() }, text.to_owned());
+                self.blocks.put(tx, entry, text).await?;
+            }
+        }
+        Ok(())
     }
 
     pub async fn finish(mut self, tx: &mut TenantTx, facts: Facts) -> Result<Taken> {
         self.blocks.save(tx).await?;
         self.numbers.save(tx).await?;
-        let order = self.rebuild.map(|rebuild| rebuild.in_file_order);
+        let order = self.rebuilt_order;
         Ok(Taken {
             summary: Summary { facts, ..self.summary },
             replies: self.replies,
             last_number: self.numbers.last(),
             reading_order: order.map(|order| if order.is_sorted() { Vec::new() } else { order }),
         })
-    }
-}
-
-impl Rebuild {
-    fn meet(&mut self, number: u32) -> bool {
-        let is_first_sight = self.seen.insert(number);
-        self.in_file_order.extend(is_first_sight.then_some(number));
-        is_first_sight
     }
 }

@@ -33,15 +33,17 @@ impl Numbers {
         self.keys.len() as u32
     }
 
-    pub fn get(&self, key: Key) -> Option<u32> {
-        self.by_key.get(&key).copied()
+    /// The numbers of the different messages that have come under this key, oldest first.
+    pub fn namesakes(&self, key: Key) -> Vec<u32> {
+        (0..).map_while(|index| self.by_key.get(&namesake(key, index)).copied()).collect()
     }
 
+    /// A new number for one more message under this key.
     pub fn assign(&mut self, key: Key) -> u32 {
-        *self.by_key.entry(key).or_insert_with(|| {
-            self.keys.push(key);
-            self.keys.len() as u32
-        })
+        let key = namesake(key, self.namesakes(key).len() as u64);
+        self.keys.push(key);
+        self.by_key.insert(key, self.last());
+        self.last()
     }
 
     pub async fn save(&self, tx: &mut TenantTx) -> Result<()> {
@@ -58,5 +60,12 @@ impl Numbers {
         );
         save.bind(self.session).bind(pages).bind(keys).execute(tx.conn()).await?;
         Ok(())
+    }
+}
+
+fn namesake(key: Key, index: u64) -> Key {
+    match index {
+        0 => key,
+        _ => Key::of(&[b"namesake", &key.0.to_le_bytes(), &index.to_le_bytes()]),
     }
 }

@@ -52,7 +52,8 @@ pub async fn fill_in(
         if output.shown == version {
             continue;
         }
-        let Some(entry) = intake.blocks.entry(tx, output.number).await? else { continue };
+        let Some((entry, _)) = intake.blocks.get(tx, output.number).await? else { continue };
+        let entry = entry.clone();
         let range = 0..length.cast_unsigned().min(MAX_LINE_BYTES as u64);
         let bytes = Reader { source, generation, range }
             .all(tx, &app.objects)

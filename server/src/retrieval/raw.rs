@@ -21,12 +21,12 @@ pub async fn raw(
     let org = asker.caller.org;
     let mut tx = app.db.begin(org).await?;
     let session = names::resolve(&mut tx, &asker.caller, &request.session).await?;
-    // Of several devices' copies of a file, the longest has the most to tell.
+    // Of several devices' copies of a file, the one written last is the main one.
     let query = sqlx::query_as(
         "select id, generation from sources where session_id = $1
          and case when $2::text is null then role = 'transcript'
                   else right('/' || path, length($2) + 1) = '/' || $2 end
-         order by length desc, id limit 1",
+         order by modified_at desc, length desc, id limit 1",
     );
     let query = query.bind(session).bind(request.file.as_deref().map(storable));
     let missing = |what: &str| {

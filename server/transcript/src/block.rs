@@ -43,7 +43,15 @@ pub struct Entry {
     pub copied: bool,
     /// The file was rewritten without this message.
     pub superseded: bool,
+    /// A query to Rookery or its answer. It is searched as if it were injected.
+    pub echo: bool,
+    /// The [`checksum`] of its text before any revision.
+    pub first_text: u32,
     pub origin: Origin,
+}
+
+pub fn checksum(text: &str) -> u32 {
+    xxhash_rust::xxh3::xxh3_64(text.as_bytes()) as u32
 }
 
 /// The archived record that a message came from.

@@ -130,6 +130,8 @@ impl<'a> Context<'a> {
             effects: Vec::new(),
             spill: None,
             copied: self.copied,
+            revises: matches!(kind, Kind::ToolCall | Kind::ToolResult),
+            echo: false,
             record: self.span,
         })
     }

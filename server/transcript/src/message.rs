@@ -81,7 +81,7 @@ pub enum Effect {
     },
 }
 
-/// One message. A later message with the same key replaces it.
+/// One message. It is the same message when it comes again with the same key and text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
     pub key: Key,
@@ -98,6 +98,10 @@ pub struct Message {
     pub spill: Option<String>,
     /// The file itself marks this as history copied from another session.
     pub copied: bool,
+    /// If this file has already given a message with this key, this is its newer text.
+    pub revises: bool,
+    /// A query to Rookery or its answer, which only repeats what other sessions hold.
+    pub echo: bool,
     pub record: Span,
 }
 
@@ -126,4 +130,7 @@ pub struct Reply {
 pub struct Parsed {
     pub messages: Vec<Message>,
     pub replies: Vec<Reply>,
+    /// Messages that a rewind or a revert took back. They stay, marked superseded. This
+    /// applies after `messages`, so a key that comes again must be taken out of it.
+    pub withdrawn: Vec<Key>,
 }

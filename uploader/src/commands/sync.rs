@@ -55,7 +55,7 @@ impl Sync {
                 );
             }
             match quarantined {
-                Some(0) if shipped > 0 => text + " All of it is searchable.",
+                Some(0) if shipped > 0 && problems.is_empty() => text + " All of it is searchable.",
                 Some(count @ 1..) => format!(
                     "{text} In quarantine: {}; see `rookery diagnostics`.",
                     counted(count, "session")

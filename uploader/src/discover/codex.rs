@@ -19,7 +19,9 @@ pub fn discover(search: &mut Search) {
         let (stem, content) = match (file.strip_suffix(".jsonl"), file.strip_suffix(".jsonl.zst")) {
             _ if file.starts_with('.') => continue,
             (Some(stem), _) => (stem, Content::File(entry.path().into())),
-            (_, Some(stem)) => (stem, Content::Zstd(entry.path().into())),
+            (_, Some(stem)) if entry.metadata().is_ok_and(|it| it.len() > 0) => {
+                (stem, Content::Zstd(entry.path().into()))
+            }
             _ => continue,
         };
         // While two forms exist, the plain one is the one being written.

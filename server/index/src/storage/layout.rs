@@ -87,7 +87,8 @@ impl Traits {
     pub const BLOCK: Self = Self(0x7F);
 
     pub fn of(entry: &Entry) -> Self {
-        Self(entry.kind as u8 | u8::from(entry.superseded) << 4 | u8::from(entry.copied) << 5)
+        let kind = if entry.echo { Kind::Injected } else { entry.kind };
+        Self(kind as u8 | u8::from(entry.superseded) << 4 | u8::from(entry.copied) << 5)
     }
 
     /// The kind's place in [`Kind::ALL`].

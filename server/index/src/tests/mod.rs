@@ -32,6 +32,8 @@ fn said(number: u32, text: &str) -> Said {
         effects: Vec::new(),
         copied: false,
         superseded: false,
+        echo: false,
+        first_text: 0,
         origin: Default::default(),
     };
     Said { entry, text: text.to_owned() }
