@@ -70,6 +70,8 @@ named_enum! {
     Agent as "agent" {
         Claude = "claude",
         Codex = "codex",
+        Opencode = "opencode",
+        Gemini = "gemini",
     }
 }
 

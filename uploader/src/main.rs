@@ -1,5 +1,6 @@
 //! `rookery`: does only what needs the device. The server decides and remembers.
 
+mod check;
 mod client;
 mod commands;
 mod discover;

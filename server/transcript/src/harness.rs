@@ -19,7 +19,7 @@ pub enum Harness {
 impl Harness {
     pub fn new(agent: Agent) -> Self {
         match agent {
-            Agent::Claude => Self::Claude(Claude::default()),
+            Agent::Claude | Agent::Opencode | Agent::Gemini => Self::Claude(Claude::default()),
             Agent::Codex => Self::Codex(Box::default()),
         }
     }
@@ -36,7 +36,7 @@ impl Facts {
     /// What a `SourceRole::Metadata` source says. Whatever cannot be read says nothing.
     pub fn of_metadata(agent: Agent, bytes: &[u8]) -> Self {
         match agent {
-            Agent::Claude => claude::metadata(bytes),
+            Agent::Claude | Agent::Opencode | Agent::Gemini => claude::metadata(bytes),
             Agent::Codex => codex::metadata(bytes),
         }
     }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -13,6 +14,7 @@ const SETTLING: SignedDuration = SignedDuration::from_secs(2);
 const UNPACKED_ALLOWANCE: u64 = 256 * 1024 * 1024;
 const UNPACKED_RATIO: u64 = 200;
 
+#[derive(Clone)]
 pub enum Content {
     File(PathBuf),
     Zstd(PathBuf),
@@ -21,20 +23,48 @@ pub enum Content {
         from: PathBuf,
         bytes: Vec<u8>,
     },
+    /// One session of a store whose records change in place.
+    Rows(Arc<dyn Rows>),
+}
+
+/// A session that is shipped as a log: each new or changed row is one more line.
+pub trait Rows: Send + Sync {
+    /// The store, for messages.
+    fn path(&self) -> &Path;
+
+    /// The session as it was when it was found.
+    fn snapshot(&self) -> Snapshot;
+
+    /// Offers every row as it is now, from one consistent view, in reading order.
+    fn export(&self, sink: &mut dyn RowSink) -> io::Result<()>;
+}
+
+pub trait RowSink {
+    /// Whether the row must be `put`. `version` differs whenever its line would.
+    ///
+    /// A row that was shipped and is no longer offered is logged as `{"type":"gone","id":ID}`.
+    fn wants(&mut self, id: &str, version: &str) -> bool;
+
+    /// One line of JSON, without its line break.
+    fn put(&mut self, line: &[u8]) -> io::Result<()>;
 }
 
 /// A source as it was when it was found.
+#[derive(Clone, PartialEq, Eq)]
 pub struct Snapshot {
+    /// For rows, an estimate.
     pub size: u64,
     pub modified_at: Timestamp,
-    /// Differs whenever the bytes do. `None` while that cannot be promised.
-    pub fingerprint: Option<String>,
+    pub fingerprint: String,
+    /// Any further change is sure to give another fingerprint.
+    pub is_settled: bool,
 }
 
 impl Content {
     pub fn path(&self) -> &Path {
         match self {
             Self::File(path) | Self::Zstd(path) | Self::Extract { from: path, .. } => path,
+            Self::Rows(rows) => rows.path(),
         }
     }
 
@@ -43,24 +73,33 @@ impl Content {
             Self::File(path) => Box::new(File::open(path)?),
             Self::Zstd(path) => Box::new(zstd::Decoder::new(File::open(path)?)?),
             Self::Extract { bytes, .. } => Box::new(&bytes[..]),
+            Self::Rows(_) => return Err(io::Error::other("rows are exported, not read")),
         })
     }
 
     pub fn snapshot(&self) -> io::Result<Snapshot> {
+        if let Self::Rows(rows) = self {
+            return Ok(rows.snapshot());
+        }
         let file = self.path().metadata()?;
         let time = |seconds, nanoseconds: i64| {
             Timestamp::new(seconds, nanoseconds as i32).unwrap_or_default()
         };
         let modified_at = time(file.mtime(), file.mtime_nsec());
         if let Self::Extract { bytes, .. } = self {
-            let fingerprint = Some(blake3::hash(bytes).to_string());
-            return Ok(Snapshot { size: bytes.len() as u64, modified_at, fingerprint });
+            let fingerprint = blake3::hash(bytes).to_string();
+            return Ok(Snapshot {
+                size: bytes.len() as u64,
+                modified_at,
+                fingerprint,
+                is_settled: true,
+            });
         }
         // The change time, unlike the modification time, cannot be set back.
         let changed_at = time(file.ctime(), file.ctime_nsec());
         let is_settled = changed_at.duration_until(Timestamp::now()).abs() > SETTLING;
-        let fingerprint = is_settled.then(|| format!("{} {} {changed_at}", file.ino(), file.len()));
-        Ok(Snapshot { size: file.len(), modified_at, fingerprint })
+        let fingerprint = format!("{} {} {}", file.ino(), file.len(), changed_at.as_nanosecond());
+        Ok(Snapshot { size: file.len(), modified_at, fingerprint, is_settled })
     }
 
     /// Unpacks a compressed file into nothing, so that a broken one is refused before any of it

@@ -11,17 +11,20 @@ use rookery_protocol::sync::Source;
 use rookery_protocol::{Agent, Problem, SourceRole};
 use walkdir::{DirEntry, WalkDir};
 
-pub use content::{Content, Snapshot};
+pub use content::{Content, RowSink, Rows, Snapshot};
 
 use crate::{Result, home, io_problem};
 
 /// How far into a file its session's id is looked for, when its name does not give it.
 const HEAD_BYTES: u64 = 1024 * 1024;
 
+#[derive(Clone)]
 pub struct Found {
     pub source: Source,
     pub content: Content,
     pub snapshot: Snapshot,
+    /// Where the session worked, for a harness whose records do not say.
+    pub directories: Vec<String>,
 }
 
 #[derive(Default)]
@@ -34,20 +37,47 @@ pub struct Discovery {
 
 /// The folder where a harness keeps its files.
 pub fn root(agent: Agent) -> Result<PathBuf> {
-    let (variable, default) = match agent {
-        Agent::Claude => ("CLAUDE_CONFIG_DIR", ".claude"),
-        Agent::Codex => ("CODEX_HOME", ".codex"),
+    let below = |variable, default_parent: &str, name: &str| match home::variable(variable) {
+        Some(parent) => Ok(parent.join(name)),
+        None => Ok(home::user_home()?.join(default_parent).join(name)),
     };
-    home::variable(variable).map_or_else(|| Ok(home::user_home()?.join(default)), Ok)
+    let root: Result<PathBuf> = match agent {
+        Agent::Claude => below("CLAUDE_CONFIG_DIR", ".claude", ""),
+        Agent::Codex => below("CODEX_HOME", ".codex", ""),
+        Agent::Opencode => below("XDG_DATA_HOME", ".local/share", "opencode"),
+        Agent::Gemini => below("GEMINI_CLI_HOME", "", ".gemini"),
+    };
+    Ok(root?.components().collect())
+}
+
+/// A folder in which a change may mean that a harness has written history.
+pub struct Watched {
+    pub folder: PathBuf,
+    pub recursive: bool,
+}
+
+pub fn watched(agent: Agent) -> Result<Vec<Watched>> {
+    let root = root(agent)?;
+    let trees: &[&str] = match agent {
+        Agent::Claude => &["projects"],
+        Agent::Codex => &["sessions", "archived_sessions"],
+        Agent::Opencode | Agent::Gemini => &[],
+    };
+    Ok(trees.iter().map(|tree| Watched { folder: root.join(tree), recursive: true }).collect())
 }
 
 pub fn everything() -> Result<Discovery> {
+    of(Agent::ALL)
+}
+
+pub fn of(agents: &[Agent]) -> Result<Discovery> {
     let mut discovery = Discovery::default();
-    for &agent in Agent::ALL {
+    for &agent in agents {
         let mut search = Search { agent, root: root(agent)?, discovery: &mut discovery };
         match agent {
             Agent::Claude => claude::discover(&mut search),
             Agent::Codex => codex::discover(&mut search),
+            Agent::Opencode | Agent::Gemini => {}
         }
     }
     discovery.found.sort_by_key(|found| std::cmp::Reverse(found.snapshot.modified_at));
@@ -98,6 +128,16 @@ impl Search<'_> {
     }
 
     fn add(&mut self, path: &str, content: Content, identity: Identity) {
+        self.add_in(Vec::new(), path, content, identity);
+    }
+
+    fn add_in(
+        &mut self,
+        directories: Vec<String>,
+        path: &str,
+        content: Content,
+        identity: Identity,
+    ) {
         let Identity { name, session_id, within, role } = identity;
         let source = Source {
             key: blake3::hash(format!("{}/{name}", self.agent).as_bytes()).to_hex()[..32].into(),
@@ -108,7 +148,9 @@ impl Search<'_> {
             role,
         };
         match content.snapshot() {
-            Ok(snapshot) => self.discovery.found.push(Found { source, content, snapshot }),
+            Ok(snapshot) => {
+                self.discovery.found.push(Found { source, content, snapshot, directories })
+            }
             Err(cause) => self.note(content.path(), cause),
         }
     }

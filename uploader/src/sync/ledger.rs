@@ -45,8 +45,7 @@ impl Ledger {
     /// Whether the file is unchanged since it was shipped, and the server still holds just that.
     pub fn is_current(&self, found: &Found, held: Option<&Position>) -> bool {
         self.shipped.get(&found.source.key).is_some_and(|(fingerprint, proof)| {
-            Some(fingerprint) == found.snapshot.fingerprint.as_ref()
-                && proof == held.map_or("", |it| &it.proof)
+            *fingerprint == found.snapshot.fingerprint && proof == held.map_or("", |it| &it.proof)
         })
     }
 
@@ -54,8 +53,8 @@ impl Ledger {
         let mut record = || {
             let tx = self.db.transaction()?;
             for (found, position) in whole {
-                if let Some(fingerprint) = &found.snapshot.fingerprint {
-                    let row = (&found.source.key, fingerprint, &position.proof);
+                if found.snapshot.is_settled {
+                    let row = (&found.source.key, &found.snapshot.fingerprint, &position.proof);
                     tx.prepare_cached("insert or replace into shipped values (?, ?, ?)")?
                         .execute(row)?;
                 }

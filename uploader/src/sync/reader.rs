@@ -52,7 +52,7 @@ impl<'a> SourceReader<'a> {
     }
 
     fn read_from(&mut self, found: &Found, mut from: Position, done: u64) -> io::Result<Ending> {
-        let Found { source, content, snapshot } = found;
+        let Found { source, content, snapshot, .. } = found;
         content.check_whole(snapshot.size)?;
         // Measured now: the file may have come alive since it was found.
         let is_still = content.snapshot()?.modified_at.duration_until(Timestamp::now()) >= STILL;
