@@ -35,6 +35,8 @@ pub struct Context<'a> {
     pub time: Option<Timestamp>,
     /// The record is history from another session.
     pub copied: bool,
+    /// A later record may update any message of this one, not only its calls and results.
+    pub revises: bool,
     out: &'a mut Parsed,
     line: u64,
     span: Span,
@@ -42,7 +44,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(session: &'a mut Session, out: &'a mut Parsed, line: u64, span: Span) -> Self {
-        Self { session, time: None, copied: false, out, line, span }
+        Self { session, time: None, copied: false, revises: false, out, line, span }
     }
 
     pub fn set_time(&mut self, time: Option<Timestamp>) {
@@ -84,6 +86,7 @@ impl<'a> Context<'a> {
         let message = self.emit(key, Kind::ToolCall, input.text);
         message.tool = call.tool.clone();
         message.effects = input.effects;
+        message.echo = call.purpose.queries_rookery;
         call
     }
 
@@ -100,6 +103,7 @@ impl<'a> Context<'a> {
         if let Some(call) = call {
             message.tool = call.tool.clone();
             message.call = Some(call.key);
+            message.echo = call.purpose.queries_rookery;
             message.effects = call.purpose.effects(&message.text, outcome);
         }
         message
@@ -112,6 +116,16 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Takes back a message, with the result and the injected text that hang on its key.
+    pub fn withdraw(&mut self, key: Key) {
+        self.out.withdrawn.extend([key, key.part("result"), key.part("injected")]);
+    }
+
+    /// Counts a record whose content is not JSON.
+    pub fn malformed(&mut self) {
+        self.session.diagnostics.note(ProblemCode::Malformed, "", self.line);
+    }
+
     /// Counts a record, or a part of one, whose type is not known.
     pub fn unknown(&mut self, type_path: &[&str]) {
         self.session.diagnostics.note(ProblemCode::UnknownRecord, &type_path.join("/"), self.line);
@@ -119,6 +133,7 @@ impl<'a> Context<'a> {
 
     fn emit(&mut self, key: Key, kind: Kind, text: String) -> &mut Message {
         self.session.latest_message = Some(key);
+        self.out.withdrawn.retain(|withdrawn| *withdrawn != key);
         self.out.messages.push_mut(Message {
             key,
             kind,
@@ -130,7 +145,7 @@ impl<'a> Context<'a> {
             effects: Vec::new(),
             spill: None,
             copied: self.copied,
-            revises: matches!(kind, Kind::ToolCall | Kind::ToolResult),
+            revises: self.revises || matches!(kind, Kind::ToolCall | Kind::ToolResult),
             echo: false,
             record: self.span,
         })

@@ -3,24 +3,29 @@
 use rookery_protocol::Agent;
 use serde::{Deserialize, Serialize};
 
-use crate::Facts;
 use crate::claude::{self, Claude};
 use crate::codex::{self, Codex};
 use crate::context::Context;
+use crate::gemini::Gemini;
 use crate::json::Json;
+use crate::{Facts, opencode};
 
 /// What a harness's module remembers between records.
 #[derive(Serialize, Deserialize)]
 pub enum Harness {
     Claude(Claude),
     Codex(Box<Codex>),
+    Opencode,
+    Gemini(Gemini),
 }
 
 impl Harness {
     pub fn new(agent: Agent) -> Self {
         match agent {
-            Agent::Claude | Agent::Opencode | Agent::Gemini => Self::Claude(Claude::default()),
+            Agent::Claude => Self::Claude(Claude::default()),
             Agent::Codex => Self::Codex(Box::default()),
+            Agent::Opencode => Self::Opencode,
+            Agent::Gemini => Self::Gemini(Gemini::default()),
         }
     }
 
@@ -28,6 +33,8 @@ impl Harness {
         match self {
             Self::Claude(claude) => claude.read(record, cx),
             Self::Codex(codex) => codex.read(record, cx),
+            Self::Opencode => opencode::read(record, cx),
+            Self::Gemini(gemini) => gemini.read(record, cx),
         }
     }
 }
@@ -36,8 +43,9 @@ impl Facts {
     /// What a `SourceRole::Metadata` source says. Whatever cannot be read says nothing.
     pub fn of_metadata(agent: Agent, bytes: &[u8]) -> Self {
         match agent {
-            Agent::Claude | Agent::Opencode | Agent::Gemini => claude::metadata(bytes),
+            Agent::Claude => claude::metadata(bytes),
             Agent::Codex => codex::metadata(bytes),
+            Agent::Opencode | Agent::Gemini => Self::default(),
         }
     }
 }

@@ -10,6 +10,7 @@ mod context;
 mod diagnostics;
 mod digest;
 mod facts;
+mod gemini;
 mod harness;
 mod injected;
 mod json;
@@ -17,6 +18,7 @@ mod keys;
 mod lines;
 mod message;
 mod mirrors;
+mod opencode;
 mod parser;
 mod recent;
 #[cfg(test)]
@@ -31,4 +33,4 @@ pub use message::{Effect, Key, Message, Outcome, Parsed, Reply, Span, Tokens};
 pub use parser::{Parser, StateError};
 
 /// Raised whenever the same bytes would parse differently, or saved state changes its layout.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;

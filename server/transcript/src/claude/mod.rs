@@ -2,6 +2,7 @@
 
 mod notices;
 mod prompt;
+mod replies;
 mod tools;
 
 use rookery_protocol::Kind;
@@ -14,7 +15,8 @@ use crate::lines::without_padding;
 use crate::mirrors::Side;
 use crate::text::{label, path};
 use crate::tool::{content_text, placeholder};
-use crate::{Facts, Key, Tokens};
+use crate::{Facts, Key};
+use replies::Replies;
 
 /// Records that hold nothing of the conversation, or only repeat it.
 const BOOKKEEPING: &[&str] = &[
@@ -52,6 +54,7 @@ pub struct Claude {
     /// How many entries wait in the queue of prompts.
     queued: u32,
     has_begun: bool,
+    replies: Replies,
 }
 
 /// In rising order of authority.
@@ -75,7 +78,7 @@ impl Claude {
                 if self.queued == 0 {
                     cx.session.mirrors.clear();
                 }
-                assistant(record, cx);
+                assistant(record, &mut self.replies, cx);
             }
             "attachment" => notices::attachment(record, cx),
             "system" => notices::system(record, cx),
@@ -158,7 +161,7 @@ fn user(record: Json, cx: &mut Context) {
     prompt::read(Side::History, key, prompt::author(record), content, cx);
 }
 
-fn assistant(record: Json, cx: &mut Context) {
+fn assistant(record: Json, replies: &mut Replies, cx: &mut Context) {
     let (key, content) = content(record, cx);
     let message = record.get("message");
     let model = message.get("model").name();
@@ -179,7 +182,7 @@ fn assistant(record: Json, cx: &mut Context) {
     }
     if !is_synthetic {
         update(&mut cx.session.facts.model, model);
-        reply(key, record, cx);
+        replies.count(key, record, cx);
     }
 }
 
@@ -196,23 +199,4 @@ fn block_text(block: Json, cx: &mut Context) -> String {
         }
         None => content_text(block),
     }
-}
-
-fn reply(record_key: Key, record: Json, cx: &mut Context) {
-    let message = record.get("message");
-    let usage = message.get("usage");
-    if !usage.is_object() {
-        return;
-    }
-    let key = match message.get("id").or(record.get("requestId")).name() {
-        "" => record_key.part(&cx.session.id),
-        id => Key::of(&[b"claude reply", id.as_bytes()]),
-    };
-    let tokens = Tokens {
-        input: usage.get("input_tokens").count(),
-        output: usage.get("output_tokens").count(),
-        cache_read: usage.get("cache_read_input_tokens").count(),
-        cache_write: usage.get("cache_creation_input_tokens").count(),
-    };
-    cx.reply(key, tokens);
 }

@@ -38,9 +38,7 @@ pub fn call(block_key: Key, block: Json, cx: &mut Context) {
 fn input(tool: &str, arguments: Json) -> Input {
     let file = arguments.get("file_path").or(arguments.get("notebook_path"));
     if SHELLS.contains(&tool) && arguments.is_object() {
-        let mut input = Input::shell(arguments.get("command"));
-        input.push_others(arguments, &["command"]);
-        input
+        Input::command_with_options(arguments)
     } else if EDITORS.contains(&tool) && file.is_string() {
         let mut input = Input::edit(&file.text());
         for change in [arguments].into_iter().chain(arguments.get("edits").items()) {

@@ -36,17 +36,44 @@ impl Scripts {
 
 fn add_commands(script: &str, count: usize, input: &mut Input) {
     input.effects.extend(std::iter::repeat_n(Effect::Ran, count));
-    for (before, literal) in literals(script) {
-        let name =
-            before.trim_end().trim_end_matches([':', '=']).trim_end_matches([' ', '"', '\'']);
-        if name.ends_with("cmd") || name.ends_with("command") {
-            let command = unescape(literal.as_bytes());
-            input.purpose = input.purpose.or(Purpose::of_command(&command));
-            if command != literal {
-                push_line(&mut input.text, &command);
-            }
+    for literal in commands(script) {
+        let command = unescape(literal.as_bytes());
+        input.purpose = input.purpose.or(Purpose::of_command(&command));
+        if command != literal {
+            push_line(&mut input.text, &command);
         }
     }
+}
+
+/// Whether the script's own code calls one of Rookery's query tools, or runs such a command.
+pub fn queries_rookery(script: &str) -> bool {
+    let calls_tool = |code: &str| {
+        let names = code.split("tools.").skip(1);
+        let mut names =
+            names.filter_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+        names.any(|name| Purpose::of_tool(name).queries_rookery)
+    };
+    if !script.contains("rookery") {
+        return false;
+    }
+    let mut code_start = 0;
+    for (before, literal) in literals(script) {
+        if calls_tool(&before[code_start..]) {
+            return true;
+        }
+        code_start = before.len() + literal.len() + 2;
+    }
+    calls_tool(&script[code_start..])
+        || commands(script).any(|it| Purpose::of_command(&unescape(it.as_bytes())).queries_rookery)
+}
+
+/// The literals that are given as a command, still escaped.
+fn commands(script: &str) -> impl Iterator<Item = &str> {
+    literals(script).filter_map(|(before, literal)| {
+        let name =
+            before.trim_end().trim_end_matches([':', '=']).trim_end_matches([' ', '"', '\'']);
+        (name.ends_with("cmd") || name.ends_with("command")).then_some(literal)
+    })
 }
 
 /// Each string literal's inside, with everything that stands before the literal.

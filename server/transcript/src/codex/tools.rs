@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::events::Completed;
 use super::output::{Body, Output};
-use super::script::Scripts;
+use super::script::{self, Scripts};
 use crate::context::Context;
 use crate::json::{Document, Json};
 use crate::mirrors::Side;
@@ -58,7 +58,13 @@ impl Tools {
             Input::plain(tool, arguments)
         };
         match tool {
-            SCRIPT if !self.itemized => self.scripts.read(&arguments.text(), &mut input),
+            SCRIPT => {
+                let script = arguments.text();
+                if !self.itemized {
+                    self.scripts.read(&script, &mut input);
+                }
+                input.purpose.queries_rookery |= script::queries_rookery(&script);
+            }
             SCRIPT_POLL | PROCESS_POLL => {
                 let polled = arguments.get("cell_id").or(arguments.get("session_id")).number();
                 let process = take(&mut self.running, |(id, _)| Some(*id) == polled);
@@ -182,7 +188,7 @@ fn tool_name(item: Json) -> String {
     let name = item.get("name").name();
     match item.get("namespace").name() {
         _ if name.is_empty() => item.get("type").name().trim_end_matches("_call").to_owned(),
-        server if server.starts_with("mcp__") => {
+        server if server.starts_with("mcp__") || server == "rookery" => {
             format!("{}__{name}", server.trim_end_matches('_'))
         }
         _ => name.to_owned(),

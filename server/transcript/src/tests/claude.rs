@@ -124,3 +124,17 @@ fn records_that_share_an_id_or_a_time_stay_apart() {
     assert_eq!(parse(Agent::Claude, prompt("yes").repeat(3)).messages.len(), 3);
     assert_eq!(parse(Agent::Claude, record(0, Some("twice")).repeat(2)).messages.len(), 1);
 }
+
+#[test]
+fn a_reply_is_shared_only_if_it_starts_alike() {
+    let replies = |blocks: [&str; 2]| {
+        let records = blocks.map(|text| {
+            let message = serde_json::json!({"id": "msg_1", "content": text, "usage": {}});
+            format!("{}\n", serde_json::json!({"type": "assistant", "message": message}))
+        });
+        parse(Agent::Claude, records.concat()).replies.into_keys().collect::<Vec<_>>()
+    };
+    assert_eq!(replies(["Fire it.", "Wait."]).len(), 1);
+    assert_eq!(replies(["Fire it.", "Wait."]), replies(["Fire it.", "Go."]));
+    assert_ne!(replies(["Fire it.", "Wait."]), replies(["Glaze it.", "Wait."]));
+}

@@ -4,6 +4,9 @@ mod bad_input;
 mod claude;
 mod codex;
 mod digest;
+mod echo;
+mod gemini;
+mod opencode;
 mod properties;
 
 use std::collections::HashMap;
@@ -17,6 +20,8 @@ const CODEX: &str = include_str!("../../fixtures/codex.jsonl");
 const CODEX_CODE_MODE: &str = include_str!("../../fixtures/codex-code-mode.jsonl");
 const CODEX_FORK: &str = include_str!("../../fixtures/codex-fork.jsonl");
 const CODEX_LEGACY: &str = include_str!("../../fixtures/codex-legacy.jsonl");
+const GEMINI: &str = include_str!("../../fixtures/gemini.jsonl");
+const OPENCODE: &str = include_str!("../../fixtures/opencode.jsonl");
 
 /// What a server would hold after a parse.
 struct Stored {
@@ -24,6 +29,7 @@ struct Stored {
     messages: Vec<Message>,
     replies: HashMap<Key, Tokens>,
     digest: Digest,
+    withdrawn: Vec<Key>,
 }
 
 fn parse(agent: Agent, bytes: impl AsRef<[u8]>) -> Stored {
@@ -39,7 +45,7 @@ fn parse(agent: Agent, bytes: impl AsRef<[u8]>) -> Stored {
         }
     }
     let replies = parsed.replies.iter().map(|reply| (reply.key, reply.tokens)).collect();
-    Stored { parser, messages, replies, digest }
+    Stored { parser, messages, replies, digest, withdrawn: parsed.withdrawn }
 }
 
 /// Parses a file that grew to each of `lengths` in turn, with a new parser for every append.
@@ -65,6 +71,26 @@ impl Stored {
 
     fn texts(&self, kind: Kind) -> Vec<&str> {
         self.of_kind(kind).map(|message| message.text.as_str()).collect()
+    }
+
+    fn withdrawn_texts(&self) -> Vec<&str> {
+        let withdrawn = self.messages.iter().filter(|it| self.withdrawn.contains(&it.key));
+        withdrawn.map(|message| message.text.as_str()).collect()
+    }
+
+    /// What the opencode and Gemini CLI fixtures both tell, each in its own form.
+    fn assert_timer_was_saved(&self, side_file: &str, subagent: &str) {
+        assert_eq!(self.problems(), [""; 0]);
+        let facts = self.parser.facts();
+        assert_eq!(facts.title.as_deref(), Some("Firing timer"));
+        assert_eq!(facts.cwd.as_deref(), Some("/src/kiln"));
+        assert_eq!(self.digest.files, ["/src/kiln/timer.rs"]);
+        assert_eq!(self.digest.commits[0].subject, "Save the timer");
+        let cut = self.messages.iter().find(|it| it.spill.as_deref() == Some(side_file));
+        assert_eq!(cut.unwrap().outcome.exit_code, Some(2));
+        let spawned = crate::Effect::Spawned { session_id: subagent.into() };
+        assert!(self.messages.iter().any(|message| message.effects.contains(&spawned)));
+        assert!(self.of_kind(Kind::ToolResult).all(|result| result.call.is_some()));
     }
 
     fn exit_codes(&self) -> Vec<Option<i32>> {

@@ -13,6 +13,8 @@ const FIXTURES: &[(Agent, &str)] = &[
     (Agent::Codex, CODEX_CODE_MODE),
     (Agent::Codex, CODEX_FORK),
     (Agent::Codex, CODEX_LEGACY),
+    (Agent::Gemini, GEMINI),
+    (Agent::Opencode, OPENCODE),
 ];
 const DAMAGE: &[&[u8]] = &[
     b"",

@@ -36,6 +36,27 @@ impl Input {
         Self { purpose: Purpose::of_command(&text), text, effects: vec![Effect::Ran] }
     }
 
+    /// A shell tool's `command`, and then its other arguments.
+    pub fn command_with_options(arguments: Json) -> Self {
+        let mut input = Self::shell(arguments.get("command"));
+        input.push_others(arguments, &["command"]);
+        input
+    }
+
+    /// An edit or a write. `names` are those that its path, old text and new text may go by.
+    pub fn file_change(arguments: Json, names: [[&str; 2]; 3], cwd: Option<&str>) -> Self {
+        let read = |from| names.map(|[name, other]| Json::get(from, name).or(from.get(other)));
+        let [path, ..] = read(arguments);
+        let mut input = Self { text: path.text().into_owned(), ..Self::default() };
+        input.edited(&path.text(), cwd);
+        for change in [arguments].into_iter().chain(arguments.get("edits").items()) {
+            let [_, old, new] = read(change);
+            input.push_change(old, new);
+        }
+        input.push_others(arguments, &[names.as_flattened(), &["edits"]].concat());
+        input
+    }
+
     /// The start of a change to one file: its path.
     pub fn edit(path: &str) -> Self {
         let mut input = Self { text: path.to_owned(), ..Self::default() };

@@ -1,4 +1,4 @@
-//! Evidence of commits and pull requests: output counts only if its own call could make them.
+//! What a call is for. Output is evidence of a commit only if its own call could make one.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +8,11 @@ use crate::{Effect, Outcome};
 
 const COMMITTING: &[&str] = &["commit", "cherry-pick", "revert", "merge", "rebase"];
 const GIT_OPTIONS_WITH_VALUE: &[&str] = &["-C", "-c", "--git-dir", "--work-tree"];
+/// Rookery's commands and MCP tools that answer with what other sessions hold.
+const QUERIES: &[&str] = &["grep", "search", "sessions", "read", "raw"];
+/// What the harnesses put before the name of a tool of the MCP server `rookery`.
+const QUERY_PREFIXES: &[&str] =
+    &["mcp__rookery__", "mcp__plugin_rookery_rookery__", "mcp_rookery_", "rookery__", "rookery_"];
 /// No script that a model wrote is longer, and splitting one into words takes memory.
 const MAX_SCRIPT_BYTES: usize = 256 * 1024;
 const MAX_SHELL_NESTING: usize = 3;
@@ -17,11 +22,17 @@ const MAX_SHELL_NESTING: usize = 3;
 pub struct Purpose {
     commits: bool,
     opens_pull_request: bool,
+    pub queries_rookery: bool,
 }
 
 impl Purpose {
     pub fn of_tool(tool: &str) -> Self {
-        Self { commits: false, opens_pull_request: tool.ends_with("create_pull_request") }
+        let mut names = QUERY_PREFIXES.iter().filter_map(|prefix| tool.strip_prefix(prefix));
+        Self {
+            commits: false,
+            opens_pull_request: tool.ends_with("create_pull_request"),
+            queries_rookery: names.any(|name| QUERIES.contains(&name)),
+        }
     }
 
     pub fn of_command(script: &str) -> Self {
@@ -32,6 +43,7 @@ impl Purpose {
         Self {
             commits: self.commits || other.commits,
             opens_pull_request: self.opens_pull_request || other.opens_pull_request,
+            queries_rookery: self.queries_rookery || other.queries_rookery,
         }
     }
 
@@ -49,7 +61,7 @@ impl Purpose {
     }
 
     fn of_script(script: &str, nesting: usize) -> Self {
-        if nesting == 0 || !(script.contains("git") || script.contains("create")) {
+        if nesting == 0 || !["git", "create", "rookery"].iter().any(|word| script.contains(word)) {
             return Self::default();
         }
         let of_words = |words: &Vec<String>| {
@@ -59,6 +71,13 @@ impl Purpose {
                 ("git", _) => Self { commits: is_committing(arguments), ..Self::default() },
                 ("gh", ["pr", "create", ..]) | ("glab", ["mr", "create", ..]) => {
                     Self { opens_pull_request: true, ..Self::default() }
+                }
+                ("rookery", _) => {
+                    let verb = arguments.iter().find(|word| !word.starts_with('-'));
+                    Self {
+                        queries_rookery: verb.is_some_and(|it| QUERIES.contains(it)),
+                        ..Self::default()
+                    }
                 }
                 ("sh" | "bash" | "zsh", [flag, script, ..]) if shell::is_script_flag(flag) => {
                     Self::of_script(script, nesting - 1)

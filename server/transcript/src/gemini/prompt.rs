@@ -1,0 +1,71 @@
+//! What Gemini CLI records in the user's role: prompts, its own context, summaries and results.
+
+use std::borrow::Cow;
+
+use rookery_protocol::Kind;
+
+use super::memory::Memory;
+use super::{Telling, tools};
+use crate::Key;
+use crate::context::Context;
+use crate::injected::{Parts, opens};
+use crate::json::Json;
+use crate::text::{path, push_line};
+
+const INJECTED: &[&str] = &["session_context", "loaded_context", "hook_context"];
+/// The elements that a compaction's summary starts with.
+const SUMMARIES: &[&str] = &["state_snapshot", "scratchpad", "summary"];
+/// The parts from this one on are the files that the prompt named with `@`.
+const REFERENCED_FILES: &str = "--- Content from referenced files ---";
+const EDITOR_CONTEXT: &[&str] =
+    &["Here is the user's editor context", "Here is a summary of changes in the user's editor"];
+const BEFORE_DIRECTORY: &[&str] =
+    &["**Workspace Directories:**\n", "currently working in the directory: "];
+
+pub fn read(key: Key, content: Json, telling: Telling, memory: &mut Memory, cx: &mut Context) {
+    let (mut parts, mut is_referenced) = (Parts::default(), false);
+    for (index, part) in content.items().enumerate() {
+        let response = part.get("functionResponse");
+        if response.exists() {
+            tools::response(key.part("response").nth(index), response, telling, memory, cx);
+        }
+        let text = part_text(part);
+        is_referenced |= text.trim_start().starts_with(REFERENCED_FILES);
+        if is_referenced || EDITOR_CONTEXT.iter().any(|start| text.starts_with(start)) {
+            push_line(&mut parts.injected, &text);
+        } else {
+            parts.add(&text, INJECTED);
+        }
+    }
+    let facts = &mut cx.session.facts;
+    facts.cwd = facts.cwd.take().or_else(|| directory(&parts.injected));
+    if memory.is_news(&parts.injected, telling) {
+        cx.say(key.part("injected"), Kind::Injected, parts.injected);
+    }
+    if SUMMARIES.iter().any(|tag| is_whole_element(parts.own.trim(), tag)) {
+        if memory.is_news(&parts.own, Telling::Again) {
+            cx.say(key, Kind::System, parts.own);
+        }
+    } else if memory.is_news(&parts.own, telling) {
+        cx.say(key, Kind::User, parts.own);
+    }
+}
+
+/// Empty for a call or a result.
+pub fn part_text(part: Json<'_>) -> Cow<'_, str> {
+    match part.get("inlineData").or(part.get("fileData")).get("mimeType").name() {
+        "" => part.get("text").or(part).text(),
+        media if media.starts_with("image/") => "[image]".into(),
+        _ => "[file]".into(),
+    }
+}
+
+/// A prompt that only starts with such an element goes on in words.
+fn is_whole_element(text: &str, tag: &str) -> bool {
+    opens(text, tag) && text.ends_with('>')
+}
+
+fn directory(context: &str) -> Option<String> {
+    let (_, rest) = BEFORE_DIRECTORY.iter().find_map(|before| context.split_once(before))?;
+    path(rest.lines().next()?.trim_start_matches([' ', '-']))
+}
