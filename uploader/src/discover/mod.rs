@@ -3,6 +3,9 @@
 mod claude;
 mod codex;
 mod content;
+mod gemini;
+mod lenient;
+mod opencode;
 
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -61,7 +64,8 @@ pub fn watched(agent: Agent) -> Result<Vec<Watched>> {
     let trees: &[&str] = match agent {
         Agent::Claude => &["projects"],
         Agent::Codex => &["sessions", "archived_sessions"],
-        Agent::Opencode | Agent::Gemini => &[],
+        Agent::Opencode => return Ok(opencode::watched(&root)),
+        Agent::Gemini => &["tmp"],
     };
     Ok(trees.iter().map(|tree| Watched { folder: root.join(tree), recursive: true }).collect())
 }
@@ -77,7 +81,8 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
         match agent {
             Agent::Claude => claude::discover(&mut search),
             Agent::Codex => codex::discover(&mut search),
-            Agent::Opencode | Agent::Gemini => {}
+            Agent::Opencode => opencode::discover(&mut search),
+            Agent::Gemini => gemini::discover(&mut search),
         }
     }
     discovery.found.sort_by_key(|found| std::cmp::Reverse(found.snapshot.modified_at));

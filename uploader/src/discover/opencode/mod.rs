@@ -1,0 +1,97 @@
+//! opencode: each session is one source, in whichever of its stores it lies.
+
+mod database;
+mod listing;
+mod log;
+mod storage;
+mod tables;
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rookery_protocol::SourceRole::{Output, Transcript};
+
+use super::{Content, Identity, Search, Watched};
+use crate::home;
+
+const OUTPUTS: &str = "tool-output";
+
+/// What earlier discoveries learned, so that only what has changed is read again.
+static DATABASES: Mutex<BTreeMap<PathBuf, listing::Listing>> = Mutex::new(BTreeMap::new());
+
+/// Leaves out `storage/part`, which has a folder for every message; a message changes with them.
+pub fn watched(root: &Path) -> Vec<Watched> {
+    let elsewhere = named_database(root).and_then(|it| Some(it.parent()?.to_owned()));
+    let flat = [root.to_owned()].into_iter().chain(elsewhere.filter(|it| it != root));
+    let trees = ["storage/session", "storage/message"].map(|tree| root.join(tree));
+    let flat = flat.map(|folder| Watched { folder, recursive: false });
+    flat.chain(trees.map(|folder| Watched { folder, recursive: true })).collect()
+}
+
+pub fn discover(search: &mut Search) {
+    let paths = databases(search);
+    let outputs = search.root.join(OUTPUTS);
+    let mut listings = DATABASES.lock().unwrap_or_else(PoisonError::into_inner);
+    listings.retain(|path, _| paths.contains(path));
+    for path in paths {
+        let listing = listings.entry(path.clone()).or_default();
+        if let Err(cause) = listing.refresh(&path, &outputs) {
+            let is_unknown = cause.kind() == ErrorKind::ResourceBusy && listing.sessions.is_empty();
+            search.note(&path, cause);
+            if is_unknown {
+                // Older copies of its sessions would pass for the sessions themselves.
+                return;
+            }
+        }
+    }
+    let mut newest: HashMap<&str, &Arc<database::Session>> = HashMap::new();
+    for (id, session) in listings.values().flat_map(|listing| &listing.sessions) {
+        let known = newest.entry(id).or_insert(session);
+        if session.snapshot.modified_at > known.snapshot.modified_at {
+            *known = session;
+        }
+    }
+    for (&id, &session) in &newest {
+        let store = session.path.file_name().unwrap_or_default().to_string_lossy();
+        add_session(search, &format!("{store}/{id}"), id, Content::Rows(session.clone()));
+        for file in &session.outputs {
+            let name = &format!("{id}/{file}");
+            let identity = Identity { name, session_id: id, within: None, role: Output };
+            search.add(&format!("{OUTPUTS}/{file}"), Content::File(outputs.join(file)), identity);
+        }
+    }
+    // Moving to a database left the old files where they were.
+    storage::discover(search, |id| newest.contains_key(id));
+}
+
+fn add_session(search: &mut Search, path: &str, id: &str, rows: Content) {
+    search.add(path, rows, Identity { name: id, session_id: id, within: None, role: Transcript });
+}
+
+/// Each release channel has a database of its own.
+fn databases(search: &mut Search) -> Vec<PathBuf> {
+    let is_database = |name: &str| name.starts_with("opencode") && name.ends_with(".db");
+    let found = search.files("", 1).into_iter().filter(|(name, _)| is_database(name));
+    let named = named_database(&search.root);
+    // SQLite keeps the log beside the file that a link leads to.
+    let paths = found.map(|(_, entry)| entry.into_path()).chain(named);
+    let mut paths: Vec<_> = paths.filter_map(|path| path.canonicalize().ok()).collect();
+    paths.sort();
+    paths.dedup();
+    paths
+}
+
+fn named_database(root: &Path) -> Option<PathBuf> {
+    home::variable("OPENCODE_DB").map(|path| root.join(path))
+}
+
+fn io_error(cause: rusqlite::Error) -> io::Error {
+    match cause.sqlite_error_code() {
+        Some(rusqlite::ErrorCode::DatabaseBusy | rusqlite::ErrorCode::DatabaseLocked) => {
+            io::Error::new(ErrorKind::ResourceBusy, cause)
+        }
+        _ => io::Error::other(cause),
+    }
+}
