@@ -59,7 +59,7 @@ create table devices (
 );
 call isolate('devices');
 
--- A login has no device.
+-- A login has no device, and an enrolled device's does not expire.
 create table credentials (
     secret_hash bytea primary key,
     org_id uuid not null default current_org() references orgs on delete cascade,
@@ -119,7 +119,7 @@ create table sessions (
     tools text[] not null default '{}',
     born_at timestamptz,
     started_at timestamptz,
-    -- Null until a transcript has been parsed.
+    -- Null, and the session unlisted, unless it has a transcript or is running.
     last_activity_at timestamptz,
     input_tokens bigint not null default 0,
     output_tokens bigint not null default 0,
@@ -148,6 +148,18 @@ create table places (
     primary key (session_id, directory)
 );
 call isolate('places');
+
+-- What a harness last showed of a session. Past `expires_at`, only `ended` still holds.
+create table presences (
+    session_id bigint primary key references sessions on delete cascade,
+    org_id uuid not null default current_org(),
+    device_id uuid not null references devices,
+    presence text not null,
+    observed_at timestamptz not null,
+    expires_at timestamptz not null
+);
+create index presences_live on presences (org_id) where presence <> 'ended';
+call isolate('presences');
 
 -- The archive: the truth
 

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::identity::Visibility;
+use crate::presence::Presence;
 use crate::{Agent, Kind, SourceRole};
 
 /// What a hit and a read message both say about the message.
@@ -70,6 +71,8 @@ pub struct SessionHeading {
     pub title: Option<String>,
     pub intent: Option<String>,
     pub visibility: Visibility,
+    /// Null when no hook has told of it, or its device has gone quiet.
+    pub presence: Option<Presence>,
     pub started_at: Option<Timestamp>,
     pub last_activity_at: Option<Timestamp>,
 }
@@ -92,6 +95,8 @@ pub struct Hits {
     pub sessions: Vec<MatchedSession>,
     /// False when time ran out or the index is catching up. More pages do not make it false.
     pub complete: bool,
+    /// The calling session, if it was left out.
+    pub left_out: Option<String>,
     pub warnings: Vec<String>,
     pub next_cursor: Option<String>,
 }
@@ -142,6 +147,8 @@ pub struct Session {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct SessionList {
     pub sessions: Vec<Session>,
+    /// The calling session, if it was left out.
+    pub left_out: Option<String>,
     pub next_cursor: Option<String>,
 }
 

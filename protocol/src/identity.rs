@@ -67,6 +67,30 @@ pub struct Enrolled {
     pub credential: String,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct MintRequest {
+    /// The name of the device that the token's uploads come from.
+    pub label: String,
+    /// An hour by default, 30 days at most.
+    pub ttl_seconds: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Minted {
+    pub device: Enrolled,
+    pub expires_at: Timestamp,
+}
+
+/// What a device needs to tell whether it and the server agree.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct ServerInfo {
+    pub version: String,
+    pub time: Timestamp,
+}
+
 /// Everything that a device needs to enroll, in one word that is safe to paste in a shell.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EnrollToken {

@@ -7,10 +7,12 @@ pub mod identity;
 pub mod limits;
 pub mod mcp;
 mod names;
+pub mod presence;
 mod problem;
 pub mod query;
 pub mod redact;
 pub mod repo;
+pub mod rules;
 pub mod sync;
 pub mod text;
 

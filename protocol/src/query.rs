@@ -50,6 +50,12 @@ pub struct Filters {
     pub include_injected: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub no_subagents: bool,
+    /// Only sessions that are running.
+    #[serde(skip_serializing_if = "is_default")]
+    pub live: bool,
+    /// Keep the calling session, which is otherwise left out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub include_self: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ mod indexing;
 mod mcp;
 mod paging;
 mod parse;
+mod presence;
 mod queue;
 mod retrieval;
 

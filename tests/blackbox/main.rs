@@ -3,8 +3,12 @@
 
 mod archive;
 mod bad_input;
+mod caller;
+mod daemon;
+mod device_health;
 mod grep;
 mod harnesses;
+mod hooks;
 mod identity;
 mod mcp;
 mod operating;

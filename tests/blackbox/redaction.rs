@@ -12,11 +12,7 @@ use crate::support::*;
 fn wiretap(server: &Server, device: &Device) -> Arc<Mutex<Vec<u8>>> {
     let (listener, heard) =
         (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Vec::new())));
-    let enrollment =
-        std::fs::read_to_string(device.path(".config/rookery/enrollment.json")).unwrap();
-    let tapped =
-        enrollment.replace(&server.url, &format!("http://{}", listener.local_addr().unwrap()));
-    device.write(".config/rookery/enrollment.json", tapped);
+    device.point_at(server, &listener);
     let (address, tape) = (server.url["http://".len()..].to_owned(), heard.clone());
     std::thread::spawn(move || {
         for mut from in listener.incoming().flatten() {

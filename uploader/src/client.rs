@@ -1,9 +1,10 @@
 //! HTTP to the server. Every failure comes back as a problem that names its cause.
 
 use std::net::IpAddr;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
+use rookery_protocol::presence::{CALLER_HEADER, CallingSession};
 use rookery_protocol::query::AFTER_HEADER;
 use rookery_protocol::{Code, Problem};
 use serde::Serialize;
@@ -20,6 +21,8 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 /// For one read or write, so that a large transfer may take as long as it keeps moving.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(20);
 
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+
 #[derive(Clone)]
 pub struct Client {
     agent: Agent,
@@ -27,6 +30,9 @@ pub struct Client {
     bearer: Option<String>,
     after: Option<u64>,
     patience: Duration,
+    caller: Option<CallingSession>,
+    /// From the last `Retry-After`. Clones share it.
+    quiet_until: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Client {
@@ -62,7 +68,15 @@ impl Client {
             config = config.proxy(None);
         }
         let (agent, url) = (config.build().new_agent(), url.trim_end_matches('/').into());
-        Ok(Self { agent, url, bearer: None, after: None, patience: DEFAULT_PATIENCE })
+        Ok(Self {
+            agent,
+            url,
+            bearer: None,
+            after: None,
+            patience: DEFAULT_PATIENCE,
+            caller: None,
+            quiet_until: Arc::default(),
+        })
     }
 
     pub fn with_bearer(self, token: &str) -> Self {
@@ -71,6 +85,15 @@ impl Client {
 
     pub fn after(self, after: Option<u64>) -> Self {
         Self { after, ..self }
+    }
+
+    pub fn called_by(self, caller: Option<CallingSession>) -> Self {
+        Self { caller, ..self }
+    }
+
+    /// What remains of a pause that the server asked for.
+    pub fn pause_asked(&self) -> Option<Duration> {
+        self.quiet_until.lock().ok()?.and_then(|until| until.checked_duration_since(Instant::now()))
     }
 
     /// How long the server may stay silent.
@@ -109,6 +132,9 @@ impl Client {
         if let Some(token) = &self.bearer {
             request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
         }
+        if let Some(caller) = &self.caller {
+            request = request.header(CALLER_HEADER, caller.to_string());
+        }
         if let Some(counter) = self.after {
             request = request.header(AFTER_HEADER, counter);
         }
@@ -122,7 +148,11 @@ impl Client {
             .timeout_connect(Some(self.patience.min(CONNECT_PATIENCE)));
         let request =
             request.timeout_per_read(Some(self.patience)).timeout_per_write(Some(self.patience));
-        self.agent.run(request.build()).map_err(|error| self.unreachable(error))
+        let response = self.agent.run(request.build()).map_err(|error| self.unreachable(error))?;
+        if let (Some(pause), Ok(mut until)) = (retry_after(&response), self.quiet_until.lock()) {
+            *until = Some(Instant::now() + pause.min(LONGEST_PAUSE));
+        }
+        Ok(response)
     }
 
     /// Turns an error status into its problem.
@@ -157,4 +187,13 @@ impl Client {
             "check that it runs and that this device can connect to it, then try again",
         )
     }
+}
+
+/// In seconds, or as a date.
+fn retry_after(response: &Response) -> Option<Duration> {
+    let value = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.trim();
+    value.parse().ok().map(Duration::from_secs).or_else(|| {
+        let until = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+        jiff::Timestamp::now().duration_until(until).try_into().ok()
+    })
 }

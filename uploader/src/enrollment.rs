@@ -2,12 +2,16 @@
 
 use std::path::PathBuf;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use rookery_protocol::Code;
 use rookery_protocol::identity::Enrolled;
 use serde::{Deserialize, Serialize};
 
 use crate::client::Client;
 use crate::{Result, home};
+
+const TOKEN_PREFIX: &str = "rkt_";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Enrollment {
@@ -16,14 +20,46 @@ pub struct Enrollment {
     pub device: Enrolled,
     /// Keys the hashes of unredacted bytes that the server keeps, so that it cannot guess at them.
     pub proof_key: String,
+    /// It came from `ROOKERY_TOKEN`, not from a file.
+    #[serde(skip)]
+    pub is_from_environment: bool,
 }
 
 impl Enrollment {
+    pub fn new(url: String, device: Enrolled) -> Self {
+        let proof_key = [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat();
+        Self { url, device, proof_key, is_from_environment: false }
+    }
+
+    /// The whole enrollment as one word, for `ROOKERY_TOKEN`.
+    pub fn to_token(&self) -> String {
+        format!(
+            "{TOKEN_PREFIX}{}",
+            URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default())
+        )
+    }
+
+    fn from_token(token: &str) -> Result<Self> {
+        let json =
+            token.trim().strip_prefix(TOKEN_PREFIX).and_then(|it| URL_SAFE_NO_PAD.decode(it).ok());
+        let enrollment =
+            json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| {
+                Code::BadConfiguration.because(
+                    "ROOKERY_TOKEN is not a whole token",
+                    "set it to what `rookery token mint` prints",
+                )
+            })?;
+        Ok(Self { is_from_environment: true, ..enrollment })
+    }
+
     pub fn path() -> Result<PathBuf> {
         Ok(home::config_folder()?.join("enrollment.json"))
     }
 
     pub fn load() -> Result<Self> {
+        if let Some(token) = std::env::var_os("ROOKERY_TOKEN").filter(|token| !token.is_empty()) {
+            return Self::from_token(&token.to_string_lossy());
+        }
         let hint = "ask an admin for a token, and run `rookery enroll TOKEN`";
         let found = home::read_json(&Self::path()?, &format!("restore it, or {hint}"))?;
         found.ok_or_else(|| Code::NotEnrolled.because("this device is not enrolled", hint))
@@ -44,12 +80,16 @@ impl Enrollment {
 
     /// A client whose answers include every upload that this device has waited for.
     pub fn client(&self) -> Result<Client> {
-        let reached = std::fs::read_to_string(self.state_file("reached")?).ok();
+        let reached =
+            self.state_file("reached").ok().and_then(|it| std::fs::read_to_string(it).ok());
         let client = Client::new(&self.url)?.with_bearer(&self.device.credential);
         Ok(client.after(reached.and_then(|counter| counter.parse().ok())))
     }
 
-    pub fn remember_reached(&self, counter: u64) -> Result<()> {
-        home::write_private(&self.state_file("reached")?, counter.to_string().as_bytes())
+    /// A sandbox may have nowhere to write, and then does without.
+    pub fn remember_reached(&self, counter: u64) {
+        let _ = self
+            .state_file("reached")
+            .and_then(|it| home::write_private(&it, counter.to_string().as_bytes()));
     }
 }

@@ -1,14 +1,18 @@
 //! `rookery`: does only what needs the device. The server decides and remembers.
 
+mod caller;
 mod check;
 mod client;
 mod commands;
+mod daemon;
 mod discover;
 mod enrollment;
 mod gate;
 mod git;
 mod home;
+mod hook;
 mod mcp;
+mod process;
 mod sync;
 mod terminal;
 
@@ -22,6 +26,15 @@ use crate::commands::{Cli, Outcome};
 type Result<T, E = Problem> = std::result::Result<T, E>;
 
 fn main() -> ExitCode {
+    let arguments: Vec<String> =
+        std::env::args_os().skip(1).map(|it| it.to_string_lossy().into_owned()).collect();
+    if let [first, rest @ ..] = &arguments[..]
+        && first == "hook"
+        && !rest.iter().any(|it| it == "--help" || it == "-h")
+    {
+        hook::run(rest);
+        return ExitCode::SUCCESS;
+    }
     let cli = Cli::parse();
     let json = cli.json;
     match cli.run() {

@@ -6,6 +6,7 @@ use axum::http::request::Parts;
 use bytes::Bytes;
 use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
+use rookery_protocol::presence::{CALLER_HEADER, CallingSession};
 use rookery_protocol::query::AFTER_HEADER;
 use serde::de::DeserializeOwned;
 
@@ -24,7 +25,12 @@ impl FromRequestParts<App> for Caller {
         let bearer = header
             .and_then(|it| it.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        Self::authenticate(&app.db, bearer.map(|(_, token)| token.trim())).await
+        let mut caller = Self::authenticate(&app.db, bearer.map(|(_, token)| token.trim())).await?;
+        caller.session = parts
+            .headers
+            .get(CALLER_HEADER)
+            .and_then(|it| CallingSession::parse(it.to_str().ok()?));
+        Ok(caller)
     }
 }
 

@@ -3,13 +3,15 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use rookery_protocol::identity::{EnrollRequest, Enrolled, Login, LoginRequest};
+use rookery_protocol::identity::{
+    EnrollRequest, Enrolled, Login, LoginRequest, MintRequest, Minted,
+};
 
 use super::extract::Body;
 use crate::app::App;
 use crate::error::Result;
 use crate::identity::login::{log_in, log_out};
-use crate::identity::{Caller, enrollment};
+use crate::identity::{Caller, enrollment, tokens};
 
 /// Trade a password for a token that lasts a day.
 #[utoipa::path(post, path = "/v1/login", tag = "identity", security(()), request_body = LoginRequest,
@@ -35,4 +37,15 @@ pub async fn enroll(
     Body(request): Body<EnrollRequest>,
 ) -> Result<Json<Enrolled>> {
     enrollment::enroll(&app.db, request).await.map(Json)
+}
+
+/// Get an expiring credential for a CI job or a sandbox.
+#[utoipa::path(post, path = "/v1/tokens", tag = "identity", request_body = MintRequest,
+    responses((status = 200, description = "Minted", body = Minted)))]
+pub async fn mint(
+    State(app): State<App>,
+    caller: Caller,
+    Body(request): Body<MintRequest>,
+) -> Result<Json<Minted>> {
+    tokens::mint(&app.db, &caller, &request).await.map(Json)
 }

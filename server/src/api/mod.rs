@@ -3,6 +3,7 @@
 mod admin;
 mod extract;
 mod identity;
+mod presence;
 mod problem;
 mod query;
 mod service;
@@ -26,6 +27,9 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(identity::login))
         .routes(routes!(identity::logout))
         .routes(routes!(identity::enroll))
+        .routes(routes!(identity::mint))
+        .routes(routes!(service::info))
+        .routes(routes!(presence::report))
         .routes(routes!(sync::upload))
         .routes(routes!(sync::sources))
         .routes(routes!(sync::backlog))

@@ -1,12 +1,15 @@
 //! Routes about the server itself.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use rookery_protocol::Code;
+use rookery_protocol::identity::ServerInfo;
 
 use crate::app::App;
 use crate::error::Result;
+use crate::identity::Caller;
 
 /// Whether the process runs.
 #[utoipa::path(get, path = "/livez", tag = "service", security(()), responses((status = 200, description = "It runs", body = String)))]
@@ -30,4 +33,11 @@ pub async fn ready(State(app): State<App>) -> Result<&'static str> {
 #[utoipa::path(get, path = "/openapi.json", tag = "service", security(()), responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
 pub async fn openapi() -> impl IntoResponse {
     ([(CONTENT_TYPE, "application/json")], super::description())
+}
+
+/// The server's version and clock, for anyone whose credential works.
+#[utoipa::path(get, path = "/v1/info", tag = "service",
+    responses((status = 200, description = "Both", body = ServerInfo)))]
+pub async fn info(_: Caller) -> Json<ServerInfo> {
+    Json(ServerInfo { version: env!("CARGO_PKG_VERSION").into(), time: jiff::Timestamp::now() })
 }

@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use rookery_protocol::sync::{Append, Position, Receipt, Receipts, Source};
+use rookery_protocol::sync::{Append, Position, Receipt, Receipts};
 use rookery_protocol::{Code, SourceRole};
 
 use super::check::{Checked, check_upload};
 use super::chunks::{Chunk, Frame};
+use super::register;
 use crate::app::App;
 use crate::db::{TenantTx, Time};
 use crate::error::{Error, Result};
 use crate::identity::Device;
-use crate::ids::{SessionId, SourceId, short_session_id};
+use crate::ids::{SessionId, SourceId};
 use crate::queue::{self, Priority};
 
 /// Smaller frames rest in PostgreSQL, where a live append costs no object of its own.
@@ -118,7 +119,14 @@ async fn lock_source(tx: &mut TenantTx, device: Device, append: &Append) -> Resu
         {
             return Ok(held);
         }
-        let session = find_or_add_session(tx, device, source).await?;
+        let session = register::session(
+            tx,
+            device,
+            source.agent,
+            &source.session_id,
+            source.within.as_deref(),
+        )
+        .await?;
         let added = sqlx::query_as(
             "insert into sources (device_id, key, session_id, role, path, modified_at)
              values ($1, $2, $3, $4, $5, $6) on conflict do nothing
@@ -136,55 +144,11 @@ async fn lock_source(tx: &mut TenantTx, device: Device, append: &Append) -> Resu
     }
 }
 
-/// Goes round again if another upload has just added it, or the short id is taken.
-async fn find_or_add_session(
-    tx: &mut TenantTx,
-    device: Device,
-    source: &Source,
-) -> Result<SessionId> {
-    loop {
-        let session = sqlx::query_scalar(
-            "with found as (
-                 select id from sessions
-                 where native_id = $1 and owner_id = $2 and agent = $3 and within = $4
-             ), added as (
-                 insert into sessions (native_id, owner_id, agent, within, device_id, short_id)
-                 select $1, $2, $3, $4, $5, $6 where not exists (select from found)
-                 on conflict do nothing returning id
-             )
-             select id from found union all select id from added",
-        )
-        .bind(&source.session_id)
-        .bind(device.owner)
-        .bind(source.agent.as_str())
-        .bind(source.within.as_deref().unwrap_or_default())
-        .bind(device.id)
-        .bind(short_session_id()?);
-        if let Some(session) = session.fetch_optional(tx.conn()).await? {
-            return Ok(session);
-        }
-    }
-}
-
-/// Moves the source on, and records its places. A known place only has its gaps filled, since a
-/// folder that has been deleted no longer tells its repository.
 async fn advance(tx: &mut TenantTx, held: &Held, append: &Append) -> Result<()> {
-    let mut seen = std::collections::HashSet::new();
-    let places: Vec<_> = append.places.iter().filter(|it| seen.insert(&it.directory)).collect();
     sqlx::query(
-        "with moved as (
-             update sources set generation = $2, length = $3, proof = $4, path = $5,
-                 modified_at = $6, uploaded_at = now()
-             where id = $1
-         )
-         insert into places (session_id, directory, worktree, checkout, remote)
-         select $7, * from unnest($8::text[], $9::text[], $10::text[], $11::text[])
-         on conflict (session_id, directory) do update set
-             worktree = coalesce(places.worktree, excluded.worktree),
-             checkout = coalesce(places.checkout, excluded.checkout),
-             remote = coalesce(places.remote, excluded.remote)
-         where (places.checkout is null and excluded.checkout is not null)
-            or (places.remote is null and excluded.remote is not null)",
+        "update sources set generation = $2, length = $3, proof = $4, path = $5,
+             modified_at = $6, uploaded_at = now()
+         where id = $1",
     )
     .bind(held.id)
     .bind(append.to.generation.cast_signed())
@@ -192,12 +156,7 @@ async fn advance(tx: &mut TenantTx, held: &Held, append: &Append) -> Result<()> 
     .bind(&append.to.proof)
     .bind(&append.source.path)
     .bind(Time(append.modified_at))
-    .bind(held.session_id)
-    .bind(places.iter().map(|it| it.directory.as_str()).collect::<Vec<_>>())
-    .bind(places.iter().map(|it| it.worktree.as_deref()).collect::<Vec<_>>())
-    .bind(places.iter().map(|it| it.checkout.as_deref()).collect::<Vec<_>>())
-    .bind(places.iter().map(|it| it.remote.as_deref()).collect::<Vec<_>>())
     .execute(tx.conn())
     .await?;
-    Ok(())
+    register::places(tx, held.session_id, &append.places).await
 }

@@ -12,6 +12,7 @@ use rookery_protocol::sync::{Append, Place, decode_upload};
 use rookery_protocol::{Code, Problem, directories};
 
 use super::chunks::compress;
+use super::register::{are_storable, is_storable};
 use crate::error::Result;
 
 /// An append whose frame is known to hold exactly its range, redacted.
@@ -69,15 +70,9 @@ fn check(mut append: Append, frame: Bytes) -> Result<Checked> {
 fn check_names(append: &Append) -> Result<(), Problem> {
     let source = &append.source;
     let names = [&source.session_id, &append.to.proof].into_iter().chain(&source.within);
-    let places = append.places.iter().flat_map(|place| {
-        [&place.worktree, &place.checkout, &place.remote]
-            .into_iter()
-            .flatten()
-            .chain([&place.directory])
-    });
-    let paths = [&source.key, &source.path].into_iter().chain(places);
-    let mut all = names.map(|it| (it, MAX_NAME_BYTES)).chain(paths.map(|it| (it, MAX_PATH_BYTES)));
-    if all.any(|(text, longest)| text.is_empty() || text.len() > longest || text.contains('\0')) {
+    let paths = [&source.key, &source.path].map(|it| (it, MAX_PATH_BYTES));
+    let mut all = names.map(|it| (it, MAX_NAME_BYTES)).chain(paths);
+    if !all.all(|(text, longest)| is_storable(text, longest)) || !are_storable(&append.places) {
         return Err(malformed("a name or path in it is empty, too long or holds NUL"));
     }
     if source.session_id.chars().any(char::is_control) {

@@ -5,6 +5,7 @@ mod check;
 mod chunks;
 pub mod held;
 mod objects;
+pub mod register;
 pub mod tidy;
 
 pub use chunks::Reader;

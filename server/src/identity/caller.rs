@@ -1,6 +1,7 @@
 //! Who is asking, and what their credential lets them do.
 
 use rookery_protocol::identity::Role;
+use rookery_protocol::presence::CallingSession;
 use rookery_protocol::{Code, Problem};
 
 use super::secret::Secret;
@@ -20,6 +21,10 @@ pub struct Caller {
     #[sqlx(rename = "device_id")]
     device: Option<DeviceId>,
     pub(super) secret_hash: Vec<u8>,
+    expires: bool,
+    /// The session that the request says it comes from.
+    #[sqlx(skip)]
+    pub session: Option<CallingSession>,
 }
 
 /// An admin who has logged in. A device is never one.
@@ -44,7 +49,8 @@ impl Caller {
         let secret = Secret::parse(bearer).ok_or_else(unknown)?;
         let mut tx = db.begin(secret.org).await?;
         let caller = sqlx::query_as(
-            "select c.org_id, c.user_id, u.role, c.device_id, c.secret_hash
+            "select c.org_id, c.user_id, u.role, c.device_id, c.secret_hash,
+                 c.expires_at is not null as expires
              from credentials c join users u on u.id = c.user_id
              where c.secret_hash = $1 and (c.expires_at is null or c.expires_at > now())",
         )
@@ -56,6 +62,10 @@ impl Caller {
 
     pub fn is_login(&self) -> bool {
         self.device.is_none()
+    }
+
+    pub fn is_minted(&self) -> bool {
+        self.device.is_some() && self.expires
     }
 
     pub fn admin(self) -> Result<Admin, Problem> {

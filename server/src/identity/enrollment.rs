@@ -64,22 +64,42 @@ pub async fn enroll(db: &Db, request: EnrollRequest) -> Result<Enrolled> {
         (None, Some(hash)) => add_user(&mut tx, &invite.email, invite.role, &hash).await?,
         (None, None) => return Err(spent()),
     };
-    let (device, device_name) = add_device(&mut tx, user, &request.device_name).await?;
-    let credential = Secret::generate(Purpose::Device, secret.org)?;
-    let (instance, org) = sqlx::query_as(
-        "with used as (update invites set used_at = now() where secret_hash = $1),
-         issued as (insert into credentials (secret_hash, user_id, device_id) values ($2, $3, $4))
-         select instance.id, orgs.slug from instance, orgs where orgs.id = current_org()",
+    let spend = sqlx::query("update invites set used_at = now() where secret_hash = $1");
+    spend.bind(secret.hash()).execute(tx.conn()).await?;
+    let device = issue_device(&mut tx, user, &request.device_name, None).await?;
+    tx.commit().await?;
+    Ok(device)
+}
+
+pub(super) async fn issue_device(
+    tx: &mut TenantTx,
+    user: UserId,
+    name: &str,
+    expires_at: Option<jiff::Timestamp>,
+) -> Result<Enrolled> {
+    let (device, device_name) = add_device(tx, user, name).await?;
+    let credential = Secret::generate(Purpose::Device, tx.org())?;
+    let (instance, org, email) = sqlx::query_as(
+        "with issued as (
+             insert into credentials (secret_hash, user_id, device_id, expires_at) values ($1, $2, $3, $4)
+         )
+         select instance.id, orgs.slug, users.email from instance, orgs, users
+         where orgs.id = current_org() and users.id = $2",
     )
-    .bind(secret.hash())
     .bind(credential.hash())
     .bind(user)
     .bind(device)
+    .bind(expires_at.map(Time))
     .fetch_one(tx.conn())
     .await?;
-    tx.commit().await?;
-    let (email, credential) = (invite.email, credential.reveal());
-    Ok(Enrolled { instance, org, email, device_id: device.0, device_name, credential })
+    Ok(Enrolled {
+        instance,
+        org,
+        email,
+        device_id: device.0,
+        device_name,
+        credential: credential.reveal(),
+    })
 }
 
 async fn open_invite(tx: &mut TenantTx, secret: &Secret) -> Result<OpenInvite> {

@@ -6,6 +6,7 @@ pub mod login;
 pub mod orgs;
 mod password;
 mod secret;
+pub mod tokens;
 
 use rookery_protocol::limits::MAX_NAME_BYTES;
 use rookery_protocol::{Code, Problem};

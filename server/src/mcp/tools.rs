@@ -26,6 +26,8 @@ const FILTERS: &[&str] = &[
     "until",
     "include_injected",
     "no_subagents",
+    "live",
+    "include_self",
 ];
 
 /// `None` when there is no such tool.

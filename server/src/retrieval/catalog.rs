@@ -18,6 +18,8 @@ use crate::parse::Summary;
 const HEADING: &str = "
     select s.id, s.short_id, s.native_id, s.parent_native_id, s.agent, s.repo, s.cwd, s.branches,
         s.title, s.intent, s.visibility, s.started_at, s.last_activity_at,
+        (select presence from presences where session_id = s.id
+            and (presence = 'ended' or expires_at > now())),
         (select email from users where id = s.owner_id),
         (select name from devices where id = s.device_id) as device,
         (select short_id from sessions where id = s.parent_id) as parent";
@@ -47,6 +49,7 @@ struct HeadingRow {
     intent: Option<String>,
     #[sqlx(try_from = "String")]
     visibility: Visibility,
+    presence: Option<String>,
     started_at: Option<Time>,
     last_activity_at: Option<Time>,
 }
@@ -110,6 +113,7 @@ impl From<HeadingRow> for SessionHeading {
             title: row.title,
             intent: row.intent,
             visibility: row.visibility,
+            presence: row.presence.and_then(|it| it.parse().ok()),
             started_at: row.started_at.map(|time| time.0),
             last_activity_at: row.last_activity_at.map(|time| time.0),
         }

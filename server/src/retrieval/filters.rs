@@ -34,6 +34,7 @@ pub async fn scope(
     tx: &mut TenantTx,
     caller: &Caller,
     filters: &Filters,
+    left_out: &[SessionId],
     deadline: Instant,
 ) -> Result<Scope> {
     let period = Period::of(filters)?;
@@ -45,7 +46,12 @@ pub async fn scope(
         sql.push(" and s.visibility <> 'organization' and not");
         push_visible(&mut sql, caller);
     }
-    let listed: Vec<SessionId> = sql.build_query_scalar().fetch_all(tx.conn()).await?;
+    let mut listed: Vec<SessionId> = sql.build_query_scalar().fetch_all(tx.conn()).await?;
+    if is_narrowed {
+        listed.retain(|session| !left_out.contains(session));
+    } else {
+        listed.extend(left_out);
+    }
     let listed = listed.into_iter().map(Into::into).collect();
 
     let by_default = |kind: &&Kind| filters.kind.is_empty() && **kind != Kind::Injected;
@@ -69,7 +75,8 @@ pub async fn narrow(
     caller: &Caller,
     filters: &Filters,
 ) -> Result<bool> {
-    let Filters { agent, repo, branch, user, device, session, tool, no_subagents, .. } = filters;
+    let Filters { agent, repo, branch, user, device, session, tool, no_subagents, live, .. } =
+        filters;
     if [repo, branch, user, device, session, tool].iter().any(|values| values.len() > MOST_VALUES) {
         let hint = format!("give each filter at most {MOST_VALUES} values");
         return Err(Code::TooLarge.because("a filter has too many values", hint).into());
@@ -110,11 +117,15 @@ pub async fn narrow(
             .push_bind(named);
         sql.push(") union select c.id from sessions c join tree on c.parent_id = tree.id) select id from tree))");
     }
+    if *live {
+        sql.push(" and s.id in (select session_id from presences where org_id = current_org()");
+        sql.push(" and presence <> 'ended' and expires_at > now())");
+    }
     if *no_subagents {
         sql.push(" and s.parent_native_id is null");
     }
     let lists = [repo, branch, user, device, session];
-    Ok(*no_subagents || !agent.is_empty() || lists.iter().any(|values| !values.is_empty()))
+    Ok(*no_subagents || *live || !agent.is_empty() || lists.iter().any(|values| !values.is_empty()))
 }
 
 fn any_of(sql: &mut Sql, values: &[String], push_condition: impl Fn(&mut Sql, &str)) {

@@ -11,7 +11,7 @@ use rookery_protocol::limits::{MAX_CONTEXT, MAX_TIMEOUT_MS};
 use rookery_protocol::query::{self, Filters, GrepOutput, GrepRequest, SearchRequest};
 
 use super::render::{self, Style};
-use super::{Answer, Asker, address, catalog, filters, message_facts};
+use super::{Answer, Asker, address, catalog, filters, message_facts, own};
 use crate::app::App;
 use crate::error::Result;
 use crate::ids::SessionId;
@@ -141,7 +141,10 @@ async fn run(
 
     let mut tx = app.db.begin(caller.org).await?;
     let mut needed = indexing::head(&mut tx).await?;
-    let scope = filters::scope(&mut tx, caller, query.filters, started + budget).await?;
+    let left_out = own::left_out(&mut tx, caller, query.filters).await?;
+    let scope =
+        filters::scope(&mut tx, caller, query.filters, &left_out.sessions, started + budget)
+            .await?;
     drop(tx);
     needed.counter = needed.counter.min(asker.after);
     let view =
@@ -182,6 +185,7 @@ async fn run(
         hits: Vec::new(),
         sessions: Vec::new(),
         complete: is_current && !outcome.timed_out,
+        left_out: left_out.address,
         warnings,
         next_cursor: outcome.next.map(|next| query.list.cursor(&next.0)),
     };

@@ -6,6 +6,7 @@ mod filters;
 pub mod find;
 mod messages;
 mod names;
+mod own;
 pub mod raw;
 pub mod read;
 pub mod render;

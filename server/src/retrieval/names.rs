@@ -22,10 +22,17 @@ struct Candidate {
     claim: i32,
 }
 
-/// By its short id, the harness's id, or a unique prefix of either. When two people hold the same
+/// By `self`, its short id, the harness's id, or a unique prefix of either. When two people hold the same
 /// harness id, it names the caller's own.
 pub async fn resolve(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<SessionId> {
     let name = storable(text::prefix(given.trim(), MAX_NAME_BYTES));
+    if name == "self" {
+        let hint = "name the session, or set ROOKERY_SESSION; `rookery doctor` checks the hooks";
+        let unknown = || {
+            Code::NotFound.because("the calling session is not known to the server", hint).into()
+        };
+        return super::own::session(tx, caller).await?.ok_or_else(unknown);
+    }
     let bare = name.strip_prefix("agent-").unwrap_or(&name);
     let mut spellings = vec![name.clone(), bare.to_owned(), name.to_lowercase()];
     spellings.dedup();

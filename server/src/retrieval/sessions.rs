@@ -6,7 +6,7 @@ use rookery_protocol::query::SessionsRequest;
 
 use super::filters::{Period, like, narrow};
 use super::render::{self, Style};
-use super::{Answer, Asker, catalog, select_visible};
+use super::{Answer, Asker, catalog, own, select_visible};
 use crate::app::App;
 use crate::db::{Time, storable};
 use crate::error::Result;
@@ -27,6 +27,8 @@ pub async fn list(app: &App, asker: &Asker, request: &SessionsRequest) -> Result
     let mut sql = select_visible("select s.last_activity_at, s.id from sessions s", caller);
     sql.push("and s.last_activity_at is not null");
     narrow(&mut sql, &mut tx, caller, filters).await?;
+    let left_out = own::left_out(&mut tx, caller, filters).await?;
+    sql.push(" and s.id <> all(").push_bind(&left_out.sessions).push(")");
     if let Some(since) = period.since {
         sql.push(" and s.last_activity_at >= ").push_bind(Time(since));
     }
@@ -66,7 +68,7 @@ pub async fn list(app: &App, asker: &Asker, request: &SessionsRequest) -> Result
     let mut found = catalog::sessions(&mut tx, caller, &ids).await?;
     let (sessions, cursors) =
         rows.iter().filter_map(|row| Some((found.remove(&row.1)?, cursor(row)))).unzip();
-    Ok(Listing { list: SessionList { sessions, next_cursor }, cursors })
+    Ok(Listing { list: SessionList { sessions, left_out: left_out.address, next_cursor }, cursors })
 }
 
 impl Answer for Listing {

@@ -1,15 +1,16 @@
 //! A scratch home with the real uploader.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Claude, PASSWORD, Ran, binary, column, command, run};
+use super::{Claude, PASSWORD, Ran, Running, Server, binary, column, command, run};
 
 pub struct Device {
     home: TempDir,
@@ -77,6 +78,28 @@ impl Device {
     #[track_caller]
     pub fn raw(&self, session: &str) -> Vec<u8> {
         self.run(&["raw", session]).exits(0).stdout
+    }
+
+    /// Returns once it takes hooks' events.
+    pub fn daemon(&self) -> Running {
+        let mut daemon = Running(self.command(&["daemon"]).stderr(Stdio::piped()).spawn().unwrap());
+        let mut log = BufReader::new(daemon.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let first = log.next().unwrap();
+        assert!(first.contains("syncing to"), "{first}");
+        std::thread::spawn(move || log.for_each(|line| eprintln!("daemon: {line}")));
+        daemon
+    }
+
+    pub fn hook(&self, agent: &str, event: &str, session: &str) {
+        let input = serde_json::json!({ "hook_event_name": event, "session_id": session, "cwd": "/gone/shop" });
+        self.pipe(&["hook", "--agent", agent], &input.to_string()).exits(0);
+    }
+
+    /// Makes the device take a test's own listener for its server.
+    pub fn point_at(&self, server: &Server, listener: &TcpListener) {
+        let path = ".config/rookery/enrollment.json";
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        self.write(path, fs::read_to_string(self.path(path)).unwrap().replace(&server.url, &url));
     }
 
     pub fn credential(&self) -> String {

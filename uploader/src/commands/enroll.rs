@@ -4,7 +4,6 @@ use clap::Args;
 use rookery_protocol::Code;
 use rookery_protocol::identity::{EnrollRequest, EnrollToken, Enrolled};
 use serde_json::json;
-use uuid::Uuid;
 
 use crate::client::Client;
 use crate::enrollment::Enrollment;
@@ -49,9 +48,7 @@ impl Enroll {
                 old.device.org, old.url
             ));
         }
-        let proof_key =
-            [Uuid::new_v4(), Uuid::new_v4()].map(|half| half.simple().to_string()).concat();
-        let enrollment = Enrollment { url: token.url, device, proof_key };
+        let enrollment = Enrollment::new(token.url, device);
         enrollment.save()?;
         let Enrollment { url, device: Enrolled { org, email, device_name, .. }, .. } = &enrollment;
         terminal::report(
@@ -59,7 +56,7 @@ impl Enroll {
             &json!({ "server": url, "org": org, "user": email, "device": device_name }),
             || {
                 format!(
-                    "Enrolled `{device_name}` in `{org}` as {email}. Everyone in `{org}` can read what it ships.\nNext: rookery sync --wait"
+                    "Enrolled `{device_name}` in `{org}` as {email}. Everyone in `{org}` can read what it ships.\nNext: rookery setup"
                 )
             },
         )

@@ -11,7 +11,7 @@ use crate::gate;
 #[derive(Args)]
 #[command(next_help_heading = "Filters (repeat one to allow several values)")]
 pub struct FilterFlags {
-    /// The harness, such as claude or codex
+    /// claude, codex, opencode or gemini
     #[arg(long, value_delimiter = ',')]
     agent: Vec<Agent>,
     /// A name, owner/name, remote URL, glob or folder; `.` is this repository
@@ -26,7 +26,7 @@ pub struct FilterFlags {
     /// A device's name
     #[arg(long)]
     device: Vec<String>,
-    /// A session, with its subagents
+    /// A session or `self`, with its subagents
     #[arg(long)]
     session: Vec<String>,
     /// user, assistant, thinking, tool_call, tool_result, system, agent_message or injected
@@ -47,6 +47,12 @@ pub struct FilterFlags {
     /// Leave out subagents' sessions
     #[arg(long)]
     no_subagents: bool,
+    /// Only sessions that are running
+    #[arg(long)]
+    live: bool,
+    /// Keep the calling session, which is otherwise left out
+    #[arg(long)]
+    include_self: bool,
 }
 
 impl From<FilterFlags> for Filters {
@@ -64,6 +70,8 @@ impl From<FilterFlags> for Filters {
             until: flags.until,
             include_injected: flags.include_injected,
             no_subagents: flags.no_subagents,
+            live: flags.live,
+            include_self: flags.include_self,
         }
     }
 }

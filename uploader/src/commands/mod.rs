@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod doctor;
 mod enroll;
 mod filters;
 mod grep;
@@ -8,8 +9,10 @@ mod login;
 mod query;
 mod status;
 mod sync;
+mod token;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use rookery_protocol::Agent;
 
 use crate::Result;
 
@@ -50,10 +53,28 @@ enum Command {
     Enroll(enroll::Enroll),
     /// Ship whatever is new, once
     Sync(sync::Sync),
+    /// Ship continuously; `setup` runs it as a service
+    Daemon,
+    /// Look for faults, and name the fix for each
+    Doctor,
     /// Show how far this device's history has come
     Status,
     /// Serve MCP on standard input and output, for an agent
-    Mcp,
+    Mcp {
+        /// The harness that starts it
+        #[arg(long)]
+        agent: Option<Agent>,
+    },
+    /// Take a harness's hook event on standard input; always exits 0
+    Hook {
+        #[arg(long)]
+        agent: Agent,
+    },
+    /// Tokens for CI jobs and sandboxes
+    #[command(subcommand)]
+    Token(token::Token),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Log in with your password, for the admin commands
     Login(login::Login),
     /// End that login
@@ -81,7 +102,19 @@ impl Cli {
             Command::Enroll(enroll) => enroll.run(json),
             Command::Sync(sync) => sync.run(json),
             Command::Status => status::run(json),
-            Command::Mcp => crate::mcp::relay(),
+            Command::Daemon => crate::daemon::run(),
+            Command::Doctor => doctor::run(json),
+            Command::Mcp { agent } => crate::mcp::relay(agent),
+            Command::Hook { agent } => {
+                crate::hook::run(&[agent.to_string()]);
+                Ok(())
+            }
+            Command::Token(token) => token.run(json),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "rookery", &mut script);
+                crate::terminal::print(&script)
+            }
             Command::Login(login) => login.run(json),
             Command::Logout => login::log_out(json),
             Command::Admin(admin) => admin.run(json),

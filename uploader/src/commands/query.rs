@@ -10,8 +10,13 @@ use rookery_protocol::query::{
 
 use super::Outcome;
 use super::filters::{FilterFlags, MatchFlags, PageFlags};
+use crate::client::Client;
 use crate::enrollment::Enrollment;
-use crate::{Result, terminal};
+use crate::{Result, caller, terminal};
+
+fn client() -> Result<Client> {
+    Ok(Enrollment::load()?.client()?.called_by(caller::of_shell()))
+}
 
 pub fn ask(
     query: &str,
@@ -21,7 +26,7 @@ pub fn ask(
 ) -> Result<Outcome> {
     // Longer than the server's budget, so that an answer cut short by it still arrives.
     let patience = Duration::from_millis(timeout_ms.unwrap_or(10_000) + 10_000);
-    let client = Enrollment::load()?.client()?.with_patience(patience);
+    let client = client()?.with_patience(patience);
     let accept = if json { "application/json" } else { "text/plain" };
     let response = client.post_for(&format!("/v1/query/{query}"), request, accept)?;
     let outcome = match response.headers().get(COMPLETE_HEADER) {
@@ -164,7 +169,7 @@ pub struct Raw {
 impl Raw {
     pub fn run(self) -> Result<()> {
         let Self { session, file, generation } = self;
-        let client = Enrollment::load()?.client()?;
+        let client = client()?;
         let response =
             client.post_for("/v1/query/raw", &RawRequest { session, file, generation }, "*/*")?;
         let (mut bytes, mut buffer) = (response.into_body().into_reader(), vec![0; 256 * 1024]);

@@ -1,6 +1,6 @@
 //! `status`: each stage apart, so that a gap shows where it is.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use rookery_protocol::Agent;
@@ -8,10 +8,11 @@ use rookery_protocol::sync::{HeldSource, HeldSources, Stage};
 use rookery_protocol::text::{counted, size, visible};
 use serde::Serialize;
 
-use crate::discover::{self, Content, Found};
+use crate::discover::{self, Content};
 use crate::enrollment::Enrollment;
+use crate::gate::{Gate, Stopped};
 use crate::sync::Ledger;
-use crate::{Result, terminal};
+use crate::{Result, daemon, terminal};
 
 #[derive(Serialize)]
 struct Status<'a> {
@@ -21,6 +22,9 @@ struct Status<'a> {
     device: &'a str,
     harnesses: Vec<Harness>,
     files: Stages,
+    /// How many files each rule keeps on the device.
+    withheld_by: BTreeMap<String, usize>,
+    daemon: Option<daemon::Status>,
     problems: Vec<String>,
 }
 
@@ -37,6 +41,7 @@ struct Harness {
 struct Stages {
     found: usize,
     empty: usize,
+    withheld: usize,
     /// Found with bytes that the server lacks.
     waiting: usize,
     uploaded: usize,
@@ -49,18 +54,28 @@ pub fn run(json: bool) -> Result<()> {
     let enrollment = Enrollment::load()?;
     let HeldSources { sources } = enrollment.client()?.get("/v1/sync/sources")?;
     let discovery = discover::everything()?;
-    let ledger = Ledger::open(&enrollment)?;
+    let (ledger, mut gate) = (Ledger::open(&enrollment)?, Gate::open()?);
     let held: HashMap<&str, &HeldSource> = sources.iter().map(|it| (it.key.as_str(), it)).collect();
-    let is_waiting = |found: &&Found| {
-        let position = held.get(found.source.key.as_str()).map(|it| &it.position);
-        match found.content {
-            Content::Zstd(_) => position.is_none(),
-            _ => {
-                !ledger.is_current(found, position)
-                    && position.map_or(0, |it| it.length) != found.snapshot.size
+    let (mut waiting, mut withheld_by) = (0, BTreeMap::new());
+    for found in &discovery.found {
+        let length = held.get(found.source.key.as_str()).map(|it| it.position.length);
+        let is_shipped = match found.content {
+            Content::File(_) | Content::Extract { .. } => {
+                length.unwrap_or(0) == found.snapshot.size
             }
+            Content::Zstd(_) => length.is_some(),
+            Content::Rows(_) => {
+                length.is_some() && (ledger.is_current(found) || !found.snapshot.is_settled)
+            }
+        };
+        match (!is_shipped).then(|| gate.admit(found)) {
+            None => {}
+            Some(Err(Stopped::Withheld(rule))) => {
+                *withheld_by.entry(rule.to_string()).or_default() += 1
+            }
+            Some(_) => waiting += 1,
         }
-    };
+    }
     let at = |stages: &[Stage]| sources.iter().filter(|it| stages.contains(&it.stage)).count();
     let harness = |&agent| {
         let own = || discovery.found.iter().filter(|found| found.source.agent == agent);
@@ -76,12 +91,15 @@ pub fn run(json: bool) -> Result<()> {
         files: Stages {
             found: discovery.found.len(),
             empty: discovery.found.iter().filter(|found| found.snapshot.size == 0).count(),
-            waiting: discovery.found.iter().filter(is_waiting).count(),
+            withheld: withheld_by.values().sum(),
+            waiting,
             uploaded: sources.len(),
             parsed: at(&[Stage::Parsed, Stage::Searchable]),
             quarantined: at(&[Stage::Quarantined]),
             searchable: at(&[Stage::Searchable]),
         },
+        withheld_by,
+        daemon: daemon::ask_status(),
         problems: discovery.problems.iter().map(|problem| problem.detail.clone()).collect(),
     };
     terminal::report(json, &status, || visible(&status.to_text()).into())
@@ -90,7 +108,7 @@ pub fn run(json: bool) -> Result<()> {
 impl Status<'_> {
     fn to_text(&self) -> String {
         let Self { server, org, user, device, .. } = self;
-        let Stages { found, empty, waiting, uploaded, parsed, quarantined, searchable } =
+        let Stages { found, empty, withheld, waiting, uploaded, parsed, quarantined, searchable } =
             self.files;
         let mut lines = vec![format!("{user} on {device}, in `{org}` at {server}"), String::new()];
         lines.extend(self.harnesses.iter().map(|Harness { agent, folder, files, bytes }| {
@@ -103,9 +121,15 @@ impl Status<'_> {
         }));
         lines.push(String::new());
         let advice = |count, advice| if count > 0 { advice } else { "" };
+        let rules: String = self
+            .withheld_by
+            .iter()
+            .map(|(rule, count)| format!("\n  {count} by `{rule}`"))
+            .collect();
         let stages = [
             ("found", found, ""),
             ("empty", empty, ""),
+            ("withheld", withheld, rules.as_str()),
             ("waiting", waiting, advice(waiting, "  run `rookery sync`")),
             ("uploaded", uploaded, ""),
             ("parsed", parsed, ""),
@@ -113,6 +137,13 @@ impl Status<'_> {
             ("searchable", searchable, ""),
         ];
         lines.extend(stages.map(|(stage, count, advice)| format!("{stage:<12} {count}{advice}")));
+        lines.push(match &self.daemon {
+            None => "\nThe daemon is not running; `rookery setup` starts it.".into(),
+            Some(daemon::Status { stalled: Some(why), .. }) => {
+                format!("\nThe daemon is stalled: {why}")
+            }
+            Some(_) => "\nThe daemon is running.".into(),
+        });
         lines.extend(self.problems.iter().map(|problem| format!("warning: {problem}")));
         lines.join("\n")
     }

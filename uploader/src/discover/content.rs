@@ -1,7 +1,7 @@
 //! Where a source's bytes come from.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -69,11 +69,20 @@ impl Content {
     }
 
     pub fn open(&self) -> io::Result<Box<dyn Read + '_>> {
-        Ok(match self {
-            Self::File(path) => Box::new(File::open(path)?),
-            Self::Zstd(path) => Box::new(zstd::Decoder::new(File::open(path)?)?),
-            Self::Extract { bytes, .. } => Box::new(&bytes[..]),
-            Self::Rows(_) => return Err(io::Error::other("rows are exported, not read")),
+        self.open_at(0)
+    }
+
+    /// Only a plain file can be opened past its start.
+    pub fn open_at(&self, offset: u64) -> io::Result<Box<dyn Read + '_>> {
+        Ok(match (self, offset) {
+            (Self::File(path), _) => {
+                let mut file = File::open(path)?;
+                file.seek(SeekFrom::Start(offset))?;
+                Box::new(file)
+            }
+            (Self::Zstd(path), 0) => Box::new(zstd::Decoder::new(File::open(path)?)?),
+            (Self::Extract { bytes, .. }, 0) => Box::new(&bytes[..]),
+            _ => return Err(io::ErrorKind::NotSeekable.into()),
         })
     }
 

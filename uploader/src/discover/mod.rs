@@ -7,6 +7,7 @@ mod gemini;
 mod lenient;
 mod opencode;
 
+use std::collections::HashMap;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -28,6 +29,8 @@ pub struct Found {
     pub snapshot: Snapshot,
     /// Where the session worked, for a harness whose records do not say.
     pub directories: Vec<String>,
+    /// For a side file or a subagent: the transcript whose rules it also falls under.
+    pub follows: Option<Box<Content>>,
 }
 
 #[derive(Default)]
@@ -85,8 +88,26 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
             Agent::Gemini => gemini::discover(&mut search),
         }
     }
-    discovery.found.sort_by_key(|found| std::cmp::Reverse(found.snapshot.modified_at));
+    link_followers(&mut discovery.found);
+    discovery.found.sort_unstable_by_key(|found| std::cmp::Reverse(found.snapshot.modified_at));
     Ok(discovery)
+}
+
+fn link_followers(found: &mut [Found]) {
+    let leads = |it: &Source| it.role == SourceRole::Transcript && it.within.is_none();
+    let leaders = found.iter().filter(|it| leads(&it.source));
+    let leaders: HashMap<_, _> =
+        leaders.map(|it| ((it.source.agent, &it.source.session_id), &it.content)).collect();
+    let links = found.iter().enumerate().filter(|(_, it)| !leads(&it.source)).filter_map(
+        |(at, Found { source, .. })| {
+            let leader = leaders
+                .get(&(source.agent, source.within.as_ref().unwrap_or(&source.session_id)))?;
+            Some((at, Box::new(Content::clone(leader))))
+        },
+    );
+    for (at, leader) in links.collect::<Vec<_>>() {
+        found[at].follows = Some(leader);
+    }
 }
 
 /// One harness's part of a discovery.
@@ -153,9 +174,13 @@ impl Search<'_> {
             role,
         };
         match content.snapshot() {
-            Ok(snapshot) => {
-                self.discovery.found.push(Found { source, content, snapshot, directories })
-            }
+            Ok(snapshot) => self.discovery.found.push(Found {
+                source,
+                content,
+                snapshot,
+                directories,
+                follows: None,
+            }),
             Err(cause) => self.note(content.path(), cause),
         }
     }
@@ -169,7 +194,6 @@ fn first_member(content: &Content, member: &str) -> Option<String> {
     memchr::memmem::find_iter(&head, &name).find_map(|at| {
         let value = head[at + name.len()..].trim_ascii_start().strip_prefix(b":")?;
         let text: String = serde_json::Deserializer::from_slice(value).into_iter().next()?.ok()?;
-        let is_id = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-        (text.chars().all(is_id) && (1..=128).contains(&text.len())).then_some(text)
+        rookery_protocol::presence::is_id(&text).then_some(text)
     })
 }

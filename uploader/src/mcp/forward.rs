@@ -2,25 +2,31 @@
 
 use std::time::Duration;
 
+use rookery_protocol::Agent;
 use rookery_protocol::limits::MAX_TIMEOUT_MS;
 use serde_json::Value;
 use ureq::http::Method;
 
 use crate::enrollment::Enrollment;
-use crate::{Result, gate};
+use crate::{Result, caller, gate};
 
 /// Harnesses give up on a server that is slow to start, so the relay answers in its place.
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(2);
 const CALL_PATIENCE: Duration = Duration::from_millis(MAX_TIMEOUT_MS + 10_000);
 
-pub fn forward(request: &mut Value, agreed_revision: Option<&String>) -> Result<Value> {
+pub fn forward(
+    request: &mut Value,
+    harness: Option<Agent>,
+    agreed_revision: Option<&String>,
+) -> Result<Value> {
     if let Some(Value::String(repo)) = request.pointer_mut("/params/arguments/repo") {
         *repo = gate::repo_name(repo);
     }
+    let caller = caller::of_call(harness, request);
     let method = request["method"].as_str();
     let patience = if method == Some("tools/call") { CALL_PATIENCE } else { HANDSHAKE_PATIENCE };
     // Read each time: the device may be enrolled, or enrolled anew, while an agent runs.
-    let client = Enrollment::load()?.client()?.with_patience(patience);
+    let client = Enrollment::load()?.client()?.with_patience(patience).called_by(caller);
 
     let headers = [
         ("content-type", Some("application/json")),

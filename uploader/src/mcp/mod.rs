@@ -6,6 +6,7 @@ mod forward;
 use std::io::{BufRead, Read};
 use std::sync::{Mutex, OnceLock, mpsc};
 
+use rookery_protocol::Agent;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use serde_json::{Value, json};
 
@@ -16,14 +17,15 @@ const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 
 /// Runs until standard input ends and every request has its answer.
-pub fn relay() -> Result<()> {
+pub fn relay(harness: Option<Agent>) -> Result<()> {
     let (requests, queue) = mpsc::sync_channel::<Value>(0);
     let (queue, revision) = (Mutex::new(queue), OnceLock::new());
     std::thread::scope(|scope| {
         for _ in 0..CALLS_AT_ONCE {
             scope.spawn(|| {
                 let next = || queue.lock().ok()?.recv().ok();
-                std::iter::from_fn(next).for_each(|message| write(answer(message, &revision)));
+                std::iter::from_fn(next)
+                    .for_each(|message| write(answer(message, harness, &revision)));
             });
         }
         let mut input = std::io::stdin().lock();
@@ -31,7 +33,7 @@ pub fn relay() -> Result<()> {
             match message {
                 // Its answer says which revision the requests after it are in.
                 Ok(message) if message["method"] == "initialize" => {
-                    write(answer(message, &revision))
+                    write(answer(message, harness, &revision))
                 }
                 Ok(message) => drop(requests.send(message)),
                 Err(refusal) => write(Some(refusal)),
@@ -73,11 +75,11 @@ fn write(message: Option<Value>) {
     }
 }
 
-fn answer(message: Value, revision: &OnceLock<String>) -> Option<Value> {
+fn answer(message: Value, harness: Option<Agent>, revision: &OnceLock<String>) -> Option<Value> {
     let mut request = match message {
         Value::Array(batch) => {
             let answers: Vec<Value> =
-                batch.into_iter().filter_map(|it| answer(it, revision)).collect();
+                batch.into_iter().filter_map(|it| answer(it, harness, revision)).collect();
             return (!answers.is_empty()).then(|| answers.into());
         }
         // The server keeps no session, so notifications have nothing to tell it.
@@ -87,7 +89,7 @@ fn answer(message: Value, revision: &OnceLock<String>) -> Option<Value> {
         Value::Object(_) => message,
         _ => return Some(error(&Value::Null, INVALID_REQUEST, "a message must be an object")),
     };
-    let answer = forward::forward(&mut request, revision.get())
+    let answer = forward::forward(&mut request, harness, revision.get())
         .unwrap_or_else(|problem| away::answer(&request, &problem));
     if let Some(agreed) = answer["result"]["protocolVersion"].as_str() {
         revision.get_or_init(|| agreed.into());

@@ -1,66 +1,180 @@
-//! Which files were wholly shipped as they now stand. It only saves reading them again, so a lost
-//! or damaged ledger is replaced by an empty one.
+//! Where each source is believed to stand. The server corrects a wrong belief, so the ledger only
+//! saves work: a damaged one is replaced, and where nothing can be written it lives in memory.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use rookery_protocol::sync::Position;
-use rusqlite::Connection;
+use rookery_protocol::sync::{HeldSource, Position};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior};
 
 use crate::discover::Found;
 use crate::enrollment::Enrollment;
 use crate::{Result, home, io_problem};
 
+const SCHEMA: &str = "
+    pragma journal_mode = wal;
+    pragma synchronous = normal;
+    pragma cache_size = -256;
+    create table if not exists sources (
+        key text primary key, generation integer, length integer, proof text,
+        -- Set while the source is wholly shipped as it stands.
+        fingerprint text,
+        -- The proof of the log that `rows` describes.
+        rows_proof text
+    ) without rowid;
+    create table if not exists rows (key text, id text, version text, primary key (key, id)) without rowid;
+    select count(*) from sources";
+
 pub struct Ledger {
     path: PathBuf,
     db: Connection,
-    /// The file's fingerprint and the position's proof, by source key.
-    shipped: HashMap<String, (String, String)>,
+}
+
+pub struct Entry<'a> {
+    pub key: &'a str,
+    pub position: Position,
+    pub fingerprint: Option<&'a str>,
+    pub rows: Option<RowChanges>,
+}
+
+pub struct RowChanges {
+    pub is_new_log: bool,
+    /// By row id. `None` for one that is gone.
+    pub versions: Vec<(String, Option<String>)>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn at(key: &'a str, position: Position) -> Self {
+        Self { key, position, fingerprint: None, rows: None }
+    }
 }
 
 impl Ledger {
     pub fn open(enrollment: &Enrollment) -> Result<Self> {
-        let path = enrollment.state_file("ledger.db")?;
-        path.parent().map(home::create_folder).transpose()?;
-        let afresh = |_| {
-            let _ = std::fs::remove_file(&path);
-            Self::load(&path)
+        let path = enrollment.state_file("ledger.db").unwrap_or_default();
+        let _ = path.parent().map(home::create_folder);
+        let prepared = |db: rusqlite::Result<Connection>| {
+            let db = db?;
+            db.busy_timeout(Duration::from_secs(10))?;
+            db.execute_batch(SCHEMA).map(|()| db)
         };
-        Self::load(&path).or_else(afresh).map_err(io_problem("open", &path))
+        let db = prepared(Connection::open(&path)).or_else(|error: rusqlite::Error| {
+            if matches!(
+                error.sqlite_error_code(),
+                Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
+            ) {
+                ["db", "db-wal", "db-shm"]
+                    .iter()
+                    .for_each(|it| drop(std::fs::remove_file(path.with_extension(it))));
+            }
+            prepared(Connection::open(&path))
+        });
+        let db = db
+            .or_else(|_| prepared(Connection::open_in_memory()))
+            .map_err(io_problem("open", &path))?;
+        Ok(Self { path, db })
     }
 
-    fn load(path: &Path) -> rusqlite::Result<Self> {
-        let db = Connection::open(path)?;
-        db.execute_batch(
-            "pragma synchronous = off;
-             create table if not exists shipped (key text primary key, fingerprint text, proof text) without rowid",
-        )?;
-        let shipped = db
-            .prepare("select key, fingerprint, proof from shipped")?
-            .query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
-            .collect::<rusqlite::Result<_>>()?;
-        Ok(Self { path: path.into(), db, shipped })
+    /// Whether the source is unchanged since it was wholly shipped.
+    pub fn is_current(&self, found: &Found) -> bool {
+        let query =
+            self.db.prepare_cached("select 1 from sources where key = ? and fingerprint = ?");
+        query
+            .and_then(|mut query| query.exists((&found.source.key, &found.snapshot.fingerprint)))
+            .unwrap_or(false)
     }
 
-    /// Whether the file is unchanged since it was shipped, and the server still holds just that.
-    pub fn is_current(&self, found: &Found, held: Option<&Position>) -> bool {
-        self.shipped.get(&found.source.key).is_some_and(|(fingerprint, proof)| {
-            *fingerprint == found.snapshot.fingerprint && proof == held.map_or("", |it| &it.proof)
+    pub fn position(&self, key: &str) -> rusqlite::Result<Position> {
+        let mut query = self
+            .db
+            .prepare_cached("select generation, length, proof from sources where key = ?")?;
+        let position = query.query_row([key], |row| {
+            Ok(Position {
+                generation: row.get(0)?,
+                length: row.get::<_, i64>(1)?.cast_unsigned(),
+                proof: row.get(2)?,
+            })
+        });
+        Ok(position.optional()?.unwrap_or_default())
+    }
+
+    /// The version of each row in the log that ends at `position`, if that is known.
+    pub fn rows(
+        &self,
+        key: &str,
+        position: &Position,
+    ) -> rusqlite::Result<Option<HashMap<String, String>>> {
+        let _one_view = self.db.unchecked_transaction()?;
+        if !self
+            .db
+            .prepare_cached("select 1 from sources where key = ? and rows_proof = ?")?
+            .exists((key, &position.proof))?
+        {
+            return Ok(None);
+        }
+        let mut query = self.db.prepare_cached("select id, version from rows where key = ?")?;
+        query
+            .query_map([key], |row| Ok((row.get(0)?, row.get(1)?)))?
+            .collect::<rusqlite::Result<_>>()
+            .map(Some)
+    }
+
+    pub fn agree_with(&mut self, held: &[HeldSource]) -> Result<()> {
+        self.write(|tx| {
+            let is_held: HashSet<&str> = held.iter().map(|it| it.key.as_str()).collect();
+            let mut believed = tx.prepare("select key from sources where generation > 0")?;
+            let believed: Vec<String> =
+                believed.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
+            let lost = believed
+                .iter()
+                .filter(|key| !is_held.contains(key.as_str()))
+                .map(|key| (key, Position::default()));
+            let mut agrees = tx.prepare("select 1 from sources where key = ? and proof = ?")?;
+            for (key, position) in held.iter().map(|it| (&it.key, it.position.clone())).chain(lost)
+            {
+                if !agrees.exists((key, &position.proof))? {
+                    record(tx, &Entry::at(key, position))?;
+                }
+            }
+            Ok(())
         })
     }
 
-    pub fn record(&mut self, whole: &[(&Found, Position)]) -> Result<()> {
-        let mut record = || {
-            let tx = self.db.transaction()?;
-            for (found, position) in whole {
-                if found.snapshot.is_settled {
-                    let row = (&found.source.key, &found.snapshot.fingerprint, &position.proof);
-                    tx.prepare_cached("insert or replace into shipped values (?, ?, ?)")?
-                        .execute(row)?;
-                }
-            }
-            tx.commit()
-        };
-        record().map_err(io_problem("write", &self.path))
+    pub fn record(&mut self, entries: &[Entry]) -> Result<()> {
+        self.write(|tx| entries.iter().try_for_each(|entry| record(tx, entry)))
     }
+
+    fn write(&mut self, change: impl FnOnce(&Transaction) -> rusqlite::Result<()>) -> Result<()> {
+        let tx = self.db.transaction_with_behavior(TransactionBehavior::Immediate);
+        tx.and_then(|tx| change(&tx).and_then(|()| tx.commit()))
+            .map_err(io_problem("write", &self.path))
+    }
+}
+
+fn record(
+    tx: &Transaction,
+    Entry { key, position, fingerprint, rows }: &Entry,
+) -> rusqlite::Result<()> {
+    let Position { generation, length, proof } = position;
+    tx.prepare_cached(
+        "insert into sources values (?1, ?2, ?3, ?4, ?5, ?6) on conflict do update set
+         generation = ?2, length = ?3, proof = ?4, fingerprint = ?5, rows_proof = coalesce(?6, rows_proof)",
+    )?
+    .execute((key, generation, length.cast_signed(), proof, fingerprint, rows.as_ref().map(|_| proof)))?;
+    let Some(RowChanges { is_new_log, versions }) = rows else { return Ok(()) };
+    if *is_new_log {
+        tx.execute("delete from rows where key = ?", [key])?;
+    }
+    for (id, version) in versions {
+        match version {
+            Some(version) => tx
+                .prepare_cached("insert or replace into rows values (?, ?, ?)")?
+                .execute((key, id, version))?,
+            None => tx
+                .prepare_cached("delete from rows where key = ? and id = ?")?
+                .execute((key, id))?,
+        };
+    }
+    Ok(())
 }

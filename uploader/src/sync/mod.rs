@@ -1,147 +1,190 @@
-//! One pass over the device's sources. The files are the queue: nothing is spooled.
+//! Shipping sources. The files are the queue: nothing is spooled.
 
+mod files;
 mod ledger;
+mod outlet;
 mod pieces;
-mod reader;
+mod rows;
 mod shipper;
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::sync::mpsc;
 
 use indicatif::ProgressBar;
 use rookery_protocol::sync::{HeldSources, Position, Receipt};
 use rookery_protocol::{Code, Problem};
 
+pub use files::STILL;
 pub use ledger::Ledger;
 
-use self::reader::{Ending, SourceReader};
+use self::files::Bookmarks;
+use self::ledger::Entry;
+use self::outlet::Outlet;
 use self::shipper::{Batcher, ship};
 use crate::client::Client;
-use crate::discover::Found;
+use crate::discover::{Content, Found};
 use crate::enrollment::Enrollment;
-use crate::{Result, home, io_problem};
+use crate::gate::{Gate, Stopped};
+use crate::{Result, io_problem};
 
 /// A source is read again when the server turns out to stand elsewhere, but not for ever.
 const ROUNDS: usize = 3;
 
-#[derive(Default)]
-pub struct Report {
-    /// Sources that had something new.
-    pub shipped: usize,
-    pub bytes: u64,
-    /// Sources whose last line is still being written.
-    pub unfinished: usize,
-    /// One for each source that could not be shipped.
-    pub problems: Vec<Problem>,
+/// What became of one source.
+pub enum Fate {
+    /// `bytes` is `None` if there was nothing new. Unless `is_done`, it needs another look once it
+    /// has been [`STILL`].
+    Shipped {
+        bytes: Option<u64>,
+        is_done: bool,
+    },
+    Withheld,
+    Failed(Problem),
 }
 
-pub fn pass(enrollment: &Enrollment, found: &[Found], progress: &ProgressBar) -> Result<Report> {
-    let _alone = lock(enrollment)?;
-    let client = enrollment.client()?;
-    let held: HeldSources = client.get("/v1/sync/sources")?;
-    let mut pass = Pass {
-        client,
-        enrollment,
-        progress,
-        ledger: Ledger::open(enrollment)?,
-        positions: held.sources.into_iter().map(|it| (it.key, it.position)).collect(),
-        report: Report::default(),
-    };
-    let mut due: Vec<&Found> = found
-        .iter()
-        .filter(|it| !pass.ledger.is_current(it, pass.positions.get(&it.source.key)))
-        .collect();
-    progress.set_length(due.iter().map(|it| it.snapshot.size).sum());
-    for _ in 0..ROUNDS {
-        if !due.is_empty() {
-            due = pass.round(&due)?;
+pub struct Syncer {
+    client: Client,
+    pub ledger: Ledger,
+    gate: Gate,
+    key: [u8; 32],
+    bookmarks: Bookmarks,
+}
+
+impl Syncer {
+    pub fn new(enrollment: &Enrollment, client: Client) -> Result<Self> {
+        let key = blake3::derive_key("rookery sync proof", enrollment.proof_key.as_bytes());
+        Ok(Self {
+            client,
+            ledger: Ledger::open(enrollment)?,
+            gate: Gate::default(),
+            key,
+            bookmarks: Bookmarks::default(),
+        })
+    }
+
+    /// Sleeps for as long as the server has asked to be left alone.
+    pub fn wait_as_asked(&self) {
+        while let Some(pause) = self.client.pause_asked() {
+            std::thread::sleep(pause);
         }
     }
-    pass.report.problems.extend(due.iter().map(|found| {
-        let detail = format!(
-            "something else keeps changing {} on the server",
-            found.content.path().display()
-        );
-        Code::Conflict.because(
-            detail,
-            "if this home folder was copied to another machine, enroll that one anew",
-        )
-    }));
-    Ok(pass.report)
-}
 
-struct Pass<'a> {
-    client: Client,
-    enrollment: &'a Enrollment,
-    progress: &'a ProgressBar,
-    ledger: Ledger,
-    /// The server's word, by source key.
-    positions: HashMap<String, Position>,
-    report: Report,
-}
+    /// Takes the server's word on where every source stands. It fails wherever shipping would.
+    pub fn ask_server(&mut self) -> Result<()> {
+        self.gate.refresh()?;
+        let held: HeldSources = self.client.get("/v1/sync/sources")?;
+        self.ledger.agree_with(&held.sources)
+    }
 
-impl Pass<'_> {
-    /// Reads on this thread while another ships. Returns the sources to try again.
-    fn round<'f>(&mut self, due: &[&'f Found]) -> Result<Vec<&'f Found>> {
-        let (batches, to_ship) = mpsc::sync_channel(0);
-        let (client, mut endings) = (&self.client, Vec::new());
-        let (mut setbacks, shipped) = std::thread::scope(|scope| {
-            let shipper = scope.spawn(move || ship(client, to_ship));
-            let mut reader = SourceReader::new(
-                &self.enrollment.proof_key,
-                Batcher::new(batches),
-                self.progress,
-            )?;
-            for found in due {
-                let from = self.positions.get(&found.source.key).cloned().unwrap_or_default();
-                match reader.read(found, from) {
-                    Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
-                    ending => endings.push(ending),
-                }
+    /// One fate for each source, in order. After an error it is unknown what arrived, which the
+    /// next attempt finds out.
+    pub fn ship(&mut self, sources: &[&Found], progress: &ProgressBar) -> Result<Vec<Fate>> {
+        self.gate.refresh()?;
+        let mut fates: HashMap<&str, Fate> = HashMap::new();
+        for _ in 0..ROUNDS {
+            let due: Vec<&Found> = sources
+                .iter()
+                .filter(|it| !fates.contains_key(it.source.key.as_str()))
+                .copied()
+                .collect();
+            if !due.is_empty() {
+                fates.extend(self.round(&due, progress)?);
             }
-            reader.finish();
-            shipper
-                .join()
-                .map_err(|_| Code::Internal.because("shipping failed", "run the sync again"))
-        })?;
-        // After a failure it is unknown what arrived. The next pass asks.
-        shipped?;
+        }
+        let contested = |found: &Found| {
+            let detail = format!(
+                "something else keeps changing {} on the server",
+                found.content.path().display()
+            );
+            Fate::Failed(Code::Conflict.because(
+                detail,
+                "if this home folder was copied to another machine, enroll that one anew",
+            ))
+        };
+        Ok(sources
+            .iter()
+            .map(|it| fates.remove(it.source.key.as_str()).unwrap_or_else(|| contested(it)))
+            .collect())
+    }
 
-        let mut again = Vec::new();
-        let mut complete = Vec::new();
-        for (found, ending) in due.iter().zip(endings) {
-            let path = found.content.path();
-            match (setbacks.remove(&found.source.key), ending) {
+    /// Reads on this thread while another ships. A source with no fate is to be tried again.
+    fn round<'f>(
+        &mut self,
+        due: &[&'f Found],
+        progress: &ProgressBar,
+    ) -> Result<Vec<(&'f str, Fate)>> {
+        let (batches, to_ship) = mpsc::sync_channel(0);
+        let (client, mut readings) = (self.client.clone(), Vec::new());
+        let shipper = std::thread::spawn(move || ship(&client, to_ship));
+        let mut batcher = Batcher::new(batches);
+        for found in due {
+            let done = progress.position() + found.snapshot.size;
+            match self.read(found, &mut batcher, progress) {
+                Err(Stopped::Io(error)) if error.kind() == ErrorKind::BrokenPipe => break,
+                reading => readings.push(reading),
+            }
+            progress.set_position(done);
+        }
+        batcher.finish();
+        let mut setbacks = shipper
+            .join()
+            .map_err(|_| Code::Internal.because("shipping failed", "run the sync again"))??;
+
+        let (mut fates, mut entries) = (Vec::new(), Vec::new());
+        for (found, reading) in due.iter().zip(readings) {
+            let (key, path) = (found.source.key.as_str(), found.content.path());
+            let fate = match (setbacks.remove(key), reading) {
                 (Some(Receipt::Elsewhere { position }), _) => {
-                    self.positions.insert(found.source.key.clone(), position);
-                    again.push(*found);
+                    entries.push(Entry::at(key, position));
+                    continue;
                 }
                 (Some(Receipt::Refused { problem }), _) => {
                     let detail = format!("{} was refused: {}", path.display(), problem.detail);
-                    self.report.problems.push(Problem { detail, ..problem });
+                    Fate::Failed(Problem { detail, ..problem })
                 }
-                (_, Err(error)) if error.kind() == ErrorKind::NotFound => {}
-                (_, Err(error)) => self.report.problems.push(io_problem("read", path)(error)),
-                (_, Ok(Ending { position, shipped, is_whole })) => {
-                    self.report.shipped += usize::from(shipped.is_some());
-                    self.report.bytes += shipped.unwrap_or(0);
-                    self.report.unfinished += usize::from(!is_whole);
-                    complete.extend(is_whole.then_some((*found, position)));
+                (_, Err(Stopped::Withheld(_))) => Fate::Withheld,
+                (_, Err(Stopped::Io(error))) if error.kind() == ErrorKind::NotFound => {
+                    Fate::Shipped { bytes: None, is_done: true }
                 }
-            }
+                (_, Err(Stopped::Io(error))) => Fate::Failed(io_problem("read", path)(error)),
+                (_, Ok(Reading { position, bytes, is_done, rows })) => {
+                    let is_current = is_done && found.snapshot.is_settled;
+                    let fingerprint = is_current.then_some(found.snapshot.fingerprint.as_str());
+                    entries.push(Entry { key, position, fingerprint, rows });
+                    Fate::Shipped { bytes, is_done }
+                }
+            };
+            fates.push((key, fate));
         }
-        self.ledger.record(&complete)?;
-        Ok(again)
+        self.ledger.record(&entries)?;
+        Ok(fates)
+    }
+
+    fn read(
+        &mut self,
+        found: &Found,
+        batcher: &mut Batcher,
+        progress: &ProgressBar,
+    ) -> Result<Reading, Stopped> {
+        self.gate.admit(found)?;
+        let position = self.ledger.position(&found.source.key).map_err(io::Error::other)?;
+        let outlet = Outlet::new(found, position, &mut self.gate, batcher, progress);
+        match &found.content {
+            Content::Rows(store) => rows::read(store.as_ref(), outlet, &self.ledger, &self.key),
+            _ => files::read(outlet, &mut self.bookmarks, &self.key),
+        }
     }
 }
 
-/// Waits for any other pass on this device to end.
-fn lock(enrollment: &Enrollment) -> Result<File> {
-    let path = enrollment.state_file("sync.lock")?;
-    path.parent().map(home::create_folder).transpose()?;
-    File::create(&path)
-        .and_then(|file| file.lock().map(|()| file))
-        .map_err(io_problem("lock", &path))
+/// Where a source stands once its appends are stored.
+struct Reading {
+    position: Position,
+    bytes: Option<u64>,
+    is_done: bool,
+    rows: Option<ledger::RowChanges>,
+}
+
+fn proof(hasher: &blake3::Hasher) -> String {
+    hasher.finalize().to_hex()[..32].into()
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rookery_protocol::sync::{Append, Position, Receipt, Receipts, encode_header};
 use ureq::SendBody;
-use ureq::http::{Method, header};
+use ureq::http::Method;
 
 use crate::Result;
 use crate::client::Client;
@@ -20,7 +20,7 @@ const BATCH_FRAME_BYTES: usize = 4 * 1024 * 1024;
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(90);
 /// How often a server that asks for a pause is given one.
 const PAUSES: usize = 5;
-const LONGEST_PAUSE_SECONDS: u64 = 60;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Batch {
@@ -59,7 +59,12 @@ impl Batcher {
         if is_full { self.flush() } else { Ok(()) }
     }
 
-    pub fn flush(&mut self) -> io::Result<()> {
+    pub fn finish(mut self) {
+        // If shipping has stopped, the shipper says why.
+        let _ = self.flush();
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         if self.filling.appends.is_empty() {
             return Ok(());
         }
@@ -70,9 +75,9 @@ impl Batcher {
 }
 
 /// Sends batches until they end or one fails. Gives the first setback of each source, by key.
-pub fn ship(client: &Client, batches: Receiver<Batch>) -> (HashMap<String, Receipt>, Result<()>) {
+pub fn ship(client: &Client, batches: Receiver<Batch>) -> Result<HashMap<String, Receipt>> {
     let (client, mut setbacks) = (client.clone().with_patience(UPLOAD_PATIENCE), HashMap::new());
-    let shipped = batches.into_iter().try_for_each(|batch| {
+    for batch in batches {
         let Receipts { receipts } = send(&client, &batch)?;
         if receipts.len() != batch.appends.len() {
             return Err(client.unreachable("it did not answer for every append"));
@@ -82,9 +87,8 @@ pub fn ship(client: &Client, batches: Receiver<Batch>) -> (HashMap<String, Recei
         {
             setbacks.entry(append.source.key).or_insert(receipt);
         }
-        Ok(())
-    });
-    (setbacks, shipped)
+    }
+    Ok(setbacks)
 }
 
 fn send(client: &Client, batch: &Batch) -> Result<Receipts> {
@@ -104,14 +108,8 @@ fn send(client: &Client, batch: &Batch) -> Result<Receipts> {
             &headers,
             SendBody::from_reader(&mut body),
         )?;
-        let pause = response
-            .headers()
-            .get(header::RETRY_AFTER)
-            .and_then(|it| it.to_str().ok()?.parse().ok());
-        match pause.filter(|seconds| pauses < PAUSES && *seconds <= LONGEST_PAUSE_SECONDS) {
-            Some(seconds) if !response.status().is_success() => {
-                std::thread::sleep(Duration::from_secs(seconds))
-            }
+        match client.pause_asked().filter(|pause| pauses < PAUSES && *pause <= LONGEST_PAUSE) {
+            Some(pause) if !response.status().is_success() => std::thread::sleep(pause),
             _ => return client.parse(client.checked(response)?),
         }
         pauses += 1;

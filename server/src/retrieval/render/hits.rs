@@ -15,6 +15,7 @@ pub fn found(found: &Found, style: Style) -> String {
     let answer = &found.answer;
     let next = answer.next_cursor.as_deref();
     let mut sheet = Sheet::new(style, &answer.warnings);
+    sheet.note_left_out(answer.left_out.as_deref());
     let headings: Vec<String> = answer.sessions.iter().map(session_line).collect();
     if answer.hits.is_empty() {
         if headings.is_empty() {

@@ -67,6 +67,17 @@ impl Sheet {
         Self { text, style }
     }
 
+    fn note_left_out(&mut self, own_session: Option<&str>) {
+        let argument = match self.style.door {
+            Door::Cli => "--include-self",
+            Door::Mcp => "include_self=true",
+        };
+        if let Some(address) = own_session {
+            self.text +=
+                &format!("note: your own session {address} is left out; {argument} keeps it\n");
+        }
+    }
+
     fn room(&self) -> usize {
         self.style.max_bytes.saturating_sub(self.text.len() + FOOTER_BYTES)
     }

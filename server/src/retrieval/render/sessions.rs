@@ -1,6 +1,7 @@
 //! Session headings and digests.
 
 use rookery_protocol::answer::{Session, SessionHeading};
+use rookery_protocol::presence::Presence;
 use rookery_protocol::text::{counted, one_line};
 
 use super::{Sheet, Style};
@@ -8,6 +9,7 @@ use crate::retrieval::sessions::Listing;
 
 pub fn list(listing: &Listing, style: Style) -> String {
     let mut sheet = Sheet::new(style, &[]);
+    sheet.note_left_out(listing.list.left_out.as_deref());
     let items: Vec<String> = listing.list.sessions.iter().map(|it| digest(it, 4)).collect();
     if items.is_empty() {
         sheet.push("no sessions\n");
@@ -18,8 +20,10 @@ pub fn list(listing: &Listing, style: Style) -> String {
 /// `## ID agent day who repo@branch "intent"`, without a line break.
 pub(super) fn heading(session: &SessionHeading) -> String {
     let mut line = format!("## {} {}", session.address, session.agent);
-    if let Some(time) = session.last_activity_at {
-        line += &format!(" {}", time.strftime("%F"));
+    match (session.presence, session.last_activity_at) {
+        (Some(live @ (Presence::Busy | Presence::Idle)), _) => line += &format!(" live, {live}"),
+        (_, Some(time)) => line += &format!(" {}", time.strftime("%F")),
+        _ => {}
     }
     line += &format!(" {}", one_line(&session.user, 60));
     if let Some(place) = session.repo.as_deref().or(session.cwd.as_deref()) {

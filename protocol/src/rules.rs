@@ -1,0 +1,162 @@
+//! Path rules: which directories and repositories a device must not ship sessions from.
+
+use std::fmt;
+
+use crate::sync::Place;
+use crate::{directories, repo};
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RuleError {
+    #[error("`{0}` is no mode; write `deny PATTERN`")]
+    Mode(String),
+    #[error("the rule has no pattern")]
+    NoPattern,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Target {
+    Path,
+    Repo,
+}
+
+/// `deny PATTERN`. A pattern covers all below it, and one that is not absolute does at any depth.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rule {
+    written: String,
+    target: Target,
+    segments: Vec<Vec<char>>,
+}
+
+impl Rule {
+    /// `None` for a blank line or a comment. `home` is what a leading `~` stands for.
+    pub fn parse(line: &str, home: &str) -> Result<Option<Self>, RuleError> {
+        let line = line.trim_start_matches('\u{feff}').trim();
+        if line.is_empty() || line.starts_with('#') {
+            return Ok(None);
+        }
+        let (mode, written) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        if !mode.eq_ignore_ascii_case("deny") {
+            return Err(RuleError::Mode(mode.into()));
+        }
+        let written =
+            written.split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']);
+        let (target, pattern) = match written.split_at_checked(5) {
+            Some((prefix, name)) if prefix.eq_ignore_ascii_case("repo:") => {
+                let name = name.trim();
+                let short = name.trim_end_matches('/').trim_end_matches(".git");
+                (Target::Repo, repo::identity(name).unwrap_or(short.into()))
+            }
+            _ => match written.strip_prefix('~') {
+                Some(rest) if rest.is_empty() || rest.starts_with(['/', '\\']) => {
+                    (Target::Path, format!("{home}{rest}"))
+                }
+                _ => (Target::Path, written.into()),
+            },
+        };
+        if pattern.is_empty() {
+            return Err(RuleError::NoPattern);
+        }
+        let anywhere = if directories::is_absolute(&pattern) { "" } else { "**/" };
+        Ok(Some(Self {
+            written: written.into(),
+            target,
+            segments: segments(&format!("{anywhere}{pattern}/**")),
+        }))
+    }
+
+    pub fn covers(&self, place: &Place) -> bool {
+        let names = match self.target {
+            Target::Path => {
+                vec![Some(&place.directory), place.worktree.as_ref(), place.checkout.as_ref()]
+            }
+            Target::Repo => vec![place.remote.as_ref()],
+        };
+        let same_name = |glob: &Vec<char>, name: &Vec<char>| {
+            matches(glob, name, |c| *c == '*', |g, c| *g == '?' || g == c)
+        };
+        names.into_iter().flatten().any(|name| {
+            matches(&self.segments, &segments(name), |glob| glob == &['*'; 2], same_name)
+        })
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "deny {}", self.written)
+    }
+}
+
+/// Without case, since some file systems have none, and with `.` and `..` resolved.
+fn segments(path: &str) -> Vec<Vec<char>> {
+    let mut segments = Vec::new();
+    for segment in path.to_lowercase().split(['/', '\\']) {
+        match segment {
+            "" | "." => {}
+            ".." => drop(segments.pop()),
+            _ => segments.push(segment.chars().collect()),
+        }
+    }
+    segments
+}
+
+/// Wildcard matching that backs up only to the latest star, so it cannot take exponential time.
+fn matches<T>(
+    pattern: &[T],
+    text: &[T],
+    is_star: impl Fn(&T) -> bool,
+    same: impl Fn(&T, &T) -> bool,
+) -> bool {
+    let (mut at, mut read, mut star) = (0, 0, None);
+    while let Some(next) = text.get(read) {
+        match (pattern.get(at), star) {
+            (Some(part), _) if is_star(part) => (star, at) = (Some((at + 1, read)), at + 1),
+            (Some(part), _) if same(part, next) => (at, read) = (at + 1, read + 1),
+            (_, Some((after, from))) => {
+                (star, at, read) = (Some((after, from + 1)), after, from + 1)
+            }
+            _ => return false,
+        }
+    }
+    pattern[at..].iter().all(is_star)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn covers(rule: &str, directory: &str) -> bool {
+        let place = Place {
+            directory: directory.into(),
+            remote: Some("example.test/acme/shop".into()),
+            ..Place::default()
+        };
+        Rule::parse(rule, "/home/ana").unwrap().unwrap().covers(&place)
+    }
+
+    #[test]
+    fn a_pattern_covers_what_lies_below_it() {
+        let cases = [
+            ("deny ~/Clients", "/home/ana/clients/x/src", true),
+            ("deny ~/clients", "/home/ana/clients-old", false),
+            ("\u{feff} DENY\t\"/my work/café/\"  # why\r", "/my work/CAFÉ", true),
+            ("deny secret*", "/a/secrets/b", true),
+            ("deny /a/*/c", "/a/b/b/c", false),
+            ("deny /a/**/c", "/a/b/b/c", true),
+            ("deny /a/?", "/x/../a/b", true),
+            (r"deny D:\work", "d:/work/x", true),
+            ("deny repo:acme/*", "/x", true),
+            ("deny repo:git@example.test:Acme/Shop.git", "/x", true),
+            ("deny repo:acme/other", "/acme/other", false),
+        ];
+        for (rule, directory, expected) in cases {
+            assert_eq!(covers(rule, directory), expected, "{rule} on {directory}");
+        }
+    }
+
+    #[test]
+    fn a_line_that_is_no_rule_is_refused() {
+        assert_eq!(Rule::parse("  # note", "/"), Ok(None));
+        assert_eq!(Rule::parse("dney /x", "/"), Err(RuleError::Mode("dney".into())));
+        assert_eq!(Rule::parse("deny repo:", "/"), Err(RuleError::NoPattern));
+    }
+}

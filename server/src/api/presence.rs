@@ -1,0 +1,21 @@
+//! The route by which devices say which sessions run.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use rookery_protocol::presence::Sightings;
+
+use super::extract::Body;
+use crate::app::App;
+use crate::error::Result;
+use crate::identity::Device;
+
+/// Say that sessions on the calling device are busy, idle or ended. It registers new ones.
+#[utoipa::path(post, path = "/v1/presence", tag = "sync", request_body = Sightings,
+    responses((status = 204, description = "Recorded")))]
+pub async fn report(
+    State(app): State<App>,
+    device: Device,
+    Body(sightings): Body<Sightings>,
+) -> Result<StatusCode> {
+    crate::presence::report(&app.db, device, sightings).await.map(|()| StatusCode::NO_CONTENT)
+}

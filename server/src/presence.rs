@@ -1,0 +1,62 @@
+//! Which sessions are running. Only a harness's own evidence ends one; silence makes it unknown.
+
+use rookery_protocol::Code;
+use rookery_protocol::limits::MAX_APPENDS;
+use rookery_protocol::presence::{Presence, Sighting, Sightings, is_id};
+
+use crate::archive::register;
+use crate::db::{Db, TenantTx, Time};
+use crate::error::Result;
+use crate::identity::Device;
+
+const LONGEST_VALIDITY_SECONDS: u32 = 3600;
+
+pub async fn report(db: &Db, device: Device, Sightings { sessions }: Sightings) -> Result<()> {
+    if sessions.len() > MAX_APPENDS
+        || !sessions
+            .iter()
+            .all(|it| is_id(&it.session_id) && register::are_storable(it.place.as_slice()))
+    {
+        let hint = format!("send at most {MAX_APPENDS} sessions, with plain ids and paths");
+        return Err(Code::BadRequest.because("the report is malformed", hint).into());
+    }
+    // One session at a time, so that this never holds one row while it waits for another.
+    for sighting in sessions {
+        let mut tx = db.begin(device.org).await?;
+        record(&mut tx, device, &sighting).await?;
+        tx.commit().await?;
+    }
+    Ok(())
+}
+
+async fn record(tx: &mut TenantTx, device: Device, sighting: &Sighting) -> Result<()> {
+    let session = register::session(tx, device, sighting.agent, &sighting.session_id, None).await?;
+    register::places(tx, session, sighting.place.as_slice()).await?;
+    let place = sighting.place.as_ref();
+    // Until it has a transcript, a session is listed only while it runs.
+    sqlx::query(
+        "with newer as (
+             insert into presences as p (session_id, device_id, presence, observed_at, expires_at)
+             values ($1, $2, $3, $4, now() + make_interval(secs => $5))
+             on conflict (session_id) do update set
+                 device_id = $2, presence = $3, observed_at = $4, expires_at = excluded.expires_at
+             where case when p.device_id = $2 then p.observed_at <= $4 or p.observed_at > $4 + interval '1 minute'
+                        else not $6 or p.expires_at < now() end
+             returning session_id
+         )
+         update sessions set cwd = coalesce(cwd, $7), repo = coalesce(repo, $8),
+             last_activity_at = case when $6 then null else coalesce(last_activity_at, now()) end
+         where id = (select session_id from newer) and parser_version is null",
+    )
+    .bind(session)
+    .bind(device.id)
+    .bind(sighting.presence.as_str())
+    .bind(Time(sighting.observed_at))
+    .bind(f64::from(sighting.valid_for_seconds.min(LONGEST_VALIDITY_SECONDS)))
+    .bind(sighting.presence == Presence::Ended)
+    .bind(place.map(|it| &it.directory))
+    .bind(place.and_then(|it| it.remote.as_ref().or(it.checkout.as_ref())))
+    .execute(tx.conn())
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! Which session is calling, by exact evidence alone. Without it the caller is unknown.
+
+use std::path::PathBuf;
+
+use rookery_protocol::Agent;
+use rookery_protocol::presence::CallingSession;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{discover, home, process};
+
+/// The argument that hooks and plugins add to a call of one of Rookery's MCP tools.
+pub const ARGUMENT: &str = "caller";
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn stated() -> Option<CallingSession> {
+    CallingSession::parse(&variable("ROOKERY_SESSION")?)
+}
+
+/// For a command that an agent runs in its shell.
+pub fn of_shell() -> Option<CallingSession> {
+    let marks = [
+        (Agent::Claude, "CLAUDE_CODE_SESSION_ID"),
+        (Agent::Codex, "CODEX_THREAD_ID"),
+        (Agent::Opencode, "OPENCODE_PID"),
+        (Agent::Opencode, "ROOKERY_OPENCODE_SESSION"),
+        (Agent::Gemini, "GEMINI_CLI"),
+    ];
+    let mut marked: Vec<Agent> =
+        marks.into_iter().filter(|(_, name)| variable(name).is_some()).map(|it| it.0).collect();
+    marked.dedup();
+    let agent = match marked[..] {
+        [] => None,
+        [only] => Some(only),
+        // One harness runs inside another, and has inherited its variables.
+        _ => nearest_harness(),
+    };
+    agent.and_then(in_shell_of).or_else(stated)
+}
+
+fn in_shell_of(agent: Agent) -> Option<CallingSession> {
+    let (session, subagent) = match agent {
+        Agent::Claude => {
+            let current =
+                variable("CLAUDE_PID").and_then(|pid| ClaudeProcess::read(pid.parse().ok()?));
+            (current.map(|it| it.session_id).or_else(|| variable("CLAUDE_CODE_SESSION_ID"))?, None)
+        }
+        Agent::Codex => {
+            let thread = variable("CODEX_THREAD_ID")?;
+            (variable("CODEX_SESSION_ID").unwrap_or(thread.clone()), Some(thread))
+        }
+        Agent::Opencode => (variable("ROOKERY_OPENCODE_SESSION")?, None),
+        Agent::Gemini => return None,
+    };
+    CallingSession::new(agent, &session, subagent.as_deref())
+}
+
+fn nearest_harness() -> Option<Agent> {
+    process::ancestors().find_map(|ancestor| {
+        let is_named_in = |name| variable(name) == Some(ancestor.process.pid.to_string());
+        match ancestor.name.as_str() {
+            _ if is_named_in("CLAUDE_PID") => Some(Agent::Claude),
+            _ if is_named_in("OPENCODE_PID") => Some(Agent::Opencode),
+            name if name.starts_with("codex") => Some(Agent::Codex),
+            // It may be Gemini CLI, which names no session.
+            "node" | "gemini" if variable("GEMINI_CLI").is_some() => Some(Agent::Gemini),
+            _ => None,
+        }
+    })
+}
+
+/// For a tool call; takes the added argument out of it. The relay's own environment is no
+/// evidence, since it is as old as the relay.
+pub fn of_call(harness: Option<Agent>, request: &mut Value) -> Option<CallingSession> {
+    let arguments = request.pointer_mut("/params/arguments").and_then(Value::as_object_mut);
+    let added = arguments.and_then(|arguments| arguments.remove(ARGUMENT));
+    let may_be = |agent| harness.is_none_or(|harness| harness == agent);
+    let meta = &request["params"]["_meta"];
+    let by_codex = || {
+        let thread = meta["threadId"].as_str().filter(|_| may_be(Agent::Codex))?;
+        CallingSession::new(
+            Agent::Codex,
+            meta["sessionId"].as_str().unwrap_or(thread),
+            Some(thread),
+        )
+    };
+    let by_hook =
+        || CallingSession::parse(added?.as_str()?).filter(|it| it.agent.is_some_and(may_be));
+    let by_claude = || {
+        let parent =
+            ClaudeProcess::read(process::starter()?.pid).filter(|_| may_be(Agent::Claude))?;
+        CallingSession::new(Agent::Claude, &parent.session_id, None)
+    };
+    by_codex().or_else(by_hook).or_else(by_claude).or_else(stated)
+}
+
+/// What Claude Code says of one of its processes. It follows `/clear` and interrupts.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClaudeProcess {
+    pub session_id: String,
+    pub status: Option<String>,
+}
+
+impl ClaudeProcess {
+    pub fn path(pid: u32) -> Option<PathBuf> {
+        Some(discover::root(Agent::Claude).ok()?.join(format!("sessions/{pid}.json")))
+    }
+
+    pub fn read(pid: u32) -> Option<Self> {
+        home::read_json(&Self::path(pid)?, "").ok()?
+    }
+}

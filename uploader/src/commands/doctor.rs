@@ -1,0 +1,119 @@
+//! `doctor`: looks at everything that can go wrong, and changes nothing.
+
+use std::os::unix::fs::MetadataExt;
+
+use jiff::Timestamp;
+use rookery_protocol::identity::ServerInfo;
+use rookery_protocol::text::counted;
+use rookery_protocol::{Code, Problem};
+
+use crate::check::{self, Check};
+use crate::enrollment::Enrollment;
+use crate::{Result, daemon, gate};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Past this, `--since` and the order of hits go visibly wrong.
+const MOST_SKEW_SECONDS: u64 = 60;
+
+pub fn run(json: bool) -> Result<()> {
+    let mut checks = Vec::new();
+    let enrollment = Enrollment::load();
+    match &enrollment {
+        Ok(enrollment) => {
+            checks.push(enrolled(enrollment));
+            checks.extend(server(enrollment));
+        }
+        Err(problem) => checks.push(fault("enrollment", problem)),
+    }
+    checks.push(match gate::rules::load() {
+        Ok(rules) => Check::ok("rules", counted(rules.len() as u64, "rule")),
+        Err(problem) => fault("rules", &problem),
+    });
+    if !enrollment.is_ok_and(|it| it.is_from_environment) {
+        checks.push(running_daemon());
+    }
+    check::report(&checks, json)
+}
+
+fn fault(name: &str, problem: &Problem) -> Check {
+    Check::fault(name, &problem.detail, &problem.hint)
+}
+
+fn enrolled(enrollment: &Enrollment) -> Check {
+    let device = &enrollment.device;
+    let path = Enrollment::path().ok().filter(|_| !enrollment.is_from_environment);
+    match path.filter(|path| path.metadata().is_ok_and(|it| it.mode() & 0o077 != 0)) {
+        Some(path) => Check::fault(
+            "enrollment",
+            "others can read this device's credential",
+            format!("chmod 600 {}", path.display()),
+        ),
+        None => Check::ok(
+            "enrollment",
+            format!("{} on {}, in `{}`", device.email, device.device_name, device.org),
+        ),
+    }
+}
+
+fn server(enrollment: &Enrollment) -> Vec<Check> {
+    let client =
+        enrollment.client().map(|client| client.with_patience(std::time::Duration::from_secs(5)));
+    let info: ServerInfo = match client.and_then(|client| client.get("/v1/info")) {
+        Ok(info) => info,
+        Err(problem) if problem.code == Code::Unauthorized => {
+            return vec![Check::fault(
+                "credential",
+                problem.detail,
+                "get a new token, and run `rookery enroll TOKEN`",
+            )];
+        }
+        Err(problem) => return vec![fault("server", &problem)],
+    };
+    let skew = info.time.duration_until(Timestamp::now()).as_secs();
+    let clock = match skew.unsigned_abs() {
+        0..=MOST_SKEW_SECONDS => Check::ok("clock", "agrees with the server's"),
+        seconds => {
+            let detail = format!(
+                "{seconds} s {} the server's",
+                if skew > 0 { "ahead of" } else { "behind" }
+            );
+            Check::fault("clock", detail, "turn on time synchronization here and on the server")
+        }
+    };
+    let numbers =
+        |version: &str| version.split('.').map(|it| it.parse().unwrap_or(0)).collect::<Vec<u32>>();
+    let both = format!("this program is {VERSION}, and the server {}", info.version);
+    let version = match numbers(VERSION).cmp(&numbers(&info.version)) {
+        std::cmp::Ordering::Equal => Check::ok("version", VERSION),
+        std::cmp::Ordering::Less => {
+            Check::warning("version", both, "install the server's version of `rookery`")
+        }
+        std::cmp::Ordering::Greater => {
+            Check::fault("version", both, "ask an admin to upgrade the server")
+        }
+    };
+    vec![Check::ok("server", &enrollment.url), clock, version]
+}
+
+fn running_daemon() -> Check {
+    let Some(status) = daemon::ask_status() else {
+        let fix = "run `rookery setup`, or keep `rookery daemon` running yourself";
+        return Check::fault("daemon", "not running, so turns are shipped only as they end", fix);
+    };
+    match status {
+        daemon::Status { stalled: Some(why), .. } => {
+            Check::fault("daemon", format!("stalled: {why}"), "mend that; it keeps trying")
+        }
+        daemon::Status { version, .. } if version != VERSION => Check::warning(
+            "daemon",
+            format!("it is {version}, and this program {VERSION}"),
+            "run `rookery setup` again",
+        ),
+        daemon::Status { unwatched: Some(why), .. } => Check::warning(
+            "daemon",
+            format!("it polls, for want of file events: {why}"),
+            "on Linux, raise fs.inotify.max_user_watches",
+        ),
+        daemon::Status { pid, .. } => Check::ok("daemon", format!("running as process {pid}")),
+    }
+}

@@ -1,0 +1,44 @@
+//! `token`.
+
+use clap::Subcommand;
+use jiff::{Span, SpanRelativeTo};
+use rookery_protocol::identity::{MintRequest, Minted};
+use serde_json::json;
+
+use crate::enrollment::Enrollment;
+use crate::{Result, terminal};
+
+#[derive(Subcommand)]
+pub enum Token {
+    /// Print a value for ROOKERY_TOKEN, with which a CI job or a sandbox needs no enrollment
+    Mint {
+        /// The device name that its sessions appear under
+        #[arg(long, default_value = "ci")]
+        label: String,
+        /// How long it lasts, such as 90m or 7d [default: 1h]
+        #[arg(long, value_name = "DURATION", value_parser = seconds)]
+        ttl: Option<u32>,
+    },
+}
+
+impl Token {
+    pub fn run(self, json: bool) -> Result<()> {
+        let (Self::Mint { label, ttl }, own) = (self, Enrollment::load()?);
+        let Minted { device, expires_at } =
+            own.client()?.post("/v1/tokens", &MintRequest { label, ttl_seconds: ttl })?;
+        let token = Enrollment::new(own.url, device).to_token();
+        terminal::report(json, &json!({ "token": token, "expires_at": expires_at }), || {
+            token.clone()
+        })
+    }
+}
+
+fn seconds(given: &str) -> Result<u32, &'static str> {
+    let duration = given
+        .parse::<Span>()
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    duration
+        .ok()
+        .and_then(|it| it.as_secs().try_into().ok())
+        .ok_or("write a duration such as 90m, 12h or 7d")
+}

@@ -1,0 +1,165 @@
+//! `rookery daemon`: continuous sync. It keeps nothing that matters, so it may die at any moment.
+
+mod evidence;
+mod lanes;
+mod presence;
+mod queue;
+mod scout;
+mod socket;
+mod watch;
+
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use rookery_protocol::Agent;
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+pub use socket::{ask_status, tell};
+
+use self::queue::{Lane, Queue};
+use self::scout::Scout;
+use crate::enrollment::Enrollment;
+use crate::sync::Syncer;
+use crate::{Result, gate, home, io_problem, terminal};
+
+/// How often the daemon looks whether it, its enrollment or its rules have been replaced.
+const SELF_CHECK: Duration = Duration::from_secs(3);
+
+/// What the daemon says of itself.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Status {
+    pub pid: u32,
+    pub version: String,
+    /// Why nothing is being shipped just now.
+    pub stalled: Option<String>,
+    /// Why changes are found by polling alone.
+    pub unwatched: Option<String>,
+}
+
+enum Signal {
+    Changed(Agent, PathBuf),
+    /// A hook fired, so look at this file. At the end of a turn, look for side files too.
+    Flush {
+        agent: Agent,
+        transcript: Option<PathBuf>,
+        thorough: bool,
+    },
+    /// Beliefs may be wrong: go over everything.
+    Recheck,
+    Stop,
+}
+
+struct Shared {
+    queue: Queue,
+    status: Mutex<Status>,
+    signals: mpsc::Sender<Signal>,
+}
+
+pub fn is_running() -> bool {
+    ask_status().is_some()
+}
+
+/// Returns once the daemon has gone, or has had some seconds to.
+pub fn stop() {
+    let deadline = Instant::now() + Duration::from_secs(5);
+    socket::ask_to_stop();
+    while is_running() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn run() -> Result<()> {
+    let program = std::env::current_exe().map_err(io_problem("find", Path::new("this program")))?;
+    let settings = [program.clone(), Enrollment::path()?, gate::rules::path()?];
+    let versions = || {
+        settings
+            .each_ref()
+            .map(|path| path.metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec())))
+    };
+    let (at_start, enrollment) = (versions(), Enrollment::load()?);
+    let Some(_only_one) = claim()? else {
+        terminal::note("Another daemon is running already.");
+        return Ok(());
+    };
+    let (signals, inbox) = mpsc::channel();
+    let status = Status {
+        pid: std::process::id(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        ..Status::default()
+    };
+    let shared = Arc::new(Shared { queue: Queue::default(), status: Mutex::new(status), signals });
+    start_threads(&enrollment, &shared)?;
+    log(&format!("syncing to {}", enrollment.url));
+
+    let mut scout = Scout::new(&enrollment, &shared)?;
+    loop {
+        if !scout.work_until(&inbox, Instant::now() + SELF_CHECK) {
+            socket::remove();
+            return Ok(());
+        }
+        if versions() != at_start && program.is_file() {
+            log("starting again, since the program or its settings changed");
+            return Err(io_problem("start", &program)(
+                std::process::Command::new(&program).arg("daemon").exec(),
+            ));
+        }
+    }
+}
+
+fn start_threads(enrollment: &Enrollment, shared: &Arc<Shared>) -> Result<()> {
+    // One client, so that a pause which the server asks of any thread binds them all.
+    let client = enrollment.client()?;
+    for lane in [Lane::Live, Lane::Backfill] {
+        let (syncer, shared) = (Syncer::new(enrollment, client.clone())?, shared.clone());
+        spawn(move || lanes::run(lane, syncer, &shared));
+    }
+    let (events, heard) = mpsc::channel();
+    let tracker = presence::Tracker::new(enrollment, client)?;
+    spawn(move || tracker.run(&heard));
+    let (listener, for_socket) = (socket::listen()?, shared.clone());
+    spawn(move || socket::serve(&listener, &for_socket, &events));
+    let mut ends = signal_hook::iterator::Signals::new([SIGTERM, SIGINT])
+        .map_err(io_problem("catch", Path::new("signals")))?;
+    let shared = shared.clone();
+    spawn(move || ends.forever().for_each(|_| drop(shared.signals.send(Signal::Stop))));
+    Ok(())
+}
+
+/// A daemon that lacks one of its threads would look well and do nothing, so it ends instead.
+fn spawn(work: impl FnOnce() + Send + 'static) {
+    std::thread::spawn(|| {
+        if std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err() {
+            std::process::exit(1);
+        }
+    });
+}
+
+fn claim() -> Result<Option<File>> {
+    let folder = home::state_folder()?;
+    home::create_folder(&folder)?;
+    let path = folder.join("daemon.lock");
+    let lock = File::create(&path).map_err(io_problem("lock", &path))?;
+    Ok(lock.try_lock().is_ok().then_some(lock))
+}
+
+fn log(line: &str) {
+    terminal::note(&format!(
+        "{:.0} {}",
+        jiff::Timestamp::now(),
+        rookery_protocol::text::visible(line)
+    ));
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// 1, 2, 4 ... seconds, up to `longest`.
+fn backoff(failures: u32, longest: u64) -> Duration {
+    Duration::from_secs((1 << failures.saturating_sub(1).min(20)).min(longest))
+}

@@ -1,0 +1,193 @@
+//! Notices what has changed, and offers it to the lanes.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use rookery_protocol::Agent;
+
+use super::queue::Lane;
+use super::watch::Watch;
+use super::{Shared, Signal, lock, log};
+use crate::Result;
+use crate::discover::{self, Content, Found};
+use crate::enrollment::Enrollment;
+use crate::sync::Ledger;
+
+const SWEEP_EVERY: Duration = Duration::from_secs(60);
+/// For files that are being written, since some systems report nothing until a file is closed.
+const POLL_EVERY: Duration = Duration::from_millis(300);
+const RECENT_FOR: Duration = Duration::from_secs(600);
+const MOST_RECENT: usize = 24;
+/// More than this at once is a backlog, even in a live session.
+const MOST_LIVE_BYTES: u64 = 4 * 1024 * 1024;
+
+pub struct Scout<'a> {
+    shared: &'a Shared,
+    ledger: Ledger,
+    watch: Watch,
+    hashes: RandomState,
+    /// Each source as it was last dealt with, as hashes of its key and its snapshot.
+    seen: HashMap<u64, u64>,
+    /// The files written last. A change to one needs no search to be understood.
+    recent: HashMap<PathBuf, Found>,
+    searches: HashMap<Agent, Search>,
+    poll_at: Instant,
+    reported: HashSet<String>,
+}
+
+/// When one harness's folder is next searched.
+struct Search {
+    due: Instant,
+    /// Searching takes a quarter of the time at most.
+    not_before: Instant,
+    causes: HashSet<PathBuf>,
+}
+
+impl<'a> Scout<'a> {
+    pub fn new(enrollment: &Enrollment, shared: &'a Shared) -> Result<Self> {
+        let now = Instant::now();
+        let search = || Search { due: now, not_before: now, causes: HashSet::new() };
+        Ok(Self {
+            shared,
+            ledger: Ledger::open(enrollment)?,
+            watch: Watch::new(shared.signals.clone()),
+            hashes: RandomState::new(),
+            seen: HashMap::new(),
+            recent: HashMap::new(),
+            searches: Agent::ALL.iter().map(|agent| (*agent, search())).collect(),
+            poll_at: now,
+            reported: HashSet::new(),
+        })
+    }
+
+    /// False once the daemon is to stop.
+    pub fn work_until(&mut self, signals: &Receiver<Signal>, deadline: Instant) -> bool {
+        while Instant::now() < deadline {
+            if Instant::now() >= self.poll_at {
+                self.poll();
+            }
+            for &agent in Agent::ALL {
+                if self.searches.get(&agent).is_some_and(|search| search.due <= Instant::now()) {
+                    self.search(agent);
+                }
+            }
+            let wake = self
+                .searches
+                .values()
+                .map(|search| search.due)
+                .fold(deadline.min(self.poll_at), Instant::min);
+            let first = signals.recv_timeout(wake.saturating_duration_since(Instant::now())).ok();
+            for signal in first.into_iter().chain(signals.try_iter().take(1000)) {
+                match signal {
+                    Signal::Stop => return false,
+                    Signal::Changed(agent, path) => self.notice(agent, path),
+                    Signal::Flush { agent, transcript: Some(path), thorough: false } => {
+                        self.notice(agent, path)
+                    }
+                    Signal::Flush { agent, .. } => self.search_soon(agent),
+                    Signal::Recheck => {
+                        self.seen.clear();
+                        Agent::ALL.iter().for_each(|agent| self.search_soon(*agent));
+                    }
+                }
+            }
+        }
+        true
+    }
+
+    fn notice(&mut self, agent: Agent, path: PathBuf) {
+        if self.recent.contains_key(&path) {
+            self.look_again(&path);
+        } else {
+            self.search_soon(agent);
+            self.searches.entry(agent).and_modify(|search| _ = search.causes.insert(path));
+        }
+    }
+
+    fn search_soon(&mut self, agent: Agent) {
+        self.searches
+            .entry(agent)
+            .and_modify(|search| search.due = search.due.min(search.not_before));
+    }
+
+    fn poll(&mut self) {
+        self.watch.catch_up().into_iter().for_each(|agent| self.search_soon(agent));
+        let unwatched = self.watch.failure();
+        if unwatched.is_some() {
+            let soon = Instant::now() + SWEEP_EVERY / 12;
+            self.searches.values_mut().for_each(|search| search.due = search.due.min(soon));
+        }
+        lock(&self.shared.status).unwatched = unwatched;
+        self.recent.retain(|_, found| is_recent(found));
+        self.recent
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|path| self.look_again(path));
+        self.poll_at = Instant::now() + POLL_EVERY;
+    }
+
+    fn look_again(&mut self, path: &Path) {
+        let Some(found) = self.recent.get_mut(path) else { return };
+        match found.content.snapshot() {
+            Ok(now) if now == found.snapshot => {}
+            Ok(now) => {
+                found.snapshot = now;
+                let found = found.clone();
+                self.offer(&found, true);
+            }
+            Err(_) => drop(self.recent.remove(path)),
+        }
+    }
+
+    fn search(&mut self, agent: Agent) {
+        let started = Instant::now();
+        let discovery = discover::of(&[agent]).unwrap_or_default();
+        for problem in discovery.problems {
+            if self.reported.insert(problem.detail.clone()) {
+                log(&problem.detail);
+            }
+        }
+        let mut causes =
+            self.searches.remove(&agent).map(|search| search.causes).unwrap_or_default();
+        self.recent.retain(|_, found| found.source.agent != agent);
+        for (found, rank) in discovery.found.iter().zip(0..) {
+            let is_live = rank < MOST_RECENT && is_recent(found);
+            if let (true, Content::File(path)) = (is_live, &found.content) {
+                self.recent.insert(path.clone(), found.clone());
+            }
+            let was_noticed = !causes.is_empty() && causes.remove(found.content.path());
+            self.offer(found, is_live || was_noticed);
+        }
+        let now = Instant::now();
+        let rest = ((now - started) * 3).clamp(Duration::from_millis(20), Duration::from_secs(5));
+        self.searches.insert(
+            agent,
+            Search { due: now + SWEEP_EVERY, not_before: now + rest, causes: HashSet::new() },
+        );
+    }
+
+    fn offer(&mut self, found: &Found, is_live: bool) {
+        let Found { source, snapshot, .. } = found;
+        let state = self.hashes.hash_one((&snapshot.fingerprint, snapshot.is_settled));
+        if self.seen.insert(self.hashes.hash_one(&source.key), state) == Some(state)
+            || self.ledger.is_current(found)
+        {
+            return;
+        }
+        let shipped = self.ledger.position(&source.key).map_or(0, |position| position.length);
+        let is_small = snapshot.size.saturating_sub(shipped) <= MOST_LIVE_BYTES;
+        self.shared
+            .queue
+            .offer(found.clone(), if is_live && is_small { Lane::Live } else { Lane::Backfill });
+    }
+}
+
+fn is_recent(found: &Found) -> bool {
+    found.snapshot.modified_at.duration_until(Timestamp::now()).unsigned_abs() < RECENT_FOR
+}

@@ -1,0 +1,33 @@
+//! A hook with no daemon to hand its event to: in CI, in a sandbox, or before `setup`.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use rookery_protocol::presence::{Presence, Sightings};
+
+use super::Event;
+use crate::enrollment::Enrollment;
+use crate::gate::Gate;
+
+/// With nothing to repeat it, a sighting must last through a long turn.
+pub const UNATTENDED_SECONDS: u32 = 3600;
+
+pub fn handle(event: &Event) -> Option<()> {
+    let enrollment = Enrollment::load().ok().filter(|_| event.is_boundary)?;
+    // A process of its own, so that it can finish after the hook has had to go.
+    let sync = (event.presence != Some(Presence::Busy)).then(|| {
+        let mut sync = Command::new(std::env::current_exe().ok()?);
+        sync.arg("sync").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        sync.process_group(0).spawn().ok()
+    });
+    let _ = report(&enrollment, event);
+    // A sandbox may be gone the moment that its agent is, so the last upload is waited for.
+    let is_last = event.presence == Some(Presence::Ended) || enrollment.is_from_environment;
+    sync?.filter(|_| is_last)?.wait().ok().map(drop)
+}
+
+fn report(enrollment: &Enrollment, event: &Event) -> Option<()> {
+    let sighting = Gate::open().ok()?.sighting(event, event.presence?, UNATTENDED_SECONDS)?;
+    let sightings = Sightings { sessions: vec![sighting] };
+    enrollment.client().ok()?.post_for("/v1/presence", &sightings, "*/*").ok().map(drop)
+}

@@ -1,0 +1,93 @@
+//! What a harness tells a hook, and what that shows of its session.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use rookery_protocol::Agent;
+use rookery_protocol::presence::{CallingSession, Presence, is_id};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use crate::caller;
+use crate::process::{self, Process};
+
+/// How Claude Code and Gemini CLI spell the start of Rookery's own tools.
+const OWN_TOOLS: &[&str] = &["mcp__plugin_rookery_rookery__", "mcp__rookery__", "mcp_rookery_"];
+
+#[derive(Deserialize)]
+pub struct Input<'a> {
+    hook_event_name: String,
+    session_id: String,
+    /// Set inside a subagent.
+    agent_id: Option<String>,
+    cwd: Option<String>,
+    transcript_path: Option<PathBuf>,
+    source: Option<String>,
+    tool_name: Option<String>,
+    #[serde(borrow)]
+    tool_input: Option<&'a RawValue>,
+    /// From a plugin that runs inside its harness.
+    pid: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    pub agent: Agent,
+    pub session_id: String,
+    pub at: Timestamp,
+    /// `None` when the event says nothing about that.
+    pub presence: Option<Presence>,
+    /// A session or a turn starts or ends here, as opposed to going on.
+    pub is_boundary: bool,
+    pub cwd: Option<String>,
+    pub transcript: Option<PathBuf>,
+    pub harness: Option<Process>,
+}
+
+impl Input<'_> {
+    pub fn event(self, agent: Agent) -> Option<Event> {
+        let (presence, is_boundary) = match self.hook_event_name.as_str() {
+            // A compaction starts the session again in the middle of whatever it was doing.
+            "SessionStart" if self.source.as_deref() == Some("compact") => (None, false),
+            "SessionStart" | "Stop" | "StopFailure" | "AfterAgent" => (Some(Presence::Idle), true),
+            "UserPromptSubmit" | "BeforeAgent" => (Some(Presence::Busy), true),
+            "SessionEnd" => (Some(Presence::Ended), true),
+            "PreToolUse" | "PostToolUse" | "PostToolUseFailure" | "BeforeTool" | "AfterTool" => {
+                (Some(Presence::Busy), false)
+            }
+            "SubagentStop" => (None, true),
+            _ => (None, false),
+        };
+        let harness =
+            || self.pid.map_or_else(process::starter, |pid| Some(process::look_up(pid)?.process));
+        is_id(&self.session_id).then(|| Event {
+            agent,
+            at: Timestamp::now(),
+            // A subagent may work on in the background while its parent is idle.
+            presence: presence.filter(|_| self.agent_id.is_none()),
+            is_boundary,
+            harness: is_boundary.then(harness).flatten(),
+            session_id: self.session_id.clone(),
+            cwd: self.cwd.clone(),
+            transcript: self.transcript_path.clone().filter(|_| self.agent_id.is_none()),
+        })
+    }
+
+    /// Adds the session to a call of one of Rookery's tools. Codex names it by itself.
+    pub fn reply_naming_caller(&self, agent: Agent) -> Option<Value> {
+        let field = match (agent, self.hook_event_name.as_str()) {
+            (Agent::Claude, "PreToolUse") => "updatedInput",
+            (Agent::Gemini, "BeforeTool") => "tool_input",
+            _ => return None,
+        };
+        self.tool_name.as_ref().filter(|tool| OWN_TOOLS.iter().any(|own| tool.starts_with(own)))?;
+        let mut arguments: Map<String, Value> =
+            serde_json::from_str(self.tool_input.map_or("{}", RawValue::get)).ok()?;
+        let calling = CallingSession::new(agent, &self.session_id, self.agent_id.as_deref())?;
+        arguments.insert(caller::ARGUMENT.into(), calling.to_string().into());
+        Some(
+            json!({ "hookSpecificOutput": { "hookEventName": self.hook_event_name, field: arguments } }),
+        )
+    }
+}

@@ -1,0 +1,47 @@
+//! `rookery hook`. It must never hurt its harness: it exits 0 whatever happens, within a second.
+
+mod alone;
+mod event;
+
+use std::io::Read;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use rookery_protocol::Agent;
+
+pub use alone::UNATTENDED_SECONDS;
+pub use event::Event;
+
+use self::event::Input;
+use crate::{daemon, terminal};
+
+const PATIENCE: Duration = Duration::from_millis(700);
+const LARGEST_INPUT: u64 = 64 * 1024 * 1024;
+
+/// Takes the arguments after `hook`. They are not left to the usual parser, whose exit status for a
+/// mistake would block the person's prompt.
+pub fn run(arguments: &[String]) {
+    let named = arguments.iter().map(|it| it.strip_prefix("--agent=").unwrap_or(it));
+    let Some(agent) = named.filter_map(|name| name.parse::<Agent>().ok()).next() else {
+        return terminal::note("rookery hook needs `--agent NAME`");
+    };
+    std::panic::set_hook(Box::new(|_| {}));
+    let (working, done) = mpsc::channel::<()>();
+    let _ = std::thread::Builder::new().spawn(move || (handle(agent), working));
+    let _ = done.recv_timeout(PATIENCE);
+}
+
+fn handle(agent: Agent) -> Option<()> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(LARGEST_INPUT).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let input: Input = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+    if let Some(reply) = input.reply_naming_caller(agent) {
+        let _ = terminal::print_line(&reply.to_string());
+    }
+    let event = input.event(agent)?;
+    if !daemon::tell(&event) {
+        alone::handle(&event);
+    }
+    Some(())
+}

@@ -1,0 +1,101 @@
+//! Other processes: who started this one, and whether a harness still runs.
+
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+
+const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "fish", "ash", "env"];
+const DEEPEST: usize = 32;
+
+/// An id can pass to another process; an id with its start cannot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    started: String,
+}
+
+pub struct Facts {
+    pub process: Process,
+    pub name: String,
+    parent: u32,
+}
+
+impl Process {
+    pub fn is_running(&self) -> bool {
+        look_up(self.pid).is_some_and(|facts| facts.process == *self)
+    }
+}
+
+/// `None` for a process that has ended, even if nobody has collected it yet.
+pub fn look_up(pid: u32) -> Option<Facts> {
+    if std::path::Path::new("/proc/self/stat").exists() { from_proc(pid) } else { from_ps(pid) }
+}
+
+/// Nearest first.
+pub fn ancestors() -> impl Iterator<Item = Facts> {
+    let parent = look_up(std::os::unix::process::parent_id());
+    std::iter::successors(parent, |child| look_up(child.parent)).take(DEEPEST)
+}
+
+/// The program that ran this one, through however many shells.
+pub fn starter() -> Option<Process> {
+    let starter = ancestors().find(|it| !SHELLS.contains(&it.name.as_str()));
+    // An orphan has been handed to the first process, which is no harness.
+    starter.map(|it| it.process).filter(|it| it.pid > 1)
+}
+
+fn from_proc(pid: u32) -> Option<Facts> {
+    let stat =
+        String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
+    let (name, fields) = stat.split_once('(')?.1.rsplit_once(')')?;
+    let fields: Vec<&str> = fields.split_whitespace().collect();
+    facts(pid, fields.first()?, fields.get(1)?, fields.get(19)?, name)
+}
+
+fn from_ps(pid: u32) -> Option<Facts> {
+    let mut ps = Command::new("/bin/ps");
+    ps.env_clear().env("TZ", "UTC").args([
+        "-o",
+        "state=",
+        "-o",
+        "ppid=",
+        "-o",
+        "lstart=",
+        "-o",
+        "comm=",
+        "-p",
+        &pid.to_string(),
+    ]);
+    let line = String::from_utf8_lossy(&ps.output().ok()?.stdout).into_owned();
+    let fields: Vec<&str> = line.split_whitespace().collect();
+    let name = fields.get(7..)?.join(" ");
+    facts(
+        pid,
+        fields.first()?,
+        fields.get(1)?,
+        &fields.get(2..7)?.join(" "),
+        name.rsplit('/').next()?,
+    )
+}
+
+fn facts(pid: u32, state: &str, parent: &str, started: &str, name: &str) -> Option<Facts> {
+    let (process, name) =
+        (Process { pid, started: started.into() }, name.trim_start_matches('-').into());
+    Some(Facts { process, name, parent: parent.parse().ok()? }).filter(|_| !state.starts_with('Z'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_of_looking_see_a_process_until_it_ends() {
+        let mut child = Command::new("sleep").arg("600").spawn().unwrap();
+        let ways = [look_up, from_ps];
+        let seen = ways.map(|way| way(child.id()).map(|it| (it.name, it.parent)));
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_eq!(seen, [(); 2].map(|()| Some(("sleep".into(), std::process::id()))));
+        assert!(ways.iter().all(|way| way(child.id()).is_none()));
+    }
+}
