@@ -19,6 +19,7 @@ mod redaction;
 mod repositories;
 mod rest;
 mod search;
+mod stores;
 mod support;
 mod sync;
 mod tenants;

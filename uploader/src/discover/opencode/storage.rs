@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::log::{self, Head, Row, Store, Table};
-use crate::discover::{Content, RowSink, Rows, Search, Snapshot, lenient};
+use crate::discover::{Content, RowSink, Rows, Search, Snapshot, first_member, lenient};
 
 /// After this long, a session goes on only with a new message, which shows in its folder's time.
 const ACTIVE: SignedDuration = SignedDuration::from_hours(1);
@@ -37,7 +37,9 @@ pub fn discover(search: &mut Search, is_in_database: impl Fn(&str) -> bool) {
     // A session that moved to another project may have left its file behind.
     let mut newest = BTreeMap::new();
     for (path, entry) in search.files("storage/session", 2) {
-        let Some(id) = json_stem(entry.path()).filter(|id| !is_in_database(id)) else { continue };
+        let named = json_stem(entry.path()).filter(|id| !is_in_database(id));
+        let id = named.map(|name| session_id(&search.root, entry.path(), name));
+        let Some(id) = id.filter(|id| !is_in_database(id)) else { continue };
         let Ok(file) = entry.metadata() else { continue };
         if newest.get(&id).is_none_or(|(_, other)| modified(&file) > modified(other)) {
             newest.insert(id, (path, file));
@@ -62,6 +64,14 @@ pub fn discover(search: &mut Search, is_in_database: impl Fn(&str) -> bool) {
         let rows = Content::Rows(Arc::new(Session { files, snapshot }));
         super::add_session(search, &path, &id, rows);
     }
+}
+
+/// The file's name, unless no messages go by it.
+fn session_id(root: &Path, file: &Path, name: String) -> String {
+    if root.join("storage/message").join(&name).exists() {
+        return name;
+    }
+    first_member(&Content::File(file.into()), "id").unwrap_or(name)
 }
 
 impl Files {
