@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by tests/run, tests/bench/run and .ci/run: the build folder and the Python tools.
+# Sourced by tests/run, tests/bench/run and .ci/run: the build folder and the tools.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck source=deploy/postgres.sh
@@ -29,6 +29,38 @@ need_python_tools() {
   python3 -m venv --clear "$tools/python"
   "$tools/python/bin/pip" install --quiet --requirement "$root/tests/requirements.txt"
   cp "$root/tests/requirements.txt" "$tools/python/installed"
+}
+
+# Links Node 22 or later as $tools/npm/bin/node.
+need_node() {
+  local node
+  need npm npm
+  node=$(node --print process.execPath)
+  if [ "$(node --print 'parseInt(process.versions.node)')" -lt 22 ]; then
+    # npm's `node` package is only a script that fetches this one.
+    local package
+    package=$(node --print '["node", process.platform, process.arch].join("-").replace("darwin-arm", "bin-darwin-arm")')
+    npm install --silent --ignore-scripts --prefix "$tools/node" "$package@22.23.3"
+    node=$tools/node/node_modules/$package/bin/node
+  fi
+  ln -sf "$node" "$tools/npm/bin/node"
+}
+
+# The pinned harnesses and the JavaScript linters, with the harnesses linked into $tools/npm/bin.
+need_npm_tools() {
+  local npm=$tools/npm pins=$root/tests/harness/package.json platform
+  cmp -s "$pins" "$npm/installed" && "$npm/bin/node" --eval '' && return
+  mkdir -p "$npm/bin"
+  need_node
+  cp "$pins" "$npm"
+  (cd "$npm" && PATH=$npm/bin:$PATH npm install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel=error)
+  # The packages' install scripts would only put these native programs in place.
+  platform=$("$npm/bin/node" --print 'process.platform + "-" + process.arch')
+  ln -sf "$npm/node_modules/@anthropic-ai/claude-code-$platform/claude" \
+    "$npm/node_modules/@openai/codex-$platform"/vendor/*/bin/codex \
+    "$npm/node_modules/opencode-$platform/bin/opencode" \
+    "$npm/node_modules/.bin/gemini" "$npm/bin"
+  cp "$pins" "$npm/installed"
 }
 
 # Runs a command where the only network is loopback and whatever it leaves running ends with it.

@@ -19,6 +19,7 @@ mod redaction;
 mod repositories;
 mod rest;
 mod search;
+mod setup;
 mod stores;
 mod support;
 mod sync;

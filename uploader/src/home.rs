@@ -42,6 +42,10 @@ pub fn state_folder() -> Result<PathBuf> {
     own_folder("XDG_STATE_HOME", ".local/state")
 }
 
+pub fn data_folder() -> Result<PathBuf> {
+    own_folder("XDG_DATA_HOME", ".local/share")
+}
+
 pub fn create_folder(folder: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(io_problem("make", folder))
 }

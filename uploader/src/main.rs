@@ -13,6 +13,7 @@ mod home;
 mod hook;
 mod mcp;
 mod process;
+mod setup;
 mod sync;
 mod terminal;
 

@@ -7,6 +7,7 @@ mod filters;
 mod grep;
 mod login;
 mod query;
+mod setup;
 mod status;
 mod sync;
 mod token;
@@ -51,6 +52,10 @@ enum Command {
     Diagnostics(query::Diagnostics),
     /// Join a server with a single-use token
     Enroll(enroll::Enroll),
+    /// Install the plugins into your harnesses, and the daemon as a service
+    Setup(setup::Setup),
+    /// Print the skill that teaches an agent to use Rookery
+    Skill,
     /// Ship whatever is new, once
     Sync(sync::Sync),
     /// Ship continuously; `setup` runs it as a service
@@ -100,6 +105,8 @@ impl Cli {
             Command::Diagnostics(diagnostics) => return diagnostics.run(json),
             Command::Raw(raw) => raw.run(),
             Command::Enroll(enroll) => enroll.run(json),
+            Command::Setup(setup) => setup.run(json),
+            Command::Skill => crate::terminal::print(crate::setup::SKILL.as_bytes()),
             Command::Sync(sync) => sync.run(json),
             Command::Status => status::run(json),
             Command::Daemon => crate::daemon::run(),

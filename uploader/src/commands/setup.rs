@@ -1,0 +1,44 @@
+//! `rookery setup`.
+
+use std::time::Duration;
+
+use rookery_protocol::Agent;
+
+use crate::enrollment::Enrollment;
+use crate::setup::{self, Plan};
+use crate::{Result, check};
+
+#[derive(clap::Args)]
+pub struct Setup {
+    /// Report what is installed, and change nothing
+    #[arg(long, conflicts_with = "remove")]
+    check: bool,
+    /// Take out what setup put in; the enrollment and the archive stay
+    #[arg(long)]
+    remove: bool,
+    /// Only for the project that holds the current folder
+    #[arg(long)]
+    project: bool,
+    /// Only this harness: claude, codex, opencode or gemini; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    agent: Vec<Agent>,
+    /// How long each command of a harness may take
+    #[arg(long, value_name = "SECONDS", default_value_t = setup::PATIENCE_SECONDS)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
+    timeout: u64,
+}
+
+impl Setup {
+    pub fn run(self, json: bool) -> Result<()> {
+        let plan = Plan::new(self.agent, self.project, Duration::from_secs(self.timeout))?;
+        let findings = if self.check {
+            plan.check()
+        } else if self.remove {
+            plan.remove()
+        } else {
+            Enrollment::load()?;
+            plan.install()?
+        };
+        check::report(&findings, json)
+    }
+}

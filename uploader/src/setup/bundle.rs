@@ -1,0 +1,113 @@
+//! The files of each plugin.
+//!
+//! Codex asks for trust again when any byte of a plugin changes, so the templates are frozen and
+//! only the launcher's path is filled in.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use rookery_protocol::Agent;
+
+use super::{Plan, SKILL, launcher};
+use crate::{Result, home, io_problem};
+
+pub const MARKETPLACE: &str = "rookery-local";
+pub const PLUGIN: &str = "rookery";
+pub const PLUGIN_ID: &str = "rookery@rookery-local";
+pub const CODEX_HOOKS: &str = include_str!("../../plugins/codex/hooks.json");
+
+const CATALOG: (&str, &str) =
+    (".claude-plugin/marketplace.json", include_str!("../../plugins/marketplace.json"));
+const MANIFEST: (&str, &str) =
+    (".claude-plugin/plugin.json", include_str!("../../plugins/plugin.json"));
+const SKILL_FILE: (&str, &str) = ("skills/rookery/SKILL.md", SKILL);
+
+/// Relative paths, and their contents.
+pub struct Bundle(Vec<(&'static str, String)>);
+
+impl Bundle {
+    pub fn plugin(plan: &Plan, agent: Agent) -> Self {
+        let templates: &[_] = match agent {
+            Agent::Claude => &[
+                MANIFEST,
+                SKILL_FILE,
+                (".mcp.json", include_str!("../../plugins/claude/mcp.json")),
+                ("hooks/hooks.json", include_str!("../../plugins/claude/hooks.json")),
+            ],
+            Agent::Codex => &[
+                MANIFEST,
+                SKILL_FILE,
+                (".mcp.json", include_str!("../../plugins/codex/mcp.json")),
+                ("hooks/hooks.json", CODEX_HOOKS),
+            ],
+            Agent::Gemini => &[
+                SKILL_FILE,
+                (
+                    "gemini-extension.json",
+                    include_str!("../../plugins/gemini/gemini-extension.json"),
+                ),
+                ("hooks/hooks.json", include_str!("../../plugins/gemini/hooks.json")),
+            ],
+            Agent::Opencode => &[("rookery.js", include_str!("../../plugins/opencode/rookery.js"))],
+        };
+        let launcher = plan.launcher().display().to_string();
+        let values = [
+            ("\"@HOOK@\"", format!("{} hook --agent {agent}", launcher::quoted(&launcher))),
+            ("\"@SKILLS@\"", plan.folder.join("skills").display().to_string()),
+            ("\"@LAUNCHER@\"", launcher),
+        ];
+        let fill = |template: &str| {
+            values.iter().fold(template.to_owned(), |text, (blank, value)| {
+                text.replace(blank, &serde_json::Value::from(value.as_str()).to_string())
+            })
+        };
+        Self(templates.iter().map(|(name, template)| (*name, fill(template))).collect())
+    }
+
+    /// What makes a folder a marketplace that offers the plugin.
+    pub fn catalog() -> Self {
+        Self(vec![(CATALOG.0, CATALOG.1.into())])
+    }
+
+    pub fn skill() -> Self {
+        Self(vec![(SKILL_FILE.0, SKILL_FILE.1.into())])
+    }
+
+    pub fn is_in(&self, folder: &Path) -> bool {
+        self.0.iter().all(|(name, text)| holds(&folder.join(name), text))
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        self.0.iter().try_for_each(|(name, text)| write(&folder.join(name), text).map(drop))
+    }
+
+    /// A digest of whatever `folder` has under these files' names.
+    pub fn digest_of(&self, folder: &Path) -> String {
+        let mut hasher = blake3::Hasher::new();
+        for (name, _) in &self.0 {
+            hasher.update(&fs::read(folder.join(name)).unwrap_or_default());
+        }
+        hasher.finalize().to_string()
+    }
+}
+
+pub fn holds(path: &Path, text: &str) -> bool {
+    fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes())
+}
+
+/// Says whether the file had to change.
+pub fn write(path: &Path, text: &str) -> Result<bool> {
+    if holds(path, text) {
+        return Ok(false);
+    }
+    home::write_private(path, text.as_bytes()).map(|()| true)
+}
+
+/// Deletes a file or a folder, if it is there.
+pub fn delete(path: &Path) -> Result<()> {
+    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        deleted => deleted.map_err(io_problem("delete", path)),
+    }
+}

@@ -1,0 +1,51 @@
+//! Notices Rookery in a harness's settings under any name but setup's own.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::bundle::{PLUGIN, PLUGIN_ID};
+use super::settings::{entries, items};
+
+/// Describes each entry of one settings file that does the plugin's work a second time.
+pub fn find(settings: &Value, project: &Path) -> Vec<String> {
+    let mut found = Vec::new();
+    let handlers = entries(&settings["hooks"])
+        .flat_map(|(_, groups)| items(groups))
+        .flat_map(|group| items(&group["hooks"]));
+    if handlers.into_iter().any(|handler| runs_rookery(handler, "hook")) {
+        found.push("hooks that run `rookery hook`".into());
+    }
+    // Claude Code keeps each project's own servers in the user's file.
+    for scope in [settings, &settings["projects"][project.to_string_lossy().as_ref()]] {
+        let servers = ["mcpServers", "mcp_servers", "mcp"].map(|key| entries(&scope[key]));
+        for (name, server) in servers.into_iter().flatten() {
+            let is_ours =
+                runs_rookery(server, "mcp") || name == PLUGIN && server["url"].is_string();
+            if is_ours && server["enabled"] != false {
+                found.push(format!("the MCP server `{name}`"));
+            }
+        }
+    }
+    for (id, state) in entries(&settings["enabledPlugins"]).chain(entries(&settings["plugins"])) {
+        let is_enabled = *state == true || state.is_object() && state["enabled"] != false;
+        if is_enabled && id != PLUGIN_ID && id.split('@').next() == Some(PLUGIN) {
+            found.push(format!("the plugin `{id}`"));
+        }
+    }
+    found
+}
+
+/// A command is a line for a shell, a list, or a program with `args`.
+fn runs_rookery(entry: &Value, verb: &str) -> bool {
+    let command = &entry["command"];
+    let parts = [command].into_iter().chain(items(command)).chain(items(&entry["args"]));
+    let words: Vec<_> = parts
+        .filter_map(Value::as_str)
+        .flat_map(str::split_whitespace)
+        .map(|word| word.trim_matches(['"', '\'']))
+        .collect();
+    let is_program =
+        |word: &str| matches!(word.rsplit('/').next(), Some("rookery" | "rookery-launcher"));
+    words.windows(2).any(|pair| is_program(pair[0]) && pair[1] == verb)
+}

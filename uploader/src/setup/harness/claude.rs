@@ -1,0 +1,151 @@
+//! Claude Code: a plugin from a local marketplace.
+
+use std::path::{Path, PathBuf};
+
+use rookery_protocol::Agent;
+use serde_json::Value;
+
+use super::{Harness, State};
+use crate::check::Check;
+use crate::setup::bundle::{Bundle, MARKETPLACE, PLUGIN, PLUGIN_ID};
+use crate::setup::program::{Program, is_same};
+use crate::setup::{Plan, as_text, settings};
+use crate::{Result, home};
+
+pub struct Claude;
+
+/// One line of Claude Code's list of installed plugins.
+struct Installed {
+    scope: String,
+    project: Option<PathBuf>,
+    copy: PathBuf,
+}
+
+impl Installed {
+    fn all(plan: &Plan) -> Result<Vec<Self>> {
+        let list = settings::read(&folder(plan).join("plugins/installed_plugins.json"))?;
+        let installed = |entry: &Value| Self {
+            scope: entry["scope"].as_str().unwrap_or("user").into(),
+            project: entry["projectPath"].as_str().map(PathBuf::from),
+            copy: entry["installPath"].as_str().unwrap_or_default().into(),
+        };
+        Ok(settings::items(&list["plugins"][PLUGIN_ID]).map(installed).collect())
+    }
+
+    fn is_for(&self, project: &Path) -> bool {
+        self.project.as_ref().is_some_and(|own| is_same(own, project))
+    }
+
+    fn applies_to(&self, project: &Path) -> bool {
+        self.project.is_none() || self.is_for(project)
+    }
+
+    fn run(&self, plan: &Plan, verb: &str) -> Result<()> {
+        let mut claude = Program::new(plan, "claude")?;
+        if let Some(project) = &self.project {
+            claude = claude.inside(project);
+        }
+        claude.run(&["plugin", verb, "--scope", &self.scope, PLUGIN_ID])
+    }
+}
+
+fn folder(plan: &Plan) -> PathBuf {
+    plan.folder_of("CLAUDE_CONFIG_DIR", ".claude")
+}
+
+fn source(plan: &Plan) -> PathBuf {
+    plan.folder.join("claude")
+}
+
+fn known_source(plan: &Plan) -> Result<Option<PathBuf>> {
+    let known = settings::read(&folder(plan).join("plugins/known_marketplaces.json"))?;
+    Ok(known[MARKETPLACE]["installLocation"].as_str().map(PathBuf::from))
+}
+
+/// The strongest first.
+fn layers(plan: &Plan) -> [PathBuf; 3] {
+    let project = plan.project.join(".claude");
+    let user = folder(plan).join("settings.json");
+    [project.join("settings.local.json"), project.join("settings.json"), user]
+}
+
+fn is_on(plan: &Plan, pointer: &str) -> Result<bool> {
+    for file in layers(plan) {
+        if let Some(value) = settings::read(&file)?.pointer(pointer) {
+            return Ok(*value == true);
+        }
+    }
+    Ok(false)
+}
+
+impl Harness for Claude {
+    fn agent(&self) -> Agent {
+        Agent::Claude
+    }
+
+    fn state(&self, plan: &Plan) -> Result<State> {
+        let (all, plugin) = (Installed::all(plan)?, Bundle::plugin(plan, Agent::Claude));
+        let here: Vec<_> = all.iter().filter(|it| it.applies_to(&plan.project)).collect();
+        let is_current = known_source(plan)?.is_some_and(|known| is_same(&known, &source(plan)))
+            && Bundle::catalog().is_in(&source(plan))
+            && plugin.is_in(&source(plan).join(PLUGIN))
+            && here.iter().all(|it| plugin.is_in(&it.copy));
+        Ok(match here.as_slice() {
+            [] if all.is_empty() => State::Missing,
+            [] => State::Elsewhere,
+            _ if !is_current => State::Outdated,
+            _ if !is_on(plan, &format!("/enabledPlugins/{PLUGIN_ID}"))? => State::Disabled,
+            _ if here.iter().any(|it| it.project.is_none()) => State::Everywhere,
+            _ => State::ThisProject,
+        })
+    }
+
+    fn install(&self, plan: &Plan, state: State) -> Result<()> {
+        let (claude, source) = (Program::new(plan, "claude")?, source(plan));
+        Bundle::catalog().write(&source)?;
+        Bundle::plugin(plan, Agent::Claude).write(&source.join(PLUGIN))?;
+        if known_source(plan)?.is_some_and(|known| !is_same(&known, &source)) {
+            claude.run(&["plugin", "marketplace", "remove", MARKETPLACE])?;
+        }
+        claude.run(&["plugin", "marketplace", "add", as_text(&source)?])?;
+        if matches!(state, State::Outdated | State::Disabled) {
+            // The version never changes, so `plugin update` would see nothing to do.
+            for stale in Installed::all(plan)?.iter().filter(|it| it.applies_to(&plan.project)) {
+                stale.run(plan, "uninstall")?;
+                stale.run(plan, "install")?;
+            }
+        }
+        if plan.only_project {
+            // `local` stays out of version control, as this device's paths must.
+            claude.inside(&plan.project).run(&["plugin", "install", "--scope", "local", PLUGIN_ID])
+        } else {
+            claude.run(&["plugin", "install", "--scope", "user", PLUGIN_ID])
+        }
+    }
+
+    fn remove(&self, plan: &Plan) -> Result<()> {
+        for installed in Installed::all(plan)? {
+            let is_reachable = installed.project.as_ref().is_none_or(|project| project.is_dir());
+            if is_reachable && (!plan.only_project || installed.is_for(&plan.project)) {
+                installed.run(plan, "uninstall")?;
+            }
+        }
+        if known_source(plan)?.is_some() && (!plan.only_project || Installed::all(plan)?.is_empty())
+        {
+            Program::new(plan, "claude")?.run(&["plugin", "marketplace", "remove", MARKETPLACE])?;
+        }
+        Ok(())
+    }
+
+    fn settings_files(&self, plan: &Plan) -> Vec<PathBuf> {
+        let beside = home::variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| plan.home.clone());
+        let servers = [beside.join(".claude.json"), plan.project.join(".mcp.json")];
+        layers(plan).into_iter().chain(servers).collect()
+    }
+
+    fn further_checks(&self, plan: &Plan) -> Result<Vec<Check>> {
+        let fix = "take `disableAllHooks` out of Claude Code's settings";
+        let off = Check::fault("claude hooks", "all hooks are turned off", fix);
+        Ok(is_on(plan, "/disableAllHooks")?.then_some(off).into_iter().collect())
+    }
+}

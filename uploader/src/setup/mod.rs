@@ -1,0 +1,115 @@
+//! Puts Rookery into each harness and under the service manager, checks that, and undoes it.
+
+mod bundle;
+mod duplicates;
+mod harness;
+mod launcher;
+mod program;
+mod service;
+mod settings;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rookery_protocol::{Agent, Code, Problem};
+
+use crate::check::{Check, Health};
+use crate::{Result, home, io_problem};
+
+pub const SKILL: &str = include_str!("../../plugins/SKILL.md");
+pub const PATIENCE_SECONDS: u64 = 60;
+const RUN_SETUP: &str = "run `rookery setup`";
+
+/// Changes nothing on disk: it reads the harnesses' files, because their commands write when run.
+pub fn checks() -> Vec<Check> {
+    match Plan::new(Vec::new(), false, Duration::from_secs(10)) {
+        Ok(plan) => plan.check(),
+        Err(problem) => vec![fault("setup", problem)],
+    }
+}
+
+/// What to act on, and where.
+pub struct Plan {
+    /// Empty means every harness that is found.
+    agents: Vec<Agent>,
+    only_project: bool,
+    patience: Duration,
+    home: PathBuf,
+    /// Holds the launcher and the plugins' sources.
+    folder: PathBuf,
+    /// The repository around the current folder, or else that folder.
+    project: PathBuf,
+}
+
+impl Plan {
+    pub fn new(agents: Vec<Agent>, only_project: bool, patience: Duration) -> Result<Self> {
+        let home = home::user_home()?;
+        let here = match std::env::current_dir() {
+            Err(_) if !only_project => home.clone(),
+            here => here.map_err(io_problem("find", Path::new("the current folder")))?,
+        };
+        let project = here.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&here).into();
+        let folder = here.join(home::data_folder()?).join("setup");
+        as_text(&folder)?;
+        Ok(Self { agents, only_project, patience, home, folder, project })
+    }
+
+    pub fn install(&self) -> Result<Vec<Check>> {
+        let mut findings = vec![launcher::install(self)?];
+        findings.extend(harness::each(self, harness::install));
+        findings.push(service::install(self).unwrap_or_else(|it| fault(service::NAME, it)));
+        if self.only_project {
+            findings.push(Check::warning(
+                "uploads",
+                "`--project` limits the plugins, not which sessions are uploaded",
+                "see what this device ships with `rookery status`",
+            ));
+        }
+        Ok(findings)
+    }
+
+    pub fn check(&self) -> Vec<Check> {
+        let mut findings = vec![launcher::check(self)];
+        findings.extend(harness::each(self, harness::check));
+        findings.push(service::check(self));
+        findings
+    }
+
+    pub fn remove(&self) -> Vec<Check> {
+        let mut findings = harness::each(self, harness::remove);
+        if self.only_project || !self.agents.is_empty() {
+            return findings;
+        }
+        findings.push(service::remove(self).unwrap_or_else(|it| fault(service::NAME, it)));
+        // Whatever could not be removed still calls the launcher.
+        if findings.iter().all(|finding| finding.health != Health::Fault) {
+            findings.push(match bundle::delete(&self.folder) {
+                Ok(()) => Check::ok(launcher::NAME, "removed"),
+                Err(problem) => fault(launcher::NAME, problem),
+            });
+        }
+        findings
+    }
+
+    fn launcher(&self) -> PathBuf {
+        self.folder.join("rookery-launcher")
+    }
+
+    /// The folder that a variable names, or else its default below the home folder.
+    fn folder_of(&self, variable: &str, default: &str) -> PathBuf {
+        let folder = home::variable(variable).unwrap_or_else(|| self.home.join(default));
+        std::path::absolute(&folder).unwrap_or(folder)
+    }
+}
+
+fn fault(name: &str, problem: Problem) -> Check {
+    Check::fault(name, problem.detail, problem.hint)
+}
+
+/// A path that can be written on one line of a script or a settings file.
+fn as_text(path: &Path) -> Result<&str> {
+    path.to_str().filter(|text| !text.contains(char::is_control)).ok_or_else(|| {
+        let detail = format!("{path:?} has control characters or is not UTF-8");
+        Code::BadConfiguration.because(detail, "move it to a plainer path")
+    })
+}
