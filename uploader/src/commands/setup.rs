@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rookery_protocol::Agent;
+use rookery_protocol::{Agent, Code};
 
 use crate::enrollment::Enrollment;
 use crate::setup::{self, Plan};
@@ -36,7 +36,12 @@ impl Setup {
         } else if self.remove {
             plan.remove()
         } else {
-            Enrollment::load()?;
+            if Enrollment::load()?.is_from_environment {
+                return Err(Code::NotEnrolled.because(
+                    "this device is not enrolled: services and MCP servers would not see its token",
+                    "run `rookery enroll TOKEN` first, or only `rookery sync` in CI",
+                ));
+            }
             plan.install()?
         };
         check::report(&findings, json)

@@ -6,8 +6,8 @@ mod systemd;
 use std::path::PathBuf;
 
 use super::{Plan, RUN_SETUP, bundle};
-use crate::Result;
 use crate::check::Check;
+use crate::{Result, daemon};
 
 pub const NAME: &str = "service";
 const MANAGERS: [&dyn Manager; 2] = [&systemd::Systemd, &launchd::Launchd];
@@ -32,6 +32,8 @@ pub fn install(plan: &Plan) -> Result<Check> {
     };
     let has_changed = bundle::write(&manager.file(plan), &manager.definition(plan))?;
     if has_changed || !manager.is_loaded(plan) {
+        // One started by hand would make the service's own leave at once, and for good.
+        daemon::stop();
         manager.load(plan)?;
     }
     Ok(Check::ok(NAME, format!("the daemon runs as a {}", manager.kind())))
@@ -39,6 +41,9 @@ pub fn install(plan: &Plan) -> Result<Check> {
 
 pub fn check(plan: &Plan) -> Check {
     let Some(manager) = installed(plan) else {
+        if daemon::is_running() {
+            return Check::ok(NAME, "not installed, but a daemon was started another way");
+        }
         return by_hand("not installed", "run `rookery setup`; without systemd or launchd, ");
     };
     let (kind, file) = (manager.kind(), manager.file(plan));
@@ -52,6 +57,8 @@ pub fn check(plan: &Plan) -> Check {
 }
 
 pub fn remove(plan: &Plan) -> Result<Check> {
+    // It leaves with status 0, so no manager starts it again.
+    daemon::stop();
     let Some(manager) = installed(plan) else { return Ok(Check::ok(NAME, "was not installed")) };
     if manager.answers(plan) {
         manager.unload(plan)?;
