@@ -57,7 +57,7 @@ pub fn call(key: Key, entry: Json, telling: Telling, memory: &mut Memory, cx: &m
         }
         let started = cx.time;
         cx.time = entry.get("timestamp").time().or(started);
-        result(key, Some(&call), &text, failed, label(entry.get("agentId").name()), cx);
+        result(key, Some(&call), &text, failed, entry, cx);
         cx.time = started;
     }
     cx.session.calls.open(id, call);
@@ -71,7 +71,7 @@ pub fn response(key: Key, response: Json, telling: Telling, memory: &mut Memory,
         let call = cx.session.calls.find(id).cloned();
         let failed = response.get("response").get("error").exists();
         let key = call.as_ref().map_or(key, |call| call.key);
-        result(key, call.as_ref(), &response_text(response), failed, None, cx);
+        result(key, call.as_ref(), &response_text(response), failed, Json::default(), cx);
         cx.session.calls.answer(id, Outcome::default());
     }
 }
@@ -91,7 +91,7 @@ fn result(
     call: Option<&Call>,
     text: &str,
     failed: bool,
-    subagent: Option<String>,
+    entry: Json,
     cx: &mut Context,
 ) {
     let mut parts = Parts::default();
@@ -111,6 +111,14 @@ fn result(
         let hidden = reveal_json(&text);
         push_line(&mut text, &hidden);
     }
+    if spill.is_some() {
+        // A resume deletes the side file, but what the person was shown is often whole.
+        let shown = entry.get("resultDisplay").text();
+        if shown.len() > text.len() {
+            text = shown.into_owned();
+        }
+    }
+    let subagent = label(entry.get("agentId").name());
     let outcome = Outcome::of_exit(exit_code).or_failed(failed);
     let message = cx.result(call_key.part("result"), call, text, outcome);
     message.spill = spill;

@@ -128,13 +128,14 @@ impl Rows for Session {
         let (id, forked_from, created) = (files.id.clone(), String::new(), created(&session));
         let head = Head { id, cwd, title, parent, forked_from, version, created };
         let (mut paths, mut messages) = (Paths::default(), Vec::new());
-        for (id, file) in files.list("message", &files.id)? {
-            let folder = files.folder("part", &id);
-            let parts = files.list("part", &id)?.into_iter();
-            let parts =
-                parts.map(|(id, file)| paths.row(Table::Part, &folder, id, &file)).collect();
-            let row = paths.row(Table::Message, &files.folder("message", &files.id), id, &file);
+        for (name, file) in files.list("message", &files.id)? {
+            let row = paths.row(Table::Message, &files.folder("message", &files.id), name, &file);
             let data = lenient::parse(&paths.data(&row)?).unwrap_or_default();
+            let id = data["id"].as_str().filter(|id| !id.contains(['/', '.'])).unwrap_or(&row.id);
+            let folder = files.folder("part", id);
+            let parts = files.list("part", id)?.into_iter();
+            let parts =
+                parts.map(|(name, file)| paths.row(Table::Part, &folder, name, &file)).collect();
             let created = self::created(&data).unwrap_or(modified(&file).as_millisecond());
             messages.push(Row { created, ..row.with_parts(parts) });
         }
