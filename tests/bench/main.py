@@ -9,10 +9,11 @@ from pathlib import Path
 import generate
 import ingest
 import latency
+import live
 import rig
 import verify
 
-PARTS = ["latency", "verify", "giant"]
+PARTS = ["ingest", "latency", "verify", "live", "giant"]
 
 
 def find_history(given: Path | None, scratch: Path) -> Path:
@@ -36,12 +37,16 @@ def main() -> int:
     is_correct = True
     with tempfile.TemporaryDirectory(prefix="rookery-bench-") as name:
         scratch = Path(name)
-        with rig.started(scratch / "main", find_history(options.history, scratch)) as running:
-            ingest.measure(running, "Ingest")
-            if "latency" not in options.skip:
-                latency.measure(running)
-            if "verify" not in options.skip:
-                is_correct = verify.measure(running)
+        if "ingest" not in options.skip:
+            with rig.started(scratch / "main", find_history(options.history, scratch)) as running:
+                ingest.measure(running, "Ingest")
+                if "latency" not in options.skip:
+                    latency.measure(running)
+                if "verify" not in options.skip:
+                    is_correct = verify.measure(running)
+        if "live" not in options.skip:
+            with rig.started(scratch / "live", scratch / "live-history") as running:
+                live.measure(running)
         if "giant" not in options.skip:
             generate.giant(scratch / "giant-history")
             with rig.started(scratch / "giant", scratch / "giant-history") as running:

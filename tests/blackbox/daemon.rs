@@ -12,7 +12,7 @@ use crate::support::*;
 #[track_caller]
 fn becomes_searchable(device: &Device, text: &str) {
     eventually(&format!("`{text}` became searchable"), || {
-        String::from_utf8_lossy(&device.run(&["grep", "-F", text]).stdout)
+        String::from_utf8_lossy(&device.run(&["grep", "-F", "--no-fold", text]).stdout)
             .contains(&format!(": {text}"))
     });
 }

@@ -6,8 +6,8 @@ mod stand_ins;
 
 use std::fs;
 
-use stand_ins::{Findings, OWN_FOLDER};
 pub use stand_ins::Workstation;
+use stand_ins::{Findings, OWN_FOLDER};
 
 use crate::support::{Device, command, run, team};
 

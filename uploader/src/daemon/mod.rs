@@ -10,6 +10,7 @@ mod watch;
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
@@ -93,8 +94,9 @@ pub fn run() -> Result<()> {
         ..Status::default()
     };
     let shared = Arc::new(Shared { queue: Queue::default(), status: Mutex::new(status), signals });
-    start_threads(&enrollment, &shared)?;
+    let listener = socket::listen()?;
     log(&format!("syncing to {}", enrollment.url));
+    start_threads(&enrollment, &shared, listener)?;
 
     let mut scout = Scout::new(&enrollment, &shared)?;
     loop {
@@ -111,7 +113,11 @@ pub fn run() -> Result<()> {
     }
 }
 
-fn start_threads(enrollment: &Enrollment, shared: &Arc<Shared>) -> Result<()> {
+fn start_threads(
+    enrollment: &Enrollment,
+    shared: &Arc<Shared>,
+    listener: UnixListener,
+) -> Result<()> {
     // One client, so that a pause which the server asks of any thread binds them all.
     let client = enrollment.client()?;
     for lane in [Lane::Live, Lane::Backfill] {
@@ -121,7 +127,7 @@ fn start_threads(enrollment: &Enrollment, shared: &Arc<Shared>) -> Result<()> {
     let (events, heard) = mpsc::channel();
     let tracker = presence::Tracker::new(enrollment, client)?;
     spawn(move || tracker.run(&heard));
-    let (listener, for_socket) = (socket::listen()?, shared.clone());
+    let for_socket = shared.clone();
     spawn(move || socket::serve(&listener, &for_socket, &events));
     let mut ends = signal_hook::iterator::Signals::new([SIGTERM, SIGINT])
         .map_err(io_problem("catch", Path::new("signals")))?;

@@ -148,7 +148,7 @@ impl Search<'_> {
 
     /// What does not exist, or has just been deleted, is ordinary.
     fn note(&mut self, path: &Path, cause: std::io::Error) {
-        if cause.kind() != ErrorKind::NotFound {
+        if !matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) {
             self.discovery.problems.push(io_problem("read", path)(cause));
         }
     }
