@@ -18,6 +18,9 @@ impl Newcomer {
     fn new(user: Option<u32>) -> Self {
         let home = Device::new();
         home.prompts("mine", &["why did the tests fail: my own needle"]);
+        let gemini =
+            r#"{"sessionId":"g1","messages":[{"id":"m","type":"user","content":"needle"}]}"#;
+        home.write(".gemini/tmp/shop/chats/session-2026-03-01T09-00-g1.json", gemini);
         // Copied, since an ordinary user may not be able to reach root's checkout.
         let mut copy = command("cp", &home.path(""));
         run(
@@ -67,7 +70,10 @@ fn it_loads_the_demo_unasked_and_real_history_only_when_allowed() {
     for user in [None].into_iter().chain(is_root.then_some(Some(NOBODY))) {
         let newcomer = Newcomer::new(user);
         let first = newcomer.quickstart(&[]);
-        assert!(first.contains("1 transcripts") && first.contains("it stays unread"), "{first}");
+        assert!(
+            first.contains("projects: 1 files") && first.contains("it stays unread"),
+            "{first}"
+        );
         assert!(
             first.contains("Customers were charged twice because")
                 && first.contains("rookery-server down"),
@@ -86,7 +92,7 @@ fn it_loads_the_demo_unasked_and_real_history_only_when_allowed() {
         newcomer.installed("rookery-server", &["down"]).exits(0);
         let again = newcomer.quickstart(&[]);
         assert!(
-            again.contains("Nothing new in 1 file") && again.contains("my own needle"),
+            again.contains("Nothing new in 2 files") && again.contains("my own needle"),
             "{again}"
         );
     }

@@ -31,6 +31,7 @@ pub fn run(json: bool) -> Result<()> {
     });
     if !enrollment.is_ok_and(|it| it.is_from_environment) {
         checks.push(running_daemon());
+        checks.extend(crate::setup::checks());
     }
     check::report(&checks, json)
 }

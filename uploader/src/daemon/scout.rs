@@ -20,6 +20,8 @@ use crate::sync::Ledger;
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
 /// For files that are being written, since some systems report nothing until a file is closed.
 const POLL_EVERY: Duration = Duration::from_millis(300);
+const AFTER_COMMIT: Duration = Duration::from_millis(100);
+const UNTIL_SETTLED: Duration = Duration::from_secs(2);
 const RECENT_FOR: Duration = Duration::from_secs(600);
 const MOST_RECENT: usize = 24;
 /// More than this at once is a backlog, even in a live session.
@@ -155,6 +157,15 @@ impl<'a> Scout<'a> {
         }
         let mut causes =
             self.searches.remove(&agent).map(|search| search.causes).unwrap_or_default();
+        // A store's commit shows only just after its last file event.
+        let is_store = |found: &Found| matches!(found.content, Content::Rows(_));
+        let again = match agent == Agent::Opencode && !causes.is_empty() {
+            true => AFTER_COMMIT,
+            false if discovery.found.iter().any(|it| is_store(it) && !it.snapshot.is_settled) => {
+                UNTIL_SETTLED
+            }
+            false => SWEEP_EVERY,
+        };
         self.recent.retain(|_, found| found.source.agent != agent);
         for (found, rank) in discovery.found.iter().zip(0..) {
             let is_live = rank < MOST_RECENT && is_recent(found);
@@ -168,7 +179,7 @@ impl<'a> Scout<'a> {
         let rest = ((now - started) * 3).clamp(Duration::from_millis(20), Duration::from_secs(5));
         self.searches.insert(
             agent,
-            Search { due: now + SWEEP_EVERY, not_before: now + rest, causes: HashSet::new() },
+            Search { due: now + again.max(rest), not_before: now + rest, causes: HashSet::new() },
         );
     }
 
