@@ -50,7 +50,9 @@ impl Input<'_> {
         let (presence, is_boundary) = match self.hook_event_name.as_str() {
             // A compaction starts the session again in the middle of whatever it was doing.
             "SessionStart" if self.source.as_deref() == Some("compact") => (None, false),
-            "SessionStart" | "Stop" | "StopFailure" | "AfterAgent" => (Some(Presence::Idle), true),
+            "SessionStart" | "Stop" | "StopFailure" | "Interrupt" | "AfterAgent" => {
+                (Some(Presence::Idle), true)
+            }
             "UserPromptSubmit" | "BeforeAgent" => (Some(Presence::Busy), true),
             "SessionEnd" => (Some(Presence::Ended), true),
             "PreToolUse" | "PostToolUse" | "PostToolUseFailure" | "BeforeTool" | "AfterTool" => {
