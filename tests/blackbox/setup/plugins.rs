@@ -92,6 +92,10 @@ fn gemini_gets_an_extension_and_no_folder_becomes_trusted() {
         r#"{"mcpServers": {"history": {"command": "rookery", "args": ["mcp"]}}}"#,
         ".gemini/extensions/rookery/hooks/hooks.json",
     );
+    station.device.write(".gemini/settings.json", "{}");
+    station.setup(&[], 0);
+    run(&mut station.command("gemini", &["extensions", "disable", "rookery"]), "").exits(0);
+    is_enabled_again(&station, "gemini");
     assert!(!station.device.path(".gemini/trustedFolders.json").exists());
 }
 

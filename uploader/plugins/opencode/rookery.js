@@ -27,6 +27,7 @@ const runHook = (event) =>
 export const Rookery = async ({ directory }) => {
   /** @type {Map<string, string>} Each subagent's session, to the one at the top. */
   const roots = new Map();
+  const rootOf = (/** @type {string} */ session) => roots.get(session) ?? session;
   /** @type {Set<string>} */
   const open = new Set();
   /** @type {Promise<unknown>} opencode does not wait for its events, so they queue here. */
@@ -39,7 +40,7 @@ export const Rookery = async ({ directory }) => {
    * @param {object} [details]
    */
   const report = async (name, session, details) => {
-    const root = roots.get(session) ?? session;
+    const root = rootOf(session);
     // A resumed session has no event of its own.
     if (!open.has(root)) {
       open.add(root);
@@ -77,7 +78,7 @@ export const Rookery = async ({ directory }) => {
     event: async ({ event }) => {
       if (event.type === "session.created") {
         const { id, parentID } = event.properties.info;
-        if (parentID) roots.set(id, roots.get(parentID) ?? parentID);
+        if (parentID) roots.set(id, rootOf(parentID));
         await report(parentID ? "SubagentStart" : "SessionStart", id, { source: "startup" });
       } else if (event.type === "session.idle") {
         const { sessionID } = event.properties;
@@ -97,14 +98,17 @@ export const Rookery = async ({ directory }) => {
       if (!roots.has(sessionID)) await report("UserPromptSubmit", sessionID);
     },
     "tool.execute.before": async ({ tool, sessionID }, output) => {
-      if (tool.startsWith("rookery_") && output.args) output.args.caller = `opencode:${sessionID}`;
+      if (tool.startsWith("rookery_") && output.args) {
+        const lineage = new Set([rootOf(sessionID), sessionID]);
+        output.args.caller = ["opencode", ...lineage].join(":");
+      }
       await report("PreToolUse", sessionID, { tool_name: tool });
     },
     "tool.execute.after": ({ tool, sessionID }) =>
       report("PostToolUse", sessionID, { tool_name: tool }),
     "experimental.session.compacting": ({ sessionID }) => report("PreCompact", sessionID),
     "shell.env": async ({ sessionID }, output) => {
-      if (sessionID) output.env.ROOKERY_OPENCODE_SESSION = sessionID;
+      if (sessionID) output.env.ROOKERY_OPENCODE_SESSION = rootOf(sessionID);
     },
     dispose: async () => {
       await Promise.all([...open].map(end));

@@ -111,3 +111,24 @@ pub fn delete(path: &Path) -> Result<()> {
         deleted => deleted.map_err(io_problem("delete", path)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Changing this digest makes every Codex user review the hooks again.
+    #[test]
+    fn the_codex_plugin_is_frozen() {
+        let plan = Plan {
+            agents: Vec::new(),
+            only_project: false,
+            patience: Default::default(),
+            home: "/home".into(),
+            folder: "/setup".into(),
+            project: "/project".into(),
+        };
+        let Bundle(files) = Bundle::plugin(&plan, Agent::Codex);
+        let digest = blake3::hash(&serde_json::to_vec(&files).unwrap());
+        assert_eq!(&digest.to_hex()[..16], "93ae481fe2f25e3d");
+    }
+}

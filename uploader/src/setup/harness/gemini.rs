@@ -67,6 +67,7 @@ impl Harness for Gemini {
     }
 
     fn install(&self, plan: &Plan, state: State) -> Result<()> {
+        let was_everywhere = state != State::Missing && is_enabled(&rules(plan)?, &home(plan));
         if state == State::Outdated {
             uninstall(plan)?;
         }
@@ -79,7 +80,7 @@ impl Harness for Gemini {
                 .inside(&source)
                 .with_variable("GEMINI_CLI_TRUST_WORKSPACE", "true")
                 .run(&["extensions", "install", as_text(&source)?, "--consent"])?;
-            if plan.only_project {
+            if plan.only_project && !was_everywhere {
                 switch(plan, "disable", "user")?;
             }
         } else if !plan.only_project {
