@@ -15,6 +15,7 @@ mod operating;
 mod queue;
 mod quickstart;
 mod reading;
+mod real;
 mod redaction;
 mod repositories;
 mod rest;

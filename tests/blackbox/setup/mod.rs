@@ -6,8 +6,8 @@ mod stand_ins;
 
 use std::fs;
 
-pub use stand_ins::Workstation;
-use stand_ins::{Findings, OWN_FOLDER};
+use stand_ins::Findings;
+pub use stand_ins::{OWN_FOLDER, Workstation, python};
 
 use crate::support::{Device, command, run, team};
 

@@ -1,0 +1,215 @@
+"""Each harness's model API, and its tools for a test's steps.
+
+A step is {"say": TEXT}, {"shell": COMMAND}, {"delegate": PROMPT} or {"mcp": TOOL, "with": ARGS}.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import uuid4
+
+Json = dict[str, Any]
+
+
+def fresh_id() -> str:
+    return f"id_{uuid4().hex}"
+
+
+@dataclass
+class Say:
+    text: str
+
+
+@dataclass
+class Call:
+    tool: str
+    arguments: Any
+    id: str = field(default_factory=fresh_id)
+
+
+def strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from strings(inner)
+
+
+def last_text(results: list[Any]) -> str:
+    return "\n".join(strings(results[-1:]))
+
+
+class Dialect(ABC):
+    history = "messages"
+    shell_tool: str
+    mcp_prefix: str
+
+    def prompts(self, request: Json) -> Iterator[str]:
+        for message in request[self.history]:
+            if message.get("role") == "user" or message.get("type") == "agent_message":
+                parts = message.get("content") or message["parts"]
+                for part in parts if isinstance(parts, list) else [parts]:
+                    # A tool's result may quote another role's prompt.
+                    if isinstance(part, str) or not {"tool_use_id", "functionResponse"} & set(part):
+                        yield from strings(part)
+
+    def offers_tools(self, request: Json) -> bool:
+        return bool(request.get("tools"))
+
+    def action(self, step: Json, request: Json) -> Say | Call:
+        if "shell" in step:
+            return Call(self.shell_tool, {"command": step["shell"], "description": "A step"})
+        if "mcp" in step:
+            return Call(self.mcp_prefix + step["mcp"], step["with"])
+        return self.delegate(step["delegate"]) if "delegate" in step else Say(step["say"])
+
+    @abstractmethod
+    def delegate(self, prompt: str) -> Call: ...
+
+    @abstractmethod
+    def last_result(self, request: Json) -> str: ...
+
+    @abstractmethod
+    def events(self, action: Say | Call) -> list[Json]: ...
+
+
+class Claude(Dialect):
+    shell_tool = "Bash"
+    mcp_prefix = "mcp__plugin_rookery_rookery__"
+
+    def delegate(self, prompt: str) -> Call:
+        return Call(
+            "Agent", {"subagent_type": "general-purpose", "description": "A", "prompt": prompt}
+        )
+
+    def last_result(self, request: Json) -> str:
+        contents = [each["content"] for each in request["messages"]]
+        blocks = [block for content in contents if isinstance(content, list) for block in content]
+        return last_text([block["content"] for block in blocks if block["type"] == "tool_result"])
+
+    def events(self, action: Say | Call) -> list[Json]:
+        block: Json
+        if isinstance(action, Say):
+            block, stop = {"type": "text", "text": ""}, "end_turn"
+            delta = {"type": "text_delta", "text": action.text}
+        else:
+            block = {"type": "tool_use", "id": action.id, "name": action.tool, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(action.arguments)}
+            stop = "tool_use"
+        usage = {"input_tokens": 9, "output_tokens": 3}
+        message = {"id": fresh_id(), "role": "assistant", "model": "scripted", "content": []}
+        return [
+            {"type": "message_start", "message": message | {"type": "message", "usage": usage}},
+            {"type": "content_block_start", "index": 0, "content_block": block},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+            {"type": "message_stop"},
+        ]
+
+
+class Codex(Dialect):
+    """Its default model reaches the shell and MCP only by writing JavaScript."""
+
+    history = "input"
+    shell_tool = "exec_command"
+    mcp_prefix = "mcp__rookery__"
+
+    def offers_tools(self, request: Json) -> bool:
+        return any(each.get("tools") for each in [request, *request["input"]])
+
+    def action(self, step: Json, request: Json) -> Say | Call:
+        action = super().action(step, request)
+        if isinstance(action, Say) or "delegate" in step:
+            return action
+        arguments = json.dumps({"cmd": step["shell"]} if "shell" in step else action.arguments)
+        script = f"const got = await tools.{action.tool}({arguments});\n"
+        return Call("exec", script + "text(got.content?.[0].text ?? got.output ?? got);")
+
+    def delegate(self, prompt: str) -> Call:
+        return Call("spawn_agent", {"task_name": "errand", "message": prompt})
+
+    def last_result(self, request: Json) -> str:
+        return last_text([item["output"] for item in request["input"] if "output" in item])
+
+    def events(self, action: Say | Call) -> list[Json]:
+        item: Json
+        if isinstance(action, Say):
+            content = [{"type": "output_text", "text": action.text}]
+            item = {"type": "message", "role": "assistant", "id": fresh_id(), "content": content}
+        elif action.tool == "exec":
+            item = {"type": "custom_tool_call", "namespace": "functions", "input": action.arguments}
+        else:
+            arguments = json.dumps(action.arguments)
+            item = {"type": "function_call", "namespace": "collaboration", "arguments": arguments}
+        if isinstance(action, Call):
+            item |= {"name": action.tool, "call_id": action.id}
+        usage = {"input_tokens": 9, "output_tokens": 3, "total_tokens": 12}
+        return [
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": {"id": fresh_id(), "usage": usage}},
+        ]
+
+
+class Opencode(Dialect):
+    shell_tool = "bash"
+    mcp_prefix = "rookery_"
+
+    def delegate(self, prompt: str) -> Call:
+        return Call("task", {"subagent_type": "general", "description": "A", "prompt": prompt})
+
+    def last_result(self, request: Json) -> str:
+        return last_text(
+            [each["content"] for each in request["messages"] if each["role"] == "tool"]
+        )
+
+    def events(self, action: Say | Call) -> list[Json]:
+        choice: Json
+        if isinstance(action, Say):
+            choice = {"delta": {"content": action.text}, "finish_reason": "stop"}
+        else:
+            function = {"name": action.tool, "arguments": json.dumps(action.arguments)}
+            call = {"index": 0, "type": "function", "id": action.id, "function": function}
+            choice = {"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}
+        usage = {"prompt_tokens": 9, "completion_tokens": 3}
+        return [{"id": fresh_id(), "choices": [choice], "usage": usage}]
+
+
+class Gemini(Dialect):
+    history = "contents"
+    shell_tool = "run_shell_command"
+    mcp_prefix = "mcp_rookery_"
+
+    def action(self, step: Json, request: Json) -> Say | Call:
+        # A subagent may end only through this tool.
+        if "say" in step and "complete_task" in strings(request["tools"]):
+            return Call("complete_task", {"result": {"response": step["say"]}})
+        return super().action(step, request)
+
+    def delegate(self, prompt: str) -> Call:
+        return Call("invoke_agent", {"agent_name": "generalist", "prompt": prompt})
+
+    def last_result(self, request: Json) -> str:
+        parts = [part for each in request["contents"] for part in each["parts"]]
+        return last_text([part["functionResponse"] for part in parts if "functionResponse" in part])
+
+    def events(self, action: Say | Call) -> list[Json]:
+        part: Json
+        if isinstance(action, Say):
+            part = {"text": action.text}
+        else:
+            part = {"functionCall": {"name": action.tool, "args": action.arguments}}
+        candidate = {"finishReason": "STOP", "content": {"role": "model", "parts": [part]}}
+        usage = {"promptTokenCount": 9, "candidatesTokenCount": 3}
+        return [{"candidates": [candidate], "usageMetadata": usage}]
+
+
+# By the last word of the request's path.
+DIALECTS: dict[str, Dialect] = {
+    "messages": Claude(),
+    "responses": Codex(),
+    "completions": Opencode(),
+    "streamGenerateContent": Gemini(),
+}
