@@ -20,7 +20,9 @@ const TURN: Duration = Duration::from_secs(2);
 /// A turn that has taken this much is part of a backfill: it waits a little for more, since few
 /// large segments cost less than many small ones.
 const BULK_BYTES: usize = 256 * 1024;
-const BULK_PAUSE: Duration = Duration::from_millis(100);
+const BULK_PAUSE: Duration = Duration::from_millis(200);
+/// After a commit, changes gather for this long, so that a trickle does not cost a segment each.
+const BETWEEN_COMMITS: Duration = Duration::from_millis(100);
 const CLOSE_WHEN_IDLE: Duration = Duration::from_secs(20);
 const FETCH_BYTES: i64 = 4 * 1024 * 1024;
 
@@ -107,6 +109,9 @@ impl Follower<'_> {
         writer.commit(Progress { epoch, counter: reached })?;
         self.open = Some((org, writer));
         app.indexes.state(org).send_modify(|_| {});
+        if lock(&self.lane.waiting).iter().all(|waiting| *waiting == org) {
+            sleep(BETWEEN_COMMITS).await;
+        }
         Ok(())
     }
 

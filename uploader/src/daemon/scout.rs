@@ -20,6 +20,7 @@ use crate::sync::Ledger;
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
 /// For files that are being written, since some systems report nothing until a file is closed.
 const POLL_EVERY: Duration = Duration::from_millis(300);
+const POLL_BEHIND_INOTIFY: Duration = Duration::from_secs(3);
 const AFTER_COMMIT: Duration = Duration::from_millis(100);
 const UNTIL_SETTLED: Duration = Duration::from_secs(2);
 const RECENT_FOR: Duration = Duration::from_secs(600);
@@ -123,6 +124,8 @@ impl<'a> Scout<'a> {
             let soon = Instant::now() + SWEEP_EVERY / 12;
             self.searches.values_mut().for_each(|search| search.due = search.due.min(soon));
         }
+        // A harness whose folder does not exist yet sends no event, but its first hook does.
+        let is_told = cfg!(target_os = "linux") && unwatched.is_none();
         lock(&self.shared.status).unwatched = unwatched;
         self.recent.retain(|_, found| is_recent(found));
         self.recent
@@ -131,7 +134,7 @@ impl<'a> Scout<'a> {
             .collect::<Vec<_>>()
             .iter()
             .for_each(|path| self.look_again(path));
-        self.poll_at = Instant::now() + POLL_EVERY;
+        self.poll_at = Instant::now() + if is_told { POLL_BEHIND_INOTIFY } else { POLL_EVERY };
     }
 
     fn look_again(&mut self, path: &Path) {
@@ -149,6 +152,7 @@ impl<'a> Scout<'a> {
 
     fn search(&mut self, agent: Agent) {
         let started = Instant::now();
+        self.watch.catch_up().into_iter().for_each(|agent| self.search_soon(agent));
         let discovery = discover::of(&[agent]).unwrap_or_default();
         for problem in discovery.problems {
             if self.reported.insert(problem.detail.clone()) {

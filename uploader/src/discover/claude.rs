@@ -8,7 +8,7 @@ use super::{Content, Identity, Search, first_member};
 const TEXT_OUTPUTS: &[&str] = &["txt", "json", "jsonl", "md", "log", "csv", "xml", "html"];
 
 pub fn discover(search: &mut Search) {
-    for (path, entry) in search.files("projects", 7) {
+    search.each_file("projects", 7, |search, path, entry| {
         let content = Content::File(entry.path().into());
         let parts: Vec<&str> = path.split('/').skip(2).collect();
         let sniffed;
@@ -22,22 +22,22 @@ pub fn discover(search: &mut Search) {
                 (None, Some(id)) if !id.is_empty() && !id.starts_with('.') => {
                     (id, None, Transcript)
                 }
-                _ => continue,
+                _ => return,
             },
             [top, "subagents", .., file] => {
                 match (subagent(file, ".jsonl"), subagent(file, ".meta.json")) {
                     (Some(id), _) => (id, Some(top), Transcript),
                     (_, Some(id)) => (id, Some(top), Metadata),
-                    _ => continue,
+                    _ => return,
                 }
             }
             [top, "tool-results", file] if is_text(file) && !entry.path_is_symlink() => {
                 (top, None, Output)
             }
-            _ => continue,
+            _ => return,
         };
         search.add(&path, content, Identity { name: &path, session_id, within, role });
-    }
+    });
 }
 
 fn subagent<'a>(file: &'a str, suffix: &str) -> Option<&'a str> {

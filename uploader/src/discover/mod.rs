@@ -7,7 +7,7 @@ mod gemini;
 mod lenient;
 mod opencode;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -95,13 +95,18 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
 
 fn link_followers(found: &mut [Found]) {
     let leads = |it: &Source| it.role == SourceRole::Transcript && it.within.is_none();
-    let leaders = found.iter().filter(|it| leads(&it.source));
+    fn top(source: &Source) -> &String {
+        source.within.as_ref().unwrap_or(&source.session_id)
+    }
+    let followed: HashSet<_> =
+        found.iter().filter(|it| !leads(&it.source)).map(|it| top(&it.source)).collect();
+    let leaders =
+        found.iter().filter(|it| leads(&it.source) && followed.contains(&it.source.session_id));
     let leaders: HashMap<_, _> =
         leaders.map(|it| ((it.source.agent, &it.source.session_id), &it.content)).collect();
     let links = found.iter().enumerate().filter(|(_, it)| !leads(&it.source)).filter_map(
         |(at, Found { source, .. })| {
-            let leader = leaders
-                .get(&(source.agent, source.within.as_ref().unwrap_or(&source.session_id)))?;
+            let leader = leaders.get(&(source.agent, top(source)))?;
             Some((at, Box::new(Content::clone(leader))))
         },
     );
@@ -130,11 +135,21 @@ impl Search<'_> {
     /// The regular files below a folder of the root, each with its path from the root.
     fn files(&mut self, folder: &str, depth: usize) -> Vec<(String, DirEntry)> {
         let mut files = Vec::new();
+        self.each_file(folder, depth, |_, path, entry| files.push((path, entry)));
+        files
+    }
+
+    fn each_file(
+        &mut self,
+        folder: &str,
+        depth: usize,
+        mut see: impl FnMut(&mut Self, String, DirEntry),
+    ) {
         for entry in WalkDir::new(self.root.join(folder)).follow_links(true).max_depth(depth) {
             match entry {
                 Ok(entry) if entry.file_type().is_file() => {
                     let relative = entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
-                    files.push((relative.to_string_lossy().into_owned(), entry));
+                    see(self, relative.to_string_lossy().into_owned(), entry);
                 }
                 Ok(_) => {}
                 Err(error) => {
@@ -143,7 +158,6 @@ impl Search<'_> {
                 }
             }
         }
-        files
     }
 
     /// What does not exist, or has just been deleted, is ordinary.
