@@ -40,7 +40,7 @@ async fn record(tx: &mut TenantTx, device: Device, sighting: &Sighting) -> Resul
              values ($1, $2, $3, $4, now() + make_interval(secs => $5))
              on conflict (session_id) do update set
                  device_id = $2, presence = $3, observed_at = $4, expires_at = excluded.expires_at
-             where case when p.device_id = $2 then p.observed_at <= $4 or p.observed_at > $4 + interval '1 minute'
+             where case when p.device_id = $2 then p.observed_at <= $4 or p.observed_at > now() + interval '1 minute'
                         else not $6 or p.expires_at < now() end
              returning session_id
          )

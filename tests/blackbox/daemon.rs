@@ -71,6 +71,9 @@ fn a_failing_source_delays_only_itself() {
     let _daemon = laptop.daemon();
     laptop.prompts("s1", &["fine"]);
     becomes_searchable(&laptop, "fine");
+    eventually("status named the failing file", || {
+        laptop.run(&["status"]).text().contains(&codex.file())
+    });
     laptop.write(&packed, zstd::encode_all(whole.as_bytes(), 1).unwrap());
     becomes_searchable(&laptop, "mended");
 }

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "fish", "ash", "env"];
@@ -18,15 +20,22 @@ pub struct Facts {
     pub process: Process,
     pub name: String,
     parent: u32,
+    /// It only waits to be collected.
+    has_ended: bool,
 }
 
 impl Process {
     pub fn is_running(&self) -> bool {
-        look_up(self.pid).is_some_and(|facts| facts.process == *self)
+        // Failing to look is no evidence of an end.
+        let is_gone = || {
+            Pid::from_raw(self.pid.cast_signed())
+                .is_none_or(|pid| test_kill_process(pid) == Err(Errno::SRCH))
+        };
+        look_up(self.pid)
+            .map_or_else(|| !is_gone(), |facts| facts.process == *self && !facts.has_ended)
     }
 }
 
-/// `None` for a process that has ended, even if nobody has collected it yet.
 pub fn look_up(pid: u32) -> Option<Facts> {
     if std::path::Path::new("/proc/self/stat").exists() { from_proc(pid) } else { from_ps(pid) }
 }
@@ -81,7 +90,7 @@ fn from_ps(pid: u32) -> Option<Facts> {
 fn facts(pid: u32, state: &str, parent: &str, started: &str, name: &str) -> Option<Facts> {
     let (process, name) =
         (Process { pid, started: started.into() }, name.trim_start_matches('-').into());
-    Some(Facts { process, name, parent: parent.parse().ok()? }).filter(|_| !state.starts_with('Z'))
+    Some(Facts { process, name, parent: parent.parse().ok()?, has_ended: state.starts_with('Z') })
 }
 
 #[cfg(test)]

@@ -109,7 +109,7 @@ impl Follower<'_> {
         writer.commit(Progress { epoch, counter: reached })?;
         self.open = Some((org, writer));
         app.indexes.state(org).send_modify(|_| {});
-        if lock(&self.lane.waiting).iter().all(|waiting| *waiting == org) {
+        if fed < BULK_BYTES && lock(&self.lane.waiting).iter().all(|waiting| *waiting == org) {
             sleep(BETWEEN_COMMITS).await;
         }
         Ok(())

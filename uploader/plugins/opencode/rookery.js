@@ -108,7 +108,9 @@ export const Rookery = async ({ directory }) => {
       report("PostToolUse", sessionID, { tool_name: tool }),
     "experimental.session.compacting": ({ sessionID }) => report("PreCompact", sessionID),
     "shell.env": async ({ sessionID }, output) => {
-      if (sessionID) output.env.ROOKERY_OPENCODE_SESSION = rootOf(sessionID);
+      if (!sessionID) return;
+      const lineage = new Set([rootOf(sessionID), sessionID]);
+      output.env.ROOKERY_OPENCODE_SESSION = [...lineage].join(":");
     },
     dispose: async () => {
       await Promise.all([...open].map(end));

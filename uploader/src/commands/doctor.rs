@@ -105,6 +105,14 @@ fn running_daemon() -> Check {
         daemon::Status { stalled: Some(why), .. } => {
             Check::fault("daemon", format!("stalled: {why}"), "mend that; it keeps trying")
         }
+        daemon::Status { failing, .. } if !failing.is_empty() => {
+            let causes: Vec<String> = failing.into_values().collect();
+            Check::fault(
+                "daemon",
+                format!("it cannot ship: {}", causes.join("; ")),
+                "mend each; it keeps trying",
+            )
+        }
         daemon::Status { version, .. } if version != VERSION => Check::warning(
             "daemon",
             format!("it is {version}, and this program {VERSION}"),

@@ -144,7 +144,10 @@ impl Status<'_> {
             }
             Some(_) => "\nThe daemon is running.".into(),
         });
-        lines.extend(self.problems.iter().map(|problem| format!("warning: {problem}")));
+        let failing = self.daemon.iter().flat_map(|daemon| daemon.failing.values());
+        lines.extend(
+            self.problems.iter().chain(failing).map(|problem| format!("warning: {problem}")),
+        );
         lines.join("\n")
     }
 }

@@ -38,6 +38,8 @@ pub struct Status {
     pub version: String,
     /// Why nothing is being shipped just now.
     pub stalled: Option<String>,
+    /// Sources that keep failing, by key, with the cause. A few at most.
+    pub failing: std::collections::BTreeMap<String, String>,
     /// Why changes are found by polling alone.
     pub unwatched: Option<String>,
 }
@@ -58,6 +60,8 @@ enum Signal {
 struct Shared {
     queue: Queue,
     status: Mutex<Status>,
+    /// Why each lane is stalled.
+    stalls: Mutex<[Option<String>; 2]>,
     signals: mpsc::Sender<Signal>,
 }
 
@@ -93,7 +97,12 @@ pub fn run() -> Result<()> {
         version: env!("CARGO_PKG_VERSION").into(),
         ..Status::default()
     };
-    let shared = Arc::new(Shared { queue: Queue::default(), status: Mutex::new(status), signals });
+    let shared = Arc::new(Shared {
+        queue: Queue::default(),
+        status: Mutex::new(status),
+        stalls: Mutex::default(),
+        signals,
+    });
     let listener = socket::listen()?;
     log(&format!("syncing to {}", enrollment.url));
     start_threads(&enrollment, &shared, listener)?;
@@ -104,7 +113,8 @@ pub fn run() -> Result<()> {
             socket::remove();
             return Ok(());
         }
-        if versions() != at_start && program.is_file() {
+        if versions() != at_start {
+            // If an upgrade has moved the program, this fails, and the service starts the new one.
             log("starting again, since the program or its settings changed");
             return Err(io_problem("start", &program)(
                 std::process::Command::new(&program).arg("daemon").exec(),

@@ -94,8 +94,7 @@ impl Queue {
         }
     }
 
-    /// Returns how often in a row the source has now failed.
-    pub fn give_back(&self, found: Found, lane: Lane, next: Next) -> u32 {
+    pub fn give_back(&self, found: Found, lane: Lane, next: Next) {
         let (mut state, key, now) = (lock(&self.state), found.source.key.clone(), Instant::now());
         state.taken.remove(&key);
         self.changed.notify_all();
@@ -117,6 +116,5 @@ impl Queue {
                 state.failing.insert(key, (failures, due));
             }
         }
-        failures
     }
 }

@@ -120,7 +120,9 @@ impl Ledger {
             .map(Some)
     }
 
-    pub fn agree_with(&mut self, held: &[HeldSource]) -> Result<()> {
+    /// True if any belief was wrong.
+    pub fn agree_with(&mut self, held: &[HeldSource]) -> Result<bool> {
+        let before = self.db.total_changes();
         self.write(|tx| {
             let is_held: HashSet<&str> = held.iter().map(|it| it.key.as_str()).collect();
             let mut believed = tx.prepare("select key from sources where generation > 0")?;
@@ -138,7 +140,8 @@ impl Ledger {
                 }
             }
             Ok(())
-        })
+        })?;
+        Ok(self.db.total_changes() > before)
     }
 
     pub fn record(&mut self, entries: &[Entry]) -> Result<()> {

@@ -63,6 +63,10 @@ impl Syncer {
         })
     }
 
+    pub fn is_asked_to_wait(&self) -> bool {
+        self.client.pause_asked().is_some()
+    }
+
     /// Sleeps for as long as the server has asked to be left alone.
     pub fn wait_as_asked(&self) {
         while let Some(pause) = self.client.pause_asked() {
@@ -71,7 +75,8 @@ impl Syncer {
     }
 
     /// Takes the server's word on where every source stands. It fails wherever shipping would.
-    pub fn ask_server(&mut self) -> Result<()> {
+    /// True if that was news.
+    pub fn ask_server(&mut self) -> Result<bool> {
         self.gate.refresh()?;
         let held: HeldSources = self.client.get("/v1/sync/sources")?;
         self.ledger.agree_with(&held.sources)
