@@ -9,6 +9,7 @@ use super::{backoff, lock};
 use crate::discover::Found;
 use crate::sync::STILL;
 
+const MOST_WAITING: usize = 1000;
 const LONGEST_BACKOFF_SECONDS: u64 = 600;
 
 /// Each lane has a thread, so no backlog stands in a live session's way.
@@ -55,6 +56,12 @@ impl Queue {
         let due = state.failing.get(&found.source.key).map_or_else(Instant::now, |(_, due)| *due);
         state.waiting.insert(found.source.key.clone(), Waiting { found, lane, due });
         self.changed.notify_all();
+    }
+
+    /// The files are the real queue, so a long backlog need not all be held here.
+    pub fn is_full(&self) -> bool {
+        let state = lock(&self.state);
+        state.waiting.len().saturating_sub(state.failing.len()) >= MOST_WAITING
     }
 
     /// Waits up to `patience` for work, and takes the most recently written first.

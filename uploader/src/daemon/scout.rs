@@ -23,6 +23,7 @@ const POLL_EVERY: Duration = Duration::from_millis(300);
 const POLL_BEHIND_INOTIFY: Duration = Duration::from_secs(3);
 const AFTER_COMMIT: Duration = Duration::from_millis(100);
 const UNTIL_SETTLED: Duration = Duration::from_secs(2);
+const UNTIL_THERE_IS_ROOM: Duration = Duration::from_secs(3);
 const RECENT_FOR: Duration = Duration::from_secs(600);
 const MOST_RECENT: usize = 24;
 /// More than this at once is a backlog, even in a live session.
@@ -163,7 +164,7 @@ impl<'a> Scout<'a> {
             self.searches.remove(&agent).map(|search| search.causes).unwrap_or_default();
         // A store's commit shows only just after its last file event.
         let is_store = |found: &Found| matches!(found.content, Content::Rows(_));
-        let again = match agent == Agent::Opencode && !causes.is_empty() {
+        let mut again = match agent == Agent::Opencode && !causes.is_empty() {
             true => AFTER_COMMIT,
             false if discovery.found.iter().any(|it| is_store(it) && !it.snapshot.is_settled) => {
                 UNTIL_SETTLED
@@ -177,6 +178,10 @@ impl<'a> Scout<'a> {
                 self.recent.insert(path.clone(), found.clone());
             }
             let was_noticed = !causes.is_empty() && causes.remove(found.content.path());
+            if !is_live && !was_noticed && self.shared.queue.is_full() {
+                again = again.min(UNTIL_THERE_IS_ROOM);
+                continue;
+            }
             self.offer(found, is_live || was_noticed);
         }
         let now = Instant::now();
