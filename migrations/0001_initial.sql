@@ -1,9 +1,11 @@
--- Three tables hold no content and stand outside row-level security: instance, orgs and jobs.
+-- The tables that are not passed to `isolate` hold no content, and stand outside row-level security.
 
 create table instance (
     id uuid primary key default gen_random_uuid(),
     -- Recorded by `up` for the commands that print tokens.
-    public_url text
+    public_url text,
+    -- Signs minted tokens.
+    signing_key bytea
 );
 create unique index instance_is_single on instance ((true));
 insert into instance default values;
@@ -15,6 +17,8 @@ create table orgs (
     epoch uuid not null default gen_random_uuid(),
     -- Raised by every change to a session. Its row lock puts those changes in one order.
     counter bigint not null default 0,
+    -- The counter at the last erasure. An index that has reached it must merge removed text away.
+    purge_counter bigint not null default 0,
     created_at timestamptz not null default now()
 );
 
@@ -43,7 +47,11 @@ create table users (
     org_id uuid not null default current_org() references orgs on delete cascade,
     email text not null,
     role text not null check (role in ('admin', 'member')),
-    password_hash text not null,
+    -- Null for a service account.
+    password_hash text,
+    is_active boolean not null default true,
+    reset_hash bytea,
+    reset_until timestamptz,
     created_at timestamptz not null default now(),
     unique (org_id, email)
 );
@@ -54,14 +62,24 @@ create table devices (
     org_id uuid not null default current_org() references orgs on delete cascade,
     user_id uuid not null references users on delete cascade,
     name text not null,
+    -- What `~` stands for in rules. Until the device has said, any folder.
+    home text not null default '/**',
     created_at timestamptz not null default now(),
+    -- Set for a minted token's device.
+    expires_at timestamptz,
+    revoked_at timestamptz,
     unique (user_id, name)
 );
 call isolate('devices');
 
 -- A login has no device, and an enrolled device's does not expire.
 create table credentials (
-    secret_hash bytea primary key,
+    id uuid primary key default gen_random_uuid(),
+    secret_hash bytea not null unique,
+    -- A rotation offers the next secret; its first use makes the current one the previous.
+    next_hash bytea unique,
+    previous_hash bytea unique,
+    rotated_at timestamptz,
     org_id uuid not null default current_org() references orgs on delete cascade,
     user_id uuid not null references users on delete cascade,
     device_id uuid references devices on delete cascade,
@@ -82,6 +100,42 @@ create table invites (
 );
 call isolate('invites');
 
+create table teams (
+    org_id uuid not null default current_org() references orgs on delete cascade,
+    name text not null,
+    primary key (org_id, name)
+);
+call isolate('teams');
+
+create table team_members (
+    org_id uuid not null default current_org(),
+    team text not null,
+    user_id uuid not null references users on delete cascade,
+    primary key (user_id, team),
+    foreign key (org_id, team) references teams on delete cascade
+);
+call isolate('team_members');
+
+create table policies (
+    org_id uuid primary key default current_org() references orgs on delete cascade,
+    version bigint not null,
+    document text not null
+);
+call isolate('policies');
+
+create table audit (
+    id bigint generated always as identity,
+    org_id uuid not null default current_org() references orgs on delete cascade,
+    at timestamptz not null,
+    user_id uuid,
+    device_id uuid,
+    action text not null,
+    detail text not null,
+    sessions bigint[] not null,
+    primary key (org_id, id)
+);
+call isolate('audit');
+
 -- Sessions. The row is narrow because every filter scans it.
 
 create table sessions (
@@ -95,8 +149,17 @@ create table sessions (
     native_id text collate "C" not null,
     -- The top session's native id, where the harness's subagent ids are unique only below it.
     within text collate "C" not null,
+    -- What its owner chose, and whether a rule on their device keeps it to them.
+    chosen_visibility text,
+    chosen_teams text[] not null default '{}',
+    kept_private boolean not null default false,
+    -- The strictest of that, the policy, and its parent's.
     visibility text not null default 'organization'
-        check (visibility in ('organization', 'teams', 'owner')),
+        check (visibility in ('organization', 'teams', 'owner', 'hidden')),
+    teams text[] not null default '{}',
+    hidden_at timestamptz,
+    -- Set on a tombstone.
+    erased_at timestamptz,
     created_at timestamptz not null default now(),
 
     -- All below is derived by parsing.
@@ -136,12 +199,42 @@ create index on sessions (within) where within <> '';
 create index sessions_restricted on sessions (org_id) where visibility <> 'organization';
 call isolate('sessions');
 
+-- The one statement of who may see a session.
+create function may_see(viewer uuid, visibility text, owner_id uuid, teams text[]) returns boolean
+    language sql stable
+    return case visibility
+        when 'organization' then true
+        when 'hidden' then false
+        else owner_id = viewer
+            or exists (select from team_members where user_id = viewer and team = any(teams))
+    end;
+
+-- These sessions and all their subagents, parsed yet or not.
+create function session_tree(tops bigint[]) returns bigint[] language plpgsql stable as $$
+begin
+    return array(
+        with recursive tree as (
+            select id, native_id, owner_id, agent from sessions where id = any(tops)
+            union
+            select child.* from tree cross join lateral (
+                select id, native_id, owner_id, agent from sessions where parent_id = tree.id
+                union all
+                select id, native_id, owner_id, agent from sessions
+                where within = tree.native_id and within <> ''
+                and owner_id = tree.owner_id and agent = tree.agent
+            ) child
+        )
+        select id from tree);
+end
+$$;
+
 -- Every directory that a session names, in order of arrival.
 create table places (
     id bigint generated always as identity,
     org_id uuid not null default current_org(),
     session_id bigint not null references sessions on delete cascade,
     directory text not null,
+    resolved text,
     worktree text,
     checkout text,
     remote text,
@@ -294,3 +387,16 @@ create table jobs (
 create index jobs_ready on jobs (org_id, priority, run_at)
     where lease is null and quarantined_at is null;
 create index jobs_leased on jobs (lease_until) where lease is not null;
+
+-- It keeps the names of objects between removing their rows and removing them.
+create table erasures (
+    id uuid primary key default gen_random_uuid(),
+    org_id uuid not null references orgs on delete cascade,
+    requested_by uuid,
+    sessions bigint[] not null,
+    state text not null default 'rows' check (state in ('rows', 'objects', 'index')),
+    objects uuid[] not null default '{}',
+    counter bigint not null default 0,
+    created_at timestamptz not null default now()
+);
+create index erasures_pending on erasures (created_at) where state <> 'index';

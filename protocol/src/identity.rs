@@ -20,11 +20,22 @@ named_enum! {
 }
 
 named_enum! {
-    /// Who may read a session.
+    /// Who may read a session, from the most to the fewest.
     Visibility as "visibility" {
         Organization = "organization",
         Teams = "teams",
         Owner = "owner",
+        /// Nobody: policy denies it, and it will be purged unless that is reverted.
+        Hidden = "hidden",
+    }
+}
+
+named_enum! {
+    /// Something that a minted token may do.
+    Scope as "scope" {
+        Upload = "upload",
+        Read = "read",
+        Bus = "bus",
     }
 }
 
@@ -72,7 +83,10 @@ pub struct Enrolled {
 pub struct MintRequest {
     /// The name of the device that the token's uploads come from.
     pub label: String,
-    /// An hour by default, 30 days at most.
+    /// By default `upload` and `read`.
+    #[serde(default)]
+    pub scopes: Vec<Scope>,
+    /// An hour by default. Policy sets the most.
     pub ttl_seconds: Option<u32>,
 }
 
@@ -81,6 +95,45 @@ pub struct MintRequest {
 pub struct Minted {
     pub device: Enrolled,
     pub expires_at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct DeviceInfo {
+    pub id: Uuid,
+    pub name: String,
+    pub user: String,
+    pub created_at: Timestamp,
+    pub last_upload_at: Option<Timestamp>,
+    /// Set for a minted token.
+    pub expires_at: Option<Timestamp>,
+    pub revoked: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Devices {
+    pub devices: Vec<DeviceInfo>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Rotated {
+    pub credential: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct PasswordChange {
+    pub current: String,
+    pub new: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct PasswordReset {
+    pub token: String,
+    pub password: String,
 }
 
 /// What a device needs to tell whether it and the server agree.

@@ -7,6 +7,7 @@ pub mod identity;
 pub mod limits;
 pub mod mcp;
 mod names;
+pub mod policy;
 pub mod presence;
 mod problem;
 pub mod query;
@@ -17,4 +18,4 @@ pub mod sync;
 pub mod text;
 
 pub use names::{Agent, Kind, SourceRole, UnknownName};
-pub use problem::{Code, Problem};
+pub use problem::{Code, FieldError, Problem};

@@ -30,6 +30,9 @@ pub struct Sighting {
     /// By the device's clock. It only orders one device's sightings.
     pub observed_at: Timestamp,
     pub place: Option<Place>,
+    /// The person's own rules keep the session to themselves.
+    #[serde(default)]
+    pub private: bool,
     /// Unless it is repeated by then, the session's presence is unknown, which is not ended.
     pub valid_for_seconds: u32,
 }

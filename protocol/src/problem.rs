@@ -12,7 +12,11 @@ named_enum! {
         BadCursor = "bad_cursor",
         TooLarge = "too_large",
         Unauthorized = "unauthorized",
+        /// The device has been revoked, or its person deactivated.
+        Revoked = "revoked",
         Forbidden = "forbidden",
+        QuotaExceeded = "quota_exceeded",
+        PreconditionFailed = "precondition_failed",
         NotFound = "not_found",
         MethodNotAllowed = "method_not_allowed",
         Ambiguous = "ambiguous",
@@ -26,6 +30,8 @@ named_enum! {
         BadConfiguration = "bad_configuration",
         /// The device got no answer from the server.
         Unreachable = "unreachable",
+        /// The person has paused uploads.
+        Paused = "paused",
         /// A local file could not be read or written.
         Io = "io",
     }
@@ -35,11 +41,12 @@ impl Code {
     pub fn http_status(self) -> u16 {
         match self {
             Self::BadRequest | Self::BadPattern | Self::BadCursor | Self::PasswordRequired => 400,
-            Self::Unauthorized | Self::NotEnrolled => 401,
-            Self::Forbidden => 403,
+            Self::Unauthorized | Self::Revoked | Self::NotEnrolled => 401,
+            Self::Forbidden | Self::QuotaExceeded => 403,
+            Self::PreconditionFailed => 412,
             Self::NotFound => 404,
             Self::MethodNotAllowed => 405,
-            Self::Ambiguous | Self::Conflict => 409,
+            Self::Ambiguous | Self::Conflict | Self::Paused => 409,
             Self::TooLarge => 413,
             Self::Internal | Self::BadConfiguration | Self::Io => 500,
             Self::Unavailable | Self::Unreachable => 503,
@@ -48,7 +55,13 @@ impl Code {
 
     /// An error whose detail says what happened, and whose hint says what to do next.
     pub fn because(self, detail: impl Into<String>, hint: impl Into<String>) -> Problem {
-        Problem { code: self, status: self.http_status(), detail: detail.into(), hint: hint.into() }
+        Problem {
+            code: self,
+            status: self.http_status(),
+            detail: detail.into(),
+            hint: hint.into(),
+            errors: Vec::new(),
+        }
     }
 }
 
@@ -64,6 +77,16 @@ pub struct Problem {
     pub detail: String,
     /// What to do next.
     pub hint: String,
+    /// One for each wrong field of a document.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<FieldError>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct FieldError {
+    pub field: String,
+    pub message: String,
 }
 
 impl Problem {

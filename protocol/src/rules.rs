@@ -1,13 +1,71 @@
-//! Path rules: which directories and repositories a device must not ship sessions from.
+//! Path rules: how far a session may go, by the directories and repositories that it names.
 
 use std::fmt;
 
 use crate::sync::Place;
 use crate::{directories, repo};
 
+crate::names::named_enum! {
+    /// How far a session may go, from the laxest to the strictest.
+    Mode as "mode" {
+        Allow = "allow",
+        /// Uploaded, and seen by its owner alone.
+        Private = "private",
+        /// Only to the device's own personal server.
+        Local = "local",
+        Deny = "deny",
+    }
+}
+
+/// A mode, and the rule or setting that gave it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Verdict {
+    pub mode: Mode,
+    pub rule: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub rules: Vec<Rule>,
+    /// For a place that no rule covers.
+    pub default: Mode,
+    /// For a session that names no place.
+    pub unplaced: Mode,
+}
+
+impl Rules {
+    pub fn allows_all(&self) -> bool {
+        self.rules
+            .iter()
+            .map(|rule| rule.mode)
+            .chain([self.default, self.unplaced])
+            .all(|mode| mode == Mode::Allow)
+    }
+
+    /// The strictest verdict on any of a session's places.
+    pub fn judge(&self, places: &[Place]) -> Verdict {
+        // A link is judged at both ends, so that it cannot lend one folder another's permission.
+        let ends = places.iter().flat_map(|place| {
+            let far_end =
+                place.resolved.clone().map(|directory| Place { directory, ..place.clone() });
+            [place.clone()].into_iter().chain(far_end)
+        });
+        let verdicts = ends.map(|place| {
+            match self.rules.iter().filter(|rule| rule.covers(&place)).max_by_key(|rule| rule.mode)
+            {
+                Some(rule) => Verdict { mode: rule.mode, rule: rule.to_string() },
+                None => Verdict { mode: self.default, rule: format!("default {}", self.default) },
+            }
+        });
+        verdicts
+            .max()
+            .unwrap_or(Verdict { mode: self.unplaced, rule: format!("unplaced {}", self.unplaced) })
+    }
+}
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RuleError {
-    #[error("`{0}` is no mode; write `deny PATTERN`")]
+    #[error("`{0}` is no mode; write allow, private, local or deny, then a pattern")]
     Mode(String),
     #[error("the rule has no pattern")]
     NoPattern,
@@ -19,9 +77,10 @@ enum Target {
     Repo,
 }
 
-/// `deny PATTERN`. A pattern covers all below it, and one that is not absolute does at any depth.
+/// `MODE PATTERN`. A pattern covers all below it, and one that is not absolute does at any depth.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rule {
+    pub mode: Mode,
     written: String,
     target: Target,
     segments: Vec<Vec<char>>,
@@ -35,9 +94,7 @@ impl Rule {
             return Ok(None);
         }
         let (mode, written) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        if !mode.eq_ignore_ascii_case("deny") {
-            return Err(RuleError::Mode(mode.into()));
-        }
+        let mode = mode.parse().map_err(|_| RuleError::Mode(mode.into()))?;
         let written =
             written.split(" #").next().unwrap_or_default().trim().trim_matches(['"', '\'']);
         let (target, pattern) = match written.split_at_checked(5) {
@@ -58,6 +115,7 @@ impl Rule {
         }
         let anywhere = if directories::is_absolute(&pattern) { "" } else { "**/" };
         Ok(Some(Self {
+            mode,
             written: written.into(),
             target,
             segments: segments(&format!("{anywhere}{pattern}/**")),
@@ -82,7 +140,7 @@ impl Rule {
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "deny {}", self.written)
+        write!(f, "{} {}", self.mode, self.written)
     }
 }
 
@@ -151,6 +209,20 @@ mod tests {
         for (rule, directory, expected) in cases {
             assert_eq!(covers(rule, directory), expected, "{rule} on {directory}");
         }
+    }
+
+    #[test]
+    fn the_strictest_verdict_on_any_place_wins() {
+        let rules = ["allow /work", "deny /work/vault", "private /work/vault/open"]
+            .map(|it| Rule::parse(it, "/").unwrap().unwrap());
+        let rules = Rules { rules: rules.into(), default: Mode::Private, unplaced: Mode::Local };
+        let place = |directory: &str| Place { directory: directory.into(), ..Place::default() };
+        let link = Place { resolved: Some("/home/diary".into()), ..place("/work/link") };
+        assert_eq!(rules.judge(&[place("/work/shop")]).rule, "allow /work");
+        assert_eq!(rules.judge(&[place("/work/shop"), place("/tmp")]).rule, "default private");
+        assert_eq!(rules.judge(&[place("/work/vault/open")]).rule, "deny /work/vault");
+        assert_eq!(rules.judge(&[link]).mode, Mode::Private);
+        assert_eq!(rules.judge(&[]).rule, "unplaced local");
     }
 
     #[test]

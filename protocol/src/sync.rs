@@ -50,6 +50,8 @@ pub struct Position {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Place {
     pub directory: String,
+    /// The directory with its links followed, where that differs.
+    pub resolved: Option<String>,
     /// The root of the work tree that holds the directory.
     pub worktree: Option<String>,
     /// The main checkout, which differs for a linked worktree.
@@ -68,6 +70,12 @@ pub struct Append {
     pub to: Position,
     pub modified_at: Timestamp,
     pub places: Vec<Place>,
+    /// What `~` stands for in the organization's rules.
+    #[serde(default)]
+    pub home: Option<String>,
+    /// The person's own rules keep the session to themselves.
+    #[serde(default)]
+    pub private: bool,
     /// The size of this append's zstd frame.
     pub frame_bytes: u32,
 }
@@ -126,6 +134,8 @@ pub enum Receipt {
     Elsewhere {
         position: Position,
     },
+    /// The organization's policy keeps this session off the server.
+    Withheld,
     Refused {
         problem: Problem,
     },
@@ -138,6 +148,12 @@ pub struct Receipts {
     pub receipts: Vec<Receipt>,
 }
 
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct SourceKeys {
+    pub keys: Vec<String>,
+}
+
 named_enum! {
     /// How far an uploaded source has come.
     Stage as "stage" {
@@ -145,6 +161,8 @@ named_enum! {
         Quarantined = "quarantined",
         Parsed = "parsed",
         Searchable = "searchable",
+        /// Whatever more is sent is dropped.
+        Erased = "erased",
     }
 }
 
@@ -191,7 +209,16 @@ mod tests {
             role: SourceRole::Transcript,
         };
         let modified_at = Timestamp::UNIX_EPOCH;
-        Append { source, from: at(from), to: at(to), modified_at, places: vec![], frame_bytes: 3 }
+        Append {
+            source,
+            from: at(from),
+            to: at(to),
+            modified_at,
+            places: vec![],
+            home: None,
+            private: false,
+            frame_bytes: 3,
+        }
     }
 
     #[test]

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::archive::Objects;
+use crate::audit::Reads;
 use crate::db::Db;
+use crate::identity::enrollment::Address;
+use crate::identity::tokens::SigningKey;
 use crate::indexing::Indexes;
 
 pub type App = Arc<Shared>;
@@ -23,6 +26,10 @@ pub struct Shared {
     pub upload_memory: Semaphore,
     /// One permit for each upload being decompressed and checked.
     pub upload_checks: Semaphore,
-    pub public_url: String,
+    pub policy_changed: watch::Sender<()>,
+    pub erasure_wanted: Notify,
+    pub reads: Reads,
+    pub signing_key: SigningKey,
+    pub address: Address,
     pub stopping: CancellationToken,
 }

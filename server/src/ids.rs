@@ -22,6 +22,7 @@ id! {
     OrgId(Uuid);
     UserId(Uuid);
     DeviceId(Uuid);
+    CredentialId(Uuid);
     ObjectId(Uuid);
     SessionId(i64);
     SourceId(i64);

@@ -3,8 +3,10 @@
 mod api;
 mod app;
 mod archive;
+mod audit;
 mod commands;
 mod db;
+mod erasure;
 mod error;
 mod identity;
 mod ids;
@@ -12,9 +14,11 @@ mod indexing;
 mod mcp;
 mod paging;
 mod parse;
+mod policy;
 mod presence;
 mod queue;
 mod retrieval;
+mod times;
 
 use std::process::ExitCode;
 

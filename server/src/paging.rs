@@ -17,6 +17,7 @@ pub enum List {
     Read = b'r',
     Diagnostics = b'd',
     Quarantine = b'q',
+    Audit = b'a',
 }
 
 impl List {

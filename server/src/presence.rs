@@ -8,6 +8,8 @@ use crate::archive::register;
 use crate::db::{Db, TenantTx, Time};
 use crate::error::Result;
 use crate::identity::Device;
+use crate::policy::{self, standing};
+use rookery_protocol::identity::Visibility;
 
 const LONGEST_VALIDITY_SECONDS: u32 = 3600;
 
@@ -23,14 +25,18 @@ pub async fn report(db: &Db, device: Device, Sightings { sessions }: Sightings) 
     // One session at a time, so that this never holds one row while it waits for another.
     for sighting in sessions {
         let mut tx = db.begin(device.org).await?;
-        record(&mut tx, device, &sighting).await?;
-        tx.commit().await?;
+        if record(&mut tx, device, &sighting).await? != Visibility::Hidden {
+            tx.commit().await?;
+        }
     }
     Ok(())
 }
 
-async fn record(tx: &mut TenantTx, device: Device, sighting: &Sighting) -> Result<()> {
+async fn record(tx: &mut TenantTx, device: Device, sighting: &Sighting) -> Result<Visibility> {
+    let policy = policy::hold(tx).await?.policy;
     let session = register::session(tx, device, sighting.agent, &sighting.session_id, None).await?;
+    let keep = sqlx::query("update sessions set kept_private = kept_private or $2 where id = $1");
+    keep.bind(session).bind(sighting.private).execute(tx.conn()).await?;
     register::places(tx, session, sighting.place.as_slice()).await?;
     let place = sighting.place.as_ref();
     // Until it has a transcript, a session is listed only while it runs.
@@ -58,5 +64,5 @@ async fn record(tx: &mut TenantTx, device: Device, sighting: &Sighting) -> Resul
     .bind(place.and_then(|it| it.remote.as_ref().or(it.checkout.as_ref())))
     .execute(tx.conn())
     .await?;
-    Ok(())
+    Ok(standing::settle(tx, &policy, session).await?.visibility)
 }

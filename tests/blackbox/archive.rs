@@ -68,6 +68,20 @@ fn the_server_redacts_and_checks_for_itself() {
 }
 
 #[test]
+fn the_server_enforces_policy_on_a_device_that_ignores_it() {
+    let (server, ana, bo) = team_of_two();
+    ana.set_policy(json!({ "path_rules": ["deny /gone"] }));
+    let denied = Claude::new("s1").user(&noise(1, 100_000));
+    let receipts =
+        upload(&server, &bo, &[&append("s1", (0, 0), (1, denied.len()), denied.as_bytes())]).body;
+    assert_eq!(column(&receipts["receipts"], "outcome"), ["withheld"]);
+    assert_eq!(
+        (server.sql("select count(*) from sessions").as_str(), server.objects().len()),
+        ("0", 0)
+    );
+}
+
+#[test]
 fn upkeep_compacts_prunes_and_sweeps_without_changing_an_answer() {
     let (mut server, laptop) = team();
     let mut live = laptop.prompts("live", &["one"]);

@@ -23,18 +23,34 @@ fn a_rule_withholds_a_session_with_all_that_goes_with_it() {
         ".claude/projects/-gone-shop/strayed/subagents/agent-kid.jsonl",
         Claude::new("kid").user("secret"),
     );
+    let (mut parent, mut child) = (Codex::new(1), Codex::new(2));
+    laptop.write(
+        &parent.path(),
+        parent.record("session_meta", json!({ "id": parent.id, "cwd": strayed.cwd })),
+    );
+    laptop.write(
+        &child.path(),
+        child.record(
+            "session_meta",
+            json!({ "id": child.id, "cwd": "/open", "parent_thread_id": parent.id }),
+        ),
+    );
+    laptop.write(
+        ".claude/projects/-gone-shop/deleted/tool-results/orphan.txt",
+        "from who knows where",
+    );
     laptop.prompts("open", &["shared"]);
 
-    assert_eq!(laptop.sync()["withheld"], 3);
+    assert_eq!(laptop.sync()["withheld"], 6);
     let input = json!({ "hook_event_name": "UserPromptSubmit", "session_id": "unborn", "cwd": strayed.cwd });
     laptop.pipe(&["hook", "--agent", "claude"], &input.to_string()).exits(0);
     assert_eq!(server.sql("select native_id from sessions"), "open");
     let status = laptop.json(&["status"]);
     assert_eq!(
         (&status["withheld_by"], &status["files"]["waiting"]),
-        (&json!({ "deny ~/Clients": 3 }), &json!(0))
+        (&json!({ "deny ~/Clients": 5, "unplaced deny": 1 }), &json!(0))
     );
-    assert!(laptop.run(&["status"]).text().contains("3 by `deny ~/Clients`"));
+    assert!(laptop.run(&["status"]).text().contains("5 by `deny ~/Clients`"));
 
     laptop.write(RULES, "\ndney ~/Clients\n");
     laptop.run(&["sync"]).fails_with("line 2: `dney` is no mode");

@@ -124,7 +124,7 @@ fn a_hook_exits_0_in_silence_whatever_happens() {
 #[test]
 fn a_token_in_the_environment_is_all_that_a_sandbox_needs() {
     let (server, laptop) = team();
-    let token = laptop.run(&["token", "mint", "--label", "ci", "--ttl", "2d"]).text();
+    let token = laptop.run(&["token", "mint", "--label", "ci", "--ttl", "2h"]).text();
     let sandbox = Device::new();
     // Nothing can be written below a file, whoever asks.
     sandbox.write(".local", "");
@@ -145,10 +145,8 @@ fn a_token_in_the_environment_is_all_that_a_sandbox_needs() {
     assert!(!sandbox.path(".config").exists());
 
     in_sandbox(&["token", "mint"], "").fails_with("cannot mint");
-    server.sql(
-        "update credentials set expires_at = now() where expires_at > now() + interval '47 hours'",
-    );
-    in_sandbox(&["sync"], "").fails_with("expired");
+    server.sql("update devices set revoked_at = now() where name = 'laptop'");
+    in_sandbox(&["sync"], "").fails_with("revoked");
     run(sandbox.command(&["sync"]).env("ROOKERY_TOKEN", "rkt_oops"), "")
         .fails_with("ROOKERY_TOKEN is not a whole token");
 }

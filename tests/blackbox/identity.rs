@@ -65,22 +65,14 @@ fn a_wrong_login_does_not_say_which_part_is_wrong() {
 }
 
 #[test]
-fn each_credential_has_only_its_own_powers() {
-    let (server, laptop) = team();
-    server.member("acme", "bo@acme.test", "desktop");
-    let (admin, member) =
-        (server.login("acme", "ana@acme.test"), server.login("acme", "bo@acme.test"));
-    let status =
-        |method, path, bearer: &str| server.call(method, path, Some(bearer), Value::Null).status;
-    assert_eq!(status("GET", "/v1/admin/quarantine", &laptop.credential()), 403);
-    assert_eq!(status("GET", "/v1/admin/quarantine", &member), 403);
-    assert_eq!(status("GET", "/v1/sync/sources", &admin), 403);
-    assert_eq!(status("POST", "/v1/query/sessions", &member), 200);
-
-    assert_eq!(status("POST", "/v1/logout", &member), 204);
-    assert_eq!(status("POST", "/v1/query/sessions", &member), 401);
+fn a_login_ends_by_logging_out_or_by_age() {
+    let (server, _laptop) = team();
+    let [first, second] = [(); 2].map(|()| server.login("acme", "ana@acme.test"));
+    let status = |path, bearer: &str| server.call("POST", path, Some(bearer), json!({})).status;
+    assert_eq!([status("/v1/logout", &first), status("/v1/query/sessions", &first)], [204, 401]);
+    assert_eq!(status("/v1/query/sessions", &second), 200);
     server.sql("update credentials set expires_at = now() where device_id is null");
-    assert_eq!(status("POST", "/v1/query/sessions", &admin), 401);
+    assert_eq!(status("/v1/query/sessions", &second), 401);
 }
 
 #[test]

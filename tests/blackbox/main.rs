@@ -1,17 +1,21 @@
 //! Tests of the real binaries against real PostgreSQL. `tests/run` starts them.
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail by panicking")]
 
+mod access;
 mod archive;
 mod bad_input;
 mod caller;
 mod daemon;
 mod device_health;
+mod erasure;
 mod grep;
 mod harnesses;
 mod hooks;
 mod identity;
 mod mcp;
 mod operating;
+mod people;
+mod policy;
 mod queue;
 mod quickstart;
 mod reading;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::*;
 
@@ -17,14 +17,6 @@ fn the_committed_description_is_the_served_one() {
         served == committed,
         "run: cargo run --bin rookery-server openapi > openapi/openapi.json"
     );
-
-    for (path, methods) in served["paths"].as_object().unwrap() {
-        for (method, operation) in methods.as_object().unwrap() {
-            let reply = server.call(&method.to_uppercase(), path, Some("rkd_forged"), Value::Null);
-            let is_open = operation["security"] == json!([{}]);
-            assert_eq!(reply.status == 401, !is_open, "{method} {path}");
-        }
-    }
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn a_session_for_its_owner_alone_is_hidden_from_teammates() {
     teammate.prompts("own", &["common"]);
     teammate.sync();
     assert_eq!(teammate.grep(&["classified"]).len(), 1);
-    server.sql("update sessions set visibility = 'owner' where native_id = 'theirs'");
+    laptop.run(&["visibility", "theirs", "owner"]).exits(0);
     assert_blind(&teammate, &address);
     assert_eq!(laptop.grep(&["classified"]).len(), 1);
 }
@@ -70,7 +70,7 @@ fn row_level_security_binds_every_table_with_content() {
     server.org("globex");
     let unforced = "select string_agg(relname, ' ' order by relname) from pg_class
         where relkind = 'r' and relnamespace = 'public'::regnamespace and not (relrowsecurity and relforcerowsecurity)";
-    assert_eq!(server.sql(unforced), "_sqlx_migrations instance jobs orgs");
+    assert_eq!(server.sql(unforced), "_sqlx_migrations erasures instance jobs orgs");
     let owners = "select distinct rolname, rolsuper, rolbypassrls from pg_tables join pg_roles on rolname = tableowner where schemaname = 'public'";
     assert_eq!(server.sql(owners), "rookery_tenant|f|f");
 

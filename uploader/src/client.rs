@@ -62,6 +62,7 @@ impl Client {
             .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
             .http_status_as_error(false)
             .max_redirects(0)
+            .allow_non_standard_methods(true)
             .user_agent(concat!("rookery/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(CONNECT_PATIENCE));
         if is_loopback {
@@ -106,14 +107,38 @@ impl Client {
     }
 
     pub fn post<T: DeserializeOwned>(&self, path: &str, request: &impl Serialize) -> Result<T> {
-        self.parse(self.post_for(path, request, "application/json")?)
+        self.ask(Method::POST, path, request)
+    }
+
+    pub fn ask<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        request: &impl Serialize,
+    ) -> Result<T> {
+        self.parse(self.send_json(method, path, request, "application/json")?)
+    }
+
+    /// For a route that answers with nothing.
+    pub fn change(&self, method: Method, path: &str, request: &impl Serialize) -> Result<()> {
+        self.send_json(method, path, request, "*/*").map(drop)
     }
 
     /// A successful response in the type that `accept` names, still to be read.
     pub fn post_for(&self, path: &str, request: &impl Serialize, accept: &str) -> Result<Response> {
+        self.send_json(Method::POST, path, request, accept)
+    }
+
+    fn send_json(
+        &self,
+        method: Method,
+        path: &str,
+        request: &impl Serialize,
+        accept: &str,
+    ) -> Result<Response> {
         let body = serde_json::to_vec(request).unwrap_or_default();
         let headers = [("content-type", "application/json"), ("accept", accept)];
-        self.checked(self.send(Method::POST, path, &headers, &body[..])?)
+        self.checked(self.send(method, path, &headers, &body[..])?)
     }
 
     /// Any response, whatever its status.
@@ -196,4 +221,16 @@ fn retry_after(response: &Response) -> Option<Duration> {
         let until = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
         jiff::Timestamp::now().duration_until(until).try_into().ok()
     })
+}
+
+/// Text as one part of a URL, whatever it holds.
+pub fn segment(text: &str) -> String {
+    let spell = |byte: u8| {
+        if byte.is_ascii_alphanumeric() {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
+    text.bytes().map(spell).collect()
 }

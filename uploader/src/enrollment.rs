@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::{SignedDuration, Timestamp};
 use rookery_protocol::Code;
-use rookery_protocol::identity::Enrolled;
+use rookery_protocol::identity::{Enrolled, Rotated};
 use serde::{Deserialize, Serialize};
 
 use crate::client::Client;
 use crate::{Result, home};
 
+const ROTATE_AFTER: SignedDuration = SignedDuration::from_hours(24);
 const TOKEN_PREFIX: &str = "rkt_";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,6 +22,8 @@ pub struct Enrollment {
     pub device: Enrolled,
     /// Keys the hashes of unredacted bytes that the server keeps, so that it cannot guess at them.
     pub proof_key: String,
+    #[serde(default)]
+    issued_at: Timestamp,
     /// It came from `ROOKERY_TOKEN`, not from a file.
     #[serde(skip)]
     pub is_from_environment: bool,
@@ -28,7 +32,7 @@ pub struct Enrollment {
 impl Enrollment {
     pub fn new(url: String, device: Enrolled) -> Self {
         let proof_key = [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat();
-        Self { url, device, proof_key, is_from_environment: false }
+        Self { url, device, proof_key, issued_at: Timestamp::now(), is_from_environment: false }
     }
 
     /// The whole enrollment as one word, for `ROOKERY_TOKEN`.
@@ -92,4 +96,21 @@ impl Enrollment {
             .state_file("reached")
             .and_then(|it| home::write_private(&it, counter.to_string().as_bytes()));
     }
+}
+
+/// The old credential works until the new one is used, so a failure here costs nothing.
+pub fn rotate_if_due() -> Option<()> {
+    let due = || {
+        Enrollment::load().ok().filter(|it| {
+            !it.is_from_environment && it.issued_at.duration_until(Timestamp::now()) > ROTATE_AFTER
+        })
+    };
+    // Only the latest offer holds, so two processes must not each save their own.
+    let lock =
+        std::fs::File::create(due().and(Enrollment::path().ok())?.with_extension("lock")).ok()?;
+    lock.try_lock().ok()?;
+    let mut enrollment = due()?;
+    let Rotated { credential } = enrollment.client().ok()?.post("/v1/rotation", &()).ok()?;
+    (enrollment.device.credential, enrollment.issued_at) = (credential, Timestamp::now());
+    enrollment.save().ok()
 }

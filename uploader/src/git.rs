@@ -13,6 +13,9 @@ const WORKTREE_FOLDERS: &[&str] = &[".claude/worktrees", ".worktrees"];
 pub fn place(directory: &str) -> Place {
     let mut place = Place { directory: directory.into(), ..Place::default() };
     let path = Path::new(directory);
+    let resolved =
+        path.canonicalize().ok().filter(|resolved| path.is_absolute() && resolved != path);
+    place.resolved = resolved.map(|it| it.to_string_lossy().into_owned());
     let start = path
         .is_absolute()
         .then(|| path.canonicalize().ok().or_else(|| owner_of_gone_worktree(path)));

@@ -77,3 +77,10 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, remedy: &str) -> Result<Optio
     };
     serde_json::from_slice(json).map(Some).map_err(broken)
 }
+
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.map_err(io_problem("remove", path)),
+    }
+}

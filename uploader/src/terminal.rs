@@ -1,6 +1,6 @@
 //! Standard output carries data alone; everything else goes to standard error.
 
-use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::io::{self, BufRead, ErrorKind, IsTerminal, Read, Write};
 
 use rookery_protocol::identity::piped_password;
 use rookery_protocol::{Code, Problem};
@@ -35,13 +35,37 @@ pub fn report(
     print_line(&if json { serde_json::to_string(data).unwrap_or_default() } else { text() })
 }
 
+/// For a command whose only result is that it worked.
+pub fn done(json: bool, said: &str) -> Result<()> {
+    report(json, &serde_json::json!({}), || said.into())
+}
+
+pub fn ask(question: &str) -> String {
+    let (_, mut answer) = (write!(io::stderr(), "{question} "), String::new());
+    let _ = io::stdin().read_line(&mut answer);
+    answer.trim().into()
+}
+
+pub fn confirm(question: &str, already: bool) -> Result<()> {
+    if already
+        || (is_attended() && ask(&format!("{question} [y/N]")).to_lowercase().starts_with('y'))
+    {
+        return Ok(());
+    }
+    Err(Code::BadRequest.because(
+        "this was not confirmed, so nothing was done",
+        "answer y at a terminal, or pass `--yes`",
+    ))
+}
+
 pub fn is_attended() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
+/// The next line of standard input.
 pub fn piped_in_password() -> Result<String> {
     let mut piped = String::new();
-    io::stdin().take(64 * 1024).read_to_string(&mut piped).map_err(unreadable)?;
+    io::stdin().lock().take(64 * 1024).read_line(&mut piped).map_err(unreadable)?;
     Ok(piped_password(&piped).into())
 }
 

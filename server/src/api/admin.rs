@@ -2,7 +2,9 @@
 
 use axum::Json;
 use axum::extract::State;
-use rookery_protocol::admin::{Invite, InviteRequest, QuarantineList, ReleaseRequest, Released};
+use rookery_protocol::admin::{
+    AuditPage, AuditRequest, Invite, InviteRequest, QuarantineList, ReleaseRequest, Released,
+};
 use serde::Deserialize;
 
 use super::extract::{Body, Params};
@@ -50,4 +52,15 @@ pub async fn release(
     Body(request): Body<ReleaseRequest>,
 ) -> Result<Json<Released>> {
     held::release(&app.db, &admin, &request).await.map(Json)
+}
+
+/// List who did or read what, newest first.
+#[utoipa::path(post, path = "/v1/admin/audit", tag = "admin", request_body = AuditRequest,
+    responses((status = 200, description = "Done", body = AuditPage)))]
+pub async fn audit_log(
+    State(app): State<App>,
+    admin: Admin,
+    Body(request): Body<AuditRequest>,
+) -> Result<Json<AuditPage>> {
+    crate::audit::list(&app.db, &app.reads, &admin, &request).await.map(Json)
 }

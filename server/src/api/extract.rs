@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::identity::{Admin, Caller, Device};
+use crate::identity::{Admin, Caller, Device, LoggedIn, Person, authenticate};
 use crate::retrieval::Asker;
 
 const SEE_SPEC: &str = "/openapi.json describes the request";
@@ -25,7 +25,8 @@ impl FromRequestParts<App> for Caller {
         let bearer = header
             .and_then(|it| it.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let mut caller = Self::authenticate(&app.db, bearer.map(|(_, token)| token.trim())).await?;
+        let mut caller =
+            authenticate(&app.db, &app.signing_key, bearer.map(|(_, token)| token.trim())).await?;
         caller.session = parts
             .headers
             .get(CALLER_HEADER)
@@ -34,20 +35,24 @@ impl FromRequestParts<App> for Caller {
     }
 }
 
-impl FromRequestParts<App> for Admin {
-    type Rejection = Error;
+/// A handler says what it needs by the type that it takes.
+macro_rules! power {
+    ($($power:ident by $check:ident;)+) => {$(
+        impl FromRequestParts<App> for $power {
+            type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        Ok(Caller::from_request_parts(parts, app).await?.admin()?)
-    }
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+                Ok(Caller::from_request_parts(parts, app).await?.$check()?)
+            }
+        }
+    )+};
 }
 
-impl FromRequestParts<App> for Device {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        Ok(Caller::from_request_parts(parts, app).await?.device()?)
-    }
+power! {
+    Admin by admin;
+    LoggedIn by logged_in;
+    Person by person;
+    Device by device;
 }
 
 impl FromRequestParts<App> for Asker {
@@ -56,10 +61,9 @@ impl FromRequestParts<App> for Asker {
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let after =
             parts.headers.get(AFTER_HEADER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Ok(Self {
-            caller: Caller::from_request_parts(parts, app).await?,
-            after: after.unwrap_or(0),
-        })
+        let caller = Caller::from_request_parts(parts, app).await?;
+        caller.require(rookery_protocol::identity::Scope::Read)?;
+        Ok(Self { caller, after: after.unwrap_or(0) })
     }
 }
 
@@ -75,7 +79,7 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
             code.because(rejection.body_text(), format!("send at most {MAX_REQUEST_BYTES} bytes"))
         })?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let json = if json.trim_ascii().is_empty() { b"{}" } else { json };
+
         let unusable =
             |error| Code::BadRequest.because(format!("the request is unusable: {error}"), SEE_SPEC);
         Ok(Self(serde_json::from_slice(json).map_err(unusable)?))
@@ -91,6 +95,22 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
         Ok(Self(
             query.map_err(|rejection| Code::BadRequest.because(rejection.body_text(), SEE_SPEC))?.0,
+        ))
+    }
+}
+
+/// The one variable part of a route's path.
+pub struct Segment(pub String);
+
+impl FromRequestParts<App> for Segment {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let segment = axum::extract::Path::from_request_parts(parts, app).await;
+        Ok(Self(
+            segment
+                .map_err(|rejection| Code::BadRequest.because(rejection.body_text(), SEE_SPEC))?
+                .0,
         ))
     }
 }

@@ -11,7 +11,7 @@ use super::extract::Body;
 use crate::app::App;
 use crate::error::Result;
 use crate::identity::login::{log_in, log_out};
-use crate::identity::{Caller, enrollment, tokens};
+use crate::identity::{Caller, LoggedIn, enrollment, tokens};
 
 /// Trade a password for a token that lasts a day.
 #[utoipa::path(post, path = "/v1/login", tag = "identity", security(()), request_body = LoginRequest,
@@ -25,8 +25,8 @@ pub async fn login(
 
 /// End the calling login.
 #[utoipa::path(post, path = "/v1/logout", tag = "identity", responses((status = 204, description = "Logged out")))]
-pub async fn logout(State(app): State<App>, caller: Caller) -> Result<StatusCode> {
-    log_out(&app.db, &caller).await.map(|()| StatusCode::NO_CONTENT)
+pub async fn logout(State(app): State<App>, person: LoggedIn) -> Result<StatusCode> {
+    log_out(&app.db, &person).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Trade a single-use enrollment token for a device's credential.
@@ -47,5 +47,5 @@ pub async fn mint(
     caller: Caller,
     Body(request): Body<MintRequest>,
 ) -> Result<Json<Minted>> {
-    tokens::mint(&app.db, &caller, &request).await.map(Json)
+    tokens::mint(&app, &caller, &request).await.map(Json)
 }

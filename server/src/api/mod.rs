@@ -1,8 +1,11 @@
 //! The REST door. A handler unpacks, calls the function that does the job, and packs.
 
 mod admin;
+mod erasure;
 mod extract;
 mod identity;
+mod people;
+mod policy;
 mod presence;
 mod problem;
 mod query;
@@ -39,6 +42,32 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(query::read))
         .routes(routes!(query::raw))
         .routes(routes!(query::diagnostics))
+        .routes(routes!(people::list_devices, people::add_device))
+        .routes(routes!(people::rename_device, people::revoke_device))
+        .routes(routes!(people::rotate))
+        .routes(routes!(people::change_password))
+        .routes(routes!(people::reset_password))
+        .routes(routes!(people::list_teams))
+        .routes(routes!(people::set_team, people::delete_team))
+        .routes(routes!(people::list_users))
+        .routes(routes!(people::change_user))
+        .routes(routes!(people::offer_reset))
+        .routes(routes!(people::add_service))
+        .routes(routes!(people::list_all_devices))
+        .routes(routes!(people::revoke_any_device))
+        .routes(routes!(policy::current))
+        .routes(routes!(policy::get_policy, policy::put_policy))
+        .routes(routes!(policy::dry_run))
+        .routes(routes!(policy::choose_audience))
+        .routes(routes!(policy::withheld))
+        .routes(routes!(erasure::own_session))
+        .routes(routes!(erasure::withdraw))
+        .routes(routes!(erasure::any_session))
+        .routes(routes!(erasure::everything_of))
+        .routes(routes!(erasure::hidden))
+        .routes(routes!(erasure::erasure_state))
+        .routes(routes!(query::export))
+        .routes(routes!(admin::audit_log))
         .routes(routes!(admin::invite))
         .routes(routes!(admin::quarantine))
         .routes(routes!(admin::release))

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use rookery_protocol::{Code, Problem};
+use rookery_protocol::{Code, FieldError, Problem};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 use utoipa::{PartialSchema, ToSchema};
 
@@ -18,7 +18,9 @@ impl IntoResponse for Error {
         let status =
             StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let advice = match problem.code {
-            Code::Unauthorized => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
+            Code::Unauthorized | Code::Revoked => {
+                Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
+            }
             Code::Unavailable => Some([(RETRY_AFTER, HeaderValue::from(2))]),
             _ => None,
         };
@@ -40,6 +42,7 @@ pub fn describe_errors(api: &mut OpenApi) {
     schemas.extend([
         (Problem::name().into(), Problem::schema()),
         (Code::name().into(), Code::schema()),
+        (FieldError::name().into(), FieldError::schema()),
     ]);
     let content = Content::new(Some(Ref::from_schema_name(Problem::name())));
     let response =

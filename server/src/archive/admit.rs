@@ -1,5 +1,6 @@
 //! Admission: an append, its chunk and its parse job commit together or not at all.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,7 +16,10 @@ use crate::db::{TenantTx, Time};
 use crate::error::{Error, Result};
 use crate::identity::Device;
 use crate::ids::{SessionId, SourceId};
+use crate::policy::quota::Allowance;
+use crate::policy::{self, standing};
 use crate::queue::{self, Priority};
+use rookery_protocol::identity::Visibility;
 
 /// Smaller frames rest in PostgreSQL, where a live append costs no object of its own.
 const SMALLEST_OBJECT: usize = 32 * 1024;
@@ -30,6 +34,15 @@ pub async fn upload(app: &App, device: Device, body: Bytes) -> Result<Receipts> 
     let checked = tokio::task::spawn_blocking(move || check_upload(&body)).await??;
     drop(turn);
 
+    let mut tx = app.db.begin(device.org).await?;
+    let policy = policy::read(&mut tx).await?.policy;
+    let allowance = &Allowance::of(&mut tx, &policy, device.owner).await?;
+    if let Some(home) = checked.iter().flatten().find_map(|it| it.append.home.as_ref()) {
+        let note = sqlx::query("update devices set home = $2 where id = $1 and home <> $2");
+        note.bind(device.id).bind(home).execute(tx.conn()).await?;
+    }
+    tx.commit().await?;
+
     // Appends to one source keep their order; different sources overlap their waits for the disk.
     let mut runs: Vec<Vec<Result<Checked>>> = Vec::new();
     for next in checked {
@@ -39,15 +52,22 @@ pub async fn upload(app: &App, device: Device, body: Bytes) -> Result<Receipts> 
             _ => runs.push(vec![next]),
         }
     }
-    let stored = stream::iter(runs).map(|run| store_run(app, device, run)).buffered(STORED_AT_ONCE);
+    let stored = stream::iter(runs)
+        .map(|run| store_run(app, device, allowance, run))
+        .buffered(STORED_AT_ONCE);
     let runs: Vec<Result<Vec<Receipt>>> = stored.collect().await;
     Ok(Receipts { receipts: runs.into_iter().collect::<Result<Vec<_>>>()?.concat() })
 }
 
-async fn store_run(app: &App, device: Device, run: Vec<Result<Checked>>) -> Result<Vec<Receipt>> {
+async fn store_run(
+    app: &App,
+    device: Device,
+    allowance: &Allowance,
+    run: Vec<Result<Checked>>,
+) -> Result<Vec<Receipt>> {
     let mut receipts = Vec::with_capacity(run.len());
     for checked in run {
-        let stored = async { store(app, device, checked?).await };
+        let stored = async { store(app, device, allowance, checked?).await };
         let late = || Code::Unavailable.because("storing took too long", "try again shortly");
         match tokio::time::timeout(STORE_DEADLINE, stored).await.map_err(|_| late())? {
             Ok(receipt) => receipts.push(receipt),
@@ -58,28 +78,72 @@ async fn store_run(app: &App, device: Device, run: Vec<Result<Checked>>) -> Resu
     Ok(receipts)
 }
 
-async fn store(app: &App, device: Device, checked: Checked) -> Result<Receipt> {
+async fn store(
+    app: &App,
+    device: Device,
+    allowance: &Allowance,
+    checked: Checked,
+) -> Result<Receipt> {
     let Checked { append, range, frame } = checked;
-    let frame = match frame.len() {
+    allowance.spend(frame.len())?;
+    let (frame, object) = match frame.len() {
         bytes @ SMALLEST_OBJECT.. => {
-            Frame::Object { id: app.objects.put(device.org, frame).await?, bytes }
+            let id = app.objects.put(device.org, frame).await?;
+            (Frame::Object { id, bytes }, Some(id))
         }
-        _ => Frame::Resting(frame),
+        _ => (Frame::Resting(frame), None),
     };
-    let mut tx = app.db.begin(device.org).await?;
-    let held = lock_source(&mut tx, device, &append).await?;
-    if held.position() != append.from {
-        drop(tx);
-        if let Frame::Object { id, .. } = frame {
-            app.objects.delete(device.org, id).await?;
-        }
-        return Ok(Receipt::Elsewhere { position: held.position() });
+    let (receipt, is_kept) =
+        admit(app.db.begin(device.org).await?, device, &append, range, frame).await?;
+    if let Some(object) = object.filter(|_| !is_kept) {
+        app.objects.delete(device.org, object).await?;
     }
-    if !range.is_empty() {
+    Ok(receipt)
+}
+
+/// Also says whether the frame was kept.
+async fn admit(
+    mut tx: TenantTx,
+    device: Device,
+    append: &Append,
+    range: Range<u64>,
+    frame: Frame,
+) -> Result<(Receipt, bool)> {
+    let policy = policy::hold(&mut tx).await?.policy;
+    let held = lock_source(&mut tx, device, append).await?;
+    if held.position() != append.from {
+        return Ok((Receipt::Elsewhere { position: held.position() }, false));
+    }
+    // A subagent that arrives after its parent was erased becomes a tombstone too.
+    let lock_session = sqlx::query_as(
+        "update sessions s set kept_private = $2, erased_at = coalesce(erased_at, (
+             select erased_at from sessions where native_id = s.within and owner_id = s.owner_id and agent = s.agent and within = ''
+         )) where id = $1 returning erased_at is not null, stamp > 0 or created_at < now()",
+    );
+    let (is_erased, is_known): (bool, bool) =
+        lock_session.bind(held.session_id).bind(append.private).fetch_one(tx.conn()).await?;
+    if is_erased {
+        sqlx::query("update sessions set visibility = 'hidden' where id = $1")
+            .bind(held.session_id)
+            .execute(tx.conn())
+            .await?;
+        advance(&mut tx, &held, append, "").await?;
+        return tx.commit().await.map(|()| (Receipt::Stored, false));
+    }
+    register::places(&mut tx, held.session_id, &append.places).await?;
+    if standing::settle(&mut tx, &policy, held.session_id).await?.visibility == Visibility::Hidden {
+        // What it had shipped before it strayed is now hidden. Of a new one, nothing is kept.
+        if is_known {
+            tx.commit().await?;
+        }
+        return Ok((Receipt::Withheld, false));
+    }
+    let is_kept = !range.is_empty();
+    if is_kept {
         let generation = append.to.generation.cast_signed();
         Chunk { source: held.id, generation, range, frame }.insert(&mut tx).await?;
     }
-    advance(&mut tx, &held, &append).await?;
+    advance(&mut tx, &held, append, &append.source.path).await?;
     let age = append.modified_at.duration_until(jiff::Timestamp::now()).unsigned_abs();
     let priority = if age < LIVE_FOR { Priority::Live } else { Priority::Backfill };
     queue::request_parse(&mut tx, held.session_id, priority).await?;
@@ -87,8 +151,7 @@ async fn store(app: &App, device: Device, checked: Checked) -> Result<Receipt> {
         queue::request_subagents(&mut tx, device.owner, &append.source.session_id, priority)
             .await?;
     }
-    tx.commit().await?;
-    Ok(Receipt::Stored)
+    tx.commit().await.map(|()| (Receipt::Stored, is_kept))
 }
 
 #[derive(sqlx::FromRow)]
@@ -144,7 +207,7 @@ async fn lock_source(tx: &mut TenantTx, device: Device, append: &Append) -> Resu
     }
 }
 
-async fn advance(tx: &mut TenantTx, held: &Held, append: &Append) -> Result<()> {
+async fn advance(tx: &mut TenantTx, held: &Held, append: &Append, path: &str) -> Result<()> {
     sqlx::query(
         "update sources set generation = $2, length = $3, proof = $4, path = $5,
              modified_at = $6, uploaded_at = now()
@@ -154,9 +217,9 @@ async fn advance(tx: &mut TenantTx, held: &Held, append: &Append) -> Result<()> 
     .bind(append.to.generation.cast_signed())
     .bind(append.to.length.cast_signed())
     .bind(&append.to.proof)
-    .bind(&append.source.path)
+    .bind(path)
     .bind(Time(append.modified_at))
     .execute(tx.conn())
     .await?;
-    register::places(tx, held.session_id, &append.places).await
+    Ok(())
 }

@@ -70,7 +70,8 @@ fn check(mut append: Append, frame: Bytes) -> Result<Checked> {
 fn check_names(append: &Append) -> Result<(), Problem> {
     let source = &append.source;
     let names = [&source.session_id, &append.to.proof].into_iter().chain(&source.within);
-    let paths = [&source.key, &source.path].map(|it| (it, MAX_PATH_BYTES));
+    let paths =
+        [&source.key, &source.path].into_iter().chain(&append.home).map(|it| (it, MAX_PATH_BYTES));
     let mut all = names.map(|it| (it, MAX_NAME_BYTES)).chain(paths);
     if !all.all(|(text, longest)| is_storable(text, longest)) || !are_storable(&append.places) {
         return Err(malformed("a name or path in it is empty, too long or holds NUL"));

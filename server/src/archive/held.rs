@@ -17,6 +17,7 @@ struct Row {
     length: i64,
     proof: String,
     stamp: i64,
+    is_erased: bool,
     /// Null when no job waits.
     quarantined: Option<bool>,
 }
@@ -25,15 +26,16 @@ pub async fn sources(app: &App, device: Device) -> Result<HeldSources> {
     let mut tx = app.db.begin(device.org).await?;
     let indexed = app.indexes.reached(device.org, &indexing::head(&mut tx).await?);
     let rows: Vec<Row> = sqlx::query_as(
-        "select f.key, f.generation, f.length, f.proof, s.stamp,
+        "select f.key, f.generation, f.length, f.proof, s.stamp, s.erased_at is not null as is_erased,
              (select j.quarantined_at is not null from jobs j where j.session_id = s.id) as quarantined
-         from sources f join sessions s on s.id = f.session_id where f.device_id = $1",
+         from sources f join sessions s on s.id = f.session_id where f.device_id = $1 and f.generation > 0",
     )
     .bind(device.id)
     .fetch_all(tx.conn())
     .await?;
     let sources = rows.into_iter().map(|row| HeldSource {
         stage: match row.quarantined {
+            _ if row.is_erased => Stage::Erased,
             Some(true) => Stage::Quarantined,
             Some(false) => Stage::Uploaded,
             None if row.stamp.cast_unsigned() > indexed => Stage::Parsed,

@@ -48,8 +48,8 @@ pub fn is_storable(text: &str, longest: usize) -> bool {
 }
 
 pub fn are_storable(places: &[Place]) -> bool {
-    places.iter().all(|Place { directory, worktree, checkout, remote }| {
-        [worktree, checkout, remote]
+    places.iter().all(|Place { directory, resolved, worktree, checkout, remote }| {
+        [resolved, worktree, checkout, remote]
             .into_iter()
             .flatten()
             .chain([directory])
@@ -65,8 +65,8 @@ pub async fn places(tx: &mut TenantTx, session: SessionId, places: &[Place]) -> 
         return Ok(());
     }
     sqlx::query(
-        "insert into places (session_id, directory, worktree, checkout, remote)
-         select $1, * from unnest($2::text[], $3::text[], $4::text[], $5::text[])
+        "insert into places (session_id, directory, worktree, checkout, remote, resolved)
+         select $1, * from unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[])
          on conflict (session_id, directory) do update set
              worktree = coalesce(places.worktree, excluded.worktree),
              checkout = coalesce(places.checkout, excluded.checkout),
@@ -79,6 +79,7 @@ pub async fn places(tx: &mut TenantTx, session: SessionId, places: &[Place]) -> 
     .bind(places.iter().map(|it| it.worktree.as_deref()).collect::<Vec<_>>())
     .bind(places.iter().map(|it| it.checkout.as_deref()).collect::<Vec<_>>())
     .bind(places.iter().map(|it| it.remote.as_deref()).collect::<Vec<_>>())
+    .bind(places.iter().map(|it| it.resolved.as_deref()).collect::<Vec<_>>())
     .execute(tx.conn())
     .await?;
     Ok(())

@@ -46,8 +46,13 @@ async fn compact_run(db: &Db, objects: &Objects, org: OrgId, run: Reader) -> Res
     let (source, generation, range) = (run.source, run.generation, run.range.clone());
     let plain = run.all(&mut db.begin(org).await?, objects).await?;
     let frame = tokio::task::spawn_blocking(move || compress(&plain)).await??;
-    let frame = Frame::Object { bytes: frame.len(), id: objects.put(org, frame).await? };
+    let (bytes, id) = (frame.len(), objects.put(org, frame).await?);
     let mut tx = db.begin(org).await?;
+    // An erasure takes this row first, so it sees either the old chunks or the new one.
+    sqlx::query("select from sources where id = $1 for share")
+        .bind(source)
+        .execute(tx.conn())
+        .await?;
     let replaced: i64 = sqlx::query_scalar(
         "with gone as (
              delete from chunks where source_id = $1 and generation = $2
@@ -61,12 +66,12 @@ async fn compact_run(db: &Db, objects: &Objects, org: OrgId, run: Reader) -> Res
     .bind(range.end.cast_signed())
     .fetch_one(tx.conn())
     .await?;
-    // Otherwise someone else got there first; the sweep will take the object.
-    if replaced.cast_unsigned() == range.end - range.start {
-        Chunk { source, generation, range, frame }.insert(&mut tx).await?;
-        tx.commit().await?;
+    if replaced.cast_unsigned() != range.end - range.start {
+        // Another server got there first, or an erasure did.
+        return objects.delete(org, id).await;
     }
-    Ok(())
+    Chunk { source, generation, range, frame: Frame::Object { id, bytes } }.insert(&mut tx).await?;
+    tx.commit().await
 }
 
 /// Drops each old generation that the next one contains whole.
@@ -110,16 +115,21 @@ async fn prune_generation(
         let shared = left.len().min(right.len());
         is_contained = shared > 0 && left.split_to(shared) == right.split_to(shared);
     }
-    sqlx::query(
-        "with dropped as (delete from chunks where $3 and source_id = $1 and generation = $2)
-         update sources set pruned_generation = greatest(pruned_generation, $2 + 1) where id = $1",
+    let dropped: Vec<Option<ObjectId>> = sqlx::query_scalar(
+        "with checked as (update sources set pruned_generation = greatest(pruned_generation, $2 + 1) where id = $1)
+         delete from chunks where $3 and source_id = $1 and generation = $2 returning object",
     )
     .bind(source)
     .bind(generation)
     .bind(is_contained)
-    .execute(tx.conn())
+    .fetch_all(tx.conn())
     .await?;
-    tx.commit().await
+    tx.commit().await?;
+    // Now, since an erasure could no longer find them.
+    for object in dropped.into_iter().flatten() {
+        objects.delete(org, object).await?;
+    }
+    Ok(())
 }
 
 /// Deletes old objects that no chunk names.

@@ -12,9 +12,9 @@ use crate::archive::tidy;
 use crate::error::Result;
 use crate::identity::orgs;
 use crate::ids::{OrgId, random};
-use crate::indexing;
 use crate::queue::workers::{Holder, Workers};
 use crate::queue::{self, Reparse};
+use crate::{erasure, indexing, policy};
 
 pub struct Background(JoinSet<()>);
 
@@ -45,6 +45,10 @@ impl Background {
         tasks.every(app, 5, "checking indexes", |app| async move {
             app.indexes.nudge_those_behind(&app.background_db).await
         });
+        tasks.every(app, 1, "recording reads", |app| async move {
+            app.reads.flush(&app.background_db).await
+        });
+        tasks.every(app, 0, "erasing", erase);
         tasks.every(app, 60, "compacting the archive", compact);
         tasks.every(app, 6 * 3600, "sweeping the archive", sweep);
         tasks.every(app, 6 * 3600, "queueing outdated sessions", reparse_outdated);
@@ -76,8 +80,12 @@ impl Background {
                         let failed = outcome
                             .inspect_err(|error| tracing::warn!(%error, "{name} failed"))
                             .is_err();
-                        sleep(Duration::from_secs(if failed { seconds.min(60) } else { seconds }))
-                            .await;
+                        sleep(Duration::from_secs(if failed {
+                            seconds.clamp(1, 60)
+                        } else {
+                            seconds
+                        }))
+                        .await;
                     }
                 })
                 .map(|_: Option<()>| ()),
@@ -94,7 +102,9 @@ impl Background {
 async fn listen(app: &App, holder: Holder) -> Result<PgListener> {
     let mut listener = app.db.listener().await?;
     sqlx::query("select pg_advisory_lock($1)").bind(holder).execute(&mut listener).await?;
-    listener.listen_all([queue::CHANNEL, indexing::CHANNEL]).await?;
+    listener
+        .listen_all([queue::CHANNEL, indexing::CHANNEL, policy::CHANNEL, erasure::CHANNEL])
+        .await?;
     Ok(listener)
 }
 
@@ -104,6 +114,8 @@ async fn relay(app: App, holder: Holder, mut listener: PgListener) {
         while let Ok(Some(notification)) = listener.try_recv().await {
             match (notification.channel(), notification.payload().parse()) {
                 (indexing::CHANNEL, Ok(org)) => app.indexes.nudge(OrgId(org)),
+                (policy::CHANNEL, _) => app.policy_changed.send_replace(()),
+                (erasure::CHANNEL, _) => app.erasure_wanted.notify_one(),
                 _ => app.jobs_changed.send_replace(()),
             }
         }
@@ -117,8 +129,15 @@ async fn relay(app: App, holder: Holder, mut listener: PgListener) {
     }
 }
 
+async fn erase(app: App) -> Result<()> {
+    erasure::job::run_pending(&app).await?;
+    let _ = timeout(Duration::from_secs(10), app.erasure_wanted.notified()).await;
+    Ok(())
+}
+
 async fn compact(app: App) -> Result<()> {
     for org in orgs::all(&app.background_db).await? {
+        erasure::whatever_is_due(&app.background_db, org).await?;
         tidy::prune(&app.background_db, &app.objects, org).await?;
         tidy::compact(&app.background_db, &app.objects, org).await?;
     }

@@ -11,7 +11,14 @@ use super::storage::Location;
 use super::up::{DEFAULT_LISTEN, public_url};
 use crate::db::Db;
 use crate::error::{Error, Result};
-use crate::identity::{enrollment, orgs};
+use crate::identity::{
+    enrollment::{self, Address},
+    orgs, passwords,
+};
+
+const DEFAULT_AUDIENCE: &str = r#"
+Everyone in the organization can read what its devices ship. To share only your own repositories:
+  echo '{"default_mode": "private", "path_rules": ["allow repo:github.com/OWNER/*"]}' | rookery admin policy set -"#;
 
 #[derive(Subcommand)]
 pub enum Org {
@@ -22,6 +29,14 @@ pub enum Org {
         #[arg(long, value_name = "EMAIL")]
         admin: String,
         /// Read the admin's password from standard input
+        #[arg(long)]
+        password_stdin: bool,
+    },
+    /// Make someone an active admin with a new password, when no admin can log in
+    Recover {
+        slug: String,
+        email: String,
+        /// Read the password from standard input
         #[arg(long)]
         password_stdin: bool,
     },
@@ -52,16 +67,31 @@ impl Org {
             Self::Create { token, admin, password_stdin } => {
                 let password = read_password(password_stdin)?;
                 let create = async |db: &Db| {
-                    orgs::create(db, &token.slug, &admin, password, &token.url(db).await?).await
+                    orgs::create(db, &token.slug, &admin, password, &token.address(db).await?).await
                 };
-                token.print(&location.with_db(create).await?)
+                token.print(&location.with_db(create).await?)?;
+                eprintln!("{DEFAULT_AUDIENCE}");
+                Ok(())
+            }
+            Self::Recover { slug, email, password_stdin } => {
+                let password = read_password(password_stdin)?;
+                let recover = async |db: &Db| {
+                    passwords::recover(db, orgs::named(db, &slug).await?, &email, password).await
+                };
+                location.with_db(recover).await?;
+                super::print(&format!("{email} can log in to `{slug}` as an admin."))
             }
             Self::Invite { token, email, role } => {
                 let invite = async |db: &Db| {
-                    let url = token.url(db).await?;
+                    let address = token.address(db).await?;
                     let mut tx = db.begin(orgs::named(db, &token.slug).await?).await?;
-                    let invite =
-                        enrollment::issue(&mut tx, &InviteRequest { email, role }, &url).await?;
+                    let invite = enrollment::issue(
+                        &mut tx,
+                        crate::audit::Actor::default(),
+                        &InviteRequest { email, role },
+                        &address,
+                    )
+                    .await?;
                     tx.commit().await.map(|()| invite)
                 };
                 token.print(&location.with_db(invite).await?)
@@ -71,10 +101,12 @@ impl Org {
 }
 
 impl TokenOptions {
-    async fn url(&self, db: &Db) -> Result<String> {
+    async fn address(&self, db: &Db) -> Result<Address> {
         let query = sqlx::query_scalar("select public_url from instance");
         let recorded: Option<String> = query.fetch_one(db.outside_tenants()).await?;
-        Ok(self.public_url.clone().or(recorded).unwrap_or(format!("http://{DEFAULT_LISTEN}")))
+        let url =
+            self.public_url.clone().or(recorded).unwrap_or(format!("http://{DEFAULT_LISTEN}"));
+        Ok(Address { url, pin: None })
     }
 
     fn print(&self, Invite { enroll_token, expires_at }: &Invite) -> Result<()> {

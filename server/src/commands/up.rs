@@ -10,7 +10,7 @@ use clap::Args;
 use rookery_protocol::Code;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
@@ -21,7 +21,10 @@ use super::background::Background;
 use super::storage::{Location, Storage, create_private_folder};
 use crate::app::{App, Shared};
 use crate::archive::Objects;
+use crate::audit::Reads;
 use crate::error::{Error, Result};
+use crate::identity::enrollment::Address;
+use crate::identity::tokens::SigningKey;
 use crate::indexing::{Indexes, LANES};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7665";
@@ -106,10 +109,17 @@ impl Up {
             jobs_changed: watch::Sender::new(()),
             upload_memory: Semaphore::new(UPLOAD_MEMORY_KIB),
             upload_checks: Semaphore::new(cores.min(4)),
-            public_url: self.public_url.clone().unwrap_or(format!("http://{address}")),
+            policy_changed: watch::Sender::new(()),
+            erasure_wanted: Notify::new(),
+            reads: Reads::default(),
+            signing_key: SigningKey::load(&storage.db).await?,
+            address: Address {
+                url: self.public_url.clone().unwrap_or(format!("http://{address}")),
+                pin: None,
+            },
             stopping: stopping.clone(),
         });
-        let record = sqlx::query("update instance set public_url = $1").bind(&app.public_url);
+        let record = sqlx::query("update instance set public_url = $1").bind(&app.address.url);
         record.execute(app.db.outside_tenants()).await?;
 
         let background =
@@ -134,6 +144,9 @@ impl Up {
             () = keep_cluster => {}
         }
         background.finish(DRAIN).await;
+        if let Err(error) = app.reads.flush(&app.db).await {
+            tracing::error!(%error, "the last records of reads were lost");
+        }
         Ok(())
     }
 }

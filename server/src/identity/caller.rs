@@ -1,36 +1,49 @@
 //! Who is asking, and what their credential lets them do.
 
-use rookery_protocol::identity::Role;
+use jiff::Timestamp;
+use rookery_protocol::identity::{Role, Scope};
 use rookery_protocol::presence::CallingSession;
 use rookery_protocol::{Code, Problem};
 
-use super::secret::Secret;
-use crate::db::Db;
-use crate::error::Result;
-use crate::ids::{DeviceId, OrgId, UserId};
+use crate::audit::Actor;
+use crate::ids::{CredentialId, DeviceId, OrgId, UserId};
 
-/// A person, through their login or one of their devices.
-#[derive(Clone, Debug, sqlx::FromRow)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// A person who gave their password within the day.
+    Login,
+    /// A person's enrolled device.
+    Device,
+    /// A service account's device.
+    Service,
+    /// A short-lived token, which lives only as long as the credential that minted it.
+    Minted(Vec<Scope>),
+}
+
+#[derive(Clone, Debug)]
 pub struct Caller {
-    #[sqlx(rename = "org_id")]
     pub org: OrgId,
-    #[sqlx(rename = "user_id")]
     pub user: UserId,
-    #[sqlx(try_from = "String")]
-    role: Role,
-    #[sqlx(rename = "device_id")]
-    device: Option<DeviceId>,
-    pub(super) secret_hash: Vec<u8>,
-    expires: bool,
+    pub(super) role: Role,
+    pub(super) class: Class,
+    pub(super) device: Option<DeviceId>,
+    /// For a minted token, its parent.
+    pub(super) credential: CredentialId,
+    pub(super) expires_at: Option<Timestamp>,
     /// The session that the request says it comes from.
-    #[sqlx(skip)]
     pub session: Option<CallingSession>,
 }
 
 /// An admin who has logged in. A device is never one.
 pub struct Admin(pub Caller);
 
-/// An enrolled device.
+/// Someone who has logged in.
+pub struct LoggedIn(pub Caller);
+
+/// A person, through their login or one of their enrolled devices.
+pub struct Person(pub Caller);
+
+/// Something that may upload.
 #[derive(Clone, Copy)]
 pub struct Device {
     pub org: OrgId,
@@ -39,52 +52,68 @@ pub struct Device {
 }
 
 impl Caller {
-    pub async fn authenticate(db: &Db, bearer: Option<&str>) -> Result<Self> {
-        let refused = |detail| {
-            Code::Unauthorized
-                .because(detail, "log in again with `rookery login`, or enroll with a new token")
-        };
-        let unknown = || refused("the server does not know this credential, or it has expired");
-        let bearer = bearer.ok_or_else(|| refused("the request has no bearer token"))?;
-        let secret = Secret::parse(bearer).ok_or_else(unknown)?;
-        let mut tx = db.begin(secret.org).await?;
-        let caller = sqlx::query_as(
-            "select c.org_id, c.user_id, u.role, c.device_id, c.secret_hash,
-                 c.expires_at is not null as expires
-             from credentials c join users u on u.id = c.user_id
-             where c.secret_hash = $1 and (c.expires_at is null or c.expires_at > now())",
-        )
-        .bind(secret.hash())
-        .fetch_optional(tx.conn())
-        .await?;
-        Ok(caller.ok_or_else(unknown)?)
-    }
-
-    pub fn is_login(&self) -> bool {
-        self.device.is_none()
-    }
-
-    pub fn is_minted(&self) -> bool {
-        self.device.is_some() && self.expires
-    }
-
-    pub fn admin(self) -> Result<Admin, Problem> {
-        match (self.is_login(), self.role) {
-            (true, Role::Admin) => Ok(Admin(self)),
-            (true, Role::Member) => {
-                Err(Code::Forbidden.because("only an admin may do this", "ask an admin"))
-            }
-            (false, _) => Err(Code::Forbidden.because(
-                "a device's credential cannot administer",
-                "log in as an admin with `rookery login`",
-            )),
+    pub fn has(&self, scope: Scope) -> bool {
+        match &self.class {
+            Class::Login | Class::Device => true,
+            Class::Service => scope == Scope::Upload,
+            Class::Minted(scopes) => scopes.contains(&scope),
         }
     }
 
+    pub fn require(&self, scope: Scope) -> Result<(), Problem> {
+        let lacking = || {
+            Code::Forbidden.because(
+                format!("this credential lacks the scope `{scope}`"),
+                "use one that has it",
+            )
+        };
+        self.has(scope).then_some(()).ok_or_else(lacking)
+    }
+
+    pub fn logged_in(self) -> Result<LoggedIn, Problem> {
+        let refusal = || {
+            Code::Forbidden.because("this needs a person's login", "log in with `rookery login`")
+        };
+        (self.class == Class::Login).then_some(LoggedIn(self)).ok_or_else(refusal)
+    }
+
+    pub fn admin(self) -> Result<Admin, Problem> {
+        let LoggedIn(caller) = self.logged_in()?;
+        let refusal = || Code::Forbidden.because("only an admin may do this", "ask an admin");
+        (caller.role == Role::Admin).then_some(Admin(caller)).ok_or_else(refusal)
+    }
+
+    pub fn person(self) -> Result<Person, Problem> {
+        let refusal =
+            || Code::Forbidden.because("a token cannot do this", "do it on an enrolled device");
+        matches!(self.class, Class::Login | Class::Device)
+            .then_some(Person(self))
+            .ok_or_else(refusal)
+    }
+
     pub fn device(&self) -> Result<Device, Problem> {
+        self.require(Scope::Upload)?;
         let device = self.device.map(|id| Device { org: self.org, owner: self.user, id });
         device.ok_or_else(|| {
             Code::Forbidden.because("only a device may do this", "enroll one with `rookery enroll`")
         })
+    }
+}
+
+impl From<&Caller> for Actor {
+    fn from(caller: &Caller) -> Self {
+        Self { user: Some(caller.user), device: caller.device }
+    }
+}
+
+impl From<Device> for Actor {
+    fn from(device: Device) -> Self {
+        Self { user: Some(device.owner), device: Some(device.id) }
+    }
+}
+
+impl From<UserId> for Actor {
+    fn from(user: UserId) -> Self {
+        Self { user: Some(user), device: None }
     }
 }

@@ -5,20 +5,50 @@ use rookery_protocol::identity::{EnrollRequest, EnrollToken, Enrolled, Role};
 use rookery_protocol::{Code, text};
 
 use super::secret::{Purpose, Secret};
-use super::{Admin, normal_email, password};
+use super::{Admin, LoggedIn, hashing, normal_email};
 use crate::app::App;
+use crate::audit::{Action, Actor};
 use crate::db::{Db, TenantTx, Time};
 use crate::error::{Error, Result};
-use crate::ids::{DeviceId, UserId};
+use crate::ids::UserId;
+
+/// How a token tells a device to reach this server, and to know it.
+pub struct Address {
+    pub url: String,
+    pub pin: Option<String>,
+}
+
+impl Address {
+    pub fn token(&self, secret: String) -> EnrollToken {
+        EnrollToken { url: self.url.clone(), pin: self.pin.clone(), secret }
+    }
+}
 
 pub async fn invite(app: &App, Admin(admin): &Admin, request: &InviteRequest) -> Result<Invite> {
     let mut tx = app.db.begin(admin.org).await?;
-    let invite = issue(&mut tx, request, &app.public_url).await?;
-    tx.commit().await?;
-    Ok(invite)
+    let invite = issue(&mut tx, admin.into(), request, &app.address).await?;
+    tx.commit().await.map(|()| invite)
 }
 
-pub async fn issue(tx: &mut TenantTx, request: &InviteRequest, url: &str) -> Result<Invite> {
+/// A token for one's own next device.
+pub async fn invite_self(app: &App, LoggedIn(person): &LoggedIn) -> Result<Invite> {
+    let mut tx = app.db.begin(person.org).await?;
+    let email = sqlx::query_scalar("select email from users where id = $1")
+        .bind(person.user)
+        .fetch_one(tx.conn())
+        .await?;
+    let invite =
+        issue(&mut tx, person.into(), &InviteRequest { email, role: Role::Member }, &app.address)
+            .await?;
+    tx.commit().await.map(|()| invite)
+}
+
+pub async fn issue(
+    tx: &mut TenantTx,
+    by: Actor,
+    request: &InviteRequest,
+    address: &Address,
+) -> Result<Invite> {
     let secret = Secret::generate(Purpose::Invite, tx.org())?;
     let Time(expires_at) = sqlx::query_scalar(
         "insert into invites (secret_hash, email, role, expires_at)
@@ -29,8 +59,12 @@ pub async fn issue(tx: &mut TenantTx, request: &InviteRequest, url: &str) -> Res
     .bind(request.role.as_str())
     .fetch_one(tx.conn())
     .await?;
-    let token = EnrollToken { url: url.into(), pin: None, secret: secret.reveal() };
-    Ok(Invite { enroll_token: token.to_string(), expires_at })
+    Action::Invite
+        .by(by)
+        .about(format!("{} as {}", request.email.trim(), request.role))
+        .write(tx)
+        .await?;
+    Ok(Invite { enroll_token: address.token(secret.reveal()).to_string(), expires_at })
 }
 
 #[derive(sqlx::FromRow)]
@@ -49,7 +83,7 @@ pub async fn enroll(db: &Db, request: EnrollRequest) -> Result<Enrolled> {
     let invite = open_invite(&mut db.begin(secret.org).await?, &secret).await?;
     let password_hash = match (invite.user_id, request.password) {
         (Some(_), _) => None,
-        (None, Some(password)) => Some(password::hash(password).await?),
+        (None, Some(password)) => Some(hashing::hash(password).await?),
         (None, None) => {
             let detail = format!("{} is new here and needs a password", invite.email);
             let hint = "enroll at a terminal, or pipe one in with `--password-stdin`";
@@ -66,40 +100,19 @@ pub async fn enroll(db: &Db, request: EnrollRequest) -> Result<Enrolled> {
     };
     let spend = sqlx::query("update invites set used_at = now() where secret_hash = $1");
     spend.bind(secret.hash()).execute(tx.conn()).await?;
-    let device = issue_device(&mut tx, user, &request.device_name, None).await?;
-    tx.commit().await?;
+    let device = issue_device(&mut tx, user, &request.device_name).await?;
+    Action::AddDevice.by(user).about(&device.device_name).commit(tx).await?;
     Ok(device)
 }
 
-pub(super) async fn issue_device(
-    tx: &mut TenantTx,
-    user: UserId,
-    name: &str,
-    expires_at: Option<jiff::Timestamp>,
-) -> Result<Enrolled> {
-    let (device, device_name) = add_device(tx, user, name).await?;
-    let credential = Secret::generate(Purpose::Device, tx.org())?;
-    let (instance, org, email) = sqlx::query_as(
-        "with issued as (
-             insert into credentials (secret_hash, user_id, device_id, expires_at) values ($1, $2, $3, $4)
-         )
-         select instance.id, orgs.slug, users.email from instance, orgs, users
-         where orgs.id = current_org() and users.id = $2",
-    )
-    .bind(credential.hash())
-    .bind(user)
-    .bind(device)
-    .bind(expires_at.map(Time))
-    .fetch_one(tx.conn())
-    .await?;
-    Ok(Enrolled {
-        instance,
-        org,
-        email,
-        device_id: device.0,
-        device_name,
-        credential: credential.reveal(),
-    })
+pub(super) async fn issue_device(tx: &mut TenantTx, user: UserId, name: &str) -> Result<Enrolled> {
+    let (device, secret) =
+        (add_device(tx, user, name, None).await?, Secret::generate(Purpose::Device, tx.org())?);
+    let issue = sqlx::query(
+        "insert into credentials (secret_hash, user_id, device_id) values ($1, $2, $3)",
+    );
+    issue.bind(secret.hash()).bind(user).bind(device.device_id).execute(tx.conn()).await?;
+    Ok(Enrolled { credential: secret.reveal(), ..device })
 }
 
 async fn open_invite(tx: &mut TenantTx, secret: &Secret) -> Result<OpenInvite> {
@@ -107,6 +120,7 @@ async fn open_invite(tx: &mut TenantTx, secret: &Secret) -> Result<OpenInvite> {
         "select i.email, i.role, u.id as user_id
          from invites i left join users u on u.org_id = i.org_id and u.email = i.email
          where i.secret_hash = $1 and i.used_at is null and i.expires_at > now()
+         and u.is_active is not false
          for update of i",
     );
     query.bind(secret.hash()).fetch_optional(tx.conn()).await?.ok_or_else(spent)
@@ -133,20 +147,48 @@ pub(super) async fn add_user(
     })
 }
 
-/// Names are unique for each person: a second `laptop` becomes `laptop-2`.
-async fn add_device(tx: &mut TenantTx, user: UserId, wanted: &str) -> Result<(DeviceId, String)> {
+pub(super) fn plain_name(wanted: &str) -> String {
     let words = text::prefix(wanted, 60).split(|c: char| !c.is_alphanumeric() && !"._".contains(c));
-    let wanted = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-    let wanted = if wanted.is_empty() { "device".into() } else { wanted };
-    let (mut name, mut attempt) = (wanted.clone(), 1);
+    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    if name.is_empty() { "unnamed".into() } else { name }
+}
+
+/// A device with no credential yet. Names are unique for each person: a second `laptop` becomes
+/// `laptop-2`.
+pub(super) async fn add_device(
+    tx: &mut TenantTx,
+    user: UserId,
+    wanted: &str,
+    expires_at: Option<jiff::Timestamp>,
+) -> Result<Enrolled> {
     loop {
-        let insert = sqlx::query_scalar(
-            "insert into devices (user_id, name) values ($1, $2) on conflict do nothing returning id",
+        let add = sqlx::query_as(
+            "with names as (
+                 select n, $2 || case when n > 1 then '-' || n else '' end as name
+                 from generate_series(1, 1 + (select count(*) from devices where user_id = $1)) n
+             ), added as (
+                 insert into devices (user_id, name, expires_at)
+                 select $1, name, $3 from names where name not in (select name from devices where user_id = $1)
+                 order by n limit 1 on conflict do nothing returning id, name
+             )
+             select instance.id, orgs.slug, users.email, added.id, added.name from instance, orgs, users, added
+             where orgs.id = current_org() and users.id = $1",
         );
-        if let Some(id) = insert.bind(user).bind(&name).fetch_optional(tx.conn()).await? {
-            return Ok((id, name));
+        let added = add
+            .bind(user)
+            .bind(plain_name(wanted))
+            .bind(expires_at.map(Time))
+            .fetch_optional(tx.conn())
+            .await?;
+        if let Some((instance, org, email, device_id, device_name)) = added {
+            return Ok(Enrolled {
+                instance,
+                org,
+                email,
+                device_id,
+                device_name,
+                credential: String::new(),
+            });
         }
-        attempt += 1;
-        name = format!("{wanted}-{attempt}");
     }
 }

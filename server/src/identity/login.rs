@@ -4,7 +4,8 @@ use rookery_protocol::Code;
 use rookery_protocol::identity::{Login, LoginRequest};
 
 use super::secret::{Purpose, Secret};
-use super::{Caller, normal_email, orgs, password};
+use super::{LoggedIn, hashing, normal_email, orgs};
+use crate::audit::Action;
 use crate::db::{Db, Time};
 use crate::error::Result;
 use crate::ids::{OrgId, UserId};
@@ -12,7 +13,10 @@ use crate::ids::{OrgId, UserId};
 pub async fn log_in(db: &Db, request: LoginRequest) -> Result<Login> {
     let account = account(db, &request).await?;
     let (who, hash) = account.map(|(org, user, hash)| ((org, user), hash)).unzip();
-    let verified = password::verify(request.password, hash).await?;
+    let verified = hashing::verify(request.password, hash).await?;
+    if let Some((org, user)) = who.filter(|_| !verified) {
+        Action::LoginFailure.by(user).commit(db.begin(org).await?).await?;
+    }
     let (org, user) = who.filter(|_| verified).ok_or_else(|| {
         Code::Unauthorized
             .because("the organization, e-mail address or password is wrong", "check all three")
@@ -28,7 +32,7 @@ pub async fn log_in(db: &Db, request: LoginRequest) -> Result<Login> {
     .bind(user)
     .fetch_one(tx.conn())
     .await?;
-    tx.commit().await?;
+    Action::Login.by(user).commit(tx).await?;
     Ok(Login { token: secret.reveal(), expires_at })
 }
 
@@ -39,18 +43,16 @@ async fn account(db: &Db, request: &LoginRequest) -> Result<Option<(OrgId, UserI
         return Ok(None);
     };
     let mut tx = db.begin(org).await?;
-    let query = "select org_id, id, password_hash from users where org_id = $1 and email = $2";
+    let query = "select org_id, id, password_hash from users
+        where org_id = $1 and email = $2 and is_active and password_hash is not null";
     Ok(sqlx::query_as(query).bind(org).bind(email).fetch_optional(tx.conn()).await?)
 }
 
-pub async fn log_out(db: &Db, caller: &Caller) -> Result<()> {
-    if !caller.is_login() {
-        return Err(Code::Forbidden
-            .because("this credential is no login", "send a login's token")
-            .into());
-    }
-    let mut tx = db.begin(caller.org).await?;
-    let end = sqlx::query("delete from credentials where secret_hash = $1");
-    end.bind(&caller.secret_hash).execute(tx.conn()).await?;
-    tx.commit().await
+pub async fn log_out(db: &Db, LoggedIn(person): &LoggedIn) -> Result<()> {
+    let mut tx = db.begin(person.org).await?;
+    sqlx::query("delete from credentials where id = $1")
+        .bind(person.credential)
+        .execute(tx.conn())
+        .await?;
+    Action::Logout.by(person).commit(tx).await
 }

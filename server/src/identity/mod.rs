@@ -1,17 +1,23 @@
 //! Organizations, people and devices, and the credentials that speak for them.
 
+mod authenticate;
 mod caller;
+pub mod devices;
 pub mod enrollment;
+mod hashing;
 pub mod login;
 pub mod orgs;
-mod password;
+pub mod passwords;
 mod secret;
+pub mod teams;
 pub mod tokens;
+pub mod users;
 
 use rookery_protocol::limits::MAX_NAME_BYTES;
 use rookery_protocol::{Code, Problem};
 
-pub use caller::{Admin, Caller, Device};
+pub use authenticate::authenticate;
+pub use caller::{Admin, Caller, Device, LoggedIn, Person};
 
 /// E-mail addresses compare without case or surrounding space.
 fn normal_email(given: &str) -> Result<String, Problem> {

@@ -5,7 +5,7 @@ use rookery_protocol::admin::{Invite, InviteRequest};
 use rookery_protocol::identity::Role;
 use uuid::Uuid;
 
-use super::{enrollment, normal_email, password};
+use super::{enrollment, hashing, normal_email};
 use crate::db::{Db, storable};
 use crate::error::Result;
 use crate::ids::OrgId;
@@ -18,7 +18,7 @@ pub async fn create(
     slug: &str,
     admin: &str,
     password: String,
-    url: &str,
+    address: &enrollment::Address,
 ) -> Result<Invite> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
     if slug.is_empty() || slug.len() > LONGEST_SLUG || !slug.chars().all(is_allowed) {
@@ -26,7 +26,7 @@ pub async fn create(
         return Err(Code::BadRequest.because(format!("`{slug}` is no slug"), hint).into());
     }
     let email = normal_email(admin)?;
-    let password_hash = password::hash(password).await?;
+    let password_hash = hashing::hash(password).await?;
     let mut tx = db.begin(OrgId(Uuid::new_v4())).await?;
     let insert = "insert into orgs (id, slug) values (current_org(), $1) on conflict do nothing";
     if sqlx::query(insert).bind(slug).execute(tx.conn()).await?.rows_affected() == 0 {
@@ -36,8 +36,13 @@ pub async fn create(
             .into());
     }
     enrollment::add_user(&mut tx, &email, Role::Admin, &password_hash).await?;
-    let invite =
-        enrollment::issue(&mut tx, &InviteRequest { email, role: Role::Admin }, url).await?;
+    let invite = enrollment::issue(
+        &mut tx,
+        crate::audit::Actor::default(),
+        &InviteRequest { email, role: Role::Admin },
+        address,
+    )
+    .await?;
     tx.commit().await?;
     Ok(invite)
 }

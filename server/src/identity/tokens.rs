@@ -1,34 +1,108 @@
-//! Credentials for CI jobs and sandboxes, which cannot enroll.
+//! Short-lived JWTs for CI jobs and sandboxes, which cannot enroll.
 
+use jiff::Timestamp;
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use rookery_protocol::Code;
-use rookery_protocol::identity::{MintRequest, Minted};
+use rookery_protocol::identity::{MintRequest, Minted, Scope};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
+use super::caller::Class;
 use super::{Caller, enrollment};
+use crate::app::App;
+use crate::audit::Action;
 use crate::db::Db;
-use crate::error::Result;
-use crate::paging;
+use crate::error::{Error, Result};
+use crate::ids::{CredentialId, DeviceId, OrgId, random};
+use crate::{paging, policy};
 
 const DEFAULT_SECONDS: u32 = 3600;
-const LONGEST_SECONDS: u32 = 30 * 24 * 3600;
 
-/// A new device of the caller's, whose credential expires and cannot mint another.
-pub async fn mint(db: &Db, caller: &Caller, request: &MintRequest) -> Result<Minted> {
-    if caller.is_minted() {
+#[derive(Serialize, Deserialize)]
+pub struct Claims {
+    org: Uuid,
+    /// The credential that minted it.
+    parent: Uuid,
+    /// Its own device.
+    sub: Uuid,
+    pub scopes: Vec<Scope>,
+    exp: i64,
+}
+
+impl Claims {
+    pub fn org(&self) -> OrgId {
+        OrgId(self.org)
+    }
+
+    pub fn parent(&self) -> CredentialId {
+        CredentialId(self.parent)
+    }
+
+    pub fn device(&self) -> DeviceId {
+        DeviceId(self.sub)
+    }
+}
+
+/// Shared by every server of one database.
+pub struct SigningKey(Vec<u8>);
+
+impl SigningKey {
+    pub async fn load(db: &Db) -> Result<Self> {
+        let load = sqlx::query_scalar(
+            "update instance set signing_key = coalesce(signing_key, $1) returning signing_key",
+        );
+        Ok(Self(load.bind(random::<32>()?).fetch_one(db.outside_tenants()).await?))
+    }
+
+    pub fn verify(&self, token: &str) -> Option<Claims> {
+        let mut validation = token.contains('.').then(|| Validation::new(Algorithm::HS256))?;
+        validation.leeway = 0;
+        jsonwebtoken::decode(token, &DecodingKey::from_secret(&self.0).ok()?, &validation)
+            .ok()
+            .map(|it| it.claims)
+    }
+}
+
+/// The token gets no power and no time that its parent lacks, and cannot mint another.
+pub async fn mint(app: &App, caller: &Caller, request: &MintRequest) -> Result<Minted> {
+    if let Class::Minted(_) = caller.class {
         return Err(Code::Forbidden
             .because("a minted token cannot mint", "mint on an enrolled device")
             .into());
     }
+    let by_default =
+        || [Scope::Upload, Scope::Read].into_iter().filter(|scope| caller.has(*scope)).collect();
+    let scopes: Vec<Scope> =
+        Some(request.scopes.clone()).filter(|scopes| !scopes.is_empty()).unwrap_or_else(by_default);
+    scopes.iter().try_for_each(|scope| caller.require(*scope))?;
+    let mut tx = app.db.begin(caller.org).await?;
+    let longest = policy::read(&mut tx).await?.policy.max_token_seconds;
     let seconds = paging::within(
         "ttl_seconds",
-        request.ttl_seconds.unwrap_or(DEFAULT_SECONDS),
-        1..=LONGEST_SECONDS,
+        request.ttl_seconds.unwrap_or(DEFAULT_SECONDS.min(longest)),
+        1..=longest,
     )?;
-    let expires_at =
-        jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + i64::from(seconds))
-            .unwrap_or_default();
-    let mut tx = db.begin(caller.org).await?;
-    let device =
-        enrollment::issue_device(&mut tx, caller.user, &request.label, Some(expires_at)).await?;
-    tx.commit().await?;
+    let exp = (Timestamp::now().as_second() + i64::from(seconds))
+        .min(caller.expires_at.map_or(i64::MAX, Timestamp::as_second));
+    let expires_at = Timestamp::from_second(exp).map_err(Error::internal)?;
+
+    let mut device =
+        enrollment::add_device(&mut tx, caller.user, &request.label, Some(expires_at)).await?;
+    let detail = format!(
+        "{} for {} until {expires_at}",
+        device.device_name,
+        scopes.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", ")
+    );
+    let claims = Claims {
+        org: caller.org.0,
+        parent: caller.credential.0,
+        sub: device.device_id,
+        scopes,
+        exp,
+    };
+    let key = EncodingKey::from_secret(&app.signing_key.0).map_err(Error::internal)?;
+    device.credential = jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key)
+        .map_err(Error::internal)?;
+    Action::Mint.by(caller).about(detail).commit(tx).await?;
     Ok(Minted { device, expires_at })
 }

@@ -38,7 +38,12 @@ pub async fn follow(app: App, lane: usize) {
             }
             continue;
         };
-        let outcome = AssertUnwindSafe(follower.turn(org)).catch_unwind().await;
+        let outcome = AssertUnwindSafe(async {
+            follower.turn(org).await?;
+            follower.purge(org).await
+        })
+        .catch_unwind()
+        .await;
         if let Err(error) = outcome.unwrap_or_else(|_| Err(Error::internal("indexing panicked"))) {
             tracing::warn!(%org, %error, "indexing failed, and will be tried again");
             // Dropping the writer forgets what it had not committed.
@@ -72,13 +77,7 @@ impl Follower<'_> {
         if index.progress().as_ref() == Some(&target) {
             return Ok(());
         }
-        let mut writer = match self.open.take_if(|(open, _)| *open == org) {
-            Some((_, writer)) => writer,
-            None => {
-                self.close();
-                index.writer()?
-            }
-        };
+        let mut writer = self.writer(org, &index)?;
         let mut reached = index.progress().map_or(0, |progress| progress.counter);
         let (mut fed, epoch) = (0, target.epoch);
         loop {
@@ -112,6 +111,34 @@ impl Follower<'_> {
         if fed < BULK_BYTES && lock(&self.lane.waiting).iter().all(|waiting| *waiting == org) {
             sleep(BETWEEN_COMMITS).await;
         }
+        Ok(())
+    }
+
+    fn writer(&mut self, org: OrgId, index: &Index) -> Result<Writer> {
+        if let Some((_, writer)) = self.open.take_if(|(open, _)| *open == org) {
+            return Ok(writer);
+        }
+        self.close();
+        Ok(index.writer()?)
+    }
+
+    /// Removed text stays in a segment's files until the segment is rewritten.
+    async fn purge(&mut self, org: OrgId) -> Result<()> {
+        let query = sqlx::query_as("select epoch, purge_counter from orgs where id = $1").bind(org);
+        let (epoch, counter) = query.fetch_one(self.app.background_db.outside_tenants()).await?;
+        let (wanted, shared) = (super::progress(epoch, counter), self.app.indexes.state(org));
+        let state = shared.borrow().clone();
+        let is_due =
+            state.purged < wanted.counter && state.reached(wanted.epoch) >= Some(wanted.counter);
+        let Some(index) = state.index.filter(|_| is_due) else { return Ok(()) };
+        // The note only spares each restart the same work.
+        let (note, done) =
+            (self.app.indexes.folder.join(format!("{org}.purged")), format!("{epoch} {counter}"));
+        if std::fs::read_to_string(&note).ok().as_ref() != Some(&done) {
+            self.writer(org, &index)?.close_and_purge()?;
+            std::fs::write(&note, done).map_err(Error::io("noting a purge"))?;
+        }
+        shared.send_modify(|state| state.purged = wanted.counter);
         Ok(())
     }
 
@@ -150,6 +177,7 @@ impl Follower<'_> {
             shared.send_replace(State {
                 index: Some(index.clone()),
                 baseline: head.counter,
+                purged: 0,
                 is_damaged: false,
             });
         }

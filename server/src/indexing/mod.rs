@@ -68,6 +68,8 @@ struct State {
     index: Option<Arc<Index>>,
     /// The database's counter when the index was opened. Short of it, history is missing.
     baseline: u64,
+    /// Text erased up to this counter is gone from its files too.
+    purged: u64,
     is_damaged: bool,
 }
 
@@ -116,15 +118,21 @@ impl Indexes {
 
     /// The slow poll behind `NOTIFY`.
     pub async fn nudge_those_behind(&self, db: &Db) -> Result<()> {
-        let query = sqlx::query_as("select id, epoch, counter from orgs");
-        let heads: Vec<(OrgId, Uuid, i64)> = query.fetch_all(db.outside_tenants()).await?;
-        for (org, epoch, counter) in heads {
+        let query = sqlx::query_as("select id, epoch, counter, purge_counter from orgs");
+        let heads: Vec<(OrgId, Uuid, i64, i64)> = query.fetch_all(db.outside_tenants()).await?;
+        for (org, epoch, counter, purge_counter) in heads {
             let head = progress(epoch, counter);
-            if self.state(org).borrow().reached(head.epoch) != Some(head.counter) {
+            if self.state(org).borrow().reached(head.epoch) != Some(head.counter)
+                || self.purged(org) < purge_counter.cast_unsigned()
+            {
                 self.nudge(org);
             }
         }
         Ok(())
+    }
+
+    pub fn purged(&self, org: OrgId) -> u64 {
+        self.state(org).borrow().purged
     }
 
     pub fn report_damage(&self, org: OrgId) {

@@ -10,6 +10,7 @@ use super::{Session, Summary, VERSION, copies, replies};
 use crate::db::{TenantTx, Time, storable};
 use crate::error::{Error, Result};
 use crate::indexing;
+use crate::policy::{self, standing};
 use crate::queue::Priority;
 
 /// `modified_at` is that of the newest transcript, and `None` while there is none.
@@ -38,9 +39,11 @@ pub async fn publish(
 
     // From here on other sessions' rows are read and written. The counter's lock lets one job at
     // a time do that, so each sees the others' work and none can deadlock.
+    let policy = policy::hold(tx).await?.policy;
     indexing::stamp(tx, session.id).await?;
     describe(tx, session, &taken.summary, modified_at).await?;
     link(tx, session).await?;
+    standing::apply(tx, &policy, Some(session.id)).await?;
     if is_rebuild || !taken.replies.is_empty() {
         count_tokens(tx, session, &taken.replies, is_rebuild, priority).await?;
     }

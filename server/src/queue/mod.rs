@@ -57,7 +57,8 @@ async fn request(
     sqlx::query(
         "with requested as (
              insert into jobs (session_id, org_id, priority, rebuild_request)
-             select id, current_org(), $2, case when $3 then 1 end from unnest($1) id order by id
+             select id, current_org(), $2, case when $3 then 1 end from sessions
+             where id = any($1) and erased_at is null order by id
              on conflict (session_id) do update set
                  priority = least(jobs.priority, excluded.priority),
                  requests = jobs.requests + 1,
@@ -95,7 +96,8 @@ pub async fn request_subagents(
 /// Returns how many sessions were queued.
 pub async fn reparse(db: &Db, org: OrgId, which: Reparse) -> Result<usize> {
     let sessions: Vec<SessionId> = sqlx::query_scalar(
-        "select id from sessions where org_id = current_org() and ($1 or parser_version < $2)
+        "select id from sessions where org_id = current_org() and erased_at is null
+         and ($1 or parser_version < $2)
          order by last_activity_at desc",
     )
     .bind(which == Reparse::All)

@@ -31,7 +31,8 @@ pub async fn list(
 ) -> Result<QuarantineList> {
     let limit = paging::limit(limit, 100)?;
     let mut rows: Vec<Row> = sqlx::query_as(
-        "select s.id, s.short_id, s.native_id, s.agent, u.email, d.name as device, f.path,
+        "select s.id, s.short_id, s.native_id, s.agent, u.email, d.name as device,
+             case when may_see($3, s.visibility, s.owner_id, s.teams) then f.path else '' end as path,
              j.attempts, j.failure, j.quarantined_at
          from jobs j join sessions s on s.id = j.session_id join users u on u.id = s.owner_id
          cross join lateral (
@@ -44,6 +45,7 @@ pub async fn list(
     )
     .bind(List::Quarantine.position::<i64>(cursor)?.unwrap_or(0))
     .bind(limit as i64 + 1)
+.bind(admin.user)
     .fetch_all(db.begin(admin.org).await?.conn())
     .await?;
     let next_cursor =
@@ -88,6 +90,7 @@ pub async fn release(db: &Db, Admin(admin): &Admin, request: &ReleaseRequest) ->
             .because(format!("`{missing}` is not in quarantine"), hint)
             .into());
     }
-    tx.commit().await?;
+    let short_ids: Vec<&str> = released.iter().map(|(short, _)| short.as_str()).collect();
+    crate::audit::Action::Release.by(admin).about(short_ids.join(" ")).commit(tx).await?;
     Ok(Released { released: released.len() as u64 })
 }

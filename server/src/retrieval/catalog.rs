@@ -13,8 +13,7 @@ use crate::identity::Caller;
 use crate::ids::SessionId;
 use crate::parse::Summary;
 
-/// A subagent always has its parent's visibility. The origin of a fork may not, so it is named only
-/// where it is as open as the fork.
+/// A subagent is never more open than its parent. Other relatives are checked against the caller.
 const HEADING: &str = "
     select s.id, s.short_id, s.native_id, s.parent_native_id, s.agent, s.repo, s.cwd, s.branches,
         s.title, s.intent, s.visibility, s.started_at, s.last_activity_at,
@@ -28,8 +27,9 @@ const DIGEST: &str = ",
         (select summary from digests where session_id = s.id),
         (select o.short_id from sessions o where o.native_id = s.forked_from_native_id
             and o.owner_id = s.owner_id and o.agent = s.agent and o.within = ''
-            and o.visibility = 'organization') as forked_from,
-        array(select short_id from sessions where parent_id = s.id order by started_at, id) as subagents";
+            and may_see($1, o.visibility, o.owner_id, o.teams)) as forked_from,
+        array(select short_id from sessions c where parent_id = s.id
+            and may_see($1, c.visibility, c.owner_id, c.teams) order by started_at, id) as subagents";
 
 #[derive(sqlx::FromRow)]
 struct HeadingRow {

@@ -7,11 +7,12 @@ use rookery_index::{Scope, Sessions};
 use rookery_protocol::query::Filters;
 use rookery_protocol::{Code, Kind, Problem, directories, repo};
 
-use super::{Sql, names, push_visible, select_visible, times};
+use super::{Sql, names, push_visible, select_visible};
 use crate::db::{TenantTx, storable};
 use crate::error::Result;
 use crate::identity::Caller;
 use crate::ids::SessionId;
+use crate::times;
 
 const MOST_VALUES: usize = 100;
 
@@ -113,9 +114,7 @@ pub async fn narrow(
         for name in session {
             named.push(names::resolve(tx, caller, name).await?);
         }
-        sql.push(" and s.id = any(array(with recursive tree (id) as (select unnest(")
-            .push_bind(named);
-        sql.push(") union select c.id from sessions c join tree on c.parent_id = tree.id) select id from tree))");
+        sql.push(" and s.id = any((select session_tree(").push_bind(named).push("))::bigint[])");
     }
     if *live {
         sql.push(" and s.id in (select session_id from presences where org_id = current_org()");

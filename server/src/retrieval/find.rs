@@ -13,6 +13,7 @@ use rookery_protocol::query::{self, Filters, GrepOutput, GrepRequest, SearchRequ
 use super::render::{self, Style};
 use super::{Answer, Asker, address, catalog, filters, message_facts, own};
 use crate::app::App;
+use crate::audit::Action;
 use crate::error::Result;
 use crate::ids::SessionId;
 use crate::indexing;
@@ -201,14 +202,19 @@ async fn describe(
     answer: Hits,
 ) -> Result<Found> {
     let mut found = Found { answer, hit_sessions: Vec::new(), cursors: Vec::new() };
-    if items.is_empty() {
-        return Ok(found);
-    }
     let session_of = |item: &Item| match item {
         Item::Hit(hit) => SessionId::from(hit.session),
         Item::Session(matches) => matches.session.into(),
     };
     let ids: Vec<SessionId> = items.iter().map(session_of).collect();
+    app.reads.note(
+        &asker.caller,
+        if let List::Grep = list { Action::Grep } else { Action::Search },
+        &ids,
+    );
+    if ids.is_empty() {
+        return Ok(found);
+    }
     let headings =
         catalog::headings(&mut app.db.begin(asker.caller.org).await?, &asker.caller, &ids).await?;
     let Hits { hits, sessions, .. } = &mut found.answer;

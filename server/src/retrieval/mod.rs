@@ -2,16 +2,16 @@
 
 mod catalog;
 pub mod diagnostics;
+pub mod export;
 mod filters;
 pub mod find;
 mod messages;
-mod names;
+pub mod names;
 mod own;
 pub mod raw;
 pub mod read;
 pub mod render;
 pub mod sessions;
-mod times;
 
 use rookery_protocol::answer::MessageFacts;
 use rookery_transcript::block::Entry;
@@ -41,13 +41,15 @@ pub trait Answer {
     }
 }
 
-/// The one statement of who may see the session `s`. Every query of sessions includes it, so what
-/// a caller may not see answers as what does not exist.
+/// Every query of sessions includes this, so what a caller may not see answers as what does not
+/// exist. The first test only spares most rows the function.
 fn push_visible(sql: &mut Sql, caller: &Caller) {
-    sql.push(" (s.visibility = 'organization' or s.owner_id = ").push_bind(caller.user).push(") ");
+    sql.push(" (s.visibility = 'organization' or may_see(").push_bind(caller.user);
+    sql.push(", s.visibility, s.owner_id, s.teams)) ");
 }
 
-/// Starts a query of the sessions `s` that the caller may see, ready for `and ...`.
+/// Starts a query of the sessions `s` that the caller may see, ready for `and ...`. The
+/// caller is `$1`.
 fn select_visible(columns_and_tables: &str, caller: &Caller) -> Sql {
     let mut sql = Sql::new(columns_and_tables);
     sql.push(" where s.org_id = current_org() and");

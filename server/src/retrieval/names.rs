@@ -72,3 +72,20 @@ fn ambiguous(name: &str, candidates: &[&Candidate]) -> Problem {
         "use one of the short ids",
     )
 }
+
+pub async fn resolve_own(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<SessionId> {
+    let session = resolve(tx, caller, given).await?;
+    let is_own = sqlx::query_scalar("select owner_id = $2 from sessions where id = $1")
+        .bind(session)
+        .bind(caller.user);
+    let foreign = || {
+        Code::Forbidden
+            .because("that session is someone else's", "ask its owner, or an admin")
+            .into()
+    };
+    is_own
+        .fetch_one(tx.conn())
+        .await
+        .map_err(Into::into)
+        .and_then(|is_own: bool| is_own.then_some(session).ok_or_else(foreign))
+}

@@ -24,7 +24,7 @@ pub async fn session(tx: &mut TenantTx, caller: &Caller) -> Result<Option<Sessio
     let query = sqlx::query_scalar(
         "select id from sessions where org_id = current_org() and owner_id = $1
          and (native_id = $3 or (native_id = $4 and within in ('', $3)) or short_id = $3)
-         and agent = coalesce($2, agent)
+         and agent = coalesce($2, agent) and visibility <> 'hidden'
          order by native_id is distinct from $4, within limit 1",
     );
     let query = query

@@ -1,16 +1,17 @@
 //! `raw`: a source's archived bytes.
 
 use bytes::Bytes;
-use futures_util::{Stream, stream};
+use futures_util::{Stream, StreamExt, stream};
 use rookery_protocol::Code;
 use rookery_protocol::query::RawRequest;
 
 use super::{Asker, names};
 use crate::app::App;
 use crate::archive::Reader;
+use crate::audit::Action;
 use crate::db::storable;
 use crate::error::Result;
-use crate::ids::SourceId;
+use crate::ids::{OrgId, SourceId};
 
 /// The length, and the bytes a chunk at a time. No connection is held while the client reads.
 pub async fn raw(
@@ -45,9 +46,13 @@ pub async fn raw(
     }
     // Read before the answer starts, so that a failure is an error rather than an empty body.
     let first = reader.next(&mut tx, &app.objects).await?;
-    let rest = stream::try_unfold((app, reader), move |(app, mut reader)| async move {
+    app.reads.note(&asker.caller, Action::Raw, &[session]);
+    Ok((length, stream::iter(first.map(Ok)).chain(chunks(app, org, reader))))
+}
+
+pub(super) fn chunks(app: App, org: OrgId, reader: Reader) -> impl Stream<Item = Result<Bytes>> {
+    stream::try_unfold((app, reader), move |(app, mut reader)| async move {
         let next = reader.next(&mut app.db.begin(org).await?, &app.objects).await?;
         Ok(next.map(|bytes| (bytes, (app, reader))))
-    });
-    Ok((length, futures_util::StreamExt::chain(stream::iter(first.map(Ok)), rest)))
+    })
 }

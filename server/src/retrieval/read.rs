@@ -14,6 +14,7 @@ use super::messages::Messages;
 use super::render::{self, Style};
 use super::{Answer, Asker, address, catalog, message_facts, names};
 use crate::app::App;
+use crate::audit::Action;
 use crate::db::TenantTx;
 use crate::error::Result;
 use crate::ids::SessionId;
@@ -69,10 +70,11 @@ pub async fn read(app: &App, asker: &Asker, request: &ReadRequest) -> Result<Rea
     let mut tx = app.db.snapshot(asker.caller.org).await?;
     let id = names::resolve(&mut tx, &asker.caller, name).await?;
     let session = catalog::session(&mut tx, &asker.caller, id).await?;
+    app.reads.note(&asker.caller, Action::Read, &[id]);
     let warnings = Vec::from_iter(parsing_warning(&mut tx, id).await?);
     let mut page = Pager {
         messages: Messages::of(&mut tx, id).await?,
-        subagents: subagents(&mut tx, id).await?,
+        subagents: subagents(&mut tx, &session.subagents).await?,
         include_injected: request.include_injected,
         tx,
         read: Read {
@@ -235,9 +237,11 @@ impl Pager {
     }
 }
 
-async fn subagents(tx: &mut TenantTx, session: SessionId) -> Result<HashMap<String, String>> {
-    let query = sqlx::query_as("select native_id, short_id from sessions where parent_id = $1");
-    Ok(query.bind(session).fetch_all(tx.conn()).await?.into_iter().collect())
+async fn subagents(tx: &mut TenantTx, addresses: &[String]) -> Result<HashMap<String, String>> {
+    let query = sqlx::query_as(
+        "select native_id, short_id from sessions where org_id = current_org() and short_id = any($1)",
+    );
+    Ok(query.bind(addresses).fetch_all(tx.conn()).await?.into_iter().collect())
 }
 
 async fn parsing_warning(tx: &mut TenantTx, session: SessionId) -> Result<Option<String>> {

@@ -8,6 +8,7 @@ use super::filters::{Period, like, narrow};
 use super::render::{self, Style};
 use super::{Answer, Asker, catalog, own, select_visible};
 use crate::app::App;
+use crate::audit::Action;
 use crate::db::{Time, storable};
 use crate::error::Result;
 use crate::ids::SessionId;
@@ -65,6 +66,7 @@ pub async fn list(app: &App, asker: &Asker, request: &SessionsRequest) -> Result
         |(time, id): &(Time, SessionId)| List::Sessions.cursor(&(time.0.as_microsecond(), id.0));
     let next_cursor = paging::last_before_more(&mut rows, limit).map(cursor);
     let ids: Vec<SessionId> = rows.iter().map(|(_, id)| *id).collect();
+    app.reads.note(caller, Action::Sessions, &ids);
     let mut found = catalog::sessions(&mut tx, caller, &ids).await?;
     let (sessions, cursors) =
         rows.iter().filter_map(|row| Some((found.remove(&row.1)?, cursor(row)))).unzip();

@@ -80,6 +80,34 @@ impl Device {
         self.run(&["raw", session]).exits(0).stdout
     }
 
+    pub fn logged_in(self) -> Self {
+        self.pipe(&["login", "--password-stdin"], PASSWORD).exits(0);
+        self
+    }
+
+    #[track_caller]
+    pub fn set_policy(&self, policy: Value) {
+        self.pipe(&["admin", "policy", "set", "-"], &policy.to_string()).exits(0);
+    }
+
+    /// Writes a session of one prompt, which is its id, in this directory.
+    pub fn works_in(&self, id: &str, directory: &str) -> Claude {
+        let mut session = Claude::new(id);
+        session.cwd = directory.into();
+        self.write(&session.path(), session.user(id));
+        session
+    }
+
+    /// The sessions that it can see, in order of id.
+    pub fn sees(&self) -> Vec<String> {
+        let mut listed = column(&self.json(&["sessions"])["sessions"], "session_id");
+        let mut found = column(&self.json(&["grep", "-l", "."])["sessions"], "session_id");
+        listed.sort();
+        found.sort();
+        assert_eq!(listed, found);
+        listed
+    }
+
     /// Returns once it takes hooks' events.
     pub fn daemon(&self) -> Running {
         let mut daemon = Running(self.command(&["daemon"]).stderr(Stdio::piped()).spawn().unwrap());

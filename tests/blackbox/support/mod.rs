@@ -20,6 +20,13 @@ pub fn team() -> (Server, Device) {
     (server, laptop)
 }
 
+/// With Ana logged in, and the member Bo's desktop.
+pub fn team_of_two() -> (Server, Device, Device) {
+    let (server, ana) = team();
+    let bo = server.member("acme", "bo@acme.test", "desktop");
+    (server, ana.logged_in(), bo)
+}
+
 pub fn setting(name: &str) -> PathBuf {
     std::env::var_os(name).unwrap_or_else(|| panic!("{name} is not set; use tests/run")).into()
 }

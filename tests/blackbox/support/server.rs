@@ -170,6 +170,9 @@ impl Server {
     pub fn send(&self, method: &str, path: &str, bearer: Option<&str>, body: &[u8]) -> Reply {
         let mut request =
             ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        request = request
+            .header("accept", "application/json, text/event-stream")
+            .header("content-type", "application/json");
         if let Some(token) = bearer {
             request = request.header("authorization", format!("Bearer {token}"));
         }

@@ -3,9 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 
 use jiff::Timestamp;
+use rookery_protocol::Problem;
 use rookery_protocol::identity::ServerInfo;
 use rookery_protocol::text::counted;
-use rookery_protocol::{Code, Problem};
 
 use crate::check::{self, Check};
 use crate::enrollment::Enrollment;
@@ -26,7 +26,7 @@ pub fn run(json: bool) -> Result<()> {
         Err(problem) => checks.push(fault("enrollment", problem)),
     }
     checks.push(match gate::rules::load() {
-        Ok(rules) => Check::ok("rules", counted(rules.len() as u64, "rule")),
+        Ok(rules) => Check::ok("rules", counted(rules.rules.len() as u64, "rule")),
         Err(problem) => fault("rules", &problem),
     });
     if !enrollment.is_ok_and(|it| it.is_from_environment) {
@@ -61,7 +61,7 @@ fn server(enrollment: &Enrollment) -> Vec<Check> {
         enrollment.client().map(|client| client.with_patience(std::time::Duration::from_secs(5)));
     let info: ServerInfo = match client.and_then(|client| client.get("/v1/info")) {
         Ok(info) => info,
-        Err(problem) if problem.code == Code::Unauthorized => {
+        Err(problem) if problem.status == 401 => {
             return vec![Check::fault(
                 "credential",
                 problem.detail,

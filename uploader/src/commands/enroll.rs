@@ -1,13 +1,20 @@
 //! `enroll`.
 
+use std::collections::BTreeMap;
+
 use clap::Args;
 use rookery_protocol::Code;
 use rookery_protocol::identity::{EnrollRequest, EnrollToken, Enrolled};
 use serde_json::json;
 
+use super::policy::audience;
 use crate::client::Client;
 use crate::enrollment::Enrollment;
-use crate::{Result, home, terminal};
+use crate::gate::{Judge, rules};
+use crate::{Result, discover, home, terminal};
+use rookery_protocol::SourceRole;
+use rookery_protocol::rules::Rule;
+use rookery_protocol::text::{counted, one_line};
 
 #[derive(Args)]
 pub struct Enroll {
@@ -49,6 +56,16 @@ impl Enroll {
             ));
         }
         let enrollment = Enrollment::new(token.url, device);
+        // Before it is saved, since a daemon that is already running would start shipping at once.
+        if terminal::is_attended()
+            && let Err(problem) = review(&enrollment)
+        {
+            home::write_private(&rules::pause_path()?, b"")?;
+            terminal::note(&format!(
+                "{}\nUploads are paused until `rookery unpause`.",
+                problem.to_text()
+            ));
+        }
         enrollment.save()?;
         let Enrollment { url, device: Enrolled { org, email, device_name, .. }, .. } = &enrollment;
         terminal::report(
@@ -56,11 +73,56 @@ impl Enroll {
             &json!({ "server": url, "org": org, "user": email, "device": device_name }),
             || {
                 format!(
-                    "Enrolled `{device_name}` in `{org}` as {email}. Everyone in `{org}` can read what it ships.\nNext: rookery setup"
+                    "Enrolled `{device_name}` in `{org}` as {email}. Unless a rule says otherwise, everyone in `{org}` can read what it ships.\nNext: rookery setup"
                 )
             },
         )
     }
+}
+
+/// Lists each repository with who will see it, and denies those that the person picks.
+fn review(enrollment: &Enrollment) -> Result<()> {
+    let (mut judge, mut found) = (Judge::new(&enrollment.client()?)?, BTreeMap::new());
+    for source in
+        discover::everything()?.found.iter().filter(|it| it.source.role == SourceRole::Transcript)
+    {
+        let Some(place) = judge.places_of(source).unwrap_or_default().into_iter().next() else {
+            continue;
+        };
+        let mode = judge.verdict(std::slice::from_ref(&place)).mode;
+        let pattern = place
+            .remote
+            .map(|it| format!("repo:{it}"))
+            .or(place.checkout)
+            .unwrap_or(place.directory);
+        *found.entry((pattern, mode)).or_insert(0) += 1;
+    }
+    for (((pattern, mode), count), number) in found.iter().zip(1..) {
+        terminal::note(&format!(
+            "{number:>3}  {}: {}, seen by {}",
+            one_line(pattern, 200),
+            counted(*count, "session"),
+            audience(*mode)
+        ));
+    }
+    let patterns: Vec<&String> = found.keys().map(|(pattern, _)| pattern).collect();
+    while !patterns.is_empty() {
+        let answer = terminal::ask("Numbers of those to keep on this device, or Enter for none:");
+        let pick = |word: &str| patterns.get(word.parse::<usize>().ok()?.checked_sub(1)?);
+        if let Some(picked) = answer
+            .split([' ', ','])
+            .filter(|it| !it.is_empty())
+            .map(pick)
+            .collect::<Option<Vec<_>>>()
+        {
+            // A wildcard stands in for whatever would end the rule early.
+            let mut denials = picked.iter().filter_map(|it| {
+                Rule::parse(&format!("deny {}", it.replace(['\n', '#'], "?")), "").ok()?
+            });
+            return denials.try_for_each(|rule| rules::add(&rule));
+        }
+    }
+    Ok(())
 }
 
 fn host_name() -> String {

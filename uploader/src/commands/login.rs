@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::client::Client;
 use crate::enrollment::Enrollment;
-use crate::{Result, home, io_problem, terminal};
+use crate::{Result, home, terminal};
 
 const FILE: &str = "login.json";
 const HINT: &str = "log in with `rookery login`";
@@ -51,14 +51,9 @@ pub fn client() -> Result<Client> {
     Ok(Client::new(&enrollment.url)?.with_bearer(&login.token))
 }
 
-pub fn log_out(json: bool) -> Result<()> {
-    match client().and_then(|client| client.post_for("/v1/logout", &json!({}), "*/*")) {
-        Err(problem) if problem.code != Code::Unauthorized => return Err(problem),
-        _ => {}
+pub fn end() -> Result<()> {
+    match client().and_then(|client| client.post_for("/v1/logout", &(), "*/*")) {
+        Err(problem) if problem.status != 401 => Err(problem),
+        _ => home::remove(&Enrollment::load()?.state_file(FILE)?),
     }
-    let path = Enrollment::load()?.state_file(FILE)?;
-    if path.exists() {
-        std::fs::remove_file(&path).map_err(io_problem("remove", &path))?;
-    }
-    terminal::report(json, &json!({}), || "Logged out.".into())
 }

@@ -1,21 +1,28 @@
 //! The command line.
 
 mod admin;
+mod devices;
 mod doctor;
 mod enroll;
+mod erase;
 mod filters;
 mod grep;
 mod login;
+mod password;
+mod policy;
 mod query;
 mod setup;
 mod status;
 mod sync;
+mod table;
 mod token;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use rookery_protocol::Agent;
 
-use crate::Result;
+use crate::enrollment::Enrollment;
+use crate::gate::rules;
+use crate::{Result, home, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -50,6 +57,35 @@ enum Command {
     Raw(query::Raw),
     /// List the records that parsing could not use
     Diagnostics(query::Diagnostics),
+    /// Choose who sees a session of yours
+    Visibility(erase::Visibility),
+    /// Erase a session of yours, with its subagents
+    Delete(erase::Delete),
+    /// Say how far an erasure has come
+    Erasure { id: String },
+    /// Write all your sessions' files to a new tar file
+    Takeout { file: std::path::PathBuf },
+    /// The rules on what leaves this device
+    #[command(subcommand)]
+    Policy(policy::Policy),
+    /// Ship nothing until `unpause`
+    Pause,
+    /// Ship again, also what was written meanwhile
+    Unpause,
+    /// Your devices
+    #[command(subcommand)]
+    Devices(devices::Devices),
+    /// List the teams and their members
+    Teams,
+    /// Change or reset your password
+    #[command(subcommand)]
+    Password(password::Password),
+    /// Remove the daemon, the plugins and this device's enrollment
+    Unenroll {
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+    },
     /// Join a server with a single-use token
     Enroll(enroll::Enroll),
     /// Install the plugins into your harnesses, and the daemon as a service
@@ -106,7 +142,7 @@ impl Cli {
             Command::Raw(raw) => raw.run(),
             Command::Enroll(enroll) => enroll.run(json),
             Command::Setup(setup) => setup.run(json),
-            Command::Skill => crate::terminal::print(crate::setup::SKILL.as_bytes()),
+            Command::Skill => terminal::print(crate::setup::SKILL.as_bytes()),
             Command::Sync(sync) => sync.run(json),
             Command::Status => status::run(json),
             Command::Daemon => crate::daemon::run(),
@@ -120,10 +156,24 @@ impl Cli {
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "rookery", &mut script);
-                crate::terminal::print(&script)
+                terminal::print(&script)
             }
             Command::Login(login) => login.run(json),
-            Command::Logout => login::log_out(json),
+            Command::Logout => login::end().and_then(|()| terminal::done(json, "Logged out.")),
+            Command::Visibility(visibility) => visibility.run(json),
+            Command::Delete(delete) => delete.run(json),
+            Command::Erasure { id } => erase::show(&id, json),
+            Command::Takeout { file } => {
+                let enrollment = Enrollment::load()?;
+                admin::people::export(&enrollment.client()?, &enrollment.device.email, &file, json)
+            }
+            Command::Policy(policy) => policy.run(json),
+            Command::Pause => home::write_private(&rules::pause_path()?, b"").and_then(|()| terminal::done(json, "Paused. What is written meanwhile ships after `rookery unpause`, unless a rule covers it.")),
+            Command::Unpause => home::remove(&rules::pause_path()?).and_then(|()| terminal::done(json, "Shipping again.")),
+            Command::Devices(devices) => devices.run(json),
+            Command::Teams => table::report(json, &Enrollment::load()?.client()?.get("/v1/teams")?, "teams", &["name", "members"]),
+            Command::Password(password) => password.run(json),
+            Command::Unenroll { yes } => devices::unenroll(yes, json),
             Command::Admin(admin) => admin.run(json),
         }?;
         Ok(Outcome::Complete)

@@ -10,9 +10,10 @@ use serde::Serialize;
 
 use crate::discover::{self, Content};
 use crate::enrollment::Enrollment;
-use crate::gate::{Gate, Stopped};
+use crate::gate::{Judge, rules};
 use crate::sync::Ledger;
 use crate::{Result, daemon, terminal};
+use rookery_protocol::rules::Mode;
 
 #[derive(Serialize)]
 struct Status<'a> {
@@ -24,6 +25,7 @@ struct Status<'a> {
     files: Stages,
     /// How many files each rule keeps on the device.
     withheld_by: BTreeMap<String, usize>,
+    paused: bool,
     daemon: Option<daemon::Status>,
     problems: Vec<String>,
 }
@@ -54,7 +56,7 @@ pub fn run(json: bool) -> Result<()> {
     let enrollment = Enrollment::load()?;
     let HeldSources { sources } = enrollment.client()?.get("/v1/sync/sources")?;
     let discovery = discover::everything()?;
-    let (ledger, mut gate) = (Ledger::open(&enrollment)?, Gate::open()?);
+    let (ledger, mut judge) = (Ledger::open(&enrollment)?, Judge::new(&enrollment.client()?)?);
     let held: HashMap<&str, &HeldSource> = sources.iter().map(|it| (it.key.as_str(), it)).collect();
     let (mut waiting, mut withheld_by) = (0, BTreeMap::new());
     for found in &discovery.found {
@@ -68,12 +70,15 @@ pub fn run(json: bool) -> Result<()> {
                 length.is_some() && (ledger.is_current(found) || !found.snapshot.is_settled)
             }
         };
-        match (!is_shipped).then(|| gate.admit(found)) {
-            None => {}
-            Some(Err(Stopped::Withheld(rule))) => {
-                *withheld_by.entry(rule.to_string()).or_default() += 1
+        if !is_shipped {
+            let places = (!judge.allows_all()).then(|| judge.places_of(found).ok()).flatten();
+            match places
+                .map(|places| judge.verdict(&places))
+                .filter(|verdict| verdict.mode > Mode::Private)
+            {
+                Some(verdict) => *withheld_by.entry(verdict.rule).or_default() += 1,
+                None => waiting += 1,
             }
-            Some(_) => waiting += 1,
         }
     }
     let at = |stages: &[Stage]| sources.iter().filter(|it| stages.contains(&it.stage)).count();
@@ -93,12 +98,13 @@ pub fn run(json: bool) -> Result<()> {
             empty: discovery.found.iter().filter(|found| found.snapshot.size == 0).count(),
             withheld: withheld_by.values().sum(),
             waiting,
-            uploaded: sources.len(),
+            uploaded: sources.len() - at(&[Stage::Erased]),
             parsed: at(&[Stage::Parsed, Stage::Searchable]),
             quarantined: at(&[Stage::Quarantined]),
             searchable: at(&[Stage::Searchable]),
         },
         withheld_by,
+        paused: rules::pause_path()?.exists(),
         daemon: daemon::ask_status(),
         problems: discovery.problems.iter().map(|problem| problem.detail.clone()).collect(),
     };
@@ -138,6 +144,7 @@ impl Status<'_> {
         ];
         lines.extend(stages.map(|(stage, count, advice)| format!("{stage:<12} {count}{advice}")));
         lines.push(match &self.daemon {
+            _ if self.paused => "\nUploads are paused; `rookery unpause` resumes them.".into(),
             None => "\nThe daemon is not running; `rookery setup` starts it.".into(),
             Some(daemon::Status { stalled: Some(why), .. }) => {
                 format!("\nThe daemon is stalled: {why}")

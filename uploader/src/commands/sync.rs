@@ -24,6 +24,7 @@ pub struct Sync {
 
 impl Sync {
     pub fn run(self, json: bool) -> Result<()> {
+        crate::enrollment::rotate_if_due();
         let enrollment = Enrollment::load()?;
         let _alone = take_turn(&enrollment);
         let mut syncer = Syncer::new(&enrollment, enrollment.client()?)?;
@@ -59,7 +60,7 @@ impl Sync {
                     &format!(" A half-written last line waits in {}.", counted(unfinished, "file"));
             }
             if withheld > 0 {
-                text += &format!(" Your rules withhold {}.", counted(withheld, "file"));
+                text += &format!(" Rules withhold {}.", counted(withheld, "file"));
             }
             match quarantined {
                 Some(0) if shipped > 0 && problems.is_empty() => text + " All of it is searchable.",

@@ -15,7 +15,10 @@ pub enum Token {
         /// The device name that its sessions appear under
         #[arg(long, default_value = "ci")]
         label: String,
-        /// How long it lasts, such as 90m or 7d [default: 1h]
+        /// upload, read or bus [default: upload,read]
+        #[arg(long, value_delimiter = ',')]
+        scope: Vec<rookery_protocol::identity::Scope>,
+        /// How long it lasts, such as 90m or 12h [default: 1h]
         #[arg(long, value_name = "DURATION", value_parser = seconds)]
         ttl: Option<u32>,
     },
@@ -23,9 +26,10 @@ pub enum Token {
 
 impl Token {
     pub fn run(self, json: bool) -> Result<()> {
-        let (Self::Mint { label, ttl }, own) = (self, Enrollment::load()?);
-        let Minted { device, expires_at } =
-            own.client()?.post("/v1/tokens", &MintRequest { label, ttl_seconds: ttl })?;
+        let (Self::Mint { label, scope, ttl }, own) = (self, Enrollment::load()?);
+        let Minted { device, expires_at } = own
+            .client()?
+            .post("/v1/tokens", &MintRequest { label, scopes: scope, ttl_seconds: ttl })?;
         let token = Enrollment::new(own.url, device).to_token();
         terminal::report(json, &json!({ "token": token, "expires_at": expires_at }), || {
             token.clone()

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use indicatif::ProgressBar;
 
 use super::queue::{Lane, Next};
-use super::{Shared, Signal, backoff, lock, log};
+use super::{Shared, Signal, backoff, end_if_revoked, lock, log};
 use crate::Result;
 use crate::discover::Found;
 use crate::sync::{Fate, Syncer};
@@ -40,7 +40,10 @@ pub fn run(lane: Lane, mut syncer: Syncer, shared: &Shared) {
 
 fn report(lane: Lane, outcome: Result<()>, shared: &Shared) {
     let mut stalls = lock(&shared.stalls);
-    stalls[lane as usize] = outcome.err().map(|problem| problem.detail);
+    stalls[lane as usize] = outcome
+        .err()
+        .inspect(|problem| end_if_revoked(problem, shared))
+        .map(|problem| problem.detail);
     let stalled = stalls.iter().flatten().next().cloned();
     if std::mem::replace(&mut lock(&shared.status).stalled, stalled.clone()) != stalled {
         log(stalled.as_deref().unwrap_or("shipping again"));

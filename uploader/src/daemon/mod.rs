@@ -6,6 +6,7 @@ mod presence;
 mod queue;
 mod scout;
 mod socket;
+mod upkeep;
 mod watch;
 
 use std::fs::File;
@@ -80,7 +81,8 @@ pub fn stop() {
 
 pub fn run() -> Result<()> {
     let program = std::env::current_exe().map_err(io_problem("find", Path::new("this program")))?;
-    let settings = [program.clone(), Enrollment::path()?, gate::rules::path()?];
+    let settings =
+        [program.clone(), Enrollment::path()?, gate::rules::path()?, gate::rules::pause_path()?];
     let versions = || {
         settings
             .each_ref()
@@ -134,6 +136,8 @@ fn start_threads(
         let (syncer, shared) = (Syncer::new(enrollment, client.clone())?, shared.clone());
         spawn(move || lanes::run(lane, syncer, &shared));
     }
+    let (for_upkeep, upkeep_client) = (shared.clone(), client.clone());
+    spawn(move || upkeep::run(upkeep_client, &for_upkeep));
     let (events, heard) = mpsc::channel();
     let tracker = presence::Tracker::new(enrollment, client)?;
     spawn(move || tracker.run(&heard));
@@ -153,6 +157,14 @@ fn spawn(work: impl FnOnce() + Send + 'static) {
             std::process::exit(1);
         }
     });
+}
+
+/// It ends well, so that its service does not start it again.
+fn end_if_revoked(problem: &rookery_protocol::Problem, shared: &Shared) {
+    if problem.code == rookery_protocol::Code::Revoked {
+        log(&format!("stopping, because {}; {}", problem.detail, problem.hint));
+        let _ = shared.signals.send(Signal::Stop);
+    }
 }
 
 fn claim() -> Result<Option<File>> {

@@ -104,7 +104,7 @@ impl Tracker {
     }
 
     fn report(&mut self) -> Result<()> {
-        self.gate.refresh()?;
+        self.gate.refresh(&self.client)?;
         // With no process to watch, nothing is known beyond what its hook said, so that is said once.
         let sightings = self.sessions.iter().filter_map(|session| {
             let seconds =

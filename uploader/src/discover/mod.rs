@@ -7,7 +7,6 @@ mod gemini;
 mod lenient;
 mod opencode;
 
-use std::collections::{HashMap, HashSet};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -29,8 +28,6 @@ pub struct Found {
     pub snapshot: Snapshot,
     /// Where the session worked, for a harness whose records do not say.
     pub directories: Vec<String>,
-    /// For a side file or a subagent: the transcript whose rules it also falls under.
-    pub follows: Option<Box<Content>>,
 }
 
 #[derive(Default)]
@@ -88,31 +85,8 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
             Agent::Gemini => gemini::discover(&mut search),
         }
     }
-    link_followers(&mut discovery.found);
     discovery.found.sort_unstable_by_key(|found| std::cmp::Reverse(found.snapshot.modified_at));
     Ok(discovery)
-}
-
-fn link_followers(found: &mut [Found]) {
-    let leads = |it: &Source| it.role == SourceRole::Transcript && it.within.is_none();
-    fn top(source: &Source) -> &String {
-        source.within.as_ref().unwrap_or(&source.session_id)
-    }
-    let followed: HashSet<_> =
-        found.iter().filter(|it| !leads(&it.source)).map(|it| top(&it.source)).collect();
-    let leaders =
-        found.iter().filter(|it| leads(&it.source) && followed.contains(&it.source.session_id));
-    let leaders: HashMap<_, _> =
-        leaders.map(|it| ((it.source.agent, &it.source.session_id), &it.content)).collect();
-    let links = found.iter().enumerate().filter(|(_, it)| !leads(&it.source)).filter_map(
-        |(at, Found { source, .. })| {
-            let leader = leaders.get(&(source.agent, top(source)))?;
-            Some((at, Box::new(Content::clone(leader))))
-        },
-    );
-    for (at, leader) in links.collect::<Vec<_>>() {
-        found[at].follows = Some(leader);
-    }
 }
 
 /// One harness's part of a discovery.
@@ -188,20 +162,16 @@ impl Search<'_> {
             role,
         };
         match content.snapshot() {
-            Ok(snapshot) => self.discovery.found.push(Found {
-                source,
-                content,
-                snapshot,
-                directories,
-                follows: None,
-            }),
+            Ok(snapshot) => {
+                self.discovery.found.push(Found { source, content, snapshot, directories })
+            }
             Err(cause) => self.note(content.path(), cause),
         }
     }
 }
 
 /// The first string value of this member near the start of a file.
-fn first_member(content: &Content, member: &str) -> Option<String> {
+pub fn first_member(content: &Content, member: &str) -> Option<String> {
     let mut head = Vec::new();
     content.open().ok()?.take(HEAD_BYTES).read_to_end(&mut head).ok()?;
     let name = format!("\"{member}\"");

@@ -1,20 +1,22 @@
 //! The one way out. Only this module can make a [`Cleared`], and only that can be shipped.
 
+mod judge;
 pub mod rules;
+mod survey;
 
-use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
-use std::path::Path;
 
 use rookery_protocol::limits::{MAX_PATH_BYTES, MAX_PLACES};
 use rookery_protocol::presence::{Presence, Sighting};
 use rookery_protocol::redact::{Syntax, redact};
-use rookery_protocol::rules::Rule;
-use rookery_protocol::sync::{Place, Source};
-use rookery_protocol::{SourceRole, directories, text};
+use rookery_protocol::rules::Mode;
+use rookery_protocol::sync::{Append, Place, Position, Source};
+use rookery_protocol::{Code, SourceRole, directories, text};
 
-use self::rules::Survey;
+pub use judge::Judge;
+
+use crate::client::Client;
 use crate::discover::{Content, Found};
 use crate::hook::Event;
 use crate::{Result, git};
@@ -28,21 +30,18 @@ pub struct Piece {
 }
 
 /// A piece that may leave the device: redacted, placed and compressed.
-pub struct Cleared {
-    source: Source,
-    places: Vec<Place>,
-    frame: Vec<u8>,
-}
+pub struct Cleared(Append, Vec<u8>);
 
 impl Cleared {
-    pub fn into_parts(self) -> (Source, Vec<Place>, Vec<u8>) {
-        (self.source, self.places, self.frame)
+    /// The append and its frame.
+    pub fn into_parts(self) -> (Append, Vec<u8>) {
+        (self.0, self.1)
     }
 }
 
 /// Why a source's bytes did not get out.
 pub enum Stopped {
-    Withheld(Rule),
+    Withheld,
     Io(io::Error),
 }
 
@@ -54,76 +53,60 @@ impl From<io::Error> for Stopped {
 
 #[derive(Default)]
 pub struct Gate {
-    /// `None` while they are unread or unreadable, and then nothing passes.
-    rules: Option<Vec<Rule>>,
-    survey: Survey,
-    places: HashMap<String, Result<Place, Rule>>,
+    /// `None` while the rules are unread or unreadable, and then nothing passes.
+    judge: Option<Judge>,
+    /// The places of the source in hand, unless no rule cares.
+    admitted: Vec<Place>,
     compressor: Option<zstd::bulk::Compressor<'static>>,
 }
 
 impl Gate {
-    pub fn open() -> Result<Self> {
-        let mut gate = Self::default();
-        gate.refresh().map(|()| gate)
-    }
-
-    /// Reads the rules again, and forgets what it knew of repositories.
-    pub fn refresh(&mut self) -> Result<()> {
-        (self.rules, self.places, self.compressor) = Default::default();
-        self.rules = Some(rules::load()?);
+    /// Fetches the rules as they are now.
+    pub fn refresh(&mut self, client: &Client) -> Result<()> {
+        let survey = std::mem::take(self).judge.map(|judge| judge.survey).unwrap_or_default();
+        if rules::pause_path()?.exists() {
+            return Err(
+                Code::Paused.because("uploads are paused", "`rookery unpause` resumes them")
+            );
+        }
+        self.judge.insert(Judge::new(client)?).survey = survey;
         Ok(())
     }
 
-    /// Holds the rules against every directory that the source's session, or its parent, names.
+    fn judge(&mut self) -> io::Result<&mut Judge> {
+        self.judge.as_mut().ok_or_else(|| io::Error::other("the rules are unread"))
+    }
+
+    /// Judges a source by all that its session names, before any piece of it is cleared.
     pub fn admit(&mut self, found: &Found) -> Result<(), Stopped> {
-        let own = (found.source.role == SourceRole::Transcript).then_some(&found.content);
-        self.admit_all(own.into_iter().chain(found.follows.as_deref()), &found.directories)
+        let judge = self.judge()?;
+        let places = if judge.allows_all() { Vec::new() } else { judge.places_of(found)? };
+        let verdict = judge.verdict(&places);
+        self.admitted = places;
+        if verdict.mode > Mode::Private { Err(Stopped::Withheld) } else { Ok(()) }
     }
 
-    fn admit_all<'a>(
-        &mut self,
-        transcripts: impl Iterator<Item = &'a Content>,
-        directories: &[String],
-    ) -> Result<(), Stopped> {
-        if self.rules.as_ref().is_some_and(Vec::is_empty) {
-            return Ok(());
-        }
-        let mut named = directories.to_vec();
-        for transcript in transcripts {
-            named.extend(self.survey.directories(transcript)?);
-        }
-        named.into_iter().try_for_each(|directory| self.place(directory).map(drop))
-    }
-
-    fn place(&mut self, directory: String) -> Result<Place, Stopped> {
-        let rules = self.rules.as_ref().ok_or_else(|| io::Error::other("the rules are unread"))?;
-        let verdict = self.places.entry(directory).or_insert_with_key(|directory| {
-            let place = git::place(directory);
-            let resolved =
-                Path::new(directory).canonicalize().map(|it| it.to_string_lossy().into_owned());
-            let resolved =
-                Place { directory: resolved.unwrap_or(directory.clone()), ..Place::default() };
-            let covering = rules.iter().find(|rule| rule.covers(&place) || rule.covers(&resolved));
-            covering.cloned().map_or_else(|| Ok(redacted_place(place)), Err)
-        });
-        verdict.clone().map_err(Stopped::Withheld)
-    }
-
+    /// The piece may name directories that were written after its source was admitted.
     pub fn clear(
         &mut self,
         found: &Found,
-        Piece { mut window, body }: Piece,
+        piece: Piece,
+        from: Position,
+        to: Position,
     ) -> Result<Cleared, Stopped> {
-        let source = &found.source;
-        let mut named = found.directories.clone();
-        if source.role == SourceRole::Transcript {
-            named.extend(directories::named_in(&window));
+        let (Piece { mut window, body }, Found { source, snapshot, .. }) = (piece, found);
+        let mut places = self.admitted.clone();
+        let judge = self.judge()?;
+        let named = (source.role == SourceRole::Transcript).then(|| directories::named_in(&window));
+        for directory in found.directories.iter().cloned().chain(named.unwrap_or_default()) {
+            if !places.iter().any(|place| place.directory == directory) {
+                places.push(judge.place(directory));
+            }
         }
-        let mut places = named
-            .into_iter()
-            .map(|directory| self.place(directory))
-            .collect::<Result<Vec<_>, _>>()?;
-        places.truncate(MAX_PLACES);
+        if judge.verdict(&places).mode > Mode::Private {
+            return Err(Stopped::Withheld);
+        }
+        let (private, home) = (judge.is_kept_private(&places), Some(redacted(&judge.home)));
         redact(&mut window, source.role.syntax());
         let compressor = match &mut self.compressor {
             Some(compressor) => compressor,
@@ -131,11 +114,13 @@ impl Gate {
         };
         compressor.include_checksum(true)?;
         let frame = compressor.compress(&window[body])?;
-        Ok(Cleared {
-            source: Source { path: redacted(&source.path), ..source.clone() },
-            places,
+        let source = Source { path: redacted(&source.path), ..source.clone() };
+        let places = places.into_iter().take(MAX_PLACES).map(redacted_place).collect();
+        let (modified_at, frame_bytes) = (snapshot.modified_at, frame.len() as u32);
+        Ok(Cleared(
+            Append { source, from, to, modified_at, places, home, private, frame_bytes },
             frame,
-        })
+        ))
     }
 
     /// What may be said of a running session. Of a withheld one, not even that it exists.
@@ -145,27 +130,31 @@ impl Gate {
         presence: Presence,
         valid_for_seconds: u32,
     ) -> Option<Sighting> {
-        let transcript = event.transcript.clone().filter(|path| path.is_file()).map(Content::File);
+        let judge = self.judge().ok()?;
+        let transcript = event
+            .transcript
+            .clone()
+            .filter(|path| path.is_file() && !judge.allows_all())
+            .map(Content::File);
         let cwd =
             event.cwd.clone().filter(|cwd| directories::is_absolute(cwd) && !cwd.contains('\0'));
-        self.admit_all(transcript.iter(), &[]).ok()?;
-        let place = cwd.map(|cwd| self.place(cwd)).transpose().ok()?;
-        let (agent, session_id) = (event.agent, event.session_id.clone());
-        Some(Sighting {
-            agent,
-            session_id,
+        let places = judge.places_in(transcript.iter(), cwd.as_slice()).ok()?;
+        (judge.verdict(&places).mode <= Mode::Private).then(|| Sighting {
+            agent: event.agent,
+            session_id: event.session_id.clone(),
             presence,
             observed_at: event.at,
-            place,
+            private: judge.is_kept_private(&places),
+            place: places.into_iter().next().map(redacted_place),
             valid_for_seconds,
         })
     }
 }
 
-fn redacted_place(Place { directory, worktree, checkout, remote }: Place) -> Place {
-    let [worktree, checkout, remote] =
-        [worktree, checkout, remote].map(|it| it.as_deref().map(redacted));
-    Place { directory: redacted(&directory), worktree, checkout, remote }
+fn redacted_place(Place { directory, resolved, worktree, checkout, remote }: Place) -> Place {
+    let [resolved, worktree, checkout, remote] =
+        [resolved, worktree, checkout, remote].map(|it| it.as_deref().map(redacted));
+    Place { directory: redacted(&directory), resolved, worktree, checkout, remote }
 }
 
 /// Redacts before it cuts, since half a secret is not recognized.

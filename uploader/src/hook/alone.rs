@@ -27,7 +27,9 @@ pub fn handle(event: &Event) -> Option<()> {
 }
 
 fn report(enrollment: &Enrollment, event: &Event) -> Option<()> {
-    let sighting = Gate::open().ok()?.sighting(event, event.presence?, UNATTENDED_SECONDS)?;
-    let sightings = Sightings { sessions: vec![sighting] };
-    enrollment.client().ok()?.post_for("/v1/presence", &sightings, "*/*").ok().map(drop)
+    let (client, mut gate) = (enrollment.client().ok()?, Gate::default());
+    gate.refresh(&client).ok()?;
+    let sightings =
+        Sightings { sessions: vec![gate.sighting(event, event.presence?, UNATTENDED_SECONDS)?] };
+    client.post_for("/v1/presence", &sightings, "*/*").ok().map(drop)
 }

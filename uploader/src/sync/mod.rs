@@ -12,7 +12,7 @@ use std::io::{self, ErrorKind};
 use std::sync::mpsc;
 
 use indicatif::ProgressBar;
-use rookery_protocol::sync::{HeldSources, Position, Receipt};
+use rookery_protocol::sync::{HeldSources, Position, Receipt, SourceKeys};
 use rookery_protocol::{Code, Problem};
 
 pub use files::STILL;
@@ -77,7 +77,7 @@ impl Syncer {
     /// Takes the server's word on where every source stands. It fails wherever shipping would.
     /// True if that was news.
     pub fn ask_server(&mut self) -> Result<bool> {
-        self.gate.refresh()?;
+        self.gate.refresh(&self.client)?;
         let held: HeldSources = self.client.get("/v1/sync/sources")?;
         self.ledger.agree_with(&held.sources)
     }
@@ -85,7 +85,7 @@ impl Syncer {
     /// One fate for each source, in order. After an error it is unknown what arrived, which the
     /// next attempt finds out.
     pub fn ship(&mut self, sources: &[&Found], progress: &ProgressBar) -> Result<Vec<Fate>> {
-        self.gate.refresh()?;
+        self.gate.refresh(&self.client)?;
         let mut fates: HashMap<&str, Fate> = HashMap::new();
         for _ in 0..ROUNDS {
             let due: Vec<&Found> = sources
@@ -136,7 +136,7 @@ impl Syncer {
             .join()
             .map_err(|_| Code::Internal.because("shipping failed", "run the sync again"))??;
 
-        let (mut fates, mut entries) = (Vec::new(), Vec::new());
+        let (mut fates, mut entries, mut strayed) = (Vec::new(), Vec::new(), Vec::new());
         for (found, reading) in due.iter().zip(readings) {
             let (key, path) = (found.source.key.as_str(), found.content.path());
             let fate = match (setbacks.remove(key), reading) {
@@ -148,7 +148,14 @@ impl Syncer {
                     let detail = format!("{} was refused: {}", path.display(), problem.detail);
                     Fate::Failed(Problem { detail, ..problem })
                 }
-                (_, Err(Stopped::Withheld(_))) => Fate::Withheld,
+                (Some(Receipt::Withheld), _) => Fate::Withheld,
+                (_, Err(Stopped::Withheld)) => {
+                    let shipped = self.ledger.position(key).unwrap_or_default();
+                    let has_gone_on =
+                        shipped.generation > 0 && shipped.length != found.snapshot.size;
+                    strayed.extend(has_gone_on.then(|| key.to_owned()));
+                    Fate::Withheld
+                }
                 (_, Err(Stopped::Io(error))) if error.kind() == ErrorKind::NotFound => {
                     Fate::Shipped { bytes: None, is_done: true }
                 }
@@ -163,6 +170,10 @@ impl Syncer {
             fates.push((key, fate));
         }
         self.ledger.record(&entries)?;
+        // The strictest rule holds for the whole session, so its earlier part stops being shared.
+        if !strayed.is_empty() {
+            self.client.post_for("/v1/sync/withheld", &SourceKeys { keys: strayed }, "*/*")?;
+        }
         Ok(fates)
     }
 

@@ -48,9 +48,8 @@ impl<'a> Outlet<'a> {
             true => Position { generation: generation + 1, length: added, proof },
             false => Position { generation, length: length + added, proof },
         };
-        let cleared = self.gate.clear(self.found, piece)?;
         let from = std::mem::replace(&mut self.position, to.clone());
-        self.batcher.push(cleared, from, to, self.found.snapshot.modified_at)?;
+        self.batcher.push(self.gate.clear(self.found, piece, from, to)?)?;
         self.bytes = Some(self.bytes.unwrap_or(0) + added);
         self.progress.inc(added);
         Ok(())

@@ -5,8 +5,7 @@ use std::io::{self, Read};
 use std::sync::mpsc::{Receiver, SyncSender};
 use std::time::Duration;
 
-use jiff::Timestamp;
-use rookery_protocol::sync::{Append, Position, Receipt, Receipts, encode_header};
+use rookery_protocol::sync::{Append, Receipt, Receipts, encode_header};
 use ureq::SendBody;
 use ureq::http::Method;
 
@@ -39,16 +38,8 @@ impl Batcher {
         Self { filling: Batch::default(), full }
     }
 
-    pub fn push(
-        &mut self,
-        cleared: Cleared,
-        from: Position,
-        to: Position,
-        modified_at: Timestamp,
-    ) -> io::Result<()> {
-        let (source, places, frame) = cleared.into_parts();
-        let append =
-            Append { source, from, to, modified_at, places, frame_bytes: frame.len() as u32 };
+    pub fn push(&mut self, cleared: Cleared) -> io::Result<()> {
+        let (append, frame) = cleared.into_parts();
         let batch = &mut self.filling;
         batch.plain_bytes += append.range().map_or(0, |range| range.end - range.start);
         batch.appends.push(append);

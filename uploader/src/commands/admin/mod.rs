@@ -1,13 +1,18 @@
 //! `admin`: each command is one REST call, made with a login.
 
+pub mod people;
+mod policy;
+
 use clap::Subcommand;
 use rookery_protocol::admin::{
-    Invite, InviteRequest, QuarantineList, Quarantined, ReleaseRequest, Released,
+    InviteRequest, Named, QuarantineList, Quarantined, ReleaseRequest, Released,
 };
 use rookery_protocol::identity::Role;
 use rookery_protocol::text::{counted, one_line};
 
-use super::login;
+use super::{devices, login};
+use crate::client::segment;
+use crate::enrollment::Enrollment;
 use crate::{Result, terminal};
 
 #[derive(Subcommand)]
@@ -19,6 +24,21 @@ pub enum Admin {
         #[arg(long, default_value = "member")]
         role: Role,
     },
+    /// People: roles, leaving, password resets
+    #[command(subcommand)]
+    Users(people::Users),
+    #[command(subcommand)]
+    Teams(people::Teams),
+    /// Everyone's devices
+    #[command(subcommand)]
+    Devices(people::Devices),
+    /// Print an upload-only value for ROOKERY_TOKEN, creating the account if it is new
+    ServiceAccount { name: String },
+    /// Path rules, team rules, quotas, token lifetime and retention
+    #[command(subcommand)]
+    Policy(policy::Policy),
+    /// Who did or read what, newest first
+    Audit(policy::Audit),
     /// Sources whose parsing failed too often
     #[command(subcommand)]
     Quarantine(Quarantine),
@@ -50,21 +70,22 @@ impl Admin {
     pub fn run(self, json: bool) -> Result<()> {
         let client = login::client()?;
         match self {
-            Self::Invite { email, role } => {
-                let invite: Invite =
-                    client.post("/v1/admin/invites", &InviteRequest { email, role })?;
-                terminal::report(json, &invite, || {
-                    let day = invite.expires_at.strftime("%F");
-                    format!(
-                        "To enroll one device, run this on it before {day}:\n\n  rookery enroll {}",
-                        invite.enroll_token
-                    )
-                })
+            Self::Invite { email, role } => devices::report_invite(
+                json,
+                &client.post("/v1/admin/invites", &InviteRequest { email, role })?,
+            ),
+            Self::Users(users) => users.run(&client, json),
+            Self::Teams(teams) => teams.run(&client, json),
+            Self::Devices(devices) => devices.run(&client, json),
+            Self::Policy(policy) => policy.run(&client, json),
+            Self::Audit(audit) => audit.run(&client, json),
+            Self::ServiceAccount { name } => {
+                let device = client.post("/v1/admin/service-accounts", &Named { name })?;
+                let token = Enrollment::new(Enrollment::load()?.url, device).to_token();
+                terminal::report(json, &serde_json::json!({ "token": token }), || token.clone())
             }
             Self::Quarantine(Quarantine::List { limit, cursor }) => {
-                let cursor = cursor
-                    .unwrap_or_default()
-                    .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_', ".");
+                let cursor = segment(&cursor.unwrap_or_default());
                 let list: QuarantineList =
                     client.get(&format!("/v1/admin/quarantine?limit={limit}&cursor={cursor}"))?;
                 terminal::report(json, &list, || {

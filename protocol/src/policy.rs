@@ -1,0 +1,129 @@
+//! An organization's policy, as admins write it and devices fetch it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::identity::Visibility;
+use crate::rules::{Mode, Rule, RuleError, Rules};
+
+pub const DEFAULT_MAX_TOKEN_SECONDS: u32 = 24 * 3600;
+
+/// A field that is left out has its default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default)]
+pub struct Policy {
+    /// Each is `MODE PATTERN`. Of those that cover a place, the strictest wins.
+    pub path_rules: Vec<String>,
+    /// For a place that no rule covers.
+    pub default_mode: Mode,
+    /// For a session that names no directory; by default, `default_mode`.
+    pub unplaced_mode: Option<Mode>,
+    pub team_rules: Vec<TeamRule>,
+    /// Archived bytes, as stored.
+    pub org_quota_bytes: Option<u64>,
+    pub user_quota_bytes: Option<u64>,
+    /// The longest life of a minted token.
+    pub max_token_seconds: u32,
+    /// Sessions that have been idle for longer are erased.
+    pub retention_days: Option<u32>,
+}
+
+/// Sessions in this repository are seen by these teams alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct TeamRule {
+    /// `owner/name`, `host/owner/name` or a glob.
+    pub repo: String,
+    pub teams: Vec<String>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            path_rules: Vec::new(),
+            default_mode: Mode::Allow,
+            unplaced_mode: None,
+            team_rules: Vec::new(),
+            org_quota_bytes: None,
+            user_quota_bytes: None,
+            max_token_seconds: DEFAULT_MAX_TOKEN_SECONDS,
+            retention_days: None,
+        }
+    }
+}
+
+impl Policy {
+    /// `home` is the folder that `~` stands for on the device in question.
+    pub fn rules(&self, home: &str) -> Result<Rules, RuleError> {
+        let rules = self.path_rules.iter().filter_map(|line| Rule::parse(line, home).transpose());
+        Ok(Rules {
+            rules: rules.collect::<Result<_, _>>()?,
+            default: self.default_mode,
+            unplaced: self.unplaced_mode.unwrap_or(self.default_mode),
+        })
+    }
+}
+
+impl TeamRule {
+    pub fn rule(&self) -> Option<Rule> {
+        Rule::parse(&format!("allow repo:{}", self.repo), "").ok()?
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct CurrentPolicy {
+    pub version: u64,
+    pub policy: Policy,
+}
+
+/// A session whose audience a policy would change.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Affected {
+    pub session: String,
+    pub user: String,
+    /// Null for a session that the admin may not read.
+    pub place: Option<String>,
+    pub from: Visibility,
+    pub to: Visibility,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct DryRun {
+    pub affected_count: u64,
+    /// The first 500.
+    pub affected: Vec<Affected>,
+    /// How many sessions the retention age would erase.
+    pub past_retention: u64,
+}
+
+/// An owner's choice. Policy may be stricter, and then holds.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Audience {
+    pub visibility: Visibility,
+    #[serde(default)]
+    pub teams: Vec<String>,
+}
+
+crate::names::named_enum! {
+    /// What an erasure has yet to remove. It is gone from answers from the start.
+    ErasureState as "erasure state" {
+        Rows = "rows",
+        Objects = "objects",
+        Index = "index",
+        Done = "done",
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Erasure {
+    pub id: uuid::Uuid,
+    /// With subagents.
+    pub sessions: u64,
+    pub state: ErasureState,
+}

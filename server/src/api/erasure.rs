@@ -1,0 +1,79 @@
+//! Routes that erase. Each answers 202 with a job whose state can be read.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use rookery_protocol::policy::Erasure;
+use rookery_protocol::sync::SourceKeys;
+
+use super::extract::{Body, Segment};
+use crate::app::App;
+use crate::erasure;
+use crate::error::Result;
+use crate::identity::{Admin, Person};
+
+fn accepted(erasure: Erasure) -> (StatusCode, Json<Erasure>) {
+    (StatusCode::ACCEPTED, Json(erasure))
+}
+
+/// Erase a session of yours, with its subagents.
+#[utoipa::path(delete, path = "/v1/sessions/{session}", tag = "erasure", params(("session" = String, Path)),
+    responses((status = 202, description = "Done", body = Erasure)))]
+pub async fn own_session(
+    State(app): State<App>,
+    person: Person,
+    Segment(session): Segment,
+) -> Result<(StatusCode, Json<Erasure>)> {
+    erasure::own_session(&app.db, &person, &session).await.map(accepted)
+}
+
+/// Erase the sessions of these sources of the calling device.
+#[utoipa::path(post, path = "/v1/sync/withdraw", tag = "erasure", request_body = SourceKeys,
+    responses((status = 202, description = "Done", body = Erasure)))]
+pub async fn withdraw(
+    State(app): State<App>,
+    person: Person,
+    Body(request): Body<SourceKeys>,
+) -> Result<(StatusCode, Json<Erasure>)> {
+    erasure::withdraw(&app.db, &person, person.0.device()?, &request.keys).await.map(accepted)
+}
+
+/// Erase anyone's session, private or not, by its whole id.
+#[utoipa::path(delete, path = "/v1/admin/sessions/{session}", tag = "erasure", params(("session" = String, Path)),
+    responses((status = 202, description = "Done", body = Erasure)))]
+pub async fn any_session(
+    State(app): State<App>,
+    admin: Admin,
+    Segment(session): Segment,
+) -> Result<(StatusCode, Json<Erasure>)> {
+    erasure::any_session(&app.db, &admin, &session).await.map(accepted)
+}
+
+/// Erase all of someone's sessions.
+#[utoipa::path(delete, path = "/v1/admin/users/{email}/sessions", tag = "erasure", params(("email" = String, Path)),
+    responses((status = 202, description = "Done", body = Erasure)))]
+pub async fn everything_of(
+    State(app): State<App>,
+    admin: Admin,
+    Segment(email): Segment,
+) -> Result<(StatusCode, Json<Erasure>)> {
+    erasure::everything_of(&app.db, &admin, &email).await.map(accepted)
+}
+
+/// Erase what policy hides, without waiting its seven days.
+#[utoipa::path(post, path = "/v1/admin/policy/purge", tag = "erasure",
+    responses((status = 202, description = "Done", body = Erasure)))]
+pub async fn hidden(State(app): State<App>, admin: Admin) -> Result<(StatusCode, Json<Erasure>)> {
+    erasure::hidden(&app.db, &admin).await.map(accepted)
+}
+
+/// Say how far an erasure has come.
+#[utoipa::path(get, path = "/v1/erasures/{id}", tag = "erasure", params(("id" = String, Path)),
+    responses((status = 200, description = "Done", body = Erasure)))]
+pub async fn erasure_state(
+    State(app): State<App>,
+    person: Person,
+    Segment(id): Segment,
+) -> Result<Json<Erasure>> {
+    erasure::state(&app, &person.0, &id).await.map(Json)
+}

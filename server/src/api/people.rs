@@ -1,0 +1,172 @@
+//! A person's own devices and password, and the people and teams that admins manage.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use rookery_protocol::admin::{Invite, Members, Named, ResetToken, Teams, UserChange, Users};
+use rookery_protocol::identity::{Devices, Enrolled, PasswordChange, PasswordReset, Rotated};
+
+use super::extract::{Body, Segment};
+use crate::app::App;
+use crate::error::Result;
+use crate::identity::{
+    Admin, Caller, LoggedIn, Person, devices, enrollment, passwords, teams, users,
+};
+
+fn done((): ()) -> StatusCode {
+    StatusCode::NO_CONTENT
+}
+
+/// List your devices.
+#[utoipa::path(get, path = "/v1/devices", tag = "identity",
+    responses((status = 200, description = "Done", body = Devices)))]
+pub async fn list_devices(State(app): State<App>, person: Person) -> Result<Json<Devices>> {
+    devices::own(&app.db, &person).await.map(Json)
+}
+
+/// Get an enrollment token for your next device.
+#[utoipa::path(post, path = "/v1/devices", tag = "identity",
+    responses((status = 200, description = "Done", body = Invite)))]
+pub async fn add_device(State(app): State<App>, person: LoggedIn) -> Result<Json<Invite>> {
+    enrollment::invite_self(&app, &person).await.map(Json)
+}
+
+/// Rename one of your devices.
+#[utoipa::path(patch, path = "/v1/devices/{device}", tag = "identity", params(("device" = String, Path)), request_body = Named,
+    responses((status = 204, description = "Done")))]
+pub async fn rename_device(
+    State(app): State<App>,
+    person: Person,
+    Segment(device): Segment,
+    Body(request): Body<Named>,
+) -> Result<StatusCode> {
+    devices::rename(&app.db, &person, &device, &request.name).await.map(done)
+}
+
+/// Revoke one of your devices. Any but the calling one needs a login.
+#[utoipa::path(delete, path = "/v1/devices/{device}", tag = "identity", params(("device" = String, Path)),
+    responses((status = 204, description = "Done")))]
+pub async fn revoke_device(
+    State(app): State<App>,
+    person: Person,
+    Segment(device): Segment,
+) -> Result<StatusCode> {
+    devices::revoke_own(&app.db, &person, &device).await.map(done)
+}
+
+/// Get the calling device's next credential. The old one ends once that is used.
+#[utoipa::path(post, path = "/v1/rotation", tag = "identity",
+    responses((status = 200, description = "Done", body = Rotated)))]
+pub async fn rotate(State(app): State<App>, caller: Caller) -> Result<Json<Rotated>> {
+    devices::rotate(&app.db, &caller).await.map(Json)
+}
+
+/// Change your password.
+#[utoipa::path(put, path = "/v1/password", tag = "identity", request_body = PasswordChange,
+    responses((status = 204, description = "Done")))]
+pub async fn change_password(
+    State(app): State<App>,
+    person: LoggedIn,
+    Body(request): Body<PasswordChange>,
+) -> Result<StatusCode> {
+    passwords::change(&app.db, &person, request).await.map(done)
+}
+
+/// Set a password with an admin's reset token.
+#[utoipa::path(post, path = "/v1/password/reset", tag = "identity", security(()), request_body = PasswordReset,
+    responses((status = 204, description = "Done")))]
+pub async fn reset_password(
+    State(app): State<App>,
+    Body(request): Body<PasswordReset>,
+) -> Result<StatusCode> {
+    passwords::reset(&app.db, request).await.map(done)
+}
+
+/// List the teams and their members.
+#[utoipa::path(get, path = "/v1/teams", tag = "identity",
+    responses((status = 200, description = "Done", body = Teams)))]
+pub async fn list_teams(State(app): State<App>, person: Person) -> Result<Json<Teams>> {
+    teams::list(&app.db, &person).await.map(Json)
+}
+
+/// Create a team, or replace its members.
+#[utoipa::path(put, path = "/v1/admin/teams/{team}", tag = "admin", params(("team" = String, Path)), request_body = Members,
+    responses((status = 204, description = "Done")))]
+pub async fn set_team(
+    State(app): State<App>,
+    admin: Admin,
+    Segment(team): Segment,
+    Body(request): Body<Members>,
+) -> Result<StatusCode> {
+    teams::set_members(&app.db, &admin, &team, &request.members).await.map(done)
+}
+
+/// Delete a team.
+#[utoipa::path(delete, path = "/v1/admin/teams/{team}", tag = "admin", params(("team" = String, Path)),
+    responses((status = 204, description = "Done")))]
+pub async fn delete_team(
+    State(app): State<App>,
+    admin: Admin,
+    Segment(team): Segment,
+) -> Result<StatusCode> {
+    teams::delete(&app.db, &admin, &team).await.map(done)
+}
+
+/// List people and service accounts.
+#[utoipa::path(get, path = "/v1/admin/users", tag = "admin",
+    responses((status = 200, description = "Done", body = Users)))]
+pub async fn list_users(State(app): State<App>, admin: Admin) -> Result<Json<Users>> {
+    users::list(&app.db, &admin).await.map(Json)
+}
+
+/// Change someone's role, or deactivate them.
+#[utoipa::path(patch, path = "/v1/admin/users/{email}", tag = "admin", params(("email" = String, Path)), request_body = UserChange,
+    responses((status = 204, description = "Done")))]
+pub async fn change_user(
+    State(app): State<App>,
+    admin: Admin,
+    Segment(email): Segment,
+    Body(request): Body<UserChange>,
+) -> Result<StatusCode> {
+    users::change(&app.db, &admin, &email, &request).await.map(done)
+}
+
+/// Get a token with which someone can set a new password.
+#[utoipa::path(post, path = "/v1/admin/users/{email}/reset", tag = "admin", params(("email" = String, Path)),
+    responses((status = 200, description = "Done", body = ResetToken)))]
+pub async fn offer_reset(
+    State(app): State<App>,
+    admin: Admin,
+    Segment(email): Segment,
+) -> Result<Json<ResetToken>> {
+    passwords::offer_reset(&app, &admin, &email).await.map(Json)
+}
+
+/// Get an upload-only credential for a service account, which is created if it is new.
+#[utoipa::path(post, path = "/v1/admin/service-accounts", tag = "admin", request_body = Named,
+    responses((status = 200, description = "Done", body = Enrolled)))]
+pub async fn add_service(
+    State(app): State<App>,
+    admin: Admin,
+    Body(request): Body<Named>,
+) -> Result<Json<Enrolled>> {
+    users::add_service_credential(&app.db, &admin, &request.name).await.map(Json)
+}
+
+/// List everyone's devices.
+#[utoipa::path(get, path = "/v1/admin/devices", tag = "admin",
+    responses((status = 200, description = "Done", body = Devices)))]
+pub async fn list_all_devices(State(app): State<App>, admin: Admin) -> Result<Json<Devices>> {
+    devices::all(&app.db, &admin).await.map(Json)
+}
+
+/// Revoke anyone's device.
+#[utoipa::path(delete, path = "/v1/admin/devices/{id}", tag = "admin", params(("id" = String, Path)),
+    responses((status = 204, description = "Done")))]
+pub async fn revoke_any_device(
+    State(app): State<App>,
+    admin: Admin,
+    Segment(id): Segment,
+) -> Result<StatusCode> {
+    devices::revoke_any(&app.db, &admin, &id).await.map(done)
+}

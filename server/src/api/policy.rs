@@ -1,0 +1,97 @@
+//! The policy, and sessions' audiences.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header::{ETAG, IF_MATCH};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use rookery_protocol::policy::{Audience, CurrentPolicy, DryRun, Policy};
+use rookery_protocol::sync::SourceKeys;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::extract::{Body, Params, Segment};
+use crate::app::App;
+use crate::error::Result;
+use crate::identity::{Admin, Caller, Device, Person};
+use crate::policy::{self, audience, edit};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Known {
+    /// Wait up to 30 s for the version to differ from this.
+    after: Option<u64>,
+}
+
+fn tagged(CurrentPolicy { version, policy }: CurrentPolicy) -> Response {
+    ([(ETAG, format!("\"{version}\""))], Json(policy)).into_response()
+}
+
+/// Get the policy as a device needs it.
+#[utoipa::path(get, path = "/v1/policy", tag = "policy", params(Known),
+    responses((status = 200, description = "The policy and its version", body = CurrentPolicy)))]
+pub async fn current(
+    State(app): State<App>,
+    caller: Caller,
+    Params(known): Params<Known>,
+) -> Result<Json<CurrentPolicy>> {
+    policy::wait_for_change(&app, caller.org, known.after, LONGEST_WAIT).await.map(Json)
+}
+
+/// Get the policy, with its version as the ETag.
+#[utoipa::path(get, path = "/v1/admin/policy", tag = "policy",
+    responses((status = 200, description = "The policy", body = Policy)))]
+pub async fn get_policy(State(app): State<App>, Admin(admin): Admin) -> Result<Response> {
+    policy::read(&mut app.db.begin(admin.org).await?).await.map(tagged)
+}
+
+/// Replace the policy. With `If-Match`, only if it is still at that version.
+#[utoipa::path(put, path = "/v1/admin/policy", tag = "policy", request_body = Policy,
+    responses((status = 200, description = "The new policy", body = Policy)))]
+pub async fn put_policy(
+    State(app): State<App>,
+    admin: Admin,
+    headers: HeaderMap,
+    Body(document): Body<Map<String, Value>>,
+) -> Result<Response> {
+    let expected = headers.get(IF_MATCH).map(|tag| tag.to_str().unwrap_or_default());
+    edit::replace(&app.db, &admin, document, expected).await.map(tagged)
+}
+
+/// List what a policy would affect, and change nothing.
+#[utoipa::path(post, path = "/v1/admin/policy/dry-run", tag = "policy", request_body = Policy,
+    responses((status = 200, description = "What would change", body = DryRun)))]
+pub async fn dry_run(
+    State(app): State<App>,
+    admin: Admin,
+    Body(document): Body<Map<String, Value>>,
+) -> Result<Json<DryRun>> {
+    edit::dry_run(&app.db, &admin, document).await.map(Json)
+}
+
+/// Choose who sees a session of yours.
+#[utoipa::path(put, path = "/v1/sessions/{session}/visibility", tag = "policy", params(("session" = String, Path)), request_body = Audience,
+    responses((status = 200, description = "Done", body = Audience)))]
+pub async fn choose_audience(
+    State(app): State<App>,
+    person: Person,
+    Segment(session): Segment,
+    Body(request): Body<Audience>,
+) -> Result<Json<Audience>> {
+    audience::choose(&app.db, &person, &session, request).await.map(Json)
+}
+
+/// Say that these sources of the calling device have come under a rule that keeps them back.
+#[utoipa::path(post, path = "/v1/sync/withheld", tag = "sync", request_body = SourceKeys,
+    responses((status = 204, description = "Done")))]
+pub async fn withheld(
+    State(app): State<App>,
+    device: Device,
+    Body(request): Body<SourceKeys>,
+) -> Result<StatusCode> {
+    audience::keep_private(&app.db, device, &request.keys).await.map(|()| StatusCode::NO_CONTENT)
+}

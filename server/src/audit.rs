@@ -1,0 +1,218 @@
+//! Who did or read what. A change commits with its record; reads are written in batches.
+//!
+//! A record holds no transcript text and no words of a query, so erasure has nothing to find here.
+
+use std::sync::{Mutex, PoisonError};
+
+use jiff::Timestamp;
+use rookery_protocol::admin::{AuditPage, AuditRecord, AuditRequest};
+use sqlx::QueryBuilder;
+
+use crate::db::{Db, TenantTx, Time, storable};
+use crate::error::Result;
+use crate::identity::{Admin, Caller};
+use crate::ids::{DeviceId, OrgId, SessionId, UserId};
+use crate::paging::{self, List};
+use crate::times;
+
+/// The default is the server itself, or its operator.
+#[derive(Clone, Copy, Default)]
+pub struct Actor {
+    pub user: Option<UserId>,
+    pub device: Option<DeviceId>,
+}
+
+macro_rules! actions {
+    ($($variant:ident = $name:literal,)+) => {
+        #[derive(Clone, Copy)]
+        pub enum Action { $($variant,)+ }
+
+        impl Action {
+            fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)+ }
+            }
+        }
+    };
+}
+
+actions! {
+    Login = "login.succeed",
+    LoginFailure = "login.fail",
+    Logout = "login.end",
+    Invite = "user.invite",
+    ChangeUser = "user.change",
+    ChangePassword = "password.change",
+    OfferReset = "password.offer_reset",
+    ResetPassword = "password.reset",
+    AddDevice = "device.add",
+    RenameDevice = "device.rename",
+    RevokeDevice = "device.revoke",
+    Rotate = "device.rotate",
+    Mint = "token.mint",
+    SetTeam = "team.set",
+    DeleteTeam = "team.delete",
+    SetPolicy = "policy.set",
+    SetVisibility = "session.visibility",
+    Erase = "session.erase",
+    Release = "session.release",
+    Grep = "read.grep",
+    Search = "read.search",
+    Sessions = "read.sessions",
+    Read = "read.messages",
+    Raw = "read.raw",
+    Export = "read.export",
+    ReadAudit = "read.audit",
+}
+
+pub struct Record {
+    at: Timestamp,
+    actor: Actor,
+    action: Action,
+    detail: String,
+    sessions: Vec<SessionId>,
+}
+
+impl Action {
+    pub fn by(self, actor: impl Into<Actor>) -> Record {
+        Record {
+            at: Timestamp::now(),
+            actor: actor.into(),
+            action: self,
+            detail: String::new(),
+            sessions: Vec::new(),
+        }
+    }
+}
+
+impl Record {
+    pub fn about(self, detail: impl AsRef<str>) -> Self {
+        Self { detail: storable(detail.as_ref()), ..self }
+    }
+
+    pub fn on(self, sessions: &[SessionId]) -> Self {
+        let mut sessions = sessions.to_vec();
+        sessions.sort_unstable();
+        sessions.dedup();
+        Self { sessions, ..self }
+    }
+
+    pub async fn write(&self, tx: &mut TenantTx) -> Result<()> {
+        sqlx::query("insert into audit (at, user_id, device_id, action, detail, sessions) values ($1, $2, $3, $4, $5, $6)")
+            .bind(Time(self.at))
+            .bind(self.actor.user)
+            .bind(self.actor.device)
+            .bind(self.action.name())
+            .bind(&self.detail)
+            .bind(&self.sessions)
+            .execute(tx.conn())
+            .await?;
+        Ok(())
+    }
+
+    /// Commits the change that this record tells of.
+    pub async fn commit(self, mut tx: TenantTx) -> Result<()> {
+        self.write(&mut tx).await?;
+        tx.commit().await
+    }
+}
+
+/// Records of reads that are not written yet.
+#[derive(Default)]
+pub struct Reads(Mutex<Vec<(OrgId, Record)>>);
+
+impl Reads {
+    pub fn note(&self, caller: &Caller, action: Action, sessions: &[SessionId]) {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((caller.org, action.by(caller).on(sessions)));
+    }
+
+    /// Whatever is not written, even if this is cancelled, waits for the next time.
+    pub async fn flush(&self, db: &Db) -> Result<()> {
+        let mut unwritten = Unwritten(
+            self,
+            std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)),
+        );
+        while let Some(&(org, _)) = unwritten.1.first() {
+            let mut tx = db.begin(org).await?;
+            for (_, record) in unwritten.1.iter().filter(|(of, _)| *of == org) {
+                record.write(&mut tx).await?;
+            }
+            tx.commit().await?;
+            unwritten.1.retain(|(of, _)| *of != org);
+        }
+        Ok(())
+    }
+}
+
+struct Unwritten<'a>(&'a Reads, Vec<(OrgId, Record)>);
+
+impl Drop for Unwritten<'_> {
+    fn drop(&mut self) {
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner).append(&mut self.1);
+    }
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: i64,
+    at: Time,
+    email: Option<String>,
+    device: Option<String>,
+    action: String,
+    detail: String,
+    short_ids: Vec<String>,
+}
+
+/// Newest first.
+pub async fn list(
+    db: &Db,
+    reads: &Reads,
+    Admin(admin): &Admin,
+    request: &AuditRequest,
+) -> Result<AuditPage> {
+    let limit = paging::limit(request.limit, 100)?;
+    let given = |text: &Option<String>| text.as_deref().map(|it| storable(it.trim()));
+    let mut sql = QueryBuilder::new(
+        "select a.id, a.at, u.email, d.name as device, a.action, a.detail,
+             array(select short_id from sessions where id = any(a.sessions)) as short_ids
+         from audit a left join users u on u.id = a.user_id left join devices d on d.id = a.device_id
+         where a.org_id = current_org() and a.id < ",
+    );
+    sql.push_bind(List::Audit.position::<i64>(request.cursor.as_deref())?.unwrap_or(i64::MAX));
+    if let Some(user) = given(&request.user) {
+        sql.push(" and u.email = ").push_bind(user.to_lowercase());
+    }
+    if let Some(action) = given(&request.action) {
+        sql.push(" and ").push_bind(action).push(" in (a.action, split_part(a.action, '.', 1))");
+    }
+    if let Some(session) = given(&request.session) {
+        sql.push(" and a.sessions && array(select id from sessions where ")
+            .push_bind(session)
+            .push(" in (short_id, native_id))");
+    }
+    for (name, given, comparison) in
+        [("since", &request.since, " and a.at >= "), ("until", &request.until, " and a.at < ")]
+    {
+        if let Some(time) = times::parse(name, given.as_deref(), Timestamp::now())? {
+            sql.push(comparison).push_bind(Time(time));
+        }
+    }
+    sql.push(" order by a.id desc limit ").push_bind(limit as i64 + 1);
+    reads.flush(db).await?;
+    let mut rows: Vec<Row> =
+        sql.build_query_as().fetch_all(db.begin(admin.org).await?.conn()).await?;
+    reads.note(admin, Action::ReadAudit, &[]);
+    let next_cursor =
+        paging::last_before_more(&mut rows, limit).map(|row| List::Audit.cursor(&row.id));
+    let record = |Row { at, email, device, action, detail, short_ids, .. }| AuditRecord {
+        at: at.0,
+        user: email,
+        device,
+        action,
+        detail,
+        sessions: short_ids,
+    };
+    Ok(AuditPage { records: rows.into_iter().map(record).collect(), next_cursor })
+}

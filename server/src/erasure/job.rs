@@ -1,0 +1,75 @@
+//! Carries erasures out. Each step can be repeated, so a crash only delays it.
+
+use uuid::Uuid;
+
+use crate::app::App;
+use crate::error::Result;
+use crate::ids::{ObjectId, OrgId, SessionId};
+use crate::indexing;
+
+/// One that fails does not hold up the others.
+pub async fn run_pending(app: &App) -> Result<()> {
+    let pending = sqlx::query_as(
+        "select id, org_id from erasures where state <> 'index' order by created_at",
+    );
+    let pending: Vec<(Uuid, OrgId)> =
+        pending.fetch_all(app.background_db.outside_tenants()).await?;
+    let mut outcome = Ok(());
+    for (id, org) in pending {
+        let done =
+            async { remove_rows(app, id, org).await.and(remove_objects(app, id, org).await) };
+        outcome = outcome.and(done.await);
+    }
+    outcome
+}
+
+/// The objects' names move to the erasure's own row, so that none is forgotten.
+async fn remove_rows(app: &App, id: Uuid, org: OrgId) -> Result<()> {
+    let mut tx = app.background_db.begin(org).await?;
+    let claim = sqlx::query_scalar(
+        "select sessions from erasures where id = $1 and state = 'rows' for update skip locked",
+    );
+    let Some::<Vec<SessionId>>(sessions) = claim.bind(id).fetch_optional(tx.conn()).await? else {
+        return Ok(());
+    };
+    // A source keeps its position, so that its device is not asked for the bytes again.
+    let blank = sqlx::query("update sources set path = '' where session_id = any($1)");
+    blank.bind(&sessions).execute(tx.conn()).await?;
+    let remove = sqlx::query_scalar(
+        "with files as (select id from sources where session_id = any($1)),
+         a as (delete from parses where source_id in (select id from files)),
+         b as (delete from blocks where session_id = any($1)),
+         c as (delete from digests where session_id = any($1)),
+         d as (delete from message_keys where session_id = any($1)),
+         e as (delete from replies where session_id = any($1)),
+         f as (delete from places where session_id = any($1)),
+         g as (delete from presences where session_id = any($1)),
+         gone as (delete from chunks where source_id in (select id from files) returning object)
+         select object from gone where object is not null",
+    );
+    let objects: Vec<ObjectId> = remove.bind(&sessions).fetch_all(tx.conn()).await?;
+    for session in sessions {
+        indexing::stamp(&mut tx, session).await?;
+    }
+    let advance = sqlx::query(
+        "with purge as (update orgs set purge_counter = counter where id = current_org() returning counter)
+         update erasures set state = 'objects', objects = $2, counter = (select counter from purge) where id = $1",
+    );
+    advance.bind(id).bind(objects).execute(tx.conn()).await?;
+    tx.commit().await.inspect(|()| app.indexes.nudge(org))
+}
+
+async fn remove_objects(app: &App, id: Uuid, org: OrgId) -> Result<()> {
+    let db = app.background_db.outside_tenants();
+    let listed =
+        sqlx::query_scalar("select objects from erasures where id = $1 and state = 'objects'");
+    let Some::<Vec<ObjectId>>(objects) = listed.bind(id).fetch_optional(db).await? else {
+        return Ok(());
+    };
+    for object in objects {
+        app.objects.delete(org, object).await?;
+    }
+    let advance = sqlx::query("update erasures set state = 'index', objects = '{}' where id = $1");
+    advance.bind(id).execute(app.background_db.outside_tenants()).await?;
+    Ok(())
+}

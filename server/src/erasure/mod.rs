@@ -1,0 +1,158 @@
+//! Erasing sessions: from answers at once, and then by a job from rows, objects and index files.
+//!
+//! The session's row stays as a tombstone with its ids alone, so that a re-upload is dropped.
+
+pub mod job;
+
+use rookery_protocol::Code;
+use rookery_protocol::policy::{Erasure, ErasureState, Policy};
+use uuid::Uuid;
+
+use crate::app::App;
+use crate::audit::{Action, Actor};
+use crate::db::{Db, TenantTx, storable};
+use crate::error::Result;
+use crate::identity::{Admin, Caller, Device, Person, users};
+use crate::ids::{OrgId, SessionId};
+use crate::policy;
+use crate::retrieval::names;
+
+/// `NOTIFY` channel: there is an erasure to carry out.
+pub const CHANNEL: &str = "rookery_erasures";
+
+pub async fn own_session(db: &Db, Person(owner): &Person, name: &str) -> Result<Erasure> {
+    let mut tx = begin(db, owner.org).await?;
+    let session = names::resolve_own(&mut tx, owner, name).await?;
+    erase(tx, owner.into(), &[session], "by its owner").await
+}
+
+/// By a whole id only, so that an admin cannot explore private sessions by their prefixes.
+pub async fn any_session(db: &Db, Admin(admin): &Admin, id: &str) -> Result<Erasure> {
+    let mut tx = begin(db, admin.org).await?;
+    let named = sqlx::query_scalar(
+        "select id from sessions where org_id = current_org() and $1 in (short_id, native_id) and erased_at is null",
+    );
+    let sessions: Vec<SessionId> = named.bind(storable(id.trim())).fetch_all(tx.conn()).await?;
+    match sessions.len() {
+        0 => Err(Code::NotFound
+            .because("no session has that id", "give a whole id, not a prefix")
+            .into()),
+        1 => erase(tx, admin.into(), &sessions, "by an admin").await,
+        _ => Err(Code::Ambiguous
+            .because("several sessions have that id", "give the short id")
+            .into()),
+    }
+}
+
+pub async fn everything_of(db: &Db, Admin(admin): &Admin, email: &str) -> Result<Erasure> {
+    let mut tx = begin(db, admin.org).await?;
+    let owned = sqlx::query_scalar(
+        "select id from sessions where org_id = current_org() and owner_id = $1",
+    );
+    let sessions = owned.bind(users::named(&mut tx, email).await?).fetch_all(tx.conn()).await?;
+    erase(tx, admin.into(), &sessions, "with all that its owner had").await
+}
+
+/// What a device shipped before its owner's own rule came to cover it.
+pub async fn withdraw(
+    db: &Db,
+    Person(owner): &Person,
+    device: Device,
+    keys: &[String],
+) -> Result<Erasure> {
+    let mut tx = begin(db, device.org).await?;
+    let shipped =
+        sqlx::query_scalar("select session_id from sources where device_id = $1 and key = any($2)");
+    let keys: Vec<String> = keys.iter().map(|key| storable(key)).collect();
+    let sessions = shipped.bind(device.id).bind(keys).fetch_all(tx.conn()).await?;
+    erase(tx, owner.into(), &sessions, "withdrawn by its owner").await
+}
+
+/// What policy hides, without waiting out its days.
+pub async fn hidden(db: &Db, Admin(admin): &Admin) -> Result<Erasure> {
+    let mut tx = begin(db, admin.org).await?;
+    let hidden = sqlx::query_scalar(
+        "select id from sessions where org_id = current_org() and visibility = 'hidden'",
+    );
+    let sessions = hidden.fetch_all(tx.conn()).await?;
+    erase(tx, admin.into(), &sessions, "denied by policy").await
+}
+
+/// What policy has hidden for a week, what is past the retention age, and subagents that arrived
+/// after their parent was erased.
+pub async fn whatever_is_due(db: &Db, org: OrgId) -> Result<()> {
+    let due = async |tx: &mut TenantTx| {
+        let overdue = sqlx::query_scalar(
+            "select id from sessions s where org_id = current_org() and visibility = 'hidden' and erased_at is null
+             and (hidden_at < now() - interval '7 days' or (select erased_at from sessions where id = s.parent_id) is not null)",
+        );
+        let (overdue, policy): (Vec<SessionId>, _) =
+            (overdue.fetch_all(tx.conn()).await?, policy::read(tx).await?.policy);
+        past_retention(tx, &policy).await.map(|old| [overdue, old].concat())
+    };
+    if !due(&mut db.begin(org).await?).await?.is_empty() {
+        let mut tx = begin(db, org).await?;
+        let sessions = due(&mut tx).await?;
+        erase(tx, Actor::default(), &sessions, "by policy").await?;
+    }
+    Ok(())
+}
+
+/// A subagent goes with its parent, never before it.
+pub async fn past_retention(tx: &mut TenantTx, policy: &Policy) -> Result<Vec<SessionId>> {
+    let old = sqlx::query_scalar(
+        "select id from sessions where org_id = current_org() and parent_id is null
+         and last_activity_at < now() - make_interval(days => $1)",
+    );
+    Ok(old.bind(policy.retention_days.map(u32::cast_signed)).fetch_all(tx.conn()).await?)
+}
+
+/// With no upload being stored and no parse being published, none can slip past the tombstone.
+async fn begin(db: &Db, org: OrgId) -> Result<TenantTx> {
+    let mut tx = db.begin(org).await?;
+    policy::hold_alone(&mut tx).await.map(|_| tx)
+}
+
+async fn erase(mut tx: TenantTx, actor: Actor, tops: &[SessionId], why: &str) -> Result<Erasure> {
+    // Without its job, a parse under way has lost its lease and commits nothing.
+    let entomb = sqlx::query_scalar(
+        "with erased as (
+             update sessions set erased_at = now(), visibility = 'hidden', teams = '{}', title = null, intent = null,
+                 cwd = null, repo = null, branches = '{}', tools = '{}', kinds = '{}', last_activity_at = null,
+                 parser_version = null, awaits_output = false
+             where id = any(session_tree($1)) and erased_at is null returning id
+         ), stopped as (delete from jobs where session_id in (select id from erased))
+         select id from erased",
+    );
+    let sessions: Vec<SessionId> = entomb.bind(tops).fetch_all(tx.conn()).await?;
+    let queue = sqlx::query_as(
+        "insert into erasures (org_id, sessions, requested_by) values (current_org(), $1, $2)
+         returning id, pg_notify($3, '')::text",
+    );
+    let (id,) = queue.bind(&sessions).bind(actor.user).bind(CHANNEL).fetch_one(tx.conn()).await?;
+    Action::Erase.by(actor).about(why).on(&sessions).commit(tx).await?;
+    Ok(Erasure { id, sessions: sessions.len() as u64, state: ErasureState::Rows })
+}
+
+/// For whoever asked for it, or an admin. `done` speaks for the index of the server that answers;
+/// every other server purges its own as it catches up.
+pub async fn state(app: &App, caller: &Caller, id: &str) -> Result<Erasure> {
+    let missing =
+        || Code::NotFound.because("there is no such erasure", "use the id that the deletion gave");
+    let id: Uuid = id.trim().parse().map_err(|_| missing())?;
+    let query = sqlx::query_as(
+        "select cardinality(sessions), state, counter from erasures
+         where id = $1 and org_id = $2 and (requested_by = $3 or $4)",
+    );
+    let query =
+        query.bind(id).bind(caller.org).bind(caller.user).bind(caller.clone().admin().is_ok());
+    let (sessions, state, counter): (i32, String, i64) =
+        query.fetch_optional(app.db.outside_tenants()).await?.ok_or_else(missing)?;
+    let state = match state.parse().unwrap_or(ErasureState::Rows) {
+        ErasureState::Index if app.indexes.purged(caller.org) >= counter.cast_unsigned() => {
+            ErasureState::Done
+        }
+        state => state,
+    };
+    Ok(Erasure { id, sessions: sessions as u64, state })
+}

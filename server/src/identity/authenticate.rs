@@ -1,0 +1,106 @@
+//! From a bearer token to a caller. Every request asks the database, so revoking takes hold at once.
+
+use rookery_protocol::identity::Role;
+use rookery_protocol::{Code, Problem};
+
+use super::Caller;
+use super::caller::Class;
+use super::secret::Secret;
+use super::tokens::SigningKey;
+use crate::db::{Db, TenantTx, Time};
+use crate::error::Result;
+use crate::ids::{CredentialId, DeviceId, UserId};
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: CredentialId,
+    user_id: UserId,
+    #[sqlx(try_from = "String")]
+    role: Role,
+    is_service: bool,
+    is_active: bool,
+    device_id: Option<DeviceId>,
+    is_revoked: bool,
+    expires_at: Option<Time>,
+    /// It is the successor that a rotation offered, in use for the first time.
+    is_next: Option<bool>,
+}
+
+pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Result<Caller> {
+    let bearer = bearer
+        .ok_or_else(|| Code::Unauthorized.because("the request has no bearer token", "send one"))?;
+    let (secret, claims) = (Secret::parse(bearer), key.verify(bearer));
+    let org = claims
+        .as_ref()
+        .map(|it| it.org())
+        .or(secret.as_ref().map(|it| it.org))
+        .ok_or_else(unknown)?;
+    let mut tx = db.begin(org).await?;
+    let row: Option<Row> = sqlx::query_as(
+        "select c.id, c.user_id, u.role, u.password_hash is null as is_service, u.is_active, c.device_id,
+             c.expires_at, c.next_hash = $1 as is_next,
+             exists (select from devices where id in (c.device_id, $3) and revoked_at is not null) as is_revoked
+         from credentials c join users u on u.id = c.user_id
+         where (c.secret_hash = $1 or c.next_hash = $1 or c.id = $2
+                or (c.previous_hash = $1 and c.rotated_at > now() - interval '2 minutes'))
+         and (c.expires_at is null or c.expires_at > now())",
+    )
+    .bind(secret.filter(|_| claims.is_none()).map(|it| it.hash()))
+    .bind(claims.as_ref().map(|it| it.parent()))
+    .bind(claims.as_ref().map(|it| it.device()))
+    .fetch_optional(tx.conn())
+    .await?;
+    let row = row.ok_or_else(unknown)?;
+    if !row.is_active {
+        return Err(Code::Revoked
+            .because(
+                "this account has been deactivated",
+                "ask an admin; `rookery unenroll` clears this device",
+            )
+            .into());
+    }
+    if row.is_revoked {
+        return Err(Code::Revoked
+            .because(
+                "this device has been revoked",
+                "enroll it again with a new token, or run `rookery unenroll`",
+            )
+            .into());
+    }
+    if row.is_next == Some(true) {
+        complete_rotation(tx, row.id).await?;
+    }
+    let (class, device) = match (claims, row.device_id) {
+        (Some(claims), _) => (Class::Minted(claims.scopes.clone()), Some(claims.device())),
+        (None, None) => (Class::Login, None),
+        (None, device) => (if row.is_service { Class::Service } else { Class::Device }, device),
+    };
+    let expires_at = row.expires_at.map(|time| time.0);
+    Ok(Caller {
+        org,
+        user: row.user_id,
+        role: row.role,
+        class,
+        device,
+        credential: row.id,
+        expires_at,
+        session: None,
+    })
+}
+
+/// The old secret lasts a little longer, for the device's processes that still hold it.
+async fn complete_rotation(mut tx: TenantTx, credential: CredentialId) -> Result<()> {
+    let promote = sqlx::query(
+        "update credentials set previous_hash = secret_hash, secret_hash = next_hash, next_hash = null, rotated_at = now()
+         where id = $1 and next_hash is not null",
+    );
+    promote.bind(credential).execute(tx.conn()).await?;
+    tx.commit().await
+}
+
+fn unknown() -> Problem {
+    Code::Unauthorized.because(
+        "the server does not know this credential, or it has expired",
+        "log in again with `rookery login`, or enroll with a new token",
+    )
+}

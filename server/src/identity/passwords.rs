@@ -1,0 +1,88 @@
+//! Changing, resetting and recovering a password. Each ends the person's other logins.
+
+use rookery_protocol::Code;
+use rookery_protocol::admin::ResetToken;
+use rookery_protocol::identity::{EnrollToken, PasswordChange, PasswordReset};
+
+use super::secret::{Purpose, Secret};
+use super::{Admin, LoggedIn, hashing, users};
+use crate::app::App;
+use crate::audit::{Action, Actor};
+use crate::db::{Db, TenantTx};
+use crate::error::Result;
+use crate::ids::{CredentialId, OrgId, UserId};
+
+pub async fn change(db: &Db, LoggedIn(person): &LoggedIn, change: PasswordChange) -> Result<()> {
+    let current =
+        sqlx::query_scalar("select password_hash from users where id = $1").bind(person.user);
+    let current = current.fetch_one(db.begin(person.org).await?.conn()).await?;
+    if !hashing::verify(change.current, current).await? {
+        return Err(Code::BadRequest
+            .because("the current password is wrong", "try again, or ask an admin for a reset")
+            .into());
+    }
+    let hash = hashing::hash(change.new).await?;
+    let mut tx = db.begin(person.org).await?;
+    store(&mut tx, person.user, &hash, Some(person.credential)).await?;
+    Action::ChangePassword.by(person).commit(tx).await
+}
+
+pub async fn offer_reset(app: &App, Admin(admin): &Admin, email: &str) -> Result<ResetToken> {
+    let (secret, mut tx) =
+        (Secret::generate(Purpose::Invite, admin.org)?, app.db.begin(admin.org).await?);
+    let offer = sqlx::query(
+        "update users set reset_hash = $2, reset_until = now() + interval '1 day' where id = $1",
+    );
+    offer.bind(users::named(&mut tx, email).await?).bind(secret.hash()).execute(tx.conn()).await?;
+    Action::OfferReset.by(admin).about(email).commit(tx).await?;
+    Ok(ResetToken { reset_token: app.address.token(secret.reveal()).to_string() })
+}
+
+pub async fn reset(db: &Db, request: PasswordReset) -> Result<()> {
+    let spent = || {
+        Code::Unauthorized
+            .because("this reset token is used, expired or unknown", "ask an admin for a new one")
+    };
+    let secret = Secret::parse(&request.token.parse::<EnrollToken>()?.secret).ok_or_else(spent)?;
+    let hash = hashing::hash(request.password).await?;
+    let mut tx = db.begin(secret.org).await?;
+    let holder = sqlx::query_scalar(
+        "select id from users where org_id = current_org() and reset_hash = $1 and reset_until > now()
+         and is_active and password_hash is not null for update",
+    );
+    let user: UserId =
+        holder.bind(secret.hash()).fetch_optional(tx.conn()).await?.ok_or_else(spent)?;
+    store(&mut tx, user, &hash, None).await?;
+    Action::ResetPassword.by(user).commit(tx).await
+}
+
+/// For the server's operator, when no admin can log in.
+pub async fn recover(db: &Db, org: OrgId, email: &str, password: String) -> Result<()> {
+    let hash = hashing::hash(password).await?;
+    let mut tx = db.begin(org).await?;
+    let user = users::named(&mut tx, email).await?;
+    store(&mut tx, user, &hash, None).await?;
+    sqlx::query("update users set role = 'admin', is_active = true where id = $1")
+        .bind(user)
+        .execute(tx.conn())
+        .await?;
+    Action::ResetPassword
+        .by(Actor::default())
+        .about(format!("{email} recovered as an admin"))
+        .commit(tx)
+        .await
+}
+
+async fn store(
+    tx: &mut TenantTx,
+    user: UserId,
+    hash: &str,
+    spared: Option<CredentialId>,
+) -> Result<()> {
+    let store = sqlx::query(
+        "with ended as (delete from credentials where user_id = $1 and device_id is null and id is distinct from $3)
+         update users set password_hash = $2, reset_hash = null where id = $1",
+    );
+    store.bind(user).bind(hash).bind(spared).execute(tx.conn()).await?;
+    Ok(())
+}

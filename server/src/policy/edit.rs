@@ -1,0 +1,86 @@
+//! Changing the policy, or only seeing what a change would do.
+
+use rookery_protocol::Code;
+use rookery_protocol::limits::MAX_PAGE;
+use rookery_protocol::policy::{Affected, CurrentPolicy, DryRun};
+use serde_json::{Map, Value};
+
+use super::standing::{self, Judged};
+use super::validate::validate;
+use crate::audit::Action;
+use crate::db::Db;
+use crate::erasure;
+use crate::error::{Error, Result};
+use crate::identity::{Admin, teams};
+
+/// Every session gets its new audience in the same commit.
+pub async fn replace(
+    db: &Db,
+    Admin(admin): &Admin,
+    document: Map<String, Value>,
+    expected: Option<&str>,
+) -> Result<CurrentPolicy> {
+    let mut tx = db.begin(admin.org).await?;
+    let old = super::hold_alone(&mut tx).await?;
+    let is_current = |tag: &str| {
+        ["*", &old.version.to_string()]
+            .contains(&tag.trim().trim_start_matches("W/").trim_matches('"'))
+    };
+    if expected.is_some_and(|tags| !tags.split(',').any(is_current)) {
+        let detail = format!(
+            "the policy has changed since it was read, and is now at version {}",
+            old.version
+        );
+        return Err(Code::PreconditionFailed
+            .because(detail, "read it again, and make the change on that")
+            .into());
+    }
+    let policy = validate(document, &teams::names(&mut tx).await?)?;
+    let (version, document) =
+        (old.version + 1, serde_json::to_string(&policy).map_err(Error::internal)?);
+    let store = sqlx::query(
+        "insert into policies (version, document) values ($1, $2)
+         on conflict (org_id) do update set version = $1, document = $2 returning pg_notify($3, '')",
+    );
+    store
+        .bind(version.cast_signed())
+        .bind(&document)
+        .bind(super::CHANNEL)
+        .execute(tx.conn())
+        .await?;
+    let judged = standing::apply(&mut tx, &policy, None).await?;
+    let changed: Vec<_> =
+        judged.iter().filter(|it| it.before != it.after).map(|it| it.session).collect();
+    Action::SetPolicy.by(admin).about(document).on(&changed).commit(tx).await?;
+    Ok(CurrentPolicy { version, policy })
+}
+
+pub async fn dry_run(
+    db: &Db,
+    Admin(admin): &Admin,
+    document: Map<String, Value>,
+) -> Result<DryRun> {
+    let mut tx = db.snapshot(admin.org).await?;
+    let policy = validate(document, &teams::names(&mut tx).await?)?;
+    let mut changed = standing::judge(&mut tx, &policy, None).await?;
+    changed.retain(|it| it.before != it.after);
+    let mut affected = Vec::new();
+    for Judged { session, before, after } in changed.iter().take(MAX_PAGE as usize) {
+        let describe = sqlx::query_as(
+            "select short_id, (select email from users where id = owner_id),
+                 case when may_see($2, visibility, owner_id, teams) then coalesce(repo, cwd) end
+             from sessions where id = $1",
+        );
+        let (session, user, place) =
+            describe.bind(session).bind(admin.user).fetch_one(tx.conn()).await?;
+        affected.push(Affected {
+            session,
+            user,
+            place,
+            from: before.visibility,
+            to: after.visibility,
+        });
+    }
+    let past_retention = erasure::past_retention(&mut tx, &policy).await?.len() as u64;
+    Ok(DryRun { affected_count: changed.len() as u64, affected, past_retention })
+}

@@ -1,0 +1,65 @@
+//! An organization's policy, and the audience that it gives each session.
+
+pub mod audience;
+pub mod edit;
+pub mod quota;
+pub mod standing;
+mod validate;
+
+use std::time::Duration;
+
+use rookery_protocol::policy::CurrentPolicy;
+
+use crate::app::App;
+use crate::db::TenantTx;
+use crate::error::{Error, Result};
+use crate::ids::OrgId;
+
+/// `NOTIFY` channel: some organization's policy has changed.
+pub const CHANNEL: &str = "rookery_policy";
+
+/// The policy, which cannot change until this transaction ends. Take it before any session's row.
+pub async fn hold(tx: &mut TenantTx) -> Result<CurrentPolicy> {
+    // An advisory lock queues fairly, so a stream of uploads cannot keep a change waiting.
+    sqlx::query("select pg_advisory_xact_lock_shared(1, hashtext(current_org()::text))")
+        .execute(tx.conn())
+        .await?;
+    read(tx).await
+}
+
+/// Waits for every transaction that holds the policy, and keeps out new ones.
+pub async fn hold_alone(tx: &mut TenantTx) -> Result<CurrentPolicy> {
+    sqlx::query("select pg_advisory_xact_lock(1, hashtext(current_org()::text))")
+        .execute(tx.conn())
+        .await?;
+    read(tx).await
+}
+
+pub async fn read(tx: &mut TenantTx) -> Result<CurrentPolicy> {
+    let query =
+        sqlx::query_as("select version, document from policies where org_id = current_org()");
+    let (version, document): (i64, String) =
+        query.fetch_optional(tx.conn()).await?.unwrap_or((0, "{}".into()));
+    let policy = serde_json::from_str(&document)
+        .map_err(|error| Error::Damaged(format!("the policy: {error}")))?;
+    Ok(CurrentPolicy { version: version.cast_unsigned(), policy })
+}
+
+/// Answers as soon as the version differs from `known`, or after `patience`.
+pub async fn wait_for_change(
+    app: &App,
+    org: OrgId,
+    known: Option<u64>,
+    patience: Duration,
+) -> Result<CurrentPolicy> {
+    let (mut changes, deadline) =
+        (app.policy_changed.subscribe(), tokio::time::Instant::now() + patience);
+    loop {
+        let current = read(&mut app.db.begin(org).await?).await?;
+        let changed =
+            app.stopping.run_until_cancelled(tokio::time::timeout_at(deadline, changes.changed()));
+        if Some(current.version) != known || !matches!(changed.await, Some(Ok(_))) {
+            return Ok(current);
+        }
+    }
+}

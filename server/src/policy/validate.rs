@@ -1,0 +1,80 @@
+//! Reads a policy document, with a message for each thing that is wrong in it.
+
+use rookery_protocol::policy::Policy;
+use rookery_protocol::rules::Rule;
+use rookery_protocol::{Code, FieldError, Problem, text};
+use serde_json::{Map, Value};
+
+const MOST_RULES: usize = 1000;
+const LONGEST_RULE: usize = 1024;
+const LONGEST_TOKEN_SECONDS: u32 = 90 * 24 * 3600;
+
+pub fn validate(document: Map<String, Value>, teams: &[String]) -> Result<Policy, Problem> {
+    let mut errors = Vec::new();
+    let mut wrong = |field: String, message: String| {
+        errors.push(FieldError {
+            field: text::one_line(&field, 80),
+            message: text::one_line(&message, 200),
+        })
+    };
+    let Ok(Value::Object(mut sound)) = serde_json::to_value(Policy::default()) else {
+        return Ok(Policy::default());
+    };
+    // Each field alone, so that one mistake does not hide the next.
+    for (field, value) in document {
+        let value = match value {
+            Value::String(mode) => mode.trim().to_lowercase().into(),
+            value => value,
+        };
+        match serde_json::from_value::<Policy>(Value::from_iter([(&field, value.clone())])) {
+            _ if !sound.contains_key(&field) => wrong(field, "there is no such field".into()),
+            Ok(_) => sound[&field] = value,
+            Err(error) => wrong(field, error.to_string()),
+        }
+    }
+    let policy: Policy = serde_json::from_value(sound.into()).unwrap_or_default();
+
+    for (field, count) in
+        [("path_rules", policy.path_rules.len()), ("team_rules", policy.team_rules.len())]
+    {
+        if count > MOST_RULES {
+            wrong(field.into(), format!("there may be {MOST_RULES} at most"));
+        }
+    }
+    for (index, rule) in policy.path_rules.iter().enumerate().take(MOST_RULES) {
+        match Rule::parse(rule, "/") {
+            Err(error) => wrong(format!("path_rules[{index}]"), error.to_string()),
+            Ok(_) if rule.len() > LONGEST_RULE || rule.trim().contains('\n') => {
+                wrong(
+                    format!("path_rules[{index}]"),
+                    format!("a rule is one line of {LONGEST_RULE} bytes at most"),
+                );
+            }
+            Ok(_) => {}
+        }
+    }
+    for (index, rule) in policy.team_rules.iter().enumerate().take(MOST_RULES) {
+        if rule.rule().is_none() || rule.teams.is_empty() || rule.repo.len() > LONGEST_RULE {
+            wrong(format!("team_rules[{index}]"), "it needs a repository and a team".into());
+        }
+        if let Some(unknown) = rule.teams.iter().find(|team| !teams.contains(team)) {
+            wrong(format!("team_rules[{index}].teams"), format!("there is no team `{unknown}`"));
+        }
+    }
+    if !(1..=LONGEST_TOKEN_SECONDS).contains(&policy.max_token_seconds) {
+        wrong("max_token_seconds".into(), format!("use 1 to {LONGEST_TOKEN_SECONDS}"));
+    }
+    if policy.retention_days.is_some_and(|days| !(1..=36_500).contains(&days)) {
+        wrong("retention_days".into(), "use 1 to 36500, or null to keep everything".into());
+    }
+    if errors.is_empty() {
+        return Ok(policy);
+    }
+    let listed: String =
+        errors.iter().take(20).map(|it| format!("\n  {}: {}", it.field, it.message)).collect();
+    Err(Problem {
+        errors,
+        ..Code::BadRequest
+            .because(format!("the policy is unusable:{listed}"), "mend each; nothing was changed")
+    })
+}

@@ -1,0 +1,194 @@
+//! People and their devices over time, and the record of it.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const ENROLLMENT: &str = ".config/rookery/enrollment.json";
+
+#[test]
+fn a_member_manages_their_own_devices_and_a_revoked_one_says_why() {
+    let (server, _ana, bo) = team_of_two();
+    bo.run(&["devices", "add"]).fails_with("needs a login");
+    let bo = bo.logged_in();
+    let second = Device::new();
+    second
+        .run(&[
+            "enroll",
+            bo.json(&["devices", "add"])["enroll_token"].as_str().unwrap(),
+            "--name",
+            "new",
+        ])
+        .exits(0);
+    bo.run(&["devices", "rename", "new", "desktop"]).fails_with("you have a device named");
+    bo.run(&["devices", "rename", "new", "travel"]).exits(0);
+    assert_eq!(column(&bo.json(&["devices", "list"])["devices"], "name"), ["desktop", "travel"]);
+
+    let mut daemon = second.daemon();
+    bo.run(&["devices", "revoke", "travel"]).exits(0);
+    second.prompts("s1", &["too late"]);
+    second.run(&["sync"]).fails_with("this device has been revoked");
+    eventually("the daemon stopped by itself", || daemon.0.try_wait().unwrap().is_some());
+    assert_eq!(daemon.end_with(Signal::TERM), Some(0));
+
+    let credential = bo.credential();
+    bo.run(&["unenroll", "--yes"]).exits(0);
+    bo.run(&["status"]).fails_with("not enrolled");
+    assert_eq!(
+        server.call("GET", "/v1/info", Some(&credential), Value::Null).body["code"],
+        "revoked"
+    );
+}
+
+#[test]
+fn someone_who_leaves_loses_every_credential_and_keeps_their_name_on_their_work() {
+    let (server, ana, bo) = team_of_two();
+    bo.prompts("shared", &["work"]);
+    bo.prompts("diary", &["private"]);
+    bo.sync();
+    bo.run(&["visibility", "diary", "owner"]).exits(0);
+    let listing =
+        |device: &Device| run(command("tar", &device.path("")).args(["-tf", "out.tar"]), "").text();
+    bo.run(&["takeout", "out.tar"]).exits(0);
+    assert_eq!(listing(&bo).lines().count(), 2);
+    let (login, token) = (server.login("acme", "bo@acme.test"), bo.run(&["token", "mint"]).text());
+
+    ana.run(&["admin", "users", "deactivate", "ana@acme.test"]).fails_with("no admin");
+    assert!(ana.run(&["admin", "users", "deactivate", "bo@acme.test"]).text().contains("export"));
+    bo.run(&["sessions"]).fails_with("deactivated");
+    run(bo.command(&["sessions"]).env("ROOKERY_TOKEN", token), "").fails_with("deactivated");
+    bo.pipe(&["login", "--password-stdin"], PASSWORD).fails_with("wrong");
+    assert_eq!(server.call("GET", "/v1/info", Some(&login), Value::Null).status, 401);
+    assert_eq!(ana.session("shared")["user"], "bo@acme.test");
+
+    ana.run(&["admin", "users", "export", "bo@acme.test", "out.tar"]).exits(0);
+    assert!(
+        listing(&ana).trim_end().ends_with("/shared.jsonl") && listing(&ana).lines().count() == 1
+    );
+    assert_eq!(
+        run(command("tar", &ana.path("")).args(["-xOf", "out.tar"]), "").stdout,
+        ana.raw("shared")
+    );
+    assert_eq!(ana.json(&["admin", "users", "erase", "bo@acme.test", "--yes"])["sessions"], 2);
+    ana.run(&["admin", "users", "activate", "bo@acme.test"]).exits(0);
+    bo.run(&["sessions"]).fails_with("revoked");
+}
+
+#[test]
+fn a_password_is_changed_reset_and_recovered() {
+    let (server, ana, bo) = team_of_two();
+    let (bo, other_login) = (bo.logged_in(), server.login("acme", "bo@acme.test"));
+    let log_in = |password: &str| bo.pipe(&["login", "--password-stdin"], password).status;
+    bo.pipe(&["password", "change", "--password-stdin"], "wrong one\nsecond password\n")
+        .fails_with("current password");
+    bo.pipe(&["password", "change", "--password-stdin"], &format!("{PASSWORD}\nsecond password\n"))
+        .exits(0);
+    assert_eq!(server.call("GET", "/v1/info", Some(&other_login), Value::Null).status, 401);
+    assert_eq!([log_in(PASSWORD), log_in("second password")], [Some(1), Some(0)]);
+
+    let token = ana.json(&["admin", "users", "reset", "bo@acme.test"])["reset_token"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let reset =
+        || Device::new().pipe(&["password", "reset", &token, "--password-stdin"], "third password");
+    reset().exits(0);
+    reset().fails_with("used");
+    assert_eq!(log_in("third password"), Some(0));
+
+    server.run(&["org", "recover", "acme", "bo@acme.test", "--password-stdin"]).exits(0);
+    assert_eq!(
+        column(&bo.logged_in().json(&["admin", "users", "list"])["users"], "role"),
+        ["admin", "admin"]
+    );
+}
+
+#[test]
+fn a_credential_rotates_safely_and_takes_its_tokens_along() {
+    let (server, laptop) = team();
+    let (old, token) = (laptop.credential(), laptop.run(&["token", "mint"]).text());
+    let works = |credential: &str| {
+        server.call("GET", "/v1/info", Some(credential), Value::Null).status == 200
+    };
+    // An offer whose answer was lost changes nothing.
+    assert_eq!(server.call("POST", "/v1/rotation", Some(&old), json!({})).status, 200);
+    let mut enrollment: Value =
+        serde_json::from_slice(&std::fs::read(laptop.path(ENROLLMENT)).unwrap()).unwrap();
+    enrollment["issued_at"] = "2001-01-01T00:00:00Z".into();
+    laptop.write(ENROLLMENT, enrollment.to_string());
+    laptop.sync();
+    assert!(laptop.credential() != old && works(&old));
+    server.sql("update credentials set rotated_at = rotated_at - interval '3 minutes'");
+    assert!(!works(&old) && works(&laptop.credential()));
+    run(laptop.command(&["sessions"]).env("ROOKERY_TOKEN", token), "").exits(0);
+}
+
+#[test]
+fn a_token_gets_no_more_time_or_power_than_policy_and_its_parent_give() {
+    let (server, ana, bo) = team_of_two();
+    ana.set_policy(json!({ "max_token_seconds": 7200 }));
+    bo.run(&["token", "mint", "--ttl", "3h"]).fails_with("1 to 7200");
+    let with = |token: &str, arguments: &[&str]| {
+        run(bo.command(arguments).env("ROOKERY_TOKEN", token), "")
+    };
+    let brief = bo.run(&["token", "mint", "--ttl", "1s"]).text();
+    eventually("it expired", || with(&brief, &["sessions"]).stderr.contains("expired"));
+
+    let login = server.login("acme", "bo@acme.test");
+    server.sql("update credentials set expires_at = date_trunc('second', now()) + interval '10 minutes' where device_id is null");
+    server.call(
+        "POST",
+        "/v1/tokens",
+        Some(&login),
+        json!({ "label": "capped", "ttl_seconds": 7200 }),
+    );
+    assert_eq!(
+        server.sql(
+            "select expires_at < now() + interval '11 minutes' from devices where name = 'capped'"
+        ),
+        "t"
+    );
+
+    let service = ana.run(&["admin", "service-account", "nightly"]).text();
+    bo.prompts("job", &["built"]);
+    with(&service, &["sync", "--wait"]).exits(0);
+    with(&service, &["sessions"]).fails_with("lacks the scope `read`");
+    with(&service, &["token", "mint", "--scope", "read"]).fails_with("lacks the scope `read`");
+    assert_eq!(ana.session("job")["user"], "nightly@service");
+}
+
+#[test]
+fn a_copied_home_folder_duplicates_no_session() {
+    let (server, laptop) = team();
+    let mut session = laptop.prompts("s1", &["one"]);
+    laptop.sync();
+    let copy = Device::new();
+    run(command("cp", &laptop.path("")).args(["-R", "."]).arg(copy.path("")), "").exits(0);
+    copy.append(&session.path(), session.user("two"));
+    copy.sync();
+    copy.run(&["enroll", &server.invite("acme", "ana@acme.test")]).exits(0);
+    copy.sync();
+    assert_eq!(copy.grep(&[".", "--no-fold"]), ["two", "one"]);
+}
+
+#[test]
+fn the_audit_log_says_who_read_what_and_never_the_words() {
+    let (_server, ana, bo) = team_of_two();
+    ana.prompts("s1", &["needle"]);
+    ana.sync();
+    bo.grep(&["needle"]);
+    bo.raw("s1");
+    bo.pipe(&["login", "--password-stdin"], "a wrong guess").exits(1);
+    let actions = |filters: &[&str]| {
+        column(&ana.json(&[&["admin", "audit"], filters].concat())["records"], "action")
+    };
+    assert_eq!(actions(&["--session", "s1", "--user", "bo@acme.test"]), ["read.raw", "read.grep"]);
+    assert_eq!(actions(&["--action", "login", "--limit", "1"]), ["login.fail"]);
+    assert_eq!(actions(&["--until", "2001-01-01"]), [""; 0]);
+    let export = ana.run(&["admin", "audit", "--export"]).text();
+    assert!(export.lines().all(|line| serde_json::from_str::<Value>(line).is_ok()));
+    assert!(
+        export.contains("device.add") && !export.contains("needle") && !export.contains("guess")
+    );
+}

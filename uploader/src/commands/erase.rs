@@ -1,0 +1,111 @@
+//! `delete`, `erasure` and `visibility`.
+
+use std::time::Duration;
+
+use clap::Args;
+use rookery_protocol::identity::Visibility as Who;
+use rookery_protocol::policy::{Audience, Erasure, ErasureState};
+use rookery_protocol::text::counted;
+use ureq::http::Method;
+
+use super::login;
+use crate::client::{Client, segment};
+use crate::enrollment::Enrollment;
+use crate::{Result, caller, terminal};
+
+#[derive(Args)]
+pub struct Confirmation {
+    /// Do not ask
+    #[arg(long)]
+    pub yes: bool,
+    /// Return once it is gone from answers, without waiting for the rest
+    #[arg(long)]
+    no_wait: bool,
+}
+
+impl Confirmation {
+    /// Asks, starts an erasure, and follows it.
+    pub fn erase(
+        &self,
+        what: &str,
+        json: bool,
+        client: &Client,
+        start: impl FnOnce() -> Result<Erasure>,
+    ) -> Result<()> {
+        terminal::confirm(&format!("Erase {what} for good?"), self.yes)?;
+        let (mut erasure, deadline) =
+            (start()?, std::time::Instant::now() + Duration::from_secs(120));
+        while !self.no_wait
+            && erasure.state != ErasureState::Done
+            && std::time::Instant::now() < deadline
+        {
+            std::thread::sleep(Duration::from_millis(100));
+            erasure = client.get(&format!("/v1/erasures/{}", erasure.id))?;
+        }
+        report(json, &erasure)
+    }
+}
+
+fn report(json: bool, erasure @ Erasure { id, sessions, state }: &Erasure) -> Result<()> {
+    let sessions = counted(*sessions, "session");
+    terminal::report(json, erasure, || match state {
+        ErasureState::Done => format!("Erased {sessions} from rows, objects and the index."),
+        _ => format!(
+            "Removed {sessions} from answers, and next from the {state}. To follow it: rookery erasure {id}"
+        ),
+    })
+}
+
+pub fn show(id: &str, json: bool) -> Result<()> {
+    let path = format!("/v1/erasures/{}", segment(id));
+    let own = Enrollment::load()?.client()?.get(&path);
+    report(
+        json,
+        &own.or_else(|problem| {
+            login::client().and_then(|admin| admin.get(&path)).map_err(|_| problem)
+        })?,
+    )
+}
+
+#[derive(Args)]
+pub struct Delete {
+    session: String,
+    /// Anyone's session, by its whole id; needs an admin's login
+    #[arg(long)]
+    admin: bool,
+    #[command(flatten)]
+    confirmation: Confirmation,
+}
+
+impl Delete {
+    pub fn run(self, json: bool) -> Result<()> {
+        let (client, route) = match self.admin {
+            true => (login::client()?, "admin/sessions"),
+            false => (Enrollment::load()?.client()?.called_by(caller::of_shell()), "sessions"),
+        };
+        let start =
+            || client.ask(Method::DELETE, &format!("/v1/{route}/{}", segment(&self.session)), &());
+        self.confirmation.erase("this session and its subagents", json, &client, start)
+    }
+}
+
+#[derive(Args)]
+pub struct Visibility {
+    session: String,
+    /// organization, teams or owner
+    visibility: Who,
+    /// With `teams`, which ones
+    teams: Vec<String>,
+}
+
+impl Visibility {
+    pub fn run(self, json: bool) -> Result<()> {
+        let Self { session, visibility, teams } = self;
+        let client = Enrollment::load()?.client()?.called_by(caller::of_shell());
+        let path = format!("/v1/sessions/{}/visibility", segment(&session));
+        let now: Audience = client.ask(Method::PUT, &path, &Audience { visibility, teams })?;
+        terminal::report(json, &now, || {
+            format!("Visible to: {} {}", now.visibility, now.teams.join(", ")).trim_end().into()
+        })
+    }
+}

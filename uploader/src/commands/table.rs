@@ -1,0 +1,50 @@
+//! Prints a list from the server's JSON as columns.
+
+use rookery_protocol::text::one_line;
+use serde_json::Value;
+
+use crate::{Result, terminal};
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => "-".into(),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(","),
+        Value::String(text) => match text.parse::<jiff::Timestamp>() {
+            Ok(time) => format!("{time:.0}"),
+            Err(_) => one_line(text, 200),
+        },
+        other => other.to_string(),
+    }
+}
+
+pub fn render(items: &Value, columns: &[&str]) -> String {
+    let head = columns.iter().map(|name| name.to_uppercase()).collect();
+    let body = items
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|item| columns.iter().map(|name| cell(&item[name])).collect());
+    let rows: Vec<Vec<String>> = [head].into_iter().chain(body).collect();
+    let widths: Vec<usize> = (0..columns.len())
+        .map(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0))
+        .collect();
+    let line = |row: &Vec<String>| {
+        row.iter()
+            .zip(&widths)
+            .map(|(text, width)| format!("{text:width$}  "))
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// `answer[list]` as a table, or the whole answer as JSON.
+pub fn report(json: bool, answer: &Value, list: &str, columns: &[&str]) -> Result<()> {
+    terminal::report(json, answer, || {
+        let more = answer["next_cursor"]
+            .as_str()
+            .map(|cursor| format!("\nmore: repeat with --cursor {cursor}"));
+        render(&answer[list], columns) + &more.unwrap_or_default()
+    })
+}

@@ -1,0 +1,119 @@
+//! Decides how far a session may go: the stricter of the organization's rules and the person's.
+
+use std::collections::HashMap;
+use std::io;
+
+use rookery_protocol::policy::CurrentPolicy;
+use rookery_protocol::rules::{Mode, Rules, Verdict};
+use rookery_protocol::sync::{Place, Source};
+use rookery_protocol::{Agent, Code, SourceRole};
+
+use super::rules;
+use super::survey::{self, Survey};
+use crate::client::Client;
+use crate::discover::{self, Content, Found};
+use crate::{Result, git, home};
+
+pub struct Judge {
+    pub own: Rules,
+    org: Rules,
+    pub home: String,
+    places: HashMap<String, Place>,
+    /// Looked for only when a rule makes a relative matter.
+    transcripts: HashMap<Agent, Vec<Found>>,
+    pub(super) survey: Survey,
+}
+
+impl Judge {
+    /// Without both sets of rules, as they are now, there is no judge.
+    pub fn new(client: &Client) -> Result<Self> {
+        let home = home::user_home()?.to_string_lossy().into_owned();
+        let own = rules::load()?;
+        let CurrentPolicy { policy, .. } = client.get("/v1/policy")?;
+        let org = policy.rules(&home).map_err(|error| {
+            Code::BadConfiguration.because(
+                format!("the organization's policy cannot be read: {error}"),
+                "upgrade `rookery`",
+            )
+        })?;
+        Ok(Self {
+            own,
+            org,
+            home,
+            places: HashMap::new(),
+            transcripts: HashMap::new(),
+            survey: Survey::default(),
+        })
+    }
+
+    pub fn allows_all(&self) -> bool {
+        self.own.allows_all() && self.org.allows_all()
+    }
+
+    pub fn verdict(&self, places: &[Place]) -> Verdict {
+        let (own, org) = (self.own.judge(places), self.org.judge(places));
+        if own.mode > org.mode {
+            own
+        } else {
+            Verdict { rule: format!("{} (organization)", org.rule), ..org }
+        }
+    }
+
+    pub fn is_kept_private(&self, places: &[Place]) -> bool {
+        self.own.judge(places).mode == Mode::Private
+    }
+
+    pub fn place(&mut self, directory: String) -> Place {
+        self.places.entry(directory).or_insert_with_key(|directory| git::place(directory)).clone()
+    }
+
+    /// Every place that the source's session, or one above it, names.
+    pub fn places_of(&mut self, found: &Found) -> io::Result<Vec<Place>> {
+        let (mut lineage, mut at) = (vec![found.clone()], 0);
+        while let Some(member) = lineage.get(at).cloned() {
+            let Source { session_id, within, role, agent, .. } = &member.source;
+            let parent = (*role == SourceRole::Transcript)
+                .then(|| survey::parent(&member))
+                .transpose()?
+                .flatten();
+            let own = (*role != SourceRole::Transcript).then_some(session_id);
+            let above: Vec<&String> = own.into_iter().chain(within).chain(&parent).collect();
+            if !above.is_empty() {
+                // An output in a top session's folder may be any of its subagents'.
+                let may_own = |it: &Source| {
+                    *role == SourceRole::Output
+                        && it.within.as_ref().is_some_and(|top| above.contains(&top))
+                };
+                let all = self.transcripts.entry(*agent).or_insert_with(|| transcripts(*agent));
+                let is_new =
+                    |it: &&Found| !lineage.iter().any(|known| known.source.key == it.source.key);
+                let related = all
+                    .iter()
+                    .filter(|it| above.contains(&&it.source.session_id) || may_own(&it.source));
+                lineage.extend(related.filter(is_new).cloned().collect::<Vec<_>>());
+            }
+            at += 1;
+        }
+        let stated: Vec<String> = lineage.iter().flat_map(|it| it.directories.clone()).collect();
+        let transcripts = lineage.iter().filter(|it| it.source.role == SourceRole::Transcript);
+        self.places_in(transcripts.map(|it| &it.content), &stated)
+    }
+
+    pub fn places_in<'a>(
+        &mut self,
+        transcripts: impl Iterator<Item = &'a Content>,
+        more: &[String],
+    ) -> io::Result<Vec<Place>> {
+        let mut named = more.to_vec();
+        for transcript in transcripts {
+            named.extend(self.survey.directories(transcript)?);
+        }
+        Ok(named.into_iter().map(|directory| self.place(directory)).collect())
+    }
+}
+
+fn transcripts(agent: Agent) -> Vec<Found> {
+    let mut found = discover::of(&[agent]).unwrap_or_default().found;
+    found.retain(|it| it.source.role == SourceRole::Transcript);
+    found
+}
