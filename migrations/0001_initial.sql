@@ -4,6 +4,10 @@ create table instance (
     id uuid primary key default gen_random_uuid(),
     -- Recorded by `up` for the commands that print tokens.
     public_url text,
+    pin text,
+    -- The self-signed certificate, in DER.
+    certificate bytea,
+    certificate_key bytea,
     -- Signs minted tokens.
     signing_key bytea
 );
@@ -41,6 +45,9 @@ end
 $$;
 
 -- Identity
+
+-- Failed attempts, by a hash of an address or an account. Each puts `clear_at` further off.
+create unlogged table throttles (key bytea primary key, clear_at timestamptz not null);
 
 create table users (
     id uuid primary key default gen_random_uuid(),

@@ -149,7 +149,7 @@ pub struct ServerInfo {
 pub struct EnrollToken {
     #[serde(rename = "u")]
     pub url: String,
-    /// The SHA-256 of the server's public key, in hex, where no authority vouches for it.
+    /// The [`pin`] of the server's certificate, where no authority vouches for it.
     #[serde(rename = "p", default, skip_serializing_if = "Option::is_none")]
     pub pin: Option<String>,
     #[serde(rename = "s")]
@@ -182,6 +182,11 @@ impl FromStr for EnrollToken {
                 )
             })
     }
+}
+
+/// The SHA-256 of a certificate in DER.
+pub fn pin(certificate: &[u8]) -> String {
+    URL_SAFE_NO_PAD.encode(<sha2::Sha256 as sha2::Digest>::digest(certificate))
 }
 
 /// A password as piped in: its first line, without the marks that editors add.

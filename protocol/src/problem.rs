@@ -15,6 +15,7 @@ named_enum! {
         /// The device has been revoked, or its person deactivated.
         Revoked = "revoked",
         Forbidden = "forbidden",
+        RateLimited = "rate_limited",
         QuotaExceeded = "quota_exceeded",
         PreconditionFailed = "precondition_failed",
         NotFound = "not_found",
@@ -48,6 +49,7 @@ impl Code {
             Self::MethodNotAllowed => 405,
             Self::Ambiguous | Self::Conflict | Self::Paused => 409,
             Self::TooLarge => 413,
+            Self::RateLimited => 429,
             Self::Internal | Self::BadConfiguration | Self::Io => 500,
             Self::Unavailable | Self::Unreachable => 503,
         }

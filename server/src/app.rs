@@ -31,5 +31,6 @@ pub struct Shared {
     pub reads: Reads,
     pub signing_key: SigningKey,
     pub address: Address,
+    pub trusted_proxies: Vec<ipnet::IpNet>,
     pub stopping: CancellationToken,
 }

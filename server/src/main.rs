@@ -12,6 +12,7 @@ mod identity;
 mod ids;
 mod indexing;
 mod mcp;
+mod network;
 mod paging;
 mod parse;
 mod policy;

@@ -13,6 +13,7 @@ mod harnesses;
 mod hooks;
 mod identity;
 mod mcp;
+mod network;
 mod operating;
 mod people;
 mod policy;

@@ -46,7 +46,7 @@ fn the_private_cluster_stops_with_the_server_and_survives_either_being_killed() 
 #[test]
 fn a_server_that_cannot_start_says_why() {
     let server = Server::with_private_cluster();
-    server.run(&["up", "--listen", "0.0.0.0:0"]).fails_with("loopback only");
+    server.run(&["up", "--listen", "7665"]).fails_with("cannot listen on 7665");
     let up = ["up", "--listen", "127.0.0.1:0"];
     run(server.command(&up).env("ROOKERY_PG_BIN", "/nowhere"), "")
         .fails_with("PostgreSQL 15 or later were not found");

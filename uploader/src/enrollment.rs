@@ -18,6 +18,7 @@ const TOKEN_PREFIX: &str = "rkt_";
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Enrollment {
     pub url: String,
+    pub pin: Option<String>,
     #[serde(flatten)]
     pub device: Enrolled,
     /// Keys the hashes of unredacted bytes that the server keeps, so that it cannot guess at them.
@@ -30,9 +31,16 @@ pub struct Enrollment {
 }
 
 impl Enrollment {
-    pub fn new(url: String, device: Enrolled) -> Self {
+    pub fn new(url: String, pin: Option<String>, device: Enrolled) -> Self {
         let proof_key = [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat();
-        Self { url, device, proof_key, issued_at: Timestamp::now(), is_from_environment: false }
+        Self {
+            url,
+            pin,
+            device,
+            proof_key,
+            issued_at: Timestamp::now(),
+            is_from_environment: false,
+        }
     }
 
     /// The whole enrollment as one word, for `ROOKERY_TOKEN`.
@@ -82,11 +90,15 @@ impl Enrollment {
             .join(name))
     }
 
+    pub fn anonymous_client(&self) -> Result<Client> {
+        Client::new(&self.url, self.pin.as_deref())
+    }
+
     /// A client whose answers include every upload that this device has waited for.
     pub fn client(&self) -> Result<Client> {
         let reached =
             self.state_file("reached").ok().and_then(|it| std::fs::read_to_string(it).ok());
-        let client = Client::new(&self.url)?.with_bearer(&self.device.credential);
+        let client = self.anonymous_client()?.with_bearer(&self.device.credential);
         Ok(client.after(reached.and_then(|counter| counter.parse().ok())))
     }
 

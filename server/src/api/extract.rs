@@ -1,6 +1,6 @@
 //! Extractors. Each refuses with a problem, as handlers do.
 
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, Request};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use bytes::Bytes;
@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::app::App;
 use crate::error::{Error, Result};
+use crate::identity::throttle::Budget;
 use crate::identity::{Admin, Caller, Device, LoggedIn, Person, authenticate};
 use crate::retrieval::Asker;
 
@@ -64,6 +65,24 @@ impl FromRequestParts<App> for Asker {
         let caller = Caller::from_request_parts(parts, app).await?;
         caller.require(rookery_protocol::identity::Scope::Read)?;
         Ok(Self { caller, after: after.unwrap_or(0) })
+    }
+}
+
+/// What the calling address may still spend on wrong guesses.
+impl FromRequestParts<App> for Budget {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let ConnectInfo(peer) = parts
+            .extensions
+            .get()
+            .copied()
+            .ok_or_else(|| Error::internal("the request has no peer"))?;
+        Ok(Self::of_address(crate::network::client_address(
+            peer,
+            &parts.headers,
+            &app.trusted_proxies,
+        )))
     }
 }
 

@@ -11,6 +11,7 @@ use super::extract::Body;
 use crate::app::App;
 use crate::error::Result;
 use crate::identity::login::{log_in, log_out};
+use crate::identity::throttle::{Budget, guarded};
 use crate::identity::{Caller, LoggedIn, enrollment, tokens};
 
 /// Trade a password for a token that lasts a day.
@@ -18,9 +19,11 @@ use crate::identity::{Caller, LoggedIn, enrollment, tokens};
     responses((status = 200, description = "Logged in", body = Login)))]
 pub async fn login(
     State(app): State<App>,
+    address: Budget,
     Body(request): Body<LoginRequest>,
 ) -> Result<Json<Login>> {
-    log_in(&app.db, request).await.map(Json)
+    let budgets = [address, Budget::of_account(&request.org, &request.email)];
+    guarded(&app.db, &budgets, log_in(&app.db, request)).await.map(Json)
 }
 
 /// End the calling login.
@@ -34,9 +37,10 @@ pub async fn logout(State(app): State<App>, person: LoggedIn) -> Result<StatusCo
     responses((status = 200, description = "Enrolled", body = Enrolled)))]
 pub async fn enroll(
     State(app): State<App>,
+    address: Budget,
     Body(request): Body<EnrollRequest>,
 ) -> Result<Json<Enrolled>> {
-    enrollment::enroll(&app.db, request).await.map(Json)
+    guarded(&app.db, &[address], enrollment::enroll(&app.db, request)).await.map(Json)
 }
 
 /// Get an expiring credential for a CI job or a sandbox.

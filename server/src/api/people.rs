@@ -9,6 +9,7 @@ use rookery_protocol::identity::{Devices, Enrolled, PasswordChange, PasswordRese
 use super::extract::{Body, Segment};
 use crate::app::App;
 use crate::error::Result;
+use crate::identity::throttle::{Budget, guarded};
 use crate::identity::{
     Admin, Caller, LoggedIn, Person, devices, enrollment, passwords, teams, users,
 };
@@ -77,9 +78,10 @@ pub async fn change_password(
     responses((status = 204, description = "Done")))]
 pub async fn reset_password(
     State(app): State<App>,
+    address: Budget,
     Body(request): Body<PasswordReset>,
 ) -> Result<StatusCode> {
-    passwords::reset(&app.db, request).await.map(done)
+    guarded(&app.db, &[address], passwords::reset(&app.db, request)).await.map(done)
 }
 
 /// List the teams and their members.

@@ -21,6 +21,7 @@ impl IntoResponse for Error {
             Code::Unauthorized | Code::Revoked => {
                 Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
             }
+            Code::RateLimited => Some([(RETRY_AFTER, HeaderValue::from(30))]),
             Code::Unavailable => Some([(RETRY_AFTER, HeaderValue::from(2))]),
             _ => None,
         };

@@ -10,7 +10,7 @@ use tokio::time::{sleep, timeout};
 use crate::app::App;
 use crate::archive::tidy;
 use crate::error::Result;
-use crate::identity::orgs;
+use crate::identity::{orgs, throttle};
 use crate::ids::{OrgId, random};
 use crate::queue::workers::{Holder, Workers};
 use crate::queue::{self, Reparse};
@@ -136,6 +136,7 @@ async fn erase(app: App) -> Result<()> {
 }
 
 async fn compact(app: App) -> Result<()> {
+    throttle::forget_old(&app.background_db).await?;
     for org in orgs::all(&app.background_db).await? {
         erasure::whatever_is_due(&app.background_db, org).await?;
         tidy::prune(&app.background_db, &app.objects, org).await?;

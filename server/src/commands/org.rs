@@ -8,13 +8,13 @@ use rookery_protocol::admin::{Invite, InviteRequest};
 use rookery_protocol::identity::{Role, piped_password};
 
 use super::storage::Location;
-use super::up::{DEFAULT_LISTEN, public_url};
 use crate::db::Db;
 use crate::error::{Error, Result};
 use crate::identity::{
     enrollment::{self, Address},
     orgs, passwords,
 };
+use crate::network::{DEFAULT_LISTEN, public_url};
 
 const DEFAULT_AUDIENCE: &str = r#"
 Everyone in the organization can read what its devices ship. To share only your own repositories:
@@ -102,11 +102,11 @@ impl Org {
 
 impl TokenOptions {
     async fn address(&self, db: &Db) -> Result<Address> {
-        let query = sqlx::query_scalar("select public_url from instance");
-        let recorded: Option<String> = query.fetch_one(db.outside_tenants()).await?;
+        let query = sqlx::query_as("select public_url, pin from instance");
+        let (recorded, pin): (Option<String>, _) = query.fetch_one(db.outside_tenants()).await?;
         let url =
             self.public_url.clone().or(recorded).unwrap_or(format!("http://{DEFAULT_LISTEN}"));
-        Ok(Address { url, pin: None })
+        Ok(Address { url, pin })
     }
 
     fn print(&self, Invite { enroll_token, expires_at }: &Invite) -> Result<()> {

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use clap::Args;
-use rookery_protocol::Code;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, Semaphore, watch};
@@ -23,23 +22,18 @@ use crate::app::{App, Shared};
 use crate::archive::Objects;
 use crate::audit::Reads;
 use crate::error::{Error, Result};
-use crate::identity::enrollment::Address;
 use crate::identity::tokens::SigningKey;
 use crate::indexing::{Indexes, LANES};
+use crate::network::Network;
 
-pub const DEFAULT_LISTEN: &str = "127.0.0.1:7665";
 const UPLOAD_MEMORY_KIB: usize = 96 * 1024;
 /// How long requests under way may take to finish after SIGTERM.
 const DRAIN: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub struct Up {
-    /// A loopback address; port 0 picks a free one
-    #[arg(long, env = "ROOKERY_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDR")]
-    listen: String,
-    /// The URL that tokens carry [default: the address listened on]
-    #[arg(long, env = "ROOKERY_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
-    public_url: Option<String>,
+    #[command(flatten)]
+    network: Network,
     /// Sessions parsed at once; 0 leaves parsing to other servers [default: the cores, up to 8]
     #[arg(long, env = "ROOKERY_PARSE_WORKERS", value_name = "N")]
     parse_workers: Option<u8>,
@@ -48,44 +42,18 @@ pub struct Up {
     retry_ms: u32,
 }
 
-pub fn public_url(given: &str) -> Result<String, &'static str> {
-    let url = given.trim().trim_end_matches('/');
-    match url.parse::<axum::http::Uri>() {
-        Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) => Ok(url.into()),
-        _ => Err("write it as https://HOST or https://HOST:PORT"),
-    }
-}
-
 impl Up {
     pub async fn run(self, location: &Location) -> Result<()> {
         start_logging();
         let stopping = stop_on_signal()?;
         let folder = location.folder()?;
         let _only_server = super::down::claim(&folder)?;
-        let listener = self.bind().await?;
+        let listener = self.network.bind().await?;
         let mut storage = location.open(false).await?;
         let outcome = self.serve(&folder, listener, &mut storage, &stopping).await;
         storage.close().await;
         tracing::info!("stopped");
         outcome
-    }
-
-    async fn bind(&self) -> Result<TcpListener> {
-        let unusable = |why: String, hint| {
-            Code::BadConfiguration.because(format!("cannot listen on {}: {why}", self.listen), hint)
-        };
-        let resolved = tokio::net::lookup_host(self.listen.trim()).await;
-        let addresses: Vec<SocketAddr> = resolved
-            .map_err(|error| unusable(error.to_string(), "write it as HOST:PORT"))?
-            .collect();
-        if !addresses.iter().all(|address| address.ip().is_loopback()) {
-            let hint =
-                "listen on 127.0.0.1, put a TLS proxy in front, and give its URL as `--public-url`";
-            return Err(unusable("plain HTTP is served on loopback only".into(), hint).into());
-        }
-        let bound = TcpListener::bind(&addresses[..]).await;
-        Ok(bound
-            .map_err(|error| unusable(error.to_string(), "choose another port with `--listen`"))?)
     }
 
     async fn serve(
@@ -95,7 +63,7 @@ impl Up {
         storage: &mut Storage,
         stopping: &CancellationToken,
     ) -> Result<()> {
-        let address = listener.local_addr().map_err(Error::io("listening"))?;
+        let (listener, address) = self.network.open(listener, &storage.db).await?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let workers = self.parse_workers.map_or(cores.min(8), usize::from);
         let [objects, index] = ["objects", "index"].map(|name| folder.join(name));
@@ -113,20 +81,17 @@ impl Up {
             erasure_wanted: Notify::new(),
             reads: Reads::default(),
             signing_key: SigningKey::load(&storage.db).await?,
-            address: Address {
-                url: self.public_url.clone().unwrap_or(format!("http://{address}")),
-                pin: None,
-            },
+            address,
+            trusted_proxies: self.network.trusted_proxy.clone(),
             stopping: stopping.clone(),
         });
-        let record = sqlx::query("update instance set public_url = $1").bind(&app.address.url);
-        record.execute(app.db.outside_tenants()).await?;
 
         let background =
             Background::start(&app, workers, Duration::from_millis(self.retry_ms.into())).await?;
-        tracing::info!("listening on http://{address}");
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let serving = axum::serve(listener, crate::api::router(app.clone()));
+        let service =
+            crate::api::router(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
+        // Only this wrapper passes a listener's own peer addresses on to handlers.
+        let serving = axum::serve(listener.tap_io(|_| {}), service);
         let serving = serving.with_graceful_shutdown(stopping.clone().cancelled_owned());
         let keep_cluster = async {
             while stopping.run_until_cancelled(sleep(Duration::from_secs(2))).await.is_some() {

@@ -10,6 +10,7 @@ pub mod orgs;
 pub mod passwords;
 mod secret;
 pub mod teams;
+pub mod throttle;
 pub mod tokens;
 pub mod users;
 

@@ -31,7 +31,7 @@ pub struct Enroll {
 impl Enroll {
     pub fn run(self, json: bool) -> Result<()> {
         let token: EnrollToken = self.token.parse()?;
-        let client = Client::new(&token.url)?;
+        let client = Client::new(&token.url, token.pin.as_deref())?;
         // The token works once, so find out first whether its result can be kept.
         let probe = Enrollment::path()?.with_extension("probe");
         home::write_private(&probe, b"")?;
@@ -55,7 +55,7 @@ impl Enroll {
                 old.device.org, old.url
             ));
         }
-        let enrollment = Enrollment::new(token.url, device);
+        let enrollment = Enrollment::new(token.url, token.pin, device);
         // Before it is saved, since a daemon that is already running would start shipping at once.
         if terminal::is_attended()
             && let Err(problem) = review(&enrollment)

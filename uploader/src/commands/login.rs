@@ -32,7 +32,7 @@ impl Login {
         };
         let request =
             LoginRequest { org: enrollment.device.org.clone(), email: email.clone(), password };
-        let login: identity::Login = Client::new(&enrollment.url)?.post("/v1/login", &request)?;
+        let login: identity::Login = enrollment.anonymous_client()?.post("/v1/login", &request)?;
         home::write_private(
             &enrollment.state_file(FILE)?,
             &serde_json::to_vec(&login).unwrap_or_default(),
@@ -48,7 +48,7 @@ pub fn client() -> Result<Client> {
     let enrollment = Enrollment::load()?;
     let login: Option<identity::Login> = home::read_json(&enrollment.state_file(FILE)?, HINT)?;
     let login = login.ok_or_else(|| Code::Unauthorized.because("this needs a login", HINT))?;
-    Ok(Client::new(&enrollment.url)?.with_bearer(&login.token))
+    Ok(enrollment.anonymous_client()?.with_bearer(&login.token))
 }
 
 pub fn end() -> Result<()> {

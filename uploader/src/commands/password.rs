@@ -45,7 +45,8 @@ impl Password {
                 )
             }
             Self::Reset { token, password_stdin } => {
-                let client = Client::new(&token.parse::<EnrollToken>()?.url)?;
+                let EnrollToken { url, pin, .. } = token.parse()?;
+                let client = Client::new(&url, pin.as_deref())?;
                 client.change(
                     Method::POST,
                     "/v1/password/reset",

@@ -30,7 +30,7 @@ impl Token {
         let Minted { device, expires_at } = own
             .client()?
             .post("/v1/tokens", &MintRequest { label, scopes: scope, ttl_seconds: ttl })?;
-        let token = Enrollment::new(own.url, device).to_token();
+        let token = Enrollment::new(own.url, own.pin, device).to_token();
         terminal::report(json, &json!({ "token": token, "expires_at": expires_at }), || {
             token.clone()
         })

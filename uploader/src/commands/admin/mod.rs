@@ -81,7 +81,8 @@ impl Admin {
             Self::Audit(audit) => audit.run(&client, json),
             Self::ServiceAccount { name } => {
                 let device = client.post("/v1/admin/service-accounts", &Named { name })?;
-                let token = Enrollment::new(Enrollment::load()?.url, device).to_token();
+                let own = Enrollment::load()?;
+                let token = Enrollment::new(own.url, own.pin, device).to_token();
                 terminal::report(json, &serde_json::json!({ "token": token }), || token.clone())
             }
             Self::Quarantine(Quarantine::List { limit, cursor }) => {

@@ -1,5 +1,7 @@
 //! HTTP to the server. Every failure comes back as a problem that names its cause.
 
+mod pinned;
+
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -11,6 +13,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::http::{self, Method, Uri, header};
 use ureq::tls::TlsConfig;
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 use ureq::{Agent, AsSendBody};
 
 use crate::Result;
@@ -36,7 +40,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(url: &str) -> Result<Self> {
+    pub fn new(url: &str, pin: Option<&str>) -> Result<Self> {
         let unusable = |why| {
             Code::BadConfiguration.because(
                 format!("the server's address `{url}` {why}"),
@@ -59,7 +63,9 @@ impl Client {
         )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
+            .tls_config(
+                TlsConfig::builder().unversioned_rustls_crypto_provider(provider.clone()).build(),
+            )
             .http_status_as_error(false)
             .max_redirects(0)
             .allow_non_standard_methods(true)
@@ -68,7 +74,16 @@ impl Client {
         if is_loopback {
             config = config.proxy(None);
         }
-        let (agent, url) = (config.build().new_agent(), url.trim_end_matches('/').into());
+        let agent = match pin {
+            None => config.build().new_agent(),
+            Some(hash) => {
+                let plain =
+                    ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
+                let secured = plain.chain(pinned::Pin { hash: hash.into(), provider });
+                Agent::with_parts(config.build(), secured, DefaultResolver::default())
+            }
+        };
+        let url = url.trim_end_matches('/').into();
         Ok(Self {
             agent,
             url,
