@@ -23,6 +23,8 @@ create table orgs (
     counter bigint not null default 0,
     -- The counter at the last erasure. An index that has reached it must merge removed text away.
     purge_counter bigint not null default 0,
+    -- Raised by every redaction, so that an upload checked before it is not stored after it.
+    mask_counter bigint not null default 0,
     created_at timestamptz not null default now()
 );
 
@@ -407,3 +409,49 @@ create table erasures (
     created_at timestamptz not null default now()
 );
 create index erasures_pending on erasures (created_at) where state <> 'index';
+
+-- Masks: truth, like the archive. They hold keyed hashes of what is masked, never the text.
+
+create table redactions (
+    id uuid primary key default gen_random_uuid(),
+    org_id uuid not null references orgs on delete cascade,
+    requested_by uuid,
+    -- It applies the policy's patterns, and has no masks of its own.
+    applies_patterns boolean not null,
+    -- The sessions to look in; null for all. It has looked in those up to `reached`.
+    scope bigint[],
+    reached bigint not null default 0,
+    state text not null default 'archive' check (state in ('archive', 'rows', 'index')),
+    places bigint not null default 0,
+    unreadable bigint not null default 0,
+    touched bigint[] not null default '{}',
+    -- Replaced, and not deleted yet.
+    objects uuid[] not null default '{}',
+    counter bigint not null default 0,
+    created_at timestamptz not null default now()
+);
+create index redactions_pending on redactions (created_at) where state <> 'index';
+
+create table value_masks (
+    org_id uuid not null default current_org() references orgs on delete cascade,
+    redaction_id uuid not null references redactions on delete cascade,
+    length integer not null,
+    -- 16 bits of a hash of its first bytes, which say where to look.
+    opening integer not null,
+    print bytea not null,
+    primary key (org_id, redaction_id, print)
+);
+call isolate('value_masks');
+
+create table line_masks (
+    org_id uuid not null default current_org(),
+    redaction_id uuid not null references redactions on delete cascade,
+    owner_id uuid not null references users on delete cascade,
+    -- Null for all of the owner's sessions.
+    session_id bigint references sessions on delete cascade,
+    -- The stored length of the string that holds the line; 0 in a file of plain text.
+    frame integer not null,
+    print bigint not null
+);
+create index on line_masks (owner_id, session_id);
+call isolate('line_masks');

@@ -5,6 +5,7 @@ pub mod answer;
 pub mod directories;
 pub mod identity;
 pub mod limits;
+pub mod masking;
 pub mod mcp;
 mod names;
 pub mod policy;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::identity::Visibility;
+use crate::redact::Redactor;
 use crate::rules::{Mode, Rule, RuleError, Rules};
 
 pub const DEFAULT_MAX_TOKEN_SECONDS: u32 = 24 * 3600;
@@ -26,6 +27,10 @@ pub struct Policy {
     pub max_token_seconds: u32,
     /// Sessions that have been idle for longer are erased.
     pub retention_days: Option<u32>,
+    /// Regular expressions for more secrets. The match is masked, or its group named `secret`.
+    pub redaction_patterns: Vec<String>,
+    /// Regular expressions. What one of them matches whole is not masked.
+    pub redaction_allowlist: Vec<String>,
 }
 
 /// Sessions in this repository are seen by these teams alone.
@@ -49,11 +54,17 @@ impl Default for Policy {
             user_quota_bytes: None,
             max_token_seconds: DEFAULT_MAX_TOKEN_SECONDS,
             retention_days: None,
+            redaction_patterns: Vec::new(),
+            redaction_allowlist: Vec::new(),
         }
     }
 }
 
 impl Policy {
+    pub fn redactor(&self) -> Result<Redactor, String> {
+        Redactor::new(&self.redaction_patterns, &self.redaction_allowlist)
+    }
+
     /// `home` is the folder that `~` stands for on the device in question.
     pub fn rules(&self, home: &str) -> Result<Rules, RuleError> {
         let rules = self.path_rules.iter().filter_map(|line| Rule::parse(line, home).transpose());

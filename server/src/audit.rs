@@ -54,6 +54,7 @@ actions! {
     SetPolicy = "policy.set",
     SetVisibility = "session.visibility",
     Erase = "session.erase",
+    Redact = "session.redact",
     Release = "session.release",
     Grep = "read.grep",
     Search = "read.search",

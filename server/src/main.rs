@@ -11,6 +11,7 @@ mod error;
 mod identity;
 mod ids;
 mod indexing;
+mod masks;
 mod mcp;
 mod network;
 mod paging;

@@ -8,6 +8,7 @@ use crate::archive::register;
 use crate::db::{Db, TenantTx, Time};
 use crate::error::Result;
 use crate::identity::Device;
+use crate::masks::Masks;
 use crate::policy::{self, standing};
 use rookery_protocol::identity::Visibility;
 
@@ -25,15 +26,17 @@ pub async fn report(db: &Db, device: Device, Sightings { sessions }: Sightings) 
     // One session at a time, so that this never holds one row while it waits for another.
     for sighting in sessions {
         let mut tx = db.begin(device.org).await?;
-        if record(&mut tx, device, &sighting).await? != Visibility::Hidden {
+        if record(&mut tx, device, sighting).await? != Visibility::Hidden {
             tx.commit().await?;
         }
     }
     Ok(())
 }
 
-async fn record(tx: &mut TenantTx, device: Device, sighting: &Sighting) -> Result<Visibility> {
+async fn record(tx: &mut TenantTx, device: Device, mut sighting: Sighting) -> Result<Visibility> {
     let policy = policy::hold(tx).await?.policy;
+    let masks = Masks::of(tx, &policy).await?;
+    sighting.place.iter_mut().for_each(|place| masks.apply_to_place(place));
     let session = register::session(tx, device, sighting.agent, &sighting.session_id, None).await?;
     let keep = sqlx::query("update sessions set kept_private = kept_private or $2 where id = $1");
     keep.bind(session).bind(sighting.private).execute(tx.conn()).await?;

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::*;
 
-const MARKER: &str = "zyxmarkerqwv";
+pub const MARKER: &str = "zyxmarkerqwv";
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 /// Whether the marker is in these bytes, or in any zstd frame among them.
@@ -18,7 +18,7 @@ fn holds_marker(bytes: &[u8]) -> bool {
 }
 
 /// The tables and the folders of the data folder that hold it.
-fn places_with_marker(server: &Server) -> Vec<String> {
+pub fn places_with_marker(server: &Server) -> Vec<String> {
     let tables =
         server.sql("select tablename from pg_tables where schemaname = 'public' order by 1");
     let in_table = |table: &&str| {

@@ -12,6 +12,7 @@ mod grep;
 mod harnesses;
 mod hooks;
 mod identity;
+mod masks;
 mod mcp;
 mod network;
 mod operating;

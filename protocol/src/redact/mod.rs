@@ -10,6 +10,7 @@
 mod assignment;
 mod command;
 mod cursor;
+mod custom;
 mod header;
 mod jwt;
 mod mask;
@@ -19,6 +20,7 @@ mod shape;
 mod spared;
 #[cfg(test)]
 mod tests;
+pub mod texts;
 mod triggers;
 mod url;
 mod value;
@@ -26,6 +28,8 @@ mod vendor;
 mod vendor_table;
 
 use std::ops::Range;
+
+pub use custom::{Redactor, is_ordinary};
 
 use cursor::Cursor;
 use spared::OpaqueFields;
@@ -53,26 +57,32 @@ const MAX_PASSES: usize = 16;
 
 /// Masks every secret in `bytes` and returns how many masks were written.
 pub fn redact(bytes: &mut [u8], syntax: Syntax) -> usize {
+    mask_built_in(bytes, syntax, &|_| false)
+}
+
+type IsAllowed<'a> = &'a dyn Fn(&[u8]) -> bool;
+
+fn mask_built_in(bytes: &mut [u8], syntax: Syntax, is_allowed: IsAllowed) -> usize {
     if syntax == Syntax::Text {
-        return mask_until_settled(bytes);
+        return mask_until_settled(bytes, is_allowed);
     }
     let mut masks = 0;
     let mut rest = bytes;
     while !rest.is_empty() {
         let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
         let (line, later_lines) = rest.split_at_mut(length);
-        masks += mask_until_settled(line);
+        masks += mask_until_settled(line, is_allowed);
         rest = later_lines;
     }
     masks
 }
 
 /// A mask changes the context of its neighbours, so look again: the next caller must find nothing.
-fn mask_until_settled(bytes: &mut [u8]) -> usize {
-    (0..MAX_PASSES).map(|_| mask_once(bytes)).take_while(|&masks| masks > 0).sum()
+fn mask_until_settled(bytes: &mut [u8], is_allowed: IsAllowed) -> usize {
+    (0..MAX_PASSES).map(|_| mask_once(bytes, is_allowed)).take_while(|&masks| masks > 0).sum()
 }
 
-fn mask_once(bytes: &mut [u8]) -> usize {
+fn mask_once(bytes: &mut [u8], is_allowed: IsAllowed) -> usize {
     let triggers = &*TRIGGERS;
     let mut opaque = OpaqueFields::default();
     let mut found = Vec::new();
@@ -96,7 +106,9 @@ fn mask_once(bytes: &mut [u8]) -> usize {
             }
         }
         while let Some(secret) = found.pop() {
-            if !spared::is_in_member_name(bytes, &secret.span) {
+            if !spared::is_in_member_name(bytes, &secret.span)
+                && !is_allowed(&bytes[secret.span.clone()])
+            {
                 let kind = vendor_kind(bytes, secret.span.start).unwrap_or(secret.kind);
                 masks += usize::from(mask::write(&mut bytes[secret.span], kind));
             }

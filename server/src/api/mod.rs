@@ -4,6 +4,7 @@ mod admin;
 mod erasure;
 mod extract;
 mod identity;
+mod masks;
 mod people;
 mod policy;
 mod presence;
@@ -66,6 +67,11 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(erasure::everything_of))
         .routes(routes!(erasure::hidden))
         .routes(routes!(erasure::erasure_state))
+        .routes(routes!(masks::mask_own_lines))
+        .routes(routes!(masks::mask_any_lines))
+        .routes(routes!(masks::mask_value))
+        .routes(routes!(masks::mask_patterns))
+        .routes(routes!(masks::redaction_state))
         .routes(routes!(query::export))
         .routes(routes!(admin::audit_log))
         .routes(routes!(admin::invite))

@@ -5,17 +5,19 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use rookery_protocol::limits::MAX_PATH_BYTES;
 use rookery_protocol::sync::{Append, Position, Receipt, Receipts};
 use rookery_protocol::{Code, SourceRole};
 
-use super::check::{Checked, check_upload};
+use super::check::{Checked, check, split_upload};
 use super::chunks::{Chunk, Frame};
 use super::register;
 use crate::app::App;
-use crate::db::{TenantTx, Time};
+use crate::db::{TenantTx, Time, storable};
 use crate::error::{Error, Result};
 use crate::identity::Device;
 use crate::ids::{SessionId, SourceId};
+use crate::masks::Masks;
 use crate::policy::quota::Allowance;
 use crate::policy::{self, standing};
 use crate::queue::{self, Priority};
@@ -30,18 +32,25 @@ const STORE_DEADLINE: Duration = Duration::from_secs(300);
 const STORED_AT_ONCE: usize = 4;
 
 pub async fn upload(app: &App, device: Device, body: Bytes) -> Result<Receipts> {
-    let turn = app.upload_checks.acquire().await.map_err(Error::internal)?;
-    let checked = tokio::task::spawn_blocking(move || check_upload(&body)).await??;
-    drop(turn);
-
+    let appends = split_upload(&body)?;
     let mut tx = app.db.begin(device.org).await?;
     let policy = policy::read(&mut tx).await?.policy;
     let allowance = &Allowance::of(&mut tx, &policy, device.owner).await?;
-    if let Some(home) = checked.iter().flatten().find_map(|it| it.append.home.as_ref()) {
+    let ids: Vec<String> = appends.iter().map(|(it, _)| storable(&it.source.session_id)).collect();
+    let masks = Masks::of(&mut tx, &policy).await?.with_lines(&mut tx, device.owner, &ids).await?;
+    let home = appends.iter().find_map(|(append, _)| append.home.as_ref());
+    if let Some(home) = home.filter(|home| register::is_storable(home, MAX_PATH_BYTES)) {
         let note = sqlx::query("update devices set home = $2 where id = $1 and home <> $2");
         note.bind(device.id).bind(home).execute(tx.conn()).await?;
     }
     tx.commit().await?;
+
+    // One bad append is refused alone, so that it cannot hold up the others.
+    let turn = app.upload_checks.acquire().await.map_err(Error::internal)?;
+    let check_all =
+        move || appends.into_iter().map(|(append, frame)| check(append, frame, &masks)).collect();
+    let checked: Vec<Result<Checked>> = tokio::task::spawn_blocking(check_all).await?;
+    drop(turn);
 
     // Appends to one source keep their order; different sources overlap their waits for the disk.
     let mut runs: Vec<Vec<Result<Checked>>> = Vec::new();
@@ -84,7 +93,7 @@ async fn store(
     allowance: &Allowance,
     checked: Checked,
 ) -> Result<Receipt> {
-    let Checked { append, range, frame } = checked;
+    let Checked { append, range, frame, mask_counter } = checked;
     allowance.spend(frame.len())?;
     let (frame, object) = match frame.len() {
         bytes @ SMALLEST_OBJECT.. => {
@@ -94,7 +103,7 @@ async fn store(
         _ => (Frame::Resting(frame), None),
     };
     let (receipt, is_kept) =
-        admit(app.db.begin(device.org).await?, device, &append, range, frame).await?;
+        admit(app.db.begin(device.org).await?, device, &append, range, frame, mask_counter).await?;
     if let Some(object) = object.filter(|_| !is_kept) {
         app.objects.delete(device.org, object).await?;
     }
@@ -108,6 +117,7 @@ async fn admit(
     append: &Append,
     range: Range<u64>,
     frame: Frame,
+    mask_counter: i64,
 ) -> Result<(Receipt, bool)> {
     let policy = policy::hold(&mut tx).await?.policy;
     let held = lock_source(&mut tx, device, append).await?;
@@ -118,10 +128,15 @@ async fn admit(
     let lock_session = sqlx::query_as(
         "update sessions s set kept_private = $2, erased_at = coalesce(erased_at, (
              select erased_at from sessions where native_id = s.within and owner_id = s.owner_id and agent = s.agent and within = ''
-         )) where id = $1 returning erased_at is not null, stamp > 0 or created_at < now()",
+         )) where id = $1 returning erased_at is not null, stamp > 0 or created_at < now(),
+             (select mask_counter from orgs where id = s.org_id)",
     );
-    let (is_erased, is_known): (bool, bool) =
+    let (is_erased, is_known, masks_now): (bool, bool, i64) =
         lock_session.bind(held.session_id).bind(append.private).fetch_one(tx.conn()).await?;
+    if masks_now != mask_counter {
+        let again = Code::Unavailable.because("a redaction began during the upload", "try again");
+        return Ok((Receipt::Refused { problem: again }, false));
+    }
     if is_erased {
         sqlx::query("update sessions set visibility = 'hidden' where id = $1")
             .bind(held.session_id)

@@ -7,23 +7,25 @@ use rookery_protocol::limits::{
     MAX_APPEND_BYTES, MAX_APPENDS, MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PLACES,
     MAX_UPLOAD_PLAIN_BYTES,
 };
-use rookery_protocol::redact::redact;
 use rookery_protocol::sync::{Append, Place, decode_upload};
 use rookery_protocol::{Code, Problem, directories};
 
 use super::chunks::compress;
 use super::register::{are_storable, is_storable};
 use crate::error::Result;
+use crate::masks::Masks;
 
 /// An append whose frame is known to hold exactly its range, redacted.
 pub struct Checked {
     pub append: Append,
     pub range: Range<u64>,
     pub frame: Bytes,
+    /// Of the masks that it was checked against.
+    pub mask_counter: i64,
 }
 
-/// One bad append is refused alone, so that it cannot hold up the others.
-pub fn check_upload(body: &Bytes) -> Result<Vec<Result<Checked>>, Problem> {
+/// Each append with its frame, if the upload is within its limits.
+pub fn split_upload(body: &Bytes) -> Result<Vec<(Append, Bytes)>, Problem> {
     let appends = decode_upload(body)?;
     let lengths = appends.iter().filter_map(|(append, _)| append.range());
     let plain_bytes = lengths.fold(0u64, |sum, it| sum.saturating_add(it.end - it.start));
@@ -35,10 +37,10 @@ pub fn check_upload(body: &Bytes) -> Result<Vec<Result<Checked>>, Problem> {
             ),
         ));
     }
-    Ok(appends.into_iter().map(|(append, frame)| check(append, body.slice_ref(frame))).collect())
+    Ok(appends.into_iter().map(|(append, frame)| (append, body.slice_ref(frame))).collect())
 }
 
-fn check(mut append: Append, frame: Bytes) -> Result<Checked> {
+pub fn check(mut append: Append, frame: Bytes, masks: &Masks) -> Result<Checked> {
     let fits = |range: &Range<u64>| i64::try_from(range.end).is_ok();
     let range = append.range().filter(|it| fits(it) && i32::try_from(append.to.generation).is_ok());
     let range = range.ok_or_else(|| malformed("its positions do not follow each other"))?;
@@ -55,7 +57,8 @@ fn check(mut append: Append, frame: Bytes) -> Result<Checked> {
     let mut plain = plain.ok_or_else(|| malformed("its frame does not hold the stated length"))?;
 
     let syntax = append.source.role.syntax();
-    let frame = if redact(&mut plain, syntax) == 0 { frame } else { compress(&plain)? };
+    let is_clean = masks.apply(&mut plain, syntax, Some(&append.source.session_id)) == 0;
+    let frame = if is_clean { frame } else { compress(&plain)? };
     if append.source.role == rookery_protocol::SourceRole::Transcript {
         for directory in directories::named_in(&plain).into_iter().take(MAX_PLACES) {
             if !append.places.iter().take(MAX_PLACES).any(|place| place.directory == directory) {
@@ -63,8 +66,10 @@ fn check(mut append: Append, frame: Bytes) -> Result<Checked> {
             }
         }
     }
+    masks.apply_to_name(&mut append.source.path);
+    append.places.iter_mut().for_each(|place| masks.apply_to_place(place));
     check_names(&append)?;
-    Ok(Checked { append, range, frame })
+    Ok(Checked { append, range, frame, mask_counter: masks.counter })
 }
 
 fn check_names(append: &Append) -> Result<(), Problem> {

@@ -6,6 +6,7 @@ mod chunks;
 pub mod held;
 mod objects;
 pub mod register;
+pub mod rewrite;
 pub mod tidy;
 
 pub use chunks::Reader;

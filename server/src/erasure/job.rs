@@ -1,11 +1,15 @@
-//! Carries erasures out. Each step can be repeated, so a crash only delays it.
+//! Carries erasures and redactions out. Each step can be repeated, so a crash only delays it.
+
+use std::time::Duration;
 
 use uuid::Uuid;
 
 use crate::app::App;
 use crate::error::Result;
 use crate::ids::{ObjectId, OrgId, SessionId};
-use crate::indexing;
+use crate::{indexing, masks};
+
+const BETWEEN_STEPS: Duration = Duration::from_millis(10);
 
 /// One that fails does not hold up the others.
 pub async fn run_pending(app: &App) -> Result<()> {
@@ -19,6 +23,11 @@ pub async fn run_pending(app: &App) -> Result<()> {
         let done =
             async { remove_rows(app, id, org).await.and(remove_objects(app, id, org).await) };
         outcome = outcome.and(done.await);
+    }
+    // A redaction goes in short steps, so that it keeps no erasure waiting.
+    if masks::job::step_pending(app).await? {
+        tokio::time::sleep(BETWEEN_STEPS).await;
+        app.erasure_wanted.notify_one();
     }
     outcome
 }
@@ -51,11 +60,11 @@ async fn remove_rows(app: &App, id: Uuid, org: OrgId) -> Result<()> {
     for session in sessions {
         indexing::stamp(&mut tx, session).await?;
     }
+    let counter = indexing::demand_purge(&mut tx).await?;
     let advance = sqlx::query(
-        "with purge as (update orgs set purge_counter = counter where id = current_org() returning counter)
-         update erasures set state = 'objects', objects = $2, counter = (select counter from purge) where id = $1",
+        "update erasures set state = 'objects', objects = $2, counter = $3 where id = $1",
     );
-    advance.bind(id).bind(objects).execute(tx.conn()).await?;
+    advance.bind(id).bind(objects).bind(counter).execute(tx.conn()).await?;
     tx.commit().await.inspect(|()| app.indexes.nudge(org))
 }
 

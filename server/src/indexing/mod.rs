@@ -49,6 +49,14 @@ pub async fn stamp(tx: &mut TenantTx, session: SessionId) -> Result<()> {
     Ok(())
 }
 
+/// Has every index merge away the text that was removed up to now. Returns the counter for that.
+pub async fn demand_purge(tx: &mut TenantTx) -> Result<i64> {
+    let demand = sqlx::query_scalar(
+        "update orgs set purge_counter = counter where id = current_org() returning counter",
+    );
+    Ok(demand.fetch_one(tx.conn()).await?)
+}
+
 /// Makes every server build this organization's index anew.
 pub async fn start_new_epoch(db: &Db, org: OrgId) -> Result<()> {
     let renew =

@@ -12,6 +12,7 @@ use crate::db::Db;
 use crate::erasure;
 use crate::error::{Error, Result};
 use crate::identity::{Admin, teams};
+use crate::masks;
 
 /// Every session gets its new audience in the same commit.
 pub async fn replace(
@@ -38,6 +39,7 @@ pub async fn replace(
     let policy = validate(document, &teams::names(&mut tx).await?)?;
     let (version, document) =
         (old.version + 1, serde_json::to_string(&policy).map_err(Error::internal)?);
+    masks::refuse_masked_values(&mut tx, &document).await?;
     let store = sqlx::query(
         "insert into policies (version, document) values ($1, $2)
          on conflict (org_id) do update set version = $1, document = $2 returning pg_notify($3, '')",

@@ -1,11 +1,13 @@
 //! Reads a policy document, with a message for each thing that is wrong in it.
 
 use rookery_protocol::policy::Policy;
+use rookery_protocol::redact::Redactor;
 use rookery_protocol::rules::Rule;
 use rookery_protocol::{Code, FieldError, Problem, text};
 use serde_json::{Map, Value};
 
 const MOST_RULES: usize = 1000;
+const MOST_PATTERNS: usize = 100;
 const LONGEST_RULE: usize = 1024;
 const LONGEST_TOKEN_SECONDS: u32 = 90 * 24 * 3600;
 
@@ -59,6 +61,24 @@ pub fn validate(document: Map<String, Value>, teams: &[String]) -> Result<Policy
         }
         if let Some(unknown) = rule.teams.iter().find(|team| !teams.contains(team)) {
             wrong(format!("team_rules[{index}].teams"), format!("there is no team `{unknown}`"));
+        }
+    }
+    let check_pattern: fn(&[String]) -> _ = |it| Redactor::new(it, &[]);
+    for (field, patterns, check) in [
+        ("redaction_patterns", &policy.redaction_patterns, check_pattern),
+        ("redaction_allowlist", &policy.redaction_allowlist, |it| Redactor::new(&[], it)),
+    ] {
+        if patterns.len() > MOST_PATTERNS || patterns.iter().any(|it| it.len() > LONGEST_RULE) {
+            wrong(
+                field.into(),
+                format!("there may be {MOST_PATTERNS} of {LONGEST_RULE} bytes at most"),
+            );
+            continue;
+        }
+        for (index, pattern) in patterns.chunks(1).enumerate() {
+            if let Err(error) = check(pattern) {
+                wrong(format!("{field}[{index}]"), error);
+            }
         }
     }
     if !(1..=LONGEST_TOKEN_SECONDS).contains(&policy.max_token_seconds) {

@@ -1,11 +1,12 @@
 //! Answers to questions about history. REST and MCP both come through here.
 
+pub mod address;
 mod catalog;
 pub mod diagnostics;
 pub mod export;
 mod filters;
 pub mod find;
-mod messages;
+pub mod messages;
 pub mod names;
 mod own;
 pub mod raw;

@@ -11,6 +11,7 @@ mod login;
 mod password;
 mod policy;
 mod query;
+mod redact;
 mod setup;
 mod status;
 mod sync;
@@ -63,6 +64,10 @@ enum Command {
     Delete(erase::Delete),
     /// Say how far an erasure has come
     Erasure { id: String },
+    /// Mask a message, lines of it, or a leaked secret, in all that is stored
+    Redact(redact::Redact),
+    /// Say how far a redaction has come, and what it found
+    Redaction { id: String },
     /// Write all your sessions' files to a new tar file
     Takeout { file: std::path::PathBuf },
     /// The rules on what leaves this device
@@ -163,6 +168,8 @@ impl Cli {
             Command::Visibility(visibility) => visibility.run(json),
             Command::Delete(delete) => delete.run(json),
             Command::Erasure { id } => erase::show(&id, json),
+            Command::Redact(redact) => redact.run(json),
+            Command::Redaction { id } => redact::show(&id, json),
             Command::Takeout { file } => {
                 let enrollment = Enrollment::load()?;
                 admin::people::export(&enrollment.client()?, &enrollment.device.email, &file, json)

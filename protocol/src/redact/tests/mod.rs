@@ -1,13 +1,19 @@
 //! Secrets here are put together at run time, so that no source line alarms a scanner.
 
+mod custom;
 mod invented;
 mod masked;
 mod properties;
 mod untouched;
 
+use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::{Syntax, redact};
+
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
 
 /// Redacts `text`, checking what must hold for any input.
 fn redacted(text: &str, syntax: Syntax) -> String {

@@ -1,0 +1,69 @@
+//! Routes that mask stored text. Each answers 202 with a job whose state can be read.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use rookery_protocol::masking::{MaskLines, MaskValue, Redaction};
+
+use super::extract::{Body, Segment};
+use crate::app::App;
+use crate::error::Result;
+use crate::identity::{Admin, Person};
+use crate::masks::request;
+
+type Accepted = (StatusCode, Json<Redaction>);
+
+fn accepted(redaction: Redaction) -> Accepted {
+    (StatusCode::ACCEPTED, Json(redaction))
+}
+
+/// Mask a message of yours, or lines of it.
+#[utoipa::path(post, path = "/v1/redactions", tag = "erasure", request_body = MaskLines,
+    responses((status = 202, description = "Begun", body = Redaction)))]
+pub async fn mask_own_lines(
+    State(app): State<App>,
+    person: Person,
+    Body(lines): Body<MaskLines>,
+) -> Result<Accepted> {
+    request::own_lines(&app, &person, &lines).await.map(accepted)
+}
+
+/// Mask anyone's message that you can read, or lines of it.
+#[utoipa::path(post, path = "/v1/admin/redactions", tag = "erasure", request_body = MaskLines,
+    responses((status = 202, description = "Begun", body = Redaction)))]
+pub async fn mask_any_lines(
+    State(app): State<App>,
+    admin: Admin,
+    Body(lines): Body<MaskLines>,
+) -> Result<Accepted> {
+    request::any_lines(&app, &admin, &lines).await.map(accepted)
+}
+
+/// Mask a literal value everywhere, now and in all that is uploaded later.
+#[utoipa::path(post, path = "/v1/admin/redactions/value", tag = "erasure", request_body = MaskValue,
+    responses((status = 202, description = "Begun", body = Redaction)))]
+pub async fn mask_value(
+    State(app): State<App>,
+    admin: Admin,
+    Body(secret): Body<MaskValue>,
+) -> Result<Accepted> {
+    request::value(&app, &admin, &secret.value).await.map(accepted)
+}
+
+/// Apply the built-in rules and the policy's patterns to all that is stored.
+#[utoipa::path(post, path = "/v1/admin/redactions/patterns", tag = "erasure",
+    responses((status = 202, description = "Begun", body = Redaction)))]
+pub async fn mask_patterns(State(app): State<App>, admin: Admin) -> Result<Accepted> {
+    request::patterns(&app, &admin).await.map(accepted)
+}
+
+/// Say how far a redaction has come, and what it found.
+#[utoipa::path(get, path = "/v1/redactions/{id}", tag = "erasure", params(("id" = String, Path)),
+    responses((status = 200, description = "Its state", body = Redaction)))]
+pub async fn redaction_state(
+    State(app): State<App>,
+    person: Person,
+    Segment(id): Segment,
+) -> Result<Json<Redaction>> {
+    request::state(&app, &person.0, &id).await.map(Json)
+}

@@ -1,0 +1,223 @@
+//! From lines of a message to the lines of archived strings that say the same.
+//!
+//! A harness writes one text in several places and shapes, and a parser joins and trims what it
+//! reads. So beyond an exact find, a stored line counts if it and the chosen text share enough.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
+
+use futures_util::TryStreamExt;
+use memchr::memmem;
+use rookery_protocol::SourceRole;
+use rookery_protocol::redact::Syntax;
+use rookery_protocol::redact::texts::{Role, Text, find_in_texts};
+use rookery_transcript::block::Block;
+
+use super::prints::{Key, LinePrint, lines};
+use crate::app::App;
+use crate::archive::{Reader, rewrite};
+use crate::db::TenantTx;
+use crate::error::Result;
+use crate::ids::{SessionId, SourceId};
+
+/// In the message's own record, and in a record that gave no message.
+const SHORTEST_SHARED: (usize, usize) = (4, 8);
+/// How much of a long line is looked for. A preview or a title is a message's start.
+const SAMPLE: usize = 48;
+
+/// Whole lines of one message.
+pub struct Selection {
+    pub number: u32,
+    pub text: String,
+    pub span: Range<usize>,
+}
+
+impl Selection {
+    pub fn chosen(&self) -> &str {
+        &self.text[self.span.clone()]
+    }
+}
+
+pub struct Located {
+    /// A subagent's long outputs are among its top session's files.
+    pub session: SessionId,
+    pub print: LinePrint,
+    /// Its string is mostly the chosen text, so in any session it is a copy.
+    pub is_distinctive: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Record {
+    Own,
+    OfAnotherMessage,
+    /// A mirror, a title or an earlier revision.
+    Unclaimed,
+}
+
+struct Finder<'a> {
+    selection: &'a Selection,
+    chosen_lines: HashSet<&'a [u8]>,
+    /// The start of each chosen line that is long enough to be telling.
+    samples: HashMap<[u8; SHORTEST_SHARED.1], Vec<&'a [u8]>>,
+}
+
+impl<'a> Finder<'a> {
+    fn new(selection: &'a Selection) -> Self {
+        let all = selection.chosen().lines().map(|line| line.as_bytes().trim_ascii());
+        let chosen_lines: HashSet<&[u8]> =
+            all.chain(selection.chosen().lines().map(unnumbered)).collect();
+        let mut samples: HashMap<_, Vec<_>> = HashMap::new();
+        for line in &chosen_lines {
+            if let Some(opening) = line.first_chunk() {
+                samples.entry(*opening).or_default().push(&line[..line.len().min(SAMPLE)]);
+            }
+        }
+        Self { selection, chosen_lines, samples }
+    }
+
+    /// Also says whether the text holds the whole message.
+    fn find(&self, key: Key, text: &Text, record: Record) -> (Vec<LinePrint>, bool) {
+        let Selection { text: whole, span, .. } = self.selection;
+        let at = memmem::find(text.bytes, whole.as_bytes());
+        let at = at.filter(|_| text.bytes.len() < 2 * whole.len() || whole.len() >= SAMPLE);
+        let at = at.filter(|_| {
+            text.role != Role::Json || text.bytes.trim_ascii() == whole.trim().as_bytes()
+        });
+        let found = lines(text).filter(|line| match at {
+            Some(at) => line.start < at + span.end && at + span.start < line.span().end,
+            None => self.resembles(line.bytes, text.role, record),
+        });
+        (found.map(|line| line.print(key, text)).collect(), at.is_some())
+    }
+
+    fn resembles(&self, line: &[u8], role: Role, record: Record) -> bool {
+        let shortest = if record == Record::Own { SHORTEST_SHARED.0 } else { SHORTEST_SHARED.1 };
+        if self.chosen_lines.contains(line) {
+            return record == Record::Own || line.len() >= shortest;
+        }
+        let holds_sample = |(at, window)| {
+            self.samples
+                .get(window)
+                .is_some_and(|all| all.iter().any(|it| line[at..].starts_with(it)))
+        };
+        let is_part = || {
+            let chosen = &self.selection.chosen().as_bytes();
+            record == Record::Own && memmem::find(chosen, &line[..line.len().min(SAMPLE)]).is_some()
+        };
+        role != Role::Json
+            && line.len() >= shortest
+            && (line.array_windows().enumerate().any(holds_sample) || is_part())
+    }
+}
+
+/// A file's line as it is without the number that a tool printed before it.
+fn unnumbered(line: &str) -> &[u8] {
+    let after = line.trim().trim_start_matches(|char: char| char.is_ascii_digit());
+    after.strip_prefix(['\t', '→', ':', '|']).unwrap_or(line).as_bytes().trim_ascii()
+}
+
+pub async fn locate(
+    app: &App,
+    tx: &mut TenantTx,
+    session: SessionId,
+    selection: &Selection,
+) -> Result<Vec<Located>> {
+    let (key, finder) = (Key::of(tx.org()), Finder::new(selection));
+    let records = records(tx, session, selection.number).await?;
+    let files = sqlx::query_as(
+        "select distinct f.session_id, f.id, f.role, c.generation
+         from sessions s join sources f on f.session_id = s.id or (f.session_id = s.parent_id and f.role = 'output')
+         join chunks c on c.source_id = f.id where s.id = $1",
+    );
+    let files: Vec<(SessionId, SourceId, String, i32)> =
+        files.bind(session).fetch_all(tx.conn()).await?;
+    let mut found: HashMap<(SessionId, LinePrint), (bool, bool)> = HashMap::new();
+    let mut of_others = HashSet::new();
+    for (holder, source, role, generation) in files {
+        let syntax = role.parse().map_or(Syntax::Text, SourceRole::syntax);
+        let mut reader = Reader::whole(tx, source, generation).await?;
+        while let Some((start, bytes)) = rewrite::next_lines(&mut reader, tx, &app.objects).await? {
+            let mut offset = start;
+            for unit in bytes.split_inclusive(|byte| syntax == Syntax::Json && *byte == b'\n') {
+                let place = |offset| (source.0, generation.cast_unsigned(), offset);
+                let mut claims = records.range(place(offset)..place(offset + unit.len() as u64));
+                let record = match claims.clone().next() {
+                    _ if claims.any(|(_, is_own)| *is_own) => Record::Own,
+                    Some(_) => Record::OfAnotherMessage,
+                    None => Record::Unclaimed,
+                };
+                offset += unit.len() as u64;
+                find_in_texts(unit, syntax, &mut |text, _| {
+                    let (prints, is_exact) = finder.find(key, text, record);
+                    if record == Record::OfAnotherMessage || (syntax == Syntax::Text && !is_exact) {
+                        return of_others
+                            .extend(prints.into_iter().filter(|_| syntax == Syntax::Json));
+                    }
+                    let is_distinctive = syntax == Syntax::Json
+                        && 2 * text.bytes.len() >= selection.text.len().max(SAMPLE);
+                    for print in prints {
+                        found.entry((holder, print)).or_insert((false, is_distinctive)).0 |=
+                            record == Record::Own;
+                    }
+                });
+            }
+        }
+    }
+    // Another message that merely shares a line keeps it, in its mirrors too.
+    found.retain(|(_, print), (is_own, _)| *is_own || !of_others.contains(print));
+    let located = found.into_iter().map(|((session, print), (is_own, is_distinctive))| Located {
+        session,
+        print,
+        is_distinctive: is_own && is_distinctive,
+    });
+    Ok(located.collect())
+}
+
+/// Where each message's record starts, and whether it is that of message `number`.
+async fn records(
+    tx: &mut TenantTx,
+    session: SessionId,
+    number: u32,
+) -> Result<BTreeMap<(i64, u32, u64), bool>> {
+    let mut records = BTreeMap::new();
+    each_block(tx, session, |block| {
+        for (entry, _) in block.messages() {
+            let place = (entry.origin.source, entry.origin.generation, entry.origin.record.offset);
+            *records.entry(place).or_default() |= entry.number == number;
+        }
+    })
+    .await?;
+    Ok(records)
+}
+
+/// The session's messages that have these lines, whole.
+pub async fn copies(tx: &mut TenantTx, session: SessionId, chosen: &str) -> Result<Vec<Selection>> {
+    let (chosen, mut copies) = (chosen.trim(), Vec::new());
+    each_block(tx, session, |block| {
+        for (entry, text) in block.messages() {
+            for (start, _) in text.match_indices(chosen) {
+                let (before, after) = (&text[..start], &text[start + chosen.len()..]);
+                let edges = [before.rsplit('\n').next(), after.split('\n').next()];
+                if edges.iter().flatten().all(|edge| edge.trim().is_empty()) {
+                    let span = start..start + chosen.len();
+                    copies.push(Selection { number: entry.number, text: text.into(), span });
+                }
+            }
+        }
+    })
+    .await?;
+    Ok(copies)
+}
+
+async fn each_block(
+    tx: &mut TenantTx,
+    session: SessionId,
+    mut visit: impl FnMut(&Block),
+) -> Result<()> {
+    let query = sqlx::query_scalar("select body from blocks where session_id = $1");
+    let mut bodies = query.bind(session).fetch(tx.conn());
+    while let Some::<Vec<u8>>(body) = bodies.try_next().await? {
+        visit(&Block::decode(&body)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Recognizes masked text by keyed hashes, so that the text itself is kept nowhere.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use rookery_protocol::redact::texts::{Role, Text};
+
+use crate::ids::OrgId;
+
+pub const SHORTEST_VALUE: usize = 6;
+
+#[derive(Clone, Copy)]
+pub struct Key([u8; 32]);
+
+impl Key {
+    pub fn of(org: OrgId) -> Self {
+        Self(blake3::derive_key("rookery masks", org.0.as_bytes()))
+    }
+
+    fn opening(self, window: &[u8; SHORTEST_VALUE]) -> u16 {
+        let [a, b, c, d, e, f] = *window;
+        let factor = u64::from_le_bytes(*self.0.first_chunk().unwrap_or(&[1; 8])) | 1;
+        (u64::from_le_bytes([a, b, c, d, e, f, 0, 0]).wrapping_mul(factor) >> 48) as u16
+    }
+}
+
+#[derive(Clone, sqlx::FromRow)]
+pub struct ValuePrint {
+    pub length: i32,
+    pub opening: i32,
+    pub print: [u8; 32],
+}
+
+impl ValuePrint {
+    pub fn of(key: Key, value: &[u8]) -> Option<Self> {
+        Some(Self {
+            length: value.len().try_into().ok()?,
+            opening: key.opening(value.first_chunk()?).into(),
+            print: blake3::keyed_hash(&key.0, value).into(),
+        })
+    }
+}
+
+pub fn find_values(key: Key, values: &[ValuePrint], text: &Text, spans: &mut Vec<Range<usize>>) {
+    for (at, window) in text.bytes.array_windows().enumerate() {
+        let opening = i32::from(key.opening(window));
+        let first = values.partition_point(|value| value.opening < opening);
+        for value in values[first..].iter().take_while(|value| value.opening == opening) {
+            let span = at..at + value.length as usize;
+            let candidate = text.bytes.get(span.clone());
+            if candidate.is_some_and(|it| blake3::keyed_hash(&key.0, it) == value.print) {
+                spans.push(span);
+            }
+        }
+    }
+}
+
+/// One line at one place in one string. Nothing in it changes when another line is masked.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, sqlx::FromRow)]
+pub struct LinePrint {
+    pub frame: i32,
+    pub print: i64,
+}
+
+pub struct Line<'a> {
+    /// Without the white space around it.
+    pub bytes: &'a [u8],
+    pub start: usize,
+    index: usize,
+}
+
+/// The lines that a mask may cover.
+pub fn lines<'a>(text: &Text<'a>) -> impl Iterator<Item = Line<'a>> + use<'a> {
+    let bytes = if matches!(text.role, Role::Content | Role::Json) { text.bytes } else { &[] };
+    let mut next = 0;
+    let all = bytes.split(|byte| *byte == b'\n').enumerate().map(move |(index, line)| {
+        let start = next + line.len() - line.trim_ascii_start().len();
+        next += line.len() + 1;
+        Line { bytes: line.trim_ascii(), start, index }
+    });
+    all.filter(|line| !line.bytes.is_empty())
+}
+
+impl Line<'_> {
+    pub fn span(&self) -> Range<usize> {
+        self.start..self.start + self.bytes.len()
+    }
+
+    pub fn print(&self, key: Key, text: &Text) -> LinePrint {
+        // A file of plain text arrives in pieces, so a line's index in it is not known.
+        let index = text.frame.map_or(0, |_| self.index as u64);
+        let mut hasher = blake3::Hasher::new_keyed(&key.0);
+        let mut print = [0; 8];
+        hasher.update(&index.to_le_bytes()).update(self.bytes).finalize_xof().fill(&mut print);
+        LinePrint { frame: frame(text), print: i64::from_le_bytes(print) }
+    }
+}
+
+fn frame(text: &Text) -> i32 {
+    text.frame.unwrap_or(0) as i32
+}
+
+#[derive(Default)]
+pub struct LinePrints {
+    frames: HashSet<i32>,
+    prints: HashSet<LinePrint>,
+}
+
+impl LinePrints {
+    pub fn insert(&mut self, print: LinePrint) {
+        self.frames.insert(print.frame);
+        self.prints.insert(print);
+    }
+
+    pub fn find(&self, key: Key, text: &Text, spans: &mut Vec<Range<usize>>) {
+        if self.frames.contains(&frame(text)) {
+            let known = lines(text).filter(|line| self.prints.contains(&line.print(key, text)));
+            spans.extend(known.map(|line| line.span()));
+        }
+    }
+}
