@@ -1,5 +1,8 @@
 //! TLS, proxies, and limits on guessing.
 
+mod acme;
+mod pebble;
+
 use serde_json::json;
 
 use crate::support::*;

@@ -1,5 +1,6 @@
 //! Everything that a server does beside answering requests.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -12,6 +13,7 @@ use crate::archive::tidy;
 use crate::error::Result;
 use crate::identity::{orgs, throttle};
 use crate::ids::{OrgId, random};
+use crate::network::Acme;
 use crate::queue::workers::{Holder, Workers};
 use crate::queue::{self, Reparse};
 use crate::{erasure, indexing, policy};
@@ -53,6 +55,13 @@ impl Background {
         tasks.every(app, 6 * 3600, "sweeping the archive", sweep);
         tasks.every(app, 6 * 3600, "queueing outdated sessions", reparse_outdated);
         Ok(tasks)
+    }
+
+    pub fn renew_certificate(&mut self, app: &App, acme: Arc<Acme>) {
+        self.every(app, 2, "tending the certificate", move |_| {
+            let acme = acme.clone();
+            async move { acme.tend().await }
+        });
     }
 
     /// For work that computes in line, and would otherwise stall requests.

@@ -86,8 +86,11 @@ impl Up {
             stopping: stopping.clone(),
         });
 
-        let background =
+        let mut background =
             Background::start(&app, workers, Duration::from_millis(self.retry_ms.into())).await?;
+        if let Some(acme) = listener.acme() {
+            background.renew_certificate(&app, acme);
+        }
         let service =
             crate::api::router(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
         // Only this wrapper passes a listener's own peer addresses on to handlers.

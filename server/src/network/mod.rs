@@ -1,5 +1,6 @@
 //! How the server is reached: its socket, its TLS, and whose word it takes on who is calling.
 
+mod acme;
 mod listener;
 mod tls;
 
@@ -12,8 +13,10 @@ use ipnet::IpNet;
 use rookery_protocol::Code;
 use tokio::net::TcpListener;
 
+pub use acme::Acme;
 pub use listener::Listener;
 
+use self::listener::Tls;
 use self::tls::Certificate;
 use crate::db::Db;
 use crate::error::{Error, Result};
@@ -23,7 +26,7 @@ pub const DEFAULT_LISTEN: &str = "127.0.0.1:7665";
 
 #[derive(Args)]
 pub struct Network {
-    /// Off loopback it serves TLS, self-signed unless a certificate is given; port 0 picks a free one
+    /// Off loopback it serves TLS, self-signed unless told otherwise; port 0 picks a free one
     #[arg(long, env = "ROOKERY_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDR")]
     listen: String,
     /// The URL that tokens carry [default: the address listened on]
@@ -38,6 +41,8 @@ pub struct Network {
     /// Pin that certificate in tokens, when no public authority vouches for it
     #[arg(long, env = "ROOKERY_TLS_PIN", requires = "tls_cert")]
     tls_pin: bool,
+    #[command(flatten)]
+    acme_options: acme::Options,
     /// Networks of proxies that end TLS in front; their X-Forwarded-For is believed
     #[arg(long, env = "ROOKERY_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = network, requires = "public_url")]
     pub trusted_proxy: Vec<IpNet>,
@@ -72,13 +77,8 @@ impl Network {
     /// Also records the address, for the commands that print tokens.
     pub async fn open(&self, socket: TcpListener, db: &Db) -> Result<(Listener, Address)> {
         let local = socket.local_addr().map_err(Error::io("listening"))?;
-        let (certificate, is_pinned) = match self.tls_cert.as_deref().zip(self.tls_key.as_deref()) {
-            Some((chain, key)) => (Some(Certificate::from_files(chain, key)?), self.tls_pin),
-            None if local.ip().is_loopback() || !self.trusted_proxy.is_empty() => (None, false),
-            None => (Some(Certificate::self_signed(db).await?), true),
-        };
-        let pin = certificate.as_ref().filter(|_| is_pinned).map(Certificate::pin);
-        let own_url = format!("http{}://{local}", if certificate.is_some() { "s" } else { "" });
+        let (tls, pin) = self.tls(local, db).await?;
+        let own_url = format!("http{}://{local}", if tls.is_some() { "s" } else { "" });
         tracing::info!("listening on {own_url}");
         if local.ip().is_unspecified() && self.public_url.is_none() {
             tracing::warn!("tokens will work on this machine alone; give `--public-url`");
@@ -86,7 +86,23 @@ impl Network {
         let address = Address { url: self.public_url.clone().unwrap_or(own_url), pin };
         let record = sqlx::query("update instance set public_url = $1, pin = $2");
         record.bind(&address.url).bind(&address.pin).execute(db.outside_tenants()).await?;
-        Ok((Listener::new(socket, certificate.map(Certificate::acceptor).transpose()?), address))
+        Ok((Listener::new(socket, tls), address))
+    }
+
+    /// What to serve, and the pin that tokens carry.
+    async fn tls(&self, local: SocketAddr, db: &Db) -> Result<(Option<Tls>, Option<String>)> {
+        if let Some(authority) = self.acme_options.authority(self.public_url.as_deref())? {
+            return Ok((Some(Tls::Acme(Acme::open(authority, db).await?.into())), None));
+        }
+        let (certificate, is_pinned) = match self.tls_cert.as_deref().zip(self.tls_key.as_deref()) {
+            Some((chain, key)) => (Certificate::from_files(chain, key)?, self.tls_pin),
+            None if local.ip().is_loopback() || !self.trusted_proxy.is_empty() => {
+                return Ok((None, None));
+            }
+            None => (Certificate::self_signed(db).await?, true),
+        };
+        let pin = is_pinned.then(|| certificate.pin());
+        Ok((Some(Tls::Fixed(certificate.config()?)), pin))
     }
 }
 

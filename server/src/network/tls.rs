@@ -4,10 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rookery_protocol::Code;
-use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::TlsAcceptor;
+use rustls::server::WantsServerCert;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ConfigBuilder, ServerConfig};
 
 use crate::db::Db;
 use crate::error::{Error, Result};
@@ -27,6 +29,10 @@ fn unusable(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Erro
 }
 
 impl Certificate {
+    pub fn new(chain: Vec<CertificateDer<'static>>, pkcs8_key: Vec<u8>) -> Self {
+        Self { chain, key: PrivateKeyDer::Pkcs8(pkcs8_key.into()) }
+    }
+
     pub fn from_files(chain: &Path, key: &Path) -> Result<Self> {
         let certificates = CertificateDer::pem_file_iter(chain).and_then(Iterator::collect);
         Ok(Self {
@@ -46,20 +52,42 @@ impl Certificate {
         );
         let keep = keep.bind(made.cert.der().to_vec()).bind(made.signing_key.serialize_der());
         let (certificate, key): (Vec<u8>, Vec<u8>) = keep.fetch_one(db.outside_tenants()).await?;
-        Ok(Self { chain: vec![certificate.into()], key: PrivateKeyDer::Pkcs8(key.into()) })
+        Ok(Self::new(vec![certificate.into()], key))
+    }
+
+    /// The server's own certificate, in DER.
+    pub fn own(&self) -> &[u8] {
+        self.chain.first().map_or(&[], |own| own)
     }
 
     pub fn pin(&self) -> String {
-        rookery_protocol::identity::pin(self.chain.first().map_or(&[], |own| own))
+        rookery_protocol::identity::pin(self.own())
     }
 
-    pub fn acceptor(self) -> Result<TlsAcceptor> {
-        #[expect(deprecated, reason = "the other provider costs minutes of build time")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let config =
-            ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let config = config
-            .and_then(|config| config.with_no_client_auth().with_single_cert(self.chain, self.key));
-        Ok(Arc::new(config.map_err(|cause| unusable("the certificate", cause))?).into())
+    pub fn config(self) -> Result<Arc<ServerConfig>> {
+        let config = builder()?.with_single_cert(self.chain, self.key);
+        Ok(Arc::new(config.map_err(|cause| unusable("the certificate", cause))?))
     }
+
+    /// Skips the checks of `config`, which refuse a challenge's critical extension.
+    pub fn challenge_config(self, protocol: &[u8]) -> Result<Arc<ServerConfig>> {
+        let key = provider().key_provider.load_private_key(self.key).map_err(Error::internal)?;
+        let answer = SingleCertAndKey::from(CertifiedKey::new(self.chain, key));
+        let mut config = builder()?.with_cert_resolver(Arc::new(answer));
+        config.alpn_protocols = vec![protocol.into()];
+        Ok(Arc::new(config))
+    }
+}
+
+pub fn provider() -> Arc<CryptoProvider> {
+    #[expect(deprecated, reason = "the other provider costs minutes of build time")]
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn builder() -> Result<ConfigBuilder<ServerConfig, WantsServerCert>> {
+    let builder = ServerConfig::builder_with_provider(provider());
+    Ok(builder
+        .with_safe_default_protocol_versions()
+        .map_err(Error::internal)?
+        .with_no_client_auth())
 }
