@@ -245,7 +245,13 @@ fn is_expression(text: &[u8]) -> bool {
         [b':', b':', ..] | [b'?' | b'!', b'.' | b'(' | b'[', ..] | [b'-', b'>', ..] | [b'-'] => {
             true
         }
-        [b'.', field, ..] => !field.is_ascii_digit() && !shape::is_random(rest),
+        [b'.', field, ..] => {
+            // A generated password may hold a dot too.
+            let is_generated = shape::is_noisy(text)
+                && !shape::is_listed(CODE_ROOTS, name)
+                && !text.iter().any(|byte| b"([{".contains(byte));
+            !field.is_ascii_digit() && !shape::is_random(rest) && !is_generated
+        }
         [b'-', ..] => length == 0 && !shape::is_random(rest),
         _ => operators > 0 && (!shape::has_digit(name) || text.starts_with(b"!!")),
     }

@@ -75,9 +75,13 @@ fn is_word(word: &[u8]) -> bool {
 
 /// Whether it is long and noisy enough to be a key on its looks alone.
 pub(super) fn is_random(text: &[u8]) -> bool {
+    text.len() >= 16 && is_noisy(text)
+}
+
+pub(super) fn is_noisy(text: &[u8]) -> bool {
     let mut pieces = text.split(|byte| !byte.is_ascii_alphanumeric());
     let is_mixed = |piece: &[u8]| piece.len() >= 8 && words(piece).count() >= 4;
-    text.len() >= 16 && !is_wordy(text) && (pieces.any(is_mixed) || is_hex(text))
+    !is_wordy(text) && (pieces.any(is_mixed) || is_hex(text))
 }
 
 /// Whether it is filler such as `xxxxxxxx`, alone or after a short lead.
@@ -96,6 +100,8 @@ pub(super) fn is_placeholder(text: &[u8]) -> bool {
     let is_reference = match text {
         [b'%', b'7', b'B', ..] => true,
         [b'$', name @ ..] if is_upper_snake(name) || is_wordy(name) && !has_digit(name) => true,
+        // A shell leaves its single quotes to splice something in.
+        [b'\'', b'(' | b'$', .., b'\''] => true,
         [b'<' | b'{' | b'[' | b'(', ..] => text.iter().any(|byte| b">}])".contains(byte)),
         [b'%', .., b'%' | b's' | b'v'] | [b'+', .., b'+'] | [b'_', b'_', .., b'_', b'_'] => {
             is_wordy(text) || text.len() < 4
@@ -104,7 +110,10 @@ pub(super) fn is_placeholder(text: &[u8]) -> bool {
     };
     let has_hole = text.windows(2).any(|pair| matches!(pair, b"${" | b"$(" | b"{{" | b"#{"))
         || text.windows(3).any(|three| matches!(three, b"..." | b"***" | b"\xe2\x80\xa6"));
+    let is_run_together =
+        text.iter().all(u8::is_ascii_uppercase) && text.windows(4).any(|four| four == b"YOUR");
     mask::is_mask(text)
+        || is_run_together
         || is_reference
         || has_hole
         || is_filler(text)

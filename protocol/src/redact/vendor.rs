@@ -18,6 +18,8 @@ pub(super) enum Alphabet {
     Alphanumeric,
     Base64,
     Base64Url,
+    /// Base64url, which may go on after its padding.
+    Padded,
     /// Base64url, in parts joined by dots.
     Dotted,
     /// The rest of a URL's path. The prefix holds the host, and stays visible.
@@ -32,6 +34,7 @@ impl Alphabet {
             Self::Alphanumeric => byte.is_ascii_alphanumeric(),
             Self::Base64 => shape::is_base64(byte),
             Self::Base64Url => shape::is_base64url(byte),
+            Self::Padded => shape::is_base64url(byte) || byte == b'=',
             Self::Dotted => shape::is_base64url(byte) || byte == b'.',
             Self::UrlPath => shape::is_base64url(byte) || matches!(byte, b'/' | b'@'),
         }

@@ -1,7 +1,7 @@
 //! The prefixes that issuers put on their tokens.
 
 use super::vendor::Alphabet::{
-    self, Alphanumeric, Base64, Base64Url, Dotted, Hex, UpperAlphanumeric, UrlPath,
+    self, Alphanumeric, Base64, Base64Url, Dotted, Hex, Padded, UpperAlphanumeric, UrlPath,
 };
 use super::vendor::Vendor;
 
@@ -22,7 +22,7 @@ pub(super) static VENDORS: &[Vendor] = &[
     row("alibaba", "LTAI", Alphanumeric, 16),
     row("anthropic", "sk-ant-", Base64Url, 20),
     row("artifactory", "AKCp", Alphanumeric, 50),
-    row("atlassian", "ATATT3", Base64Url, 40),
+    row("atlassian", "ATATT3", Padded, 40),
     row("atlassian", "ATBB", Alphanumeric, 24),
     row("aws", "AKIA", UpperAlphanumeric, 14),
     row("aws", "ASIA", UpperAlphanumeric, 16),

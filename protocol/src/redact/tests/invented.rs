@@ -10,7 +10,7 @@ pub const TOKENS: &str = "rkd_«u43» rke_«u120» AKIA«C16» ASIA«C16» ghp_�
     ya29.«u120» xoxb-«d12»-«d13»-«a24» xoxp-«d12»-«d12»-«d13»-«h32» xapp-1-«C11»-«d13»-«h64» \
     sk_live_«a24» rk_live_«a99» sk_test_«a24» whsec_«a32» npm_«a36» pypi-AgEI«u150» hf_«l34» \
     SG.«u22».«u43» SK«h32» dop_v1_«h64» shpat_«h32» shpss_«h32» dapi«h32» hvs.«u90» \
-    lin_api_«a40» tskey-auth-«a12»-«a32» AGE-SECRET-KEY-1«C58» ATATT3«u180» dckr_pat_«u27» \
+    lin_api_«a40» tskey-auth-«a12»-«a32» AGE-SECRET-KEY-1«C58» ATATT3«u180»=«C8» dckr_pat_«u27» \
     dp.st.prd.«a43» figd_«u40» glsa_«a32»_«h8» gsk_«a52» key-«h32» NRAK-«C27» ntn_«a46» \
     pplx-«a48» pscale_tkn_«u43» PMAK-«h24»-«h34» pul-«h40» r8_«a37» rubygems_«h48» sbp_«h40» \
     sntrys_«b120» sq0csp-«u43» xai-«a80» cio«a32» eyJ«u33».eyJ«u60».«u43» \

@@ -30,6 +30,7 @@ pub const IN_CONTEXT: &[&str] = &[
     "sshpass -p '‹«a10»›' ssh host",
     "DB_PASSWORD=‹hunter2hunter2›",
     "DB_PASSWORD=‹my_secret_pass›",
+    "DB_PASSWORD=‹x7«a9».k«a4»›",
     "export DB_PASSWORD=‹correct.horse.battery›",
     "mysql --password=‹blue_falcon_dance› shop",
     "PGPASSWORD=‹swordfish› psql",
