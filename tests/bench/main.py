@@ -1,6 +1,7 @@
 """Measures the real binaries and prints Markdown tables. Linux only: memory is read from /proc."""
 
 import argparse
+import functools
 import subprocess
 import sys
 import tempfile
@@ -10,12 +11,14 @@ import generate
 import ingest
 import latency
 import live
+import redaction
 import rig
 import verify
 
-PARTS = ["ingest", "latency", "verify", "live", "giant"]
+PARTS = ["ingest", "latency", "verify", "live", "giant", "redaction"]
 
 
+@functools.cache
 def find_history(given: Path | None, scratch: Path) -> Path:
     if given and given.is_dir():
         return given.resolve()
@@ -28,12 +31,23 @@ def find_history(given: Path | None, scratch: Path) -> Path:
     return folder / "home" if (folder / "home").is_dir() else folder
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("tests/bench/run", description=__doc__, allow_abbrev=False)
     about = "a home folder or a tar archive of one; without it, history is invented"
     parser.add_argument("history", nargs="?", type=Path, help=about)
     parser.add_argument("--skip", action="append", choices=PARTS, default=[])
+    parser.add_argument("--only-redaction", action="store_true", help="needs no server")
+    parser.add_argument("--seed", type=int, default=1, help="of the invented secrets")
+    about = "write a sample of the history's masked values there, in clear, with their counts"
+    parser.add_argument("--masks", type=Path, metavar="FILE", help=about)
     options = parser.parse_args()
+    if options.only_redaction:
+        options.skip = [part for part in PARTS if part != "redaction"]
+    return options
+
+
+def main() -> int:
+    options = parse_options()
     is_correct = True
     with tempfile.TemporaryDirectory(prefix="rookery-bench-") as name:
         scratch = Path(name)
@@ -51,6 +65,9 @@ def main() -> int:
             generate.giant(scratch / "giant-history")
             with rig.started(scratch / "giant", scratch / "giant-history") as running:
                 ingest.measure(running, "One file of 2 GB")
+        if "redaction" not in options.skip:
+            is_correct &= redaction.measure_recall(options.seed)
+            redaction.measure_history(find_history(options.history, scratch), options.masks)
     return 0 if is_correct else 1
 
 
