@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::identity::Visibility;
 use crate::presence::Presence;
-use crate::{Agent, Kind, SourceRole};
+use crate::{Agent, Kind, ServerScope, SourceRole};
 
 /// What a hit and a read message both say about the message.
 #[derive(Clone, Debug, Serialize)]
@@ -90,6 +90,7 @@ pub struct MatchedSession {
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Hits {
+    pub scope: ServerScope,
     pub hits: Vec<Hit>,
     /// The sessions that match on this page.
     pub sessions: Vec<MatchedSession>,
@@ -146,6 +147,7 @@ pub struct Session {
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct SessionList {
+    pub scope: ServerScope,
     pub sessions: Vec<Session>,
     /// The calling session, if it was left out.
     pub left_out: Option<String>,
@@ -169,6 +171,7 @@ pub struct Message {
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Reading {
+    pub scope: ServerScope,
     pub session: Session,
     pub messages: Vec<Message>,
     pub warnings: Vec<String>,
@@ -207,6 +210,7 @@ pub struct SourceReport {
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct SourceReports {
+    pub scope: ServerScope,
     pub sources: Vec<SourceReport>,
     pub next_cursor: Option<String>,
 }

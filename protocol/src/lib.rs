@@ -15,8 +15,10 @@ pub mod query;
 pub mod redact;
 pub mod repo;
 pub mod rules;
+mod scope;
 pub mod sync;
 pub mod text;
 
 pub use names::{Agent, Kind, SourceRole, UnknownName};
 pub use problem::{Code, FieldError, Problem};
+pub use scope::{SCOPE_HEADER, ServerScope};

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ServerScope;
 use crate::names::named_enum;
 
 named_enum! {
@@ -63,6 +64,7 @@ impl Code {
             detail: detail.into(),
             hint: hint.into(),
             errors: Vec::new(),
+            scope: None,
         }
     }
 }
@@ -82,6 +84,9 @@ pub struct Problem {
     /// One for each wrong field of a document.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<FieldError>,
+    /// The scope that failed, where one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<ServerScope>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,10 +97,16 @@ pub struct FieldError {
 }
 
 impl Problem {
+    /// Names the scope that failed, unless one is named already.
+    pub fn within(self, scope: ServerScope) -> Self {
+        Self { scope: self.scope.or(Some(scope)), ..self }
+    }
+
     /// The form for a terminal or an agent.
     pub fn to_text(&self) -> String {
         let [detail, hint] = [&self.detail, &self.hint].map(|it| crate::text::visible(it));
-        format!("error: {detail}\nhint: {hint}")
+        let scope = self.scope.map(|scope| format!(" ({scope} scope)")).unwrap_or_default();
+        format!("error{scope}: {detail}\nhint: {hint}")
     }
 }
 

@@ -31,7 +31,7 @@ fn it_has_ripgreps_habits() {
     );
     assert_eq!(column(&laptop.json(&["grep", "-l", "alpha"])["sessions"], "session_id"), ["s1"]);
     assert_eq!(column(&laptop.json(&["grep", "-c", "alpha"])["sessions"], "count"), ["2"]);
-    assert_eq!(laptop.run(&["grep", "absent"]).text(), "no matches\n");
+    assert_eq!(laptop.run(&["grep", "absent"]).text(), "no matches\nscope: team\n");
 
     let short = laptop.session("s1")["address"].as_str().unwrap().to_owned();
     insta::assert_snapshot!(laptop.run(&["grep", "beta", "-C", "1"]).text().replace(&short, "SHORT"), @r#"
@@ -39,6 +39,7 @@ fn it_has_ripgreps_habits() {
       - Alpha one
     SHORT/1:2 user: beta (two)
       - alphabet -x
+    scope: team
     "#);
 }
 

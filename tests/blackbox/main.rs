@@ -12,6 +12,7 @@ mod grep;
 mod harnesses;
 mod hooks;
 mod identity;
+mod local;
 mod masks;
 mod mcp;
 mod network;

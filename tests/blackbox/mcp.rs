@@ -111,7 +111,7 @@ fn the_relay_speaks_older_revisions_and_outlives_bad_lines() {
         assert_eq!([&answers[1]["error"]["code"], &answers[2]["error"]["code"]], [-32700, -32600]);
         assert_eq!(
             (&answers[3]["id"], &answers[3]["result"]["content"][0]["text"]),
-            (&json!("two"), &json!("no sessions\n"))
+            (&json!("two"), &json!("no sessions\nscope: team\n"))
         );
     }
 }

@@ -24,6 +24,6 @@ fn it_finds_prose_phrases_identifier_parts_and_cjk() {
     assert!(best["address"].as_str().unwrap().ends_with("/1:2"));
     assert_eq!(
         laptop.run(&["search", "zebra"]).text(),
-        "warning: nothing matches: zebra\nno matches\n"
+        "warning: nothing matches: zebra\nno matches\nscope: team\n"
     );
 }

@@ -221,12 +221,14 @@ fn the_harnesses_own_folder_settings_are_honoured() {
 fn a_broken_setup_is_an_error_and_never_an_empty_answer() {
     let (mut server, laptop) = team();
     server.stop();
-    for command in
-        [&["sync"][..], &["status"], &["grep", "x"], &["search", "x"], &["sessions"], &["raw", "s"]]
-    {
+    for command in [&["sync"][..], &["grep", "x"], &["search", "x"], &["sessions"], &["raw", "s"]] {
         laptop.run(command).fails_with(&format!("cannot reach the server at {}", server.url));
         Device::new().run(command).fails_with("not enrolled");
     }
+    let status = laptop.run(&["status"]).exits(1);
+    assert!(status.stderr.contains("cannot reach the server"));
+    assert!(String::from_utf8_lossy(&status.stdout).contains("searchable   unknown"));
+    Device::new().run(&["status"]).fails_with("not enrolled");
     let problem: serde_json::Value =
         serde_json::from_str(&laptop.run(&["grep", "x", "--json"]).exits(1).stderr).unwrap();
     assert_eq!(problem["code"], "unreachable");

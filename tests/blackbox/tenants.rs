@@ -6,11 +6,14 @@ fn assert_blind(device: &Device, to: &str) {
     assert_eq!(device.grep(&["classified"]), [""; 0]);
     assert_eq!(
         device.run(&["search", "classified"]).text(),
-        "warning: nothing matches: classified\nno matches\n"
+        "warning: nothing matches: classified\nno matches\nscope: team\n"
     );
     assert_eq!(column(&device.json(&["grep", "common"])["hits"], "copies"), ["0"]);
     assert_eq!(column(&device.json(&["sessions"])["sessions"], "session_id"), ["own"]);
-    assert_eq!(device.run(&["diagnostics"]).text(), "no unknown or malformed records\n");
+    assert_eq!(
+        device.run(&["diagnostics"]).text(),
+        "no unknown or malformed records\nscope: team\n"
+    );
     for command in [&["read"][..], &["raw"], &["diagnostics"], &["grep", "x", "--session"]] {
         let error = |name: &str| {
             device.run(&[command, &[name]].concat()).fails_with("no session").replace(name, "NAME")

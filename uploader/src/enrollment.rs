@@ -1,15 +1,16 @@
-//! Which server this device belongs to, and the state that goes with that.
+//! Which servers this device belongs to, one for each scope, and the state that goes with each.
 
 use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::{SignedDuration, Timestamp};
-use rookery_protocol::Code;
 use rookery_protocol::identity::{Enrolled, Rotated};
+use rookery_protocol::{Code, ServerScope};
 use serde::{Deserialize, Serialize};
 
 use crate::client::Client;
+use crate::personal::Launch;
 use crate::{Result, home};
 
 const ROTATE_AFTER: SignedDuration = SignedDuration::from_hours(24);
@@ -28,6 +29,16 @@ pub struct Enrollment {
     /// It came from `ROOKERY_TOKEN`, not from a file.
     #[serde(skip)]
     pub is_from_environment: bool,
+    /// By the file that holds it.
+    #[serde(skip, default = "team")]
+    pub scope: ServerScope,
+    /// Set for a personal server that `rookery local up` runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launch: Option<Launch>,
+}
+
+fn team() -> ServerScope {
+    ServerScope::Team
 }
 
 impl Enrollment {
@@ -40,6 +51,8 @@ impl Enrollment {
             proof_key,
             issued_at: Timestamp::now(),
             is_from_environment: false,
+            scope: ServerScope::Team,
+            launch: None,
         }
     }
 
@@ -64,21 +77,57 @@ impl Enrollment {
         Ok(Self { is_from_environment: true, ..enrollment })
     }
 
-    pub fn path() -> Result<PathBuf> {
-        Ok(home::config_folder()?.join("enrollment.json"))
+    pub fn path(scope: ServerScope) -> Result<PathBuf> {
+        Ok(home::config_folder()?.join(match scope {
+            ServerScope::Team => "enrollment.json",
+            ServerScope::Local => "local-enrollment.json",
+        }))
     }
 
+    /// The team's.
     pub fn load() -> Result<Self> {
         if let Some(token) = std::env::var_os("ROOKERY_TOKEN").filter(|token| !token.is_empty()) {
             return Self::from_token(&token.to_string_lossy());
         }
         let hint = "ask an admin for a token, and run `rookery enroll TOKEN`";
-        let found = home::read_json(&Self::path()?, &format!("restore it, or {hint}"))?;
+        let found =
+            home::read_json(&Self::path(ServerScope::Team)?, &format!("restore it, or {hint}"))?;
         found.ok_or_else(|| Code::NotEnrolled.because("this device is not enrolled", hint))
     }
 
+    /// The personal server's, which most devices lack.
+    pub fn personal() -> Result<Option<Self>> {
+        let scope = ServerScope::Local;
+        let found = home::read_json(&Self::path(scope)?, "delete it, and run `rookery local up`");
+        Ok(found.map_err(|it| it.within(scope))?.map(|found| Self { scope, ..found }))
+    }
+
+    pub fn load_in(scope: ServerScope) -> Result<Self> {
+        let missing = || {
+            Code::NotEnrolled
+                .because("this device has no personal server", "set one up with `rookery local up`")
+        };
+        let found = match scope {
+            ServerScope::Team => Self::load(),
+            ServerScope::Local => Self::personal()?.ok_or_else(missing),
+        };
+        found.map_err(|problem| problem.within(scope))
+    }
+
     pub fn save(&self) -> Result<()> {
-        home::write_private(&Self::path()?, &serde_json::to_vec_pretty(self).unwrap_or_default())
+        home::write_private(
+            &Self::path(self.scope)?,
+            &serde_json::to_vec_pretty(self).unwrap_or_default(),
+        )
+    }
+
+    /// Removes it and its state from this device.
+    pub fn forget(&self) -> Result<()> {
+        let state = self.state_file("")?;
+        if state.exists() {
+            std::fs::remove_dir_all(&state).map_err(crate::io_problem("remove", &state))?;
+        }
+        home::remove(&Self::path(self.scope)?)
     }
 
     /// State is kept for each server, organization and device, so none can pass to another.
@@ -91,7 +140,7 @@ impl Enrollment {
     }
 
     pub fn anonymous_client(&self) -> Result<Client> {
-        Client::new(&self.url, self.pin.as_deref())
+        Client::in_scope(self.scope, &self.url, self.pin.as_deref())
     }
 
     /// A client whose answers include every upload that this device has waited for.
@@ -111,15 +160,16 @@ impl Enrollment {
 }
 
 /// The old credential works until the new one is used, so a failure here costs nothing.
-pub fn rotate_if_due() -> Option<()> {
+pub fn rotate_if_due(scope: ServerScope) -> Option<()> {
     let due = || {
-        Enrollment::load().ok().filter(|it| {
+        Enrollment::load_in(scope).ok().filter(|it| {
             !it.is_from_environment && it.issued_at.duration_until(Timestamp::now()) > ROTATE_AFTER
         })
     };
     // Only the latest offer holds, so two processes must not each save their own.
     let lock =
-        std::fs::File::create(due().and(Enrollment::path().ok())?.with_extension("lock")).ok()?;
+        std::fs::File::create(due().and(Enrollment::path(scope).ok())?.with_extension("lock"))
+            .ok()?;
     lock.try_lock().ok()?;
     let mut enrollment = due()?;
     let Rotated { credential } = enrollment.client().ok()?.post("/v1/rotation", &()).ok()?;

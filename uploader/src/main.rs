@@ -12,6 +12,7 @@ mod git;
 mod home;
 mod hook;
 mod mcp;
+mod personal;
 mod process;
 mod setup;
 mod sync;

@@ -1,5 +1,9 @@
 //! What the MCP server says of itself. The relay says the same while the server is away.
 
+use serde_json::{Map, Value};
+
+use crate::{Code, Problem, ServerScope};
+
 pub const SERVER_NAME: &str = "rookery";
 
 pub const INSTRUCTIONS: &str = "\
@@ -10,3 +14,16 @@ or an identifier; `sessions` lists who worked on what. Each hit has an address, 
 
 /// The JSON list of tools. Every byte of it is paid for in each agent's context.
 pub const TOOLS: &str = include_str!("tools.json");
+
+/// The argument by which a call asks for the local scope.
+const LOCAL_ARGUMENT: &str = "local";
+
+/// Takes that argument out. A value that is not plainly yes or no must not pick a server.
+pub fn take_scope(arguments: &mut Map<String, Value>) -> Result<ServerScope, Problem> {
+    let given = arguments.remove(LOCAL_ARGUMENT).unwrap_or_default();
+    match given.as_str().map_or_else(|| given.to_string(), str::to_lowercase).as_str() {
+        "true" => Ok(ServerScope::Local),
+        "false" | "null" | "" => Ok(ServerScope::Team),
+        _ => Err(Code::BadRequest.because(format!("`local` is {given}"), "give true or false")),
+    }
+}

@@ -4,10 +4,10 @@ use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, Request};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use bytes::Bytes;
-use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use rookery_protocol::presence::{CALLER_HEADER, CallingSession};
 use rookery_protocol::query::AFTER_HEADER;
+use rookery_protocol::{Code, SCOPE_HEADER, ServerScope};
 use serde::de::DeserializeOwned;
 
 use crate::app::App;
@@ -64,7 +64,8 @@ impl FromRequestParts<App> for Asker {
             parts.headers.get(AFTER_HEADER).and_then(|value| value.to_str().ok()?.parse().ok());
         let caller = Caller::from_request_parts(parts, app).await?;
         caller.require(rookery_protocol::identity::Scope::Read)?;
-        Ok(Self { caller, after: after.unwrap_or(0) })
+        let scope = parts.headers.get(SCOPE_HEADER).and_then(|it| it.to_str().ok()?.parse().ok());
+        Ok(Self { caller, after: after.unwrap_or(0), scope: scope.unwrap_or(ServerScope::Team) })
     }
 }
 

@@ -19,10 +19,16 @@ use crate::error::Result;
 use crate::retrieval::render::{Door, Style};
 use crate::retrieval::{self, Answer, Asker};
 
-fn respond(answer: impl Answer, headers: &HeaderMap, max_bytes: Option<u32>) -> Result<Response> {
+fn respond(
+    answer: impl Answer,
+    asker: &Asker,
+    headers: &HeaderMap,
+    max_bytes: Option<u32>,
+) -> Result<Response> {
     let complete = [(COMPLETE_HEADER, answer.is_complete().to_string())];
     if headers.get(ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/plain")) {
-        return Ok((complete, answer.to_text(Style::new(Door::Cli, max_bytes)?)).into_response());
+        return Ok((complete, answer.to_text(Style::new(Door::Cli, asker.scope, max_bytes)?))
+            .into_response());
     }
     Ok((complete, Json(answer.into_json())).into_response())
 }
@@ -36,7 +42,12 @@ pub async fn grep(
     headers: HeaderMap,
     Body(request): Body<GrepRequest>,
 ) -> Result<Response> {
-    respond(retrieval::find::grep(&app, &asker, &request).await?, &headers, request.max_bytes)
+    respond(
+        retrieval::find::grep(&app, &asker, &request).await?,
+        &asker,
+        &headers,
+        request.max_bytes,
+    )
 }
 
 /// Find the messages that best answer some words.
@@ -48,7 +59,12 @@ pub async fn search(
     headers: HeaderMap,
     Body(request): Body<SearchRequest>,
 ) -> Result<Response> {
-    respond(retrieval::find::search(&app, &asker, &request).await?, &headers, request.max_bytes)
+    respond(
+        retrieval::find::search(&app, &asker, &request).await?,
+        &asker,
+        &headers,
+        request.max_bytes,
+    )
 }
 
 /// List sessions with their digests, newest activity first.
@@ -60,7 +76,12 @@ pub async fn sessions(
     headers: HeaderMap,
     Body(request): Body<SessionsRequest>,
 ) -> Result<Response> {
-    respond(retrieval::sessions::list(&app, &asker, &request).await?, &headers, request.max_bytes)
+    respond(
+        retrieval::sessions::list(&app, &asker, &request).await?,
+        &asker,
+        &headers,
+        request.max_bytes,
+    )
 }
 
 /// Read a message with its neighbours, a session in order, or its outline.
@@ -72,7 +93,12 @@ pub async fn read(
     headers: HeaderMap,
     Body(request): Body<ReadRequest>,
 ) -> Result<Response> {
-    respond(retrieval::read::read(&app, &asker, &request).await?, &headers, request.max_bytes)
+    respond(
+        retrieval::read::read(&app, &asker, &request).await?,
+        &asker,
+        &headers,
+        request.max_bytes,
+    )
 }
 
 /// List the sources that hold records which parsing could not use.
@@ -86,6 +112,7 @@ pub async fn diagnostics(
 ) -> Result<Response> {
     respond(
         retrieval::diagnostics::reports(&app, &asker, &request).await?,
+        &asker,
         &headers,
         request.max_bytes,
     )

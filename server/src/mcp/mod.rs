@@ -88,7 +88,8 @@ impl ServerHandler for Handler {
                 }
                 Some(Ok(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
                 Some(Err(error)) => {
-                    CallToolResult::error(vec![ContentBlock::text(error.for_client().to_text())])
+                    let problem = error.for_client().within(asker.scope);
+                    CallToolResult::error(vec![ContentBlock::text(problem.to_text())])
                 }
             };
         Ok(result.into())

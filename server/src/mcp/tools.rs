@@ -1,7 +1,7 @@
 //! From a tool's arguments to the same call that REST makes.
 
 use rookery_protocol::query::{GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
-use rookery_protocol::{Code, Problem};
+use rookery_protocol::{Code, Problem, ServerScope, mcp};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -35,25 +35,33 @@ pub async fn call(
     app: &App,
     asker: &Asker,
     name: &str,
-    arguments: Arguments,
+    mut arguments: Arguments,
 ) -> Option<Result<String>> {
     let answer = async {
+        if mcp::take_scope(&mut arguments)? == ServerScope::Local
+            && asker.scope != ServerScope::Local
+        {
+            let hint = "connect through `rookery mcp`, which reaches the personal server";
+            return Err(Code::BadRequest
+                .because("this server is not the local scope", hint)
+                .into());
+        }
         Ok(Some(match name {
             "grep" => {
                 let request: GrepRequest = filtered(arguments)?;
-                text(find::grep(app, asker, &request).await?, request.max_bytes)?
+                text(find::grep(app, asker, &request).await?, asker, request.max_bytes)?
             }
             "search" => {
                 let request: SearchRequest = filtered(arguments)?;
-                text(find::search(app, asker, &request).await?, request.max_bytes)?
+                text(find::search(app, asker, &request).await?, asker, request.max_bytes)?
             }
             "sessions" => {
                 let request: SessionsRequest = filtered(arguments)?;
-                text(sessions::list(app, asker, &request).await?, request.max_bytes)?
+                text(sessions::list(app, asker, &request).await?, asker, request.max_bytes)?
             }
             "read" => {
                 let request: ReadRequest = plain(arguments)?;
-                text(read::read(app, asker, &request).await?, request.max_bytes)?
+                text(read::read(app, asker, &request).await?, asker, request.max_bytes)?
             }
             _ => return Ok(None),
         }))
@@ -61,8 +69,8 @@ pub async fn call(
     answer.await.transpose()
 }
 
-fn text(answer: impl Answer, max_bytes: Option<u32>) -> Result<String, Problem> {
-    Ok(answer.to_text(Style::new(Door::Mcp, max_bytes)?))
+fn text(answer: impl Answer, asker: &Asker, max_bytes: Option<u32>) -> Result<String, Problem> {
+    Ok(answer.to_text(Style::new(Door::Mcp, asker.scope, max_bytes)?))
 }
 
 /// Models fill the arguments that they do not mean to give with null or an empty string.
@@ -104,12 +112,13 @@ mod tests {
                 };
                 (name.clone(), value)
             };
-            let all = tool["inputSchema"]["properties"]
+            let mut all = tool["inputSchema"]["properties"]
                 .as_object()
                 .unwrap()
                 .iter()
                 .map(example)
                 .collect();
+            assert_eq!(mcp::take_scope(&mut all), Ok(ServerScope::Local));
             let accepted = match tool["name"].as_str().unwrap() {
                 "grep" => filtered::<GrepRequest>(all).map(drop),
                 "search" => filtered::<SearchRequest>(all).map(drop),

@@ -61,7 +61,11 @@ pub async fn reports(app: &App, asker: &Asker, request: &DiagnosticsRequest) -> 
     let next_cursor = paging::last_before_more(&mut rows, limit).map(cursor);
     let cursors = rows.iter().map(cursor).collect();
     Ok(Reports {
-        reports: SourceReports { sources: rows.into_iter().map(report).collect(), next_cursor },
+        reports: SourceReports {
+            scope: asker.scope,
+            sources: rows.into_iter().map(report).collect(),
+            next_cursor,
+        },
         cursors,
     })
 }

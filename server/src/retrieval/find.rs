@@ -183,6 +183,7 @@ async fn run(
         warnings.push(format!("nothing matches: {}", outcome.unmatched.join(", ")));
     }
     let answer = Hits {
+        scope: asker.scope,
         hits: Vec::new(),
         sessions: Vec::new(),
         complete: is_current && !outcome.timed_out,

@@ -27,6 +27,8 @@ pub struct Asker {
     pub caller: Caller,
     /// A counter that the caller has seen reached, perhaps on another server.
     pub after: u64,
+    /// What this server is to the caller. It labels answers, and grants nothing.
+    pub scope: rookery_protocol::ServerScope,
 }
 
 /// An answer that programs take as JSON and agents as text.

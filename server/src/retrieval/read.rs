@@ -78,7 +78,13 @@ pub async fn read(app: &App, asker: &Asker, request: &ReadRequest) -> Result<Rea
         include_injected: request.include_injected,
         tx,
         read: Read {
-            reading: Reading { session, messages: Vec::new(), warnings, next_cursor: None },
+            reading: Reading {
+                scope: asker.scope,
+                session,
+                messages: Vec::new(),
+                warnings,
+                next_cursor: None,
+            },
             numbers: Vec::new(),
             layout: Layout::InOrder,
         },

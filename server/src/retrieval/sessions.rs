@@ -70,7 +70,10 @@ pub async fn list(app: &App, asker: &Asker, request: &SessionsRequest) -> Result
     let mut found = catalog::sessions(&mut tx, caller, &ids).await?;
     let (sessions, cursors) =
         rows.iter().filter_map(|row| Some((found.remove(&row.1)?, cursor(row)))).unzip();
-    Ok(Listing { list: SessionList { sessions, left_out: left_out.address, next_cursor }, cursors })
+    Ok(Listing {
+        list: SessionList { scope: asker.scope, sessions, left_out: left_out.address, next_cursor },
+        cursors,
+    })
 }
 
 impl Answer for Listing {

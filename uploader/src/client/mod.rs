@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rookery_protocol::presence::{CALLER_HEADER, CallingSession};
 use rookery_protocol::query::AFTER_HEADER;
-use rookery_protocol::{Code, Problem};
+use rookery_protocol::{Code, Problem, SCOPE_HEADER, ServerScope};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::http::{self, Method, Uri, header};
@@ -31,6 +31,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 pub struct Client {
     agent: Agent,
     url: String,
+    scope: ServerScope,
     bearer: Option<String>,
     after: Option<u64>,
     patience: Duration,
@@ -48,9 +49,7 @@ impl Client {
             )
         };
         let uri: Uri = url.parse().map_err(|_| unusable("is no URL"))?;
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback =
-            host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+        let is_loopback = is_loopback(url);
         if !(uri.scheme_str() == Some("https") || (uri.scheme_str() == Some("http") && is_loopback))
         {
             return Err(unusable(
@@ -87,12 +86,27 @@ impl Client {
         Ok(Self {
             agent,
             url,
+            scope: ServerScope::Team,
             bearer: None,
             after: None,
             patience: DEFAULT_PATIENCE,
             caller: None,
             quiet_until: Arc::default(),
         })
+    }
+
+    /// Every client of the local scope is made here, so none can speak beyond this machine.
+    pub fn in_scope(scope: ServerScope, url: &str, pin: Option<&str>) -> Result<Self> {
+        if scope == ServerScope::Local && !is_loopback(url) {
+            let detail = format!("a personal server must be on loopback, and {url} is not");
+            let hint = "use one that listens on 127.0.0.1, or let `rookery local up` start one";
+            return Err(Code::BadConfiguration.because(detail, hint).within(scope));
+        }
+        Ok(Self { scope, ..Self::new(url, pin)? })
+    }
+
+    pub fn scope(&self) -> ServerScope {
+        self.scope
     }
 
     pub fn with_bearer(self, token: &str) -> Self {
@@ -166,6 +180,7 @@ impl Client {
     ) -> Result<Response> {
         let mut request =
             http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        request = request.header(SCOPE_HEADER, self.scope.as_str());
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
@@ -202,8 +217,19 @@ impl Client {
             return Ok(response);
         }
         let body = response.body_mut().read_to_vec().unwrap_or_default();
-        Err(serde_json::from_slice(&body)
-            .unwrap_or_else(|_| self.unreachable(format!("something else answered {status}"))))
+        Err(self
+            .refusal(&body)
+            .unwrap_or_else(|| self.unreachable(format!("something else answered {status}"))))
+    }
+
+    /// The problem that an answer's body states.
+    pub fn refusal(&self, body: &[u8]) -> Option<Problem> {
+        let mut problem: Problem = serde_json::from_slice(body).ok()?;
+        if self.scope == ServerScope::Local && problem.status == 401 {
+            problem.hint =
+                "enroll again with `rookery local up` or `rookery enroll --local TOKEN`".into();
+        }
+        Some(problem.within(self.scope))
     }
 
     pub fn read(&self, response: Response) -> Result<Vec<u8>> {
@@ -222,11 +248,25 @@ impl Client {
     }
 
     pub fn unreachable(&self, cause: impl std::fmt::Display) -> Problem {
-        Code::Unreachable.because(
-            format!("cannot reach the server at {}: {cause}", self.url),
-            "check that it runs and that this device can connect to it, then try again",
-        )
+        let (server, hint) = match self.scope {
+            ServerScope::Team => (
+                "server",
+                "check that it runs and that this device can connect to it, then try again",
+            ),
+            ServerScope::Local => (
+                "personal server",
+                "start it with `rookery local up`, or as you did before if you run it yourself",
+            ),
+        };
+        let detail = format!("cannot reach the {server} at {}: {cause}", self.url);
+        Code::Unreachable.because(detail, hint).within(self.scope)
     }
+}
+
+fn is_loopback(url: &str) -> bool {
+    let uri = url.parse::<Uri>().unwrap_or_default();
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
 /// In seconds, or as a date.

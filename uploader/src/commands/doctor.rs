@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use jiff::Timestamp;
 use rookery_protocol::Problem;
 use rookery_protocol::identity::ServerInfo;
+use rookery_protocol::rules::Mode;
 use rookery_protocol::text::counted;
 
 use crate::check::{self, Check};
@@ -14,6 +15,7 @@ use crate::{Result, daemon, gate};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Past this, `--since` and the order of hits go visibly wrong.
 const MOST_SKEW_SECONDS: u64 = 60;
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
 
 pub fn run(json: bool) -> Result<()> {
     let mut checks = Vec::new();
@@ -25,6 +27,7 @@ pub fn run(json: bool) -> Result<()> {
         }
         Err(problem) => checks.push(fault("enrollment", problem)),
     }
+    checks.extend(personal_server());
     checks.push(match gate::rules::load() {
         Ok(rules) => Check::ok("rules", counted(rules.rules.len() as u64, "rule")),
         Err(problem) => fault("rules", &problem),
@@ -42,7 +45,7 @@ fn fault(name: &str, problem: &Problem) -> Check {
 
 fn enrolled(enrollment: &Enrollment) -> Check {
     let device = &enrollment.device;
-    let path = Enrollment::path().ok().filter(|_| !enrollment.is_from_environment);
+    let path = Enrollment::path(enrollment.scope).ok().filter(|_| !enrollment.is_from_environment);
     match path.filter(|path| path.metadata().is_ok_and(|it| it.mode() & 0o077 != 0)) {
         Some(path) => Check::fault(
             "enrollment",
@@ -57,8 +60,7 @@ fn enrolled(enrollment: &Enrollment) -> Check {
 }
 
 fn server(enrollment: &Enrollment) -> Vec<Check> {
-    let client =
-        enrollment.client().map(|client| client.with_patience(std::time::Duration::from_secs(5)));
+    let client = enrollment.client().map(|client| client.with_patience(PATIENCE));
     let info: ServerInfo = match client.and_then(|client| client.get("/v1/info")) {
         Ok(info) => info,
         Err(problem) if problem.status == 401 => {
@@ -96,13 +98,36 @@ fn server(enrollment: &Enrollment) -> Vec<Check> {
     vec![Check::ok("server", &enrollment.url), clock, version]
 }
 
+fn personal_server() -> Option<Check> {
+    const NAME: &str = "personal server";
+    let Some(enrollment) = Enrollment::personal().transpose() else {
+        let detail = "there is none, so `local` sessions are withheld";
+        let is_wanted = gate::Judge::by_stated_policy().is_ok_and(|it| it.can_give(Mode::Local));
+        return is_wanted.then(|| Check::warning(NAME, detail, "run `rookery local up`"));
+    };
+    let reached = enrollment.and_then(|it| {
+        let info: ServerInfo = it.client()?.with_patience(PATIENCE).get("/v1/info")?;
+        Ok((enrolled(&it), it.url, info.version))
+    });
+    Some(match reached {
+        Err(problem) => fault(NAME, &problem),
+        Ok((file, ..)) if file.fix.is_some() => Check { name: NAME.into(), ..file },
+        Ok((_, _, version)) if version != VERSION => {
+            let detail = format!("it is {version}, and this program {VERSION}");
+            Check::warning(NAME, detail, "upgrade it, then run `rookery local down` and `up`")
+        }
+        Ok((_, url, _)) => Check::ok(NAME, url),
+    })
+}
+
 fn running_daemon() -> Check {
     let Some(status) = daemon::ask_status() else {
         let fix = "run `rookery setup`, or keep `rookery daemon` running yourself";
         return Check::fault("daemon", "not running, so turns are shipped only as they end", fix);
     };
     match status {
-        daemon::Status { stalled: Some(why), .. } => {
+        daemon::Status { stalled: Some(why), .. }
+        | daemon::Status { local_stalled: Some(why), .. } => {
             Check::fault("daemon", format!("stalled: {why}"), "mend that; it keeps trying")
         }
         daemon::Status { failing, .. } if !failing.is_empty() => {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use clap::Args;
-use rookery_protocol::Code;
 use rookery_protocol::identity::{EnrollRequest, EnrollToken, Enrolled};
+use rookery_protocol::{Code, ServerScope};
 use serde_json::json;
 
 use super::policy::audience;
@@ -26,14 +26,29 @@ pub struct Enroll {
     /// Read a new member's password from standard input
     #[arg(long)]
     password_stdin: bool,
+    /// Enroll with a personal server that runs on loopback, beside the team's
+    #[arg(long)]
+    local: bool,
 }
 
 impl Enroll {
     pub fn run(self, json: bool) -> Result<()> {
         let token: EnrollToken = self.token.parse()?;
-        let client = Client::new(&token.url, token.pin.as_deref())?;
+        let (scope, other) = match self.local {
+            true => (ServerScope::Local, Some(Enrollment::load()?)),
+            false => (ServerScope::Team, Enrollment::personal().ok().flatten()),
+        };
+        let client = Client::in_scope(scope, &token.url, token.pin.as_deref())?;
+        let both = || {
+            let detail =
+                format!("{} cannot be both the team's server and the personal one", token.url);
+            Err(Code::Conflict.because(detail, "use a token of another server"))
+        };
+        if other.as_ref().is_some_and(|other| other.url == token.url) {
+            return both();
+        }
         // The token works once, so find out first whether its result can be kept.
-        let probe = Enrollment::path()?.with_extension("probe");
+        let probe = Enrollment::path(scope)?.with_extension("probe");
         home::write_private(&probe, b"")?;
         let _ = std::fs::remove_file(probe);
 
@@ -49,15 +64,20 @@ impl Enroll {
             }
             enrolled => enrolled?,
         };
-        if let Ok(old) = Enrollment::load() {
+        if other.is_some_and(|other| other.device.instance == device.instance) {
+            return both();
+        }
+        if let Ok(old) = Enrollment::load_in(scope) {
             terminal::note(&format!(
                 "This replaces the enrollment in `{}` at {}.",
                 old.device.org, old.url
             ));
         }
-        let enrollment = Enrollment::new(token.url, token.pin, device);
+        let mut enrollment = Enrollment::new(token.url, token.pin, device);
+        enrollment.scope = scope;
         // Before it is saved, since a daemon that is already running would start shipping at once.
-        if terminal::is_attended()
+        if scope == ServerScope::Team
+            && terminal::is_attended()
             && let Err(problem) = review(&enrollment)
         {
             home::write_private(&rules::pause_path()?, b"")?;
@@ -70,11 +90,14 @@ impl Enroll {
         let Enrollment { url, device: Enrolled { org, email, device_name, .. }, .. } = &enrollment;
         terminal::report(
             json,
-            &json!({ "server": url, "org": org, "user": email, "device": device_name }),
-            || {
-                format!(
+            &json!({ "scope": scope, "server": url, "org": org, "user": email, "device": device_name }),
+            || match scope {
+                ServerScope::Local => format!(
+                    "The personal server is {url}. It alone gets `local` sessions; ask it with `--local`."
+                ),
+                ServerScope::Team => format!(
                     "Enrolled `{device_name}` in `{org}` as {email}. Unless a rule says otherwise, everyone in `{org}` can read what it ships.\nNext: rookery setup"
-                )
+                ),
             },
         )
     }
@@ -82,7 +105,7 @@ impl Enroll {
 
 /// Lists each repository with who will see it, and denies those that the person picks.
 fn review(enrollment: &Enrollment) -> Result<()> {
-    let (mut judge, mut found) = (Judge::new(&enrollment.client()?)?, BTreeMap::new());
+    let (mut judge, mut found) = (Judge::new(enrollment)?, BTreeMap::new());
     for source in
         discover::everything()?.found.iter().filter(|it| it.source.role == SourceRole::Transcript)
     {

@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use clap::Args;
+use rookery_protocol::ServerScope;
 use rookery_protocol::identity::Visibility as Who;
 use rookery_protocol::policy::{Audience, Erasure, ErasureState};
 use rookery_protocol::text::counted;
 use ureq::http::Method;
 
+use super::local::{self, ScopeFlag};
 use super::login;
 use crate::client::{Client, segment};
-use crate::enrollment::Enrollment;
-use crate::{Result, caller, terminal};
+use crate::{Result, terminal};
 
 #[derive(Args)]
 pub struct Confirmation {
@@ -42,27 +43,41 @@ impl Confirmation {
             std::thread::sleep(Duration::from_millis(100));
             erasure = client.get(&format!("/v1/erasures/{}", erasure.id))?;
         }
-        report(json, &erasure)
+        report(json, client.scope(), &erasure)
     }
 }
 
-fn report(json: bool, erasure @ Erasure { id, sessions, state }: &Erasure) -> Result<()> {
+fn report(
+    json: bool,
+    scope: ServerScope,
+    erasure @ Erasure { id, sessions, state }: &Erasure,
+) -> Result<()> {
     let sessions = counted(*sessions, "session");
-    terminal::report(json, erasure, || match state {
-        ErasureState::Done => format!("Erased {sessions} from rows, objects and the index."),
-        _ => format!(
-            "Removed {sessions} from answers, and next from the {state}. To follow it: rookery erasure {id}"
-        ),
-    })
+    let flag = local::flag(scope);
+    local::report(
+        json,
+        scope,
+        erasure,
+        match state {
+            ErasureState::Done => format!("Erased {sessions} from rows, objects and the index."),
+            _ => format!(
+                "Removed {sessions} from answers, and next from the {state}. To follow it: rookery erasure {id}{flag}"
+            ),
+        },
+    )
 }
 
-pub fn show(id: &str, json: bool) -> Result<()> {
+pub fn show(id: &str, scope: ScopeFlag, json: bool) -> Result<()> {
     let path = format!("/v1/erasures/{}", segment(id));
-    let own = Enrollment::load()?.client()?.get(&path);
+    let own = scope.client()?.get(&path);
     report(
         json,
-        &own.or_else(|problem| {
-            login::client().and_then(|admin| admin.get(&path)).map_err(|_| problem)
+        scope.get(),
+        &own.or_else(|problem| match scope.get() {
+            ServerScope::Team => {
+                login::client().and_then(|admin| admin.get(&path)).map_err(|_| problem)
+            }
+            ServerScope::Local => Err(problem),
         })?,
     )
 }
@@ -71,17 +86,19 @@ pub fn show(id: &str, json: bool) -> Result<()> {
 pub struct Delete {
     session: String,
     /// Anyone's session, by its whole id; needs an admin's login
-    #[arg(long)]
+    #[arg(long, conflicts_with = "local")]
     admin: bool,
     #[command(flatten)]
     confirmation: Confirmation,
+    #[command(flatten)]
+    scope: ScopeFlag,
 }
 
 impl Delete {
     pub fn run(self, json: bool) -> Result<()> {
         let (client, route) = match self.admin {
             true => (login::client()?, "admin/sessions"),
-            false => (Enrollment::load()?.client()?.called_by(caller::of_shell()), "sessions"),
+            false => (self.scope.client()?, "sessions"),
         };
         let start =
             || client.ask(Method::DELETE, &format!("/v1/{route}/{}", segment(&self.session)), &());
@@ -96,16 +113,17 @@ pub struct Visibility {
     visibility: Who,
     /// With `teams`, which ones
     teams: Vec<String>,
+    #[command(flatten)]
+    scope: ScopeFlag,
 }
 
 impl Visibility {
     pub fn run(self, json: bool) -> Result<()> {
-        let Self { session, visibility, teams } = self;
-        let client = Enrollment::load()?.client()?.called_by(caller::of_shell());
+        let Self { session, visibility, teams, scope } = self;
+        let client = scope.client()?;
         let path = format!("/v1/sessions/{}/visibility", segment(&session));
         let now: Audience = client.ask(Method::PUT, &path, &Audience { visibility, teams })?;
-        terminal::report(json, &now, || {
-            format!("Visible to: {} {}", now.visibility, now.teams.join(", ")).trim_end().into()
-        })
+        let text = format!("Visible to: {} {}", now.visibility, now.teams.join(", "));
+        local::report(json, scope.get(), &now, text.trim_end().into())
     }
 }

@@ -5,6 +5,7 @@ use rookery_protocol::query::{Case, GrepOutput, GrepRequest};
 
 use super::Outcome;
 use super::filters::{FilterFlags, MatchFlags, PageFlags};
+use super::local::ScopeFlag;
 use super::query::ask;
 use crate::Result;
 
@@ -61,6 +62,8 @@ pub struct Grep {
     filters: FilterFlags,
     #[command(flatten)]
     page: PageFlags,
+    #[command(flatten)]
+    scope: ScopeFlag,
 }
 
 impl Grep {
@@ -91,6 +94,6 @@ impl Grep {
             cursor: self.page.cursor,
             max_bytes: self.page.max_bytes,
         };
-        ask("grep", &request, request.timeout_ms, json)
+        ask(self.scope, "grep", &request, request.timeout_ms, json)
     }
 }

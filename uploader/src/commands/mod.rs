@@ -7,6 +7,7 @@ mod enroll;
 mod erase;
 mod filters;
 mod grep;
+mod local;
 mod login;
 mod password;
 mod policy;
@@ -63,11 +64,19 @@ enum Command {
     /// Erase a session of yours, with its subagents
     Delete(erase::Delete),
     /// Say how far an erasure has come
-    Erasure { id: String },
+    Erasure {
+        id: String,
+        #[command(flatten)]
+        scope: local::ScopeFlag,
+    },
     /// Mask a message, lines of it, or a leaked secret, in all that is stored
     Redact(redact::Redact),
     /// Say how far a redaction has come, and what it found
-    Redaction { id: String },
+    Redaction {
+        id: String,
+        #[command(flatten)]
+        scope: local::ScopeFlag,
+    },
     /// Write all your sessions' files to a new tar file
     Takeout { file: std::path::PathBuf },
     /// The rules on what leaves this device
@@ -90,7 +99,13 @@ enum Command {
         /// Do not ask
         #[arg(long)]
         yes: bool,
+        /// Drop only the personal server; its data stays
+        #[arg(long)]
+        local: bool,
     },
+    /// The personal server, for sessions that may not leave this device
+    #[command(subcommand)]
+    Local(local::Local),
     /// Join a server with a single-use token
     Enroll(enroll::Enroll),
     /// Install the plugins into your harnesses, and the daemon as a service
@@ -167,9 +182,9 @@ impl Cli {
             Command::Logout => login::end().and_then(|()| terminal::done(json, "Logged out.")),
             Command::Visibility(visibility) => visibility.run(json),
             Command::Delete(delete) => delete.run(json),
-            Command::Erasure { id } => erase::show(&id, json),
+            Command::Erasure { id, scope } => erase::show(&id, scope, json),
             Command::Redact(redact) => redact.run(json),
-            Command::Redaction { id } => redact::show(&id, json),
+            Command::Redaction { id, scope } => redact::show(&id, scope, json),
             Command::Takeout { file } => {
                 let enrollment = Enrollment::load()?;
                 admin::people::export(&enrollment.client()?, &enrollment.device.email, &file, json)
@@ -180,7 +195,9 @@ impl Cli {
             Command::Devices(devices) => devices.run(json),
             Command::Teams => table::report(json, &Enrollment::load()?.client()?.get("/v1/teams")?, "teams", &["name", "members"]),
             Command::Password(password) => password.run(json),
-            Command::Unenroll { yes } => devices::unenroll(yes, json),
+            Command::Unenroll { yes, local: false } => devices::unenroll(yes, json),
+            Command::Unenroll { yes, local: true } => devices::unenroll_local(yes, json),
+            Command::Local(local) => local.run(json),
             Command::Admin(admin) => admin.run(json),
         }?;
         Ok(Outcome::Complete)

@@ -7,11 +7,12 @@ use clap::Subcommand;
 use rookery_protocol::rules::{Mode, Rule, Verdict};
 use rookery_protocol::sync::{HeldSources, SourceKeys, Stage};
 use rookery_protocol::text::{counted, visible};
-use rookery_protocol::{Code, SourceRole};
+use rookery_protocol::{Code, ServerScope, SourceRole};
 use serde_json::json;
 use ureq::http::Method;
 
 use super::erase::Confirmation;
+use super::local::ScopeFlag;
 use crate::enrollment::Enrollment;
 use crate::gate::{Judge, rules};
 use crate::{Result, discover, io_problem, terminal};
@@ -31,6 +32,8 @@ pub enum Policy {
     Withdraw {
         #[command(flatten)]
         confirmation: Confirmation,
+        #[command(flatten)]
+        scope: ScopeFlag,
     },
 }
 
@@ -38,7 +41,8 @@ pub fn audience(mode: Mode) -> &'static str {
     match mode {
         Mode::Allow => "the organization, or the teams that its policy names",
         Mode::Private => "you alone",
-        Mode::Local | Mode::Deny => "nobody; it stays on this device",
+        Mode::Local => "you alone, on this device's personal server",
+        Mode::Deny => "nobody; it stays on this device",
     }
 }
 
@@ -48,7 +52,7 @@ impl Policy {
         match self {
             Self::Explain { path } => {
                 let path = std::path::absolute(&path).map_err(io_problem("find", &path))?;
-                let mut judge = Judge::new(&enrollment.client()?)?;
+                let mut judge = Judge::new(&enrollment)?;
                 let place = judge.place(path.to_string_lossy().into_owned());
                 let Verdict { mode, rule } = judge.verdict(std::slice::from_ref(&place));
                 let text =
@@ -75,7 +79,9 @@ impl Policy {
                     "Added. `rookery policy withdraw` takes back what was shipped before.",
                 )
             }
-            Self::Withdraw { confirmation } => withdraw(&enrollment, &confirmation, json),
+            Self::Withdraw { confirmation, scope } => {
+                withdraw(&Enrollment::load_in(scope.get())?, &confirmation, json)
+            }
         }
     }
 }
@@ -86,7 +92,11 @@ fn withdraw(enrollment: &Enrollment, confirmation: &Confirmation, json: bool) ->
     let HeldSources { sources } = client.get("/v1/sync/sources")?;
     let held: HashSet<String> =
         sources.into_iter().filter(|it| it.stage != Stage::Erased).map(|it| it.key).collect();
-    let (mut judge, mut private, mut denied) = (Judge::new(&client)?, Vec::new(), Vec::new());
+    let mut judge = match enrollment.scope {
+        ServerScope::Team => Judge::new(enrollment)?,
+        ServerScope::Local => Judge::by_last_known_policy()?,
+    };
+    let (mut private, mut denied) = (Vec::new(), Vec::new());
     let shipped = discover::everything()?
         .found
         .into_iter()
@@ -95,6 +105,7 @@ fn withdraw(enrollment: &Enrollment, confirmation: &Confirmation, json: bool) ->
         let places = judge.places_of(&found).map_err(io_problem("read", found.content.path()))?;
         match judge.own.judge(&places).mode {
             Mode::Allow => {}
+            Mode::Local if enrollment.scope == ServerScope::Local => {}
             Mode::Private => private.push(found.source.key),
             Mode::Local | Mode::Deny => denied.push(found.source.key),
         }

@@ -10,15 +10,11 @@ use rookery_protocol::query::{
 
 use super::Outcome;
 use super::filters::{FilterFlags, MatchFlags, PageFlags};
-use crate::client::Client;
-use crate::enrollment::Enrollment;
-use crate::{Result, caller, terminal};
-
-fn client() -> Result<Client> {
-    Ok(Enrollment::load()?.client()?.called_by(caller::of_shell()))
-}
+use super::local::ScopeFlag;
+use crate::{Result, terminal};
 
 pub fn ask(
+    scope: ScopeFlag,
     query: &str,
     request: &impl serde::Serialize,
     timeout_ms: Option<u64>,
@@ -26,7 +22,7 @@ pub fn ask(
 ) -> Result<Outcome> {
     // Longer than the server's budget, so that an answer cut short by it still arrives.
     let patience = Duration::from_millis(timeout_ms.unwrap_or(10_000) + 10_000);
-    let client = client()?.with_patience(patience);
+    let client = scope.client()?.with_patience(patience);
     let accept = if json { "application/json" } else { "text/plain" };
     let response = client.post_for(&format!("/v1/query/{query}"), request, accept)?;
     let outcome = match response.headers().get(COMPLETE_HEADER) {
@@ -50,6 +46,8 @@ pub struct Search {
     filters: FilterFlags,
     #[command(flatten)]
     page: PageFlags,
+    #[command(flatten)]
+    scope: ScopeFlag,
 }
 
 impl Search {
@@ -58,6 +56,7 @@ impl Search {
         let MatchFlags { no_fold, timeout: timeout_ms } = self.matching;
         let (query, filters) = (self.query.join(" "), self.filters.into());
         ask(
+            self.scope,
             "search",
             &SearchRequest { query, no_fold, filters, limit, cursor, timeout_ms, max_bytes },
             timeout_ms,
@@ -74,12 +73,15 @@ pub struct Sessions {
     filters: FilterFlags,
     #[command(flatten)]
     page: PageFlags,
+    #[command(flatten)]
+    scope: ScopeFlag,
 }
 
 impl Sessions {
     pub fn run(self, json: bool) -> Result<Outcome> {
-        let Self { matching, filters, page: PageFlags { limit, cursor, max_bytes } } = self;
+        let Self { matching, filters, page: PageFlags { limit, cursor, max_bytes }, .. } = self;
         ask(
+            self.scope,
             "sessions",
             &SessionsRequest { matching, filters: filters.into(), limit, cursor, max_bytes },
             None,
@@ -109,6 +111,8 @@ pub struct Read {
     include_injected: bool,
     #[command(flatten)]
     page: PageFlags,
+    #[command(flatten)]
+    scope: ScopeFlag,
 }
 
 impl Read {
@@ -123,6 +127,7 @@ impl Read {
         } = self;
         let (before, after) = (self.before.or(context), self.after.or(context));
         ask(
+            self.scope,
             "read",
             &ReadRequest {
                 address,
@@ -146,12 +151,20 @@ pub struct Diagnostics {
     session: Option<String>,
     #[command(flatten)]
     page: PageFlags,
+    #[command(flatten)]
+    scope: ScopeFlag,
 }
 
 impl Diagnostics {
     pub fn run(self, json: bool) -> Result<Outcome> {
-        let Self { session, page: PageFlags { limit, cursor, max_bytes } } = self;
-        ask("diagnostics", &DiagnosticsRequest { session, limit, cursor, max_bytes }, None, json)
+        let Self { session, page: PageFlags { limit, cursor, max_bytes }, .. } = self;
+        ask(
+            self.scope,
+            "diagnostics",
+            &DiagnosticsRequest { session, limit, cursor, max_bytes },
+            None,
+            json,
+        )
     }
 }
 
@@ -164,12 +177,14 @@ pub struct Raw {
     /// A version from before the file was rewritten, counting from 1
     #[arg(long, value_name = "N")]
     generation: Option<u32>,
+    #[command(flatten)]
+    scope: ScopeFlag,
 }
 
 impl Raw {
     pub fn run(self) -> Result<()> {
-        let Self { session, file, generation } = self;
-        let client = client()?;
+        let Self { session, file, generation, scope } = self;
+        let client = scope.client()?;
         let response =
             client.post_for("/v1/query/raw", &RawRequest { session, file, generation }, "*/*")?;
         let (mut bytes, mut buffer) = (response.into_body().into_reader(), vec![0; 256 * 1024]);

@@ -5,15 +5,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use clap::{ArgGroup, Args};
+use rookery_protocol::ServerScope;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use rookery_protocol::masking::{MaskLines, MaskValue, Redaction, RedactionState};
 use rookery_protocol::text::counted;
 use ureq::http::Method;
 
+use super::local::{self, ScopeFlag};
 use super::login;
 use crate::client::segment;
-use crate::enrollment::Enrollment;
-use crate::{Result, caller, io_problem, terminal};
+use crate::{Result, io_problem, terminal};
 
 /// Looking for every copy reads all of someone's sessions.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -28,13 +29,13 @@ pub struct Redact {
     #[arg(long, requires = "address", conflicts_with_all = ["value_stdin", "patterns"])]
     all_copies: bool,
     /// In anyone's sessions; needs an admin's login
-    #[arg(long)]
+    #[arg(long, conflicts_with = "local")]
     admin: bool,
     /// Mask the value on standard input everywhere, now and later; needs an admin's login
-    #[arg(long, group = "what")]
+    #[arg(long, group = "what", conflicts_with = "local")]
     value_stdin: bool,
     /// Apply the policy's patterns to all that is stored; needs an admin's login
-    #[arg(long, group = "what")]
+    #[arg(long, group = "what", conflicts_with = "local")]
     patterns: bool,
     /// Do not ask
     #[arg(long)]
@@ -42,6 +43,8 @@ pub struct Redact {
     /// Return once it has begun
     #[arg(long)]
     no_wait: bool,
+    #[command(flatten)]
+    scope: ScopeFlag,
 }
 
 impl Redact {
@@ -49,7 +52,7 @@ impl Redact {
         let Self { address, all_copies, admin, value_stdin, yes, .. } = self;
         let client = match admin || address.is_none() {
             true => login::client()?,
-            false => Enrollment::load()?.client()?.called_by(caller::of_shell()),
+            false => self.scope.client()?,
         };
         let client = client.with_patience(PATIENCE);
         let mut redaction: Redaction = match address {
@@ -72,7 +75,7 @@ impl Redact {
             std::thread::sleep(Duration::from_millis(100));
             redaction = client.get(&format!("/v1/redactions/{}", redaction.id))?;
         }
-        report(json, &redaction)
+        report(json, client.scope(), &redaction)
     }
 }
 
@@ -83,15 +86,17 @@ fn read_value() -> Result<String> {
     Ok(value)
 }
 
-pub fn show(id: &str, json: bool) -> Result<()> {
+pub fn show(id: &str, scope: ScopeFlag, json: bool) -> Result<()> {
     let path = format!("/v1/redactions/{}", segment(id));
-    let as_admin = login::client().and_then(|admin| admin.get(&path));
-    report(json, &as_admin.or_else(|_| Enrollment::load()?.client()?.get(&path))?)
+    let admin = login::client().ok().filter(|_| scope.get() == ServerScope::Team);
+    let as_admin = admin.and_then(|admin| admin.get(&path).ok());
+    report(json, scope.get(), &as_admin.map_or_else(|| scope.client()?.get(&path), Ok)?)
 }
 
-fn report(json: bool, redaction: &Redaction) -> Result<()> {
+fn report(json: bool, scope: ServerScope, redaction: &Redaction) -> Result<()> {
     let Redaction { id, state, places, sessions, unreadable, readers } = redaction;
-    terminal::report(json, redaction, || {
+    let flag = local::flag(scope);
+    local::report(json, scope, redaction, {
         let found = format!(
             "{} in {}",
             counted(*places, "place"),
@@ -100,7 +105,7 @@ fn report(json: bool, redaction: &Redaction) -> Result<()> {
         let mut lines = vec![match state {
             RedactionState::Done => format!("Masked {found}: in the archive, rows and the index."),
             _ => format!(
-                "Found {found} so far, and masks the {state} next. To follow it: rookery redaction {id}"
+                "Found {found} so far, and masks the {state} next. To follow it: rookery redaction {id}{flag}"
             ),
         }];
         lines.extend((!sessions.is_empty()).then(|| format!("Sessions: {}", sessions.join(" "))));

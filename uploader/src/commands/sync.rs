@@ -6,10 +6,12 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use rookery_protocol::sync::Backlog;
 use rookery_protocol::text::{counted, size};
-use rookery_protocol::{Problem, text};
+use rookery_protocol::{Code, Problem, ServerScope, text};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::enrollment::Enrollment;
+use crate::gate::org_policy;
 use crate::sync::{Fate, Syncer};
 use crate::{Result, discover, home, terminal};
 
@@ -24,81 +26,139 @@ pub struct Sync {
 
 impl Sync {
     pub fn run(self, json: bool) -> Result<()> {
-        crate::enrollment::rotate_if_due();
-        let enrollment = Enrollment::load()?;
-        let _alone = take_turn(&enrollment);
-        let mut syncer = Syncer::new(&enrollment, enrollment.client()?)?;
+        ServerScope::ALL.iter().for_each(|scope| _ = crate::enrollment::rotate_if_due(*scope));
+        let (team, personal) = (Enrollment::load()?, Enrollment::personal().transpose());
+        // Side by side, so that neither waits for the other's server.
+        let (team, local) = std::thread::scope(|threads| {
+            let local = personal.map(|it| threads.spawn(|| self.pass(&it?)));
+            let team = self.pass(&team);
+            let lost = |_| Err(Code::Internal.because("shipping failed", "run the sync again"));
+            (team, local.map(|thread| thread.join().unwrap_or_else(lost)))
+        });
+        let Some(local) = local else {
+            let team = team?;
+            terminal::report(json, &team, || team.to_text())?;
+            return summarize(team.problems);
+        };
+        let team = team.map(|team| Tally {
+            withheld: team.withheld - team.lack_personal_server,
+            lack_personal_server: 0,
+            ..team
+        });
+        let local = local.map_err(|problem| problem.within(ServerScope::Local));
+        let data = |pass: &Result<Tally>| {
+            pass.as_ref().map_or_else(|error| json!({ "error": error }), |it| json!(it))
+        };
+        let mut both = data(&team);
+        both["local"] = data(&local);
+        let text = |pass: &Result<Tally>| {
+            pass.as_ref()
+                .map_or_else(|it| format!("Failed: {}", text::visible(&it.detail)), Tally::to_text)
+        };
+        terminal::report(json, &both, || {
+            format!("team: {}\nlocal: {}", text(&team), text(&local))
+        })?;
+        let (mut problems, more) = (team?.problems, local?.problems);
+        problems.extend(more.into_iter().filter(|it| !problems.contains(it)).collect::<Vec<_>>());
+        summarize(problems)
+    }
+
+    /// Ships what belongs to this enrollment's scope.
+    fn pass(&self, enrollment: &Enrollment) -> Result<Tally> {
+        let (_alone, scope) = (take_turn(enrollment), enrollment.scope);
+        if scope == ServerScope::Local {
+            org_policy::catch_up(org_policy::PATIENCE);
+        }
+        let mut syncer = Syncer::new(enrollment, enrollment.client()?)?;
         syncer.ask_server()?;
         let discovery = discover::everything()?;
         let due: Vec<_> =
             discovery.found.iter().filter(|found| !syncer.ledger.is_current(found)).collect();
         let bar = progress_bar(
+            scope,
             "Uploading {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}",
         );
         bar.set_length(due.iter().map(|found| found.snapshot.size).sum());
         let fates = syncer.ship(&due, &bar);
         bar.finish_and_clear();
-        let Tally { shipped, bytes, unfinished, withheld, problems } = Tally::of(fates?);
-        let backlog = self.wait.then(|| wait(&enrollment)).transpose()?;
-
-        let problems: Vec<Problem> = discovery.problems.into_iter().chain(problems).collect();
-        let (found, quarantined) = (discovery.found.len(), backlog.map(|it| it.quarantined));
-        let data = json!({
-            "found": found, "uploaded": shipped, "bytes": bytes, "unfinished": unfinished, "withheld": withheld,
-            "quarantined": quarantined, "problems": problems,
-        });
-        terminal::report(json, &data, || {
-            let mut text = match shipped {
-                0 if found == 0 => {
-                    "Found no history; `rookery status` shows where it was looked for.".into()
-                }
-                0 => format!("Nothing new in {}.", counted(found as u64, "file")),
-                _ => format!("Uploaded {} from {}.", size(bytes), counted(shipped, "file")),
-            };
-            if unfinished > 0 {
-                text +=
-                    &format!(" A half-written last line waits in {}.", counted(unfinished, "file"));
-            }
-            if withheld > 0 {
-                text += &format!(" Rules withhold {}.", counted(withheld, "file"));
-            }
-            match quarantined {
-                Some(0) if shipped > 0 && problems.is_empty() => text + " All of it is searchable.",
-                Some(count @ 1..) => format!(
-                    "{text} In quarantine: {}; see `rookery diagnostics`.",
-                    counted(count, "session")
-                ),
-                _ => text,
-            }
-        })?;
-        summarize(problems)
+        let mut tally = Tally {
+            found: discovery.found.len() as u64,
+            problems: discovery.problems,
+            ..Tally::default()
+        };
+        fates?.into_iter().for_each(|fate| tally.count(fate, scope));
+        if scope == ServerScope::Local {
+            syncer.gate.remember();
+        }
+        tally.quarantined =
+            self.wait.then(|| wait(enrollment)).transpose()?.map(|it| it.quarantined);
+        Ok(tally)
     }
 }
 
-#[derive(Default)]
+/// Counts of files, for one scope.
+#[derive(Default, Serialize)]
 struct Tally {
-    shipped: u64,
+    found: u64,
+    uploaded: u64,
     bytes: u64,
     unfinished: u64,
     withheld: u64,
+    /// Those of the withheld that a personal server would take.
+    lack_personal_server: u64,
+    /// Sessions. Known only after waiting.
+    quarantined: Option<u64>,
     problems: Vec<Problem>,
 }
 
 impl Tally {
-    fn of(fates: Vec<Fate>) -> Self {
-        let mut tally = Self::default();
-        for fate in fates {
-            match fate {
-                Fate::Shipped { bytes, is_done } => {
-                    tally.shipped += u64::from(bytes.is_some());
-                    tally.bytes += bytes.unwrap_or(0);
-                    tally.unfinished += u64::from(!is_done);
-                }
-                Fate::Withheld => tally.withheld += 1,
-                Fate::Failed(problem) => tally.problems.push(problem),
+    fn count(&mut self, fate: Fate, scope: ServerScope) {
+        match fate {
+            Fate::Shipped { bytes, is_done } => {
+                self.uploaded += u64::from(bytes.is_some());
+                self.bytes += bytes.unwrap_or(0);
+                self.unfinished += u64::from(!is_done);
             }
+            // The team's pass counts them.
+            Fate::Withheld(_) if scope == ServerScope::Local => {}
+            Fate::Withheld(other) => {
+                self.withheld += 1;
+                self.lack_personal_server += u64::from(other == Some(ServerScope::Local));
+            }
+            Fate::Failed(problem) => self.problems.push(problem),
         }
-        tally
+    }
+
+    fn to_text(&self) -> String {
+        let Self { found, uploaded, bytes, unfinished, withheld, lack_personal_server, .. } = *self;
+        let mut text = match uploaded {
+            0 if found == 0 => {
+                "Found no history; `rookery status` shows where it was looked for.".into()
+            }
+            0 => format!("Nothing new in {}.", counted(found, "file")),
+            _ => format!("Uploaded {} from {}.", size(bytes), counted(uploaded, "file")),
+        };
+        if unfinished > 0 {
+            text += &format!(" A half-written last line waits in {}.", counted(unfinished, "file"));
+        }
+        if withheld > 0 {
+            text += &format!(" Rules withhold {}.", counted(withheld, "file"));
+        }
+        if lack_personal_server > 0 {
+            text += &format!(
+                " A personal server would take {lack_personal_server}: `rookery local up`."
+            );
+        }
+        match self.quarantined {
+            Some(0) if uploaded > 0 && self.problems.is_empty() => {
+                text + " All of it is searchable."
+            }
+            Some(count @ 1..) => format!(
+                "{text} In quarantine: {}; see `rookery diagnostics`.",
+                counted(count, "session")
+            ),
+            _ => text,
+        }
     }
 }
 
@@ -109,14 +169,18 @@ fn take_turn(enrollment: &Enrollment) -> Option<std::fs::File> {
     std::fs::File::create(path).ok().filter(|file| file.lock().is_ok())
 }
 
-fn progress_bar(template: &str) -> ProgressBar {
+/// Two would draw over each other, so only the team's shows.
+fn progress_bar(scope: ServerScope, template: &str) -> ProgressBar {
+    if scope == ServerScope::Local {
+        return ProgressBar::hidden();
+    }
     ProgressBar::new(0)
         .with_style(ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar()))
 }
 
 fn wait(enrollment: &Enrollment) -> Result<Backlog> {
     let client = enrollment.client()?;
-    let bar = progress_bar("Indexing {wide_bar} {pos}/{len} sessions {spinner}");
+    let bar = progress_bar(enrollment.scope, "Indexing {wide_bar} {pos}/{len} sessions {spinner}");
     bar.enable_steady_tick(Duration::from_millis(200));
     let settled = loop {
         match client.get::<Backlog>("/v1/sync/backlog?wait_ms=500") {

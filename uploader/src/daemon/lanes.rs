@@ -5,89 +5,118 @@ use std::time::{Duration, Instant};
 use indicatif::ProgressBar;
 
 use super::queue::{Lane, Next};
-use super::{Shared, Signal, backoff, end_if_revoked, lock, log};
+use super::route::Route;
+use super::{Shared, Signal, backoff, lock, log};
 use crate::Result;
 use crate::discover::Found;
+use crate::gate::org_policy;
 use crate::sync::{Fate, Syncer};
-use rookery_protocol::{Code, Problem};
+use rookery_protocol::{Code, Problem, ServerScope};
 
 /// A restored server shows that it lacks something only when it is asked.
 const ASK_SERVER_EVERY: Duration = Duration::from_secs(3600);
 const LONGEST_OUTAGE_WAIT_SECONDS: u64 = 15;
 const MOST_FAILING_SHOWN: usize = 20;
 
-pub fn run(lane: Lane, mut syncer: Syncer, shared: &Shared) {
+struct Shipping<'a> {
+    lane: Lane,
+    syncer: Syncer,
+    route: &'a Route,
+    shared: &'a Shared,
+}
+
+pub fn run(lane: Lane, syncer: Syncer, route: &Route, shared: &Shared) {
+    if route.enrollment.scope == ServerScope::Local {
+        org_policy::catch_up(org_policy::PATIENCE);
+    }
+    let mut shipping = Shipping { lane, syncer, route, shared };
     let (mut failures, mut ask_at) = (0, Instant::now());
-    loop {
-        syncer.wait_as_asked();
+    while !route.is_revoked() {
+        shipping.syncer.wait_as_asked();
         // Either lane asks after an outage; otherwise the live one has better things to do.
         let must_ask = failures > 0 || (lane == Lane::Backfill && Instant::now() >= ask_at);
         let outcome = if must_ask {
             ask_at = Instant::now() + ASK_SERVER_EVERY;
             // The outage is over only once what it held up has gone through.
-            ask_server(&mut syncer, shared)
-                .and_then(|()| ship_next(lane, &mut syncer, shared, Duration::ZERO))
+            ask_server(&mut shipping.syncer, shared).and_then(|()| shipping.next(Duration::ZERO))
         } else {
-            ship_next(lane, &mut syncer, shared, ASK_SERVER_EVERY)
+            shipping.next(ASK_SERVER_EVERY)
         };
         failures = if outcome.is_err() { failures + 1 } else { 0 };
-        report(lane, outcome, shared);
+        shipping.report(outcome);
         if failures > 0 {
             std::thread::sleep(backoff(failures, LONGEST_OUTAGE_WAIT_SECONDS));
         }
     }
 }
 
-fn report(lane: Lane, outcome: Result<()>, shared: &Shared) {
-    let mut stalls = lock(&shared.stalls);
-    stalls[lane as usize] = outcome
-        .err()
-        .inspect(|problem| end_if_revoked(problem, shared))
-        .map(|problem| problem.detail);
-    let stalled = stalls.iter().flatten().next().cloned();
-    if std::mem::replace(&mut lock(&shared.status).stalled, stalled.clone()) != stalled {
-        log(stalled.as_deref().unwrap_or("shipping again"));
-    }
-}
-
-fn ask_server(syncer: &mut Syncer, shared: &Shared) -> Result<()> {
-    if syncer.ask_server()? {
-        let _ = shared.signals.send(Signal::Recheck);
-    }
-    Ok(())
-}
-
-fn ship_next(lane: Lane, syncer: &mut Syncer, shared: &Shared, patience: Duration) -> Result<()> {
-    let batch = shared.queue.take(lane, patience);
-    if batch.is_empty() {
-        return Ok(());
-    }
-    // The other lane may have been told to wait meanwhile.
-    syncer.wait_as_asked();
-    let fates = match ship_or_isolate(syncer, &batch, shared) {
-        Ok(fates) => fates,
-        Err(problem) => {
-            batch.into_iter().for_each(|found| shared.queue.give_back(found, lane, Next::Again));
-            return Err(problem);
+impl Shipping<'_> {
+    fn report(&self, outcome: Result<()>) {
+        let (mut stalls, scope) = (lock(&self.route.stalls), self.route.enrollment.scope);
+        stalls[self.lane as usize] = outcome
+            .err()
+            .inspect(|problem| self.route.end_if_revoked(problem, self.shared))
+            .map(|problem| problem.detail);
+        let stalled = stalls.iter().flatten().next().cloned();
+        if !self.route.is_revoked()
+            && std::mem::replace(lock(&self.shared.status).stalled_in(scope), stalled.clone())
+                != stalled
+        {
+            log(&format!("{scope} scope: {}", stalled.as_deref().unwrap_or("shipping again")));
         }
-    };
-    for (found, fate) in batch.into_iter().zip(fates) {
-        let failing = &mut lock(&shared.status).failing;
-        let was_failing = failing.remove(&found.source.key).is_some();
-        let next = match fate {
-            Fate::Shipped { is_done: true, .. } | Fate::Withheld => Next::Done,
+    }
+
+    fn next(&mut self, patience: Duration) -> Result<()> {
+        let (lane, queue) = (self.lane, &self.route.queue);
+        let batch = queue.take(lane, patience);
+        if batch.is_empty() {
+            return Ok(());
+        }
+        // The other lane may have been told to wait meanwhile.
+        self.syncer.wait_as_asked();
+        let fates = match ship_or_isolate(&mut self.syncer, &batch, self.shared) {
+            Ok(fates) => fates,
+            Err(problem) => {
+                batch.into_iter().for_each(|found| queue.give_back(found, lane, Next::Again));
+                return Err(problem);
+            }
+        };
+        let mut has_turned = false;
+        for (found, fate) in batch.into_iter().zip(fates) {
+            has_turned |= self.route.has_turned_local(&found, &fate);
+            let next = self.note(&found, fate);
+            queue.give_back(found, lane, next);
+        }
+        // Its subagents and side files have turned with it, though they have not changed.
+        if has_turned {
+            let _ = self.shared.signals.send(Signal::Recheck);
+        }
+        Ok(())
+    }
+
+    fn note(&self, found: &Found, fate: Fate) -> Next {
+        let failing = &mut lock(&self.shared.status).failing;
+        let key = format!("{}:{}", self.route.enrollment.scope, found.source.key);
+        let was_failing = failing.remove(&key).is_some();
+        match fate {
+            Fate::Shipped { is_done: true, .. } | Fate::Withheld(_) => Next::Done,
             Fate::Shipped { is_done: false, .. } => Next::OnceStill,
             Fate::Failed(problem) => {
                 if failing.len() < MOST_FAILING_SHOWN {
                     if !was_failing {
                         log(&problem.detail);
                     }
-                    failing.insert(found.source.key.clone(), problem.detail);
+                    failing.insert(key, problem.detail);
                 }
                 Next::BackOff
             }
-        };
-        shared.queue.give_back(found, lane, next);
+        }
+    }
+}
+
+fn ask_server(syncer: &mut Syncer, shared: &Shared) -> Result<()> {
+    if syncer.ask_server()? {
+        let _ = shared.signals.send(Signal::Recheck);
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod evidence;
 mod lanes;
 mod presence;
 mod queue;
+mod route;
 mod scout;
 mod socket;
 mod upkeep;
@@ -17,13 +18,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use rookery_protocol::Agent;
+use rookery_protocol::{Agent, ServerScope};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 pub use socket::{ask_status, tell};
 
-use self::queue::{Lane, Queue};
+use self::queue::Lane;
+use self::route::Route;
 use self::scout::Scout;
 use crate::enrollment::Enrollment;
 use crate::sync::Syncer;
@@ -37,12 +39,23 @@ const SELF_CHECK: Duration = Duration::from_secs(3);
 pub struct Status {
     pub pid: u32,
     pub version: String,
-    /// Why nothing is being shipped just now.
+    /// Why nothing is being shipped to the team's server just now.
     pub stalled: Option<String>,
+    /// Likewise for the personal server.
+    pub local_stalled: Option<String>,
     /// Sources that keep failing, by key, with the cause. A few at most.
     pub failing: std::collections::BTreeMap<String, String>,
     /// Why changes are found by polling alone.
     pub unwatched: Option<String>,
+}
+
+impl Status {
+    fn stalled_in(&mut self, scope: ServerScope) -> &mut Option<String> {
+        match scope {
+            ServerScope::Team => &mut self.stalled,
+            ServerScope::Local => &mut self.local_stalled,
+        }
+    }
 }
 
 enum Signal {
@@ -59,10 +72,8 @@ enum Signal {
 }
 
 struct Shared {
-    queue: Queue,
+    routes: Vec<Route>,
     status: Mutex<Status>,
-    /// Why each lane is stalled.
-    stalls: Mutex<[Option<String>; 2]>,
     signals: mpsc::Sender<Signal>,
 }
 
@@ -81,8 +92,13 @@ pub fn stop() {
 
 pub fn run() -> Result<()> {
     let program = std::env::current_exe().map_err(io_problem("find", Path::new("this program")))?;
-    let settings =
-        [program.clone(), Enrollment::path()?, gate::rules::path()?, gate::rules::pause_path()?];
+    let settings = [
+        program.clone(),
+        Enrollment::path(ServerScope::Team)?,
+        Enrollment::path(ServerScope::Local)?,
+        gate::rules::path()?,
+        gate::rules::pause_path()?,
+    ];
     let versions = || {
         settings
             .each_ref()
@@ -99,17 +115,14 @@ pub fn run() -> Result<()> {
         version: env!("CARGO_PKG_VERSION").into(),
         ..Status::default()
     };
-    let shared = Arc::new(Shared {
-        queue: Queue::default(),
-        status: Mutex::new(status),
-        stalls: Mutex::default(),
-        signals,
-    });
+    let shared =
+        Arc::new(Shared { routes: Route::all(enrollment), status: Mutex::new(status), signals });
     let listener = socket::listen()?;
-    log(&format!("syncing to {}", enrollment.url));
-    start_threads(&enrollment, &shared, listener)?;
+    let urls: Vec<&str> = shared.routes.iter().map(|it| it.enrollment.url.as_str()).collect();
+    log(&format!("syncing to {}", urls.join(" and ")));
+    start_threads(&shared, listener)?;
 
-    let mut scout = Scout::new(&enrollment, &shared)?;
+    let mut scout = Scout::new(&shared)?;
     loop {
         if !scout.work_until(&inbox, Instant::now() + SELF_CHECK) {
             socket::remove();
@@ -125,24 +138,29 @@ pub fn run() -> Result<()> {
     }
 }
 
-fn start_threads(
-    enrollment: &Enrollment,
-    shared: &Arc<Shared>,
-    listener: UnixListener,
-) -> Result<()> {
-    // One client, so that a pause which the server asks of any thread binds them all.
-    let client = enrollment.client()?;
-    for lane in [Lane::Live, Lane::Backfill] {
-        let (syncer, shared) = (Syncer::new(enrollment, client.clone())?, shared.clone());
-        spawn(move || lanes::run(lane, syncer, &shared));
+fn start_threads(shared: &Arc<Shared>, listener: UnixListener) -> Result<()> {
+    let mut trackers = Vec::new();
+    for (at, Route { enrollment, .. }) in shared.routes.iter().enumerate() {
+        // One client, so that a pause which the server asks of any thread binds them all.
+        let client = enrollment.client()?;
+        for lane in [Lane::Live, Lane::Backfill] {
+            let (syncer, shared) = (Syncer::new(enrollment, client.clone())?, shared.clone());
+            spawn(move || lanes::run(lane, syncer, &shared.routes[at], &shared));
+        }
+        let (for_upkeep, upkeep_client) = (shared.clone(), client.clone());
+        match enrollment.scope {
+            ServerScope::Team => {
+                spawn(move || upkeep::run(upkeep_client, &for_upkeep.routes[at], &for_upkeep))
+            }
+            ServerScope::Local => spawn(upkeep::keep_personal_server),
+        }
+        let (events, heard) = mpsc::channel();
+        let tracker = presence::Tracker::new(enrollment, client)?;
+        spawn(move || tracker.run(&heard));
+        trackers.push(events);
     }
-    let (for_upkeep, upkeep_client) = (shared.clone(), client.clone());
-    spawn(move || upkeep::run(upkeep_client, &for_upkeep));
-    let (events, heard) = mpsc::channel();
-    let tracker = presence::Tracker::new(enrollment, client)?;
-    spawn(move || tracker.run(&heard));
     let for_socket = shared.clone();
-    spawn(move || socket::serve(&listener, &for_socket, &events));
+    spawn(move || socket::serve(&listener, &for_socket, &trackers));
     let mut ends = signal_hook::iterator::Signals::new([SIGTERM, SIGINT])
         .map_err(io_problem("catch", Path::new("signals")))?;
     let shared = shared.clone();
@@ -157,14 +175,6 @@ fn spawn(work: impl FnOnce() + Send + 'static) {
             std::process::exit(1);
         }
     });
-}
-
-/// It ends well, so that its service does not start it again.
-fn end_if_revoked(problem: &rookery_protocol::Problem, shared: &Shared) {
-    if problem.code == rookery_protocol::Code::Revoked {
-        log(&format!("stopping, because {}; {}", problem.detail, problem.hint));
-        let _ = shared.signals.send(Signal::Stop);
-    }
 }
 
 fn claim() -> Result<Option<File>> {

@@ -5,6 +5,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_APPENDS;
 use rookery_protocol::presence::{Presence, Sightings};
 
@@ -36,7 +37,7 @@ impl Tracker {
         let sessions = home::read_json(&file, "").ok().flatten().unwrap_or_default();
         Ok(Self {
             client,
-            gate: Gate::default(),
+            gate: Gate::new(enrollment),
             file,
             sessions,
             is_changed: false,
@@ -55,8 +56,12 @@ impl Tracker {
                 && Instant::now() >= self.report_at
                 && self.client.pause_asked().is_none()
             {
-                self.report_at =
-                    Instant::now() + if self.report().is_ok() { REPEAT_EVERY } else { LOOK_EVERY };
+                self.report_at = Instant::now()
+                    + match self.report() {
+                        Ok(()) => REPEAT_EVERY,
+                        Err(problem) if problem.code == Code::Revoked => return,
+                        Err(_) => LOOK_EVERY,
+                    };
             }
             let first = match events.recv_timeout(if self.sessions.is_empty() {
                 Duration::MAX

@@ -1,7 +1,7 @@
 //! Notices what has changed, and offers it to the lanes.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
@@ -10,11 +10,11 @@ use jiff::Timestamp;
 use rookery_protocol::Agent;
 
 use super::queue::Lane;
+use super::route::Route;
 use super::watch::Watch;
 use super::{Shared, Signal, lock, log};
 use crate::Result;
 use crate::discover::{self, Content, Found};
-use crate::enrollment::Enrollment;
 use crate::sync::Ledger;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
@@ -31,16 +31,21 @@ const MOST_LIVE_BYTES: u64 = 4 * 1024 * 1024;
 
 pub struct Scout<'a> {
     shared: &'a Shared,
-    ledger: Ledger,
+    outboxes: Vec<Outbox<'a>>,
     watch: Watch,
-    hashes: RandomState,
-    /// Each source as it was last dealt with, as hashes of its key and its snapshot.
-    seen: HashMap<u64, u64>,
     /// The files written last. A change to one needs no search to be understood.
     recent: HashMap<PathBuf, Found>,
     searches: HashMap<Agent, Search>,
     poll_at: Instant,
     reported: HashSet<String>,
+}
+
+/// What one route has been offered. Each is offered everything, and its gate picks.
+struct Outbox<'a> {
+    route: &'a Route,
+    ledger: Ledger,
+    /// Each source as it was last dealt with, as hashes of its key and its snapshot.
+    seen: HashMap<u64, u64>,
 }
 
 /// When one harness's folder is next searched.
@@ -52,15 +57,16 @@ struct Search {
 }
 
 impl<'a> Scout<'a> {
-    pub fn new(enrollment: &Enrollment, shared: &'a Shared) -> Result<Self> {
+    pub fn new(shared: &'a Shared) -> Result<Self> {
         let now = Instant::now();
         let search = || Search { due: now, not_before: now, causes: HashSet::new() };
+        let outbox = |route: &'a Route| {
+            Ok(Outbox { route, ledger: Ledger::open(&route.enrollment)?, seen: HashMap::new() })
+        };
         Ok(Self {
             shared,
-            ledger: Ledger::open(enrollment)?,
+            outboxes: shared.routes.iter().map(outbox).collect::<Result<_>>()?,
             watch: Watch::new(shared.signals.clone()),
-            hashes: RandomState::new(),
-            seen: HashMap::new(),
             recent: HashMap::new(),
             searches: Agent::ALL.iter().map(|agent| (*agent, search())).collect(),
             poll_at: now,
@@ -94,7 +100,7 @@ impl<'a> Scout<'a> {
                     }
                     Signal::Flush { agent, .. } => self.search_soon(agent),
                     Signal::Recheck => {
-                        self.seen.clear();
+                        self.outboxes.iter_mut().for_each(|outbox| outbox.seen.clear());
                         Agent::ALL.iter().for_each(|agent| self.search_soon(*agent));
                     }
                 }
@@ -144,8 +150,7 @@ impl<'a> Scout<'a> {
             Ok(now) if now == found.snapshot => {}
             Ok(now) => {
                 found.snapshot = now;
-                let found = found.clone();
-                self.offer(&found, true);
+                self.outboxes.iter_mut().for_each(|outbox| outbox.offer(found, true));
             }
             Err(_) => drop(self.recent.remove(path)),
         }
@@ -178,11 +183,13 @@ impl<'a> Scout<'a> {
                 self.recent.insert(path.clone(), found.clone());
             }
             let was_noticed = !causes.is_empty() && causes.remove(found.content.path());
-            if !is_live && !was_noticed && self.shared.queue.is_full() {
-                again = again.min(UNTIL_THERE_IS_ROOM);
-                continue;
+            for outbox in self.outboxes.iter_mut().filter(|it| !it.route.is_revoked()) {
+                if !is_live && !was_noticed && outbox.route.queue.is_full() {
+                    again = again.min(UNTIL_THERE_IS_ROOM);
+                } else {
+                    outbox.offer(found, is_live || was_noticed);
+                }
             }
-            self.offer(found, is_live || was_noticed);
         }
         let now = Instant::now();
         let rest = ((now - started) * 3).clamp(Duration::from_millis(20), Duration::from_secs(5));
@@ -191,18 +198,20 @@ impl<'a> Scout<'a> {
             Search { due: now + again.max(rest), not_before: now + rest, causes: HashSet::new() },
         );
     }
+}
 
+impl Outbox<'_> {
     fn offer(&mut self, found: &Found, is_live: bool) {
         let Found { source, snapshot, .. } = found;
-        let state = self.hashes.hash_one((&snapshot.fingerprint, snapshot.is_settled));
-        if self.seen.insert(self.hashes.hash_one(&source.key), state) == Some(state)
+        let state = self.seen.hasher().hash_one((&snapshot.fingerprint, snapshot.is_settled));
+        if self.seen.insert(self.seen.hasher().hash_one(&source.key), state) == Some(state)
             || self.ledger.is_current(found)
         {
             return;
         }
         let shipped = self.ledger.position(&source.key).map_or(0, |position| position.length);
         let is_small = snapshot.size.saturating_sub(shipped) <= MOST_LIVE_BYTES;
-        self.shared
+        self.route
             .queue
             .offer(found.clone(), if is_live && is_small { Lane::Live } else { Lane::Backfill });
     }

@@ -87,7 +87,7 @@ pub fn listen() -> Result<UnixListener> {
     UnixListener::bind(&path).map_err(io_problem("listen on", &path))
 }
 
-pub fn serve(listener: &UnixListener, shared: &Shared, presence: &Sender<Event>) {
+pub fn serve(listener: &UnixListener, shared: &Shared, trackers: &[Sender<Event>]) {
     for mut stream in listener.incoming().flatten() {
         match receive(&stream, Duration::from_millis(200)) {
             Some(Request::Hook(event)) => {
@@ -97,7 +97,7 @@ pub fn serve(listener: &UnixListener, shared: &Shared, presence: &Sender<Event>)
                     transcript: event.transcript.clone(),
                     thorough,
                 });
-                let _ = presence.send(event);
+                trackers.iter().for_each(|tracker| drop(tracker.send(event.clone())));
             }
             Some(Request::Status) => {
                 let status = serde_json::to_string(&*lock(&shared.status)).unwrap_or_default();

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::io;
 
-use rookery_protocol::policy::CurrentPolicy;
+use rookery_protocol::policy::Policy;
 use rookery_protocol::rules::{Mode, Rules, Verdict};
 use rookery_protocol::sync::{Place, Source};
 use rookery_protocol::{Agent, Code, SourceRole};
 
-use super::rules;
 use super::survey::{self, Survey};
-use crate::client::Client;
+use super::{org_policy, rules};
 use crate::discover::{self, Content, Found};
+use crate::enrollment::Enrollment;
 use crate::{Result, git, home};
 
 pub struct Judge {
@@ -25,12 +25,26 @@ pub struct Judge {
 }
 
 impl Judge {
-    /// Without both sets of rules, as they are now, there is no judge.
-    pub fn new(client: &Client) -> Result<Self> {
+    /// By the policy that the team's server states now.
+    pub fn new(team: &Enrollment) -> Result<Self> {
+        Self::by(|| org_policy::fetch(team, &team.client()?))
+    }
+
+    /// Like [`Self::new`], but writes nothing.
+    pub fn by_stated_policy() -> Result<Self> {
+        let client = Enrollment::load()?.client()?.with_patience(org_policy::PATIENCE);
+        Self::by(|| org_policy::ask(&client))
+    }
+
+    pub fn by_last_known_policy() -> Result<Self> {
+        Self::by(org_policy::last_known)
+    }
+
+    /// Without both sets of rules there is no judge.
+    pub(super) fn by(policy: impl FnOnce() -> Result<Policy>) -> Result<Self> {
         let home = home::user_home()?.to_string_lossy().into_owned();
         let own = rules::load()?;
-        let CurrentPolicy { policy, .. } = client.get("/v1/policy")?;
-        let org = policy.rules(&home).map_err(|error| {
+        let org = policy()?.rules(&home).map_err(|error| {
             Code::BadConfiguration.because(
                 format!("the organization's policy cannot be read: {error}"),
                 "upgrade `rookery`",
@@ -50,6 +64,18 @@ impl Judge {
         self.own.allows_all() && self.org.allows_all()
     }
 
+    /// False if no session anywhere could get this mode, which spares reading any.
+    pub fn can_give(&self, mode: Mode) -> bool {
+        [&self.own, &self.org].iter().any(|Rules { rules, default, unplaced }| {
+            [*default, *unplaced].contains(&mode) || rules.iter().any(|rule| rule.mode == mode)
+        })
+    }
+
+    /// Starts from what the last sync to the personal server read.
+    pub fn recall(&mut self, personal: &Enrollment) {
+        self.survey = Survey::load(personal);
+    }
+
     pub fn verdict(&self, places: &[Place]) -> Verdict {
         let (own, org) = (self.own.judge(places), self.org.judge(places));
         if own.mode > org.mode {
@@ -59,8 +85,10 @@ impl Judge {
         }
     }
 
+    /// A `local` session is too, in case the personal server has other users.
     pub fn is_kept_private(&self, places: &[Place]) -> bool {
-        self.own.judge(places).mode == Mode::Private
+        matches!(self.own.judge(places).mode, Mode::Private | Mode::Local)
+            || self.org.judge(places).mode == Mode::Local
     }
 
     pub fn place(&mut self, directory: String) -> Place {
@@ -112,7 +140,7 @@ impl Judge {
     }
 }
 
-fn transcripts(agent: Agent) -> Vec<Found> {
+pub(super) fn transcripts(agent: Agent) -> Vec<Found> {
     let mut found = discover::of(&[agent]).unwrap_or_default().found;
     found.retain(|it| it.source.role == SourceRole::Transcript);
     found

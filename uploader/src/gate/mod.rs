@@ -1,6 +1,8 @@
 //! The one way out. Only this module can make a [`Cleared`], and only that can be shipped.
 
+mod calling;
 mod judge;
+pub mod org_policy;
 pub mod rules;
 mod survey;
 
@@ -12,16 +14,29 @@ use rookery_protocol::presence::{Presence, Sighting};
 use rookery_protocol::redact::{Syntax, redact};
 use rookery_protocol::rules::Mode;
 use rookery_protocol::sync::{Append, Place, Position, Source};
-use rookery_protocol::{Code, SourceRole, directories, text};
+use rookery_protocol::{Code, ServerScope, SourceRole, directories, text};
+use serde::de::IgnoredAny;
 
+pub use calling::nameable;
 pub use judge::Judge;
 
+use self::survey::Survey;
 use crate::client::Client;
 use crate::discover::{Content, Found};
+use crate::enrollment::Enrollment;
 use crate::hook::Event;
 use crate::{Result, git};
 
 const COMPRESSION_LEVEL: i32 = 3;
+
+/// The one server that a session of this mode may reach.
+pub fn destination(mode: Mode) -> Option<ServerScope> {
+    match mode {
+        Mode::Allow | Mode::Private => Some(ServerScope::Team),
+        Mode::Local => Some(ServerScope::Local),
+        Mode::Deny => None,
+    }
+}
 
 /// Bytes to ship, with enough on either side to judge a secret that straddles their edge.
 pub struct Piece {
@@ -41,7 +56,8 @@ impl Cleared {
 
 /// Why a source's bytes did not get out.
 pub enum Stopped {
-    Withheld,
+    /// It belongs to this other scope, or to none.
+    Withheld(Option<ServerScope>),
     Io(io::Error),
 }
 
@@ -51,8 +67,11 @@ impl From<io::Error> for Stopped {
     }
 }
 
-#[derive(Default)]
+/// Lets through what belongs to one enrollment's scope.
 pub struct Gate {
+    enrollment: Enrollment,
+    /// Rests here while there is no judge.
+    survey: Survey,
     /// `None` while the rules are unread or unreadable, and then nothing passes.
     judge: Option<Judge>,
     /// The places of the source in hand, unless no rule cares.
@@ -61,15 +80,40 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// Fetches the rules as they are now.
+    pub fn new(enrollment: &Enrollment) -> Self {
+        let (enrollment, survey) = (enrollment.clone(), Survey::default());
+        Self { enrollment, survey, judge: None, admitted: Vec::new(), compressor: None }
+    }
+
+    /// Starts from what [`Self::remember`] kept.
+    pub fn recall(&mut self) {
+        self.survey = Survey::load(&self.enrollment);
+    }
+
+    /// Keeps which directories the transcripts name.
+    pub fn remember(&self) {
+        self.judge.iter().for_each(|judge| judge.survey.save(&self.enrollment));
+    }
+
+    /// Reads the rules as they are now. `client` is this enrollment's.
     pub fn refresh(&mut self, client: &Client) -> Result<()> {
-        let survey = std::mem::take(self).judge.map(|judge| judge.survey).unwrap_or_default();
+        if let Some(judge) = self.judge.take() {
+            self.survey = judge.survey;
+        }
+        (self.admitted, self.compressor) = (Vec::new(), None);
         if rules::pause_path()?.exists() {
             return Err(
                 Code::Paused.because("uploads are paused", "`rookery unpause` resumes them")
             );
         }
-        self.judge.insert(Judge::new(client)?).survey = survey;
+        let judge = Judge::by(|| match self.enrollment.scope {
+            ServerScope::Team => org_policy::fetch(&self.enrollment, client),
+            // A server that has merely taken over the port does not know the credential.
+            ServerScope::Local => {
+                client.get::<IgnoredAny>("/v1/info").and_then(|_| org_policy::last_known())
+            }
+        })?;
+        self.judge.insert(judge).survey = std::mem::take(&mut self.survey);
         Ok(())
     }
 
@@ -79,11 +123,14 @@ impl Gate {
 
     /// Judges a source by all that its session names, before any piece of it is cleared.
     pub fn admit(&mut self, found: &Found) -> Result<(), Stopped> {
-        let judge = self.judge()?;
+        let (scope, judge) = (self.enrollment.scope, self.judge()?);
+        if scope == ServerScope::Local && !judge.can_give(Mode::Local) {
+            return Err(Stopped::Withheld(None));
+        }
         let places = if judge.allows_all() { Vec::new() } else { judge.places_of(found)? };
-        let verdict = judge.verdict(&places);
+        let passed = passes(judge, &places, scope);
         self.admitted = places;
-        if verdict.mode > Mode::Private { Err(Stopped::Withheld) } else { Ok(()) }
+        passed
     }
 
     /// The piece may name directories that were written after its source was admitted.
@@ -96,16 +143,14 @@ impl Gate {
     ) -> Result<Cleared, Stopped> {
         let (Piece { mut window, body }, Found { source, snapshot, .. }) = (piece, found);
         let mut places = self.admitted.clone();
-        let judge = self.judge()?;
+        let (scope, judge) = (self.enrollment.scope, self.judge()?);
         let named = (source.role == SourceRole::Transcript).then(|| directories::named_in(&window));
         for directory in found.directories.iter().cloned().chain(named.unwrap_or_default()) {
             if !places.iter().any(|place| place.directory == directory) {
                 places.push(judge.place(directory));
             }
         }
-        if judge.verdict(&places).mode > Mode::Private {
-            return Err(Stopped::Withheld);
-        }
+        passes(judge, &places, scope)?;
         let (private, home) = (judge.is_kept_private(&places), Some(redacted(&judge.home)));
         redact(&mut window, source.role.syntax());
         let compressor = match &mut self.compressor {
@@ -130,7 +175,7 @@ impl Gate {
         presence: Presence,
         valid_for_seconds: u32,
     ) -> Option<Sighting> {
-        let judge = self.judge().ok()?;
+        let (scope, judge) = (self.enrollment.scope, self.judge().ok()?);
         let transcript = event
             .transcript
             .clone()
@@ -139,7 +184,7 @@ impl Gate {
         let cwd =
             event.cwd.clone().filter(|cwd| directories::is_absolute(cwd) && !cwd.contains('\0'));
         let places = judge.places_in(transcript.iter(), cwd.as_slice()).ok()?;
-        (judge.verdict(&places).mode <= Mode::Private).then(|| Sighting {
+        passes(judge, &places, scope).ok().map(|()| Sighting {
             agent: event.agent,
             session_id: event.session_id.clone(),
             presence,
@@ -148,6 +193,13 @@ impl Gate {
             place: places.into_iter().next().map(redacted_place),
             valid_for_seconds,
         })
+    }
+}
+
+fn passes(judge: &Judge, places: &[Place], scope: ServerScope) -> Result<(), Stopped> {
+    match destination(judge.verdict(places).mode) {
+        Some(own) if own == scope => Ok(()),
+        other => Err(Stopped::Withheld(other)),
     }
 }
 

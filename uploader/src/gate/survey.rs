@@ -6,28 +6,60 @@ use std::path::PathBuf;
 
 use rookery_protocol::limits::MAX_PATH_BYTES;
 use rookery_protocol::{Agent, directories};
+use serde::{Deserialize, Serialize};
 
 use crate::discover::{self, Content, Found, RowSink, Rows};
+use crate::enrollment::Enrollment;
+use crate::home;
 
 /// Reads transcripts for the directories that they name, each byte once.
 #[derive(Default)]
-pub struct Survey(HashMap<PathBuf, (u64, Vec<String>)>);
+pub struct Survey(HashMap<PathBuf, Surveyed>);
+
+#[derive(Default, Serialize, Deserialize)]
+struct Surveyed {
+    read: u64,
+    named: Vec<String>,
+    /// Of the file just before it was last read.
+    fingerprint: String,
+}
+
+const FILE: &str = "survey.json";
 
 impl Survey {
+    /// The personal server holds little of the history, so without this each sync would read the
+    /// rest again to judge it. Only unchanged files are taken on trust.
+    pub fn load(enrollment: &Enrollment) -> Self {
+        let saved = enrollment.state_file(FILE).and_then(|path| home::read_json(&path, ""));
+        let mut files: HashMap<PathBuf, Surveyed> = saved.ok().flatten().unwrap_or_default();
+        files.retain(|path, it| {
+            Content::File(path.clone())
+                .snapshot()
+                .is_ok_and(|now| now.fingerprint == it.fingerprint && now.size == it.read)
+        });
+        Self(files)
+    }
+
+    pub fn save(&self, enrollment: &Enrollment) {
+        let json = serde_json::to_vec(&self.0).unwrap_or_default();
+        let _ = enrollment.state_file(FILE).and_then(|path| home::write_private(&path, &json));
+    }
+
     pub fn directories(&mut self, transcript: &Content) -> io::Result<Vec<String>> {
         let mut unkept = Default::default();
-        let (read, named) = match transcript {
+        let Surveyed { read, named, fingerprint } = match transcript {
             Content::Rows(rows) => return Ok(directories::named_in(&first_row(rows.as_ref())?)),
             Content::File(path) => self.0.entry(path.clone()).or_default(),
             _ => &mut unkept,
         };
         // Back far enough to see whole a directory that the last look ended in.
         let overlap = 2 * MAX_PATH_BYTES;
-        *read = if *read > transcript.snapshot()?.size {
-            0
-        } else {
-            read.saturating_sub(overlap as u64)
-        };
+        let now = transcript.snapshot()?;
+        if *read == now.size && *fingerprint == now.fingerprint {
+            return Ok(named.clone());
+        }
+        *fingerprint = now.fingerprint;
+        *read = if *read > now.size { 0 } else { read.saturating_sub(overlap as u64) };
         let (mut input, mut window) = (transcript.open_at(*read)?, Vec::new());
         loop {
             window.drain(..window.len().saturating_sub(overlap));

@@ -2,15 +2,17 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use rookery_protocol::presence::{Presence, Sightings};
 
 use super::Event;
 use crate::enrollment::Enrollment;
-use crate::gate::Gate;
+use crate::gate::{Gate, org_policy};
 
 /// With nothing to repeat it, a sighting must last through a long turn.
 pub const UNATTENDED_SECONDS: u32 = 3600;
+const POLICY_PATIENCE: Duration = Duration::from_millis(250);
 
 pub fn handle(event: &Event) -> Option<()> {
     let enrollment = Enrollment::load().ok().filter(|_| event.is_boundary)?;
@@ -20,14 +22,23 @@ pub fn handle(event: &Event) -> Option<()> {
         sync.arg("sync").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         sync.process_group(0).spawn().ok()
     });
-    let _ = report(&enrollment, event);
+    // Side by side, since a hook has no time to wait for one server after the other.
+    std::thread::scope(|threads| {
+        if let Ok(Some(personal)) = Enrollment::personal() {
+            threads.spawn(move || {
+                org_policy::catch_up(POLICY_PATIENCE);
+                report(&personal, event)
+            });
+        }
+        report(&enrollment, event);
+    });
     // A sandbox may be gone the moment that its agent is, so the last upload is waited for.
     let is_last = event.presence == Some(Presence::Ended) || enrollment.is_from_environment;
     sync?.filter(|_| is_last)?.wait().ok().map(drop)
 }
 
 fn report(enrollment: &Enrollment, event: &Event) -> Option<()> {
-    let (client, mut gate) = (enrollment.client().ok()?, Gate::default());
+    let (client, mut gate) = (enrollment.client().ok()?, Gate::new(enrollment));
     gate.refresh(&client).ok()?;
     let sightings =
         Sightings { sessions: vec![gate.sighting(event, event.presence?, UNATTENDED_SECONDS)?] };

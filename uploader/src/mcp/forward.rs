@@ -1,9 +1,9 @@
-//! One request to the server, with the device's credential.
+//! One request to the server of the scope that it asks for, with the device's credential.
 
 use std::time::Duration;
 
-use rookery_protocol::Agent;
 use rookery_protocol::limits::MAX_TIMEOUT_MS;
+use rookery_protocol::{Agent, ServerScope, mcp};
 use serde_json::Value;
 use ureq::http::Method;
 
@@ -23,10 +23,18 @@ pub fn forward(
         *repo = gate::repo_name(repo);
     }
     let caller = caller::of_call(harness, request);
+    let arguments = request.pointer_mut("/params/arguments").and_then(Value::as_object_mut);
+    let scope = arguments.map_or(Ok(ServerScope::Team), mcp::take_scope)?;
+    // Harnesses put their session's ids and folders here, and those have not passed the gate.
+    if let Some(Value::Object(meta)) = request.pointer_mut("/params/_meta") {
+        meta.retain(|name, _| name.starts_with("io.modelcontextprotocol/"));
+    }
     let method = request["method"].as_str();
-    let patience = if method == Some("tools/call") { CALL_PATIENCE } else { HANDSHAKE_PATIENCE };
+    let is_call = method == Some("tools/call");
+    let patience = if is_call { CALL_PATIENCE } else { HANDSHAKE_PATIENCE };
     // Read each time: the device may be enrolled, or enrolled anew, while an agent runs.
-    let client = Enrollment::load()?.client()?.with_patience(patience).called_by(caller);
+    let client = Enrollment::load_in(scope)?.client()?.with_patience(patience);
+    let client = client.called_by(gate::nameable(caller.filter(|_| is_call), scope));
 
     let headers = [
         ("content-type", Some("application/json")),
@@ -65,5 +73,5 @@ pub fn forward(
             rookery_protocol::text::one_line(&text, 200)
         ))
     };
-    Err(serde_json::from_slice(&body).unwrap_or_else(|_| odd()))
+    Err(client.refusal(&body).unwrap_or_else(odd))
 }

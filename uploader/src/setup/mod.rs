@@ -4,7 +4,7 @@ mod bundle;
 mod duplicates;
 mod harness;
 mod launcher;
-mod program;
+pub mod program;
 mod service;
 mod settings;
 

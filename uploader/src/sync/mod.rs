@@ -13,7 +13,7 @@ use std::sync::mpsc;
 
 use indicatif::ProgressBar;
 use rookery_protocol::sync::{HeldSources, Position, Receipt, SourceKeys};
-use rookery_protocol::{Code, Problem};
+use rookery_protocol::{Code, Problem, ServerScope};
 
 pub use files::STILL;
 pub use ledger::Ledger;
@@ -39,14 +39,15 @@ pub enum Fate {
         bytes: Option<u64>,
         is_done: bool,
     },
-    Withheld,
+    /// It belongs to this other scope, or to none.
+    Withheld(Option<ServerScope>),
     Failed(Problem),
 }
 
 pub struct Syncer {
     client: Client,
     pub ledger: Ledger,
-    gate: Gate,
+    pub gate: Gate,
     key: [u8; 32],
     bookmarks: Bookmarks,
 }
@@ -54,10 +55,12 @@ pub struct Syncer {
 impl Syncer {
     pub fn new(enrollment: &Enrollment, client: Client) -> Result<Self> {
         let key = blake3::derive_key("rookery sync proof", enrollment.proof_key.as_bytes());
+        let mut gate = Gate::new(enrollment);
+        gate.recall();
         Ok(Self {
             client,
             ledger: Ledger::open(enrollment)?,
-            gate: Gate::default(),
+            gate,
             key,
             bookmarks: Bookmarks::default(),
         })
@@ -148,13 +151,13 @@ impl Syncer {
                     let detail = format!("{} was refused: {}", path.display(), problem.detail);
                     Fate::Failed(Problem { detail, ..problem })
                 }
-                (Some(Receipt::Withheld), _) => Fate::Withheld,
-                (_, Err(Stopped::Withheld)) => {
+                (Some(Receipt::Withheld), _) => Fate::Withheld(None),
+                (_, Err(Stopped::Withheld(other))) => {
                     let shipped = self.ledger.position(key).unwrap_or_default();
                     let has_gone_on =
                         shipped.generation > 0 && shipped.length != found.snapshot.size;
                     strayed.extend(has_gone_on.then(|| key.to_owned()));
-                    Fate::Withheld
+                    Fate::Withheld(other)
                 }
                 (_, Err(Stopped::Io(error))) if error.kind() == ErrorKind::NotFound => {
                     Fate::Shipped { bytes: None, is_done: true }

@@ -9,13 +9,13 @@ pub mod reading;
 pub mod sessions;
 
 use rookery_protocol::answer::MessageFacts;
-use rookery_protocol::{Problem, text};
+use rookery_protocol::{Problem, ServerScope, text};
 
 use crate::paging;
 
 const DEFAULT_BYTES: u32 = 10_000;
-/// Kept free for the line that names the next page.
-const FOOTER_BYTES: usize = 160;
+/// Kept free for the lines that name the scope and the next page.
+const FOOTER_BYTES: usize = 175;
 
 /// How the reader makes a call, so that a cut can name the one that continues it.
 #[derive(Clone, Copy)]
@@ -27,22 +27,24 @@ pub enum Door {
 #[derive(Clone, Copy)]
 pub struct Style {
     door: Door,
+    scope: ServerScope,
     max_bytes: usize,
 }
 
 impl Style {
-    pub fn new(door: Door, max_bytes: Option<u32>) -> Result<Self, Problem> {
+    pub fn new(door: Door, scope: ServerScope, max_bytes: Option<u32>) -> Result<Self, Problem> {
         let max_bytes =
             paging::within("max_bytes", max_bytes.unwrap_or(DEFAULT_BYTES), 2_000..=10_000_000)?;
-        Ok(Self { door, max_bytes: max_bytes as usize })
+        Ok(Self { door, scope, max_bytes: max_bytes as usize })
     }
 
     fn read_call(self, address: &str, cursor: Option<&str>) -> String {
         let cursor =
             cursor.map(|cursor| format!(" {}", self.cursor_argument(cursor))).unwrap_or_default();
+        let if_local = |argument| if self.scope == ServerScope::Local { argument } else { "" };
         match self.door {
-            Door::Cli => format!("rookery read {address}{cursor}"),
-            Door::Mcp => format!("read address=\"{address}\"{cursor}"),
+            Door::Cli => format!("rookery read {address}{}{cursor}", if_local(" --local")),
+            Door::Mcp => format!("read address=\"{address}\"{}{cursor}", if_local(" local=true")),
         }
     }
 
@@ -109,6 +111,7 @@ impl Sheet {
     }
 
     fn finish(mut self, next: Option<&str>) -> String {
+        self.text += &format!("scope: {}\n", self.style.scope);
         if let Some(cursor) = next {
             self.text += &format!("more: repeat with {}\n", self.style.cursor_argument(cursor));
         }

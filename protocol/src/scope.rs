@@ -1,0 +1,13 @@
+//! Which of a device's two servers a request, an answer or an error belongs to.
+
+/// Request header: the scope that the device keeps this server for. Without it, `team`.
+pub const SCOPE_HEADER: &str = "rookery-scope";
+
+crate::names::named_enum! {
+    ServerScope as "scope" {
+        /// The server of the device's first enrollment.
+        Team = "team",
+        /// The personal server on loopback, which alone gets `local` sessions.
+        Local = "local",
+    }
+}

@@ -1,0 +1,53 @@
+//! The organization's policy, and the device's copy of it. The local scope goes by the copy, so
+//! that it neither waits for the team's server nor tells it when a `local` session is written.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rookery_protocol::policy::{CurrentPolicy, Policy};
+
+use crate::client::Client;
+use crate::enrollment::Enrollment;
+use crate::{Result, home};
+
+/// How long other work waits for the team's server to state its policy.
+pub const PATIENCE: Duration = Duration::from_secs(2);
+
+fn path(team: &Enrollment) -> Result<PathBuf> {
+    team.state_file("policy.json")
+}
+
+fn copy(team: &Enrollment) -> Option<Policy> {
+    home::read_json(&path(team).ok()?, "").ok()?
+}
+
+/// A sandbox may have nowhere to write, and then does without.
+pub fn keep(team: &Enrollment, policy: &Policy) {
+    if copy(team).as_ref() != Some(policy) {
+        let json = serde_json::to_vec(policy).unwrap_or_default();
+        let _ = path(team).and_then(|path| home::write_private(&path, &json));
+    }
+}
+
+pub(super) fn ask(client: &Client) -> Result<Policy> {
+    client.get("/v1/policy").map(|CurrentPolicy { policy, .. }| policy)
+}
+
+pub(super) fn fetch(team: &Enrollment, client: &Client) -> Result<Policy> {
+    ask(client).inspect(|policy| keep(team, policy))
+}
+
+fn fetch_within(team: &Enrollment, patience: Duration) -> Result<Policy> {
+    fetch(team, &team.client()?.with_patience(patience))
+}
+
+/// Brings the copy up to date if the team's server answers in time.
+pub fn catch_up(patience: Duration) {
+    let _ = Enrollment::load().and_then(|team| fetch_within(&team, patience));
+}
+
+/// The copy. The server is asked only when there is none.
+pub fn last_known() -> Result<Policy> {
+    let team = Enrollment::load()?;
+    copy(&team).map_or_else(|| fetch_within(&team, PATIENCE), Ok)
+}

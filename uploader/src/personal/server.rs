@@ -1,0 +1,162 @@
+//! Running `rookery-server` on the personal data folder.
+
+use std::fs::File;
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rookery_protocol::{Code, Problem, ServerScope, text};
+use serde::{Deserialize, Serialize};
+use ureq::http::Method;
+
+use super::folder;
+use crate::client::Client;
+use crate::setup::program::{is_executable, on_path};
+use crate::{Result, home, io_problem};
+
+const PROGRAM: &str = "rookery-server";
+/// Below the ports that systems hand out by themselves, so that it is still free after a reboot.
+const PORTS: std::ops::Range<u16> = 27_000..32_000;
+const START_PATIENCE: Duration = Duration::from_secs(300);
+
+/// How the server was started. A service has neither this shell's `PATH` nor its variables.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    pub(super) program: PathBuf,
+    /// `ROOKERY_PG_BIN`.
+    pub(super) postgres: Option<PathBuf>,
+    /// The folder on `PATH` that has PostgreSQL's programs.
+    pub(super) path_entry: Option<PathBuf>,
+    /// By `rookery local down`, so nothing starts it unasked.
+    pub is_stopped: bool,
+}
+
+fn data() -> Result<PathBuf> {
+    Ok(folder()?.join("server"))
+}
+
+/// A server holds this lock for as long as it lives.
+pub fn is_running() -> Result<bool> {
+    Ok(File::open(data()?.join("server.pid")).is_ok_and(|file| file.try_lock().is_err()))
+}
+
+impl Launch {
+    pub(super) fn find(known: Option<&Self>) -> Result<Self> {
+        let beside = std::env::current_exe().ok().map(|own| own.with_file_name(PROGRAM));
+        let places = [beside, on_path(PROGRAM.as_ref()), known.map(|it| it.program.clone())];
+        let program =
+            places.into_iter().flatten().find(|it| is_executable(it)).ok_or_else(|| {
+                let detail = format!("`{PROGRAM}` is neither beside `rookery` nor on PATH");
+                Code::BadConfiguration.because(detail, "install it in either place")
+            })?;
+        let postgres = home::variable("ROOKERY_PG_BIN")
+            .and_then(|it| std::path::absolute(it).ok())
+            .or_else(|| known?.postgres.clone().filter(|it| it.is_dir()));
+        let folder = || Some(on_path("initdb".as_ref())?.parent()?.into());
+        let path_entry = folder().or_else(|| known?.path_entry.clone());
+        Ok(Self { program, postgres, path_entry, is_stopped: false })
+    }
+
+    /// With no inherited setting, such as `DATABASE_URL`, that could lead off this machine.
+    fn command(&self, arguments: &[&str]) -> Result<Command> {
+        let mut command = Command::new(&self.program);
+        command
+            .args(arguments)
+            .arg("--data")
+            .arg(std::path::absolute(data()?).map_err(io_problem("find", &data()?))?);
+        command.env_clear().envs(self.path_entry.iter().map(|it| ("PATH", it)));
+        command.envs(self.postgres.iter().map(|it| ("ROOKERY_PG_BIN", it))).current_dir("/");
+        Ok(command)
+    }
+
+    /// Gives what the command prints.
+    pub(super) fn run(&self, arguments: &[&str], input: &str) -> Result<Vec<u8>> {
+        let mut command = self.command(arguments)?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let output = command.spawn().and_then(|mut child| {
+            // If it ends without reading, its own error says more.
+            let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+            child.wait_with_output()
+        });
+        let output = output.map_err(io_problem("run", &self.program))?;
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(failure("failed", &output.stderr))
+        }
+    }
+
+    pub(super) fn stop(&self) -> Result<()> {
+        if is_running()? { self.run(&["down"], "").map(drop) } else { Ok(()) }
+    }
+
+    /// Returns its URL once it is ready: the known one, unless something else has taken that port.
+    pub(super) fn start(&self, known: Option<&str>) -> Result<String> {
+        if let (Some(url), true) = (known, is_running()?)
+            && is_ready(url)
+        {
+            return Ok(url.into());
+        }
+        self.stop()?;
+        let address = free_address(known)?.to_string();
+        let (url, path) = (format!("http://{address}"), folder()?.join("server.log"));
+        let _ = std::fs::rename(&path, path.with_extension("log.old"));
+        let log = File::create(&path).map_err(io_problem("write", &path))?;
+        let mut up = self.command(&["up", "--listen", &address])?;
+        // A group of its own keeps it out of reach of this terminal's Ctrl-C.
+        up.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).process_group(0);
+        let mut child = up.spawn().map_err(io_problem("run", &self.program))?;
+        let has_started = becomes_ready(&mut child, &url);
+        std::thread::spawn(move || child.wait());
+        match has_started {
+            true => Ok(url),
+            false => Err(failure("did not start", &std::fs::read(&path).unwrap_or_default())),
+        }
+    }
+}
+
+fn is_ready(url: &str) -> bool {
+    Client::in_scope(ServerScope::Local, url, None)
+        .and_then(|it| {
+            it.with_patience(Duration::from_secs(5)).send(Method::GET, "/readyz", &[], ())
+        })
+        .is_ok_and(|response| response.status().is_success())
+}
+
+fn becomes_ready(child: &mut Child, url: &str) -> bool {
+    let deadline = Instant::now() + START_PATIENCE;
+    while Instant::now() < deadline && matches!(child.try_wait(), Ok(None)) {
+        if is_ready(url) {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    false
+}
+
+fn free_address(known: Option<&str>) -> Result<SocketAddr> {
+    let known = known.and_then(|url| url.strip_prefix("http://")?.parse::<SocketAddr>().ok());
+    // From anywhere in the range, so that two people on one machine seldom want the same.
+    let first = uuid::Uuid::new_v4().as_fields().0 as usize % PORTS.len();
+    let ports = known.map(|it| it.port()).into_iter().chain(PORTS.skip(first)).chain(PORTS);
+    let mut addresses = ports.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+    addresses.find(|address| TcpListener::bind(address).is_ok()).ok_or_else(|| {
+        Code::Unavailable
+            .because("no port on 127.0.0.1 can be listened on", "run this outside any sandbox")
+    })
+}
+
+/// Passes on the server's own error and hint.
+fn failure(what: &str, said: &[u8]) -> Problem {
+    let said = String::from_utf8_lossy(said);
+    let after = |label| said.lines().rev().find_map(|line| line.strip_prefix(label));
+    let cause = after("error: ").or(said.lines().last()).unwrap_or("it said nothing");
+    let log = format!("see server.log in {}", folder().unwrap_or_default().display());
+    // A personal server takes no `DATABASE_URL`.
+    let hint = after("hint: ").map_or(log, |hint| hint.replace(", or set DATABASE_URL", ""));
+    Code::Unavailable
+        .because(format!("the personal server {what}: {}", text::one_line(cause, 500)), hint)
+}
