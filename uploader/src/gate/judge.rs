@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 
 use rookery_protocol::policy::Policy;
+use rookery_protocol::redact::Redactor;
 use rookery_protocol::rules::{Mode, Rules, Verdict};
 use rookery_protocol::sync::{Place, Source};
 use rookery_protocol::{Agent, Code, SourceRole};
@@ -17,6 +18,8 @@ use crate::{Result, git, home};
 pub struct Judge {
     pub own: Rules,
     org: Rules,
+    /// With the organization's patterns and allowlist.
+    pub(super) redactor: Redactor,
     pub home: String,
     places: HashMap<String, Place>,
     /// Looked for only when a rule makes a relative matter.
@@ -44,15 +47,17 @@ impl Judge {
     pub(super) fn by(policy: impl FnOnce() -> Result<Policy>) -> Result<Self> {
         let home = home::user_home()?.to_string_lossy().into_owned();
         let own = rules::load()?;
-        let org = policy()?.rules(&home).map_err(|error| {
-            Code::BadConfiguration.because(
-                format!("the organization's policy cannot be read: {error}"),
-                "upgrade `rookery`",
-            )
-        })?;
+        let unreadable = |why: String| {
+            let detail = format!("the organization's policy cannot be read: {why}");
+            Code::BadConfiguration.because(detail, "upgrade `rookery`")
+        };
+        let policy = policy()?;
+        let org = policy.rules(&home).map_err(|error| unreadable(error.to_string()))?;
+        let redactor = policy.redactor().map_err(unreadable)?;
         Ok(Self {
             own,
             org,
+            redactor,
             home,
             places: HashMap::new(),
             transcripts: HashMap::new(),

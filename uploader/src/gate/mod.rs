@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use rookery_protocol::limits::{MAX_PATH_BYTES, MAX_PLACES};
 use rookery_protocol::presence::{Presence, Sighting};
-use rookery_protocol::redact::{Syntax, redact};
+use rookery_protocol::redact::Redactor;
 use rookery_protocol::rules::Mode;
 use rookery_protocol::sync::{Append, Place, Position, Source};
 use rookery_protocol::{Code, ServerScope, SourceRole, directories, text};
@@ -151,16 +151,18 @@ impl Gate {
             }
         }
         passes(judge, &places, scope)?;
-        let (private, home) = (judge.is_kept_private(&places), Some(redacted(&judge.home)));
-        redact(&mut window, source.role.syntax());
+        let (private, redactor) = (judge.is_kept_private(&places), &judge.redactor);
+        let home = Some(redacted(redactor, &judge.home));
+        redactor.redact(&mut window, source.role.syntax());
+        let source = Source { path: redacted(redactor, &source.path), ..source.clone() };
+        let places =
+            places.into_iter().take(MAX_PLACES).map(|it| redacted_place(redactor, it)).collect();
         let compressor = match &mut self.compressor {
             Some(compressor) => compressor,
             unmade => unmade.insert(zstd::bulk::Compressor::new(COMPRESSION_LEVEL)?),
         };
         compressor.include_checksum(true)?;
         let frame = compressor.compress(&window[body])?;
-        let source = Source { path: redacted(&source.path), ..source.clone() };
-        let places = places.into_iter().take(MAX_PLACES).map(redacted_place).collect();
         let (modified_at, frame_bytes) = (snapshot.modified_at, frame.len() as u32);
         Ok(Cleared(
             Append { source, from, to, modified_at, places, home, private, frame_bytes },
@@ -190,7 +192,7 @@ impl Gate {
             presence,
             observed_at: event.at,
             private: judge.is_kept_private(&places),
-            place: places.into_iter().next().map(redacted_place),
+            place: places.into_iter().next().map(|it| redacted_place(&judge.redactor, it)),
             valid_for_seconds,
         })
     }
@@ -203,21 +205,22 @@ fn passes(judge: &Judge, places: &[Place], scope: ServerScope) -> Result<(), Sto
     }
 }
 
-fn redacted_place(Place { directory, resolved, worktree, checkout, remote }: Place) -> Place {
+fn redacted_place(redactor: &Redactor, place: Place) -> Place {
+    let Place { directory, resolved, worktree, checkout, remote } = place;
+    let redacted = |name: &str| redacted(redactor, name);
     let [resolved, worktree, checkout, remote] =
         [resolved, worktree, checkout, remote].map(|it| it.as_deref().map(redacted));
     Place { directory: redacted(&directory), resolved, worktree, checkout, remote }
 }
 
 /// Redacts before it cuts, since half a secret is not recognized.
-fn redacted(name: &str) -> String {
-    let mut bytes = name.as_bytes().to_vec();
-    redact(&mut bytes, Syntax::Text);
-    text::prefix(&String::from_utf8_lossy(&bytes), MAX_PATH_BYTES).into()
+fn redacted(redactor: &Redactor, name: &str) -> String {
+    text::prefix(&redactor.redact_text(name), MAX_PATH_BYTES).into()
 }
 
 /// What a `--repo` value may say to the server: a local folder becomes its repository's name.
 pub fn repo_name(given: &str) -> String {
+    let redacted = |name: &str| redacted(&Redactor::default(), name);
     let expanded =
         given.strip_prefix("~/").and_then(|rest| Some(crate::home::variable("HOME")?.join(rest)));
     let path = expanded.unwrap_or_else(|| given.into());
