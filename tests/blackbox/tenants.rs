@@ -73,7 +73,10 @@ fn row_level_security_binds_every_table_with_content() {
     server.org("globex");
     let unforced = "select string_agg(relname, ' ' order by relname) from pg_class
         where relkind = 'r' and relnamespace = 'public'::regnamespace and not (relrowsecurity and relforcerowsecurity)";
-    assert_eq!(server.sql(unforced), "_sqlx_migrations erasures instance jobs orgs throttles");
+    assert_eq!(
+        server.sql(unforced),
+        "_sqlx_migrations acme erasures instance jobs orgs redactions throttles"
+    );
     let owners = "select distinct rolname, rolsuper, rolbypassrls from pg_tables join pg_roles on rolname = tableowner where schemaname = 'public'";
     assert_eq!(server.sql(owners), "rookery_tenant|f|f");
 

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use rookery_protocol::answer::{Message, Reading};
 use rookery_protocol::limits::MAX_CONTEXT;
 use rookery_protocol::query::ReadRequest;
-use rookery_protocol::{Code, Kind, Problem, text};
+use rookery_protocol::{Code, Kind, text};
 use rookery_transcript::Effect;
 use rookery_transcript::block::Entry;
 use serde::{Deserialize, Serialize};
 
+use super::address::Address;
 use super::messages::Messages;
 use super::render::{self, Style};
 use super::{Answer, Asker, address, catalog, message_facts, names};
@@ -59,7 +60,8 @@ pub struct Read {
 }
 
 pub async fn read(app: &App, asker: &Asker, request: &ReadRequest) -> Result<Read> {
-    let (name, number, line) = parse_address(&request.address)?;
+    let Address { session: name, number, lines } = Address::parse(&request.address)?;
+    let line = lines.map_or(1, |(first, _)| first);
     let bookmark: Option<Bookmark> = List::Read.position(request.cursor.as_deref())?;
     let limit = paging::limit(request.limit, if request.outline { 200 } else { 20 })?;
     let count = |name, asked: Option<u32>| {
@@ -261,21 +263,6 @@ async fn parsing_warning(tx: &mut TenantTx, session: SessionId) -> Result<Option
         true => "incomplete: this session is quarantined, so messages may be missing; `raw` has its bytes".into(),
         false => "incomplete: this session waits to be parsed, so messages may be missing".into(),
     }))
-}
-
-/// `SESSION`, `SESSION/N` or `SESSION/N:LINE`.
-fn parse_address(given: &str) -> Result<(&str, Option<u32>, usize), Problem> {
-    let given = given.trim().trim_matches(['`', '"', '\'']).trim_end_matches([':', '/']);
-    let Some((session, rest)) = given.rsplit_once('/') else { return Ok((given, None, 1)) };
-    let (number, line) = rest.split_once(':').unwrap_or((rest, "1"));
-    let first_line = line.split('-').next().unwrap_or(line);
-    match (number.parse(), first_line.parse()) {
-        (Ok(number), Ok(line)) => Ok((session, Some(number), line)),
-        _ => Err(Code::BadRequest.because(
-            format!("`{}` is no address", text::one_line(given, 80)),
-            "write SESSION, SESSION/N or SESSION/N:LINE, as `grep` and `search` print them",
-        )),
-    }
 }
 
 impl Answer for Read {
