@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod answer;
+pub mod bus;
 pub mod directories;
 pub mod identity;
 pub mod limits;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::bus::control::ApproveMessages;
 use crate::identity::Visibility;
 use crate::redact::Redactor;
 use crate::rules::{Mode, Rule, RuleError, Rules};
@@ -31,6 +32,18 @@ pub struct Policy {
     pub redaction_patterns: Vec<String>,
     /// Regular expressions. What one of them matches whole is not masked.
     pub redaction_allowlist: Vec<String>,
+    /// No device's `approve_messages` is looser than this.
+    pub approve_messages_floor: ApproveMessages,
+    pub max_message_characters: u32,
+    /// For one session.
+    pub max_unread: u32,
+    /// From one sender to one device.
+    pub max_messages_per_minute: u32,
+    pub message_expiry_seconds: u32,
+    /// In one conversation, until a person restarts it.
+    pub max_replies: u32,
+    /// Between two sessions, in any conversations.
+    pub max_pair_messages_per_hour: u32,
 }
 
 /// Sessions in this repository are seen by these teams alone.
@@ -56,6 +69,13 @@ impl Default for Policy {
             retention_days: None,
             redaction_patterns: Vec::new(),
             redaction_allowlist: Vec::new(),
+            approve_messages_floor: ApproveMessages::Never,
+            max_message_characters: 16_384,
+            max_unread: 50,
+            max_messages_per_minute: 20,
+            message_expiry_seconds: 24 * 3600,
+            max_replies: 8,
+            max_pair_messages_per_hour: 60,
         }
     }
 }

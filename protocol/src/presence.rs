@@ -33,6 +33,12 @@ pub struct Sighting {
     /// The person's own rules keep the session to themselves.
     #[serde(default)]
     pub private: bool,
+    /// Its device can start a turn in it while it is idle.
+    #[serde(default)]
+    pub can_wake: bool,
+    /// It runs at its vendor, and its device only pushes messages to it.
+    #[serde(default)]
+    pub cloud: bool,
     /// Unless it is repeated by then, the session's presence is unknown, which is not ended.
     pub valid_for_seconds: u32,
 }

@@ -24,6 +24,14 @@ named_enum! {
         Ambiguous = "ambiguous",
         Conflict = "conflict",
         PasswordRequired = "password_required",
+        /// The server does not know the calling session as one of this device's.
+        UnknownCaller = "unknown_caller",
+        /// A rule keeps the calling session from the team's server.
+        Withheld = "withheld",
+        RecipientFull = "recipient_full",
+        ConversationStopped = "conversation_stopped",
+        /// The wait would close a cycle.
+        Deadlock = "deadlock",
         Unavailable = "unavailable",
         Internal = "internal",
         /// The device has no enrollment.
@@ -44,7 +52,11 @@ impl Code {
         match self {
             Self::BadRequest | Self::BadPattern | Self::BadCursor | Self::PasswordRequired => 400,
             Self::Unauthorized | Self::Revoked | Self::NotEnrolled => 401,
-            Self::Forbidden | Self::QuotaExceeded => 403,
+            Self::Forbidden | Self::QuotaExceeded | Self::Withheld => 403,
+            Self::UnknownCaller
+            | Self::RecipientFull
+            | Self::ConversationStopped
+            | Self::Deadlock => 409,
             Self::PreconditionFailed => 412,
             Self::NotFound => 404,
             Self::MethodNotAllowed => 405,

@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::archive::Objects;
 use crate::audit::Reads;
+use crate::bus::hub::Hub;
 use crate::db::Db;
 use crate::identity::enrollment::Address;
 use crate::identity::tokens::SigningKey;
@@ -28,6 +29,7 @@ pub struct Shared {
     pub upload_checks: Semaphore,
     pub policy_changed: watch::Sender<()>,
     pub erasure_wanted: Notify,
+    pub hub: Hub,
     pub reads: Reads,
     pub signing_key: SigningKey,
     pub address: Address,

@@ -27,6 +27,7 @@ id! {
     SessionId(i64);
     SourceId(i64);
     BlockId(i64);
+    MailSeq(i64);
 }
 
 impl From<SessionId> for rookery_index::SessionKey {
@@ -57,9 +58,16 @@ pub fn random<const N: usize>() -> Result<[u8; N]> {
 /// start of a harness's id.
 pub fn short_session_id() -> Result<String> {
     const FIRST: &[u8; 16] = b"ghjkmnpqrstvwxyz";
-    const REST: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-    let [first, rest @ ..] = random::<7>()?;
-    let rest = rest.map(|byte| REST[usize::from(byte) % REST.len()]);
-    let first = FIRST[usize::from(first) % FIRST.len()];
+    let [first] = random()?;
+    spelled::<6>(FIRST[usize::from(first) % FIRST.len()])
+}
+
+pub fn message_id() -> Result<String> {
+    spelled::<10>(b'm')
+}
+
+fn spelled<const N: usize>(first: u8) -> Result<String> {
+    const DIGITS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+    let rest = random::<N>()?.map(|byte| DIGITS[usize::from(byte) % DIGITS.len()]);
     Ok([first].into_iter().chain(rest).map(char::from).collect())
 }

@@ -4,6 +4,7 @@ mod api;
 mod app;
 mod archive;
 mod audit;
+mod bus;
 mod commands;
 mod db;
 mod erasure;

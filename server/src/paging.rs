@@ -18,6 +18,9 @@ pub enum List {
     Diagnostics = b'd',
     Quarantine = b'q',
     Audit = b'a',
+    Inbox = b'i',
+    Log = b'l',
+    Peers = b'p',
 }
 
 impl List {

@@ -5,9 +5,11 @@ use rookery_protocol::limits::MAX_APPENDS;
 use rookery_protocol::presence::{Presence, Sighting, Sightings, is_id};
 
 use crate::archive::register;
+use crate::bus::offers;
 use crate::db::{Db, TenantTx, Time};
 use crate::error::Result;
 use crate::identity::Device;
+use crate::ids::SessionId;
 use crate::masks::Masks;
 use crate::policy::{self, standing};
 use rookery_protocol::identity::Visibility;
@@ -26,29 +28,41 @@ pub async fn report(db: &Db, device: Device, Sightings { sessions }: Sightings) 
     // One session at a time, so that this never holds one row while it waits for another.
     for sighting in sessions {
         let mut tx = db.begin(device.org).await?;
-        if record(&mut tx, device, sighting).await? != Visibility::Hidden {
-            tx.commit().await?;
+        let Some(session) = record(&mut tx, device, sighting).await? else { continue };
+        let has_mail = offers::are_due(&mut tx, device.owner, session).await?;
+        tx.commit().await?;
+        if has_mail {
+            offers::renew(db, device.org, device.owner).await?;
         }
     }
     Ok(())
 }
 
-async fn record(tx: &mut TenantTx, device: Device, mut sighting: Sighting) -> Result<Visibility> {
+/// `None` if policy hides it.
+async fn record(
+    tx: &mut TenantTx,
+    device: Device,
+    mut sighting: Sighting,
+) -> Result<Option<SessionId>> {
     let policy = policy::hold(tx).await?.policy;
     let masks = Masks::of(tx, &policy).await?;
     sighting.place.iter_mut().for_each(|place| masks.apply_to_place(place));
     let session = register::session(tx, device, sighting.agent, &sighting.session_id, None).await?;
-    let keep = sqlx::query("update sessions set kept_private = kept_private or $2 where id = $1");
+    let keep = sqlx::query(
+        "update sessions set kept_private = kept_private or $2, strayed = false
+         where id = $1 and (strayed or ($2 and not kept_private))",
+    );
     keep.bind(session).bind(sighting.private).execute(tx.conn()).await?;
     register::places(tx, session, sighting.place.as_slice()).await?;
     let place = sighting.place.as_ref();
     // Until it has a transcript, a session is listed only while it runs.
     sqlx::query(
         "with newer as (
-             insert into presences as p (session_id, device_id, presence, observed_at, expires_at)
-             values ($1, $2, $3, $4, now() + make_interval(secs => $5))
+             insert into presences as p (session_id, device_id, presence, observed_at, expires_at, can_wake, is_cloud)
+             values ($1, $2, $3, $4, now() + make_interval(secs => $5), $9, $10)
              on conflict (session_id) do update set
-                 device_id = $2, presence = $3, observed_at = $4, expires_at = excluded.expires_at
+                 device_id = $2, presence = $3, observed_at = $4, expires_at = excluded.expires_at,
+                 can_wake = $9, is_cloud = $10, reported_at = now()
              where case when p.device_id = $2 then p.observed_at <= $4 or p.observed_at > now() + interval '1 minute'
                         else not $6 or p.expires_at < now() end
              returning session_id
@@ -65,7 +79,9 @@ async fn record(tx: &mut TenantTx, device: Device, mut sighting: Sighting) -> Re
     .bind(sighting.presence == Presence::Ended)
     .bind(place.map(|it| &it.directory))
     .bind(place.and_then(|it| it.remote.as_ref().or(it.checkout.as_ref())))
+.bind(sighting.can_wake).bind(sighting.cloud)
     .execute(tx.conn())
     .await?;
-    Ok(standing::settle(tx, &policy, session).await?.visibility)
+    let standing = standing::settle(tx, &policy, session).await?;
+    Ok((standing.visibility != Visibility::Hidden).then_some(session))
 }

@@ -20,17 +20,24 @@ fn stated() -> Option<CallingSession> {
     CallingSession::parse(&variable("ROOKERY_SESSION")?)
 }
 
+/// The variables that each harness sets in its shell.
+pub const MARKS: [(Agent, &str); 5] = [
+    (Agent::Claude, "CLAUDE_CODE_SESSION_ID"),
+    (Agent::Codex, "CODEX_THREAD_ID"),
+    (Agent::Opencode, "OPENCODE_PID"),
+    (Agent::Opencode, "ROOKERY_OPENCODE_SESSION"),
+    (Agent::Gemini, "GEMINI_CLI"),
+];
+
+/// Whether an agent runs this command, even one whose session is unknown.
+pub fn is_agent() -> bool {
+    MARKS.iter().map(|mark| mark.1).chain(["ROOKERY_SESSION"]).any(|name| variable(name).is_some())
+}
+
 /// For a command that an agent runs in its shell.
 pub fn of_shell() -> Option<CallingSession> {
-    let marks = [
-        (Agent::Claude, "CLAUDE_CODE_SESSION_ID"),
-        (Agent::Codex, "CODEX_THREAD_ID"),
-        (Agent::Opencode, "OPENCODE_PID"),
-        (Agent::Opencode, "ROOKERY_OPENCODE_SESSION"),
-        (Agent::Gemini, "GEMINI_CLI"),
-    ];
     let mut marked: Vec<Agent> =
-        marks.into_iter().filter(|(_, name)| variable(name).is_some()).map(|it| it.0).collect();
+        MARKS.into_iter().filter(|(_, name)| variable(name).is_some()).map(|it| it.0).collect();
     marked.dedup();
     let agent = match marked[..] {
         [] => None,

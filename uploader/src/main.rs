@@ -14,6 +14,7 @@ mod hook;
 mod mcp;
 mod personal;
 mod process;
+mod sending;
 mod setup;
 mod sync;
 mod terminal;

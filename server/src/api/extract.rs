@@ -4,6 +4,7 @@ use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, Request};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use bytes::Bytes;
+use rookery_protocol::identity::Scope;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use rookery_protocol::presence::{CALLER_HEADER, CallingSession};
 use rookery_protocol::query::AFTER_HEADER;
@@ -13,7 +14,9 @@ use serde::de::DeserializeOwned;
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::identity::throttle::Budget;
-use crate::identity::{Admin, Caller, Device, LoggedIn, Person, authenticate};
+use crate::identity::{
+    Admin, Caller, Correspondent, Device, Human, LoggedIn, Person, authenticate,
+};
 use crate::retrieval::Asker;
 
 const SEE_SPEC: &str = "/openapi.json describes the request";
@@ -53,6 +56,8 @@ power! {
     Admin by admin;
     LoggedIn by logged_in;
     Person by person;
+    Human by human;
+    Correspondent by correspondent;
     Device by device;
 }
 
@@ -60,13 +65,19 @@ impl FromRequestParts<App> for Asker {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let after =
-            parts.headers.get(AFTER_HEADER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let caller = Caller::from_request_parts(parts, app).await?;
-        caller.require(rookery_protocol::identity::Scope::Read)?;
-        let scope = parts.headers.get(SCOPE_HEADER).and_then(|it| it.to_str().ok()?.parse().ok());
-        Ok(Self { caller, after: after.unwrap_or(0), scope: scope.unwrap_or(ServerScope::Team) })
+        let asker = any_asker(parts, app).await?;
+        asker.caller.require(Scope::Read)?;
+        Ok(asker)
     }
+}
+
+/// Whatever its credential's scopes.
+pub async fn any_asker(parts: &mut Parts, app: &App) -> Result<Asker> {
+    let caller = Caller::from_request_parts(parts, app).await?;
+    let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
+    let after = header(AFTER_HEADER).and_then(|it| it.parse().ok()).unwrap_or(0);
+    let scope = header(SCOPE_HEADER).and_then(|it| it.parse().ok()).unwrap_or(ServerScope::Team);
+    Ok(Asker { caller, after, scope })
 }
 
 /// What the calling address may still spend on wrong guesses.

@@ -1,6 +1,8 @@
 //! The REST door. A handler unpacks, calls the function that does the job, and packs.
 
 mod admin;
+mod approvals;
+mod bus;
 mod erasure;
 mod extract;
 mod identity;
@@ -21,6 +23,7 @@ use utoipa::openapi::{Info, OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use self::extract::any_asker;
 use crate::app::App;
 
 fn routes() -> OpenApiRouter<App> {
@@ -72,6 +75,23 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(masks::mask_value))
         .routes(routes!(masks::mask_patterns))
         .routes(routes!(masks::redaction_state))
+        .routes(routes!(bus::peers))
+        .routes(routes!(bus::name_session))
+        .routes(routes!(bus::send))
+        .routes(routes!(bus::inbox))
+        .routes(routes!(bus::message_log))
+        .routes(routes!(bus::cancel))
+        .routes(routes!(bus::poll))
+        .routes(routes!(bus::lease))
+        .routes(routes!(bus::confirm))
+        .routes(routes!(bus::wake))
+        .routes(routes!(approvals::pending))
+        .routes(routes!(approvals::approve))
+        .routes(routes!(approvals::deny))
+        .routes(routes!(approvals::accept))
+        .routes(routes!(approvals::revoke_sender))
+        .routes(routes!(approvals::restart))
+        .routes(routes!(approvals::settings, approvals::change_settings))
         .routes(routes!(query::export))
         .routes(routes!(admin::audit_log))
         .routes(routes!(admin::invite))

@@ -126,7 +126,7 @@ async fn admit(
     }
     // A subagent that arrives after its parent was erased becomes a tombstone too.
     let lock_session = sqlx::query_as(
-        "update sessions s set kept_private = $2, erased_at = coalesce(erased_at, (
+        "update sessions s set kept_private = $2, strayed = false, erased_at = coalesce(erased_at, (
              select erased_at from sessions where native_id = s.within and owner_id = s.owner_id and agent = s.agent and within = ''
          )) where id = $1 returning erased_at is not null, stamp > 0 or created_at < now(),
              (select mask_counter from orgs where id = s.org_id)",

@@ -16,7 +16,7 @@ use crate::ids::{OrgId, random};
 use crate::network::Acme;
 use crate::queue::workers::{Holder, Workers};
 use crate::queue::{self, Reparse};
-use crate::{erasure, indexing, policy};
+use crate::{bus, erasure, indexing, policy};
 
 pub struct Background(JoinSet<()>);
 
@@ -50,6 +50,7 @@ impl Background {
         tasks.every(app, 1, "recording reads", |app| async move {
             app.reads.flush(&app.background_db).await
         });
+        tasks.every(app, 1, "tending messages", |app| async move { bus::upkeep::tend(&app).await });
         tasks.every(app, 0, "erasing", erase);
         tasks.every(app, 60, "compacting the archive", compact);
         tasks.every(app, 6 * 3600, "sweeping the archive", sweep);
@@ -112,7 +113,13 @@ async fn listen(app: &App, holder: Holder) -> Result<PgListener> {
     let mut listener = app.db.listener().await?;
     sqlx::query("select pg_advisory_lock($1)").bind(holder).execute(&mut listener).await?;
     listener
-        .listen_all([queue::CHANNEL, indexing::CHANNEL, policy::CHANNEL, erasure::CHANNEL])
+        .listen_all([
+            queue::CHANNEL,
+            indexing::CHANNEL,
+            policy::CHANNEL,
+            erasure::CHANNEL,
+            bus::CHANNEL,
+        ])
         .await?;
     Ok(listener)
 }
@@ -123,6 +130,7 @@ async fn relay(app: App, holder: Holder, mut listener: PgListener) {
         while let Ok(Some(notification)) = listener.try_recv().await {
             match (notification.channel(), notification.payload().parse()) {
                 (indexing::CHANNEL, Ok(org)) => app.indexes.nudge(OrgId(org)),
+                (bus::CHANNEL, Ok(id)) => app.hub.tell(id),
                 (policy::CHANNEL, _) => app.policy_changed.send_replace(()),
                 (erasure::CHANNEL, _) => app.erasure_wanted.notify_one(),
                 _ => app.jobs_changed.send_replace(()),
@@ -135,6 +143,7 @@ async fn relay(app: App, holder: Holder, mut listener: PgListener) {
                 break listener;
             }
         };
+        app.hub.tell_all();
     }
 }
 
@@ -156,6 +165,7 @@ async fn compact(app: App) -> Result<()> {
 
 async fn sweep(app: App) -> Result<()> {
     for org in orgs::all(&app.background_db).await? {
+        bus::upkeep::forget_old(&app.background_db, org).await?;
         tidy::sweep(&app.background_db, &app.objects, org).await?;
     }
     Ok(())

@@ -21,6 +21,7 @@ use super::storage::{Location, Storage, create_private_folder};
 use crate::app::{App, Shared};
 use crate::archive::Objects;
 use crate::audit::Reads;
+use crate::bus::hub::Hub;
 use crate::error::{Error, Result};
 use crate::identity::tokens::SigningKey;
 use crate::indexing::{Indexes, LANES};
@@ -79,6 +80,7 @@ impl Up {
             upload_checks: Semaphore::new(cores.min(4)),
             policy_changed: watch::Sender::new(()),
             erasure_wanted: Notify::new(),
+            hub: Hub::default(),
             reads: Reads::default(),
             signing_key: SigningKey::load(&storage.db).await?,
             address,

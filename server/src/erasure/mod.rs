@@ -14,8 +14,8 @@ use crate::db::{Db, TenantTx, storable};
 use crate::error::Result;
 use crate::identity::{Admin, Caller, Device, Person, users};
 use crate::ids::{OrgId, SessionId};
-use crate::policy;
 use crate::retrieval::names;
+use crate::{bus, policy};
 
 /// `NOTIFY` channel: there is an erasure to carry out.
 pub const CHANNEL: &str = "rookery_erasures";
@@ -117,7 +117,7 @@ async fn erase(mut tx: TenantTx, actor: Actor, tops: &[SessionId], why: &str) ->
     // Without its job, a parse under way has lost its lease and commits nothing.
     let entomb = sqlx::query_scalar(
         "with erased as (
-             update sessions set erased_at = now(), visibility = 'hidden', teams = '{}', title = null, intent = null,
+             update sessions set erased_at = now(), visibility = 'hidden', teams = '{}', name = null, title = null, intent = null,
                  cwd = null, repo = null, branches = '{}', tools = '{}', kinds = '{}', last_activity_at = null,
                  parser_version = null, awaits_output = false
              where id = any(session_tree($1)) and erased_at is null returning id
@@ -125,6 +125,7 @@ async fn erase(mut tx: TenantTx, actor: Actor, tops: &[SessionId], why: &str) ->
          select id from erased",
     );
     let sessions: Vec<SessionId> = entomb.bind(tops).fetch_all(tx.conn()).await?;
+    bus::upkeep::erase(&mut tx, &sessions).await?;
     let queue = sqlx::query_as(
         "insert into erasures (org_id, sessions, requested_by) values (current_org(), $1, $2)
          returning id, pg_notify($3, '')::text",

@@ -43,6 +43,32 @@ pub struct LoggedIn(pub Caller);
 /// A person, through their login or one of their enrolled devices.
 pub struct Person(pub Caller);
 
+/// A person, on a request that no session has made.
+pub struct Human(pub Caller);
+
+/// A person who has given their password with this very request.
+pub struct Confirmed(pub Caller);
+
+impl Confirmed {
+    pub fn wanted() -> Problem {
+        Code::PasswordRequired.because("this needs your password", "give it with the request")
+    }
+}
+
+/// Something that may send and receive messages.
+pub struct Correspondent {
+    pub caller: Caller,
+    pub device: Option<DeviceId>,
+    /// It has logged in, and speaks for no session.
+    pub is_person: bool,
+}
+
+impl Correspondent {
+    pub fn own_device(&self) -> Result<Device, Problem> {
+        self.caller.any_device()
+    }
+}
+
 /// Something that may upload.
 #[derive(Clone, Copy)]
 pub struct Device {
@@ -91,8 +117,24 @@ impl Caller {
             .ok_or_else(refusal)
     }
 
+    pub fn human(self) -> Result<Human, Problem> {
+        let Person(caller) = self.person()?;
+        let refusal =
+            || Code::Forbidden.because("this is for people only", "leave it to your person");
+        caller.session.is_none().then_some(Human(caller)).ok_or_else(refusal)
+    }
+
+    pub fn correspondent(self) -> Result<Correspondent, Problem> {
+        self.require(Scope::Bus)?;
+        let is_person = self.class == Class::Login && self.session.is_none();
+        Ok(Correspondent { device: self.device, is_person, caller: self })
+    }
+
     pub fn device(&self) -> Result<Device, Problem> {
-        self.require(Scope::Upload)?;
+        self.require(Scope::Upload).and_then(|()| self.any_device())
+    }
+
+    fn any_device(&self) -> Result<Device, Problem> {
         let device = self.device.map(|id| Device { org: self.org, owner: self.user, id });
         device.ok_or_else(|| {
             Code::Forbidden.because("only a device may do this", "enroll one with `rookery enroll`")

@@ -18,7 +18,7 @@ use rookery_protocol::limits::MAX_NAME_BYTES;
 use rookery_protocol::{Code, Problem};
 
 pub use authenticate::authenticate;
-pub use caller::{Admin, Caller, Device, LoggedIn, Person};
+pub use caller::{Admin, Caller, Confirmed, Correspondent, Device, Human, LoggedIn, Person};
 
 /// E-mail addresses compare without case or surrounding space.
 fn normal_email(given: &str) -> Result<String, Problem> {

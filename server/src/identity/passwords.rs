@@ -5,22 +5,41 @@ use rookery_protocol::admin::ResetToken;
 use rookery_protocol::identity::{EnrollToken, PasswordChange, PasswordReset};
 
 use super::secret::{Purpose, Secret};
-use super::{Admin, LoggedIn, hashing, users};
+use super::throttle::{Budget, guarded};
+use super::{Admin, Caller, Confirmed, LoggedIn, Person, hashing, users};
 use crate::app::App;
 use crate::audit::{Action, Actor};
 use crate::db::{Db, TenantTx};
 use crate::error::Result;
 use crate::ids::{CredentialId, OrgId, UserId};
 
+pub async fn confirm(
+    db: &Db,
+    Person(person): &Person,
+    password: Option<String>,
+) -> Result<Confirmed> {
+    check(db, person, password.ok_or_else(Confirmed::wanted)?)
+        .await
+        .map(|()| Confirmed(person.clone()))
+}
+
+/// Limited like a login, since a device's credential must not be a way to guess.
+async fn check(db: &Db, person: &Caller, password: String) -> Result<()> {
+    let attempt = async {
+        let hash =
+            sqlx::query_scalar("select password_hash from users where id = $1").bind(person.user);
+        let hash = hash.fetch_one(db.begin(person.org).await?.conn()).await?;
+        let wrong = || {
+            Code::Unauthorized
+                .because("the password is wrong", "try again, or ask an admin for a reset")
+        };
+        Ok(hashing::verify(password, hash).await?.then_some(()).ok_or_else(wrong)?)
+    };
+    guarded(db, &[Budget::of_account("", &person.user.to_string())], attempt).await
+}
+
 pub async fn change(db: &Db, LoggedIn(person): &LoggedIn, change: PasswordChange) -> Result<()> {
-    let current =
-        sqlx::query_scalar("select password_hash from users where id = $1").bind(person.user);
-    let current = current.fetch_one(db.begin(person.org).await?.conn()).await?;
-    if !hashing::verify(change.current, current).await? {
-        return Err(Code::BadRequest
-            .because("the current password is wrong", "try again, or ask an admin for a reset")
-            .into());
-    }
+    check(db, person, change.current).await?;
     let hash = hashing::hash(change.new).await?;
     let mut tx = db.begin(person.org).await?;
     store(&mut tx, person.user, &hash, Some(person.credential)).await?;

@@ -23,7 +23,12 @@ const STEP: Duration = Duration::from_secs(1);
 /// Every column of free text that is not derived from the archive. A feature that stores text
 /// lists it here, and passes new text through [`Masks`].
 const FREE_TEXT: &[(&str, &str)] = &[
+    ("acceptances", "repo"),
+    ("acceptances", "repo_pattern"),
     ("audit", "detail"),
+    ("mail", "body"),
+    ("mail", "key"),
+    ("sessions", "name"),
     ("devices", "name"),
     ("sources", "path"),
     ("sessions", "cwd"),
@@ -177,7 +182,11 @@ impl Job {
     }
 
     async fn mask_free_text(&mut self, tx: &mut TenantTx, masks: &Masks) -> Result<()> {
-        for (table, column) in FREE_TEXT.iter().filter(|_| !masks.values.is_empty()) {
+        for (table, column) in FREE_TEXT {
+            let is_prose = *column == "body";
+            if masks.values.is_empty() && !(is_prose && self.applies_patterns) {
+                continue;
+            }
             let all = format!(
                 "select distinct {column} from {table} where org_id = current_org() and {column} <> ''"
             );
@@ -185,7 +194,12 @@ impl Job {
                 sqlx::query_scalar(AssertSqlSafe(all)).fetch_all(tx.conn()).await?;
             for text in texts {
                 let mut masked = text.clone();
-                if masks.apply_to_name(&mut masked) > 0 {
+                let masks = if is_prose {
+                    masks.apply_to_text(&mut masked)
+                } else {
+                    masks.apply_to_name(&mut masked)
+                };
+                if masks > 0 {
                     let mend = format!(
                         "update {table} set {column} = $2 where org_id = current_org() and {column} = $1"
                     );

@@ -93,6 +93,10 @@ impl Masks {
         masks + if masks > 0 { self.mask_lines(bytes, syntax, session) } else { 0 }
     }
 
+    pub fn apply_to_text(&self, text: &mut String) -> usize {
+        as_bytes(text, |bytes| self.apply(bytes, Syntax::Text, None))
+    }
+
     /// For a path or a name, which policy must still be able to match.
     pub fn apply_to_name(&self, name: &mut String) -> usize {
         as_bytes(name, |bytes| self.mask_values(bytes, Syntax::Text))

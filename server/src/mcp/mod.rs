@@ -5,7 +5,7 @@ mod tools;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::middleware::{self, Next};
 use axum::response::Response;
@@ -17,8 +17,9 @@ use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rookery_protocol::identity::Scope;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
-use rookery_protocol::mcp::{INSTRUCTIONS, SERVER_NAME, TOOLS};
+use rookery_protocol::mcp::{INSTRUCTIONS, PROBLEM, SERVER_NAME, TOOLS};
 
 use crate::app::App;
 use crate::retrieval::Asker;
@@ -41,9 +42,17 @@ pub fn router(app: &App) -> Router<App> {
         .route_layer(middleware::from_fn_with_state(app.clone(), authenticate))
 }
 
-async fn authenticate(asker: Asker, mut request: Request, next: Next) -> Response {
-    request.extensions_mut().insert(asker);
-    next.run(request).await
+/// Each tool checks for its own scope.
+async fn authenticate(
+    State(app): State<App>,
+    request: Request,
+    next: Next,
+) -> crate::error::Result<Response> {
+    let (mut parts, body) = request.into_parts();
+    let asker = crate::api::any_asker(&mut parts, &app).await?;
+    asker.caller.require(Scope::Bus).or_else(|_| asker.caller.require(Scope::Read))?;
+    parts.extensions.insert(asker);
+    Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
 #[derive(Clone)]
@@ -89,7 +98,11 @@ impl ServerHandler for Handler {
                 Some(Ok(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
                 Some(Err(error)) => {
                     let problem = error.for_client().within(asker.scope);
-                    CallToolResult::error(vec![ContentBlock::text(problem.to_text())])
+                    let mut result =
+                        CallToolResult::error(vec![ContentBlock::text(problem.to_text())]);
+                    result.meta =
+                        serde_json::from_value(serde_json::json!({ PROBLEM: problem })).ok();
+                    result
                 }
             };
         Ok(result.into())

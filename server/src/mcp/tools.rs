@@ -1,11 +1,13 @@
 //! From a tool's arguments to the same call that REST makes.
 
+use rookery_protocol::identity::Scope;
 use rookery_protocol::query::{GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
 use rookery_protocol::{Code, Problem, ServerScope, mcp};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::app::App;
+use crate::bus::{self, Form};
 use crate::error::Result;
 use crate::retrieval::render::{Door, Style};
 use crate::retrieval::{Answer, Asker, find, read, sessions};
@@ -46,7 +48,16 @@ pub async fn call(
                 .because("this server is not the local scope", hint)
                 .into());
         }
+        let (from, form) = (asker.caller.clone().correspondent(), Form::Text(Door::Mcp));
         Ok(Some(match name {
+            "peers" => bus::peers::peers(app, &from?, &filtered(arguments)?, form).await?.text,
+            "send" => bus::send::send(app, &from?, &mcp::arguments(arguments)?, form).await?.text,
+            "inbox" => {
+                bus::inbox::inbox(app, &from?, &mcp::arguments(arguments)?, form).await?.text
+            }
+            _ if !asker.caller.has(Scope::Read) => {
+                return Ok(asker.caller.require(Scope::Read).map(|()| None)?);
+            }
             "grep" => {
                 let request: GrepRequest = filtered(arguments)?;
                 text(find::grep(app, asker, &request).await?, asker, request.max_bytes)?
@@ -60,7 +71,7 @@ pub async fn call(
                 text(sessions::list(app, asker, &request).await?, asker, request.max_bytes)?
             }
             "read" => {
-                let request: ReadRequest = plain(arguments)?;
+                let request: ReadRequest = mcp::arguments(arguments)?;
                 text(read::read(app, asker, &request).await?, asker, request.max_bytes)?
             }
             _ => return Ok(None),
@@ -73,27 +84,18 @@ fn text(answer: impl Answer, asker: &Asker, max_bytes: Option<u32>) -> Result<St
     Ok(answer.to_text(Style::new(Door::Mcp, asker.scope, max_bytes)?))
 }
 
-/// Models fill the arguments that they do not mean to give with null or an empty string.
-fn given(arguments: Arguments) -> impl Iterator<Item = (String, Value)> {
-    arguments.into_iter().filter(|(_, value)| !value.is_null() && value != "")
-}
-
 fn filtered<T: DeserializeOwned>(arguments: Arguments) -> Result<T, Problem> {
-    let (filters, mut rest): (Arguments, Arguments) =
-        given(arguments).partition(|(name, _)| FILTERS.contains(&name.as_str()));
+    let (filters, mut rest): (Arguments, Arguments) = arguments
+        .into_iter()
+        .filter(|(_, value)| mcp::is_given(value))
+        .partition(|(name, _)| FILTERS.contains(&name.as_str()));
     rest.entry("filters").or_insert(filters.into());
-    plain(rest)
-}
-
-fn plain<T: DeserializeOwned>(arguments: Arguments) -> Result<T, Problem> {
-    serde_json::from_value(given(arguments).collect()).map_err(|error| {
-        Code::BadRequest
-            .because(format!("the arguments are unusable: {error}"), "see the tool's input schema")
-    })
+    mcp::arguments(rest)
 }
 
 #[cfg(test)]
 mod tests {
+    use rookery_protocol::bus::{InboxRequest, SendRequest};
     use serde_json::json;
 
     use super::*;
@@ -108,6 +110,7 @@ mod tests {
                     ("kind", _) => json!("user"),
                     (_, Some("boolean")) => json!(true),
                     (_, Some("integer")) => json!(1),
+                    (_, Some("array")) => json!(["x"]),
                     _ => schema["enum"].get(1).cloned().unwrap_or(json!("x")),
                 };
                 (name.clone(), value)
@@ -122,8 +125,10 @@ mod tests {
             let accepted = match tool["name"].as_str().unwrap() {
                 "grep" => filtered::<GrepRequest>(all).map(drop),
                 "search" => filtered::<SearchRequest>(all).map(drop),
-                "sessions" => filtered::<SessionsRequest>(all).map(drop),
-                "read" => plain::<ReadRequest>(all).map(drop),
+                "sessions" | "peers" => filtered::<SessionsRequest>(all).map(drop),
+                "send" => mcp::arguments::<SendRequest>(all).map(drop),
+                "inbox" => mcp::arguments::<InboxRequest>(all).map(drop),
+                "read" => mcp::arguments::<ReadRequest>(all).map(drop),
                 other => panic!("`{other}` has no case"),
             };
             assert_eq!(accepted, Ok(()));

@@ -11,6 +11,7 @@ use super::sources::Source;
 use super::{Session, Summary};
 use crate::app::App;
 use crate::archive::Reader;
+use crate::bus;
 use crate::db::TenantTx;
 use crate::error::Result;
 
@@ -20,6 +21,7 @@ pub struct Intake {
     numbers: Numbers,
     replies: Replies,
     copied_through: u32,
+    envelopes: Vec<String>,
     /// In a rebuild, the numbers so far in the order of the files.
     rebuilt_order: Option<Vec<u32>>,
 }
@@ -29,6 +31,8 @@ pub struct Taken {
     pub summary: Summary,
     pub replies: Replies,
     pub last_number: u32,
+    /// The ids of the messages from other agents that it shows.
+    pub envelopes: Vec<String>,
     /// Set by a rebuild. Empty unless a newer parser found messages between numbered ones.
     pub reading_order: Option<Vec<u32>>,
 }
@@ -41,6 +45,7 @@ impl Intake {
             numbers: Numbers::load(tx, session.id).await?,
             replies: Replies::default(),
             copied_through: session.copied_through.cast_unsigned(),
+            envelopes: Vec::new(),
             rebuilt_order: None,
         })
     }
@@ -137,6 +142,7 @@ impl Intake {
             record: message.record,
         };
         let (number, first_text) = self.identify(tx, &message, origin).await?;
+        self.envelopes.extend(bus::ids_in(&message.text).map(Into::into));
         message.copied |= number <= self.copied_through;
         if first_text.is_none() {
             self.summary.observe(&message);
@@ -181,6 +187,7 @@ impl Intake {
             summary: Summary { facts, ..self.summary },
             replies: self.replies,
             last_number: self.numbers.last(),
+            envelopes: self.envelopes,
             reading_order: order.map(|order| if order.is_sorted() { Vec::new() } else { order }),
         })
     }

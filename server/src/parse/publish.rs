@@ -9,9 +9,9 @@ use super::intake::Taken;
 use super::{Session, Summary, VERSION, copies, replies};
 use crate::db::{TenantTx, Time, storable};
 use crate::error::{Error, Result};
-use crate::indexing;
 use crate::policy::{self, standing};
 use crate::queue::Priority;
+use crate::{bus, indexing};
 
 /// `modified_at` is that of the newest transcript, and `None` while there is none.
 pub async fn publish(
@@ -43,6 +43,7 @@ pub async fn publish(
     indexing::stamp(tx, session.id).await?;
     describe(tx, session, &taken.summary, modified_at).await?;
     link(tx, session).await?;
+    bus::delivery::note_read(tx, session.id, &taken.envelopes).await?;
     standing::apply(tx, &policy, Some(session.id)).await?;
     if is_rebuild || !taken.replies.is_empty() {
         count_tokens(tx, session, &taken.replies, is_rebuild, priority).await?;

@@ -66,7 +66,7 @@ pub async fn keep_private(db: &Db, device: Device, keys: &[String]) -> Result<()
     let mut tx = db.begin(device.org).await?;
     let policy = super::hold_alone(&mut tx).await?.policy;
     let keep = sqlx::query_scalar(
-        "update sessions set kept_private = true where not kept_private
+        "update sessions set kept_private = true, strayed = true where not (kept_private and strayed)
          and id in (select session_id from sources where device_id = $1 and key = any($2)) returning id",
     );
     let keys: Vec<String> = keys.iter().map(|key| crate::db::storable(key)).collect();

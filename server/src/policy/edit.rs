@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::standing::{self, Judged};
 use super::validate::validate;
 use crate::audit::Action;
+use crate::bus;
 use crate::db::Db;
 use crate::erasure;
 use crate::error::{Error, Result};
@@ -50,6 +51,7 @@ pub async fn replace(
         .bind(super::CHANNEL)
         .execute(tx.conn())
         .await?;
+    bus::review(&mut tx, policy.approve_messages_floor, None).await?;
     let judged = standing::apply(&mut tx, &policy, None).await?;
     let changed: Vec<_> =
         judged.iter().filter(|it| it.before != it.after).map(|it| it.session).collect();

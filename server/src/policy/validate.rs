@@ -81,8 +81,18 @@ pub fn validate(document: Map<String, Value>, teams: &[String]) -> Result<Policy
             }
         }
     }
-    if !(1..=LONGEST_TOKEN_SECONDS).contains(&policy.max_token_seconds) {
-        wrong("max_token_seconds".into(), format!("use 1 to {LONGEST_TOKEN_SECONDS}"));
+    for (field, value, most) in [
+        ("max_token_seconds", policy.max_token_seconds, LONGEST_TOKEN_SECONDS),
+        ("max_message_characters", policy.max_message_characters, 131_072),
+        ("max_unread", policy.max_unread, 1_000),
+        ("max_messages_per_minute", policy.max_messages_per_minute, 100_000),
+        ("message_expiry_seconds", policy.message_expiry_seconds, 30 * 24 * 3600),
+        ("max_replies", policy.max_replies, 1_000),
+        ("max_pair_messages_per_hour", policy.max_pair_messages_per_hour, 100_000),
+    ] {
+        if !(1..=most).contains(&value) {
+            wrong(field.into(), format!("use 1 to {most}"));
+        }
     }
     if policy.retention_days.is_some_and(|days| !(1..=36_500).contains(&days)) {
         wrong("retention_days".into(), "use 1 to 36500, or null to keep everything".into());

@@ -107,7 +107,8 @@ pub async fn narrow(
         sql.push(
             "s.id in (select f.session_id from devices d join sources f on f.device_id = d.id",
         );
-        sql.push(" where d.name ilike ").push_bind(like(device)).push(")");
+        sql.push(" where d.name ilike ").push_bind(like(device));
+        sql.push(" union select session_id from presences p join devices d on d.id = p.device_id where d.name ilike ").push_bind(like(device)).push(")");
     });
     if !session.is_empty() {
         let mut named = Vec::new();
@@ -141,18 +142,22 @@ fn any_of(sql: &mut Sql, values: &[String], push_condition: impl Fn(&mut Sql, &s
 
 /// A session whose repository is unknown goes by its directory.
 fn push_repo(sql: &mut Sql, given: &str) {
-    let slashed = given.replace('\\', "/");
-    let wanted = like(slashed.trim_end_matches('/'));
     if directories::is_absolute(given) {
+        let wanted = like(given.replace('\\', "/").trim_end_matches('/'));
         sql.push(r"exists (select from places p, unnest(array[p.directory, p.checkout]) path");
         sql.push(r" where p.session_id = s.id and replace(path, '\', '/') || '/' ilike ");
         sql.push_bind(format!("{wanted}/%")).push(")");
     } else {
-        let name = repo::identity(given).map_or(wanted, |identity| like(&identity));
-        let name = name.strip_suffix(".git").unwrap_or(&name);
         sql.push(r"'/' || replace(coalesce(s.repo, s.cwd), '\', '/') ilike ")
-            .push_bind(format!("%/{name}"));
+            .push_bind(repo_pattern(given));
     }
+}
+
+/// A `like` pattern for a repository's name with a slash before it.
+pub fn repo_pattern(given: &str) -> String {
+    let name = repo::identity(given).unwrap_or_else(|| given.replace('\\', "/"));
+    let name = like(name.trim_matches('/'));
+    format!("%/{}", name.strip_suffix(".git").unwrap_or(&name))
 }
 
 /// A glob as a `like` pattern.

@@ -4,7 +4,7 @@ pub mod address;
 mod catalog;
 pub mod diagnostics;
 pub mod export;
-mod filters;
+pub mod filters;
 pub mod find;
 pub mod messages;
 pub mod names;
@@ -53,7 +53,7 @@ fn push_visible(sql: &mut Sql, caller: &Caller) {
 
 /// Starts a query of the sessions `s` that the caller may see, ready for `and ...`. The
 /// caller is `$1`.
-fn select_visible(columns_and_tables: &str, caller: &Caller) -> Sql {
+pub fn select_visible(columns_and_tables: &str, caller: &Caller) -> Sql {
     let mut sql = Sql::new(columns_and_tables);
     sql.push(" where s.org_id = current_org() and");
     push_visible(&mut sql, caller);

@@ -47,7 +47,9 @@ impl Login {
 pub fn client() -> Result<Client> {
     let enrollment = Enrollment::load()?;
     let login: Option<identity::Login> = home::read_json(&enrollment.state_file(FILE)?, HINT)?;
-    let login = login.ok_or_else(|| Code::Unauthorized.because("this needs a login", HINT))?;
+    let login = login
+        .filter(|it| it.expires_at > jiff::Timestamp::now())
+        .ok_or_else(|| Code::Unauthorized.because("this needs a login", HINT))?;
     Ok(enrollment.anonymous_client()?.with_bearer(&login.token))
 }
 

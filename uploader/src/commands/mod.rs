@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod approvals;
 mod devices;
 mod doctor;
 mod enroll;
@@ -9,6 +10,7 @@ mod filters;
 mod grep;
 mod local;
 mod login;
+mod messages;
 mod password;
 mod policy;
 mod query;
@@ -59,6 +61,10 @@ enum Command {
     Raw(query::Raw),
     /// List the records that parsing could not use
     Diagnostics(query::Diagnostics),
+    #[command(flatten)]
+    Messages(messages::Messages),
+    #[command(flatten)]
+    Approvals(approvals::Approvals),
     /// Choose who sees a session of yours
     Visibility(erase::Visibility),
     /// Erase a session of yours, with its subagents
@@ -159,6 +165,8 @@ impl Cli {
             Command::Sessions(sessions) => return sessions.run(json),
             Command::Read(read) => return read.run(json),
             Command::Diagnostics(diagnostics) => return diagnostics.run(json),
+            Command::Messages(messages) => return messages.run(json),
+            Command::Approvals(approvals) => approvals.run(json),
             Command::Raw(raw) => raw.run(),
             Command::Enroll(enroll) => enroll.run(json),
             Command::Setup(setup) => setup.run(json),

@@ -11,6 +11,7 @@ use rookery_protocol::query::{
 use super::Outcome;
 use super::filters::{FilterFlags, MatchFlags, PageFlags};
 use super::local::ScopeFlag;
+use crate::client::Client;
 use crate::{Result, terminal};
 
 pub fn ask(
@@ -23,8 +24,18 @@ pub fn ask(
     // Longer than the server's budget, so that an answer cut short by it still arrives.
     let patience = Duration::from_millis(timeout_ms.unwrap_or(10_000) + 10_000);
     let client = scope.client()?.with_patience(patience);
+    print(&client, &format!("/v1/query/{query}"), request, json)
+}
+
+/// Prints the answer as the server renders it.
+pub fn print(
+    client: &Client,
+    path: &str,
+    request: &impl serde::Serialize,
+    json: bool,
+) -> Result<Outcome> {
     let accept = if json { "application/json" } else { "text/plain" };
-    let response = client.post_for(&format!("/v1/query/{query}"), request, accept)?;
+    let response = client.post_for(path, request, accept)?;
     let outcome = match response.headers().get(COMPLETE_HEADER) {
         Some(complete) if complete == "true" => Outcome::Complete,
         Some(_) => Outcome::Incomplete,

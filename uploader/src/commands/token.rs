@@ -37,7 +37,7 @@ impl Token {
     }
 }
 
-fn seconds(given: &str) -> Result<u32, &'static str> {
+pub fn seconds(given: &str) -> Result<u32, &'static str> {
     let duration = given
         .parse::<Span>()
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));

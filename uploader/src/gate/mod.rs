@@ -4,6 +4,7 @@ mod calling;
 mod judge;
 pub mod org_policy;
 pub mod rules;
+mod speaking;
 mod survey;
 
 use std::io;
@@ -19,6 +20,7 @@ use serde::de::IgnoredAny;
 
 pub use calling::nameable;
 pub use judge::Judge;
+pub use speaking::{correspondent, message_redactor};
 
 use self::survey::Survey;
 use crate::client::Client;
@@ -193,6 +195,8 @@ impl Gate {
             observed_at: event.at,
             private: judge.is_kept_private(&places),
             place: places.into_iter().next().map(|it| redacted_place(&judge.redactor, it)),
+            can_wake: false,
+            cloud: false,
             valid_for_seconds,
         })
     }

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use rookery_protocol::limits::MAX_TIMEOUT_MS;
-use rookery_protocol::{Agent, ServerScope, mcp};
+use rookery_protocol::presence::CallingSession;
+use rookery_protocol::{Agent, Code, ServerScope, mcp};
 use serde_json::Value;
 use ureq::http::Method;
 
+use crate::client::Client;
 use crate::enrollment::Enrollment;
+use crate::sending::{self, Sender};
 use crate::{Result, caller, gate};
 
 /// Harnesses give up on a server that is slow to start, so the relay answers in its place.
@@ -29,13 +32,42 @@ pub fn forward(
     if let Some(Value::Object(meta)) = request.pointer_mut("/params/_meta") {
         meta.retain(|name, _| name.starts_with("io.modelcontextprotocol/"));
     }
-    let method = request["method"].as_str();
-    let is_call = method == Some("tools/call");
+    let is_call = request["method"] == "tools/call";
+    let tool = request["params"]["name"].as_str().filter(|_| is_call);
+    let caller = match tool {
+        Some("peers" | "send" | "inbox") if scope == ServerScope::Local => {
+            return Err(Code::BadRequest
+                .because("messages go through the team's server alone", "leave out `local`"));
+        }
+        Some("send") => return send(request, caller, agreed_revision),
+        Some("inbox") => gate::correspondent(caller)?,
+        _ => gate::nameable(caller.filter(|_| is_call), scope),
+    };
     let patience = if is_call { CALL_PATIENCE } else { HANDSHAKE_PATIENCE };
     // Read each time: the device may be enrolled, or enrolled anew, while an agent runs.
     let client = Enrollment::load_in(scope)?.client()?.with_patience(patience);
-    let client = client.called_by(gate::nameable(caller.filter(|_| is_call), scope));
+    post(&client.called_by(caller), request, agreed_revision)
+}
 
+fn send(
+    call: &mut Value,
+    caller: Option<CallingSession>,
+    revision: Option<&String>,
+) -> Result<Value> {
+    let arguments = call["params"]["arguments"].as_object().cloned().unwrap_or_default();
+    let sender = caller.map_or(Sender::Unknown, Sender::Session);
+    sending::send(sender, mcp::arguments(arguments)?, |client, request| {
+        call["params"]["arguments"] = serde_json::json!(request);
+        let answer = post(client, call, revision)?;
+        match serde_json::from_value(answer["result"]["_meta"][mcp::PROBLEM].clone()) {
+            Ok(problem) => Err(problem),
+            Err(_) => Ok(answer),
+        }
+    })
+}
+
+fn post(client: &Client, request: &Value, agreed_revision: Option<&String>) -> Result<Value> {
+    let method = request["method"].as_str();
     let headers = [
         ("content-type", Some("application/json")),
         ("accept", Some("application/json, text/event-stream")),

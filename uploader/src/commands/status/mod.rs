@@ -5,6 +5,7 @@ mod stages;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use rookery_protocol::bus::control::Settings;
 use rookery_protocol::rules::Mode;
 use rookery_protocol::text::{counted, size, visible};
 use rookery_protocol::{Agent, Problem, ServerScope};
@@ -32,6 +33,8 @@ struct Status<'a> {
     /// Those of them that a personal server would take.
     lack_personal_server: usize,
     local: Option<Personal>,
+    /// Messages that await approval. An agent is not told.
+    held_messages: Option<u64>,
     paused: bool,
     daemon: Option<daemon::Status>,
     problems: Vec<String>,
@@ -82,6 +85,7 @@ pub fn run(json: bool) -> Result<()> {
             files: local.as_ref().map(Holdings::stages).unwrap_or_default(),
             error: personal.as_ref().err().cloned().or(local.as_ref().and_then(Holdings::error)),
         }),
+        held_messages: team.error().is_none().then(held_messages).flatten(),
         paused: rules::pause_path()?.exists(),
         daemon: daemon::ask_status(),
         problems: discovery.problems.iter().map(|problem| problem.detail.clone()).collect(),
@@ -94,6 +98,11 @@ pub fn run(json: bool) -> Result<()> {
     }
     terminal::report(json, &status, || visible(&status.to_text()).into())?;
     status.error.or(status.local.and_then(|local| local.error)).map_or(Ok(()), Err)
+}
+
+fn held_messages() -> Option<u64> {
+    let settings: Settings = super::approvals::human().ok()?.get("/v1/bus/settings").ok()?;
+    Some(settings.held)
 }
 
 impl Status<'_> {
@@ -175,6 +184,9 @@ impl Status<'_> {
             }
             Some(_) => "\nThe daemon is running.".into(),
         });
+        lines.extend(self.held_messages.filter(|held| *held > 0).map(|held| {
+            format!("Held for your approval: {}; see `rookery pending`.", counted(held, "message"))
+        }));
         let failing = self.daemon.iter().flat_map(|daemon| daemon.failing.values());
         lines.extend(
             self.problems.iter().chain(failing).map(|problem| format!("warning: {problem}")),

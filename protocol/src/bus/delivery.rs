@@ -1,0 +1,106 @@
+//! How a device learns of mail, and takes it: lease, print, confirm.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::Agent;
+use crate::presence::Sighting;
+
+pub const LONGEST_POLL_MS: u32 = 25_000;
+
+/// Stands for a message in one state at one recipient. Any change gives it a new one.
+pub type Ticket = i64;
+
+/// What the device knows. The answer comes once there is anything else, or after `wait_ms`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Poll {
+    pub policy_version: Option<u64>,
+    pub cloud: bool,
+    pub known: Vec<Ticket>,
+    pub wait_ms: u32,
+}
+
+/// All that waits. Something that has merely gone does not end a poll early.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Polled {
+    pub policy_version: u64,
+    /// The device's `cloud` setting.
+    pub cloud: bool,
+    pub waiting: Vec<Waiting>,
+    /// For the person alone.
+    pub held: Vec<Held>,
+}
+
+/// A message, or the notice that one has failed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Waiting {
+    pub ticket: Ticket,
+    /// Both are null for a message to the person's next session, which a lease with a sighting takes.
+    pub agent: Option<Agent>,
+    pub session_id: Option<String>,
+    pub is_request: bool,
+    /// It should wake its session, if that is idle.
+    pub wakes: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Held {
+    pub ticket: Ticket,
+    pub id: String,
+    /// The sender's e-mail address.
+    pub from: String,
+}
+
+/// Asks for the calling session's mail.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct LeaseRequest {
+    /// Take nothing unless a `request` waits.
+    pub turn_ends: bool,
+    /// The standing instruction is in the model's context already.
+    pub instructed: bool,
+    /// How long printing may take, up to 60,000; by default 3,000.
+    pub lease_ms: Option<u32>,
+    /// Recorded first.
+    pub sighting: Option<Sighting>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Leased {
+    pub batch: Option<Batch>,
+    /// Something else still waits for this session.
+    pub more: bool,
+    /// How many messages await the person's approval.
+    pub held: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Batch {
+    pub lease: Uuid,
+    /// For the model, as it is. It begins with the standing instruction unless `instructed`.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Confirmation {
+    pub lease: Uuid,
+}
+
+/// Whether to wake the calling session. A message says yes once, since a wake may cost a turn.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Wake {
+    pub wake: bool,
+}
+
+/// All that a wake says. The hook that it sets off carries the message.
+pub const WAKE_NOTICE: &str = "Rookery: a message from another agent has arrived. If it is not shown here, call Rookery's inbox tool.";

@@ -1,0 +1,34 @@
+//! Wakes the requests on this server that wait for news of a device or a person.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::watch;
+use uuid::Uuid;
+
+#[derive(Default)]
+pub struct Hub(Mutex<HashMap<Uuid, watch::Sender<()>>>);
+
+impl Hub {
+    fn listeners(&self) -> MutexGuard<'_, HashMap<Uuid, watch::Sender<()>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Subscribe before looking, so that nothing falls between the two.
+    pub fn subscribe(&self, id: Uuid) -> watch::Receiver<()> {
+        self.listeners().entry(id).or_default().subscribe()
+    }
+
+    pub fn tell(&self, id: Uuid) {
+        self.listeners().get(&id).map(|listeners| listeners.send(()));
+    }
+
+    /// For when notifications may have been missed.
+    pub fn tell_all(&self) {
+        self.listeners().retain(|_, listeners| listeners.send(()).is_ok());
+    }
+
+    pub fn forget_idle(&self) {
+        self.listeners().retain(|_, listeners| !listeners.is_closed());
+    }
+}

@@ -1,0 +1,93 @@
+//! `messages`: what has become of a person's messages, newest first.
+
+use std::collections::HashMap;
+
+use rookery_protocol::bus::{Log, LogEvent, LogRequest};
+use rookery_protocol::{Code, text};
+
+use super::mailbox::Mailbox;
+use super::render::{self, Page};
+use super::{Form, Said, rows};
+use crate::app::App;
+use crate::db::{Time, storable};
+use crate::error::Result;
+use crate::identity::{Caller, Correspondent};
+use crate::ids::MailSeq;
+use crate::paging::{self, List};
+use crate::retrieval::filters::repo_pattern;
+
+const PREVIEW_BYTES: usize = 200;
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: i64,
+    at: Time,
+    event: String,
+    detail: Option<String>,
+    mail_seq: Option<MailSeq>,
+}
+
+pub async fn log(
+    app: &App,
+    from: &Correspondent,
+    request: &LogRequest,
+    form: Form,
+) -> Result<Said<Log>> {
+    let (mut page, limit) =
+        (Page::new(form, request.max_bytes)?, paging::limit(request.limit, 50)?);
+    let mut tx = app.db.snapshot(from.caller.org).await?;
+    let mut mailbox = Mailbox::of(&mut tx, from).await?;
+    mailbox.is_person = from.caller.clone().human().is_ok();
+    let mut sql = rows::Sql::new("select * from mail_events where (refused_id = ");
+    sql.push_bind(mailbox.user).push(if request.thread.is_some() || request.repo.is_some() {
+        " and false"
+    } else {
+        ""
+    });
+    sql.push(" or mail_seq = any(array(select seq from mail m where");
+    rows::push_may_read(&mut sql, &mailbox);
+    if let Some(id) = &request.thread {
+        sql.push(" and m.conversation = ")
+            .push_bind(rows::conversation_of(&mut tx, &mailbox, id).await?);
+    }
+    if let Some(repo) = &request.repo {
+        sql.push(" and exists (select from sessions s where s.id in (m.sender_session, m.recipient_session)");
+        sql.push(" and may_see($1, s.visibility, s.owner_id, s.teams) and '/' || coalesce(s.repo, s.cwd) ilike ");
+        sql.push_bind(repo_pattern(&storable(repo))).push(")");
+    }
+    sql.push("))) and id <= ")
+        .push_bind(List::Log.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
+    sql.push(" order by id desc limit ").push_bind(limit as i64 + 1);
+    let found: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
+
+    let mut sql = rows::select(mailbox.user);
+    sql.push("m.seq = any(")
+        .push_bind(Vec::from_iter(found.iter().filter_map(|it| it.mail_seq)))
+        .push(")");
+    let mail: HashMap<_, _> =
+        rows::fetch(&mut tx, sql).await?.into_iter().map(|it| (it.seq, it.message)).collect();
+    let (mut events, mut next_cursor) = (Vec::new(), None);
+    for Row { id, at: Time(at), event, detail, mail_seq } in found {
+        let mut message = mail_seq.and_then(|seq| mail.get(&seq)).cloned();
+        message.iter_mut().for_each(|it| it.text = text::one_line(&it.text, PREVIEW_BYTES));
+        let about = message.as_ref().map(render::summary).or(detail.clone()).unwrap_or_default();
+        if events.len() == limit || !page.push(&format!("{at:.0} {event} {about}\n")) {
+            next_cursor = Some(List::Log.cursor(&id));
+            break;
+        }
+        events.push(LogEvent { at, event, detail, message });
+    }
+    let text = page.finish("No messages.", next_cursor.as_deref());
+    Ok(Said::new(Log { events, next_cursor }, text))
+}
+
+/// Once a minute for each cause, so that an agent in a loop cannot fill the log.
+pub(super) async fn note_refusal(app: &App, sender: &Caller, code: Code) -> Result<()> {
+    let mut tx = app.db.begin(sender.org).await?;
+    let note = sqlx::query(
+        "insert into mail_events (event, refused_id, detail) select 'refused', $1, $2 where not exists (
+             select from mail_events where refused_id = $1 and detail = $2 and at > now() - interval '1 minute')",
+    );
+    note.bind(sender.user).bind(code.as_str()).execute(tx.conn()).await?;
+    tx.commit().await
+}

@@ -1,0 +1,54 @@
+//! What time and erasure do to messages.
+
+use super::delivery::MOST_ATTEMPTS;
+use super::offers;
+use crate::app::App;
+use crate::db::{Db, TenantTx};
+use crate::error::Result;
+use crate::ids::{OrgId, SessionId, UserId};
+
+/// Expires messages, gives up on those that no hook confirms, and offers stranded ones again.
+pub async fn tend(app: &App) -> Result<()> {
+    app.hub.forget_idle();
+    let due = sqlx::query_scalar("select orgs_with_due_mail($1)").bind(MOST_ATTEMPTS);
+    for org in due.fetch_all(app.background_db.outside_tenants()).await? {
+        let mut tx = app.background_db.begin(org).await?;
+        let give_up = sqlx::query(
+            "update mail set state = case when expires_at < now() then 'expired' else 'undelivered' end
+             where (state = 'queued' or state = 'held') and not coalesce(lease_until > now(), false)
+             and (expires_at < now() or (state = 'queued' and attempts >= $1))",
+        );
+        give_up.bind(MOST_ATTEMPTS).execute(tx.conn()).await?;
+        let stranded = sqlx::query_scalar(
+            "select distinct recipient_id from mail m where to_person and state in ('queued', 'held', 'delivered') and is_stranded(m)",
+        );
+        let people: Vec<UserId> = stranded.fetch_all(tx.conn()).await?;
+        tx.commit().await?;
+        for person in people {
+            offers::renew(&app.background_db, org, person).await?;
+        }
+    }
+    Ok(())
+}
+
+/// A message and its events are kept for a month past its expiry.
+pub async fn forget_old(db: &Db, org: OrgId) -> Result<()> {
+    let mut tx = db.begin(org).await?;
+    let forget = sqlx::query(
+        "with refusals as (delete from mail_events where refused_id is not null and at < now() - interval '30 days')
+         delete from mail where org_id = current_org() and expires_at < now() - interval '30 days'",
+    );
+    forget.execute(tx.conn()).await?;
+    tx.commit().await
+}
+
+/// What these sessions sent and were sent loses its text. Whoever still waits on it is told.
+pub async fn erase(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
+    let erase = sqlx::query(
+        "update mail set body = '', refs = '{}', key = null, is_cancelled = true, to_person = false,
+             state = case when state in ('queued', 'held') then 'undelivered' when state = 'delivered' then 'read' else state end
+         where sender_session = any($1) or recipient_session = any($1)",
+    );
+    erase.bind(sessions).execute(tx.conn()).await?;
+    Ok(())
+}

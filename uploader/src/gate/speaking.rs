@@ -1,0 +1,37 @@
+//! Whether a session may use the bus, and what its words look like when they leave.
+
+use rookery_protocol::presence::CallingSession;
+use rookery_protocol::redact::Redactor;
+use rookery_protocol::{Code, ServerScope};
+
+use super::{Judge, destination, nameable, rules};
+use crate::enrollment::Enrollment;
+use crate::{Result, io_problem};
+
+/// A withheld session must be refused here: with its id left out, it would pass for its person.
+pub fn correspondent(caller: Option<CallingSession>) -> Result<Option<CallingSession>> {
+    caller.map(|caller| nameable(Some(caller), ServerScope::Team).ok_or_else(withheld)).transpose()
+}
+
+/// Judges by the rules as they are now. A caller that is not known is judged by its folder.
+pub fn message_redactor(enrollment: &Enrollment, is_unknown_agent: bool) -> Result<Redactor> {
+    if rules::pause_path()?.exists() {
+        return Err(Code::Paused.because("this device is paused", "`rookery unpause` resumes it"));
+    }
+    let mut judge = Judge::new(enrollment)?;
+    if is_unknown_agent {
+        let here = std::env::current_dir().map_err(io_problem("find", ".".as_ref()))?;
+        let place = judge.place(here.to_string_lossy().into_owned());
+        if destination(judge.verdict(&[place]).mode) != Some(ServerScope::Team) {
+            return Err(withheld());
+        }
+    }
+    Ok(judge.redactor)
+}
+
+fn withheld() -> rookery_protocol::Problem {
+    Code::Withheld.because(
+        "a rule keeps this session from the team's server, so it has no messages",
+        "`rookery policy explain .` names the rule",
+    )
+}

@@ -1,0 +1,66 @@
+//! Sends a message through the gate, and tries again until it is known to have gone.
+
+use std::time::{Duration, Instant};
+
+use rookery_protocol::Code;
+use rookery_protocol::bus::{DEFAULT_WAIT_MS, SendRequest};
+use rookery_protocol::presence::CallingSession;
+
+use crate::client::Client;
+use crate::enrollment::Enrollment;
+use crate::{Result, gate};
+
+const RETRY_FOR: Duration = Duration::from_secs(10);
+/// A session that has only just started may still be on its way to the server.
+const REGISTRATION: Duration = Duration::from_secs(2);
+const PAUSE: Duration = Duration::from_millis(200);
+
+pub enum Sender {
+    Session(CallingSession),
+    /// Something on this device that cannot be identified.
+    Unknown,
+    /// With their login.
+    Person(Client),
+}
+
+/// Every attempt has the same key, so together they are one message and one wait.
+pub fn send<T>(
+    sender: Sender,
+    mut request: SendRequest,
+    mut attempt: impl FnMut(&Client, &SendRequest) -> Result<T>,
+) -> Result<T> {
+    let enrollment = Enrollment::load()?;
+    // This asks the server, so one that is away from the start is an error at once.
+    let redactor = gate::message_redactor(&enrollment, matches!(sender, Sender::Unknown))?;
+    request.text = redactor.redact_text(&request.text);
+    request.key.get_or_insert_with(|| uuid::Uuid::new_v4().simple().to_string());
+    let client = match sender {
+        Sender::Session(session) => {
+            enrollment.client()?.called_by(gate::correspondent(Some(session))?)
+        }
+        Sender::Unknown => enrollment.client()?,
+        Sender::Person(client) => client,
+    };
+    let (started, timeout) = (Instant::now(), request.timeout_ms.unwrap_or(DEFAULT_WAIT_MS));
+    let waits = Duration::from_millis(if request.wait { timeout } else { 0 });
+    loop {
+        let left = waits.saturating_sub(started.elapsed());
+        let problem = match attempt(
+            &client.clone().with_patience(left.saturating_add(RETRY_FOR)),
+            &request,
+        ) {
+            Err(problem) => problem,
+            sent => return sent,
+        };
+        let tries_for = match problem.code {
+            Code::Unreachable | Code::Unavailable => waits.max(RETRY_FOR),
+            Code::UnknownCaller => REGISTRATION,
+            _ => Duration::ZERO,
+        };
+        if started.elapsed() >= tries_for {
+            return Err(problem);
+        }
+        std::thread::sleep(PAUSE);
+        request.timeout_ms = Some(waits.saturating_sub(started.elapsed()).as_millis() as u64);
+    }
+}
