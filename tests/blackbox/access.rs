@@ -7,7 +7,7 @@ use crate::support::*;
 const SECRET: &str = "classified";
 
 /// Who may call each route. A letter stands for a credential: the Admin's login, a Member's login,
-/// a Device, a token to Read, a token to Upload, a Service account; `*` is anyone at all.
+/// a Device, a token to Read, a token to Upload, one for the Bus, a Service account; `*` is anyone at all.
 const ROUTES: &[(&str, &str)] = &[
     ("GET /livez", "*"),
     ("GET /readyz", "*"),
@@ -15,8 +15,8 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST /v1/login", "*"),
     ("POST /v1/enroll", "*"),
     ("POST /v1/password/reset", "*"),
-    ("GET /v1/info", "AMDRUS"),
-    ("GET /v1/policy", "AMDRUS"),
+    ("GET /v1/info", "AMDRUBS"),
+    ("GET /v1/policy", "AMDRUBS"),
     ("POST /v1/tokens", "AMDS"),
     ("POST /v1/rotation", "DS"),
     ("POST /v1/presence", "DUS"),
@@ -32,6 +32,24 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST /v1/query/raw", "AMDR"),
     ("POST /v1/query/diagnostics", "AMDR"),
     ("GET /v1/users/{email}/export", "AMDR"),
+    ("POST /v1/bus/peers", "AMDB"),
+    ("POST /v1/bus/name", "AMDB"),
+    ("POST /v1/bus/send", "AMDB"),
+    ("POST /v1/bus/inbox", "AMDB"),
+    ("POST /v1/bus/log", "AMDB"),
+    ("POST /v1/bus/cancel", "AMDB"),
+    ("POST /v1/bus/lease", "AMDB"),
+    ("POST /v1/bus/confirm", "AMDB"),
+    ("POST /v1/bus/wake", "AMDB"),
+    ("POST /v1/bus/poll", "DB"),
+    ("POST /v1/bus/pending", "AMD"),
+    ("POST /v1/bus/approve", "AMD"),
+    ("POST /v1/bus/deny", "AMD"),
+    ("POST /v1/bus/accept", "AMD"),
+    ("POST /v1/bus/revoke", "AMD"),
+    ("POST /v1/bus/restart", "AMD"),
+    ("GET /v1/bus/settings", "AMD"),
+    ("PATCH /v1/bus/settings", "AMD"),
     ("GET /v1/teams", "AMD"),
     ("GET /v1/devices", "AMD"),
     ("POST /v1/devices", "AM"),
@@ -76,6 +94,7 @@ fn body(route: &str, session: &str) -> Value {
         "search" => json!({ "query": "words" }),
         "read" => json!({ "address": session }),
         "redactions" => json!({ "address": format!("{session}/1") }),
+        "send" => json!({ "to": session, "text": "x", "refs": [session] }),
         "raw" => json!({ "session": session }),
         "tokens" => json!({ "label": "x" }),
         "visibility" => json!({ "visibility": "organization" }),
@@ -97,6 +116,8 @@ fn every_route_and_tool_admits_only_whom_it_should_and_leaks_nothing() {
         private.user(&format!("{SECRET} words")) + "malformed\n",
     );
     cy.sync();
+    cy.hook("claude", "UserPromptSubmit", "theirs");
+    cy.run(&["send", "theirs", SECRET]).exits(0);
     cy.run(&["visibility", "theirs", "owner"]).exits(0);
     let session = cy.session("theirs")["address"].as_str().unwrap().to_owned();
     let device = cy.json(&["devices", "list"])["devices"][0]["id"].as_str().unwrap().to_owned();
@@ -116,7 +137,7 @@ fn every_route_and_tool_admits_only_whom_it_should_and_leaks_nothing() {
     let service = server
         .call("POST", "/v1/admin/service-accounts", Some(&admin), json!({ "name": "ci" }))
         .body;
-    let [read, upload, service] = [mint("read"), mint("upload"), service]
+    let [read, upload, bus, service] = [mint("read"), mint("upload"), mint("bus"), service]
         .map(|it| it["credential"].as_str().unwrap().to_owned());
     let outsider = server.org("globex");
     let callers = [
@@ -126,6 +147,7 @@ fn every_route_and_tool_admits_only_whom_it_should_and_leaks_nothing() {
         ('D', bo.credential(), true),
         ('R', read, true),
         ('U', upload, true),
+        ('B', bus, true),
         ('S', service, true),
         ('-', "rkd_forged".into(), false),
         ('A', admin, true),
@@ -135,16 +157,18 @@ fn every_route_and_tool_admits_only_whom_it_should_and_leaks_nothing() {
         Device::new().pipe(&["mcp"], r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#).json();
     assert_eq!(
         column(&tools["result"]["tools"], "name"),
-        ["grep", "search", "sessions", "read"],
+        ["grep", "search", "sessions", "read", "peers", "send", "inbox"],
         "each tool needs a case"
     );
     for tool in column(&tools["result"]["tools"], "name") {
         let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": tool, "arguments": body(&tool, &session) } });
         for (class, bearer, _) in &callers {
             let reply = server.call("POST", "/mcp", Some(bearer), call.clone());
+            let allowed =
+                if ["peers", "send", "inbox"].contains(&&*tool) { "AMDB" } else { "AMDR" };
             assert_eq!(
-                reply.status == 200,
-                "AMDR".contains(*class),
+                reply.status == 200 && !reply.body.to_string().contains("lacks the scope"),
+                allowed.contains(*class),
                 "{tool} as {class}: {}",
                 reply.body
             );

@@ -4,6 +4,7 @@
 mod access;
 mod archive;
 mod bad_input;
+mod bus;
 mod caller;
 mod daemon;
 mod device_health;

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use ureq::http::request::Builder;
 
 use super::{Device, Ran, Running, binary, command, eventually, run, setting};
 
@@ -168,8 +169,20 @@ impl Server {
     }
 
     pub fn send(&self, method: &str, path: &str, bearer: Option<&str>, body: &[u8]) -> Reply {
-        let mut request =
-            ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        Self::exchange(self.request(method, path), bearer, body)
+    }
+
+    /// A POST on behalf of a session.
+    pub fn post_as(&self, bearer: &str, session: &str, path: &str, body: Value) -> Reply {
+        let request = self.request("POST", path).header("rookery-caller", session);
+        Self::exchange(request, Some(bearer), body.to_string().as_bytes())
+    }
+
+    fn request(&self, method: &str, path: &str) -> Builder {
+        ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url))
+    }
+
+    fn exchange(mut request: Builder, bearer: Option<&str>, body: &[u8]) -> Reply {
         request = request
             .header("accept", "application/json, text/event-stream")
             .header("content-type", "application/json");
