@@ -158,10 +158,13 @@ create table sessions (
     native_id text collate "C" not null,
     -- The top session's native id, where the harness's subagent ids are unique only below it.
     within text collate "C" not null,
-    -- What its owner chose, and whether a rule on their device keeps it to them.
+    -- What its owner chose, and whether it was ever shipped as private.
     chosen_visibility text,
     chosen_teams text[] not null default '{}',
     kept_private boolean not null default false,
+    -- The device that has stopped shipping it because of a rule.
+    strayed_on uuid references devices,
+    strayed boolean not null generated always as (strayed_on is not null) stored,
     -- The strictest of that, the policy, and its parent's.
     visibility text not null default 'organization'
         check (visibility in ('organization', 'teams', 'owner', 'hidden')),

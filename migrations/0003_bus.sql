@@ -5,10 +5,7 @@ alter table devices
     add wake boolean not null default true,
     add cloud boolean not null default false;
 
-alter table sessions
-    add name text,
-    -- Its device has stopped shipping it because of a rule.
-    add strayed boolean not null default false;
+alter table sessions add name text;
 create index on sessions (name) where name is not null;
 
 alter table presences

@@ -5,26 +5,78 @@ use std::collections::HashSet;
 use memchr::memmem;
 
 use crate::limits::MAX_PATH_BYTES;
+use crate::repo;
+use crate::sync::Place;
 
-/// Every absolute directory that the records name, once each, in order of appearance.
-pub fn named_in(bytes: &[u8]) -> Vec<String> {
-    let members = memmem::find_iter(bytes, b"\"cwd\"").filter_map(|at| {
-        // Inside a string the quote would be escaped: that is quoted text, not a member.
-        let value = bytes[at + 5..].trim_ascii_start().strip_prefix(b":")?;
-        Some((at, string_body(value.trim_ascii_start().strip_prefix(b"\"")?)?))
-    });
+/// How far into its line a record says what type it is.
+const RECORD_HEAD: usize = 400;
+
+/// Every absolute directory that the records name, once each, in order of appearance. One has a
+/// remote if the harness recorded that with it.
+pub fn named_in(bytes: &[u8]) -> Vec<Place> {
+    let members = ["\"cwd\"", "\"workdir\"", "\"dir_path\""]
+        .into_iter()
+        .flat_map(|name| members(bytes, name));
     // Codex's first format names its directory only in the context that it gives the model.
     let tags = memmem::find_iter(bytes, b"<environment_context>").filter_map(|at| {
         let context = &bytes[at..bytes.len().min(at + MAX_PATH_BYTES)];
         let body = &context[memmem::find(context, b"<cwd>")? + 5..];
         Some((at, &body[..memmem::find(body, b"</cwd>")?]))
     });
+    let plain = members.chain(tags).map(|(at, body)| (at, body, 1));
     let mut seen = HashSet::new();
-    let mut found: Vec<_> = members.chain(tags).filter(|(_, body)| seen.insert(*body)).collect();
+    let mut found: Vec<_> =
+        plain.chain(in_calls(bytes)).filter(|(_, body, _)| seen.insert(*body)).collect();
     found.sort_unstable();
     let mut directories = HashSet::new();
-    let decoded = found.into_iter().filter_map(|(_, body)| decode(body));
-    decoded.filter(|directory| directories.insert(directory.clone())).collect()
+    let decoded = found.into_iter().filter_map(|(_, body, depth)| directory(body, depth));
+    let new = decoded.filter(|directory| directories.insert(directory.clone()));
+    let mut places: Vec<Place> =
+        new.map(|directory| Place { directory, ..Place::default() }).collect();
+    note_recorded_remote(bytes, &mut places);
+    places
+}
+
+/// Inside a string the name's quotes would be escaped: that is quoted text, not a member.
+fn members<'a>(bytes: &'a [u8], quoted_name: &'a str) -> impl Iterator<Item = (usize, &'a [u8])> {
+    memmem::find_iter(bytes, quoted_name).filter_map(|at| {
+        let value = bytes[at + quoted_name.len()..].trim_ascii_start().strip_prefix(b":")?;
+        Some((at, string_body(value.trim_ascii_start().strip_prefix(b"\"")?)?))
+    })
+}
+
+fn line_start(bytes: &[u8], at: usize) -> usize {
+    memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |newline| newline + 1)
+}
+
+/// Codex gives a command its own directory, in JSON or JavaScript inside a call's string.
+fn in_calls(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8], usize)> {
+    memmem::find_iter(bytes, b"workdir").filter_map(|at| {
+        let rest = &bytes[at + 7..bytes.len().min(at + MAX_PATH_BYTES)];
+        let value = rest
+            .strip_prefix(b"\\\"")
+            .unwrap_or(rest)
+            .trim_ascii_start()
+            .strip_prefix(b":")?
+            .trim_ascii_start();
+        let quote =
+            [&b"\\\""[..], b"'", b"`"].into_iter().find(|quote| value.starts_with(quote))?;
+        let body = &value[quote.len()..][..memmem::find(&value[quote.len()..], quote)?];
+        let start = line_start(bytes, at);
+        memmem::find(&bytes[start..at.min(start + RECORD_HEAD)], b"_call\"").map(|_| (at, body, 2))
+    })
+}
+
+/// It belongs to the directory on its own line; in Codex's first format, to the first that follows.
+fn note_recorded_remote(bytes: &[u8], places: &mut [Place]) -> Option<()> {
+    let (at, url) = members(bytes, "\"repository_url\"").next()?;
+    let own = members(&bytes[line_start(bytes, at)..], "\"cwd\"")
+        .next()
+        .and_then(|(_, body)| directory(body, 1));
+    let place =
+        places.iter_mut().find(|place| own.as_ref().is_none_or(|own| *own == place.directory))?;
+    place.remote = repo::identity(&unescaped(url, 1)?).filter(|remote| !remote.contains('\0'));
+    Some(())
 }
 
 /// Whether this is an absolute path on Unix or on Windows.
@@ -45,9 +97,13 @@ fn string_body(rest: &[u8]) -> Option<&[u8]> {
     }
 }
 
-fn decode(body: &[u8]) -> Option<String> {
-    let text: String =
-        serde_json::from_str(&format!("\"{}\"", String::from_utf8_lossy(body))).ok()?;
+fn unescaped(body: &[u8], depth: usize) -> Option<String> {
+    let unescape = |text: String, _| serde_json::from_str(&format!("\"{text}\"")).ok();
+    (0..depth).try_fold(String::from_utf8_lossy(body).into_owned(), unescape)
+}
+
+fn directory(body: &[u8], depth: usize) -> Option<String> {
+    let text = unescaped(body, depth)?;
     let path = text.strip_prefix("file://").map(percent_decoded).unwrap_or(text);
     (is_absolute(&path) && !path.contains('\0') && path.len() <= MAX_PATH_BYTES).then_some(path)
 }
@@ -67,7 +123,25 @@ fn percent_decoded(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::named_in;
+    fn named_in(bytes: &[u8]) -> Vec<String> {
+        super::named_in(bytes).into_iter().map(|place| place.directory).collect()
+    }
+
+    #[test]
+    fn a_commands_own_directory_counts_but_not_one_in_its_output() {
+        let lines = br#"{"type":"function_call","arguments":"{\"workdir\":\"D:\\\\a\"}"}
+{"type":"custom_tool_call","input":"run({workdir: '/b'})"}{"input":{"workdir":"/c"}}
+{"type":"function_call_output","output":"{\"workdir\":\"/quoted\"}"}"#;
+        assert_eq!(named_in(lines), [r"D:\a", "/b", "/c"]);
+    }
+
+    #[test]
+    fn a_recorded_remote_goes_with_its_directory() {
+        let lines = br#"{"cwd":"/before"}
+{"cwd":"/gone","git":{"repository_url":"git@example.test:acme/shop.git"}}"#;
+        let remotes = Vec::from_iter(super::named_in(lines).into_iter().map(|it| it.remote));
+        assert_eq!(remotes, [None, Some("example.test/acme/shop".into())]);
+    }
 
     #[test]
     fn every_form_is_found_once_and_in_order() {

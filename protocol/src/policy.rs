@@ -115,7 +115,7 @@ pub struct CurrentPolicy {
 pub struct Affected {
     pub session: String,
     pub user: String,
-    /// Null for a session that the admin may not read.
+    /// Null for a session that is hidden now.
     pub place: Option<String>,
     pub from: Visibility,
     pub to: Visibility,

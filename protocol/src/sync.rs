@@ -60,6 +60,20 @@ pub struct Place {
     pub remote: Option<String>,
 }
 
+impl Place {
+    /// Where git tells nothing, as of a folder that is gone, the harness's record of it stands.
+    pub fn or_recorded(mut self, remote: Option<String>) -> Self {
+        self.remote = self.remote.or(remote.filter(|_| self.checkout.is_none()));
+        self
+    }
+
+    /// Rules cannot be held against a name with a mask in it.
+    pub fn is_masked(&self) -> bool {
+        let names = [&self.worktree, &self.checkout, &self.remote].into_iter().flatten();
+        names.chain([&self.directory]).any(|name| name.contains('*') || name.contains("[REDACTED"))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Append {
@@ -152,6 +166,16 @@ pub struct Receipts {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct SourceKeys {
     pub keys: Vec<String>,
+}
+
+/// Sources that have come under a rule since they were shipped.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Restricted {
+    pub keys: Vec<String>,
+    /// The rule is `private`. Otherwise they have stopped shipping, and are private until they go on.
+    #[serde(default)]
+    pub private: bool,
 }
 
 named_enum! {

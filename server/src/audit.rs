@@ -52,6 +52,7 @@ actions! {
     SetTeam = "team.set",
     DeleteTeam = "team.delete",
     SetPolicy = "policy.set",
+    TryPolicy = "policy.dry_run",
     SetVisibility = "session.visibility",
     Erase = "session.erase",
     Redact = "session.redact",

@@ -49,8 +49,7 @@ async fn record(
     sighting.place.iter_mut().for_each(|place| masks.apply_to_place(place));
     let session = register::session(tx, device, sighting.agent, &sighting.session_id, None).await?;
     let keep = sqlx::query(
-        "update sessions set kept_private = kept_private or $2, strayed = false
-         where id = $1 and (strayed or ($2 and not kept_private))",
+        "update sessions set kept_private = true, chosen_visibility = null where id = $1 and $2 and not kept_private",
     );
     keep.bind(session).bind(sighting.private).execute(tx.conn()).await?;
     register::places(tx, session, sighting.place.as_slice()).await?;

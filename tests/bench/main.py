@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import bus
 import generate
 import ingest
 import latency
@@ -15,7 +16,7 @@ import redaction
 import rig
 import verify
 
-PARTS = ["ingest", "latency", "verify", "live", "giant", "redaction"]
+PARTS = ["ingest", "latency", "verify", "live", "giant", "redaction", "bus"]
 
 
 @functools.cache
@@ -36,13 +37,13 @@ def parse_options() -> argparse.Namespace:
     about = "a home folder or a tar archive of one; without it, history is invented"
     parser.add_argument("history", nargs="?", type=Path, help=about)
     parser.add_argument("--skip", action="append", choices=PARTS, default=[])
-    parser.add_argument("--only-redaction", action="store_true", help="needs no server")
+    parser.add_argument("--only", action="append", choices=PARTS, default=[])
     parser.add_argument("--seed", type=int, default=1, help="of the invented secrets")
     about = "write a sample of the history's masked values there, in clear, with their counts"
     parser.add_argument("--masks", type=Path, metavar="FILE", help=about)
     options = parser.parse_args()
-    if options.only_redaction:
-        options.skip = [part for part in PARTS if part != "redaction"]
+    if options.only:
+        options.skip = [part for part in PARTS if part not in options.only]
     return options
 
 
@@ -68,6 +69,9 @@ def main() -> int:
         if "redaction" not in options.skip:
             is_correct &= redaction.measure_recall(options.seed)
             redaction.measure_history(find_history(options.history, scratch), options.masks)
+        if "bus" not in options.skip:
+            with rig.started(scratch / "bus", scratch / "no-history") as running:
+                is_correct &= bus.measure(running)
     return 0 if is_correct else 1
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 BIN = Path(os.environ["ROOKERY_BIN"])
 ADDRESS = "127.0.0.1:7665"
+ADMIN = {"org": "bench", "email": "a@bench.test", "password": "benchmark"}
 
 
 @dataclass

@@ -159,3 +159,23 @@ fn a_new_pattern_binds_uploads_and_can_be_applied_to_what_is_stored() {
     assert_eq!(laptop.json(&["redact", "--patterns", "--yes"])["places"], 1);
     assert_eq!(laptop.grep(&["acme-"]), ["********* acme-0000"]);
 }
+
+#[test]
+fn a_calls_arguments_go_from_its_mirrors_and_similar_lines_stay() {
+    let (server, laptop) = team();
+    let mut claude = Claude::new("talk");
+    let result = json!({ "type": "tool_result", "tool_use_id": "w", "content": "written" });
+    let mirror = json!({ "originalFile": format!("more before\n{MARKER}\n"), "lines": [format!("+{MARKER}")] });
+    let alike = |end: &str| json!({ "type": "text", "text": format!("{} {end}", "the same long opening ".repeat(3)) });
+    let file = claude.reply(&[json!({ "type": "tool_use", "id": "w", "name": "Form", "input": { "name": MARKER, "pin": 48_291_734 } })])
+        + &claude.record("user", json!({ "message": { "role": "user", "content": [result] }, "toolUseResult": mirror }))
+        + &claude.record("user", json!({ "message": { "role": "user", "content": [alike("one"), alike("two")] } }));
+    laptop.write(&claude.path(), file);
+    laptop.sync();
+    laptop.run(&["redact", "talk/1", "--yes"]).exits(0);
+    laptop.run(&["redact", laptop.hit("one$")["address"].as_str().unwrap(), "--yes"]).exits(0);
+    assert_eq!(places_with_marker(&server), [""; 0]);
+    assert_eq!(laptop.grep(&["48291734|one$"]), [""; 0]);
+    assert_eq!(laptop.grep(&["two$|written"]).len(), 2);
+    assert_valid_json(&laptop.raw("talk"));
+}

@@ -81,7 +81,7 @@ fn a_password_is_changed_reset_and_recovered() {
     let (bo, other_login) = (bo.logged_in(), server.login("acme", "bo@acme.test"));
     let log_in = |password: &str| bo.pipe(&["login", "--password-stdin"], password).status;
     bo.pipe(&["password", "change", "--password-stdin"], "wrong one\nsecond password\n")
-        .fails_with("current password");
+        .fails_with("password is wrong");
     bo.pipe(&["password", "change", "--password-stdin"], &format!("{PASSWORD}\nsecond password\n"))
         .exits(0);
     assert_eq!(server.call("GET", "/v1/info", Some(&other_login), Value::Null).status, 401);

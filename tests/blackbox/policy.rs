@@ -166,3 +166,77 @@ fn sessions_past_the_retention_age_are_erased() {
         Value::Null
     );
 }
+
+#[test]
+fn a_rule_reaches_a_recorded_remote_and_a_commands_own_directory() {
+    let (server, laptop) = team();
+    let [mut gone, mut visiting] = [1, 2].map(Codex::new);
+    laptop.write(&gone.path(), gone.start() + &gone.user("in a folder that is gone"));
+    let call = json!({ "type": "function_call", "name": "exec_command", "call_id": "c", "arguments": r#"{"cmd":"ls","workdir":"/vault"}"# });
+    laptop.write(
+        &visiting.path(),
+        visiting.record("session_meta", json!({ "id": visiting.id, "cwd": "/open" }))
+            + &visiting.record("response_item", call),
+    );
+    laptop.write(".config/rookery/rules", "deny repo:acme/billing\ndeny /vault\n");
+    assert_eq!(laptop.sync()["withheld"], 2);
+    assert_eq!(server.sql("select count(*) from sessions"), "0");
+}
+
+#[test]
+fn what_shipped_as_private_stays_so_until_its_owner_says_otherwise() {
+    let (server, ana, bo) = team_of_two();
+    ana.set_policy(json!({ "path_rules": ["private /hr"] }));
+    bo.write(".config/rookery/rules", "private /diary\n");
+    bo.works_in("by-policy", "/hr");
+    bo.works_in("by-own-rule", "/diary");
+    bo.works_in("chosen", "/later");
+    bo.sync();
+    let dry = ["admin", "policy", "set", "-", "--dry-run", "--json"];
+    assert_eq!(ana.pipe(&dry, r#"{"path_rules":["deny /h*"]}"#).json()["affected_count"], 0);
+    ana.set_policy(json!({}));
+    let second = server.member("acme", "bo@acme.test", "second");
+    second.works_in("by-own-rule", "/diary");
+    second.sync();
+    bo.run(&["visibility", "chosen", "organization"]).exits(0);
+    bo.run(&["policy", "add", "private /later", "--yes"]).exits(0);
+    assert_eq!(ana.sees(), [""; 0]);
+    bo.run(&["visibility", "by-policy", "organization"]).exits(0);
+    assert_eq!(ana.sees(), ["by-policy"]);
+}
+
+#[test]
+fn a_mask_in_a_directory_never_widens_an_audience() {
+    let (server, ana, bo) = team_of_two();
+    let mut sessions = ["/srv/client-yorpco", "/srv/orion77", "/srv/orion78"]
+        .map(|place| bo.works_in(&place[5..].replace('o', "0"), place));
+    bo.sync();
+    ana.set_policy(json!({ "path_rules": ["private /srv/client-*", "private orion*"], "redaction_patterns": [r"orion\d+"] }));
+    ana.pipe(&["redact", "--value-stdin", "--yes"], "client-yorpco").exits(0);
+    ana.run(&["redact", "--patterns", "--yes"]).exits(0);
+    assert_eq!(server.sql("select count(*) from places where directory ~ 'orion|yorpco'"), "0");
+    bo.append(&sessions[0].path(), sessions[0].user("more"));
+    bo.sync();
+    assert_eq!((ana.sees().len(), bo.sees().len()), (0, 3));
+}
+
+#[test]
+fn enrolling_at_a_terminal_lists_every_place_and_keeps_back_those_picked() {
+    let (server, _laptop) = team();
+    let device = Device::new();
+    let mut roaming = device.works_in("roaming", "/a");
+    roaming.cwd = "/b/it's'".into();
+    device.append(&roaming.path(), roaming.user("moved"));
+    device.works_in("shared", "/c");
+    let enroll = format!(
+        "{} enroll {}",
+        binary("rookery").display(),
+        server.invite("acme", "ana@acme.test")
+    );
+    let shown =
+        run(command("script", &device.path("")).args(["-qec", &enroll, "/dev/null"]), "9\n2\n")
+            .text();
+    assert!(shown.contains("2  /b/it's?: 1 session, seen by the organization"), "{shown}");
+    device.sync();
+    assert_eq!(device.sees(), ["shared"]);
+}

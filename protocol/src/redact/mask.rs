@@ -13,7 +13,7 @@ pub(super) fn write(secret: &mut [u8], kind: &str) -> bool {
 /// Also overwrites text that only begins with a mask. False if nothing changed.
 pub(super) fn force(secret: &mut [u8], kind: &str, role: Role) -> bool {
     let before = secret.to_vec();
-    if role == Role::Gap && !secret.iter().any(u8::is_ascii_alphabetic) {
+    if matches!(role, Role::Gap | Role::Number) && !secret.iter().any(u8::is_ascii_alphabetic) {
         // A JSON number must stay one.
         secret.iter_mut().filter(|byte| byte.is_ascii_digit()).for_each(|digit| *digit = b'1');
         return secret != before;

@@ -40,6 +40,9 @@ const STRUCTURE: [&str; 22] = [
     "table",
 ];
 
+/// Members whose values are a tool's own, so that nothing in them is structure.
+const PAYLOADS: [&str; 6] = ["input", "arguments", "args", "output", "toolUseResult", "response"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Content,
@@ -49,6 +52,8 @@ pub enum Role {
     Structure,
     /// What lies between strings: numbers, or a line that is not JSON.
     Gap,
+    /// The digits of a number in a tool's input or output.
+    Number,
 }
 
 pub struct Text<'a> {
@@ -78,7 +83,7 @@ pub fn find_in_texts(
     syntax: Syntax,
     find: &mut dyn FnMut(&Text, &mut Spans),
 ) -> Vec<(Range<usize>, Role)> {
-    let mut walk = Walk { find, found: Vec::new() };
+    let mut walk = Walk { find, found: Vec::new(), in_payload: false };
     match syntax {
         Syntax::Json => walk.json(bytes, None, 0),
         Syntax::Text => walk.text(Text { bytes, role: Role::Content, frame: None }, 0),
@@ -96,26 +101,54 @@ pub fn find_in_texts(
 struct Walk<'a> {
     find: &'a mut dyn FnMut(&Text, &mut Spans),
     found: Vec<(Range<usize>, Role)>,
+    in_payload: bool,
 }
 
 impl Walk<'_> {
     fn json(&mut self, bytes: &[u8], frame: Option<usize>, depth: usize) {
-        let (mut at, mut member) = (0, &b""[..]);
+        let (mut at, mut member, was_in_payload) = (0, &b""[..], self.in_payload);
+        // How many brackets are open in the payload at hand.
+        let mut open_brackets: Option<usize> = None;
         while at < bytes.len() {
             let open = memchr(b'"', &bytes[at..]).map_or(bytes.len(), |quote| at + quote);
-            if open - at >= SHORTEST_GAP {
-                let gap = Text { bytes: &bytes[at..open], role: Role::Gap, frame };
-                self.shifted(at, |walk| walk.ask(&gap));
+            self.shifted(at, |walk| walk.gap(&bytes[at..open], frame));
+            for byte in &bytes[at..open] {
+                open_brackets = match (byte, open_brackets) {
+                    (b'{' | b'[', Some(count)) => Some(count + 1),
+                    (b'}' | b']', Some(count)) => count.checked_sub(1),
+                    (b',' | b'\n', Some(0)) => None,
+                    _ => open_brackets,
+                };
             }
+            self.in_payload = was_in_payload || open_brackets.is_some();
             let Some(rest) = bytes.get(open + 1..) else { break };
             let string = &rest[..string_length(rest)];
             at = open + string.len() + 2;
+            let is_among = |names: &[&str], name| names.iter().any(|it| it.as_bytes() == name);
             let is_name = bytes.get(at..).is_some_and(|it| it.trim_ascii_start().starts_with(b":"));
-            let is_structure = is_name || STRUCTURE.iter().any(|name| name.as_bytes() == member);
+            let is_structure = is_name || (!self.in_payload && is_among(&STRUCTURE, member));
             member = if is_name { string } else { b"" };
+            open_brackets = open_brackets.or(is_among(&PAYLOADS, member).then_some(0));
             let role = if is_structure { Role::Structure } else { Role::Content };
             let text = Text { bytes: string, role, frame: frame.or(Some(string.len())) };
             self.shifted(open + 1, |walk| walk.escaped(text, depth + 1));
+        }
+        self.in_payload = was_in_payload;
+    }
+
+    fn gap(&mut self, bytes: &[u8], frame: Option<usize>) {
+        if bytes.len() < SHORTEST_GAP {
+            return;
+        }
+        self.ask(&Text { bytes, role: Role::Gap, frame });
+        let mut at = 0;
+        for digits in bytes.split(|byte| !byte.is_ascii_digit()) {
+            if self.in_payload && digits.len() >= SHORTEST_GAP {
+                let number =
+                    Text { bytes: digits, role: Role::Number, frame: frame.or(Some(digits.len())) };
+                self.shifted(at, |walk| walk.ask(&number));
+            }
+            at += digits.len() + 1;
         }
     }
 

@@ -8,7 +8,7 @@ use axum::http::header::{ETAG, IF_MATCH};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use rookery_protocol::policy::{Audience, CurrentPolicy, DryRun, Policy};
-use rookery_protocol::sync::SourceKeys;
+use rookery_protocol::sync::Restricted;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -86,12 +86,12 @@ pub async fn choose_audience(
 }
 
 /// Say that these sources of the calling device have come under a rule that keeps them back.
-#[utoipa::path(post, path = "/v1/sync/withheld", tag = "sync", request_body = SourceKeys,
+#[utoipa::path(post, path = "/v1/sync/withheld", tag = "sync", request_body = Restricted,
     responses((status = 204, description = "Done")))]
 pub async fn withheld(
     State(app): State<App>,
     device: Device,
-    Body(request): Body<SourceKeys>,
+    Body(request): Body<Restricted>,
 ) -> Result<StatusCode> {
-    audience::keep_private(&app.db, device, &request.keys).await.map(|()| StatusCode::NO_CONTENT)
+    audience::keep_private(&app.db, device, &request).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -126,13 +126,18 @@ async fn admit(
     }
     // A subagent that arrives after its parent was erased becomes a tombstone too.
     let lock_session = sqlx::query_as(
-        "update sessions s set kept_private = $2, strayed = false, erased_at = coalesce(erased_at, (
+        "update sessions s set kept_private = kept_private or $2, strayed_on = nullif(strayed_on, $3),
+             chosen_visibility = case when kept_private or not $2 then chosen_visibility end, erased_at = coalesce(erased_at, (
              select erased_at from sessions where native_id = s.within and owner_id = s.owner_id and agent = s.agent and within = ''
          )) where id = $1 returning erased_at is not null, stamp > 0 or created_at < now(),
              (select mask_counter from orgs where id = s.org_id)",
     );
-    let (is_erased, is_known, masks_now): (bool, bool, i64) =
-        lock_session.bind(held.session_id).bind(append.private).fetch_one(tx.conn()).await?;
+    let (is_erased, is_known, masks_now): (bool, bool, i64) = lock_session
+        .bind(held.session_id)
+        .bind(append.private)
+        .bind(device.id)
+        .fetch_one(tx.conn())
+        .await?;
     if masks_now != mask_counter {
         let again = Code::Unavailable.because("a redaction began during the upload", "try again");
         return Ok((Receipt::Refused { problem: again }, false));

@@ -7,7 +7,7 @@ use rookery_protocol::limits::{
     MAX_APPEND_BYTES, MAX_APPENDS, MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PLACES,
     MAX_UPLOAD_PLAIN_BYTES,
 };
-use rookery_protocol::sync::{Append, Place, decode_upload};
+use rookery_protocol::sync::{Append, decode_upload};
 use rookery_protocol::{Code, Problem, directories};
 
 use super::chunks::compress;
@@ -60,13 +60,19 @@ pub fn check(mut append: Append, frame: Bytes, masks: &Masks) -> Result<Checked>
     let is_clean = masks.apply(&mut plain, syntax, Some(&append.source.session_id)) == 0;
     let frame = if is_clean { frame } else { compress(&plain)? };
     if append.source.role == rookery_protocol::SourceRole::Transcript {
-        for directory in directories::named_in(&plain).into_iter().take(MAX_PLACES) {
-            if !append.places.iter().take(MAX_PLACES).any(|place| place.directory == directory) {
-                append.places.push(Place { directory, ..Place::default() });
+        for named in directories::named_in(&plain).into_iter().take(MAX_PLACES) {
+            match append
+                .places
+                .iter_mut()
+                .take(MAX_PLACES)
+                .find(|it| it.directory == named.directory)
+            {
+                Some(known) => *known = known.clone().or_recorded(named.remote),
+                None => append.places.push(named),
             }
         }
     }
-    masks.apply_to_name(&mut append.source.path);
+    masks.apply_to_text(&mut append.source.path);
     append.places.iter_mut().for_each(|place| masks.apply_to_place(place));
     check_names(&append)?;
     Ok(Checked { append, range, frame, mask_counter: masks.counter })

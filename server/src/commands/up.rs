@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use clap::Args;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, Semaphore, watch};
@@ -46,6 +47,7 @@ pub struct Up {
 impl Up {
     pub async fn run(self, location: &Location) -> Result<()> {
         start_logging();
+        allow_many_connections();
         let stopping = stop_on_signal()?;
         let folder = location.folder()?;
         let _only_server = super::down::claim(&folder)?;
@@ -119,6 +121,13 @@ impl Up {
         }
         Ok(())
     }
+}
+
+/// Every device holds a connection, and the usual soft limit is about a thousand files.
+fn allow_many_connections() {
+    let limit = getrlimit(Resource::Nofile);
+    let current = limit.current.max(Some(limit.maximum.unwrap_or(u64::MAX).min(1 << 16)));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
 }
 
 /// Libraries log only errors: at lower levels they repeat queries and tool calls.

@@ -1,5 +1,6 @@
 //! Carries redactions out, a step at a time. Each step can be repeated, so a crash only delays it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -182,30 +183,27 @@ impl Job {
     }
 
     async fn mask_free_text(&mut self, tx: &mut TenantTx, masks: &Masks) -> Result<()> {
-        for (table, column) in FREE_TEXT {
-            let is_prose = *column == "body";
-            if masks.values.is_empty() && !(is_prose && self.applies_patterns) {
-                continue;
-            }
+        for (table, column) in FREE_TEXT.iter().filter(|_| self.scope.is_none()) {
             let all = format!(
                 "select distinct {column} from {table} where org_id = current_org() and {column} <> ''"
             );
             let texts: Vec<String> =
                 sqlx::query_scalar(AssertSqlSafe(all)).fetch_all(tx.conn()).await?;
+            // Two names that must differ can have the same mask.
+            let mut taken: HashSet<String> = texts.iter().cloned().collect();
             for text in texts {
                 let mut masked = text.clone();
-                let masks = if is_prose {
-                    masks.apply_to_text(&mut masked)
-                } else {
-                    masks.apply_to_name(&mut masked)
-                };
-                if masks > 0 {
-                    let mend = format!(
-                        "update {table} set {column} = $2 where org_id = current_org() and {column} = $1"
-                    );
-                    let mend = sqlx::query(AssertSqlSafe(mend)).bind(text).bind(masked);
-                    self.places += mend.execute(tx.conn()).await?.rows_affected() as i64;
+                if masks.apply_to_text(&mut masked) == 0 {
+                    continue;
                 }
+                while !taken.insert(masked.clone()) {
+                    masked.push('*');
+                }
+                let mend = format!(
+                    "update {table} set {column} = $2 where org_id = current_org() and {column} = $1"
+                );
+                let mend = sqlx::query(AssertSqlSafe(mend)).bind(text).bind(masked);
+                self.places += mend.execute(tx.conn()).await?.rows_affected() as i64;
             }
         }
         Ok(())

@@ -50,29 +50,31 @@ pub struct Located {
 enum Record {
     Own,
     OfAnotherMessage,
-    /// A mirror, a title or an earlier revision.
+    /// A mirror, a title, an earlier revision, or a record whose message does not show the text.
     Unclaimed,
 }
 
 struct Finder<'a> {
     selection: &'a Selection,
     chosen_lines: HashSet<&'a [u8]>,
+    /// The message's lines, of which those not chosen are kept however alike they are.
+    all_lines: HashSet<&'a [u8]>,
     /// The start of each chosen line that is long enough to be telling.
     samples: HashMap<[u8; SHORTEST_SHARED.1], Vec<&'a [u8]>>,
 }
 
 impl<'a> Finder<'a> {
     fn new(selection: &'a Selection) -> Self {
-        let all = selection.chosen().lines().map(|line| line.as_bytes().trim_ascii());
-        let chosen_lines: HashSet<&[u8]> =
-            all.chain(selection.chosen().lines().map(unnumbered)).collect();
+        let forms = |line: &'a str| [line.as_bytes().trim_ascii(), undecorated(line)];
+        let [chosen_lines, all_lines] = [selection.chosen(), &selection.text]
+            .map(|text| text.lines().flat_map(forms).collect::<HashSet<_>>());
         let mut samples: HashMap<_, Vec<_>> = HashMap::new();
         for line in &chosen_lines {
             if let Some(opening) = line.first_chunk() {
                 samples.entry(*opening).or_default().push(&line[..line.len().min(SAMPLE)]);
             }
         }
-        Self { selection, chosen_lines, samples }
+        Self { selection, chosen_lines, all_lines, samples }
     }
 
     /// Also says whether the text holds the whole message.
@@ -106,14 +108,19 @@ impl<'a> Finder<'a> {
         };
         role != Role::Json
             && line.len() >= shortest
+            && !self.all_lines.contains(line)
             && (line.array_windows().enumerate().any(holds_sample) || is_part())
     }
 }
 
-/// A file's line as it is without the number that a tool printed before it.
-fn unnumbered(line: &str) -> &[u8] {
+/// A line without what a tool, a diff or a parser put before it: a number, a sign or an argument's name.
+fn undecorated(line: &str) -> &[u8] {
+    let is_name = |name: &str| name.chars().all(|char| char == '_' || char.is_ascii_alphabetic());
+    if let Some((_, value)) = line.split_once(": ").filter(|(name, _)| is_name(name)) {
+        return value.as_bytes().trim_ascii();
+    }
     let after = line.trim().trim_start_matches(|char: char| char.is_ascii_digit());
-    after.strip_prefix(['\t', '→', ':', '|']).unwrap_or(line).as_bytes().trim_ascii()
+    after.strip_prefix(['\t', '→', ':', '|', '+', '-']).unwrap_or(line).as_bytes().trim_ascii()
 }
 
 pub async fn locate(
@@ -123,7 +130,7 @@ pub async fn locate(
     selection: &Selection,
 ) -> Result<Vec<Located>> {
     let (key, finder) = (Key::of(tx.org()), Finder::new(selection));
-    let records = records(tx, session, selection.number).await?;
+    let records = records(tx, session, &finder).await?;
     let files = sqlx::query_as(
         "select distinct f.session_id, f.id, f.role, c.generation
          from sessions s join sources f on f.session_id = s.id or (f.session_id = s.parent_id and f.role = 'output')
@@ -173,17 +180,24 @@ pub async fn locate(
     Ok(located.collect())
 }
 
-/// Where each message's record starts, and whether it is that of message `number`.
+/// Where the records start whose messages show the text, and whether each is the chosen one's.
 async fn records(
     tx: &mut TenantTx,
     session: SessionId,
-    number: u32,
+    finder: &Finder<'_>,
 ) -> Result<BTreeMap<(i64, u32, u64), bool>> {
     let mut records = BTreeMap::new();
     each_block(tx, session, |block| {
-        for (entry, _) in block.messages() {
+        for (entry, text) in block.messages() {
             let place = (entry.origin.source, entry.origin.generation, entry.origin.record.offset);
-            *records.entry(place).or_default() |= entry.number == number;
+            let is_own = entry.number == finder.selection.number;
+            let shows = |line: &str| {
+                finder.resembles(line.trim().as_bytes(), Role::Content, Record::Unclaimed)
+            };
+            if is_own || text.lines().any(shows) || text.contains(finder.selection.chosen().trim())
+            {
+                *records.entry(place).or_default() |= is_own;
+            }
         }
     })
     .await?;

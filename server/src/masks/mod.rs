@@ -94,12 +94,10 @@ impl Masks {
     }
 
     pub fn apply_to_text(&self, text: &mut String) -> usize {
-        as_bytes(text, |bytes| self.apply(bytes, Syntax::Text, None))
-    }
-
-    /// For a path or a name, which policy must still be able to match.
-    pub fn apply_to_name(&self, name: &mut String) -> usize {
-        as_bytes(name, |bytes| self.mask_values(bytes, Syntax::Text))
+        let mut bytes = std::mem::take(text).into_bytes();
+        let masks = self.apply(&mut bytes, Syntax::Text, None);
+        *text = String::from_utf8_lossy(&bytes).into_owned();
+        masks
     }
 
     pub fn apply_to_place(
@@ -108,7 +106,7 @@ impl Masks {
     ) {
         for name in [resolved, worktree, checkout, remote].into_iter().flatten().chain([directory])
         {
-            self.apply_to_name(name);
+            self.apply_to_text(name);
         }
     }
 
@@ -131,13 +129,6 @@ impl Masks {
             sets.iter().flatten().for_each(|set| set.find(self.key, text, spans));
         })
     }
-}
-
-fn as_bytes(text: &mut String, mask: impl FnOnce(&mut [u8]) -> usize) -> usize {
-    let mut bytes = std::mem::take(text).into_bytes();
-    let masks = mask(&mut bytes);
-    *text = String::from_utf8_lossy(&bytes).into_owned();
-    masks
 }
 
 async fn values(tx: &mut TenantTx, redaction: Option<Uuid>) -> Result<Vec<ValuePrint>> {

@@ -71,7 +71,11 @@ pub struct Line<'a> {
 
 /// The lines that a mask may cover.
 pub fn lines<'a>(text: &Text<'a>) -> impl Iterator<Item = Line<'a>> + use<'a> {
-    let bytes = if matches!(text.role, Role::Content | Role::Json) { text.bytes } else { &[] };
+    let bytes = if matches!(text.role, Role::Content | Role::Json | Role::Number) {
+        text.bytes
+    } else {
+        &[]
+    };
     let mut next = 0;
     let all = bytes.split(|byte| *byte == b'\n').enumerate().map(move |(index, line)| {
         let start = next + line.len() - line.trim_ascii_start().len();

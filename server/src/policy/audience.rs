@@ -3,6 +3,7 @@
 use rookery_protocol::Code;
 use rookery_protocol::identity::Visibility;
 use rookery_protocol::policy::Audience;
+use rookery_protocol::sync::Restricted;
 
 use super::standing;
 use crate::audit::Action;
@@ -33,8 +34,9 @@ pub async fn choose(
         );
         return Err(Code::BadRequest.because("that is no audience", hint).into());
     }
-    let choose =
-        sqlx::query("update sessions set chosen_visibility = $2, chosen_teams = $3 where id = $1");
+    let choose = sqlx::query(
+        "update sessions set chosen_visibility = $2, chosen_teams = $3 where id = any(session_tree(array[$1]))",
+    );
     choose
         .bind(session)
         .bind(wanted.visibility.as_str())
@@ -62,15 +64,22 @@ pub async fn choose(
 
 /// A device has found that sessions which it shipped now fall under a rule. It names only its own
 /// keys, since the directory that caused it must not leave the device.
-pub async fn keep_private(db: &Db, device: Device, keys: &[String]) -> Result<()> {
+pub async fn keep_private(
+    db: &Db,
+    device: Device,
+    Restricted { keys, private }: &Restricted,
+) -> Result<()> {
     let mut tx = db.begin(device.org).await?;
     let policy = super::hold_alone(&mut tx).await?.policy;
     let keep = sqlx::query_scalar(
-        "update sessions set kept_private = true, strayed = true where not (kept_private and strayed)
+        "update sessions set chosen_visibility = null, kept_private = kept_private or $3,
+             strayed_on = case when $3 then strayed_on else $1 end
+         where case when $3 then visibility <> 'owner' or not kept_private else not strayed end
          and id in (select session_id from sources where device_id = $1 and key = any($2)) returning id",
     );
     let keys: Vec<String> = keys.iter().map(|key| crate::db::storable(key)).collect();
-    let sessions: Vec<SessionId> = keep.bind(device.id).bind(keys).fetch_all(tx.conn()).await?;
+    let sessions: Vec<SessionId> =
+        keep.bind(device.id).bind(keys).bind(private).fetch_all(tx.conn()).await?;
     for session in &sessions {
         standing::settle(&mut tx, &policy, *session).await?;
     }

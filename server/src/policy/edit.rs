@@ -1,5 +1,7 @@
 //! Changing the policy, or only seeing what a change would do.
 
+use std::collections::HashMap;
+
 use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_PAGE;
 use rookery_protocol::policy::{Affected, CurrentPolicy, DryRun};
@@ -13,6 +15,7 @@ use crate::db::Db;
 use crate::erasure;
 use crate::error::{Error, Result};
 use crate::identity::{Admin, teams};
+use crate::ids::SessionId;
 use crate::masks;
 
 /// Every session gets its new audience in the same commit.
@@ -68,23 +71,25 @@ pub async fn dry_run(
     let policy = validate(document, &teams::names(&mut tx).await?)?;
     let mut changed = standing::judge(&mut tx, &policy, None).await?;
     changed.retain(|it| it.before != it.after);
-    let mut affected = Vec::new();
-    for Judged { session, before, after } in changed.iter().take(MAX_PAGE as usize) {
-        let describe = sqlx::query_as(
-            "select short_id, (select email from users where id = owner_id),
-                 case when may_see($2, visibility, owner_id, teams) then coalesce(repo, cwd) end
-             from sessions where id = $1",
-        );
-        let (session, user, place) =
-            describe.bind(session).bind(admin.user).fetch_one(tx.conn()).await?;
-        affected.push(Affected {
-            session,
-            user,
-            place,
-            from: before.visibility,
-            to: after.visibility,
+    // Which rules would reach someone's private session would tell where it ran.
+    let describe = sqlx::query_as(
+        "select id, short_id, (select email from users where id = owner_id),
+             case when visibility <> 'hidden' then coalesce(repo, cwd) end
+         from sessions where id = any($1) and (visibility = 'hidden' or may_see($2, visibility, owner_id, teams))
+         order by id",
+    );
+    let changed: HashMap<SessionId, Judged> =
+        changed.into_iter().map(|it| (it.session, it)).collect();
+    let describe = describe.bind(Vec::from_iter(changed.keys().copied())).bind(admin.user);
+    let rows: Vec<(SessionId, String, String, Option<String>)> =
+        describe.fetch_all(tx.conn()).await?;
+    let affected_count = rows.len() as u64;
+    let affected =
+        rows.into_iter().take(MAX_PAGE as usize).filter_map(|(id, session, user, place)| {
+            let Judged { before, after, .. } = changed.get(&id)?;
+            Some(Affected { session, user, place, from: before.visibility, to: after.visibility })
         });
-    }
+    Action::TryPolicy.by(admin).commit(db.begin(admin.org).await?).await?;
     let past_retention = erasure::past_retention(&mut tx, &policy).await?.len() as u64;
-    Ok(DryRun { affected_count: changed.len() as u64, affected, past_retention })
+    Ok(DryRun { affected_count, affected: affected.collect(), past_retention })
 }

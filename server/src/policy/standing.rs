@@ -54,11 +54,11 @@ struct Row {
     chosen_visibility: Option<String>,
     chosen_teams: Vec<String>,
     kept_private: bool,
+    strayed: bool,
     is_erased: bool,
     parent_visibility: Option<String>,
     parent_teams: Option<Vec<String>>,
     home: String,
-    repo: Option<String>,
     places: sqlx::types::Json<Vec<Place>>,
 }
 
@@ -71,7 +71,7 @@ pub async fn judge(
     // A subagent's parent is known from `within` before it has been parsed.
     let mut sql = sqlx::QueryBuilder::new(
         "select s.id, p.id as parent, s.visibility, s.teams, s.chosen_visibility, s.chosen_teams,
-             s.kept_private, s.erased_at is not null as is_erased, s.repo,
+             s.kept_private, s.strayed, s.erased_at is not null as is_erased,
              p.visibility as parent_visibility, p.teams as parent_teams,
              (select home from devices where id = s.device_id),
              (select coalesce(json_agg(places order by id), '[]') from places where session_id = s.id) as places
@@ -146,22 +146,23 @@ impl Row {
     }
 
     fn own_standing(&self, policy: &Policy, rules: &Rules) -> Standing {
-        let mut places = self.places.0.clone();
-        // The harness may have recorded a remote for a folder that the device no longer has.
-        if let Some(first) =
-            places.first_mut().filter(|place| place.remote.is_none() && place.checkout.is_none())
-        {
-            first.remote = self.repo.clone();
-        }
-        let by_rules = match rules.judge(&places).mode {
+        let places = &self.places.0;
+        let has_rules = !(rules.allows_all() && policy.team_rules.is_empty());
+        let by_rules = match rules.judge(places).mode {
             _ if self.is_erased => Visibility::Hidden,
             // A subagent that names no directory is where its parent is.
             _ if places.is_empty() && self.parent.is_some() => Visibility::Organization,
+            // Any rule might have covered what the mask hides.
+            Mode::Allow if has_rules && places.iter().any(Place::is_masked) => Visibility::Owner,
             Mode::Allow => Visibility::Organization,
             Mode::Private => Visibility::Owner,
             Mode::Local | Mode::Deny => Visibility::Hidden,
         };
-        let unchosen = if self.kept_private { Visibility::Owner } else { Visibility::Organization };
+        let unchosen = if self.kept_private || self.strayed {
+            Visibility::Owner
+        } else {
+            Visibility::Organization
+        };
         let chosen =
             self.chosen_visibility.as_ref().and_then(|it| it.parse().ok()).unwrap_or(unchosen);
         let covering = policy.team_rules.iter().filter(|it| {

@@ -1,20 +1,15 @@
 //! `enroll`.
 
-use std::collections::BTreeMap;
-
 use clap::Args;
 use rookery_protocol::identity::{EnrollRequest, EnrollToken, Enrolled};
 use rookery_protocol::{Code, ServerScope};
 use serde_json::json;
 
-use super::policy::audience;
+use super::review;
 use crate::client::Client;
 use crate::enrollment::Enrollment;
-use crate::gate::{Judge, rules};
-use crate::{Result, discover, home, terminal};
-use rookery_protocol::SourceRole;
-use rookery_protocol::rules::Rule;
-use rookery_protocol::text::{counted, one_line};
+use crate::gate::rules;
+use crate::{Result, home, terminal};
 
 #[derive(Args)]
 pub struct Enroll {
@@ -75,18 +70,22 @@ impl Enroll {
         }
         let mut enrollment = Enrollment::new(token.url, token.pin, device);
         enrollment.scope = scope;
-        // Before it is saved, since a daemon that is already running would start shipping at once.
-        if scope == ServerScope::Team
-            && terminal::is_attended()
-            && let Err(problem) = review(&enrollment)
-        {
-            home::write_private(&rules::pause_path()?, b"")?;
-            terminal::note(&format!(
-                "{}\nUploads are paused until `rookery unpause`.",
-                problem.to_text()
-            ));
+        // Paused first: a running daemon would ship at once, and the person may break off.
+        let (is_reviewed, pause) =
+            (scope == ServerScope::Team && terminal::is_attended(), rules::pause_path()?);
+        let pauses = is_reviewed && !pause.exists();
+        if pauses {
+            home::write_private(&pause, b"")?;
         }
         enrollment.save()?;
+        match is_reviewed.then(|| review::run(&enrollment)) {
+            Some(Err(problem)) => terminal::note(&format!(
+                "{}\nUploads are paused until `rookery unpause`.",
+                problem.to_text()
+            )),
+            _ if pauses => home::remove(&pause)?,
+            _ => {}
+        }
         let Enrollment { url, device: Enrolled { org, email, device_name, .. }, .. } = &enrollment;
         terminal::report(
             json,
@@ -101,51 +100,6 @@ impl Enroll {
             },
         )
     }
-}
-
-/// Lists each repository with who will see it, and denies those that the person picks.
-fn review(enrollment: &Enrollment) -> Result<()> {
-    let (mut judge, mut found) = (Judge::new(enrollment)?, BTreeMap::new());
-    for source in
-        discover::everything()?.found.iter().filter(|it| it.source.role == SourceRole::Transcript)
-    {
-        let Some(place) = judge.places_of(source).unwrap_or_default().into_iter().next() else {
-            continue;
-        };
-        let mode = judge.verdict(std::slice::from_ref(&place)).mode;
-        let pattern = place
-            .remote
-            .map(|it| format!("repo:{it}"))
-            .or(place.checkout)
-            .unwrap_or(place.directory);
-        *found.entry((pattern, mode)).or_insert(0) += 1;
-    }
-    for (((pattern, mode), count), number) in found.iter().zip(1..) {
-        terminal::note(&format!(
-            "{number:>3}  {}: {}, seen by {}",
-            one_line(pattern, 200),
-            counted(*count, "session"),
-            audience(*mode)
-        ));
-    }
-    let patterns: Vec<&String> = found.keys().map(|(pattern, _)| pattern).collect();
-    while !patterns.is_empty() {
-        let answer = terminal::ask("Numbers of those to keep on this device, or Enter for none:");
-        let pick = |word: &str| patterns.get(word.parse::<usize>().ok()?.checked_sub(1)?);
-        if let Some(picked) = answer
-            .split([' ', ','])
-            .filter(|it| !it.is_empty())
-            .map(pick)
-            .collect::<Option<Vec<_>>>()
-        {
-            // A wildcard stands in for whatever would end the rule early.
-            let mut denials = picked.iter().filter_map(|it| {
-                Rule::parse(&format!("deny {}", it.replace(['\n', '#'], "?")), "").ok()?
-            });
-            return denials.try_for_each(|rule| rules::add(&rule));
-        }
-    }
-    Ok(())
 }
 
 fn host_name() -> String {

@@ -15,6 +15,7 @@ mod password;
 mod policy;
 mod query;
 mod redact;
+mod review;
 mod setup;
 mod status;
 mod sync;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use rookery_protocol::rules::{Mode, Rule, Verdict};
-use rookery_protocol::sync::{HeldSources, SourceKeys, Stage};
+use rookery_protocol::sync::{HeldSources, Restricted, SourceKeys, Stage};
 use rookery_protocol::text::{counted, visible};
 use rookery_protocol::{Code, ServerScope, SourceRole};
 use serde_json::json;
@@ -111,7 +111,11 @@ fn withdraw(enrollment: &Enrollment, confirmation: &Confirmation, json: bool) ->
         }
     }
     let kept = counted(private.len() as u64, "session");
-    client.change(Method::POST, "/v1/sync/withheld", &SourceKeys { keys: private })?;
+    client.change(
+        Method::POST,
+        "/v1/sync/withheld",
+        &Restricted { keys: private, private: true },
+    )?;
     if denied.is_empty() {
         return terminal::done(
             json,

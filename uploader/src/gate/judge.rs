@@ -90,10 +90,11 @@ impl Judge {
         }
     }
 
-    /// A `local` session is too, in case the personal server has other users.
+    /// What ships as private stays so, whatever becomes of the rule. A `local` session is too, in
+    /// case the personal server has other users. One with no place yet may still get one.
     pub fn is_kept_private(&self, places: &[Place]) -> bool {
-        matches!(self.own.judge(places).mode, Mode::Private | Mode::Local)
-            || self.org.judge(places).mode == Mode::Local
+        !places.is_empty() && self.verdict(places).mode > Mode::Allow
+            || self.own.judge(places).mode > Mode::Allow
     }
 
     pub fn place(&mut self, directory: String) -> Place {
@@ -137,11 +138,23 @@ impl Judge {
         transcripts: impl Iterator<Item = &'a Content>,
         more: &[String],
     ) -> io::Result<Vec<Place>> {
-        let mut named = more.to_vec();
+        let mut places: Vec<Place> =
+            more.iter().map(|directory| self.place(directory.clone())).collect();
         for transcript in transcripts {
-            named.extend(self.survey.directories(transcript)?);
+            let named = self.survey.directories(transcript)?;
+            self.add(&mut places, named);
         }
-        Ok(named.into_iter().map(|directory| self.place(directory)).collect())
+        Ok(places)
+    }
+
+    /// Adds those that records name, with what git says of each.
+    pub fn add(&mut self, places: &mut Vec<Place>, named: Vec<Place>) {
+        for Place { directory, remote, .. } in named {
+            match places.iter_mut().find(|place| place.directory == directory) {
+                Some(known) => *known = known.clone().or_recorded(remote),
+                None => places.push(self.place(directory).or_recorded(remote)),
+            }
+        }
     }
 }
 

@@ -147,11 +147,9 @@ impl Gate {
         let mut places = self.admitted.clone();
         let (scope, judge) = (self.enrollment.scope, self.judge()?);
         let named = (source.role == SourceRole::Transcript).then(|| directories::named_in(&window));
-        for directory in found.directories.iter().cloned().chain(named.unwrap_or_default()) {
-            if !places.iter().any(|place| place.directory == directory) {
-                places.push(judge.place(directory));
-            }
-        }
+        let stated =
+            found.directories.iter().map(|it| Place { directory: it.clone(), ..Place::default() });
+        judge.add(&mut places, stated.chain(named.unwrap_or_default()).collect());
         passes(judge, &places, scope)?;
         let (private, redactor) = (judge.is_kept_private(&places), &judge.redactor);
         let home = Some(redacted(redactor, &judge.home));

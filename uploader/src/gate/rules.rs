@@ -58,7 +58,7 @@ pub fn load() -> Result<Rules> {
     Ok(Rules { rules, default, unplaced: unplaced.unwrap_or(strictest) })
 }
 
-pub fn add(rule: &Rule) -> Result<()> {
+pub fn add(rule: &impl std::fmt::Display) -> Result<()> {
     let (old, path) = (read()?, path()?);
     let gap = if old.is_empty() || old.ends_with('\n') { "" } else { "\n" };
     home::write_private(

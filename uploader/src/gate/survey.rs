@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use rookery_protocol::limits::MAX_PATH_BYTES;
+use rookery_protocol::sync::Place;
 use rookery_protocol::{Agent, directories};
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +20,7 @@ pub struct Survey(HashMap<PathBuf, Surveyed>);
 #[derive(Default, Serialize, Deserialize)]
 struct Surveyed {
     read: u64,
-    named: Vec<String>,
+    named: Vec<Place>,
     /// Of the file just before it was last read.
     fingerprint: String,
 }
@@ -45,7 +46,7 @@ impl Survey {
         let _ = enrollment.state_file(FILE).and_then(|path| home::write_private(&path, &json));
     }
 
-    pub fn directories(&mut self, transcript: &Content) -> io::Result<Vec<String>> {
+    pub fn directories(&mut self, transcript: &Content) -> io::Result<Vec<Place>> {
         let mut unkept = Default::default();
         let Surveyed { read, named, fingerprint } = match transcript {
             Content::Rows(rows) => return Ok(directories::named_in(&first_row(rows.as_ref())?)),
@@ -67,9 +68,9 @@ impl Survey {
                 0 => return Ok(named.clone()),
                 more => *read += more as u64,
             }
-            let new: Vec<String> = directories::named_in(&window)
+            let new: Vec<Place> = directories::named_in(&window)
                 .into_iter()
-                .filter(|it| !named.contains(it))
+                .filter(|it| !named.iter().any(|known| known.directory == it.directory))
                 .collect();
             named.extend(new);
         }

@@ -12,7 +12,7 @@ use std::io::{self, ErrorKind};
 use std::sync::mpsc;
 
 use indicatif::ProgressBar;
-use rookery_protocol::sync::{HeldSources, Position, Receipt, SourceKeys};
+use rookery_protocol::sync::{HeldSources, Position, Receipt, Restricted};
 use rookery_protocol::{Code, Problem, ServerScope};
 
 pub use files::STILL;
@@ -175,7 +175,11 @@ impl Syncer {
         self.ledger.record(&entries)?;
         // The strictest rule holds for the whole session, so its earlier part stops being shared.
         if !strayed.is_empty() {
-            self.client.post_for("/v1/sync/withheld", &SourceKeys { keys: strayed }, "*/*")?;
+            self.client.post_for(
+                "/v1/sync/withheld",
+                &Restricted { keys: strayed, private: false },
+                "*/*",
+            )?;
         }
         Ok(fates)
     }
