@@ -91,9 +91,11 @@ async fn candidates(tx: &mut TenantTx, sender: &Mailbox, given: &str) -> Result<
              concat_ws(' ', s.short_id, d.name || ':' || coalesce(s.name, s.agent), u.email, s.repo) as description,
              coalesce(p.presence <> 'ended' and p.expires_at > now(), false) as is_live,
              $3 is not null or s.name is not distinct from $2 as is_named, $4 in (s.short_id, s.native_id) as is_exact
-         from sessions s left join presences p on p.session_id = s.id
-         join devices d on d.id = coalesce(p.device_id, s.device_id) join users u on u.id = s.owner_id
-         where s.id = any(array(select id from found)) and lower(d.name) = coalesce($3, lower(d.name))
+         from found cross join lateral (select * from sessions where id = found.id offset 0) s
+         left join lateral (select * from presences where session_id = s.id offset 0) p on true
+         cross join lateral (select * from devices where id = coalesce(p.device_id, s.device_id) offset 0) d
+         cross join lateral (select * from users where id = s.owner_id offset 0) u
+         where lower(d.name) = coalesce($3, lower(d.name))
          and may_see($1, s.visibility, s.owner_id, s.teams) and not s.strayed and u.is_active
          order by is_exact desc, is_live desc, s.id desc limit 100",
     );

@@ -34,6 +34,12 @@ impl Db {
     pub async fn open(options: PgConnectOptions) -> Result<Self> {
         let options = options.application_name("rookery").options([
             ("jit", "off"),
+            // Every query goes by an index. A plan is made once for a connection, so one that was
+            // made while a table was small must not read all of it.
+            ("plan_cache_mode", "force_generic_plan"),
+            ("enable_seqscan", "off"),
+            ("enable_hashjoin", "off"),
+            ("enable_mergejoin", "off"),
             ("client_min_messages", "warning"),
             ("max_parallel_workers_per_gather", "0"),
         ]);

@@ -75,14 +75,18 @@ pub async fn judge(
              p.visibility as parent_visibility, p.teams as parent_teams,
              (select home from devices where id = s.device_id),
              (select coalesce(json_agg(places order by id), '[]') from places where session_id = s.id) as places
-         from sessions s left join sessions p on p.id = coalesce(s.parent_id, (
-             select id from sessions where native_id = s.within and owner_id = s.owner_id and agent = s.agent and within = ''
-         )) where ",
+         from unnest(",
     );
     match top {
-        Some(top) => sql.push("s.id = any(session_tree(array[").push_bind(top).push("]))"),
-        None => sql.push("s.org_id = current_org()"),
+        Some(top) => sql.push("session_tree(array[").push_bind(top).push("])"),
+        None => sql.push("array(select id from sessions where org_id = current_org())"),
     };
+    sql.push(
+        ") judged (id) cross join lateral (select * from sessions where id = judged.id offset 0) s
+         left join lateral (select * from sessions where id = coalesce(s.parent_id, (
+             select id from sessions where native_id = s.within and owner_id = s.owner_id and agent = s.agent and within = ''
+         )) offset 0) p on true",
+    );
     let rows: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
 
     let mut rules_by_home: HashMap<&str, Rules> = HashMap::new();

@@ -48,10 +48,10 @@ pub async fn resolve(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<
 
 async fn candidates(tx: &mut TenantTx, caller: &Caller, name: &str) -> Result<Vec<Candidate>> {
     let mut sql = select_visible(
-        "select s.id, s.short_id, s.native_id, s.agent, u.email,
+        "select s.id, s.short_id, s.native_id, s.agent, (select email from users where id = s.owner_id),
              case when s.short_id = $2 then 0 when s.native_id <> $2 then 3
                   when s.owner_id = $1 then 1 else 2 end as claim
-         from sessions s join users u on u.id = s.owner_id",
+         from sessions s",
         caller,
     );
     // Ranges, since row-level security keeps `like` from using an index.
