@@ -44,6 +44,8 @@ create table mail (
     ticket bigint not null default 0,
     -- It answers something that its recipient's side asked.
     is_asked boolean not null,
+    -- False once its sender has stopped listening, by a revocation or a cancellation.
+    awaits_answer boolean not null default true,
     is_approved boolean not null default false,
     -- Until a restart, it counts against its conversation and its pair.
     is_counted boolean not null,
@@ -55,6 +57,8 @@ create table mail (
     -- Held by the recipient's hook, or for a failure by the sender's.
     lease uuid,
     lease_until timestamptz,
+    -- A wait holds it, and its confirmation means that it is read.
+    is_awaited boolean not null default false,
     waiting_until timestamptz,
     created_at timestamptz not null default now(),
     expires_at timestamptz not null
@@ -68,6 +72,7 @@ create index on mail (conversation);
 create index mail_queued on mail (recipient_device) where state = 'queued';
 create index mail_for_people on mail (recipient_id)
     where state = 'held' or (to_person and state in ('queued', 'delivered'));
+create index mail_leased on mail (lease) where lease is not null;
 create index mail_untold on mail (sender_device) where is_untold;
 call isolate('mail');
 

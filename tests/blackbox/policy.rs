@@ -228,14 +228,8 @@ fn enrolling_at_a_terminal_lists_every_place_and_keeps_back_those_picked() {
     roaming.cwd = "/b/it's'".into();
     device.append(&roaming.path(), roaming.user("moved"));
     device.works_in("shared", "/c");
-    let enroll = format!(
-        "{} enroll {}",
-        binary("rookery").display(),
-        server.invite("acme", "ana@acme.test")
-    );
     let shown =
-        run(command("script", &device.path("")).args(["-qec", &enroll, "/dev/null"]), "9\n2\n")
-            .text();
+        device.at_terminal(&format!("enroll {}", server.invite("acme", "ana@acme.test")), "9\n2\n");
     assert!(shown.contains("2  /b/it's?: 1 session, seen by the organization"), "{shown}");
     device.sync();
     assert_eq!(device.sees(), ["shared"]);

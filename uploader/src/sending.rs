@@ -3,8 +3,10 @@
 use std::time::{Duration, Instant};
 
 use rookery_protocol::Code;
+use rookery_protocol::bus::delivery::Confirmation;
 use rookery_protocol::bus::{DEFAULT_WAIT_MS, SendRequest};
 use rookery_protocol::presence::CallingSession;
+use ureq::http::Method;
 
 use crate::client::Client;
 use crate::enrollment::Enrollment;
@@ -13,6 +15,8 @@ use crate::{Result, gate};
 const RETRY_FOR: Duration = Duration::from_secs(10);
 /// A session that has only just started may still be on its way to the server.
 const REGISTRATION: Duration = Duration::from_secs(2);
+/// A long wait is many requests, so that it notices being called off, and no proxy cuts it.
+const SLICE: Duration = Duration::from_secs(20);
 const PAUSE: Duration = Duration::from_millis(200);
 
 pub enum Sender {
@@ -23,17 +27,19 @@ pub enum Sender {
     Person(Client),
 }
 
-/// Every attempt has the same key, so together they are one message and one wait.
+/// Every attempt has the same lease, so together they are one message and one wait. What a wait
+/// brings is confirmed only if someone still wants it; otherwise a hook delivers it.
 pub fn send<T>(
     sender: Sender,
     mut request: SendRequest,
+    is_wanted: impl Fn() -> bool,
     mut attempt: impl FnMut(&Client, &SendRequest) -> Result<T>,
 ) -> Result<T> {
     let enrollment = Enrollment::load()?;
     // This asks the server, so one that is away from the start is an error at once.
     let redactor = gate::message_redactor(&enrollment, matches!(sender, Sender::Unknown))?;
     request.text = redactor.redact_text(&request.text);
-    request.key.get_or_insert_with(|| uuid::Uuid::new_v4().simple().to_string());
+    let lease = *request.lease.insert(uuid::Uuid::new_v4());
     let client = match sender {
         Sender::Session(session) => {
             enrollment.client()?.called_by(gate::correspondent(Some(session))?)
@@ -45,19 +51,22 @@ pub fn send<T>(
     let waits = Duration::from_millis(if request.wait { timeout } else { 0 });
     loop {
         let left = waits.saturating_sub(started.elapsed());
-        let problem = match attempt(
-            &client.clone().with_patience(left.saturating_add(RETRY_FOR)),
-            &request,
-        ) {
+        let patience = if left > 2 * SLICE { SLICE } else { left + RETRY_FOR };
+        let problem = match attempt(&client.clone().with_patience(patience), &request) {
             Err(problem) => problem,
-            sent => return sent,
+            Ok(sent) => {
+                if request.wait && is_wanted() {
+                    let _ = client.change(Method::POST, "/v1/bus/confirm", &Confirmation { lease });
+                }
+                return Ok(sent);
+            }
         };
         let tries_for = match problem.code {
             Code::Unreachable | Code::Unavailable => waits.max(RETRY_FOR),
             Code::UnknownCaller => REGISTRATION,
             _ => Duration::ZERO,
         };
-        if started.elapsed() >= tries_for {
+        if started.elapsed() >= tries_for || !is_wanted() {
             return Err(problem);
         }
         std::thread::sleep(PAUSE);

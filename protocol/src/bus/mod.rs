@@ -52,6 +52,8 @@ named_enum! {
         NextToolCall = "next_tool_call",
         OnWaking = "on_waking",
         NextPrompt = "next_prompt",
+        /// A cloud session is pushed to only while it runs, or along with a message that wakes it.
+        NextPush = "next_push",
         WhenApproved = "when_approved",
         NextSession = "next_session",
         /// The session has ended, or its device is offline.
@@ -79,6 +81,9 @@ pub struct SendRequest {
     pub timeout_ms: Option<u64>,
     /// Sends with the same key are one message, so a send or a wait can be tried again.
     pub key: Option<String>,
+    /// Chosen by a client that will confirm it once it has shown what its wait brought. Until
+    /// then the reply is only leased. It also serves as the key, if there is none.
+    pub lease: Option<uuid::Uuid>,
 }
 
 /// One end of a message. Of a session that the reader may not see, only its person is told.

@@ -170,7 +170,8 @@ pub async fn revoke(app: &App, Human(person): &Human, user: &str) -> Result<Chan
     let (mut tx, policy) = begin(&app.db, person.org, person.user).await?;
     let sender = address::person(&mut tx, person.user, user).await?;
     let revoke = sqlx::query(
-        "with ended as (delete from acceptances where recipient_id = $1 and sender_id = $2)
+        "with ended as (delete from acceptances where recipient_id = $1 and sender_id = $2),
+         deaf as (update mail set awaits_answer = false where sender_id = $1 and recipient_id = $2 and $1 <> $2 and expires_at > now())
          update mail set is_approved = false, is_asked = false where recipient_id = $1 and sender_id = $2 and state = 'queued'",
     );
     revoke.bind(person.user).bind(sender).execute(tx.conn()).await?;
@@ -179,13 +180,15 @@ pub async fn revoke(app: &App, Human(person): &Human, user: &str) -> Result<Chan
     Action::RevokeSender.by(person).about(user).commit(tx).await.map(|()| Changed { changed })
 }
 
-/// Gives the conversation its replies again, and its two sessions their budget.
+/// Gives the conversation its replies again, and its two sessions their budget. It speaks for this
+/// person alone: the other side's earlier messages no longer let a reply pass.
 pub async fn restart(app: &App, Confirmed(person): &Confirmed, id: &str) -> Result<Changed> {
     let (mut tx, _) = begin(&app.db, person.org, person.user).await?;
     let restart = sqlx::query(
         "with named as (select * from mail where id = $1 and $2 in (sender_id, recipient_id)),
          logged as (insert into mail_events (mail_seq, event) select seq, 'restarted' from named)
-         update mail m set is_counted = false, is_cancelled = m.is_cancelled and m.conversation <> n.conversation from named n
+         update mail m set is_counted = false, awaits_answer = m.sender_id = $2,
+             is_cancelled = m.is_cancelled and m.conversation <> n.conversation from named n
          where m.conversation = n.conversation or (m.sender_session, m.recipient_session)
              in ((n.sender_session, n.recipient_session), (n.recipient_session, n.sender_session))",
     );

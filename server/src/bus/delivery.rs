@@ -21,7 +21,7 @@ pub(super) const MOST_FAILURES: usize = 10;
 /// After this many leases that nobody confirmed, a message is undelivered.
 pub(super) const MOST_ATTEMPTS: i32 = 5;
 /// A hook lives for a second at most.
-const LEASE_MS: u32 = 3_000;
+pub(super) const LEASE_MS: u32 = 3_000;
 
 pub async fn lease(app: &App, from: &Correspondent, request: LeaseRequest) -> Result<Leased> {
     let lease_ms = paging::within("lease_ms", request.lease_ms.unwrap_or(LEASE_MS), 0..=60_000)?;
@@ -77,7 +77,7 @@ pub async fn lease(app: &App, from: &Correspondent, request: LeaseRequest) -> Re
     let lease = Uuid::new_v4();
     let take = sqlx::query(
         "update mail set lease = $2, lease_until = clock_timestamp() + make_interval(secs => $3),
-             attempts = attempts + 1, is_repeat = true where seq = any($1)",
+             attempts = attempts + 1, is_repeat = true, is_awaited = false where seq = any($1)",
     );
     take.bind(&taken).bind(lease).bind(f64::from(lease_ms) / 1000.0).execute(tx.conn()).await?;
     tx.commit().await?;
@@ -92,10 +92,11 @@ pub async fn lease(app: &App, from: &Correspondent, request: LeaseRequest) -> Re
 pub async fn confirm(app: &App, from: &Correspondent, lease: Uuid) -> Result<()> {
     let mut tx = app.db.begin(from.caller.org).await?;
     let confirm = sqlx::query(
-        "update mail set state = case state when 'queued' then 'delivered' else state end, is_untold = false, lease_until = null
-         where lease = $1 and ((recipient_device = $2 and state = 'queued') or (sender_device = $2 and is_untold))",
+        "update mail set is_untold = false, lease = null, lease_until = null,
+             state = case when state <> 'queued' then state when is_awaited then 'read' else 'delivered' end
+         where lease = $1 and $2 in (sender_id, recipient_id)",
     );
-    confirm.bind(lease).bind(from.device).execute(tx.conn()).await?;
+    confirm.bind(lease).bind(from.caller.user).execute(tx.conn()).await?;
     tx.commit().await
 }
 

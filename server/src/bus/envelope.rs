@@ -41,7 +41,8 @@ pub fn escape(text: &str) -> String {
 }
 
 pub fn inline(text: &str) -> String {
-    escape(&text::one_line(text, 200)).replace('"', "&#34;").replace('>', "&#62;")
+    let escaped = escape(&text::one_line(text, 200)).replace('"', "&#34;").replace('>', "&#62;");
+    text::one_line(&escaped, 240)
 }
 
 /// The envelope around `body`, a part of the message's text. `footer` says how to get the rest.

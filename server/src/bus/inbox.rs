@@ -57,6 +57,14 @@ impl Reading<'_> {
     async fn fetch(&mut self, mut sql: rows::Sql, order: &str) -> Result<Vec<Mail>> {
         sql.push(" order by m.seq ").push(order).push(" limit ").push_bind(self.limit as i64 + 1);
         let mut mail = rows::fetch(&mut self.tx, sql).await?;
+        // Callers that cannot be told apart share a mailbox, and one may be the recipient.
+        let is_shared = self.mailbox.session.is_none() && !self.mailbox.is_person;
+        let is_unapproved = |state: MessageState| state == MessageState::Held || state.has_failed();
+        for Mail { message, .. } in
+            mail.iter_mut().filter(|it| is_shared && is_unapproved(it.message.state))
+        {
+            (message.text, message.refs) = Default::default();
+        }
         rows::resolve_refs(self.app, &mut self.tx, &self.from.caller, &mut mail).await?;
         Ok(mail)
     }
@@ -69,8 +77,9 @@ impl Reading<'_> {
         }
         let mut sql = rows::select(self.mailbox.user);
         rows::push_is_from(&mut sql, &self.mailbox);
-        sql.push(" and m.is_untold order by m.seq limit ").push(MOST_FAILURES);
-        self.failures = rows::fetch(&mut self.tx, sql).await?;
+        sql.push(" and m.is_untold");
+        self.failures = self.fetch(sql, "").await?;
+        self.failures.truncate(MOST_FAILURES);
         self.failures.retain(|it| self.page.push(&render::failure(&it.message)));
         let tell = sqlx::query("update mail set is_untold = false where seq = any($1)");
         tell.bind(seqs(&self.failures)).execute(self.tx.conn()).await?;

@@ -35,10 +35,16 @@ pub async fn check(
                   union all select * from mail where $5 is null and recipient_id = $3 and recipient_session is null
               ) m where expires_at > now()
               and (state in ('queued', 'delivered') or (state = 'held' and sender_id = $1))) as unread,
-             (select count(*) from mail where conversation = $6 and reply_to is not null and is_counted) as replies,
+             (select count(*) from mail where conversation = $6 and reply_to is not null and is_counted
+              and (state in ('queued', 'delivered', 'read') or sender_session is not distinct from $2)) as replies,
              count(*) as in_pair, (array_agg(id order by seq desc))[1] as latest_in_pair
-         from mail where sender_session in ($2, $5) and created_at > now() - interval '1 hour' and is_counted
-         and recipient_session = case sender_session when $2 then $5 else $2 end",
+         from (
+             select id, seq, is_counted from mail where sender_id = $1 and created_at > now() - interval '1 hour'
+             and sender_session is not distinct from $2 and recipient_id = $3 and recipient_session is not distinct from $5
+             union all
+             select id, seq, is_counted from mail where sender_session = $5 and created_at > now() - interval '1 hour'
+             and recipient_session = $2 and state in ('queued', 'delivered', 'read')
+         ) pair where is_counted",
     );
     let query =
         query.bind(from.user).bind(from.session).bind(to.user).bind(to.device).bind(to.session);

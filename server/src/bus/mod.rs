@@ -14,6 +14,7 @@ mod limits;
 pub mod log;
 mod mailbox;
 pub mod offers;
+mod parent;
 pub mod peers;
 pub mod poll;
 mod render;

@@ -143,8 +143,9 @@ pub fn receipt(SendReceipt { id, state, to, arrives, masked, .. }: &SendReceipt)
                 Arrival::NextToolCall => "after the recipient's next tool call",
                 Arrival::OnWaking => "now, by waking the recipient",
                 Arrival::NextPrompt => "with the recipient's next prompt",
+                Arrival::NextPush => "with the next push to that cloud session",
                 Arrival::WhenApproved => "when the recipient's person approves it",
-                Arrival::NextSession => "when their next session starts",
+                Arrival::NextSession => "in a session of theirs, or else in their next",
                 Arrival::WhenResumed => "if the recipient runs again before it expires",
                 Arrival::InInbox => "in their `rookery inbox`",
             }

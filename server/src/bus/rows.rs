@@ -76,15 +76,20 @@ pub fn push_is_from(sql: &mut Sql, mailbox: &Mailbox) {
     };
 }
 
-/// A person may see all their mail. A caller that may be an agent sees what it sent, and what has
-/// passed approval, so no way of asking shows a model a held message.
+/// A person may see all their mail. Any other caller sees what it sent, and what has been let
+/// through to it, so no way of asking shows a model what approval would not.
 pub fn push_may_read(sql: &mut Sql, mailbox: &Mailbox) {
     sql.push(" $1 in (m.sender_id, m.recipient_id)");
     if !mailbox.is_person {
-        sql.push(" and (m.state in ('delivered', 'read') or m.recipient_id <> $1");
-        sql.push(" or (m.state = 'queued' and (m.recipient_session is not null or not m.to_person)) or (");
+        sql.push(" and ((");
         push_is_from(sql, mailbox);
-        sql.push("))");
+        sql.push(") or (");
+        push_is_for(sql, mailbox);
+        sql.push(" and m.state in ('delivered', 'read'").push(if mailbox.is_subagent {
+            ")))"
+        } else {
+            ", 'queued')))"
+        });
     }
 }
 

@@ -11,12 +11,14 @@ use tokio::time::Instant;
 use super::address::{self, Recipient};
 use super::approval::{self, Answering};
 use super::mailbox::Mailbox;
-use super::{Form, Said, limits, log, offers, rows, wait};
+use super::parent::Parent;
+use super::wait::{self, Wait};
+use super::{Form, Said, limits, log, offers, rows};
 use crate::app::App;
 use crate::db::{TenantTx, storable};
 use crate::error::{Error, Result};
 use crate::identity::Correspondent;
-use crate::ids::{DeviceId, MailSeq, SessionId, UserId, message_id};
+use crate::ids::{MailSeq, message_id};
 use crate::masks::Masks;
 use crate::{paging, policy};
 
@@ -33,7 +35,8 @@ pub async fn send(
         request.timeout_ms.unwrap_or(DEFAULT_WAIT_MS),
         0..=LONGEST_WAIT_MS,
     )?;
-    let deadline = request.wait.then(|| Instant::now() + Duration::from_millis(timeout));
+    let until = Instant::now() + Duration::from_millis(timeout);
+    let wait = request.wait.then_some(Wait { until, lease: request.lease });
     let mut tx = app.db.begin(from.caller.org).await?;
     let mailbox = Mailbox::of(&mut tx, from).await?;
     let seq = match store(&mut tx, from, &mailbox, request).await {
@@ -44,7 +47,7 @@ pub async fn send(
         }
         stored => stored?,
     };
-    wait::receipt(app, tx, from, &mailbox, seq, deadline, form).await
+    wait::receipt(app, tx, from, &mailbox, seq, wait, form).await
 }
 
 async fn store(
@@ -54,22 +57,23 @@ async fn store(
     request: &SendRequest,
 ) -> Result<MailSeq> {
     let key = request.key.as_deref().map(|key| storable(text::prefix(key, MAX_NAME_BYTES)));
-    if let Some(seq) = sent_with_key(tx, mailbox, key.as_deref()).await? {
-        return Ok(seq);
-    }
+    let key = key.or(request.lease.map(|lease| lease.to_string()));
     let policy = policy::hold(tx).await?.policy;
     let intent =
         request.intent.unwrap_or(if request.wait { Intent::Request } else { Intent::Inform });
     check_form(request, intent, &policy)?;
     let mut body = storable(&request.text);
     Masks::of(tx, &policy).await?.apply_to_text(&mut body);
+    if let Some(seq) = sent_with_key(tx, mailbox, key.as_deref(), &body).await? {
+        return Ok(seq);
+    }
     let mut refs = Vec::new();
     for given in &request.refs {
         refs.push(rows::excerpt(tx, &from.caller, given).await?.1);
     }
 
     let parent = match &request.reply_to {
-        Some(id) => Some(Parent::take(tx, mailbox, id).await?),
+        Some(id) => Some(Parent::find(tx, mailbox, id).await?),
         None => None,
     };
     let mut to = match &parent {
@@ -86,15 +90,19 @@ async fn store(
     );
     lock.bind(to.user).bind(to.device).execute(tx.conn()).await?;
     let reply_to = parent.as_ref().map(|it| it.id.as_str());
-    if let Some(seq) = sent_just_now(tx, mailbox, &to, &body, reply_to, request.wait).await? {
+    let wakes = !request.no_wake && intent != Intent::Done;
+    let content = Content { body: &body, refs: &refs, intent, reply_to };
+    if request.key.is_none()
+        && let Some(seq) = sent_just_now(tx, mailbox, &to, content, request.wait).await?
+    {
         return Ok(seq);
     }
+    let answering = match &parent {
+        Some(parent) => Answering { is_reply: true, is_asked: parent.answer(tx, mailbox).await? },
+        None => Answering::default(),
+    };
     let conversation = parent.as_ref().map(|it| it.conversation.as_str());
     limits::check(tx, &policy, mailbox, &to, conversation).await?;
-    let answering = parent
-        .as_ref()
-        .map(|it| Answering { is_reply: true, is_asked: it.is_asking })
-        .unwrap_or_default();
     let state =
         approval::judge_new(tx, policy.approve_messages_floor, mailbox, &to, answering).await?;
 
@@ -113,11 +121,7 @@ async fn store(
         .bind(mailbox.session)
         .bind(mailbox.is_person);
     let insert = insert.bind(to.user).bind(to.device).bind(to.session).bind(to.to_person);
-    let insert = insert
-        .bind(intent.as_str())
-        .bind(body)
-        .bind(refs)
-        .bind(!request.no_wake && intent != Intent::Done);
+    let insert = insert.bind(intent.as_str()).bind(body).bind(refs).bind(wakes);
     let insert = insert
         .bind(state.as_str())
         .bind(answering.is_asked)
@@ -155,102 +159,54 @@ async fn sent_with_key(
     tx: &mut TenantTx,
     from: &Mailbox,
     key: Option<&str>,
+    body: &str,
 ) -> Result<Option<MailSeq>> {
     let Some(key) = key else { return Ok(None) };
-    let query =
-        sqlx::query_as("select seq, sender_session from mail where sender_id = $1 and key = $2");
-    match query.bind(from.user).bind(key).fetch_optional(tx.conn()).await? {
-        Some::<(MailSeq, Option<SessionId>)>((_, session)) if session != from.session => {
-            Err(Code::Conflict
-                .because("another session has used that key", "choose a new one")
-                .into())
+    let query = sqlx::query_as(
+        "select seq, sender_session is not distinct from $3 and body = $4 from mail where sender_id = $1 and key = $2",
+    );
+    match query
+        .bind(from.user)
+        .bind(key)
+        .bind(from.session)
+        .bind(body)
+        .fetch_optional(tx.conn())
+        .await?
+    {
+        Some((_, false)) => {
+            Err(Code::Conflict.because("another message has that key", "choose a new one").into())
         }
         found => Ok(found.map(|(seq, _)| seq)),
     }
 }
 
-/// An agent that runs the same command again means the same message, while that still waits to be
+struct Content<'a> {
+    body: &'a str,
+    refs: &'a [String],
+    intent: Intent,
+    reply_to: Option<&'a str>,
+}
+
+/// An agent that runs its last command again means the same message, while that still waits to be
 /// delivered; or, if it waits for the reply, while it has not had one.
 async fn sent_just_now(
     tx: &mut TenantTx,
     from: &Mailbox,
     to: &Recipient,
-    body: &str,
-    reply_to: Option<&str>,
+    content: Content<'_>,
     waits: bool,
 ) -> Result<Option<MailSeq>> {
     let query = sqlx::query_scalar(
-        "select seq from mail m where sender_id = $1 and created_at > now() - interval '10 minutes' - $8::int * interval '1 hour'
-         and sender_session is not distinct from $2 and by_person = $9 and recipient_id = $3 and to_person = $4
-         and (to_person or recipient_session is not distinct from $5) and body = $6 and reply_to is not distinct from $7
+        "select seq from (
+             select * from mail where sender_id = $1 and created_at > now() - interval '70 minutes'
+             and sender_session is not distinct from $2 and recipient_id = $3 and to_person = $4
+             and (to_person or recipient_session is not distinct from $5) order by created_at desc limit 1
+         ) m where body = $6 and reply_to is not distinct from $7 and by_person = $9 and refs = $10 and intent = $11
          and expires_at > now() and not is_cancelled and (state in ('queued', 'held') or ($8 and state in ('delivered', 'read')
-             and not exists (select from mail where conversation = m.conversation and reply_to = m.id and state = 'read')))
-         limit 1",
+             and not exists (select from mail where conversation = m.conversation and reply_to = m.id and state = 'read')))",
     );
     let query =
         query.bind(from.user).bind(from.session).bind(to.user).bind(to.to_person).bind(to.session);
-    Ok(query
-        .bind(body)
-        .bind(reply_to)
-        .bind(waits)
-        .bind(from.is_person)
-        .fetch_optional(tx.conn())
-        .await?)
-}
-
-/// The message that a reply answers.
-#[derive(sqlx::FromRow)]
-struct Parent {
-    id: String,
-    conversation: String,
-    sender_id: UserId,
-    sender_session: Option<SessionId>,
-    device_now: Option<DeviceId>,
-    #[sqlx(try_from = "String")]
-    intent: Intent,
-    is_cancelled: bool,
-    is_sender_gone: bool,
-    /// It is a request, or its sender's side opened the conversation; and it is recent.
-    is_asking: bool,
-}
-
-impl Parent {
-    /// Only its recipient can answer a message, and that shows it to be read.
-    async fn take(tx: &mut TenantTx, mailbox: &Mailbox, id: &str) -> Result<Self> {
-        let take = sqlx::query_as(
-            "update mail m set state = 'read' where id = $1 and recipient_id = $2 and state in ('queued', 'delivered', 'read')
-             and ($4 or (recipient_session is not distinct from $3 and (recipient_session is not null or not to_person)))
-             returning id, conversation, sender_id, sender_session, intent, is_cancelled,
-                 coalesce((select device_id from presences where session_id = sender_session), sender_device) as device_now,
-                 exists (select from sessions where id = sender_session and (visibility = 'hidden' or strayed)) as is_sender_gone,
-                 expires_at > now() and (intent = 'request'
-                     or exists (select from mail where id = m.conversation and sender_id = m.sender_id)) as is_asking",
-        );
-        let take = take
-            .bind(rows::normal_id(id))
-            .bind(mailbox.user)
-            .bind(mailbox.session)
-            .bind(mailbox.is_person);
-        let parent: Self =
-            take.fetch_optional(tx.conn()).await?.ok_or_else(|| rows::no_such_message(id))?;
-        let closed =
-            |detail| Err(Code::ConversationStopped.because(detail, "it needs no reply").into());
-        match parent {
-            Self { is_cancelled: true, .. } => closed("that conversation has been cancelled"),
-            Self { intent: Intent::Done, .. } => closed("that message closed its conversation"),
-            Self { is_sender_gone: true, .. } => {
-                closed("the session that sent it can no longer be reached")
-            }
-            parent => Ok(parent),
-        }
-    }
-
-    fn sender(&self) -> Recipient {
-        Recipient {
-            user: self.sender_id,
-            device: self.device_now,
-            session: self.sender_session,
-            to_person: false,
-        }
-    }
+    let query = query.bind(content.body).bind(content.reply_to).bind(waits).bind(from.is_person);
+    Ok(query.bind(content.refs).bind(content.intent.as_str()).fetch_optional(tx.conn()).await?)
 }

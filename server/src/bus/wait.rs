@@ -5,11 +5,13 @@
 
 use std::time::Duration;
 
-use rookery_protocol::Code;
 use rookery_protocol::bus::{Arrival, MessageState, SendReceipt};
 use rookery_protocol::presence::Presence;
+use rookery_protocol::{Code, Problem};
 use tokio::time::{Instant, timeout_at};
+use uuid::Uuid;
 
+use super::delivery::LEASE_MS;
 use super::mailbox::Mailbox;
 use super::render::{self, Page};
 use super::rows::{self, Mail};
@@ -23,31 +25,35 @@ use crate::ids::MailSeq;
 const RENEW_EVERY: Duration = Duration::from_secs(5);
 const LASTS: Duration = Duration::from_secs(15);
 
-/// Commits the send, and with a deadline waits until then for its reply or its failure.
+pub struct Wait {
+    pub until: Instant,
+    /// Without one nobody will confirm, so a reply counts as delivered and stays in the inbox.
+    pub lease: Option<Uuid>,
+}
+
+/// Commits the send, and perhaps waits for its reply or its failure.
 pub async fn receipt(
     app: &App,
     mut tx: TenantTx,
     from: &Correspondent,
     mailbox: &Mailbox,
     seq: MailSeq,
-    deadline: Option<Instant>,
+    wait: Option<Wait>,
     form: Form,
 ) -> Result<Said<SendReceipt>> {
-    let Some(deadline) = deadline else {
+    let Some(Wait { until, lease }) = wait else {
         let said = describe(&mut tx, mailbox, seq, None, form).await?;
         return tx.commit().await.map(|()| said);
     };
     let mut news = app.hub.subscribe(mailbox.device.map_or(mailbox.user.0, |it| it.0));
-    refuse_cycle(&mut tx, seq).await?;
+    if closes_cycle(&mut tx, seq).await? {
+        return Err(deadlock().into());
+    }
     loop {
-        let mut reply = take_reply(&mut tx, mailbox, seq).await?;
-        let left = deadline.saturating_duration_since(Instant::now());
+        let mut reply = take_reply(&mut tx, mailbox, seq, lease).await?;
+        let left = until.saturating_duration_since(Instant::now());
         let lasts = if reply.is_empty() { left.min(LASTS) } else { Duration::ZERO };
-        let renew = sqlx::query_scalar(
-            "update mail set waiting_until = now() + make_interval(secs => $2), is_untold = false where seq = $1 returning state",
-        );
-        let state: String = renew.bind(seq).bind(lasts.as_secs_f64()).fetch_one(tx.conn()).await?;
-        if lasts.is_zero() || state.parse().is_ok_and(MessageState::has_failed) {
+        if renew(&mut tx, seq, lasts, lease).await?.has_failed() || lasts.is_zero() {
             rows::resolve_refs(app, &mut tx, &from.caller, &mut reply).await?;
             let mut said = describe(&mut tx, mailbox, seq, reply.pop(), form).await?;
             said.is_complete = said.json.reply.is_some();
@@ -60,54 +66,86 @@ pub async fn receipt(
             return tx.commit().await.map(|()| said);
         }
         tx.commit().await?;
-        let next = timeout_at(deadline.min(Instant::now() + RENEW_EVERY), news.changed());
+        let next = timeout_at(until.min(Instant::now() + RENEW_EVERY), news.changed());
         if app.stopping.run_until_cancelled(next).await.is_none() {
             return Err(Code::Unavailable
                 .because("the server is stopping", "send again with the same key to wait on")
                 .into());
         }
         tx = app.db.begin(from.caller.org).await?;
+        // An approval, or an offer to another session, can close one later.
+        if closes_cycle(&mut tx, seq).await? {
+            renew(&mut tx, seq, Duration::ZERO, lease).await?;
+            return tx.commit().await.and(Err(deadlock().into()));
+        }
     }
 }
 
-/// A wait that has been answered is no longer one, so a reply may wait on whoever it releases.
-async fn refuse_cycle(tx: &mut TenantTx, seq: MailSeq) -> Result<()> {
+/// If the message has failed, the wait takes the telling of that.
+async fn renew(
+    tx: &mut TenantTx,
+    seq: MailSeq,
+    lasts: Duration,
+    lease: Option<Uuid>,
+) -> Result<MessageState> {
+    let renew = sqlx::query_scalar(
+        "update mail set waiting_until = now() + make_interval(secs => $2), is_untold = is_untold and $3::uuid is not null,
+             lease = case when is_untold then $3 else lease end where seq = $1 returning state",
+    );
+    let state: String =
+        renew.bind(seq).bind(lasts.as_secs_f64()).bind(lease).fetch_one(tx.conn()).await?;
+    state.parse().map_err(Error::internal)
+}
+
+fn deadlock() -> Problem {
+    let detail = "the recipient is waiting, itself or through others, for you";
+    Code::Deadlock.because(detail, "answer what is in your `inbox` first, or send without waiting")
+}
+
+/// A wait that has been answered is no longer one, so a reply may wait on whoever it releases. Nor
+/// is one on a held message, of which its recipient must learn nothing.
+async fn closes_cycle(tx: &mut TenantTx, seq: MailSeq) -> Result<bool> {
     sqlx::query("select pg_advisory_xact_lock(5, hashtext(current_org()::text))")
         .execute(tx.conn())
         .await?;
     let query = sqlx::query_scalar(
-        "with recursive own as (select * from mail where seq = $1), awaited (session) as (
+        "with recursive own as (select * from mail where seq = $1 and state in ('queued', 'delivered', 'read')),
+         awaited (session) as (
              select recipient_session from own
              union
              select m.recipient_session from awaited join mail m on m.sender_session = awaited.session
-             where m.waiting_until > now() and m.state in ('queued', 'held', 'delivered', 'read')
+             where m.waiting_until > now() and m.state in ('queued', 'delivered', 'read')
              and not exists (select from mail where conversation = m.conversation and reply_to = m.id
                  and state in ('queued', 'held', 'delivered', 'read'))
          )
          select exists (select from awaited, own where session = own.sender_session
-             and not exists (select from mail where conversation = own.conversation and reply_to = own.id))",
+             and not exists (select from mail where conversation = own.conversation and reply_to = own.id
+                 and state in ('queued', 'delivered', 'read')))",
     );
-    if query.bind(seq).fetch_one(tx.conn()).await? {
-        let detail = "the recipient is waiting, itself or through others, for you";
-        return Err(Code::Deadlock
-            .because(detail, "answer what is in your `inbox` first, or send without waiting")
-            .into());
-    }
-    Ok(())
+    Ok(query.bind(seq).fetch_one(tx.conn()).await?)
 }
 
 /// The first reply, even if it has been read: the answer that carried it may have been lost.
-async fn take_reply(tx: &mut TenantTx, mailbox: &Mailbox, seq: MailSeq) -> Result<Vec<Mail>> {
-    let take = sqlx::query_scalar(
-        "update mail set state = 'read' where state in ('queued', 'delivered', 'read') and seq = (
-             select min(r.seq) from mail m join mail r on r.conversation = m.conversation and r.reply_to = m.id
-             where m.seq = $1 and r.state in ('queued', 'delivered', 'read'))
-         returning seq",
+async fn take_reply(
+    tx: &mut TenantTx,
+    mailbox: &Mailbox,
+    seq: MailSeq,
+    lease: Option<Uuid>,
+) -> Result<Vec<Mail>> {
+    let first = sqlx::query_scalar(
+        "select min(r.seq) from mail m join mail r on r.conversation = m.conversation and r.reply_to = m.id
+         where m.seq = $1 and r.state in ('queued', 'delivered', 'read')",
     );
-    match take.bind(seq).fetch_optional(tx.conn()).await? {
-        Some(reply) => by_seq(tx, mailbox, reply).await,
-        None => Ok(Vec::new()),
-    }
+    let Some::<MailSeq>(reply) = first.bind(seq).fetch_one(tx.conn()).await? else {
+        return Ok(Vec::new());
+    };
+    let found = by_seq(tx, mailbox, reply).await?;
+    let take = sqlx::query(
+        "update mail set lease = $2, lease_until = now() + make_interval(secs => $3), is_awaited = true, is_repeat = true,
+             state = case when $2::uuid is null then 'delivered' else state end where seq = $1 and state = 'queued'",
+    );
+    take.bind(reply).bind(lease).bind(f64::from(LEASE_MS) / 1000.0).execute(tx.conn()).await?;
+    Ok(found)
 }
 
 async fn by_seq(tx: &mut TenantTx, mailbox: &Mailbox, seq: MailSeq) -> Result<Vec<Mail>> {
@@ -130,7 +168,7 @@ async fn describe(
         .message;
     let arrives = match sent.state {
         MessageState::Held => Some(Arrival::WhenApproved),
-        MessageState::Queued => Some(arrival(tx, seq).await?),
+        MessageState::Queued => Some(arrival(tx, seq, sent.to.address.is_some()).await?),
         _ => None,
     };
     let receipt = SendReceipt {
@@ -149,19 +187,26 @@ async fn describe(
     Ok(Said::new(receipt, page.text))
 }
 
-async fn arrival(tx: &mut TenantTx, seq: MailSeq) -> Result<Arrival> {
+/// Of a session that the sender may not see, not even whether there is one.
+async fn arrival(tx: &mut TenantTx, seq: MailSeq, is_visible: bool) -> Result<Arrival> {
     let query = sqlx::query_as(
-        "select m.recipient_session is not null, m.to_person, p.presence,
+        "select m.recipient_session is not null, m.to_person, p.presence, p.is_cloud is true,
              coalesce(m.wakes and p.can_wake and (select wake from devices where id = m.recipient_device), false)
          from mail m left join presences p on p.session_id = m.recipient_session and p.expires_at > now() where m.seq = $1",
     );
-    let (has_session, to_person, presence, wakes): (bool, bool, Option<String>, bool) =
-        query.bind(seq).fetch_one(tx.conn()).await?;
+    let (has_session, to_person, presence, is_cloud, wakes): (
+        bool,
+        bool,
+        Option<String>,
+        bool,
+        bool,
+    ) = query.bind(seq).fetch_one(tx.conn()).await?;
     Ok(match presence.and_then(|it| it.parse().ok()) {
-        _ if !has_session && to_person => Arrival::NextSession,
+        _ if !is_visible && (has_session || to_person) => Arrival::NextSession,
         _ if !has_session => Arrival::InInbox,
         Some(Presence::Busy) => Arrival::NextToolCall,
         Some(Presence::Idle) if wakes => Arrival::OnWaking,
+        Some(Presence::Idle) if is_cloud => Arrival::NextPush,
         Some(Presence::Idle) => Arrival::NextPrompt,
         Some(Presence::Ended) | None => Arrival::WhenResumed,
     })

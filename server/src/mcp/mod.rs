@@ -21,6 +21,8 @@ use rookery_protocol::identity::Scope;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use rookery_protocol::mcp::{INSTRUCTIONS, PROBLEM, SERVER_NAME, TOOLS};
 
+use tokio_util::sync::CancellationToken;
+
 use crate::app::App;
 use crate::retrieval::Asker;
 
@@ -51,7 +53,10 @@ async fn authenticate(
     let (mut parts, body) = request.into_parts();
     let asker = crate::api::any_asker(&mut parts, &app).await?;
     asker.caller.require(Scope::Bus).or_else(|_| asker.caller.require(Scope::Read))?;
-    parts.extensions.insert(asker);
+    // A tool runs in a task of its own, which must not go on waiting for a client that has left.
+    let gone = CancellationToken::new();
+    let _when_dropped = gone.clone().drop_guard();
+    parts.extensions.insert((asker, gone));
     Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
@@ -82,29 +87,29 @@ impl ServerHandler for Handler {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let asker =
-            context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Asker>());
-        let asker =
-            asker.ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?;
-        let result =
-            match tools::call(&self.0, asker, &call.name, call.arguments.unwrap_or_default()).await
-            {
-                None => {
-                    return Err(ErrorData::invalid_params(
-                        format!("there is no tool `{}`", call.name),
-                        None,
-                    ));
-                }
-                Some(Ok(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
-                Some(Err(error)) => {
-                    let problem = error.for_client().within(asker.scope);
-                    let mut result =
-                        CallToolResult::error(vec![ContentBlock::text(problem.to_text())]);
-                    result.meta =
-                        serde_json::from_value(serde_json::json!({ PROBLEM: problem })).ok();
-                    result
-                }
-            };
+        let parts = context.extensions.get::<Parts>();
+        let (asker, gone) = parts
+            .and_then(|parts| parts.extensions.get::<(Asker, CancellationToken)>())
+            .ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?;
+        let answer = tools::call(&self.0, asker, &call.name, call.arguments.unwrap_or_default());
+        let answer = gone.run_until_cancelled(answer).await;
+        let result = match answer
+            .ok_or_else(|| ErrorData::internal_error("the client has left", None))?
+        {
+            None => {
+                return Err(ErrorData::invalid_params(
+                    format!("there is no tool `{}`", call.name),
+                    None,
+                ));
+            }
+            Some(Ok(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Some(Err(error)) => {
+                let problem = error.for_client().within(asker.scope);
+                let mut result = CallToolResult::error(vec![ContentBlock::text(problem.to_text())]);
+                result.meta = serde_json::from_value(serde_json::json!({ PROBLEM: problem })).ok();
+                result
+            }
+        };
         Ok(result.into())
     }
 }

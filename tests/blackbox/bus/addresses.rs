@@ -90,7 +90,9 @@ fn the_sender_is_the_credential_and_a_session_of_that_device() {
     let subagent = Agent { id: "claude:one:kid", ..one };
     let id = subagent.send("two", "from below", "queued");
     Agent { id: "one", ..one }.run(&["reply", &id, "not mine to answer"]).fails_with("no message");
-    two.reply(&id, "for the parent", "queued");
+    let mail = two.reply(&id, "for the parent", "queued");
+    assert!(!subagent.run(&["inbox", "--thread", &id]).text().contains("for the parent"));
+    subagent.reply(&mail, "it may answer, but not take", "queued");
     assert_eq!(subagent.mail(&server), "");
     subagent.run(&["inbox"]).fails_with("subagent");
     assert_eq!(one.inbox(), ["for the parent"]);

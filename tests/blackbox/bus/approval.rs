@@ -60,7 +60,12 @@ fn an_admin_sets_a_floor_and_a_person_always_gets_through() {
     assert_eq!(state(&server, &waiting), "held");
     with_password(&laptop, &["settings", "--approve-messages", "never"]).fails_with("floor");
     two.send("one", "a login on the device is not the agent's", "held");
-    let id = id_in_state(laptop.json(&["send", "two", "from me"]), "queued");
+    assert_eq!(laptop.json(&["send", "two", "nor a script's"])["state"], "held");
+    assert_eq!(column(&laptop.json(&["inbox", "--sent"])["messages"], "text"), ["", ""]);
+    let id = id_in_state(
+        serde_json::from_str(&laptop.at_terminal("--json send two 'from me'", "")).unwrap(),
+        "queued",
+    );
     assert!(two.mail(&server).contains("sender=\"your person\""));
     laptop.set_policy(json!({}));
     assert_eq!(two.json(&["reply", &id, "to you"])["arrives"], "in_inbox");
@@ -103,4 +108,25 @@ fn a_teammates_agents_are_held_until_approved_or_accepted() {
         actions,
         ["message.accept", "message.revoke", "message.accept", "message.deny", "message.settings"]
     );
+}
+
+#[test]
+fn nothing_held_shows_through_another_session_a_refusal_or_a_restart() {
+    let (server, ana, bo) = team_of_two();
+    ana.set_policy(json!({ "max_pair_messages_per_hour": 3 }));
+    let [hers, other] = ["hers", "other"].map(|id| Agent::start(&server, &ana, id, "shop"));
+    let his = Agent::start(&server, &bo, "his-own", "shop");
+    for text in ["one", "two", "three"] {
+        his.send("hers", text, "held");
+    }
+    let asked = hers.send("his-own", "smuggled", "held");
+    assert_eq!(other.run(&["messages"]).text(), "No messages.\n");
+
+    with_password(&bo, &["approve", &asked]).exits(0);
+    with_password(&bo, &["restart", &asked]).exits(0);
+    his.reply(&asked, "after his own restart", "held");
+    let asked = hers.send("his-own", "again", "held");
+    with_password(&bo, &["approve", &asked]).exits(0);
+    ana.run(&["revoke", "bo"]).exits(0);
+    his.reply(&asked, "after her revocation", "held");
 }

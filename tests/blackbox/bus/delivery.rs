@@ -132,3 +132,17 @@ fn bodies_are_redacted_and_go_with_erasure() {
     from.send("to-me", &format!("after {MARKER}"), "queued");
     assert_eq!(places_with_marker(&server), [""; 0]);
 }
+
+#[test]
+fn only_a_repeat_of_the_last_message_is_the_same_message() {
+    let (server, laptop) = team();
+    let [from, to] = ["from", "to-me"].map(|id| Agent::start(&server, &laptop, id, "shop"));
+    for text in ["lock", "lock", "unlock", "lock"] {
+        from.send("to-me", text, "queued");
+    }
+    for _ in 0..2 {
+        from.run(&["send", "to-me", "lock", "--key", "k"]).exits(0);
+    }
+    from.run(&["send", "to-me", "other", "--key", "k"]).fails_with("has that key");
+    assert_eq!(to.inbox(), ["lock", "unlock", "lock", "lock"]);
+}

@@ -95,3 +95,16 @@ fn a_wait_that_would_close_a_ring_is_refused_but_a_reply_may_wait() {
         assert_eq!(first.join().unwrap()["reply"]["text"], "done");
     });
 }
+
+#[test]
+fn the_reply_to_a_cancelled_call_arrives_like_any_message() {
+    let (server, laptop) = team();
+    let [asker, knower] = ["asker", "knower"].map(|id| Agent::start(&server, &laptop, id, "shop"));
+    let call = tool_call("send", json!({ "to": "knower", "text": "why", "wait": true }));
+    let cancel = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 1 } });
+    scope(|scope| {
+        scope.spawn(|| run(&mut asker.command(&["mcp"]), &format!("{call}\n{cancel}\n")));
+        knower.reply(&awaited(&server, "why"), "because", "queued");
+    });
+    eventually("a hook had it", || asker.mail(&server).contains("| because"));
+}

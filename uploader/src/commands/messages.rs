@@ -1,6 +1,6 @@
 //! The commands by which agents, and people, exchange messages.
 
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::Path;
 
 use clap::{Args, Subcommand};
@@ -102,9 +102,10 @@ pub struct Draft {
     key: Option<String>,
 }
 
-/// A login is used only where nothing shows an agent at work.
+/// A login is used only at a terminal, and where nothing shows an agent at work.
 fn sender() -> Sender {
-    let person = || login::client().ok().filter(|_| !caller::is_agent()).map(Sender::Person);
+    let is_person = !caller::is_agent() && std::io::stderr().is_terminal();
+    let person = || login::client().ok().filter(|_| is_person).map(Sender::Person);
     caller::of_shell().map(Sender::Session).or_else(person).unwrap_or(Sender::Unknown)
 }
 
@@ -176,11 +177,24 @@ impl Draft {
     fn send(self, to: Option<String>, reply_to: Option<String>, json: bool) -> Result<Outcome> {
         let Self { text, intent, refs, wait, timeout: timeout_ms, no_wake, key } = self;
         let text = if text == "-" { piped_text()? } else { text };
-        let request =
-            SendRequest { to, reply_to, text, intent, refs, no_wake, wait, timeout_ms, key };
-        sending::send(sender(), request, |client, request| {
-            print(client, "/v1/bus/send", request, json)
-        })
+        let request = SendRequest {
+            to,
+            reply_to,
+            text,
+            intent,
+            refs,
+            no_wake,
+            wait,
+            timeout_ms,
+            key,
+            lease: None,
+        };
+        sending::send(
+            sender(),
+            request,
+            || true,
+            |client, request| print(client, "/v1/bus/send", request, json),
+        )
     }
 }
 

@@ -56,14 +56,20 @@ fn send(
 ) -> Result<Value> {
     let arguments = call["params"]["arguments"].as_object().cloned().unwrap_or_default();
     let sender = caller.map_or(Sender::Unknown, Sender::Session);
-    sending::send(sender, mcp::arguments(arguments)?, |client, request| {
-        call["params"]["arguments"] = serde_json::json!(request);
-        let answer = post(client, call, revision)?;
-        match serde_json::from_value(answer["result"]["_meta"][mcp::PROBLEM].clone()) {
-            Ok(problem) => Err(problem),
-            Err(_) => Ok(answer),
-        }
-    })
+    let id = call["id"].clone();
+    sending::send(
+        sender,
+        mcp::arguments(arguments)?,
+        || !super::is_cancelled(&id),
+        |client, request| {
+            call["params"]["arguments"] = serde_json::json!(request);
+            let answer = post(client, call, revision)?;
+            match serde_json::from_value(answer["result"]["_meta"][mcp::PROBLEM].clone()) {
+                Ok(problem) => Err(problem),
+                Err(_) => Ok(answer),
+            }
+        },
+    )
 }
 
 fn post(client: &Client, request: &Value, agreed_revision: Option<&String>) -> Result<Value> {

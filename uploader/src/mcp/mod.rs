@@ -16,6 +16,13 @@ const CALLS_AT_ONCE: usize = 8;
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 
+/// The ids of the requests that the client has given up on.
+static CANCELLED: Mutex<Vec<Value>> = Mutex::new(Vec::new());
+
+fn is_cancelled(id: &Value) -> bool {
+    CANCELLED.lock().is_ok_and(|cancelled| cancelled.contains(id))
+}
+
 /// Runs until standard input ends and every request has its answer.
 pub fn relay(harness: Option<Agent>) -> Result<()> {
     let (requests, queue) = mpsc::sync_channel::<Value>(0);
@@ -34,6 +41,11 @@ pub fn relay(harness: Option<Agent>) -> Result<()> {
                 // Its answer says which revision the requests after it are in.
                 Ok(message) if message["method"] == "initialize" => {
                     write(answer(message, harness, &revision))
+                }
+                Ok(message) if message["method"] == "notifications/cancelled" => {
+                    if let Ok(mut cancelled) = CANCELLED.lock() {
+                        cancelled.push(message["params"]["requestId"].clone());
+                    }
                 }
                 Ok(message) => drop(requests.send(message)),
                 Err(refusal) => write(Some(refusal)),
