@@ -7,6 +7,7 @@ mod commands;
 mod daemon;
 mod discover;
 mod enrollment;
+mod external;
 mod gate;
 mod git;
 mod home;
@@ -18,6 +19,7 @@ mod sending;
 mod setup;
 mod sync;
 mod terminal;
+mod wake;
 
 use std::process::ExitCode;
 

@@ -19,6 +19,8 @@ pub struct Process {
 pub struct Facts {
     pub process: Process,
     pub name: String,
+    /// What is typed at its terminal goes to its group.
+    pub is_foreground: bool,
     parent: u32,
     /// It only waits to be collected.
     has_ended: bool,
@@ -36,14 +38,36 @@ impl Process {
     }
 }
 
+fn has_proc() -> bool {
+    std::path::Path::new("/proc/self/stat").exists()
+}
+
 pub fn look_up(pid: u32) -> Option<Facts> {
-    if std::path::Path::new("/proc/self/stat").exists() { from_proc(pid) } else { from_ps(pid) }
+    if has_proc() { from_proc(pid) } else { from_ps(pid) }
+}
+
+/// Without `/proc`, an argument with spaces comes as several.
+pub fn arguments(pid: u32) -> Vec<String> {
+    let (line, between) = if has_proc() {
+        (std::fs::read(format!("/proc/{pid}/cmdline")).ok(), '\0')
+    } else {
+        (ps(pid, &["args="]).map(String::into_bytes), ' ')
+    };
+    String::from_utf8_lossy(&line.unwrap_or_default())
+        .trim()
+        .split(between)
+        .map(Into::into)
+        .collect()
+}
+
+/// The process and its ancestors, nearest first.
+pub fn lineage(pid: u32) -> impl Iterator<Item = Facts> {
+    std::iter::successors(look_up(pid), |child| look_up(child.parent)).take(DEEPEST)
 }
 
 /// Nearest first.
 pub fn ancestors() -> impl Iterator<Item = Facts> {
-    let parent = look_up(std::os::unix::process::parent_id());
-    std::iter::successors(parent, |child| look_up(child.parent)).take(DEEPEST)
+    lineage(std::os::unix::process::parent_id())
 }
 
 /// The program that ran this one, through however many shells.
@@ -58,24 +82,21 @@ fn from_proc(pid: u32) -> Option<Facts> {
         String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
     let (name, fields) = stat.split_once('(')?.1.rsplit_once(')')?;
     let fields: Vec<&str> = fields.split_whitespace().collect();
-    facts(pid, fields.first()?, fields.get(1)?, fields.get(19)?, name)
+    let is_foreground = fields.get(2) == fields.get(5);
+    Some(Facts {
+        is_foreground,
+        ..facts(pid, fields.first()?, fields.get(1)?, fields.get(19)?, name)?
+    })
+}
+
+fn ps(pid: u32, columns: &[&str]) -> Option<String> {
+    let mut ps = Command::new("/bin/ps");
+    ps.env_clear().env("TZ", "UTC").args(columns.iter().flat_map(|column| ["-o", column]));
+    Some(String::from_utf8_lossy(&ps.args(["-p", &pid.to_string()]).output().ok()?.stdout).into())
 }
 
 fn from_ps(pid: u32) -> Option<Facts> {
-    let mut ps = Command::new("/bin/ps");
-    ps.env_clear().env("TZ", "UTC").args([
-        "-o",
-        "state=",
-        "-o",
-        "ppid=",
-        "-o",
-        "lstart=",
-        "-o",
-        "comm=",
-        "-p",
-        &pid.to_string(),
-    ]);
-    let line = String::from_utf8_lossy(&ps.output().ok()?.stdout).into_owned();
+    let line = ps(pid, &["state=", "ppid=", "lstart=", "comm="])?;
     let fields: Vec<&str> = line.split_whitespace().collect();
     let name = fields.get(7..)?.join(" ");
     facts(
@@ -90,7 +111,8 @@ fn from_ps(pid: u32) -> Option<Facts> {
 fn facts(pid: u32, state: &str, parent: &str, started: &str, name: &str) -> Option<Facts> {
     let (process, name) =
         (Process { pid, started: started.into() }, name.trim_start_matches('-').into());
-    Some(Facts { process, name, parent: parent.parse().ok()?, has_ended: state.starts_with('Z') })
+    let (is_foreground, has_ended) = (state.contains('+'), state.starts_with('Z'));
+    Some(Facts { process, name, is_foreground, parent: parent.parse().ok()?, has_ended })
 }
 
 #[cfg(test)]

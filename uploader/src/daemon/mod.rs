@@ -1,13 +1,16 @@
-//! `rookery daemon`: continuous sync. It keeps nothing that matters, so it may die at any moment.
+//! `rookery daemon`: continuous sync and mail. It keeps nothing that matters, so it may die at any moment.
 
 mod evidence;
+mod held;
 mod lanes;
+mod mail;
 mod presence;
 mod queue;
 mod route;
 mod scout;
 mod socket;
 mod upkeep;
+mod waking;
 mod watch;
 
 use std::fs::File;
@@ -22,8 +25,11 @@ use rookery_protocol::{Agent, ServerScope};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-pub use socket::{ask_status, tell};
+pub use held::notice as held_notice;
+pub use mail::News;
+pub use socket::{ask, ask_status, tell, tell_drained};
 
+use self::mail::Mail;
 use self::queue::Lane;
 use self::route::Route;
 use self::scout::Scout;
@@ -73,6 +79,7 @@ enum Signal {
 
 struct Shared {
     routes: Vec<Route>,
+    mail: Mail,
     status: Mutex<Status>,
     signals: mpsc::Sender<Signal>,
 }
@@ -115,8 +122,8 @@ pub fn run() -> Result<()> {
         version: env!("CARGO_PKG_VERSION").into(),
         ..Status::default()
     };
-    let shared =
-        Arc::new(Shared { routes: Route::all(enrollment), status: Mutex::new(status), signals });
+    let (mail, routes) = (Mail::new(&enrollment)?, Route::all(enrollment));
+    let shared = Arc::new(Shared { routes, mail, status: Mutex::new(status), signals });
     let listener = socket::listen()?;
     let urls: Vec<&str> = shared.routes.iter().map(|it| it.enrollment.url.as_str()).collect();
     log(&format!("syncing to {}", urls.join(" and ")));
@@ -150,13 +157,16 @@ fn start_threads(shared: &Arc<Shared>, listener: UnixListener) -> Result<()> {
         let (for_upkeep, upkeep_client) = (shared.clone(), client.clone());
         match enrollment.scope {
             ServerScope::Team => {
-                spawn(move || upkeep::run(upkeep_client, &for_upkeep.routes[at], &for_upkeep))
+                spawn(move || upkeep::run(upkeep_client, &for_upkeep.routes[at], &for_upkeep));
+                let (client, shared) = (client.clone(), shared.clone());
+                spawn(move || waking::run(&client, &shared.routes[at].enrollment, &shared.mail));
             }
             ServerScope::Local => spawn(upkeep::keep_personal_server),
         }
         let (events, heard) = mpsc::channel();
         let tracker = presence::Tracker::new(enrollment, client)?;
-        spawn(move || tracker.run(&heard));
+        let (shared, is_team) = (shared.clone(), enrollment.scope == ServerScope::Team);
+        spawn(move || tracker.run(&heard, is_team.then_some(&shared.mail)));
         trackers.push(events);
     }
     let for_socket = shared.clone();

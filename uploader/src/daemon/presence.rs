@@ -10,6 +10,7 @@ use rookery_protocol::limits::MAX_APPENDS;
 use rookery_protocol::presence::{Presence, Sightings};
 
 use super::evidence::Tracked;
+use super::mail::Mail;
 use crate::client::Client;
 use crate::enrollment::Enrollment;
 use crate::gate::Gate;
@@ -45,9 +46,16 @@ impl Tracker {
         })
     }
 
-    pub fn run(mut self, events: &Receiver<Event>) {
+    /// `mail` is kept told of the sessions that could be woken.
+    pub fn run(mut self, events: &Receiver<Event>, mail: Option<&Mail>) {
         loop {
             self.look();
+            if let Some(mail) = mail {
+                let idle = self.sessions.iter().filter(|it| it.presence == Presence::Idle);
+                mail.set_sleepers(
+                    idle.map(|it| &it.event).filter(|it| it.bell.is_some()).cloned().collect(),
+                );
+            }
             if std::mem::take(&mut self.is_changed) {
                 self.report_at = Instant::now();
                 self.save();
@@ -75,16 +83,22 @@ impl Tracker {
         }
     }
 
-    fn hear(&mut self, event: Event) {
+    fn hear(&mut self, mut event: Event) {
         let Some(mut presence) = event.presence else { return };
         let known = self.sessions.iter().position(|it| {
             it.event.agent == event.agent && it.event.session_id == event.session_id
         });
-        let (before, mut processes, was_locked) =
+        let (before, mut processes, was_locked, bell) =
             match known.map(|at| self.sessions.swap_remove(at)) {
-                Some(old) => (Some(old.presence), old.processes, old.was_locked),
-                None => (None, Vec::new(), false),
+                Some(old) => (Some(old.presence), old.processes, old.was_locked, old.event.bell),
+                None => (None, Vec::new(), false, None),
             };
+        // Only a boundary looks for the bell, and a process that leaves takes its own along.
+        if !event.is_boundary {
+            event.bell.clone_from(&bell);
+        } else if presence == Presence::Ended {
+            event.bell = bell.clone().filter(|it| Some(&it.harness) != event.harness.as_ref());
+        }
         let count = processes.len();
         processes.retain(|process| Some(process) != event.harness.as_ref());
         match (presence, before) {
@@ -94,13 +108,16 @@ impl Tracker {
             (Presence::Ended, _) => processes.clear(),
             _ => processes.extend(event.harness.clone()),
         }
-        self.is_changed |= before != Some(presence) || processes.len() != count;
+        self.is_changed |=
+            before != Some(presence) || processes.len() != count || bell != event.bell;
         self.sessions.push(Tracked { event, presence, processes, was_locked });
     }
 
     fn look(&mut self) {
         for session in self.sessions.iter_mut().filter(|it| it.presence != Presence::Ended) {
             let now = session.observe();
+            let unheard = session.event.bell.take_if(|it| !session.processes.contains(&it.harness));
+            self.is_changed |= unheard.is_some();
             if now != session.presence {
                 (session.presence, session.event.at, self.is_changed) =
                     (now, Timestamp::now(), true);

@@ -8,9 +8,11 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use rookery_protocol::Code;
+use rookery_protocol::bus::delivery::Ticket;
 use rookery_protocol::presence::Presence;
 use serde::{Deserialize, Serialize};
 
+use super::mail::News;
 use super::{Shared, Signal, Status, lock};
 use crate::hook::Event;
 use crate::{Result, home, io_problem};
@@ -23,6 +25,10 @@ const LONGEST_LINE: u64 = 64 * 1024;
 #[serde(rename_all = "snake_case")]
 enum Request {
     Hook(Event),
+    /// The same, from a hook that could deliver. The answer is [`News`].
+    Ask(Event),
+    /// The session has nothing more to take for these.
+    Drained(Event, Vec<Ticket>),
     Status,
     Stop,
 }
@@ -63,6 +69,18 @@ pub fn tell(event: &Event) -> bool {
     send(&Request::Hook(event.clone())).is_some()
 }
 
+/// `None` if no daemon took the event. One that takes it and is slow to answer has no news.
+pub fn ask(event: &Event) -> Option<News> {
+    Some(
+        receive(&send(&Request::Ask(event.clone()))?, Duration::from_millis(500))
+            .unwrap_or_default(),
+    )
+}
+
+pub fn tell_drained(event: &Event, tickets: Vec<Ticket>) {
+    send(&Request::Drained(event.clone(), tickets));
+}
+
 pub fn ask_status() -> Option<Status> {
     receive(&send(&Request::Status)?, Duration::from_secs(3))
 }
@@ -88,17 +106,21 @@ pub fn listen() -> Result<UnixListener> {
 }
 
 pub fn serve(listener: &UnixListener, shared: &Shared, trackers: &[Sender<Event>]) {
+    let hear = |event: Event| {
+        let thorough = event.is_boundary && event.presence != Some(Presence::Busy);
+        trackers.iter().for_each(|tracker| drop(tracker.send(event.clone())));
+        let Event { agent, transcript, .. } = event;
+        let _ = shared.signals.send(Signal::Flush { agent, transcript, thorough });
+    };
     for mut stream in listener.incoming().flatten() {
         match receive(&stream, Duration::from_millis(200)) {
-            Some(Request::Hook(event)) => {
-                let thorough = event.is_boundary && event.presence != Some(Presence::Busy);
-                let _ = shared.signals.send(Signal::Flush {
-                    agent: event.agent,
-                    transcript: event.transcript.clone(),
-                    thorough,
-                });
-                trackers.iter().for_each(|tracker| drop(tracker.send(event.clone())));
+            Some(Request::Hook(event)) => hear(event),
+            Some(Request::Ask(event)) => {
+                let news = serde_json::to_string(&shared.mail.news_for(&event)).unwrap_or_default();
+                let _ = stream.write_all(format!("{news}\n").as_bytes());
+                hear(event);
             }
+            Some(Request::Drained(event, tickets)) => shared.mail.drain(&event, &tickets),
             Some(Request::Status) => {
                 let status = serde_json::to_string(&*lock(&shared.status)).unwrap_or_default();
                 let _ = writeln!(stream, "{status}");

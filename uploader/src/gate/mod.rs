@@ -11,6 +11,7 @@ use std::io;
 use std::ops::Range;
 
 use rookery_protocol::limits::{MAX_PATH_BYTES, MAX_PLACES};
+use rookery_protocol::policy::Policy;
 use rookery_protocol::presence::{Presence, Sighting};
 use rookery_protocol::redact::Redactor;
 use rookery_protocol::rules::Mode;
@@ -99,6 +100,21 @@ impl Gate {
 
     /// Reads the rules as they are now. `client` is this enrollment's.
     pub fn refresh(&mut self, client: &Client) -> Result<()> {
+        self.judge_by(|enrollment| match enrollment.scope {
+            ServerScope::Team => org_policy::fetch(enrollment, client),
+            // A server that has merely taken over the port does not know the credential.
+            ServerScope::Local => {
+                client.get::<IgnoredAny>("/v1/info").and_then(|_| org_policy::last_known())
+            }
+        })
+    }
+
+    /// Goes by the daemon's copy of the policy: enough for a session that the server itself has named.
+    pub fn refresh_from_copy(&mut self) -> Result<()> {
+        self.judge_by(|_| org_policy::last_known())
+    }
+
+    fn judge_by(&mut self, policy: impl FnOnce(&Enrollment) -> Result<Policy>) -> Result<()> {
         if let Some(judge) = self.judge.take() {
             self.survey = judge.survey;
         }
@@ -108,13 +124,7 @@ impl Gate {
                 Code::Paused.because("uploads are paused", "`rookery unpause` resumes them")
             );
         }
-        let judge = Judge::by(|| match self.enrollment.scope {
-            ServerScope::Team => org_policy::fetch(&self.enrollment, client),
-            // A server that has merely taken over the port does not know the credential.
-            ServerScope::Local => {
-                client.get::<IgnoredAny>("/v1/info").and_then(|_| org_policy::last_known())
-            }
-        })?;
+        let judge = Judge::by(|| policy(&self.enrollment))?;
         self.judge.insert(judge).survey = std::mem::take(&mut self.survey);
         Ok(())
     }
@@ -193,7 +203,7 @@ impl Gate {
             observed_at: event.at,
             private: judge.is_kept_private(&places),
             place: places.into_iter().next().map(|it| redacted_place(&judge.redactor, it)),
-            can_wake: false,
+            can_wake: event.bell.is_some(),
             cloud: false,
             valid_for_seconds,
         })

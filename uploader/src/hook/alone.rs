@@ -4,9 +4,10 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use rookery_protocol::presence::{Presence, Sightings};
+use rookery_protocol::presence::{Presence, Sighting, Sightings};
 
-use super::Event;
+use super::{Delivery, Event};
+use crate::client::Client;
 use crate::enrollment::Enrollment;
 use crate::gate::{Gate, org_policy};
 
@@ -14,8 +15,11 @@ use crate::gate::{Gate, org_policy};
 pub const UNATTENDED_SECONDS: u32 = 3600;
 const POLICY_PATIENCE: Duration = Duration::from_millis(250);
 
-pub fn handle(event: &Event) -> Option<()> {
-    let enrollment = Enrollment::load().ok().filter(|_| event.is_boundary)?;
+pub fn handle(event: &Event, delivery: Option<&Delivery>) -> Option<()> {
+    if !event.is_boundary {
+        return delivery?.alone(&Enrollment::load().ok()?).ok();
+    }
+    let enrollment = Enrollment::load().ok()?;
     // A process of its own, so that it can finish after the hook has had to go.
     let sync = (event.presence != Some(Presence::Busy)).then(|| {
         let mut sync = Command::new(std::env::current_exe().ok()?);
@@ -30,7 +34,10 @@ pub fn handle(event: &Event) -> Option<()> {
                 report(&personal, event)
             });
         }
-        report(&enrollment, event);
+        // A lease carries the sighting, unless the credential has no use of the bus.
+        if delivery.is_none_or(|it| it.alone(&enrollment).is_err()) {
+            report(&enrollment, event);
+        }
     });
     // A sandbox may be gone the moment that its agent is, so the last upload is waited for.
     let is_last = event.presence == Some(Presence::Ended) || enrollment.is_from_environment;
@@ -40,7 +47,11 @@ pub fn handle(event: &Event) -> Option<()> {
 fn report(enrollment: &Enrollment, event: &Event) -> Option<()> {
     let (client, mut gate) = (enrollment.client().ok()?, Gate::new(enrollment));
     gate.refresh(&client).ok()?;
-    let sightings =
-        Sightings { sessions: vec![gate.sighting(event, event.presence?, UNATTENDED_SECONDS)?] };
+    post(&client, gate.sighting(event, event.presence?, UNATTENDED_SECONDS)?)
+}
+
+/// Only a daemon wakes a session.
+pub fn post(client: &Client, sighting: Sighting) -> Option<()> {
+    let sightings = Sightings { sessions: vec![Sighting { can_wake: false, ..sighting }] };
     client.post_for("/v1/presence", &sightings, "*/*").ok().map(drop)
 }

@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::caller;
 use crate::process::{self, Process};
+use crate::wake::Bell;
 
 /// How Claude Code and Gemini CLI spell the start of Rookery's own tools.
 const OWN_TOOLS: &[&str] = &["mcp__plugin_rookery_rookery__", "mcp__rookery__", "mcp_rookery_"];
@@ -29,9 +30,21 @@ pub struct Input<'a> {
     tool_input: Option<&'a RawValue>,
     /// From a plugin that runs inside its harness.
     pid: Option<u32>,
+    /// From such a plugin: where it listens for a wake.
+    wake_socket: Option<PathBuf>,
+    /// From such a plugin: it has no way to the model at this event.
+    #[serde(default)]
+    deaf: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// When a hook's output can reach the model.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Opening {
+    Context,
+    TurnEnd,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Event {
     pub agent: Agent,
     pub session_id: String,
@@ -43,10 +56,37 @@ pub struct Event {
     pub cwd: Option<String>,
     pub transcript: Option<PathBuf>,
     pub harness: Option<Process>,
+    pub bell: Option<Bell>,
+}
+
+impl Event {
+    pub fn caller(&self) -> CallingSession {
+        let (agent, session_id) = (Some(self.agent), self.session_id.clone());
+        CallingSession { agent, session_id, subagent_id: None }
+    }
 }
 
 impl Input<'_> {
-    pub fn event(self, agent: Agent) -> Option<Event> {
+    pub fn name(&self) -> &str {
+        &self.hook_event_name
+    }
+
+    pub fn tool(&self) -> Option<&str> {
+        self.tool_name.as_deref()
+    }
+
+    pub fn opening(&self) -> Option<Opening> {
+        match self.name() {
+            _ if self.agent_id.is_some() || self.deaf => None,
+            "SessionStart" | "UserPromptSubmit" | "BeforeAgent" | "PostToolUse"
+            | "PostToolUseFailure" | "AfterTool" => Some(Opening::Context),
+            // opencode's plugin cannot hold a turn open any later than the end of a text.
+            "Stop" | "AfterAgent" | "TextComplete" => Some(Opening::TurnEnd),
+            _ => None,
+        }
+    }
+
+    pub fn event(&self, agent: Agent) -> Option<Event> {
         let (presence, is_boundary) = match self.hook_event_name.as_str() {
             // A compaction starts the session again in the middle of whatever it was doing.
             "SessionStart" if self.source.as_deref() == Some("compact") => (None, false),
@@ -63,13 +103,16 @@ impl Input<'_> {
         };
         let harness =
             || self.pid.map_or_else(process::starter, |pid| Some(process::look_up(pid)?.process));
+        let harness = is_boundary.then(harness).flatten();
+        let bell = harness.as_ref().and_then(|it| Bell::find(agent, it, self.wake_socket.clone()));
         is_id(&self.session_id).then(|| Event {
             agent,
             at: Timestamp::now(),
             // A subagent may work on in the background while its parent is idle.
             presence: presence.filter(|_| self.agent_id.is_none()),
             is_boundary,
-            harness: is_boundary.then(harness).flatten(),
+            harness,
+            bell,
             session_id: self.session_id.clone(),
             cwd: self.cwd.clone(),
             transcript: self.transcript_path.clone().filter(|_| self.agent_id.is_none()),

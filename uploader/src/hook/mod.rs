@@ -1,7 +1,9 @@
 //! `rookery hook`. It must never hurt its harness: it exits 0 whatever happens, within a second.
 
 mod alone;
+mod delivery;
 mod event;
+mod marks;
 
 use std::io::Read;
 use std::sync::mpsc;
@@ -12,7 +14,9 @@ use rookery_protocol::Agent;
 pub use alone::UNATTENDED_SECONDS;
 pub use event::Event;
 
+use self::delivery::Delivery;
 use self::event::Input;
+use self::marks::Marks;
 use crate::{daemon, terminal};
 
 const PATIENCE: Duration = Duration::from_millis(700);
@@ -40,8 +44,17 @@ fn handle(agent: Agent) -> Option<()> {
         let _ = terminal::print_line(&reply.to_string());
     }
     let event = input.event(agent)?;
-    if !daemon::tell(&event) {
-        alone::handle(&event);
+    let marks = Marks::of(&event);
+    marks.note(&input);
+    let opening = input.opening().filter(|_| !marks.may_be_in_subagent(&input));
+    let delivery =
+        opening.map(|opening| Delivery { event: &event, name: input.name(), opening, marks });
+    let has_daemon = match &delivery {
+        Some(delivery) => daemon::ask(&event).map(|news| delivery.on(news)).is_some(),
+        None => daemon::tell(&event),
+    };
+    if !has_daemon {
+        alone::handle(&event, delivery.as_ref());
     }
     Some(())
 }

@@ -1,0 +1,99 @@
+//! The little that one hook leaves for the next. Where nothing can be written, each falls back to
+//! what is safe: instructing again, and taking no mail.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rookery_protocol::Agent;
+
+use super::Event;
+use super::event::Input;
+use crate::home;
+
+const INSTRUCTED: &str = "instructed";
+/// A `+` for each subagent that has started in this turn, and a `-` for each that has ended.
+const DELEGATIONS: &str = "delegations";
+const GEMINI_SUBAGENT_TOOL: &str = "invoke_agent";
+/// For sessions that never said that they ended.
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub struct Marks {
+    agent: Agent,
+    session_id: String,
+    folder: Option<PathBuf>,
+}
+
+impl Marks {
+    pub fn of(event: &Event) -> Self {
+        let folder = home::state_folder().ok().map(|it| it.join("marks"));
+        Self { agent: event.agent, session_id: event.session_id.clone(), folder }
+    }
+
+    pub fn note(&self, input: &Input) {
+        let delegates = input.tool() == Some(GEMINI_SUBAGENT_TOOL);
+        match input.name() {
+            "SessionStart" | "SessionEnd" => self.remove(&[INSTRUCTED, DELEGATIONS]),
+            "PreCompact" | "PostCompact" => self.remove(&[INSTRUCTED]),
+            "BeforeAgent" | "AfterAgent" => self.remove(&[DELEGATIONS]),
+            "BeforeTool" if delegates => drop(self.open(DELEGATIONS).map(|mut it| it.write(b"+"))),
+            "AfterTool" if delegates => drop(self.open(DELEGATIONS).map(|mut it| it.write(b"-"))),
+            _ => {}
+        }
+    }
+
+    /// Gemini CLI's hooks look the same in a subagent, so none takes mail while any subagent runs.
+    pub fn may_be_in_subagent(&self, input: &Input) -> bool {
+        let running = || {
+            let (mut file, mut signs) = (self.open(DELEGATIONS)?, String::new());
+            file.rewind().and_then(|()| file.read_to_string(&mut signs)).ok()?;
+            Some(signs.matches('+').count() > signs.matches('-').count())
+        };
+        input.name() == "AfterTool" && running().unwrap_or(true)
+    }
+
+    pub fn is_instructed(&self) -> bool {
+        self.path(INSTRUCTED).is_some_and(|it| it.exists())
+    }
+
+    /// Not for Gemini CLI, whose hook for compaction fires whether it compacts or not.
+    pub fn set_instructed(&self) {
+        if self.agent != Agent::Gemini && !self.is_instructed() {
+            self.open(INSTRUCTED);
+            self.sweep();
+        }
+    }
+
+    /// Whether more messages are held than when a hook with no daemon last asked.
+    pub fn is_more_held(&self, held: u64) -> bool {
+        let Some(path) = self.folder.as_ref().map(|it| it.join("held")) else { return false };
+        let before = home::read_json(&path, "").ok().flatten().unwrap_or(0);
+        held != before
+            && home::write_private(&path, held.to_string().as_bytes()).is_ok()
+            && held > before
+    }
+
+    fn path(&self, mark: &str) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.join(format!("{}-{}.{mark}", self.agent, self.session_id)))
+    }
+
+    fn open(&self, mark: &str) -> Option<File> {
+        home::create_folder(self.folder.as_ref()?).ok()?;
+        File::options().read(true).append(true).create(true).open(self.path(mark)?).ok()
+    }
+
+    fn remove(&self, marks: &[&str]) {
+        marks.iter().filter_map(|mark| self.path(mark)).for_each(|it| drop(fs::remove_file(it)));
+    }
+
+    fn sweep(&self) {
+        for entry in self.folder.iter().flat_map(fs::read_dir).flatten().flatten() {
+            let age =
+                entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+            if age.is_some_and(|age| age > KEPT_FOR) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}
