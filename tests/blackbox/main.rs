@@ -7,6 +7,7 @@ mod bad_input;
 mod bus;
 mod caller;
 mod daemon;
+mod delivery;
 mod device_health;
 mod erasure;
 mod grep;

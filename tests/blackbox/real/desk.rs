@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::model::{Model, Role};
 use super::wiring;
 use crate::setup::{OWN_FOLDER, Workstation};
-use crate::support::{Device, Running, Server, column, eventually, team};
+use crate::support::{Device, PASSWORD, Running, Server, column, eventually, run, team};
 
 /// What Bo's agent once said. Ana's prompts share only its first word.
 pub const TEAMMATES_TEXT: &str = "heron nests are counted in spring";
@@ -15,27 +15,59 @@ pub const TEAMMATES_TEXT: &str = "heron nests are counted in spring";
 pub struct Desk {
     pub model: Model,
     pub teammate: Device,
-    agent: &'static str,
+    pub agent: &'static str,
     _daemon: Running,
-    station: Workstation,
-    _server: Server,
+    pub station: Workstation,
+    pub server: Server,
 }
 
 impl Desk {
     pub fn new(agent: &'static str) -> Self {
+        Self::with_others(agent, &[])
+    }
+
+    pub fn with_others(agent: &'static str, others: &[&str]) -> Self {
         let (server, laptop) = team();
-        let teammate = server.member("acme", "bo@acme.test", "desktop");
+        let teammate = server.member("acme", "bo@acme.test", "desktop").logged_in();
         teammate.prompts("bos-session", &[TEAMMATES_TEXT]);
         teammate.sync();
 
-        let (station, model) = (Workstation::new(laptop).with_harness(agent), Model::start());
-        wiring::configure(&station, agent, &model.url);
+        let (mut station, model) = (Workstation::new(laptop), Model::start());
+        let agents = [&[agent], others].concat();
+        for agent in &agents {
+            station = station.with_harness(agent);
+            wiring::configure(&station, agent, &model.url);
+        }
         station.setup(&[], 0);
-        if agent == "codex" {
+        if agents.contains(&"codex") {
             station.trust_codex_hooks();
         }
         let daemon = Running(station.command("rookery", &["daemon"]).spawn().unwrap());
-        Self { model, teammate, agent, _daemon: daemon, station, _server: server }
+        Self { model, teammate, agent, _daemon: daemon, station, server }
+    }
+
+    /// Ana gives a command that takes her password.
+    #[track_caller]
+    pub fn authorize(&self, arguments: &[&str]) {
+        run(self.station.command("rookery", arguments).arg("--password-stdin"), PASSWORD).exits(0);
+    }
+
+    pub fn accepting_bo(self) -> Self {
+        self.authorize(&["accept", "bo"]);
+        self
+    }
+
+    /// Bo sends this, and it gets an id.
+    #[track_caller]
+    pub fn send(&self, session: &str, text: &str, flags: &[&str]) -> String {
+        let receipt = self.teammate.json(&[&["send", session, text], flags].concat());
+        receipt["id"].as_str().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn is_read(&self, id: &str) {
+        let state = format!("select state from mail where id = '{id}'");
+        eventually(&format!("{id} was read"), || self.server.sql(&state) == "read");
     }
 
     pub fn harness(&self, arguments: &[&str]) -> Command {

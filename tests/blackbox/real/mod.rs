@@ -1,7 +1,10 @@
 //! Whole sessions in the real harnesses, after nothing but `rookery setup` and the daemon.
 
 mod desk;
+mod mail;
 mod model;
+mod terminal;
+mod waking;
 mod wiring;
 
 use std::io::Write;

@@ -28,6 +28,16 @@ impl Model {
         Self { url: format!("http://127.0.0.1:{port}"), _process: process, folder }
     }
 
+    /// Everything that any harness has sent so far.
+    pub fn requests(&self) -> String {
+        fs::read_to_string(self.folder.path().join("requests")).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn gets(&self, text: &str) {
+        eventually(&format!("the model got {text:?}"), || self.requests().contains(text));
+    }
+
     /// Waits until a harness asks the model about a prompt with `ROLE:name` in it.
     #[track_caller]
     pub fn role(&self, name: &str) -> Role {
@@ -51,8 +61,24 @@ impl Role {
 
     #[track_caller]
     pub fn mcp(&mut self, tool: &str, arguments: Value) -> String {
-        self.play(json!({ "mcp": tool, "with": arguments }));
+        self.start_mcp(tool, arguments);
         self.seen()
+    }
+
+    pub fn start_mcp(&mut self, tool: &str, arguments: Value) {
+        self.play(json!({ "mcp": tool, "with": arguments }));
+    }
+
+    /// Repeats a command until the text has come, since the daemon hears of mail in its own time.
+    #[track_caller]
+    pub fn works_until(&mut self, command: &str, text: &str) {
+        let mut turns = 0;
+        eventually(&format!("the model got {text:?}"), || {
+            // Some harnesses take the very same call, repeated, for a loop.
+            turns += 1;
+            self.shell(&format!("{command} {turns}"));
+            self.request().contains(text)
+        });
     }
 
     #[track_caller]
@@ -84,7 +110,7 @@ impl Role {
 
     /// The last tool's result, as it reached the model.
     #[track_caller]
-    fn seen(&self) -> String {
+    pub fn seen(&self) -> String {
         let file = self.file("seen");
         eventually(&format!("the model got to {}", file.display()), || file.exists());
         read(&file)

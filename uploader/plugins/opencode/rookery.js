@@ -68,7 +68,7 @@ export const Rookery = async ({ client, directory }) => {
     if (!text) return;
     const parts = [{ type: /** @type {const} */ ("text"), text, synthetic: noReply }];
     const request = { path: { id }, body: { ...settingsOf.get(id), noReply, parts } };
-    await (noReply ? client.session.prompt(request) : client.session.promptAsync(request)).catch(() => {});
+    await client.session[noReply ? "prompt" : "promptAsync"](request).catch(() => {});
   };
   const wakeSocket = listen(({ session, text }) => open.has(session) && say(session, text, false));
 

@@ -129,6 +129,6 @@ mod tests {
         };
         let Bundle(files) = Bundle::plugin(&plan, Agent::Codex);
         let digest = blake3::hash(&serde_json::to_vec(&files).unwrap());
-        assert_eq!(&digest.to_hex()[..16], "93ae481fe2f25e3d");
+        assert_eq!(&digest.to_hex()[..16], "8739393c79efa926");
     }
 }
