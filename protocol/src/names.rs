@@ -72,7 +72,14 @@ named_enum! {
         Codex = "codex",
         Opencode = "opencode",
         Gemini = "gemini",
+        /// Only its cloud sessions are known, and only by their presence.
+        Devin = "devin",
     }
+}
+
+impl Agent {
+    /// The harnesses that are set up on a device, and whose transcripts are read.
+    pub const LOCAL: &[Self] = &[Self::Claude, Self::Codex, Self::Opencode, Self::Gemini];
 }
 
 named_enum! {

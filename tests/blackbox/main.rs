@@ -6,6 +6,7 @@ mod archive;
 mod bad_input;
 mod bus;
 mod caller;
+mod cloud;
 mod daemon;
 mod delivery;
 mod device_health;

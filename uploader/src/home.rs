@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use rookery_protocol::Code;
 use serde::de::DeserializeOwned;
 
+use crate::probe::scratch;
 use crate::{Result, io_problem};
 
 /// A folder named by an environment variable. An empty one counts as unset.
@@ -27,7 +28,7 @@ pub fn user_home() -> Result<PathBuf> {
 }
 
 fn own_folder(xdg_variable: &str, default: &str) -> Result<PathBuf> {
-    if let Some(folder) = variable("ROOKERY_HOME") {
+    if let Some(folder) = scratch::current().or_else(|| variable("ROOKERY_HOME")) {
         return Ok(folder);
     }
     let base = variable(xdg_variable).filter(|base| base.is_absolute());

@@ -17,6 +17,8 @@ pub enum Harness {
     Codex(Box<Codex>),
     Opencode,
     Gemini(Gemini),
+    /// Its format is not known, so its records are only counted.
+    Devin,
 }
 
 impl Harness {
@@ -26,6 +28,7 @@ impl Harness {
             Agent::Codex => Self::Codex(Box::default()),
             Agent::Opencode => Self::Opencode,
             Agent::Gemini => Self::Gemini(Gemini::default()),
+            Agent::Devin => Self::Devin,
         }
     }
 
@@ -35,6 +38,7 @@ impl Harness {
             Self::Codex(codex) => codex.read(record, cx),
             Self::Opencode => opencode::read(record, cx),
             Self::Gemini(gemini) => gemini.read(record, cx),
+            Self::Devin => cx.unknown(&["devin"]),
         }
     }
 }
@@ -45,7 +49,7 @@ impl Facts {
         match agent {
             Agent::Claude => claude::metadata(bytes),
             Agent::Codex => codex::metadata(bytes),
-            Agent::Opencode | Agent::Gemini => Self::default(),
+            Agent::Opencode | Agent::Gemini | Agent::Devin => Self::default(),
         }
     }
 }

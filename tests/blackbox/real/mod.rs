@@ -3,6 +3,7 @@
 mod desk;
 mod mail;
 mod model;
+mod probe;
 mod terminal;
 mod waking;
 mod wiring;

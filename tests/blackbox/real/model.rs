@@ -38,6 +38,11 @@ impl Model {
         eventually(&format!("the model got {text:?}"), || self.requests().contains(text));
     }
 
+    /// For prompts that a test cannot word: a JSON object from their words to roles.
+    pub fn cast(&self, roles: &str) {
+        fs::write(self.folder.path().join("cast.json"), roles).unwrap();
+    }
+
     /// Waits until a harness asks the model about a prompt with `ROLE:name` in it.
     #[track_caller]
     pub fn role(&self, name: &str) -> Role {

@@ -2,6 +2,7 @@
 
 mod admin;
 mod approvals;
+mod cloud;
 mod devices;
 mod doctor;
 mod enroll;
@@ -13,6 +14,7 @@ mod login;
 mod messages;
 mod password;
 mod policy;
+mod probe;
 mod query;
 mod redact;
 mod review;
@@ -66,6 +68,11 @@ enum Command {
     Messages(messages::Messages),
     #[command(flatten)]
     Approvals(approvals::Approvals),
+    /// Your sessions in vendors' clouds, to which this device can push messages
+    #[command(subcommand)]
+    Cloud(cloud::Cloud),
+    /// Try messages with your own harnesses and models, on a private bus; costs turns
+    Probe(probe::Probe),
     /// Choose who sees a session of yours
     Visibility(erase::Visibility),
     /// Erase a session of yours, with its subagents
@@ -168,6 +175,8 @@ impl Cli {
             Command::Diagnostics(diagnostics) => return diagnostics.run(json),
             Command::Messages(messages) => return messages.run(json),
             Command::Approvals(approvals) => approvals.run(json),
+            Command::Cloud(cloud) => cloud.run(json),
+            Command::Probe(probe) => probe.run(json),
             Command::Raw(raw) => raw.run(),
             Command::Enroll(enroll) => enroll.run(json),
             Command::Setup(setup) => setup.run(json),

@@ -10,6 +10,7 @@ use rookery_protocol::{Code, ServerScope};
 use super::route::Route;
 use super::{Shared, Signal, backoff, log};
 use crate::client::Client;
+use crate::cloud::Adapter;
 use crate::enrollment::rotate_if_due;
 use crate::gate::org_policy;
 use crate::{Result, personal};
@@ -22,7 +23,8 @@ const LOOK_AT_PERSONAL_SERVER_EVERY: Duration = Duration::from_secs(10);
 /// For the team's route.
 pub fn run(client: Client, route: &Route, shared: &Shared) {
     let client = client.with_patience(PATIENCE);
-    let mut poller = Poller { client, route, shared, policy_version: None, has_bus: true };
+    let cloud = Adapter::new(&route.enrollment, client.clone(), log);
+    let mut poller = Poller { client, route, shared, cloud, policy_version: None, has_bus: true };
     // The lanes go first, so that a server which wants quiet has said so by now.
     let (mut rest, mut failures) = (backoff(1, 15), 0);
     while !route.is_revoked() {
@@ -49,6 +51,7 @@ struct Poller<'a> {
     client: Client,
     route: &'a Route,
     shared: &'a Shared,
+    cloud: Adapter,
     policy_version: Option<u64>,
     has_bus: bool,
 }
@@ -76,6 +79,7 @@ impl Poller<'_> {
         };
         let is_new_policy =
             policy_version != Some(polled.policy_version) && self.fetch_policy("")?;
+        self.cloud.follow(&polled);
         Ok(mail.learn(polled) || is_new_policy || wait_ms == 0)
     }
 

@@ -16,6 +16,7 @@ use walkdir::{DirEntry, WalkDir};
 
 pub use content::{Content, RowSink, Rows, Snapshot};
 
+use crate::probe::scratch;
 use crate::{Result, home, io_problem};
 
 /// How far into a file its session's id is looked for, when its name does not give it.
@@ -49,6 +50,7 @@ pub fn root(agent: Agent) -> Result<PathBuf> {
         Agent::Codex => below("CODEX_HOME", ".codex", ""),
         Agent::Opencode => below("XDG_DATA_HOME", ".local/share", "opencode"),
         Agent::Gemini => below("GEMINI_CLI_HOME", "", ".gemini"),
+        Agent::Devin => below("XDG_DATA_HOME", ".local/share", "devin"),
     };
     Ok(root?.components().collect())
 }
@@ -60,22 +62,30 @@ pub struct Watched {
 }
 
 pub fn watched(agent: Agent) -> Result<Vec<Watched>> {
+    if scratch::current().is_some() {
+        return Ok(Vec::new());
+    }
     let root = root(agent)?;
     let trees: &[&str] = match agent {
         Agent::Claude => &["projects"],
         Agent::Codex => &["sessions", "archived_sessions"],
         Agent::Opencode => return Ok(opencode::watched(&root)),
         Agent::Gemini => &["tmp"],
+        Agent::Devin => &[],
     };
     Ok(trees.iter().map(|tree| Watched { folder: root.join(tree), recursive: true }).collect())
 }
 
 pub fn everything() -> Result<Discovery> {
-    of(Agent::ALL)
+    of(Agent::LOCAL)
 }
 
 pub fn of(agents: &[Agent]) -> Result<Discovery> {
     let mut discovery = Discovery::default();
+    // A probe's server gets none of the person's history.
+    if scratch::current().is_some() {
+        return Ok(discovery);
+    }
     for &agent in agents {
         let mut search = Search { agent, root: root(agent)?, discovery: &mut discovery };
         match agent {
@@ -83,8 +93,13 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
             Agent::Codex => codex::discover(&mut search),
             Agent::Opencode => opencode::discover(&mut search),
             Agent::Gemini => gemini::discover(&mut search),
+            Agent::Devin => {}
         }
     }
+    // Nor does any other server get a probe's, whose first lines may name no directory.
+    discovery.found.retain(|found| {
+        !found.directories.iter().chain([&found.source.path]).any(|it| scratch::is_named_in(it))
+    });
     discovery.found.sort_unstable_by_key(|found| std::cmp::Reverse(found.snapshot.modified_at));
     Ok(discovery)
 }

@@ -13,6 +13,7 @@ use super::survey::{self, Survey};
 use super::{org_policy, rules};
 use crate::discover::{self, Content, Found};
 use crate::enrollment::Enrollment;
+use crate::probe::scratch;
 use crate::{Result, git, home};
 
 pub struct Judge {
@@ -82,6 +83,11 @@ impl Judge {
     }
 
     pub fn verdict(&self, places: &[Place]) -> Verdict {
+        if places.iter().any(|it| scratch::is_named_in(&it.directory))
+            && scratch::current().is_none()
+        {
+            return Verdict { mode: Mode::Deny, rule: "the folder of `rookery probe`".into() };
+        }
         let (own, org) = (self.own.judge(places), self.org.judge(places));
         if own.mode > org.mode {
             own

@@ -1,6 +1,7 @@
 //! The one way out. Only this module can make a [`Cleared`], and only that can be shipped.
 
 mod calling;
+mod cloud;
 mod judge;
 pub mod org_policy;
 pub mod rules;

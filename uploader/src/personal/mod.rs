@@ -1,15 +1,17 @@
 //! The personal server that `rookery local up` runs: started, enrolled with, and kept up.
 
 mod server;
+mod throwaway;
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rookery_protocol::identity::{EnrollRequest, EnrollToken};
 use rookery_protocol::{Code, ServerScope};
 use serde::de::IgnoredAny;
 
 pub use server::Launch;
+pub use throwaway::Throwaway;
 
 use crate::client::Client;
 use crate::enrollment::Enrollment;
@@ -50,7 +52,7 @@ pub fn up() -> Result<Enrollment> {
         known => known,
     };
     let launch = Launch::find(known.as_ref().and_then(|it| it.launch.as_ref()))?;
-    let url = launch.start(known.as_ref().map(|it| it.url.as_str()))?;
+    let url = launch.start(&folder()?, known.as_ref().map(|it| it.url.as_str()))?;
     if let Some(mut known) = known {
         settle(&mut known, &launch, &url)?;
         match check(&known) {
@@ -59,12 +61,7 @@ pub fn up() -> Result<Enrollment> {
             checked => return checked.map(|()| known),
         }
     }
-    let password = password()?;
-    let token = invitation(&launch, &password)?.to_string();
-    let request =
-        EnrollRequest { token, device_name: team.device.device_name, password: Some(password) };
-    let device = Client::in_scope(ServerScope::Local, &url, None)?.post("/v1/enroll", &request)?;
-    let mut enrollment = Enrollment::new(url, None, device);
+    let mut enrollment = enroll(&launch, &folder()?, url, team.device.device_name)?;
     (enrollment.scope, enrollment.launch) = (ServerScope::Local, Some(launch));
     enrollment.save().map(|()| enrollment)
 }
@@ -78,19 +75,27 @@ fn settle(enrollment: &mut Enrollment, launch: &Launch, url: &str) -> Result<()>
     enrollment.save()
 }
 
-fn password() -> Result<String> {
-    let path = folder()?.join("password");
+fn enroll(launch: &Launch, folder: &Path, url: String, device_name: String) -> Result<Enrollment> {
+    let password = password(folder)?;
+    let token = invitation(launch, folder, &password)?.to_string();
+    let request = EnrollRequest { token, device_name, password: Some(password) };
+    let device = Client::in_scope(ServerScope::Local, &url, None)?.post("/v1/enroll", &request)?;
+    Ok(Enrollment::new(url, None, device))
+}
+
+fn password(folder: &Path) -> Result<String> {
+    let path = folder.join("password");
     if !path.exists() {
         home::write_private(&path, uuid::Uuid::new_v4().simple().to_string().as_bytes())?;
     }
     Ok(std::fs::read_to_string(&path).map_err(io_problem("read", &path))?.trim().into())
 }
 
-fn invitation(launch: &Launch, password: &str) -> Result<EnrollToken> {
+fn invitation(launch: &Launch, folder: &Path, password: &str) -> Result<EnrollToken> {
     let create = ["org", "create", ORG, "--admin", OWNER, "--password-stdin", "--json"];
     let invite = launch
-        .run(&["org", "invite", ORG, OWNER, "--json"], "")
-        .or_else(|_| launch.run(&create, password))?;
+        .run(folder, &["org", "invite", ORG, OWNER, "--json"], "")
+        .or_else(|_| launch.run(folder, &create, password))?;
     let invite: serde_json::Value = serde_json::from_slice(&invite).unwrap_or_default();
     invite["enroll_token"].as_str().unwrap_or_default().parse()
 }
@@ -107,7 +112,7 @@ pub fn down() -> Result<()> {
     };
     let (_turn, url) = (take_turn()?, enrollment.url.clone());
     settle(&mut enrollment, &Launch { is_stopped: true, ..launch.clone() }, &url)?;
-    Launch::find(Some(&launch))?.stop()
+    Launch::find(Some(&launch))?.stop(&folder()?)
 }
 
 /// Starts the server if it is meant to run and does not, as after a reboot.
@@ -115,10 +120,10 @@ pub fn revive() -> Result<()> {
     let _turn = take_turn()?;
     let Some(mut enrollment) = Enrollment::personal()? else { return Ok(()) };
     let Some(known) = enrollment.launch.as_ref().filter(|it| !it.is_stopped) else { return Ok(()) };
-    if server::is_running()? {
+    if server::is_running(&folder()?) {
         return Ok(());
     }
     let launch = Launch::find(Some(known))?;
-    let url = launch.start(Some(&enrollment.url))?;
+    let url = launch.start(&folder()?, Some(&enrollment.url))?;
     settle(&mut enrollment, &launch, &url)
 }

@@ -1,10 +1,10 @@
-//! Running `rookery-server` on the personal data folder.
+//! Running `rookery-server` on loopback, with its data and its log in one folder.
 
 use std::fs::File;
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,6 @@ use rookery_protocol::{Code, Problem, ServerScope, text};
 use serde::{Deserialize, Serialize};
 use ureq::http::Method;
 
-use super::folder;
 use crate::client::Client;
 use crate::setup::program::{is_executable, on_path};
 use crate::{Result, home, io_problem};
@@ -34,13 +33,13 @@ pub struct Launch {
     pub is_stopped: bool,
 }
 
-fn data() -> Result<PathBuf> {
-    Ok(folder()?.join("server"))
+fn data(folder: &Path) -> PathBuf {
+    folder.join("server")
 }
 
 /// A server holds this lock for as long as it lives.
-pub fn is_running() -> Result<bool> {
-    Ok(File::open(data()?.join("server.pid")).is_ok_and(|file| file.try_lock().is_err()))
+pub fn is_running(folder: &Path) -> bool {
+    File::open(data(folder).join("server.pid")).is_ok_and(|file| file.try_lock().is_err())
 }
 
 impl Launch {
@@ -61,20 +60,22 @@ impl Launch {
     }
 
     /// With no inherited setting, such as `DATABASE_URL`, that could lead off this machine.
-    fn command(&self, arguments: &[&str]) -> Result<Command> {
+    fn command(&self, folder: &Path, arguments: &[&str]) -> Result<Command> {
         let mut command = Command::new(&self.program);
         command
             .args(arguments)
             .arg("--data")
-            .arg(std::path::absolute(data()?).map_err(io_problem("find", &data()?))?);
+            .arg(std::path::absolute(data(folder)).map_err(io_problem("find", folder))?);
         command.env_clear().envs(self.path_entry.iter().map(|it| ("PATH", it)));
         command.envs(self.postgres.iter().map(|it| ("ROOKERY_PG_BIN", it))).current_dir("/");
+        // A group of its own keeps it out of reach of this terminal's Ctrl-C.
+        command.process_group(0);
         Ok(command)
     }
 
     /// Gives what the command prints.
-    pub(super) fn run(&self, arguments: &[&str], input: &str) -> Result<Vec<u8>> {
-        let mut command = self.command(arguments)?;
+    pub(super) fn run(&self, folder: &Path, arguments: &[&str], input: &str) -> Result<Vec<u8>> {
+        let mut command = self.command(folder, arguments)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let output = command.spawn().and_then(|mut child| {
             // If it ends without reading, its own error says more.
@@ -85,35 +86,36 @@ impl Launch {
         if output.status.success() {
             Ok(output.stdout)
         } else {
-            Err(failure("failed", &output.stderr))
+            Err(failure(folder, "failed", &output.stderr))
         }
     }
 
-    pub(super) fn stop(&self) -> Result<()> {
-        if is_running()? { self.run(&["down"], "").map(drop) } else { Ok(()) }
+    pub(super) fn stop(&self, folder: &Path) -> Result<()> {
+        if is_running(folder) { self.run(folder, &["down"], "").map(drop) } else { Ok(()) }
     }
 
     /// Returns its URL once it is ready: the known one, unless something else has taken that port.
-    pub(super) fn start(&self, known: Option<&str>) -> Result<String> {
-        if let (Some(url), true) = (known, is_running()?)
+    pub(super) fn start(&self, folder: &Path, known: Option<&str>) -> Result<String> {
+        if let (Some(url), true) = (known, is_running(folder))
             && is_ready(url)
         {
             return Ok(url.into());
         }
-        self.stop()?;
+        self.stop(folder)?;
         let address = free_address(known)?.to_string();
-        let (url, path) = (format!("http://{address}"), folder()?.join("server.log"));
+        let (url, path) = (format!("http://{address}"), folder.join("server.log"));
         let _ = std::fs::rename(&path, path.with_extension("log.old"));
         let log = File::create(&path).map_err(io_problem("write", &path))?;
-        let mut up = self.command(&["up", "--listen", &address])?;
-        // A group of its own keeps it out of reach of this terminal's Ctrl-C.
-        up.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).process_group(0);
+        let mut up = self.command(folder, &["up", "--listen", &address])?;
+        up.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
         let mut child = up.spawn().map_err(io_problem("run", &self.program))?;
         let has_started = becomes_ready(&mut child, &url);
         std::thread::spawn(move || child.wait());
         match has_started {
             true => Ok(url),
-            false => Err(failure("did not start", &std::fs::read(&path).unwrap_or_default())),
+            false => {
+                Err(failure(folder, "did not start", &std::fs::read(&path).unwrap_or_default()))
+            }
         }
     }
 }
@@ -150,11 +152,11 @@ fn free_address(known: Option<&str>) -> Result<SocketAddr> {
 }
 
 /// Passes on the server's own error and hint.
-fn failure(what: &str, said: &[u8]) -> Problem {
+fn failure(folder: &Path, what: &str, said: &[u8]) -> Problem {
     let said = String::from_utf8_lossy(said);
     let after = |label| said.lines().rev().find_map(|line| line.strip_prefix(label));
     let cause = after("error: ").or(said.lines().last()).unwrap_or("it said nothing");
-    let log = format!("see server.log in {}", folder().unwrap_or_default().display());
+    let log = format!("see server.log in {}", folder.display());
     // A personal server takes no `DATABASE_URL`.
     let hint = after("hint: ").map_or(log, |hint| hint.replace(", or set DATABASE_URL", ""));
     Code::Unavailable

@@ -50,6 +50,7 @@ impl Bundle {
                 ("hooks/hooks.json", include_str!("../../plugins/gemini/hooks.json")),
             ],
             Agent::Opencode => &[("rookery.js", include_str!("../../plugins/opencode/rookery.js"))],
+            Agent::Devin => &[],
         };
         let launcher = plan.launcher().display().to_string();
         let values = [

@@ -43,6 +43,10 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(agents: Vec<Agent>, only_project: bool, patience: Duration) -> Result<Self> {
+        if let Some(agent) = agents.iter().find(|it| !Agent::LOCAL.contains(it)) {
+            let hint = format!("name one of {}", local_names());
+            return Err(Code::BadRequest.because(format!("there is no plugin for {agent}"), hint));
+        }
         let home = home::user_home()?;
         let here = match std::env::current_dir() {
             Err(_) if !only_project => home.clone(),
@@ -75,6 +79,18 @@ impl Plan {
         findings
     }
 
+    /// What would keep a session in `folder` from running this very program's hooks and tools.
+    pub fn obstacles_in(mut self, folder: &Path) -> Vec<Check> {
+        self.project = folder.into();
+        let mut findings = harness::each(&self, harness::check);
+        // Of the plugin itself, which comes first, even a warning means that it will not load.
+        let further = findings.split_off(findings.len().min(1));
+        findings.push(launcher::check(&self));
+        findings.retain(|it| it.health != Health::Ok);
+        findings.extend(further.into_iter().filter(|it| it.health == Health::Fault));
+        findings.into_iter().map(|it| Check { health: Health::Fault, ..it }).collect()
+    }
+
     pub fn remove(&self) -> Vec<Check> {
         let mut findings = harness::each(self, harness::remove);
         if self.only_project || !self.agents.is_empty() {
@@ -100,6 +116,10 @@ impl Plan {
         let folder = home::variable(variable).unwrap_or_else(|| self.home.join(default));
         std::path::absolute(&folder).unwrap_or(folder)
     }
+}
+
+pub fn local_names() -> String {
+    Agent::LOCAL.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 fn fault(name: &str, problem: Problem) -> Check {

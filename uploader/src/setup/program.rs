@@ -8,7 +8,7 @@ use rookery_protocol::Code;
 
 use super::Plan;
 pub use crate::external::{is_executable, on_path};
-use crate::{Result, external};
+use crate::{Result, external, home};
 
 /// Below the home folder. Installers use these without always adding them to `PATH`.
 const INSTALL_FOLDERS: [&str; 3] = [".local/bin", ".claude/local", ".opencode/bin"];
@@ -17,8 +17,10 @@ pub fn is_same(one: &Path, other: &Path) -> bool {
     one == other || one.canonicalize().is_ok_and(|one| other.canonicalize().ok() == Some(one))
 }
 
-pub fn find(plan: &Plan, name: &str) -> Option<PathBuf> {
-    let mut candidates = INSTALL_FOLDERS.iter().map(|folder| plan.home.join(folder).join(name));
+pub fn find(name: &str) -> Option<PathBuf> {
+    let home = home::variable("HOME");
+    let mut candidates =
+        INSTALL_FOLDERS.iter().filter_map(|folder| Some(home.as_ref()?.join(folder).join(name)));
     on_path(Path::new(name)).or_else(|| candidates.find(|path| is_executable(path)))
 }
 
@@ -33,7 +35,7 @@ pub struct Program {
 impl Program {
     /// It runs in setup's own folder, where no project's settings apply.
     pub fn new(plan: &Plan, name: &'static str) -> Result<Self> {
-        let path = find(plan, name).ok_or_else(|| {
+        let path = find(name).ok_or_else(|| {
             let hint = "install it or add its folder to PATH, and try again";
             Code::NotFound.because(format!("`{name}` is not on PATH"), hint)
         })?;
@@ -68,7 +70,7 @@ impl Program {
     }
 }
 
-fn last_lines(output: &str) -> String {
+pub fn last_lines(output: &str) -> String {
     let lines: Vec<_> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     lines[lines.len().saturating_sub(4)..].join(" ").chars().take(500).collect()
 }

@@ -75,7 +75,7 @@ pub fn run(json: bool) -> Result<()> {
         org: &enrollment.device.org,
         user: &enrollment.device.email,
         device: &enrollment.device.device_name,
-        harnesses: Agent::ALL.iter().map(harness).collect::<Result<_>>()?,
+        harnesses: Agent::LOCAL.iter().map(harness).collect::<Result<_>>()?,
         files: team.stages(),
         error: team.error().or(judge.as_ref().err().cloned()),
         withheld_by: BTreeMap::new(),

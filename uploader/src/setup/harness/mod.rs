@@ -60,14 +60,14 @@ pub fn each(plan: &Plan, step: Step) -> Vec<Check> {
         threads.into_iter().flat_map(|thread| thread.join().unwrap_or_default()).collect()
     });
     if findings.is_empty() {
-        let detail = format!("none of {} is on PATH", Agent::NAMES.join(", "));
+        let detail = format!("none of {} is on PATH", super::local_names());
         return vec![Check::warning("harnesses", detail, "install one, and run `rookery setup`")];
     }
     findings
 }
 
 fn is_found(plan: &Plan, harness: &dyn Harness) -> bool {
-    program::find(plan, harness.agent().as_str()).is_some()
+    program::find(harness.agent().as_str()).is_some()
         || harness.state(plan).is_ok_and(|state| state != State::Missing)
 }
 

@@ -1,0 +1,47 @@
+//! The cloud sessions that the person has named.
+
+use std::path::PathBuf;
+
+use rookery_protocol::Code;
+use serde::{Deserialize, Serialize};
+
+use super::{CloudId, cli};
+use crate::{Result, home};
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Added {
+    pub id: CloudId,
+    /// A clone of its repository, by which rules and approval judge it.
+    pub directory: String,
+    /// Its vendor's CLI. A service lacks the `PATH` of the shell that added it.
+    pub program: PathBuf,
+}
+
+fn path() -> Result<PathBuf> {
+    Ok(home::config_folder()?.join("cloud.json"))
+}
+
+pub fn load() -> Result<Vec<Added>> {
+    let remedy = "mend it, or delete it and add the sessions again";
+    Ok(home::read_json(&path()?, remedy)?.unwrap_or_default())
+}
+
+fn save(all: &[Added]) -> Result<()> {
+    home::write_private(&path()?, &serde_json::to_vec_pretty(all).unwrap_or_default())
+}
+
+pub fn add(id: CloudId, directory: String) -> Result<()> {
+    let (mut all, program) = (load()?, cli::require(id.agent())?);
+    all.retain(|it| it.id != id);
+    all.push(Added { id, directory, program });
+    save(&all)
+}
+
+pub fn remove(id: &CloudId) -> Result<()> {
+    let mut all = load()?;
+    if all.extract_if(.., |it| it.id == *id).count() == 0 {
+        return Err(Code::NotFound
+            .because(format!("{id} has not been added"), "`rookery cloud list` shows what has"));
+    }
+    save(&all)
+}

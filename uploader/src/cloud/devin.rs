@@ -1,0 +1,68 @@
+//! Devin's cloud sessions, over `devin acp --cloud`.
+
+use std::ops::ControlFlow;
+
+use rookery_protocol::Agent;
+use rookery_protocol::presence::Presence;
+use serde_json::{Value, json};
+
+use super::CloudId;
+use super::acp::Acp;
+use super::cli::Cli;
+use super::id::Vendor;
+use crate::Result;
+
+const MOST_PAGES: usize = 50;
+
+fn connect() -> Result<Acp> {
+    Acp::open(Cli::start(Agent::Devin, &["acp", "--cloud"])?)
+}
+
+fn own_user_id() -> Result<String> {
+    let mut status = Cli::start(Agent::Devin, &["auth", "status"])?;
+    status.end_input();
+    loop {
+        match status.line()?.trim().strip_prefix("User ID:").map(str::trim) {
+            None | Some("") => {}
+            Some(id) => return Ok(id.into()),
+        }
+    }
+}
+
+/// The person's own live sessions. Devin lists their whole organization's.
+pub fn list() -> Result<Vec<(CloudId, Presence)>> {
+    let (user, mut acp) = (own_user_id()?, connect()?);
+    let (mut own, mut params) = (Vec::new(), json!({}));
+    for _ in 0..MOST_PAGES {
+        let page = acp.call("session/list", params)?;
+        let sessions = page["sessions"].as_array().into_iter().flatten();
+        own.extend(sessions.filter_map(|session| own_and_live(session, &user)));
+        match page["nextCursor"].as_str() {
+            None | Some("") => break,
+            Some(cursor) => params = json!({ "cursor": cursor }),
+        }
+    }
+    Ok(own)
+}
+
+fn own_and_live(session: &Value, user: &str) -> Option<(CloudId, Presence)> {
+    let meta = |name| &session["_meta"][format!("cognition.ai/{name}")];
+    let is_over = meta("isArchived") == true || meta("sessionStatus") == "exited";
+    let id = session["sessionId"].as_str().filter(|_| meta("creatorUserId") == user && !is_over)?;
+    let presence = if meta("statusEnum") == "working" { Presence::Busy } else { Presence::Idle };
+    Some((CloudId::listed(Vendor::Devin, id)?, presence))
+}
+
+/// The answer comes only when the turn ends, so the session's echo of the text is enough.
+pub fn push(id: &CloudId, text: &str) -> Result<()> {
+    let prompt = json!({ "sessionId": id, "prompt": [{ "type": "text", "text": text }] });
+    let until_echo = |params: &Value| {
+        let chunk = params["update"]["content"]["text"].as_str().unwrap_or_default().trim();
+        let is_echo = params["sessionId"] == id.to_string()
+            && params["update"]["sessionUpdate"] == "user_message_chunk"
+            && !chunk.is_empty()
+            && text.starts_with(chunk);
+        if is_echo { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    connect()?.call_until("session/prompt", prompt, until_echo).map(drop)
+}

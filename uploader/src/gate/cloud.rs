@@ -1,0 +1,26 @@
+//! What may be said of a session in a vendor's cloud. Of a withheld one, not even that it exists.
+
+use jiff::Timestamp;
+use rookery_protocol::presence::Sighting;
+
+use super::{Gate, passes, redacted_place};
+use crate::cloud::Session;
+
+impl Gate {
+    pub fn cloud_sighting(&mut self, session: &Session, seconds: u32) -> Option<Sighting> {
+        let (scope, judge) = (self.enrollment.scope, self.judge().ok()?);
+        let place = session.directory.clone().map(|directory| judge.place(directory));
+        passes(judge, place.as_slice(), scope).ok()?;
+        Some(Sighting {
+            agent: session.id.agent(),
+            session_id: session.id.to_string(),
+            presence: session.presence,
+            observed_at: Timestamp::now(),
+            private: judge.is_kept_private(place.as_slice()),
+            place: place.map(|it| redacted_place(&judge.redactor, it)),
+            can_wake: true,
+            cloud: true,
+            valid_for_seconds: seconds,
+        })
+    }
+}
