@@ -26,7 +26,7 @@ impl Laptop {
         let (server, device) = team();
         let laptop = Self { station: Workstation::new(device), server };
         laptop.station.stand_in("claude", CLAUDE);
-        laptop.run(&["login", "--password-stdin"]).exits(0);
+        laptop.set("--approve-messages", "never");
         laptop
     }
 

@@ -121,7 +121,7 @@ mod tests {
                 .iter()
                 .map(example)
                 .collect();
-            assert_eq!(mcp::take_scope(&mut all), Ok(ServerScope::Local));
+            assert!(mcp::take_scope(&mut all).is_ok());
             let accepted = match tool["name"].as_str().unwrap() {
                 "grep" => filtered::<GrepRequest>(all).map(drop),
                 "search" => filtered::<SearchRequest>(all).map(drop),

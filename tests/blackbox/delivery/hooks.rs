@@ -8,7 +8,7 @@ use super::*;
 fn with_and_without_a_daemon(agent: &str, test: impl Fn(&Server, &Device)) {
     for with_daemon in [true, false] {
         let (server, laptop) = team();
-        let laptop = laptop.logged_in();
+        let laptop = laptop.trusting();
         let _daemon = with_daemon.then(|| laptop.daemon());
         start(&server, &laptop, agent);
         test(&server, &laptop);
@@ -137,7 +137,7 @@ fn a_message_for_the_next_session_skips_a_withheld_one_and_a_paused_device() {
 #[test]
 fn the_daemon_hears_of_mail_after_the_server_has_restarted() {
     let (mut server, laptop) = team();
-    let laptop = laptop.logged_in();
+    let laptop = laptop.trusting().logged_in();
     let _daemon = laptop.daemon();
     start(&server, &laptop, "claude");
     delivered(&server, &laptop, "claude", "PostToolUse");
@@ -148,7 +148,7 @@ fn the_daemon_hears_of_mail_after_the_server_has_restarted() {
 #[test]
 fn a_daemon_without_the_bus_still_hears_of_a_new_policy() {
     let (_server, laptop) = team();
-    let (laptop, sandbox) = (laptop.logged_in(), Device::new());
+    let (laptop, sandbox) = (laptop.trusting().logged_in(), Device::new());
     laptop.set_policy(json!({ "path_rules": ["deny /hr"] }));
     sandbox.works_in("payroll", "/hr");
     sandbox.works_in("open", "/shop");

@@ -9,7 +9,7 @@ const TOKEN: &str = "token-of-the-session";
 #[test]
 fn a_session_is_woken_once_it_is_idle_and_once_only() {
     let (server, laptop) = team();
-    let laptop = laptop.logged_in();
+    let laptop = laptop.trusting();
     let socket = UnixListener::bind(laptop.path("claude.sock")).unwrap();
     socket.set_nonblocking(true).unwrap();
     let hook = |event| {

@@ -86,6 +86,13 @@ impl Device {
         self.run(&["raw", session]).exits(0).stdout
     }
 
+    /// Nothing that its person's agents or scripts send to it is held.
+    pub fn trusting(self) -> Self {
+        self.pipe(&["settings", "--approve-messages", "never", "--password-stdin"], PASSWORD)
+            .exits(0);
+        self
+    }
+
     pub fn logged_in(self) -> Self {
         self.pipe(&["login", "--password-stdin"], PASSWORD).exits(0);
         self
