@@ -98,6 +98,23 @@ create table credentials (
 create index on credentials (user_id);
 call isolate('credentials');
 
+-- Every request asks this, so it names its own organization and needs no transaction around it.
+create function find_credential(org uuid, hash bytea, parent uuid, minted_device uuid) returns table (
+    id uuid, user_id uuid, role text, is_service boolean, is_active boolean, device_id uuid,
+    expires_at timestamptz, is_next boolean, is_revoked boolean
+) language plpgsql as $$
+begin
+    perform set_config('rookery.org', org::text, true);
+    return query
+        select c.id, c.user_id, u.role, u.password_hash is null, u.is_active, c.device_id, c.expires_at, c.next_hash = hash,
+            exists (select from devices d where d.id in (c.device_id, minted_device) and revoked_at is not null)
+        from credentials c cross join lateral (select * from users where users.id = c.user_id offset 0) u
+        where (c.secret_hash = hash or c.next_hash = hash or c.id = parent
+               or (c.previous_hash = hash and c.rotated_at > now() - interval '2 minutes'))
+        and (c.expires_at is null or c.expires_at > now());
+end
+$$;
+
 create table invites (
     secret_hash bytea primary key,
     org_id uuid not null default current_org() references orgs on delete cascade,
@@ -131,6 +148,13 @@ create table policies (
     document text not null
 );
 call isolate('policies');
+
+create function hold_policy() returns setof policies language plpgsql as $$
+begin
+    perform pg_advisory_xact_lock_shared(1, hashtext(current_org()::text));
+    return query select * from policies where org_id = current_org();
+end
+$$;
 
 create table audit (
     id bigint generated always as identity,
@@ -212,14 +236,16 @@ create index sessions_restricted on sessions (org_id) where visibility <> 'organ
 call isolate('sessions');
 
 -- The one statement of who may see a session.
+-- In PL/pgSQL, which keeps its plan; a function in SQL would be planned anew by every statement.
 create function may_see(viewer uuid, visibility text, owner_id uuid, teams text[]) returns boolean
-    language sql stable
-    return case visibility
-        when 'organization' then true
-        when 'hidden' then false
-        else owner_id = viewer
-            or exists (select from team_members where user_id = viewer and team = any(teams))
-    end;
+    language plpgsql stable as $$
+begin
+    if visibility in ('organization', 'hidden') or owner_id = viewer then
+        return visibility <> 'hidden';
+    end if;
+    return exists (select from team_members where user_id = viewer and team = any(teams));
+end
+$$;
 
 -- These sessions and all their subagents, parsed yet or not.
 create function session_tree(tops bigint[]) returns bigint[] language plpgsql stable as $$

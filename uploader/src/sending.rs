@@ -10,7 +10,8 @@ use ureq::http::Method;
 
 use crate::client::Client;
 use crate::enrollment::Enrollment;
-use crate::{Result, gate};
+use crate::gate::{self, Judge};
+use crate::{Result, daemon};
 
 const RETRY_FOR: Duration = Duration::from_secs(10);
 /// A session that has only just started may still be on its way to the server.
@@ -36,8 +37,11 @@ pub fn send<T>(
     mut attempt: impl FnMut(&Client, &SendRequest) -> Result<T>,
 ) -> Result<T> {
     let enrollment = Enrollment::load()?;
-    // This asks the server, so one that is away from the start is an error at once.
-    let redactor = gate::message_redactor(&enrollment, matches!(sender, Sender::Unknown))?;
+    // A daemon keeps the saved policy fresh. Asking for it also shows whether the server is there
+    // at all, without which a wait would keep trying to its end.
+    let mut is_reachable = request.wait || !daemon::is_running();
+    let judge = if is_reachable { Judge::new(&enrollment) } else { Judge::by_last_known_policy() };
+    let redactor = gate::message_redactor(judge?, matches!(sender, Sender::Unknown))?;
     request.text = redactor.redact_text(&request.text);
     let lease = *request.lease.insert(uuid::Uuid::new_v4());
     let client = match sender {
@@ -61,6 +65,9 @@ pub fn send<T>(
                 return Ok(sent);
             }
         };
+        if !std::mem::replace(&mut is_reachable, true) {
+            Judge::new(&enrollment)?;
+        }
         let tries_for = match problem.code {
             Code::Unreachable | Code::Unavailable => waits.max(RETRY_FOR),
             Code::UnknownCaller => REGISTRATION,

@@ -17,6 +17,7 @@ pub mod offers;
 mod parent;
 pub mod peers;
 pub mod poll;
+mod receipt;
 mod render;
 mod rows;
 pub mod send;

@@ -38,27 +38,6 @@ pub async fn poll(app: &App, device: Device, request: Poll) -> Result<Polled> {
 }
 
 async fn look(app: &App, device: Device) -> Result<Polled> {
-    let query = sqlx::query_scalar(
-        "select json_build_object(
-             'policy_version', coalesce((select version from policies where org_id = d.org_id), 0), 'cloud', d.cloud,
-             'waiting', array(
-                 select json_build_object('ticket', ticket, 'is_request', is_request, 'wakes', wakes and d.wake,
-                     'agent', (select agent from sessions where id = session),
-                     'session_id', (select native_id from sessions where id = session))
-                 from (
-                     select ticket, recipient_session, intent = 'request', wakes from mail
-                     where recipient_device = $1 and state = 'queued' and recipient_session is not null
-                     union all select ticket, null, intent = 'request', false from mail
-                     where recipient_id = $2 and to_person and state = 'queued' and recipient_session is null
-                     union all select ticket, sender_session, false, false from mail
-                     where sender_device = $1 and is_untold and sender_session is not null
-                 ) m (ticket, session, is_request, wakes) order by ticket desc limit 5000),
-             'held', array(
-                 select json_build_object('ticket', ticket, 'id', id, 'from', (select email from users where id = sender_id))
-                 from mail where recipient_id = $2 and state = 'held' order by seq desc limit 500))
-         from devices d where d.id = $1",
-    );
-    let query = query.bind(device.id).bind(device.owner);
-    let Json(polled) = query.fetch_one(app.db.begin(device.org).await?.conn()).await?;
-    Ok(polled)
+    let query = sqlx::query_scalar("select mail_for($1, $2)").bind(device.org).bind(device.id);
+    Ok(query.fetch_one(app.db.outside_tenants()).await.map(|Json(polled)| polled)?)
 }

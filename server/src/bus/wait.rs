@@ -1,19 +1,18 @@
-//! A send's receipt, and waiting for the reply.
+//! Waiting for the reply to a send.
 //!
 //! A wait is a time on the message's row, which the request keeps pushing on. So any server can
 //! take it over, and one whose client has gone lapses by itself.
 
 use std::time::Duration;
 
-use rookery_protocol::bus::{Arrival, MessageState, SendReceipt};
-use rookery_protocol::presence::Presence;
+use rookery_protocol::bus::{MessageState, SendReceipt};
 use rookery_protocol::{Code, Problem};
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
 use super::delivery::LEASE_MS;
 use super::mailbox::Mailbox;
-use super::render::{self, Page};
+use super::receipt::describe;
 use super::rows::{self, Mail};
 use super::{Form, Said};
 use crate::app::App;
@@ -139,75 +138,13 @@ async fn take_reply(
     let Some::<MailSeq>(reply) = first.bind(seq).fetch_one(tx.conn()).await? else {
         return Ok(Vec::new());
     };
-    let found = by_seq(tx, mailbox, reply).await?;
+    let mut sql = rows::select(mailbox.user);
+    sql.push("m.seq = ").push_bind(reply);
+    let found = rows::fetch(tx, sql).await?;
     let take = sqlx::query(
         "update mail set lease = $2, lease_until = now() + make_interval(secs => $3), is_awaited = true, is_repeat = true,
              state = case when $2::uuid is null then 'delivered' else state end where seq = $1 and state = 'queued'",
     );
     take.bind(reply).bind(lease).bind(f64::from(LEASE_MS) / 1000.0).execute(tx.conn()).await?;
     Ok(found)
-}
-
-async fn by_seq(tx: &mut TenantTx, mailbox: &Mailbox, seq: MailSeq) -> Result<Vec<Mail>> {
-    let mut sql = rows::select(mailbox.user);
-    sql.push("m.seq = ").push_bind(seq);
-    rows::fetch(tx, sql).await
-}
-
-async fn describe(
-    tx: &mut TenantTx,
-    mailbox: &Mailbox,
-    seq: MailSeq,
-    reply: Option<Mail>,
-    form: Form,
-) -> Result<Said<SendReceipt>> {
-    let sent = by_seq(tx, mailbox, seq)
-        .await?
-        .pop()
-        .ok_or_else(|| Error::internal("a sent message is gone"))?
-        .message;
-    let arrives = match sent.state {
-        MessageState::Held => Some(Arrival::WhenApproved),
-        MessageState::Queued => Some(arrival(tx, seq, sent.to.address.is_some()).await?),
-        _ => None,
-    };
-    let receipt = SendReceipt {
-        masked: sent.text.contains("[REDACTED"),
-        id: sent.id,
-        state: sent.state,
-        conversation: sent.conversation,
-        to: sent.to,
-        arrives,
-        expires_at: sent.expires_at,
-        reply: reply.as_ref().map(|it| it.message.clone()),
-    };
-    let mut page = Page::new(form, None)?;
-    page.push(&render::receipt(&receipt));
-    page.push_all(reply.as_slice());
-    Ok(Said::new(receipt, page.text))
-}
-
-/// Of a session that the sender may not see, not even whether there is one.
-async fn arrival(tx: &mut TenantTx, seq: MailSeq, is_visible: bool) -> Result<Arrival> {
-    let query = sqlx::query_as(
-        "select m.recipient_session is not null, m.to_person, p.presence, p.is_cloud is true,
-             coalesce(m.wakes and p.can_wake and (select wake from devices where id = m.recipient_device), false)
-         from mail m left join presences p on p.session_id = m.recipient_session and p.expires_at > now() where m.seq = $1",
-    );
-    let (has_session, to_person, presence, is_cloud, wakes): (
-        bool,
-        bool,
-        Option<String>,
-        bool,
-        bool,
-    ) = query.bind(seq).fetch_one(tx.conn()).await?;
-    Ok(match presence.and_then(|it| it.parse().ok()) {
-        _ if !is_visible && (has_session || to_person) => Arrival::NextSession,
-        _ if !has_session => Arrival::InInbox,
-        Some(Presence::Busy) => Arrival::NextToolCall,
-        Some(Presence::Idle) if wakes => Arrival::OnWaking,
-        Some(Presence::Idle) if is_cloud => Arrival::NextPush,
-        Some(Presence::Idle) => Arrival::NextPrompt,
-        Some(Presence::Ended) | None => Arrival::WhenResumed,
-    })
 }

@@ -45,7 +45,8 @@ impl Db {
         ]);
         let options = unprivileged(options).await?;
         migrate(&options).await?;
-        Ok(Self::pool(options, 24))
+        let cores = std::thread::available_parallelism().map_or(1, usize::from) as u32;
+        Ok(Self::pool(options, (4 * cores).clamp(12, 24)))
     }
 
     /// The same database, through connections of its own.

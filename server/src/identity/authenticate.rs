@@ -35,21 +35,13 @@ pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Re
         .map(|it| it.org())
         .or(secret.as_ref().map(|it| it.org))
         .ok_or_else(unknown)?;
-    let mut tx = db.begin(org).await?;
-    let row: Option<Row> = sqlx::query_as(
-        "select c.id, c.user_id, u.role, u.password_hash is null as is_service, u.is_active, c.device_id,
-             c.expires_at, c.next_hash = $1 as is_next,
-             exists (select from devices where id in (c.device_id, $3) and revoked_at is not null) as is_revoked
-         from credentials c join users u on u.id = c.user_id
-         where (c.secret_hash = $1 or c.next_hash = $1 or c.id = $2
-                or (c.previous_hash = $1 and c.rotated_at > now() - interval '2 minutes'))
-         and (c.expires_at is null or c.expires_at > now())",
-    )
-    .bind(secret.filter(|_| claims.is_none()).map(|it| it.hash()))
-    .bind(claims.as_ref().map(|it| it.parent()))
-    .bind(claims.as_ref().map(|it| it.device()))
-    .fetch_optional(tx.conn())
-    .await?;
+    let row: Option<Row> = sqlx::query_as("select * from find_credential($1, $2, $3, $4)")
+        .bind(org)
+        .bind(secret.filter(|_| claims.is_none()).map(|it| it.hash()))
+        .bind(claims.as_ref().map(|it| it.parent()))
+        .bind(claims.as_ref().map(|it| it.device()))
+        .fetch_optional(db.outside_tenants())
+        .await?;
     let row = row.ok_or_else(unknown)?;
     if !row.is_active {
         return Err(Code::Revoked
@@ -68,7 +60,7 @@ pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Re
             .into());
     }
     if row.is_next == Some(true) {
-        complete_rotation(tx, row.id).await?;
+        complete_rotation(db.begin(org).await?, row.id).await?;
     }
     let (class, device) = match (claims, row.device_id) {
         (Some(claims), _) => (Class::Minted(claims.scopes.clone()), Some(claims.device())),

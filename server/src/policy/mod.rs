@@ -21,10 +21,7 @@ pub const CHANNEL: &str = "rookery_policy";
 /// The policy, which cannot change until this transaction ends. Take it before any session's row.
 pub async fn hold(tx: &mut TenantTx) -> Result<CurrentPolicy> {
     // An advisory lock queues fairly, so a stream of uploads cannot keep a change waiting.
-    sqlx::query("select pg_advisory_xact_lock_shared(1, hashtext(current_org()::text))")
-        .execute(tx.conn())
-        .await?;
-    read(tx).await
+    load(tx, "select version, document from hold_policy()").await
 }
 
 /// Waits for every transaction that holds the policy, and keeps out new ones.
@@ -36,10 +33,12 @@ pub async fn hold_alone(tx: &mut TenantTx) -> Result<CurrentPolicy> {
 }
 
 pub async fn read(tx: &mut TenantTx) -> Result<CurrentPolicy> {
-    let query =
-        sqlx::query_as("select version, document from policies where org_id = current_org()");
+    load(tx, "select version, document from policies where org_id = current_org()").await
+}
+
+async fn load(tx: &mut TenantTx, query: &'static str) -> Result<CurrentPolicy> {
     let (version, document): (i64, String) =
-        query.fetch_optional(tx.conn()).await?.unwrap_or((0, "{}".into()));
+        sqlx::query_as(query).fetch_optional(tx.conn()).await?.unwrap_or((0, "{}".into()));
     let policy = serde_json::from_str(&document)
         .map_err(|error| Error::Damaged(format!("the policy: {error}")))?;
     Ok(CurrentPolicy { version: version.cast_unsigned(), policy })

@@ -5,7 +5,6 @@ use rookery_protocol::redact::Redactor;
 use rookery_protocol::{Code, ServerScope};
 
 use super::{Judge, destination, nameable, rules};
-use crate::enrollment::Enrollment;
 use crate::{Result, io_problem};
 
 /// A withheld session must be refused here: with its id left out, it would pass for its person.
@@ -13,12 +12,11 @@ pub fn correspondent(caller: Option<CallingSession>) -> Result<Option<CallingSes
     caller.map(|caller| nameable(Some(caller), ServerScope::Team).ok_or_else(withheld)).transpose()
 }
 
-/// Judges by the rules as they are now. A caller that is not known is judged by its folder.
-pub fn message_redactor(enrollment: &Enrollment, is_unknown_agent: bool) -> Result<Redactor> {
+/// A caller that is not known is judged by its folder.
+pub fn message_redactor(mut judge: Judge, is_unknown_agent: bool) -> Result<Redactor> {
     if rules::pause_path()?.exists() {
         return Err(Code::Paused.because("this device is paused", "`rookery unpause` resumes it"));
     }
-    let mut judge = Judge::new(enrollment)?;
     if is_unknown_agent {
         let here = std::env::current_dir().map_err(io_problem("find", ".".as_ref()))?;
         let place = judge.place(here.to_string_lossy().into_owned());
