@@ -113,3 +113,26 @@ fn an_ordinary_database_role_is_enough() {
     assert_eq!(laptop.grep(&["classified"]).len(), 1);
     assert_eq!(server.sql("select count(*) from blocks"), "0");
 }
+
+#[test]
+fn no_upload_query_or_message_reads_a_whole_table() {
+    let (mut server, laptop) = team();
+    let scans = "select string_agg(relname || ' ' || seq_scan, ', ' order by relname) from pg_stat_user_tables
+        where relname in ('sessions', 'sources', 'devices', 'mail', 'blocks', 'chunks')";
+    // A connection reports its counts when it closes.
+    let counted = |server: &mut Server| {
+        server.stop();
+        let others = "select count(*) from pg_stat_activity where datname = current_database() and application_name = 'rookery'";
+        eventually("its connections had gone", || server.sql(others) == "0");
+        server.sql(scans)
+    };
+    let before = counted(&mut server);
+    server.up(&[]);
+    laptop.prompts("one-session", &["some words"]);
+    laptop.sync();
+    laptop.hook("claude", "UserPromptSubmit", "one-session");
+    for command in [&["grep", "words"][..], &["search", "words"], &["read", "one-session"], &["send", "one-session", "x"]] {
+        laptop.run(command).exits(0);
+    }
+    assert_eq!(counted(&mut server), before);
+}

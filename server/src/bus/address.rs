@@ -93,7 +93,8 @@ async fn candidates(tx: &mut TenantTx, sender: &Mailbox, given: &str) -> Result<
              $3 is not null or s.name is not distinct from $2 as is_named, $4 in (s.short_id, s.native_id) as is_exact
          from found cross join lateral (select * from sessions where id = found.id offset 0) s
          left join lateral (select * from presences where session_id = s.id offset 0) p on true
-         cross join lateral (select * from devices where id = coalesce(p.device_id, s.device_id) offset 0) d
+         cross join lateral (select coalesce(p.device_id, s.device_id) offset 0) runs_on (id)
+         cross join lateral (select * from devices where id = runs_on.id offset 0) d
          cross join lateral (select * from users where id = s.owner_id offset 0) u
          where lower(d.name) = coalesce($3, lower(d.name))
          and may_see($1, s.visibility, s.owner_id, s.teams) and not s.strayed and u.is_active

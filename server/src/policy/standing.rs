@@ -83,9 +83,10 @@ pub async fn judge(
     };
     sql.push(
         ") judged (id) cross join lateral (select * from sessions where id = judged.id offset 0) s
-         left join lateral (select * from sessions where id = coalesce(s.parent_id, (
+         cross join lateral (select coalesce(s.parent_id, (
              select id from sessions where native_id = s.within and owner_id = s.owner_id and agent = s.agent and within = ''
-         )) offset 0) p on true",
+         )) offset 0) above (id)
+         left join lateral (select * from sessions where id = above.id offset 0) p on true",
     );
     let rows: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
 
