@@ -69,6 +69,7 @@ create index on mail (sender_session, created_at);
 create index on mail (recipient_id, seq);
 create index on mail (recipient_session, seq);
 create index on mail (conversation);
+create index on mail (org_id, expires_at);
 create index mail_queued on mail (recipient_device) where state = 'queued';
 create index mail_for_people on mail (recipient_id)
     where state = 'held' or (to_person and state in ('queued', 'delivered'));

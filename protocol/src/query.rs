@@ -216,3 +216,10 @@ fn names<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
         given.iter().flat_map(|it| it.split(',')).map(str::trim).filter(|it| !it.is_empty());
     names.map(|name| name.parse().map_err(serde::de::Error::custom)).collect()
 }
+
+impl SearchRequest {
+    /// Agents search often and mostly need the first few hits, so by default the text is short.
+    pub fn text_bytes(&self) -> Option<u32> {
+        self.max_bytes.or(self.limit.is_none().then_some(2_000))
+    }
+}

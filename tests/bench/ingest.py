@@ -17,7 +17,8 @@ def disk(folder: Path) -> int:
     return int(counted.stdout.split()[0]) * 1024
 
 
-def measure(rig: Rig, title: str) -> None:
+def measure(rig: Rig, title: str, compared: dict[str, float] | None = None) -> float:
+    """Returns the seconds that it took. `compared` has others' seconds, by what they are."""
     files = transcripts(rig.history)
     raw = sum(path.stat().st_size for path in files)
     start, uploader_peak, heap_peak = time.perf_counter(), 0, 0
@@ -35,6 +36,8 @@ def measure(rig: Rig, title: str) -> None:
     table(title, "Measure", "Result")
     row("Input", f"{len(files)} files, {megabytes(raw)}")
     row("Files to searchable", f"{seconds:.1f} s, {raw / seconds / 1e6:.0f} MB/s")
+    for name, theirs in (compared or {}).items():
+        row(f"Time against {name}", f"{seconds / theirs:.2f} times")
     row("Server's processor time, PostgreSQL aside", f"{processor_seconds(rig.server.pid):.1f} s")
     row("Uploader's peak memory", megabytes(uploader_peak))
     row("Server's peak heap", megabytes(heap_peak))
@@ -52,7 +55,8 @@ def measure(rig: Rig, title: str) -> None:
     }
     parts = ", ".join(f"{name} {megabytes(size)}" for name, size in sizes.items())
     total = sum(sizes.values())
-    row("Disk", f"{megabytes(total)}, {total / raw:.0%} of the input: {parts}")
+    row("Disk", f"{megabytes(total)}, {total / raw:.1%} of the input: {parts}")
+    return seconds
 
 
 def wait_until_quiet(rig: Rig) -> None:

@@ -9,46 +9,81 @@ from rig import Rig, row, table
 
 RUNS = 30
 PATTERNS = {
-    "common word": ["error"],
-    "rare phrase": ["-F", "connection reset by peer"],
-    "absent word": ["zxqvbnmlkj"],
+    "common": ["error"],
+    "rare": ["-F", "connection reset by peer"],
+    "absent": ["zxqvbnmlkj"],
     "regex": [r"func \w+Test\w*\("],
     "whole word": ["-w", "TODO"],
+    "filtered": ["timeout", "--agent", "codex"],
 }
 QUESTIONS = ["why did the tests fail", "race condition in the commit hook", '"permission denied"']
+# No three bytes of it are fixed, and next to nothing matches it.
+SCAN = r"[qxz]\d[jkq]\s[qxz]\d\s"
+
+# Median milliseconds, by query.
+Medians = dict[str, float]
 
 
-def milliseconds(rig: Rig, command: list[str]) -> list[float]:
+def milliseconds(environment: dict[str, str], command: list[str], runs: int = RUNS) -> list[float]:
     def once() -> float:
         start = time.perf_counter()
         # Into a pipe, since ripgrep stops at its first match when its output is discarded.
-        ran = subprocess.run(command, env=rig.environment, stdout=subprocess.PIPE, check=False)
+        ran = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=False)
         if ran.returncode > (1 if command[0].endswith("rg") else 0):
             raise RuntimeError(f"{command} exited with {ran.returncode}")
         return (time.perf_counter() - start) * 1e3
 
-    return [once() for _ in range(RUNS + 3)][3:]
+    warm_ups = 1 + runs // 15
+    return [once() for _ in range(runs + warm_ups)][warm_ups:]
 
 
 def summary(times: list[float]) -> str:
-    return f"{statistics.median(times):.1f} / {statistics.quantiles(times, n=20)[-1]:.1f}"
+    high = statistics.quantiles(times, n=20, method="inclusive")[-1]
+    return f"{statistics.median(times):.1f} / {high:.1f}"
 
 
-def measure(rig: Rig) -> None:
-    table("Queries", "Query", "Rookery, ms (median / p95)", "`rg -l`, ms", "Ratio")
-    ripgrep = [shutil.which("rg") or "rg", "-S", "-l", "--hidden", "--no-ignore"]
-    for name, pattern in PATTERNS.items():
-        ours = milliseconds(rig, rig.command("grep", *pattern))
-        theirs = milliseconds(rig, [*ripgrep, *pattern, str(rig.history)])
-        ratio = statistics.median(theirs) / statistics.median(ours)
-        row(f"grep, {name}: `{' '.join(pattern)}`", summary(ours), summary(theirs), f"{ratio:.1f}")
-    for question in QUESTIONS:
-        row(
-            f"search `{question}`",
-            summary(milliseconds(rig, rig.command("search", question))),
-            "",
-            "",
-        )
+def ripgrep(rig: Rig, pattern: list[str], runs: int) -> list[float]:
+    """It can filter by harness only by being given that harness's folder."""
+    command = [shutil.which("rg") or "rg", "-S", "-l", "--hidden", "--no-ignore"]
+    codex = rig.history / ".codex"
+    folder = codex if "--agent" in pattern and codex.is_dir() else rig.history
+    own = pattern[: pattern.index("--agent")] if "--agent" in pattern else pattern
+    return milliseconds(rig.environment, [*command, *own, str(folder)], runs)
+
+
+def measure(rig: Rig, title: str, peer: Medians, smaller: Medians | None = None) -> Medians:
+    """`peer` has AgentsView's searches; `smaller`, an earlier result to compare with."""
+    growth = ["Against the corpus"] if smaller else []
+    table(title, "Query", "Rookery, ms (median / p95)", "Peer, ms", "Times faster", *growth)
+    medians: Medians = {}
+
+    def report(name: str, ours: list[float], theirs: float | None) -> None:
+        median = medians[name] = statistics.median(ours)
+        against = [f"{theirs:,.0f}", f"{theirs / median:.1f}"] if theirs else ["", ""]
+        row(name, summary(ours), *against, *[f"{median / smaller[name]:.1f}"] if smaller else [])
+
+    queries = {f"grep, {name}: `{' '.join(it)}`": ["grep", *it] for name, it in PATTERNS.items()}
+    queries |= {f"search `{question}`": ["search", question] for question in QUESTIONS}
     newest = rig.json("sessions")["sessions"][0]["address"]
-    for arguments in [["sessions"], ["read", newest]]:
-        row(arguments[0], summary(milliseconds(rig, rig.command(*arguments))), "", "")
+    queries |= {"sessions": ["sessions"], "read": ["read", newest]}
+    times = {name: milliseconds(rig.environment, rig.command(*it)) for name, it in queries.items()}
+    for name, (command, *arguments) in queries.items():
+        if command == "grep":
+            theirs = statistics.median(ripgrep(rig, arguments, 3 if smaller else RUNS))
+            report(name, times[name], theirs)
+        else:
+            report(name, times[name], peer.get(arguments[0]) if arguments else None)
+    return medians
+
+
+def measure_scan(rig: Rig) -> None:
+    sessions = [session["address"] for session in rig.pages("sessions", "sessions")]
+    pages = (rig.pages("messages", "read", address, "--include-injected") for address in sessions)
+    text = sum(len(it["text"].encode(errors="replace")) for page in pages for it in page)
+    scan = rig.command("grep", "-c", SCAN, "--include-injected", "--limit", "500")
+    median = statistics.median(milliseconds(rig.environment, scan, 10))
+    table("A complete scan", "Measure", "Result")
+    row(
+        f"`grep -c {SCAN}`",
+        f"{text / 1e6:.0f} MB of text in {median:.0f} ms, {text / median / 1e3:,.0f} MB/s",
+    )

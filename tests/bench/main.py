@@ -2,21 +2,26 @@
 
 import argparse
 import functools
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import agentsview
 import bus
 import generate
 import ingest
 import latency
 import live
+import questions
 import redaction
 import rig
+import scale
+import tenants
 import verify
 
-PARTS = ["ingest", "latency", "verify", "live", "giant", "redaction", "bus"]
+PARTS = ["corpus", "verify", "scale", "tenants", "live", "giant", "redaction", "bus"]
 
 
 @functools.cache
@@ -38,13 +43,34 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("history", nargs="?", type=Path, help=about)
     parser.add_argument("--skip", action="append", choices=PARTS, default=[])
     parser.add_argument("--only", action="append", choices=PARTS, default=[])
+    about = "JSON lines with `question`, `type` and `sessions` [default: questions.jsonl beside it]"
+    parser.add_argument("--questions", type=Path, metavar="FILE", help=about)
     parser.add_argument("--seed", type=int, default=1, help="of the invented secrets")
     about = "write a sample of the history's masked values there, in clear, with their counts"
     parser.add_argument("--masks", type=Path, metavar="FILE", help=about)
     options = parser.parse_args()
     if options.only:
         options.skip = [part for part in PARTS if part not in options.only]
+    beside = options.history and options.history.parent / "questions.jsonl"
+    options.questions = options.questions or (beside if beside and beside.exists() else None)
     return options
+
+
+def measure_history(options: argparse.Namespace, history: Path, scratch: Path) -> bool:
+    """These parts share a run, since each is stated against another."""
+    peer = agentsview.measure(scratch / "agentsview", history)
+    ranked = {question: statistics.median(times) for question, times in peer.ranked.items()}
+    with rig.started(scratch / "main", history) as running:
+        seconds = ingest.measure(running, "Ingest", {"AgentsView": peer.sync_seconds})
+        medians = latency.measure(running, "Queries", ranked)
+        latency.measure_scan(running)
+        if options.questions:
+            questions.measure(running, options.questions)
+        is_correct = "verify" in options.skip or verify.measure(running)
+    if "scale" not in options.skip:
+        with rig.started(scratch / "scale", scratch / "grown-history") as running:
+            scale.measure(running, history, seconds, medians)
+    return is_correct
 
 
 def main() -> int:
@@ -52,13 +78,11 @@ def main() -> int:
     is_correct = True
     with tempfile.TemporaryDirectory(prefix="rookery-bench-") as name:
         scratch = Path(name)
-        if "ingest" not in options.skip:
-            with rig.started(scratch / "main", find_history(options.history, scratch)) as running:
-                ingest.measure(running, "Ingest")
-                if "latency" not in options.skip:
-                    latency.measure(running)
-                if "verify" not in options.skip:
-                    is_correct = verify.measure(running)
+        if not {"corpus", "verify", "scale"} <= set(options.skip):
+            is_correct = measure_history(options, find_history(options.history, scratch), scratch)
+        if "tenants" not in options.skip:
+            with rig.started(scratch / "tenants", scratch / "tenants-history") as running:
+                tenants.measure(running)
         if "live" not in options.skip:
             with rig.started(scratch / "live", scratch / "live-history") as running:
                 live.measure(running)

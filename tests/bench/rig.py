@@ -35,8 +35,8 @@ class Rig:
     def command(self, *arguments: str) -> list[str]:
         return [str(BIN / "rookery"), *arguments]
 
-    def run(self, *arguments: str) -> bytes:
-        return subprocess.check_output(self.command(*arguments), env=self.environment)
+    def run(self, *arguments: str, given: bytes = b"") -> bytes:
+        return subprocess.check_output(self.command(*arguments), env=self.environment, input=given)
 
     def json(self, *arguments: str) -> Any:
         return json.loads(self.run("--json", *arguments))
@@ -88,11 +88,9 @@ def started(folder: Path, history: Path) -> Iterator[Rig]:
         server.wait()
 
 
-def is_ready() -> bool:
+def is_ready(url: str = f"http://{ADDRESS}/readyz") -> bool:
     try:
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"http://{ADDRESS}/readyz"
-        )
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url)
     except OSError:
         return False
     return True

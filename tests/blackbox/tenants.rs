@@ -131,7 +131,12 @@ fn no_upload_query_or_message_reads_a_whole_table() {
     laptop.prompts("one-session", &["some words"]);
     laptop.sync();
     laptop.hook("claude", "UserPromptSubmit", "one-session");
-    for command in [&["grep", "words"][..], &["search", "words"], &["read", "one-session"], &["send", "one-session", "x"]] {
+    for command in [
+        &["grep", "words"][..],
+        &["search", "words"],
+        &["read", "one-session"],
+        &["send", "one-session", "x"],
+    ] {
         laptop.run(command).exits(0);
     }
     assert_eq!(counted(&mut server), before);

@@ -143,6 +143,7 @@ pub struct SessionMatches {
 #[derive(Clone, Debug)]
 pub struct Ranked {
     pub page: Page<Hit>,
-    /// The query's words and quoted phrases that match nothing in scope, as they were typed.
+    /// The query's words and quoted phrases that match nothing in scope, as they were typed, each
+    /// with the word that was searched for instead, if any.
     pub unmatched: Vec<String>,
 }

@@ -128,6 +128,20 @@ impl Part<'_> {
         self.kinds & 1 << kind != 0
     }
 
+    /// A message's session, and the end of the documents from it on that are all that session's.
+    pub fn stretch_from(&self, doc: DocId) -> (Option<Slot>, DocId) {
+        let table = &self.segment.table;
+        let rows = &table.blocks[table.block_of[doc as usize] as usize..];
+        let mut end = rows[0].messages.end;
+        for row in &rows[1..] {
+            if row.name.session != rows[0].name.session || row.messages.start != end {
+                break;
+            }
+            end = row.messages.end;
+        }
+        (self.admit(doc), end)
+    }
+
     /// A block's messages that are in scope.
     pub fn messages_of(&self, row: &BlockRow) -> impl Iterator<Item = DocId> {
         row.messages.clone().filter(|&doc| self.admit(doc).is_some())

@@ -63,7 +63,7 @@ pub async fn search(
         retrieval::find::search(&app, &asker, &request).await?,
         &asker,
         &headers,
-        request.max_bytes,
+        request.text_bytes(),
     )
 }
 

@@ -64,7 +64,7 @@ pub async fn call(
             }
             "search" => {
                 let request: SearchRequest = filtered(arguments)?;
-                text(find::search(app, asker, &request).await?, asker, request.max_bytes)?
+                text(find::search(app, asker, &request).await?, asker, request.text_bytes())?
             }
             "sessions" => {
                 let request: SessionsRequest = filtered(arguments)?;

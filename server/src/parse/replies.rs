@@ -63,18 +63,20 @@ impl Replies {
                 &model,
             ])?;
         }
+        // Emptied by the statement that reads it: truncating at each commit costs more than the rest.
         let prepare = "create temporary table if not exists new_replies (
             key int8, number int8, milliseconds int8,
             input int8, output int8, cache_read int8, cache_write int8, model text
-        ) on commit delete rows";
+        )";
         sqlx::query(prepare).execute(tx.conn()).await?;
         rows.send(tx, "copy new_replies from stdin (format binary)").await?;
         let merge = sqlx::query(
-            "insert into replies as r (session_id, key, message_number, replied_at,
+            "with new as (delete from new_replies returning *)
+             insert into replies as r (session_id, key, message_number, replied_at,
                  input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, model)
              select $1, key, number, to_timestamp(milliseconds / 1000.0),
                  input, output, cache_read, cache_write, model
-             from new_replies order by key
+             from new order by key
              on conflict (session_id, key) do update set
                  message_number = greatest(r.message_number, excluded.message_number),
                  input_tokens = greatest(r.input_tokens, excluded.input_tokens),

@@ -17,7 +17,7 @@ pub const MAX_MESSAGES: usize = 256;
 
 const FORMAT: u8 = 1;
 const HEADER_BYTES: usize = 1 + 4 + 4;
-const COMPRESSION_LEVEL: i32 = 1;
+const COMPRESSION_LEVEL: i32 = 3;
 /// Far above any block that is written; stops a damaged header from taking all memory.
 const MAX_PLAIN_BYTES: usize = 256 * 1024 * 1024;
 

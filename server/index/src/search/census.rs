@@ -35,15 +35,25 @@ impl Census {
         };
         for part in &view.parts {
             let table = &part.segment.table;
+            let masks: [u32; KINDS] =
+                std::array::from_fn(|kind| if part.admits_kind(kind) { u32::MAX } else { 0 });
             for (place, &reach) in part.reach.iter().enumerate() {
                 match reach {
                     Reach::Nothing => {}
                     Reach::Some(slot) => part
                         .messages_of(&table.blocks[place])
                         .for_each(|doc| count(slot, 1, part.segment.lengths.fieldnorm(doc))),
-                    Reach::All(slot) => (table.tallies[place].iter().enumerate())
-                        .filter(|&(kind, _)| part.admits_kind(kind))
-                        .for_each(|(_, tally)| count(slot, tally.messages, tally.words)),
+                    Reach::All(slot) => {
+                        let admitted = table.tallies[place].iter().zip(masks);
+                        let (messages, words) =
+                            admitted.fold((0_u32, 0_u32), |sums, (tally, mask)| {
+                                (
+                                    sums.0.wrapping_add(tally.messages & mask),
+                                    sums.1.wrapping_add(tally.words & mask),
+                                )
+                            });
+                        count(slot, messages, words);
+                    }
                 }
             }
         }

@@ -102,7 +102,7 @@ impl<'a> Query<'a> {
         touched.for_each(|word| word.clauses.push(clause));
     }
 
-    fn add(&mut self, terms: Vec<String>, weight: f32) -> Option<usize> {
+    pub fn add(&mut self, terms: Vec<String>, weight: f32) -> Option<usize> {
         if let Some(place) = self.clauses.iter().position(|known| known.terms == terms) {
             self.clauses[place].weight = self.clauses[place].weight.max(weight);
             return Some(place);

@@ -3,9 +3,11 @@
 mod census;
 mod clauses;
 mod postings;
+mod proximity;
 mod ranking;
 mod scoring;
 mod snippet;
+mod typos;
 
 use rookery_protocol::limits::MAX_PATTERN_BYTES;
 use serde::{Deserialize, Serialize};
@@ -17,11 +19,15 @@ use crate::cursor::Bookmark;
 use crate::error::Result;
 use crate::excerpt::{self, LineCounter};
 use crate::shelf::Shelf;
+use crate::text::words::term;
 use crate::view::View;
 use crate::{Hit, Page, Paging, QueryError, Ranked, SessionKey};
 
 /// How far a cursor's hit is looked for below its old rank.
 const MAX_DRIFT: usize = 32;
+const MOST_CORRECTIONS: usize = 4;
+/// A word that matches nothing may be meant as it is.
+const CORRECTION_WEIGHT: f32 = 0.8;
 
 /// The last hit that was reported. Every append shifts every score a little, so the next page goes
 /// on after that message, or from its rank if it has moved far.
@@ -41,9 +47,19 @@ pub fn search(view: &View, text: &str, paging: &Paging) -> Result<Ranked> {
         return Err(QueryError::TooLong(text.len()).into());
     }
     let reported = Reported::of(paging)?.unwrap_or_default();
-    let query = Query::parse(text);
-    let scores = scoring::score(view, &query)?;
-    let unmatched = unmatched(view, text, &query, &scores)?;
+    let mut query = Query::parse(text);
+    let mut scores = scoring::score(view, &query)?;
+    let mut unmatched = unmatched(view, text, &query, &scores)?;
+    let clauses = query.clauses.len();
+    for typed in unmatched.iter_mut().take(MOST_CORRECTIONS) {
+        if let Some(meant) = typos::correction(view, typed)? {
+            query.add(vec![term(&meant)], CORRECTION_WEIGHT);
+            *typed += &format!(" (searched for {meant})");
+        }
+    }
+    if query.clauses.len() > clauses {
+        scores = scoring::score(view, &query)?;
+    }
     let snippets = Snippets::new(&query, &scores.worth);
     let page = page(view, Ranking::new(view, scores, paging.fold), &snippets, reported, paging)?;
     Ok(Ranked { page, unmatched })

@@ -33,6 +33,13 @@ pub fn each(part: &Part, terms: &[String], mut visit: impl FnMut(DocId, Slot, u3
     Ok(())
 }
 
+/// Room enough for a single term's messages.
+pub fn at_most(part: &Part, terms: &[String]) -> Result<usize> {
+    let [term] = terms else { return Ok(0) };
+    let words = part.segment.reader.inverted_index(FIELDS.words)?;
+    Ok(words.doc_freq(&Term::from_field_text(FIELDS.words, term))? as usize)
+}
+
 /// The messages in scope that hold every phrase, in ascending order; `None` without phrases.
 pub fn holding_all(part: &Part, phrases: &[Phrase]) -> Result<Option<Vec<DocId>>> {
     let Some((first, rest)) = phrases.split_first() else { return Ok(None) };

@@ -3,8 +3,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
-use super::scoring::{Scored, Scores};
+use super::scoring::{Run, Scored, Scores};
 use crate::SessionKey;
 use crate::error::Result;
 use crate::fold::Folder;
@@ -35,8 +36,8 @@ pub struct Placed {
 
 /// One session's messages that are still to be placed.
 struct Contender {
-    /// Moved to `ordered` when the session first leads. Most sessions never do.
-    unordered: Vec<Scored>,
+    /// Its places in `runs`, moved to `ordered` when the session first leads. Most never do.
+    unordered: Range<usize>,
     /// By score, then by number.
     ordered: BinaryHeap<(Score, u32, Address)>,
     session_score: f32,
@@ -46,6 +47,9 @@ struct Contender {
 pub struct Ranking<'a> {
     view: &'a View<'a>,
     folder: Folder<'a>,
+    messages: Vec<Scored>,
+    /// In order of slots.
+    runs: Vec<Run>,
     contenders: Vec<Contender>,
     /// Each contender's place, by the fused score of its best message.
     leaders: BinaryHeap<(Score, Reverse<SessionKey>, usize)>,
@@ -55,21 +59,30 @@ pub struct Ranking<'a> {
 
 impl<'a> Ranking<'a> {
     pub fn new(view: &'a View, scores: Scores, fold: bool) -> Self {
-        let best = |messages: &Vec<Scored>| messages.iter().map(|it| it.score).reduce(f32::max);
-        let bests: Vec<_> = scores.messages.iter().map(best).collect();
-        let contender = |(unordered, &session_score)| Contender {
-            unordered,
-            ordered: BinaryHeap::new(),
-            session_score,
-            placed: 0,
-        };
+        let Scores { messages, mut runs, sessions, .. } = scores;
+        runs.sort_by_key(|run| run.slot);
+        let (mut bests, mut contenders, mut end) = (Vec::new(), Vec::new(), 0);
+        for (slot, &session_score) in (0..).zip(&sessions) {
+            let unordered =
+                end..end + runs[end..].iter().take_while(|run| run.slot == slot).count();
+            end = unordered.end;
+            bests.push(runs[unordered.clone()].iter().map(|run| run.best).reduce(f32::max));
+            contenders.push(Contender {
+                unordered,
+                ordered: BinaryHeap::new(),
+                session_score,
+                placed: 0,
+            });
+        }
         let mut ranking = Self {
             view,
             folder: Folder::new(view, fold),
-            contenders: scores.messages.into_iter().zip(&scores.sessions).map(contender).collect(),
+            messages,
+            runs,
+            contenders,
             leaders: BinaryHeap::new(),
             best_message: bests.iter().flatten().copied().fold(f32::MIN_POSITIVE, f32::max),
-            best_session: scores.sessions.iter().copied().fold(f32::MIN_POSITIVE, f32::max),
+            best_session: sessions.iter().copied().fold(f32::MIN_POSITIVE, f32::max),
         };
         for (slot, best) in bests.into_iter().enumerate() {
             ranking.enter(slot, best);
@@ -89,10 +102,13 @@ impl<'a> Ranking<'a> {
     pub fn next(&mut self) -> Result<Option<Placed>> {
         while let Some((score, _, slot)) = self.leaders.pop() {
             let contender = &mut self.contenders[slot];
-            contender.ordered.extend(contender.unordered.drain(..).map(|it| {
-                let number = self.view.part(it.message).segment.number(it.message.doc);
-                (Score::new(it.score), number, it.message)
-            }));
+            for Run { part, places, .. } in &self.runs[std::mem::take(&mut contender.unordered)] {
+                let segment = self.view.parts[*part as usize].segment;
+                let scored = self.messages[*part as usize][places.clone()].iter();
+                contender.ordered.extend(scored.map(|&(doc, score)| {
+                    (Score::new(score), segment.number(doc), Address { part: *part, doc })
+                }));
+            }
             let Some((.., message)) = contender.ordered.pop() else { continue };
             let copies = self.folder.copies(message)?;
             contender.placed += u32::from(copies.is_some());

@@ -1,13 +1,16 @@
 //! BM25 twice over, from one pass through the postings: for messages, and for whole sessions.
 
+use std::ops::Range;
+
 use tantivy::DocId;
 use tantivy::fieldnorm::FieldNormReader;
 
 use super::census::{Census, kind_weights};
 use super::clauses::Query;
-use super::postings;
+use super::{postings, proximity};
 use crate::error::Result;
-use crate::view::{Address, View};
+use crate::storage::segment::Table;
+use crate::view::{Part, Slot, View};
 
 /// BM25's `k1`: how slowly repeats of a term stop counting.
 const SATURATION: f32 = 1.2;
@@ -16,41 +19,71 @@ const LENGTH_PENALTY: f32 = 0.75;
 /// Scores are summed for this many documents at a time, which fit in the processor's cache.
 const WINDOW: usize = 4096;
 
-#[derive(Clone, Copy)]
-pub struct Scored {
-    pub score: f32,
-    pub message: Address,
+/// Scores of one part's messages, in ascending order of documents.
+pub type Scored = Vec<(DocId, f32)>;
+
+/// Neighbours in one part's [`Scored`] that belong to one session.
+pub struct Run {
+    pub slot: Slot,
+    pub part: u32,
+    pub places: Range<usize>,
+    pub best: f32,
 }
 
 pub struct Scores {
-    /// For each slot, the session's matching messages in no order.
-    pub messages: Vec<Vec<Scored>>,
+    /// For each part.
+    pub messages: Vec<Scored>,
+    pub runs: Vec<Run>,
     /// For each slot.
     pub sessions: Vec<f32>,
     /// For each clause, the most that it can add to a message. Zero if it matches nothing.
     pub worth: Vec<f32>,
 }
 
-/// How strongly each message of one part holds one clause, in ascending order of documents.
-type Strengths = Vec<(DocId, f32)>;
+/// What a count in a message is worth, by the message's kind and length.
+pub struct Strength {
+    /// By the low four bits of its traits.
+    kinds: [f32; 16],
+    dampings: [f32; 256],
+}
+
+impl Strength {
+    fn new(census: &Census) -> Self {
+        let length = |code: usize| FieldNormReader::id_to_fieldnorm(code as u8) as f32;
+        Self {
+            kinds: std::array::from_fn(|kind| kind_weights().get(kind).copied().unwrap_or(0.0)),
+            dampings: std::array::from_fn(|code| {
+                damping(length(code) / census.mean_message_length)
+            }),
+        }
+    }
+
+    #[inline(always)]
+    pub fn of(&self, table: &Table, doc: DocId, count: f32) -> f32 {
+        let damping = self.dampings[usize::from(table.lengths[doc as usize])];
+        self.kinds[table.traits[doc as usize].kind()] * saturate(count, damping)
+    }
+}
 
 pub fn score(view: &View, query: &Query) -> Result<Scores> {
-    let (census, weights) = (Census::take(view), kind_weights());
-    let damping: [f32; 256] = std::array::from_fn(|code| {
-        damping(FieldNormReader::id_to_fieldnorm(code as u8) as f32 / census.mean_message_length)
-    });
-    let slots = view.sessions.len();
-    let mut scores =
-        Scores { messages: vec![Vec::new(); slots], sessions: vec![0.0; slots], worth: Vec::new() };
-    let mut strengths = vec![Vec::<Strengths>::new(); view.parts.len()];
+    let census = Census::take(view);
+    let (strength, slots) = (Strength::new(&census), view.sessions.len());
+    let mut scores = Scores {
+        messages: Vec::new(),
+        runs: Vec::new(),
+        sessions: vec![0.0; slots],
+        worth: Vec::new(),
+    };
+    let mut strengths = vec![Vec::<Scored>::new(); view.parts.len()];
     for clause in &query.clauses {
         let (mut evidence, mut holders) = (vec![0.0; slots], 0);
         for (part, lists) in view.parts.iter().zip(&mut strengths) {
-            let (segment, mut list) = (part.segment, Strengths::new());
+            let (table, mut list) = (
+                &*part.segment.table,
+                Scored::with_capacity(postings::at_most(part, &clause.terms)?),
+            );
             postings::each(part, &clause.terms, |doc, slot, count| {
-                let weight = weights[segment.table.traits[doc as usize].kind()];
-                let length = usize::from(segment.lengths.fieldnorm_id(doc));
-                let strength = weight * saturate(count as f32, damping[length]);
+                let strength = strength.of(table, doc, count as f32);
                 evidence[slot as usize] += strength;
                 list.push((doc, strength));
             })?;
@@ -62,18 +95,39 @@ pub fn score(view: &View, query: &Query) -> Result<Scores> {
         add_evidence(&mut scores.sessions, &evidence, clause.weight, &census);
     }
 
-    for ((number, part), lists) in view.numbered_parts().zip(&strengths) {
-        let required = postings::holding_all(part, &query.phrases)?;
-        sum(lists, &scores.worth, |doc, score| {
-            if required.as_ref().is_none_or(|docs| docs.binary_search(&doc).is_ok())
-                && let Some(slot) = part.admit(doc)
-            {
-                let message = Address { part: number, doc };
-                scores.messages[slot as usize].push(Scored { score, message });
-            }
-        });
+    for ((number, part), lists) in view.numbered_parts().zip(strengths) {
+        let mut scored = sum(&lists, &scores.worth);
+        if let Some(required) = postings::holding_all(part, &query.phrases)? {
+            let mut required = required.into_iter().peekable();
+            scored.retain(|&(doc, _)| {
+                while required.next_if(|&it| it < doc).is_some() {}
+                required.peek() == Some(&doc)
+            });
+        }
+        add_runs(&mut scores.runs, number, part, &scored);
+        scores.messages.push(scored);
     }
+    proximity::reward(view, query, &strength, &mut scores)?;
     Ok(scores)
+}
+
+fn add_runs(runs: &mut Vec<Run>, number: u32, part: &Part, scored: &Scored) {
+    let mut start = 0;
+    while let Some(&(first, _)) = scored.get(start) {
+        let (slot, end_doc) = part.stretch_from(first);
+        let length = scored[start..].partition_point(|&(doc, _)| doc < end_doc).max(1);
+        let places = start..start + length;
+        // The bits of floats that are not negative order as their values do, and compare faster.
+        let best =
+            scored[places.clone()].iter().map(|(_, score)| score.to_bits()).max().unwrap_or(0);
+        runs.extend(slot.map(|slot| Run {
+            slot,
+            part: number,
+            places,
+            best: f32::from_bits(best),
+        }));
+        start += length;
+    }
 }
 
 fn add_evidence(sessions: &mut [f32], evidence: &[f32], weight: f32, census: &Census) {
@@ -84,25 +138,30 @@ fn add_evidence(sessions: &mut [f32], evidence: &[f32], weight: f32, census: &Ce
     }
 }
 
-/// Calls `visit` once for each document in any list, with its weighted sum.
-fn sum(lists: &[Strengths], worth: &[f32], mut visit: impl FnMut(DocId, f32)) {
+/// Each document in any list, with its weighted sum.
+fn sum(lists: &[Scored], worth: &[f32]) -> Scored {
     let mut rests: Vec<_> = lists.iter().map(Vec::as_slice).collect();
-    let (mut totals, mut touched) = (vec![0.0; WINDOW], Vec::new());
+    let mut sums = Scored::with_capacity(lists.iter().map(Vec::len).max().unwrap_or(0));
+    let (mut totals, mut touched) = ([0.0; WINDOW], [0_u64; WINDOW / 64]);
     while let Some(base) = rests.iter().filter_map(|rest| Some(rest.first()?.0)).min() {
         for (rest, worth) in rests.iter_mut().zip(worth) {
-            let inside = rest.partition_point(|&(doc, _)| ((doc - base) as usize) < WINDOW);
+            let inside = rest[..rest.len().min(WINDOW)]
+                .partition_point(|&(doc, _)| ((doc - base) as usize) < WINDOW);
             for &(doc, strength) in rest.split_off(..inside).unwrap_or_default() {
-                let total = &mut totals[(doc - base) as usize];
-                if *total == 0.0 {
-                    touched.push(doc);
-                }
-                *total += worth * strength;
+                let place = (doc - base) as usize % WINDOW;
+                totals[place] += worth * strength;
+                touched[place / 64] |= 1 << (place % 64);
             }
         }
-        for doc in touched.drain(..) {
-            visit(doc, std::mem::take(&mut totals[(doc - base) as usize]));
+        for (word, bits) in touched.iter_mut().enumerate() {
+            sums.extend((0..bits.count_ones()).map(|_| {
+                let place = (word * 64 + bits.trailing_zeros() as usize) % WINDOW;
+                *bits &= *bits - 1;
+                (base + place as DocId, std::mem::take(&mut totals[place]))
+            }));
         }
     }
+    sums
 }
 
 fn rarity(holders: usize, all: f32) -> f32 {
@@ -113,6 +172,7 @@ fn damping(relative_length: f32) -> f32 {
     SATURATION * (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * relative_length)
 }
 
+#[inline(always)]
 fn saturate(count: f32, damping: f32) -> f32 {
     count / (count + damping)
 }

@@ -92,6 +92,7 @@ impl Traits {
     }
 
     /// The kind's place in [`Kind::ALL`].
+    #[inline(always)]
     pub fn kind(self) -> usize {
         usize::from(self.0 & 0xF)
     }

@@ -52,7 +52,7 @@ pub struct Tally {
     pub words: u32,
 }
 
-/// Takes five bytes a message. Removals do not change it.
+/// Takes six bytes a message. Removals do not change it.
 #[derive(Default)]
 pub struct Table {
     /// In the order of their documents.
@@ -62,6 +62,8 @@ pub struct Table {
     /// For each document, its place in `blocks`.
     pub block_of: Vec<u32>,
     pub traits: Vec<Traits>,
+    /// For each document, its length in words, in Tantivy's one-byte code.
+    pub lengths: Vec<u8>,
 }
 
 pub struct Segment {
@@ -136,7 +138,9 @@ impl Segment {
             (row.oldest, row.newest) = (row.oldest.min(time), row.newest.max(time));
             row.kinds |= 1 << traits.kind();
         }
-        Ok(Table { blocks, tallies, block_of, traits })
+        let lengths =
+            (0..self.reader.max_doc()).map(|doc| self.lengths.fieldnorm_id(doc)).collect();
+        Ok(Table { blocks, tallies, block_of, traits, lengths })
     }
 
     pub fn number(&self, doc: DocId) -> u32 {

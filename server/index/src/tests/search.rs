@@ -114,3 +114,21 @@ fn no_syntax_is_an_error() {
     }
     assert_eq!(sessions(&Fixture::new(), "title"), [0; 0]);
 }
+
+#[test]
+fn words_that_stand_together_outrank_the_same_words_apart() {
+    let fixture =
+        Fixture::of(&["lease one two three four expired", "one two lease expired three four"]);
+    assert_eq!(sessions(&fixture, "expired lease"), [2, 1]);
+}
+
+#[test]
+fn a_slip_is_corrected_from_words_in_scope_alone() {
+    let fixture = Fixture::of(&["validation failed", "a checkpoint"]);
+    for slip in ["valdiation", "validaton", "vallidation", "velidation"] {
+        assert_eq!(sessions(&fixture, slip), [1]);
+    }
+    assert_eq!(search(&fixture, "checkpiont").unmatched, ["checkpiont (searched for checkpoint)"]);
+    let hidden = fixture.index.search("checkpiont", &without_session(2), &first(5)).unwrap();
+    assert_eq!(hidden.unmatched, ["checkpiont"]);
+}

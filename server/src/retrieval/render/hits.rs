@@ -1,5 +1,7 @@
 //! Hits, grouped under their sessions.
 
+use std::collections::HashSet;
+
 use rookery_protocol::answer::{Hit, MatchedSession};
 use rookery_protocol::text::{counted, prefix, visible};
 
@@ -8,8 +10,7 @@ use super::{Sheet, Style, cursor_after, label};
 use crate::retrieval::find::Found;
 
 const LINE_BYTES: usize = 300;
-/// Of a long line, this much is shown before its first match.
-const LEAD_BYTES: usize = 100;
+const RANKED_LINE_BYTES: usize = 170;
 
 pub fn found(found: &Found, style: Style) -> String {
     let answer = &found.answer;
@@ -58,10 +59,13 @@ fn item(hit: &Hit, largest: usize, style: Style) -> String {
         copies => format!(" [+{copies} copies]"),
     };
     let mut lines = hit.text.lines();
-    let first_match = hit.matches.first().map_or(0, |[start, _]| *start);
-    let first = excerpt(lines.next().unwrap_or_default(), first_match);
+    let (focus, bytes) = match hit.score {
+        None => (hit.matches.first().map_or(0, |[start, _]| *start), LINE_BYTES),
+        Some(_) => (densest(hit), RANKED_LINE_BYTES),
+    };
+    let first = excerpt(lines.next().unwrap_or_default(), focus, bytes);
     let own = format!("{} {}{copies}: {first}\n", hit.address, label(&hit.facts));
-    let indented = |mark: char, line: &str| format!("  {mark} {}\n", excerpt(line, 0));
+    let indented = |mark: char, line: &str| format!("  {mark} {}\n", excerpt(line, 0, LINE_BYTES));
     let before: Vec<String> = hit.before.iter().map(|line| indented('-', line)).collect();
     let after = lines
         .map(|line| indented(':', line))
@@ -84,13 +88,23 @@ fn fit<'a>(lines: impl Iterator<Item = &'a String>, mut room: usize) -> Vec<&'a 
         .collect()
 }
 
-/// The part of a line around the byte `focus`.
-fn excerpt(line: &str, focus: usize) -> String {
-    let start = if line.len() <= LINE_BYTES { 0 } else { focus.saturating_sub(LEAD_BYTES) };
-    let start = line.floor_char_boundary(start);
-    let part = prefix(&line[start..], LINE_BYTES);
+/// The match that the most different words follow closely.
+fn densest(hit: &Hit) -> usize {
+    let words_from = |at: &usize| {
+        let end = hit.matches[*at][0] + RANKED_LINE_BYTES * 3 / 4;
+        let near = hit.matches[*at..].iter().take_while(|it| it[1] <= end);
+        near.filter_map(|&[start, end]| hit.text.get(start..end)).collect::<HashSet<_>>().len()
+    };
+    (0..hit.matches.len()).rev().max_by_key(words_from).map_or(0, |at| hit.matches[at][0])
+}
+
+/// About `bytes` of a line, a quarter of them before the byte `focus`.
+fn excerpt(line: &str, focus: usize, bytes: usize) -> String {
+    let start = focus.saturating_sub(bytes / 4).min(line.len().saturating_sub(bytes));
+    let start = line.ceil_char_boundary(start);
+    let part = prefix(&line[start..], bytes);
     let shown = visible(part);
-    let kept = prefix(&shown, 2 * LINE_BYTES);
+    let kept = prefix(&shown, 2 * bytes);
     let is_cut = start + part.len() < line.len() || kept.len() < shown.len();
     format!("{}{kept}{}", if start > 0 { "…" } else { "" }, if is_cut { "…" } else { "" })
 }

@@ -36,7 +36,7 @@ pub(super) fn heading(session: &SessionHeading) -> String {
         line += &format!(" subagent of {parent}");
     }
     if let Some(about) = session.title.as_deref().or(session.intent.as_deref()) {
-        line += &format!(" \"{}\"", one_line(about, 80));
+        line += &format!(" \"{}\"", one_line(about, 64));
     }
     line
 }
