@@ -357,7 +357,7 @@ create table blocks (
     body bytea not null,
     unique (session_id, first_number)
 );
-alter table blocks alter body set storage external;
+alter table blocks alter body set storage main;
 call isolate('blocks');
 
 create table digests (

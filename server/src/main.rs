@@ -27,10 +27,6 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// The system's allocator hands each large buffer back to the kernel, and then faults it in again.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let cli = commands::Cli::parse();
     let outcome = tokio::runtime::Runtime::new()

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Effect, Outcome, Span};
 
 /// A block is closed once it holds this much text.
-pub const TARGET_TEXT_BYTES: usize = 24 * 1024;
+pub const TARGET_TEXT_BYTES: usize = 48 * 1024;
 /// ... or this many messages.
 pub const MAX_MESSAGES: usize = 256;
 
