@@ -63,6 +63,25 @@ need_npm_tools() {
   cp "$pins" "$npm/installed"
 }
 
+# need_model NAME [FILE...] fetches a model from Hugging Face into $tools/models/NAME.
+need_model() {
+  local name=$1 file path
+  shift
+  for file in config.json vocab.txt tokenizer_config.json model.safetensors "$@"; do
+    path=$tools/models/$name/$file
+    [ ! -f "$path" ] || continue
+    need curl curl
+    curl --fail --silent --show-error --location --retry 3 --create-dirs --output "$path.part" \
+      "${HF_ENDPOINT:-https://huggingface.co}/$name/resolve/main/$file"
+    mv "$path.part" "$path"
+  done
+}
+
+need_models() {
+  need_model sentence-transformers/all-MiniLM-L6-v2 1_Pooling/config.json sentence_bert_config.json
+  need_model cross-encoder/ms-marco-MiniLM-L6-v2
+}
+
 # Runs a command where the only network is loopback and whatever it leaves running ends with it.
 isolated() {
   local unshare=(unshare --net --pid --fork --kill-child --mount-proc)

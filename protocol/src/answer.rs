@@ -214,3 +214,16 @@ pub struct SourceReports {
     pub sources: Vec<SourceReport>,
     pub next_cursor: Option<String>,
 }
+
+/// How far semantic search reaches, among the sessions that the caller may see.
+#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Coverage {
+    /// Null where semantic search is off.
+    pub model: Option<String>,
+    pub sessions: u64,
+    /// Those that are embedded up to their last message.
+    pub embedded: u64,
+    /// Why embedding is held up on this server.
+    pub failure: Option<String>,
+}

@@ -124,6 +124,9 @@ pub struct GrepRequest {
 pub struct SearchRequest {
     /// Words or a question. A phrase in double quotes must appear.
     pub query: String,
+    /// By words alone, even where the server has semantic search.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lexical: bool,
     #[serde(default)]
     pub no_fold: bool,
     #[serde(default)]

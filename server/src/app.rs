@@ -12,6 +12,7 @@ use crate::db::Db;
 use crate::identity::enrollment::Address;
 use crate::identity::tokens::SigningKey;
 use crate::indexing::Indexes;
+use crate::semantic::Semantic;
 
 pub type App = Arc<Shared>;
 
@@ -21,6 +22,7 @@ pub struct Shared {
     pub background_db: Db,
     pub objects: Objects,
     pub indexes: Indexes,
+    pub semantic: Option<Semantic>,
     /// Changes whenever a job may have become ready.
     pub jobs_changed: watch::Sender<()>,
     /// One permit for each KiB of upload held in memory.

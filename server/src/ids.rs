@@ -28,6 +28,8 @@ id! {
     SourceId(i64);
     BlockId(i64);
     MailSeq(i64);
+    ModelId(i64);
+    Print(i64);
 }
 
 impl From<SessionId> for rookery_index::SessionKey {

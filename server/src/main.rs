@@ -21,6 +21,7 @@ mod policy;
 mod presence;
 mod queue;
 mod retrieval;
+mod semantic;
 mod times;
 
 use std::process::ExitCode;

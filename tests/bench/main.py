@@ -18,10 +18,11 @@ import questions
 import redaction
 import rig
 import scale
+import semantic
 import tenants
 import verify
 
-PARTS = ["corpus", "verify", "scale", "tenants", "live", "giant", "redaction", "bus"]
+PARTS = ["corpus", "verify", "scale", "semantic", "tenants", "live", "giant", "redaction", "bus"]
 
 
 @functools.cache
@@ -80,6 +81,9 @@ def main() -> int:
         scratch = Path(name)
         if not {"corpus", "verify", "scale"} <= set(options.skip):
             is_correct = measure_history(options, find_history(options.history, scratch), scratch)
+        if "semantic" not in options.skip and options.questions:
+            history = find_history(options.history, scratch)
+            semantic.measure(scratch / "semantic", history, options.questions)
         if "tenants" not in options.skip:
             with rig.started(scratch / "tenants", scratch / "tenants-history") as running:
                 tenants.measure(running)

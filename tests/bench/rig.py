@@ -66,12 +66,14 @@ def processor_seconds(pid: int) -> float:
 
 
 @contextmanager
-def started(folder: Path, history: Path) -> Iterator[Rig]:
-    (folder / "home").mkdir(parents=True)
+def started(folder: Path, history: Path, *flags: str) -> Iterator[Rig]:
+    """In a folder that was used before, it goes on with the same organization and device."""
+    is_new = not (folder / "home").exists()
+    (folder / "home").mkdir(parents=True, exist_ok=True)
     program = [str(BIN / "rookery-server"), "--data", str(folder / "data")]
     environment = {"PATH": "/usr/bin:/bin", "ROOKERY_PG_BIN": os.environ["ROOKERY_PG_BIN"]}
     with (folder / "log").open("wb") as log:
-        up = [*program, "up", "--listen", ADDRESS]
+        up = [*program, "up", "--listen", ADDRESS, *flags]
         server = subprocess.Popen(up, env=environment, stderr=log)
     try:
         while not is_ready():
@@ -79,9 +81,10 @@ def started(folder: Path, history: Path) -> Iterator[Rig]:
                 raise RuntimeError((folder / "log").read_text())
             time.sleep(0.05)
         create = ["org", "create", "bench", "--admin", "a@bench.test", "--password-stdin", "--json"]
-        created = subprocess.check_output(program + create, env=environment, input=b"benchmark")
         rig = Rig(folder, history, server)
-        rig.run("enroll", json.loads(created)["enroll_token"])
+        if is_new:
+            created = subprocess.check_output(program + create, env=environment, input=b"benchmark")
+            rig.run("enroll", json.loads(created)["enroll_token"])
         yield rig
     finally:
         server.terminate()

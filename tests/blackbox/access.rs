@@ -27,6 +27,7 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST /v1/sync/withdraw", "D"),
     ("POST /v1/query/grep", "AMDR"),
     ("POST /v1/query/search", "AMDR"),
+    ("GET /v1/semantic", "AMDR"),
     ("POST /v1/query/sessions", "AMDR"),
     ("POST /v1/query/read", "AMDR"),
     ("POST /v1/query/raw", "AMDR"),

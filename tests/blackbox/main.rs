@@ -30,6 +30,7 @@ mod redaction;
 mod repositories;
 mod rest;
 mod search;
+mod semantic;
 mod setup;
 mod stores;
 mod support;

@@ -42,6 +42,7 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(sync::backlog))
         .routes(routes!(query::grep))
         .routes(routes!(query::search))
+        .routes(routes!(query::coverage))
         .routes(routes!(query::sessions))
         .routes(routes!(query::read))
         .routes(routes!(query::raw))

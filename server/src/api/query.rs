@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use rookery_protocol::answer::{Hits, Reading, SessionList, SourceReports};
+use rookery_protocol::answer::{Coverage, Hits, Reading, SessionList, SourceReports};
 use rookery_protocol::query::{
     COMPLETE_HEADER, DiagnosticsRequest, GrepRequest, RawRequest, ReadRequest, SearchRequest,
     SessionsRequest,
@@ -65,6 +65,13 @@ pub async fn search(
         &headers,
         request.text_bytes(),
     )
+}
+
+/// How much of what the caller may see is embedded for semantic search.
+#[utoipa::path(get, path = "/v1/semantic", tag = "query",
+    responses((status = 200, description = "The coverage", body = Coverage)))]
+pub async fn coverage(State(app): State<App>, asker: Asker) -> Result<Json<Coverage>> {
+    crate::semantic::coverage::report(&app, &asker.caller).await.map(Json)
 }
 
 /// List sessions with their digests, newest activity first.

@@ -16,7 +16,7 @@ use crate::ids::{OrgId, random};
 use crate::network::Acme;
 use crate::queue::workers::{Holder, Workers};
 use crate::queue::{self, Reparse};
-use crate::{bus, erasure, indexing, policy};
+use crate::{bus, erasure, indexing, policy, semantic};
 
 pub struct Background(JoinSet<()>);
 
@@ -40,6 +40,8 @@ impl Background {
                 .run_until_cancelled_owned(relay(app.clone(), holder, listener))
                 .map(drop),
         );
+        let embedding = semantic::follow(app.clone());
+        tasks.0.spawn(app.stopping.clone().run_until_cancelled_owned(embedding).map(drop));
         tasks.every(app, 5, "tending leases", move |_| {
             let workers = workers.clone();
             async move { workers.tend_leases().await }
@@ -129,7 +131,10 @@ async fn relay(app: App, holder: Holder, mut listener: PgListener) {
     loop {
         while let Ok(Some(notification)) = listener.try_recv().await {
             match (notification.channel(), notification.payload().parse()) {
-                (indexing::CHANNEL, Ok(org)) => app.indexes.nudge(OrgId(org)),
+                (indexing::CHANNEL, Ok(org)) => {
+                    app.indexes.nudge(OrgId(org));
+                    app.semantic.iter().for_each(|it| it.nudged.notify_one());
+                }
                 (bus::CHANNEL, Ok(id)) => app.hub.tell(id),
                 (policy::CHANNEL, _) => app.policy_changed.send_replace(()),
                 (erasure::CHANNEL, _) => app.erasure_wanted.notify_one(),
@@ -166,6 +171,8 @@ async fn compact(app: App) -> Result<()> {
 async fn sweep(app: App) -> Result<()> {
     for org in orgs::all(&app.background_db).await? {
         bus::upkeep::forget_old(&app.background_db, org).await?;
+        let model = app.semantic.as_ref().map(|it| it.models.id);
+        semantic::store::drop_unused(&app.background_db, org, model).await?;
         tidy::sweep(&app.background_db, &app.objects, org).await?;
     }
     Ok(())

@@ -26,7 +26,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Migrate the database and serve until SIGTERM or Ctrl-C
-    Up(up::Up),
+    Up(Box<up::Up>),
     /// Stop the server that uses the data folder
     Down,
     /// Manage organizations; works beside a running server

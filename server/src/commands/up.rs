@@ -27,6 +27,7 @@ use crate::error::{Error, Result};
 use crate::identity::tokens::SigningKey;
 use crate::indexing::{Indexes, LANES};
 use crate::network::Network;
+use crate::semantic;
 
 const UPLOAD_MEMORY_KIB: usize = 96 * 1024;
 /// How long requests under way may take to finish after SIGTERM.
@@ -42,6 +43,8 @@ pub struct Up {
     /// The wait after a first failed parse; it doubles with each further one
     #[arg(long, env = "ROOKERY_RETRY_MS", default_value = "1000", value_name = "MS")]
     retry_ms: u32,
+    #[command(flatten)]
+    semantic: semantic::Options,
 }
 
 impl Up {
@@ -66,6 +69,10 @@ impl Up {
         storage: &mut Storage,
         stopping: &CancellationToken,
     ) -> Result<()> {
+        let (options, models) = (self.semantic.clone(), folder.join("models"));
+        let opening = tokio::task::spawn_blocking(move || options.open(&models));
+        let Some(opened) = stopping.run_until_cancelled(opening).await else { return Ok(()) };
+        let semantic = opened??;
         let (listener, address) = self.network.open(listener, &storage.db).await?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let workers = self.parse_workers.map_or(cores.min(8), usize::from);
@@ -77,6 +84,7 @@ impl Up {
             background_db: storage.db.with_own_pool((workers + LANES + 3) as u32),
             objects: Objects::in_folder(&objects)?,
             indexes: Indexes::new(index),
+            semantic,
             jobs_changed: watch::Sender::new(()),
             upload_memory: Semaphore::new(UPLOAD_MEMORY_KIB),
             upload_checks: Semaphore::new(cores.min(4)),

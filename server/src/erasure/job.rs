@@ -7,7 +7,7 @@ use uuid::Uuid;
 use crate::app::App;
 use crate::error::Result;
 use crate::ids::{ObjectId, OrgId, SessionId};
-use crate::{indexing, masks};
+use crate::{indexing, masks, semantic};
 
 const BETWEEN_STEPS: Duration = Duration::from_millis(10);
 
@@ -57,6 +57,7 @@ async fn remove_rows(app: &App, id: Uuid, org: OrgId) -> Result<()> {
          select object from gone where object is not null",
     );
     let objects: Vec<ObjectId> = remove.bind(&sessions).fetch_all(tx.conn()).await?;
+    semantic::store::drop_orphans(&mut tx, &sessions).await?;
     for session in sessions {
         indexing::stamp(&mut tx, session).await?;
     }
@@ -65,7 +66,10 @@ async fn remove_rows(app: &App, id: Uuid, org: OrgId) -> Result<()> {
         "update erasures set state = 'objects', objects = $2, counter = $3 where id = $1",
     );
     advance.bind(id).bind(objects).bind(counter).execute(tx.conn()).await?;
-    tx.commit().await.inspect(|()| app.indexes.nudge(org))
+    tx.commit().await?;
+    semantic::unload(app, org);
+    app.indexes.nudge(org);
+    Ok(())
 }
 
 async fn remove_objects(app: &App, id: Uuid, org: OrgId) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::db::TenantTx;
 use crate::error::{Error, Result};
 use crate::ids::{ObjectId, OrgId, SessionId, SourceId, UserId};
 use crate::queue::{self, Priority};
-use crate::{indexing, policy};
+use crate::{indexing, policy, semantic};
 
 const STEP: Duration = Duration::from_secs(1);
 
@@ -96,7 +96,12 @@ async fn step(app: &App, id: Uuid, org: OrgId) -> Result<()> {
     );
     let save = save.bind(id).bind(job.reached).bind(job.state.as_str()).bind(job.places);
     save.bind(job.unreadable).bind(job.touched).bind(job.objects).execute(tx.conn()).await?;
-    tx.commit().await.inspect(|()| app.indexes.nudge(org))
+    tx.commit().await?;
+    if job.state == RedactionState::Index {
+        semantic::unload(app, org);
+    }
+    app.indexes.nudge(org);
+    Ok(())
 }
 
 impl Job {
@@ -231,6 +236,7 @@ impl Job {
             forget.bind(session).execute(tx.conn()).await?;
         }
         if !self.touched.is_empty() {
+            semantic::store::drop_orphans(tx, &self.touched).await?;
             indexing::demand_purge(tx).await?;
         }
         self.state = RedactionState::Index;

@@ -2,7 +2,7 @@
 
 mod acme;
 mod listener;
-mod tls;
+pub mod tls;
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;

@@ -11,7 +11,7 @@ use rookery_protocol::limits::{MAX_CONTEXT, MAX_TIMEOUT_MS};
 use rookery_protocol::query::{self, Filters, GrepOutput, GrepRequest, SearchRequest};
 
 use super::render::{self, Style};
-use super::{Answer, Asker, address, catalog, filters, message_facts, own};
+use super::{Answer, Asker, address, catalog, filters, hybrid, message_facts, own};
 use crate::app::App;
 use crate::audit::Action;
 use crate::error::Result;
@@ -47,6 +47,7 @@ struct Outcome {
     next: Option<Cursor>,
     timed_out: bool,
     unmatched: Vec<String>,
+    warnings: Vec<String>,
 }
 
 enum Item {
@@ -57,7 +58,7 @@ enum Item {
 impl Outcome {
     fn of<T>(page: Page<T>, item: impl Fn(T) -> Item) -> Self {
         let items = page.items.into_iter().map(item).collect();
-        Self { items, next: page.next, timed_out: !page.complete, unmatched: Vec::new() }
+        Self { items, next: page.next, timed_out: !page.complete, ..Self::default() }
     }
 
     fn of_hits(page: Page<rookery_index::Hit>) -> Self {
@@ -116,10 +117,17 @@ pub async fn search(app: &App, asker: &Asker, request: &SearchRequest) -> Result
         fold: !request.no_fold,
         timeout_ms: request.timeout_ms,
     };
-    let words = request.query.clone();
+    let (words, is_lexical) = (request.query.clone(), request.lexical);
+    let (shared, caller) = (app.clone(), asker.caller.clone());
     run(app, asker, query, move |index, scope, paging| {
-        let ranked = index.search(&words, scope, paging)?;
-        Ok(Outcome { unmatched: ranked.unmatched, ..Outcome::of_hits(ranked.page) })
+        let mut warnings = Vec::new();
+        let ranked = if is_lexical {
+            index.search(&words, scope, paging)?
+        } else {
+            hybrid::Search { app: &shared, caller: &caller, words: &words, index, scope, paging }
+                .run(&mut warnings)?
+        };
+        Ok(Outcome { unmatched: ranked.unmatched, warnings, ..Outcome::of_hits(ranked.page) })
     })
     .await
 }
@@ -182,6 +190,7 @@ async fn run(
     if is_current && !outcome.unmatched.is_empty() {
         warnings.push(format!("nothing matches: {}", outcome.unmatched.join(", ")));
     }
+    warnings.extend(outcome.warnings);
     let answer = Hits {
         scope: asker.scope,
         hits: Vec::new(),

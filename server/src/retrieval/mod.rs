@@ -6,6 +6,7 @@ pub mod diagnostics;
 pub mod export;
 pub mod filters;
 pub mod find;
+mod hybrid;
 pub mod messages;
 pub mod names;
 mod own;

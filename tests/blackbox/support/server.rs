@@ -85,9 +85,14 @@ impl Server {
     }
 
     pub fn up(&mut self, flags: &[&str]) {
+        self.up_with(flags, &[]);
+    }
+
+    pub fn up_with(&mut self, flags: &[&str], variables: &[(&str, &str)]) {
         let log =
             File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
         let mut up = self.command(&["up", "--listen", &self.url["http://".len()..]]);
+        up.envs(variables.iter().copied());
         let mut running = Running(up.args(flags).stderr(log).spawn().unwrap());
         eventually("the server was ready", || {
             assert!(running.0.try_wait().unwrap().is_none(), "the server exited");

@@ -51,6 +51,9 @@ pub struct Search {
     /// Words or a question; a phrase in double quotes must appear
     #[arg(required = true)]
     query: Vec<String>,
+    /// By words alone, even where the server has semantic search
+    #[arg(long)]
+    lexical: bool,
     #[command(flatten)]
     matching: MatchFlags,
     #[command(flatten)]
@@ -69,7 +72,16 @@ impl Search {
         ask(
             self.scope,
             "search",
-            &SearchRequest { query, no_fold, filters, limit, cursor, timeout_ms, max_bytes },
+            &SearchRequest {
+                query,
+                lexical: self.lexical,
+                no_fold,
+                filters,
+                limit,
+                cursor,
+                timeout_ms,
+                max_bytes,
+            },
             timeout_ms,
             json,
         )

@@ -5,6 +5,7 @@ mod stages;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use rookery_protocol::answer::Coverage;
 use rookery_protocol::bus::control::Settings;
 use rookery_protocol::rules::Mode;
 use rookery_protocol::text::{counted, size, visible};
@@ -28,6 +29,8 @@ struct Status<'a> {
     files: Stages,
     /// Why the team's server could not be asked, or the rules not be read.
     error: Option<Problem>,
+    /// Null unless the team's server has semantic search.
+    semantic: Option<Coverage>,
     /// How many files each rule keeps from every server.
     withheld_by: BTreeMap<String, usize>,
     /// Those of them that a personal server would take.
@@ -78,6 +81,7 @@ pub fn run(json: bool) -> Result<()> {
         harnesses: Agent::LOCAL.iter().map(harness).collect::<Result<_>>()?,
         files: team.stages(),
         error: team.error().or(judge.as_ref().err().cloned()),
+        semantic: team.error().is_none().then(|| coverage(&enrollment)).flatten(),
         withheld_by: BTreeMap::new(),
         lack_personal_server: 0,
         local: personal.as_ref().map_or(true, Option::is_some).then(|| Personal {
@@ -98,6 +102,11 @@ pub fn run(json: bool) -> Result<()> {
     }
     terminal::report(json, &status, || visible(&status.to_text()).into())?;
     status.error.or(status.local.and_then(|local| local.error)).map_or(Ok(()), Err)
+}
+
+fn coverage(enrollment: &Enrollment) -> Option<Coverage> {
+    let coverage: Coverage = enrollment.client().ok()?.get("/v1/semantic").ok()?;
+    coverage.model.is_some().then_some(coverage)
 }
 
 fn held_messages() -> Option<u64> {
@@ -162,6 +171,11 @@ impl Status<'_> {
             |error: &Option<Problem>| error.as_ref().map(|it| format!("warning: {}", it.detail));
         lines.push(format!("\nteam scope: {server}"));
         lines.extend(failure(&self.error).into_iter().chain(files.lines("")));
+        if let Some(Coverage { model: Some(model), sessions, embedded, failure }) = &self.semantic {
+            let sessions = counted(*sessions, "session");
+            lines.push(format!("{:<12} {embedded} of {sessions}, by {model}", "embedded"));
+            lines.extend(failure.iter().map(|why| format!("warning: embedding is held up: {why}")));
+        }
         match &self.local {
             Some(Personal { server, files, error }) => {
                 lines.push(format!("\nlocal scope: {}", server.as_deref().unwrap_or("unknown")));

@@ -1,0 +1,137 @@
+//! The encoder. It takes one text at a time, so nothing is padded.
+
+use rten_simd::SimdUnaryOp;
+use rten_vecmath::Gelu;
+use serde::Deserialize;
+
+use crate::folder::{CONFIG, Folder, Weights, unusable};
+use crate::layers::{Linear, Norm, add, attend};
+use crate::wordpiece::{Token, WordPiece};
+use crate::{ModelError, Result};
+
+const FEWEST_POSITIONS: usize = 16;
+
+#[derive(Deserialize)]
+pub struct Config {
+    pub hidden_size: usize,
+    pub max_position_embeddings: usize,
+    hidden_act: String,
+    intermediate_size: usize,
+    layer_norm_eps: f32,
+    num_attention_heads: usize,
+    num_hidden_layers: usize,
+    position_embedding_type: Option<String>,
+    type_vocab_size: usize,
+    vocab_size: usize,
+}
+
+impl Config {
+    pub fn load(folder: &mut Folder) -> Result<Self> {
+        let json: serde_json::Value = folder.json(CONFIG)?;
+        if json["model_type"] != "bert" {
+            return Err(ModelError::Unsupported(format!("the type {}", json["model_type"])));
+        }
+        let config = Self::deserialize(json).map_err(|cause| unusable(CONFIG, cause))?;
+        if config.hidden_act != "gelu" {
+            return Err(ModelError::Unsupported(format!("the activation {}", config.hidden_act)));
+        }
+        if let Some(kind) = config.position_embedding_type.as_ref().filter(|it| *it != "absolute") {
+            return Err(ModelError::Unsupported(format!("{kind} positions")));
+        }
+        let is_sound = config.hidden_size.min(config.intermediate_size) > 0
+            && config.hidden_size.is_multiple_of(config.num_attention_heads)
+            && config.type_vocab_size >= 2
+            && config.max_position_embeddings >= FEWEST_POSITIONS;
+        is_sound.then_some(config).ok_or_else(|| unusable(CONFIG, "its sizes do not fit together"))
+    }
+}
+
+struct Layer {
+    query: Linear,
+    key: Linear,
+    value: Linear,
+    attended: Linear,
+    attended_norm: Norm,
+    widen: Linear,
+    narrow: Linear,
+    output_norm: Norm,
+}
+
+pub struct Bert {
+    pub config: Config,
+    tokenizer: WordPiece,
+    words: Vec<f32>,
+    positions: Vec<f32>,
+    segments: Vec<f32>,
+    input_norm: Norm,
+    layers: Vec<Layer>,
+}
+
+impl Bert {
+    pub fn load(config: Config, folder: &mut Folder, weights: &Weights) -> Result<Self> {
+        let (width, wide) = (config.hidden_size, config.intermediate_size);
+        let table = |name, rows| {
+            weights.get(&format!("embeddings.{name}_embeddings.weight"), &[rows, width])
+        };
+        let norm = |name: &str| Norm::load(weights, name, width, config.layer_norm_eps);
+        let layer = |number| {
+            let name = |part| format!("encoder.layer.{number}.{part}");
+            let linear =
+                |part, inputs, outputs| Linear::load(weights, &name(part), inputs, outputs);
+            Ok(Layer {
+                query: linear("attention.self.query", width, width)?,
+                key: linear("attention.self.key", width, width)?,
+                value: linear("attention.self.value", width, width)?,
+                attended: linear("attention.output.dense", width, width)?,
+                attended_norm: norm(&name("attention.output"))?,
+                widen: linear("intermediate.dense", width, wide)?,
+                narrow: linear("output.dense", wide, width)?,
+                output_norm: norm(&name("output"))?,
+            })
+        };
+        Ok(Self {
+            tokenizer: WordPiece::load(folder, config.vocab_size)?,
+            words: table("word", config.vocab_size)?,
+            positions: table("position", config.max_position_embeddings)?,
+            segments: table("token_type", config.type_vocab_size)?,
+            input_norm: norm("embeddings")?,
+            layers: (0..config.num_hidden_layers).map(layer).collect::<Result<_>>()?,
+            config,
+        })
+    }
+
+    /// A row for each token of a text or a pair, cut to `most` tokens.
+    pub fn encode(&self, first: &str, second: Option<&str>, most: usize) -> Result<Vec<f32>> {
+        let WordPiece { opener, separator, .. } = self.tokenizer;
+        let most = most.clamp(FEWEST_POSITIONS, self.config.max_position_embeddings);
+        let closed = |text, room: usize| {
+            self.tokenizer.encode(text, room - 1).into_iter().chain([separator])
+        };
+        let room = if second.is_some() { most / 2 } else { most - 1 };
+        let mut tokens: Vec<Token> = [opener].into_iter().chain(closed(first, room)).collect();
+        let boundary = tokens.len();
+        tokens.extend(second.into_iter().flat_map(|second| closed(second, most - boundary)));
+
+        let width = self.config.hidden_size;
+        let mut rows = Vec::with_capacity(tokens.len() * width);
+        for (position, token) in tokens.into_iter().enumerate() {
+            rows.extend_from_slice(&self.words[token * width..][..width]);
+            let segment = usize::from(position >= boundary);
+            add(&mut rows[position * width..], &self.segments[segment * width..]);
+        }
+        let rows = self.input_norm.of_sum(rows, &self.positions);
+        self.layers.iter().try_fold(rows, |rows, layer| layer.apply(&rows, &self.config))
+    }
+}
+
+impl Layer {
+    fn apply(&self, rows: &[f32], config: &Config) -> Result<Vec<f32>> {
+        let (width, heads) = (config.hidden_size, config.num_attention_heads);
+        let (queries, keys) = (self.query.apply(rows)?, self.key.apply(rows)?);
+        let mixed = attend([&queries, &keys, &self.value.apply(rows)?], width, width / heads)?;
+        let rows = self.attended_norm.of_sum(self.attended.apply(&mixed)?, rows);
+        let mut wide = self.widen.apply(&rows)?;
+        Gelu {}.map_mut(&mut wide);
+        Ok(self.output_norm.of_sum(self.narrow.apply(&wide)?, &rows))
+    }
+}

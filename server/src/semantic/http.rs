@@ -1,0 +1,31 @@
+//! The client for model hubs and embedding endpoints.
+
+use std::time::Duration;
+
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use crate::network::tls::provider;
+
+/// It trusts the system's authorities or those in `SSL_CERT_FILE`; failing both, the public ones.
+pub fn agent() -> ureq::Agent {
+    let roots = rustls_native_certs::load_native_certs().certs;
+    let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
+    let roots = if roots.is_empty() { RootCerts::WebPki } else { roots.into() };
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider());
+    let config = ureq::Agent::config_builder().tls_config(tls.root_certs(roots).build());
+    config.timeout_connect(Some(Duration::from_secs(20))).build().new_agent()
+}
+
+pub fn setting(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
+}
+
+pub fn authorized<T>(
+    request: ureq::RequestBuilder<T>,
+    key: Option<&str>,
+) -> ureq::RequestBuilder<T> {
+    match key {
+        Some(key) => request.header("authorization", format!("Bearer {key}")),
+        None => request,
+    }
+}

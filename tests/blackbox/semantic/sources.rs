@@ -1,0 +1,112 @@
+//! Where a model comes from: a hub, an endpoint, or nowhere.
+
+use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::*;
+
+#[test]
+fn a_model_is_downloaded_once_by_name() {
+    let hub = stand_in::serve(|request| {
+        let file = fs::read(model(&request.path[1..].replace("/resolve/main", "")));
+        let file = file.ok().filter(|_| request.authorization == "Bearer secret");
+        file.map_or((404, Vec::new()), |bytes| (200, bytes))
+    });
+    let mut server = Server::stopped();
+    let mut unknown =
+        server.command(&["up", "--listen", "127.0.0.1:0", "--embedding-model", "no/such"]);
+    run(unknown.env("HF_ENDPOINT", &hub), "").fails_with("check the name");
+
+    let flags = ["--embedding-model", EMBEDDER];
+    server.up_with(&flags, &[("HF_ENDPOINT", &hub), ("HF_TOKEN", "secret")]);
+    server.stop();
+    server.up_with(&flags, &[("HF_ENDPOINT", &hub)]);
+    let laptop = server.org("acme");
+    laptop.prompts("car", &[ANSWER]);
+    sync_and_embed(&laptop);
+    assert_eq!(found(&laptop, &[]), ["car"]);
+}
+
+#[test]
+fn an_endpoint_gets_each_passage_once_and_its_failure_leaves_words() {
+    let (is_up, received) = (Arc::new(AtomicBool::new(false)), Arc::new(Mutex::new(Vec::new())));
+    let (works, log) = (is_up.clone(), received.clone());
+    let url = stand_in::serve(move |request| {
+        if !works.load(Ordering::SeqCst) {
+            return (503, request.body);
+        }
+        let asked: Value = serde_json::from_slice(&request.body).unwrap();
+        assert_eq!([&request.path, &request.authorization], ["/v1/embeddings", "Bearer key"]);
+        assert_eq!(asked["model"], "tiny");
+        let texts: Vec<String> = serde_json::from_value(asked["input"].clone()).unwrap();
+        let embed = |(index, text): (usize, &String)| {
+            let is_motoring = text.contains("car") || text.contains("automobile");
+            json!({ "index": index, "embedding": if is_motoring { [3, 0] } else { [0, 2] } })
+        };
+        let data: Vec<_> = texts.iter().enumerate().rev().map(embed).collect();
+        log.lock().unwrap().extend(texts);
+        (200, json!({ "data": data }).to_string().into())
+    });
+    let mut server = Server::stopped();
+    let url = format!("{url}/v1/");
+    let flags = ["--embedding-model", "tiny", "--embedding-url", &url, "--query-prefix", "q: "];
+    server.up_with(&flags, &[("ROOKERY_EMBEDDING_KEY", "key")]);
+    let laptop = server.org("acme");
+    let mut session = laptop.prompts("car", &[ANSWER, OTHER]);
+    laptop.sync();
+
+    let answer = laptop.run(&["search", "motor"]).text();
+    assert!(
+        answer.starts_with("warning: searched by words only") && answer.contains(ANSWER),
+        "{answer}"
+    );
+    eventually("the failure was shown", || laptop.run(&["status"]).text().contains("status 503"));
+    assert_eq!(laptop.json(&["status"])["semantic"]["embedded"], 0);
+    assert!(!server.log().contains("motor"));
+
+    is_up.store(true, Ordering::SeqCst);
+    sync_and_embed(&laptop);
+    laptop.append(&session.path(), session.shell("cat notes", "output of a tool is not prose"));
+    laptop.prompts("copy", &[OTHER]);
+    sync_and_embed(&laptop);
+    assert_eq!(column(&hits(&laptop, &[QUESTION]), "text"), [ANSWER]);
+    let mut received = received.lock().unwrap().clone();
+    received.sort();
+    assert_eq!(received, [OTHER, ANSWER, &format!("q: {QUESTION}")]);
+    assert_eq!(server.sql("select count(*) from passages"), "3");
+}
+
+#[test]
+fn answers_say_what_is_not_embedded_yet() {
+    let url = stand_in::serve(|request| {
+        let is_question = String::from_utf8_lossy(&request.body).contains("zebra");
+        (if is_question { 200 } else { 429 }, br#"{"data": [{"embedding": [1]}]}"#.into())
+    });
+    let mut server = Server::stopped();
+    server.up(&["--embedding-model", "tiny", "--embedding-url", &url]);
+    let (ana, bo) = (server.org("acme"), server.member("acme", "bo@acme.test", "desktop"));
+    ana.prompts("car", &[ANSWER]);
+    ana.sync();
+    ana.run(&["visibility", "car", "owner"]).exits(0);
+    assert!(ana.run(&["search", "zebra"]).text().contains("warning: 1 session not embedded yet"));
+    assert!(!bo.run(&["search", "zebra"]).text().contains("embedded"));
+}
+
+#[test]
+fn a_bad_setting_stops_the_start_with_its_cause() {
+    let (server, device) = (Server::stopped(), Device::new());
+    let up = |flags: &[&str]| {
+        server.run(&[&["up", "--listen", "127.0.0.1:0", "--embedding-model"], flags].concat())
+    };
+    let (folder, embedder) = (device.path("").display().to_string(), model(EMBEDDER));
+    up(&["./missing"]).fails_with("neither a folder nor");
+    up(&[&folder]).fails_with("config.json is unusable");
+    device.write("config.json", r#"{"model_type": "mpnet"}"#);
+    up(&[&folder]).fails_with("mpnet");
+    device.write("config.json", fs::read(format!("{embedder}/config.json")).unwrap());
+    device.write("model.safetensors", "cut short");
+    up(&[&folder]).fails_with("model.safetensors is unusable");
+    up(&[&embedder, "--rerank-model", &embedder]).fails_with("lacks `classifier.weight`");
+    up(&["tiny", "--embedding-url", "localhost"]).fails_with("not an HTTP URL");
+}
