@@ -1,16 +1,18 @@
-//! The blocks in scope whose trigrams allow a match.
+//! The blocks in scope whose trigrams and words allow a match.
 
 use tantivy::schema::IndexRecordOption;
-use tantivy::{DocId, InvertedIndexReader};
+use tantivy::{DocId, InvertedIndexReader, Term};
 
 use super::plan::Plan;
 use crate::error::Result;
 use crate::storage::layout::FIELDS;
-use crate::storage::segment::intersect;
+use crate::storage::segment::{Segment, docs, intersect};
+use crate::text::words::term;
 use crate::view::{Address, Reach, View};
 
 /// Beyond the rarest trigrams of a text, more of them rule out almost nothing.
 const MAX_TRIGRAMS_PER_TEXT: usize = 24;
+const MAX_WORDS_PER_TEXT: usize = 8;
 
 /// The addresses of the blocks' own documents.
 pub fn candidates(view: &View, plan: &Plan) -> Result<Vec<Address>> {
@@ -19,24 +21,26 @@ pub fn candidates(view: &View, plan: &Plan) -> Result<Vec<Address>> {
         let rows = part.segment.table.blocks.iter().zip(&part.reach);
         let reached = rows.filter(|(_, reach)| !matches!(reach, Reach::Nothing));
         let within: Vec<_> = reached.map(|(row, _)| row.doc).collect();
-        let trigrams = part.segment.reader.inverted_index(FIELDS.trigrams)?;
-        let docs = narrow(&trigrams, plan, &within)?;
+        let docs = narrow(part.segment, plan, &within)?;
         found.extend(docs.into_iter().map(|doc| Address { part: number, doc }));
     }
     Ok(found)
 }
 
-fn narrow(trigrams: &InvertedIndexReader, plan: &Plan, within: &[DocId]) -> Result<Vec<DocId>> {
+fn narrow(segment: &Segment, plan: &Plan, within: &[DocId]) -> Result<Vec<DocId>> {
     match plan {
         _ if within.is_empty() => Ok(Vec::new()),
-        Plan::Text(text) => holding(trigrams, text, within),
+        Plan::Text(text) => {
+            let trigrams = segment.reader.inverted_index(FIELDS.trigrams)?;
+            with_words(segment, text, holding(&trigrams, text, within)?)
+        }
         Plan::All(parts) => {
-            parts.iter().try_fold(within.to_vec(), |left, part| narrow(trigrams, part, &left))
+            parts.iter().try_fold(within.to_vec(), |left, part| narrow(segment, part, &left))
         }
         Plan::Any(options) => {
             let mut docs = Vec::new();
             for option in options {
-                docs.extend(narrow(trigrams, option, within)?);
+                docs.extend(narrow(segment, option, within)?);
                 // The stable sort merges two ascending runs in one pass.
                 docs.sort();
                 docs.dedup();
@@ -63,4 +67,29 @@ fn holding(trigrams: &InvertedIndexReader, text: &str, within: &[DocId]) -> Resu
         }
     }
     Ok(docs)
+}
+
+/// Most blocks have all the trigrams of a sentence in common words, but few have its words in a
+/// row. The first and the last may be parts of longer words, so only those between them count.
+fn with_words(segment: &Segment, text: &str, blocks: Vec<DocId>) -> Result<Vec<DocId>> {
+    let mut pieces = text.split(|char: char| !char.is_ascii_alphanumeric());
+    let (_, _) = (pieces.next(), pieces.next_back());
+    let terms: Vec<String> =
+        pieces.filter(|word| !word.is_empty()).take(MAX_WORDS_PER_TEXT).map(term).collect();
+    if blocks.is_empty() || terms.is_empty() || !text.is_ascii() {
+        return Ok(blocks);
+    }
+    let words = segment.reader.inverted_index(FIELDS.words)?;
+    let mut rarest = u32::MAX;
+    for term in &terms {
+        rarest = rarest.min(words.doc_freq(&Term::from_field_text(FIELDS.words, term))?);
+    }
+    // Where even the rarest is common, a page fills sooner than they can all be looked at.
+    if rarest > 64 + segment.reader.max_doc() / 16 {
+        return Ok(blocks);
+    }
+    let mut holding: Vec<DocId> =
+        docs(segment.sequence(&terms)?).map(|doc| segment.row_of(doc).doc).collect();
+    holding.sort_unstable();
+    Ok(blocks.into_iter().filter(|block| holding.binary_search(block).is_ok()).collect())
 }

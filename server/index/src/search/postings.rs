@@ -1,6 +1,5 @@
 //! Finds the messages in scope that hold a term or a phrase.
 
-use tantivy::query::{EnableScoring, PhraseQuery, Query, Scorer, TermQuery};
 use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, Term};
 
@@ -13,7 +12,7 @@ use crate::view::{Part, Slot, View};
 /// Calls `visit` with each message in ascending order, its session, and how often it holds `terms`.
 pub fn each(part: &Part, terms: &[String], mut visit: impl FnMut(DocId, Slot, u32)) -> Result<()> {
     let [term] = terms else {
-        for doc in docs(sequence(part, terms)?) {
+        for doc in docs(part.segment.sequence(terms)?) {
             part.admit(doc).into_iter().for_each(|slot| visit(doc, slot, 1));
         }
         return Ok(());
@@ -47,7 +46,7 @@ pub fn holding_all(part: &Part, phrases: &[Phrase]) -> Result<Option<Vec<DocId>>
     each(part, &first.terms, |doc, _, _| holding.push(doc))?;
     for phrase in rest {
         if !holding.is_empty() {
-            holding = intersect(&holding, sequence(part, &phrase.terms)?);
+            holding = intersect(&holding, part.segment.sequence(&phrase.terms)?);
         }
     }
     Ok(Some(holding))
@@ -55,20 +54,9 @@ pub fn holding_all(part: &Part, phrases: &[Phrase]) -> Result<Option<Vec<DocId>>
 
 pub fn occurs(view: &View, phrase: &Phrase) -> Result<bool> {
     for part in &view.parts {
-        if docs(sequence(part, &phrase.terms)?).any(|doc| part.admit(doc).is_some()) {
+        if docs(part.segment.sequence(&phrase.terms)?).any(|doc| part.admit(doc).is_some()) {
             return Ok(true);
         }
     }
     Ok(false)
-}
-
-fn sequence(part: &Part, terms: &[String]) -> Result<Box<dyn Scorer>> {
-    let terms: Vec<_> =
-        terms.iter().map(|term| Term::from_field_text(FIELDS.words, term)).collect();
-    let query: Box<dyn Query> = match <[Term; 1]>::try_from(terms) {
-        Ok([term]) => Box::new(TermQuery::new(term, IndexRecordOption::Basic)),
-        Err(terms) => Box::new(PhraseQuery::new(terms)),
-    };
-    let weight = query.weight(EnableScoring::disabled_from_schema(&FIELDS.schema))?;
-    Ok(weight.scorer(&part.segment.reader, 1.0)?)
 }

@@ -8,6 +8,7 @@ use rookery_transcript::block::Block;
 use tantivy::columnar::ColumnValues;
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::postings::SegmentPostings;
+use tantivy::query::{EnableScoring, PhraseQuery, Query, Scorer, TermQuery};
 use tantivy::schema::{Field, IndexRecordOption};
 use tantivy::store::StoreReader;
 use tantivy::{DocId, DocSet, SegmentReader, TERMINATED, Term};
@@ -154,6 +155,18 @@ impl Segment {
 
     pub fn read_block(&self, row: &BlockRow) -> Result<Block> {
         Block::decode(&self.stored.get_document_bytes(row.doc)?).map_err(IndexError::damaged)
+    }
+
+    /// The messages with these words in a row, removed ones included.
+    pub fn sequence(&self, terms: &[String]) -> Result<Box<dyn Scorer>> {
+        let terms: Vec<_> =
+            terms.iter().map(|term| Term::from_field_text(FIELDS.words, term)).collect();
+        let query: Box<dyn Query> = match <[Term; 1]>::try_from(terms) {
+            Ok([term]) => Box::new(TermQuery::new(term, IndexRecordOption::Basic)),
+            Err(terms) => Box::new(PhraseQuery::new(terms)),
+        };
+        let weight = query.weight(EnableScoring::disabled_from_schema(&FIELDS.schema))?;
+        Ok(weight.scorer(&self.reader, 1.0)?)
     }
 
     /// The documents with a term, removed ones included.

@@ -140,3 +140,31 @@ fn a_foreign_cursor_is_refused() {
         assert!(matches!(page, Err(IndexError::Query(QueryError::BadCursor))));
     }
 }
+
+#[test]
+fn any_stretch_of_a_line_finds_it_whatever_words_it_cuts() {
+    let line = format!(
+        "Retrying parseHTTPReply(max_age-2) \u{212a}elvins by the peers, {} ok",
+        "x1".repeat(40)
+    );
+    let fixture = Fixture::of(&[&line]);
+    let starts: Vec<usize> = line.char_indices().map(|(at, _)| at).step_by(3).collect();
+    for (start, end) in
+        starts.iter().flat_map(|&start| [30, 45, line.len()].map(|length| (start, start + length)))
+    {
+        let patterns = vec![line[start..line.floor_char_boundary(end)].to_lowercase()];
+        let options = PatternOptions {
+            patterns,
+            fixed_strings: true,
+            case: Case::Insensitive,
+            ..PatternOptions::default()
+        };
+        let found = fixture.index.grep(
+            &Pattern::new(&options).unwrap(),
+            Excerpting::default(),
+            &everything(),
+            &first(1),
+        );
+        assert_eq!(found.unwrap().items.len(), 1, "{options:?}");
+    }
+}
