@@ -12,6 +12,8 @@ use crate::db::Db;
 use crate::identity::enrollment::Address;
 use crate::identity::tokens::SigningKey;
 use crate::indexing::Indexes;
+use crate::priority::Ingest;
+use crate::retrieval::turns::Turns;
 use crate::semantic::Semantic;
 
 pub type App = Arc<Shared>;
@@ -20,8 +22,10 @@ pub struct Shared {
     pub db: Db,
     /// For workers, so that a backlog cannot take the connections that requests need.
     pub background_db: Db,
+    pub ingest: Ingest,
     pub objects: Objects,
     pub indexes: Indexes,
+    pub turns: Turns,
     pub semantic: Option<Semantic>,
     /// Changes whenever a job may have become ready.
     pub jobs_changed: watch::Sender<()>,

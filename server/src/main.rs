@@ -19,6 +19,7 @@ mod paging;
 mod parse;
 mod policy;
 mod presence;
+mod priority;
 mod queue;
 mod retrieval;
 mod semantic;

@@ -50,14 +50,17 @@ def crowd(rig: Rig) -> None:
     command = rig.command("sync", "--wait")
     with subprocess.Popen(command, env=rig.environment, stdout=subprocess.DEVNULL) as sync:
         time.sleep(1)
+        before = messages(rig)
         until = time.perf_counter() + SECONDS
         with ThreadPoolExecutor(CLIENTS) as pool:
             each = pool.map(lambda seed: client(rig, seed, until), range(CLIENTS))
             results = [result for own in each for result in own]
         was_uploading = sync.poll() is None
+        gained = messages(rig) - before
         sync.terminate()
     row(f"{len(results):,} queries, ms (median / p95)", latency.summary([it for it, _ in results]))
     row("Incomplete or failed", sum(status != 0 for _, status in results))
+    row("Messages that the backfill added meanwhile", f"{gained:,}")
     row("The backfill lasted throughout", "yes" if was_uploading else "no")
 
 

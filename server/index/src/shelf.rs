@@ -1,6 +1,7 @@
-//! The blocks that one query has decompressed lately.
+//! The blocks that one query has read lately, held so that it can borrow from them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use rookery_transcript::block::{Block, Entry};
 
@@ -13,7 +14,7 @@ const MAX_SHELVED_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Shelf {
-    blocks: HashMap<Serial, Block>,
+    blocks: HashMap<Serial, Arc<Block>>,
     bytes: usize,
 }
 
@@ -32,7 +33,7 @@ impl Shelf {
             if self.bytes > MAX_SHELVED_BYTES {
                 *self = Self::default();
             }
-            let block = segment.read_block(row)?;
+            let block = segment.recent_block(row)?;
             self.bytes += block.text().len();
             self.blocks.insert(row.name.serial, block);
         }

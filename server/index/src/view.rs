@@ -1,6 +1,7 @@
 //! A snapshot as one scope sees it. Every query asks here whether it may touch a message.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use tantivy::{DocId, Term};
@@ -23,13 +24,21 @@ pub struct Address {
 pub type Slot = u32;
 
 /// How much of a block its time range and the tool filter leave in scope.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     Nothing,
     /// Each message must be asked about.
     Some(Slot),
     /// Every message of an admitted kind.
     All(Slot),
+}
+
+/// Neighbouring blocks of one reach, which mostly means a whole session.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub reach: Reach,
+    /// It has the messages from the previous one's end up to this document.
+    pub end: DocId,
 }
 
 pub struct View<'a> {
@@ -44,6 +53,7 @@ pub struct Part<'a> {
     pub segment: &'a Segment,
     /// For each block of the segment.
     pub reach: Vec<Reach>,
+    stretches: OnceLock<Vec<Stretch>>,
     scope: &'a Scope,
     kinds: u16,
     /// For each document, whether it has an admitted tool, if the scope names any.
@@ -85,7 +95,8 @@ impl<'a> View<'a> {
                 slot_of(row.name.session).map_or(Reach::Nothing, reach)
             });
             let has_tool = mark_tools(segment, &scope.tools)?;
-            parts.push(Part { segment, reach: reach.collect(), scope, kinds, has_tool });
+            let (reach, stretches) = (reach.collect(), OnceLock::new());
+            parts.push(Part { segment, reach, stretches, scope, kinds, has_tool });
         }
         Ok(Self { parts, sessions, deadline: scope.deadline })
     }
@@ -107,11 +118,16 @@ impl Part<'_> {
     /// The slot of a message's session, if the message is in scope.
     #[inline(always)]
     pub fn admit(&self, doc: DocId) -> Option<Slot> {
-        let table = &self.segment.table;
-        if !self.admits_kind(table.traits[doc as usize].kind()) {
+        self.admit_within(self.reach[self.segment.table.block_of[doc as usize] as usize], doc)
+    }
+
+    /// The same, for a caller that knows the reach of the message's block.
+    #[inline(always)]
+    pub fn admit_within(&self, reach: Reach, doc: DocId) -> Option<Slot> {
+        if !self.admits_kind(self.segment.table.traits[doc as usize].kind()) {
             return None;
         }
-        match self.reach[table.block_of[doc as usize] as usize] {
+        match reach {
             Reach::Nothing => None,
             Reach::All(slot) => Some(slot),
             Reach::Some(slot) => self.admits_tool_and_time(doc).then_some(slot),
@@ -128,18 +144,18 @@ impl Part<'_> {
         self.kinds & 1 << kind != 0
     }
 
-    /// A message's session, and the end of the documents from it on that are all that session's.
-    pub fn stretch_from(&self, doc: DocId) -> (Option<Slot>, DocId) {
-        let table = &self.segment.table;
-        let rows = &table.blocks[table.block_of[doc as usize] as usize..];
-        let mut end = rows[0].messages.end;
-        for row in &rows[1..] {
-            if row.name.session != rows[0].name.session || row.messages.start != end {
-                break;
+    /// In the order of documents. Walking them beside a posting list spares a lookup for each entry.
+    pub fn stretches(&self) -> &[Stretch] {
+        self.stretches.get_or_init(|| {
+            let mut stretches: Vec<Stretch> = Vec::new();
+            for (&end, &reach) in self.segment.table.ends.iter().zip(&self.reach) {
+                match stretches.last_mut() {
+                    Some(last) if last.reach == reach => last.end = end,
+                    _ => stretches.push(Stretch { reach, end }),
+                }
             }
-            end = row.messages.end;
-        }
-        (self.admit(doc), end)
+            stretches
+        })
     }
 
     /// A block's messages that are in scope.

@@ -49,7 +49,7 @@ pub async fn upload(app: &App, device: Device, body: Bytes) -> Result<Receipts> 
     let turn = app.upload_checks.acquire().await.map_err(Error::internal)?;
     let check_all =
         move || appends.into_iter().map(|(append, frame)| check(append, frame, &masks)).collect();
-    let checked: Vec<Result<Checked>> = tokio::task::spawn_blocking(check_all).await?;
+    let checked: Vec<Result<Checked>> = app.ingest.threads.spawn_blocking(check_all).await?;
     drop(turn);
 
     // Appends to one source keep their order; different sources overlap their waits for the disk.

@@ -28,11 +28,11 @@ impl Background {
         let mut tasks = Self(JoinSet::new());
         for _ in 0..parse_workers {
             let workers = workers.clone();
-            tasks.on_own_thread(async move || workers.work().await);
+            tasks.on_own_thread(app, async move || workers.work().await);
         }
         for lane in 0..indexing::LANES {
-            let app = app.clone();
-            tasks.on_own_thread(async move || indexing::follow(app, lane).await);
+            let own = app.clone();
+            tasks.on_own_thread(app, async move || indexing::follow(own, lane).await);
         }
         tasks.0.spawn(
             app.stopping
@@ -68,8 +68,9 @@ impl Background {
     }
 
     /// For work that computes in line, and would otherwise stall requests.
-    fn on_own_thread(&mut self, work: impl AsyncFnOnce() + Send + 'static) {
-        self.0.spawn_blocking(|| tokio::runtime::Handle::current().block_on(work()));
+    fn on_own_thread(&mut self, app: &App, work: impl AsyncFnOnce() + Send + 'static) {
+        let run = || tokio::runtime::Handle::current().block_on(work());
+        self.0.spawn_blocking_on(run, &app.ingest.threads);
     }
 
     /// Runs a duty now, and again after each pause; sooner after a failure.

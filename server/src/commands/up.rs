@@ -27,6 +27,8 @@ use crate::error::{Error, Result};
 use crate::identity::tokens::SigningKey;
 use crate::indexing::{Indexes, LANES};
 use crate::network::Network;
+use crate::priority::Ingest;
+use crate::retrieval::turns::Turns;
 use crate::semantic;
 
 const UPLOAD_MEMORY_KIB: usize = 96 * 1024;
@@ -82,8 +84,10 @@ impl Up {
         let app: App = Arc::new(Shared {
             db: storage.db.clone(),
             background_db: storage.db.with_own_pool((workers + LANES + 3) as u32),
+            ingest: Ingest::start()?,
             objects: Objects::in_folder(&objects)?,
             indexes: Indexes::new(index),
+            turns: Turns::new(cores),
             semantic,
             jobs_changed: watch::Sender::new(()),
             upload_memory: Semaphore::new(UPLOAD_MEMORY_KIB),

@@ -167,7 +167,7 @@ async fn run(
     let outcome = match view.index {
         None => Outcome::default(),
         Some(index) => {
-            match tokio::task::spawn_blocking(move || work(&index, &scope, &paging)).await? {
+            match app.turns.run(caller.org, move || work(&index, &scope, &paging)).await? {
                 Err(error) if error.is_damage() => {
                     tracing::warn!(org = %caller.org, %error, "the index is damaged");
                     app.indexes.report_damage(caller.org);

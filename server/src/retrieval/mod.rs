@@ -14,6 +14,7 @@ pub mod raw;
 pub mod read;
 pub mod render;
 pub mod sessions;
+pub mod turns;
 
 use rookery_protocol::answer::MessageFacts;
 use rookery_transcript::block::Entry;

@@ -10,6 +10,7 @@ use super::endpoint::Endpoint;
 use super::passages;
 use crate::error::{Error, Result};
 use crate::ids::ModelId;
+use crate::priority::{LOWEST, stand_back};
 
 const BATCH_PATIENCE: Duration = Duration::from_secs(120);
 const MOST_QUESTION_THREADS: usize = 4;
@@ -60,7 +61,7 @@ impl Models {
             passages::print([&[passages::VERSION], identity, passage_prefix.as_bytes()].concat());
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let background =
-            ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| stand_back());
+            ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| stand_back(LOWEST));
         let foreground = ThreadPoolBuilder::new().num_threads(cores.min(MOST_QUESTION_THREADS));
         Ok(Self {
             name,
@@ -96,11 +97,4 @@ impl Models {
 
 fn failed(cause: rookery_embed::ModelError) -> Error {
     Error::internal(format!("the model failed: {cause}"))
-}
-
-/// Elsewhere than on Linux, a priority belongs to the whole process.
-fn stand_back() {
-    if cfg!(target_os = "linux") {
-        let _ = rustix::process::setpriority_process(None, 19);
-    }
 }

@@ -17,6 +17,7 @@ use crate::enrollment::Enrollment;
 use crate::{Result, caller, gate, terminal};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Approvals {
     /// Show the messages that await your approval
     Pending {

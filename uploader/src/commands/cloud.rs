@@ -11,6 +11,7 @@ use crate::cloud::{self, CloudId, Session, added};
 use crate::{Result, terminal};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Cloud {
     /// List the added sessions of Claude's, and your own of Devin's
     List,

@@ -16,6 +16,7 @@ use crate::{Result, check, home, personal, setup, terminal};
 pub const COLUMNS: &[&str] = &["name", "user", "id", "last_upload_at", "expires_at", "revoked"];
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Devices {
     /// Get a token for your next device; needs a login
     Add,

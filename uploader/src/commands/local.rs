@@ -9,6 +9,7 @@ use crate::enrollment::Enrollment;
 use crate::{Result, caller, gate, personal, terminal};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Local {
     /// Start it, and enroll this device with it; safe to repeat
     Up,

@@ -20,6 +20,7 @@ use crate::sending::{self, Sender};
 use crate::{Result, caller, gate, io_problem, terminal};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Messages {
     /// List the live sessions that can be messaged
     Peers {

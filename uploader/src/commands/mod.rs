@@ -50,7 +50,9 @@ pub struct Cli {
     command: Command,
 }
 
+// Deferred, here and below: building every command's flags would take a tenth of a query's time.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Find lines that match a regex, newest first
     Grep(grep::Grep),

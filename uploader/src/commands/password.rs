@@ -9,6 +9,7 @@ use crate::client::Client;
 use crate::{Result, terminal};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Password {
     /// Change it, and end your other logins; needs a login
     Change {

@@ -18,6 +18,7 @@ use crate::gate::{Judge, rules};
 use crate::{Result, discover, io_problem, terminal};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Policy {
     /// Say who would see a session in this folder, and by which rule
     Explain { path: PathBuf },

@@ -9,6 +9,7 @@ use crate::enrollment::Enrollment;
 use crate::{Result, terminal};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Token {
     /// Print a value for ROOKERY_TOKEN, with which a CI job or a sandbox needs no enrollment
     Mint {

@@ -1,5 +1,6 @@
 //! The blocks in scope whose trigrams and words allow a match.
 
+use tantivy::postings::BlockSegmentPostings;
 use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, InvertedIndexReader, Term};
 
@@ -60,13 +61,38 @@ fn holding(trigrams: &InvertedIndexReader, text: &str, within: &[DocId]) -> Resu
     lists.dedup();
     let mut docs = within.to_vec();
     for list in lists.iter().take(MAX_TRIGRAMS_PER_TEXT) {
-        docs =
-            intersect(&docs, trigrams.read_postings_from_terminfo(list, IndexRecordOption::Basic)?);
+        // Seeking pays only where it passes over most of the list.
+        if docs.len() < list.doc_freq as usize / 16 {
+            let postings = trigrams.read_postings_from_terminfo(list, IndexRecordOption::Basic)?;
+            docs = intersect(&docs, postings);
+        } else {
+            let basic = IndexRecordOption::Basic;
+            keep_marked(&mut docs, trigrams.read_block_postings_from_terminfo(list, basic)?);
+        }
         if docs.is_empty() {
             break;
         }
     }
     Ok(docs)
+}
+
+/// Keeps those of the ascending `docs` that are in the list, with no branch to mispredict.
+fn keep_marked(docs: &mut Vec<DocId>, mut list: BlockSegmentPostings) {
+    let (Some(&first), Some(&last)) = (docs.first(), docs.last()) else { return };
+    // The last place takes every document that is out of range.
+    let mut marks = vec![false; (last - first) as usize + 2];
+    while !list.docs().is_empty() {
+        for doc in list.docs() {
+            marks[doc.wrapping_sub(first).min(last - first + 1) as usize] = true;
+        }
+        list.advance();
+    }
+    let mut kept = 0;
+    for at in 0..docs.len() {
+        docs[kept] = docs[at];
+        kept += usize::from(marks[(docs[at] - first) as usize]);
+    }
+    docs.truncate(kept);
 }
 
 /// Most blocks have all the trigrams of a sentence in common words, but few have its words in a

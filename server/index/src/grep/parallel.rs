@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 const MAX_HELPERS_PER_SCAN: usize = 3;
+/// Fewer do not repay starting a thread.
+const ITEMS_PER_HELPER: usize = 64;
 
 /// Shared by all queries, so that a busy server does not start more threads than it has cores.
 static SPARE_CORES: LazyLock<AtomicUsize> =
@@ -42,7 +44,7 @@ pub fn map<T: Sync, R: Send>(
         }
         results
     };
-    let wanted = MAX_HELPERS_PER_SCAN.min(items.len() / 8);
+    let wanted = MAX_HELPERS_PER_SCAN.min(items.len() / ITEMS_PER_HELPER);
     let cores: Vec<_> = std::iter::from_fn(Core::claim).take(wanted).collect();
     thread::scope(|scope| {
         let spawn = |_| thread::Builder::new().spawn_scoped(scope, drain).ok();

@@ -122,7 +122,7 @@ impl<'a> Walk<'a> {
         let wave: Vec<_> = std::iter::from_fn(|| self.next_unread()).take(size).collect();
         let read = |&(_, address): &(Position, Address)| -> Result<_> {
             let segment = view.part(address).segment;
-            let block = segment.read_block(segment.row_of(address.doc))?;
+            let block = segment.recent_block(segment.row_of(address.doc))?;
             Ok(matching(view, pattern, address, &block))
         };
         let results = parallel::map(&wave, || view.out_of_time(), read);

@@ -7,7 +7,7 @@ use super::clauses::Phrase;
 use crate::error::Result;
 use crate::storage::layout::FIELDS;
 use crate::storage::segment::{docs, intersect};
-use crate::view::{Part, Slot, View};
+use crate::view::{Part, Reach, Slot, Stretch, View};
 
 /// Calls `visit` with each message in ascending order, its session, and how often it holds `terms`.
 pub fn each(part: &Part, terms: &[String], mut visit: impl FnMut(DocId, Slot, u32)) -> Result<()> {
@@ -19,15 +19,22 @@ pub fn each(part: &Part, terms: &[String], mut visit: impl FnMut(DocId, Slot, u3
     };
     let words = part.segment.reader.inverted_index(FIELDS.words)?;
     let term = Term::from_field_text(FIELDS.words, term);
-    if let Some(mut run) = words.read_block_postings(&term, IndexRecordOption::WithFreqs)? {
-        while !run.docs().is_empty() {
-            for (&doc, &count) in run.docs().iter().zip(run.freqs()) {
-                if let Some(slot) = part.admit(doc) {
-                    visit(doc, slot, count);
-                }
+    let Some(mut run) = words.read_block_postings(&term, IndexRecordOption::WithFreqs)? else {
+        return Ok(());
+    };
+    let (mut ahead, mut stretch) =
+        (part.stretches().iter(), Stretch { reach: Reach::Nothing, end: 0 });
+    while !run.docs().is_empty() {
+        for (&doc, &count) in run.docs().iter().zip(run.freqs()) {
+            while doc >= stretch.end {
+                let Some(&next) = ahead.next() else { return Ok(()) };
+                stretch = next;
             }
-            run.advance();
+            if let Some(slot) = part.admit_within(stretch.reach, doc) {
+                visit(doc, slot, count);
+            }
         }
+        run.advance();
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use super::clauses::Query;
 use super::{postings, proximity};
 use crate::error::Result;
 use crate::storage::segment::Table;
-use crate::view::{Part, Slot, View};
+use crate::view::{Part, Reach, Slot, View};
 
 /// BM25's `k1`: how slowly repeats of a term stop counting.
 const SATURATION: f32 = 1.2;
@@ -113,19 +113,17 @@ pub fn score(view: &View, query: &Query) -> Result<Scores> {
 
 fn add_runs(runs: &mut Vec<Run>, number: u32, part: &Part, scored: &Scored) {
     let mut start = 0;
-    while let Some(&(first, _)) = scored.get(start) {
-        let (slot, end_doc) = part.stretch_from(first);
-        let length = scored[start..].partition_point(|&(doc, _)| doc < end_doc).max(1);
-        let places = start..start + length;
-        // The bits of floats that are not negative order as their values do, and compare faster.
-        let best =
-            scored[places.clone()].iter().map(|(_, score)| score.to_bits()).max().unwrap_or(0);
-        runs.extend(slot.map(|slot| Run {
-            slot,
-            part: number,
-            places,
-            best: f32::from_bits(best),
-        }));
+    for stretch in part.stretches() {
+        let (Reach::Some(slot) | Reach::All(slot)) = stretch.reach else { continue };
+        let (mut length, mut best) = (0, 0);
+        for (_, score) in scored[start..].iter().take_while(|(doc, _)| *doc < stretch.end) {
+            // The bits of floats that are not negative order as their values do, and compare faster.
+            (length, best) = (length + 1, best.max(score.to_bits()));
+        }
+        if length > 0 {
+            let (places, best) = (start..start + length, f32::from_bits(best));
+            runs.push(Run { slot, part: number, places, best });
+        }
         start += length;
     }
 }
@@ -141,7 +139,7 @@ fn add_evidence(sessions: &mut [f32], evidence: &[f32], weight: f32, census: &Ce
 /// Each document in any list, with its weighted sum.
 fn sum(lists: &[Scored], worth: &[f32]) -> Scored {
     let mut rests: Vec<_> = lists.iter().map(Vec::as_slice).collect();
-    let mut sums = Scored::with_capacity(lists.iter().map(Vec::len).max().unwrap_or(0));
+    let mut sums = Scored::with_capacity(lists.iter().map(Vec::len).sum());
     let (mut totals, mut touched) = ([0.0; WINDOW], [0_u64; WINDOW / 64]);
     while let Some(base) = rests.iter().filter_map(|rest| Some(rest.first()?.0)).min() {
         for (rest, worth) in rests.iter_mut().zip(worth) {

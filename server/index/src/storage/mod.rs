@@ -4,6 +4,7 @@ pub mod directory;
 mod draft;
 mod inverter;
 pub mod layout;
+mod recent;
 pub mod segment;
 pub mod snapshot;
 mod vocabulary;

@@ -14,6 +14,7 @@ use tantivy::store::StoreReader;
 use tantivy::{DocId, DocSet, SegmentReader, TERMINATED, Term};
 
 use super::layout::{FIELDS, KINDS, Traits};
+use super::recent::Recent;
 use crate::error::{IndexError, Result};
 use crate::{BlockKey, SessionKey};
 
@@ -58,6 +59,8 @@ pub struct Tally {
 pub struct Table {
     /// In the order of their documents.
     pub blocks: Vec<BlockRow>,
+    /// For each block, where its messages end.
+    pub ends: Vec<DocId>,
     /// For each block, by kind.
     pub tallies: Vec<[Tally; KINDS]>,
     /// For each document, its place in `blocks`.
@@ -65,6 +68,7 @@ pub struct Table {
     pub traits: Vec<Traits>,
     /// For each document, its length in words, in Tantivy's one-byte code.
     pub lengths: Vec<u8>,
+    recent: Recent,
 }
 
 pub struct Segment {
@@ -141,7 +145,8 @@ impl Segment {
         }
         let lengths =
             (0..self.reader.max_doc()).map(|doc| self.lengths.fieldnorm_id(doc)).collect();
-        Ok(Table { blocks, tallies, block_of, traits, lengths })
+        let ends = blocks.iter().map(|row| row.messages.end).collect();
+        Ok(Table { blocks, ends, tallies, block_of, traits, lengths, recent: Recent::default() })
     }
 
     pub fn number(&self, doc: DocId) -> u32 {
@@ -151,6 +156,11 @@ impl Segment {
     /// The block that a document belongs to.
     pub fn row_of(&self, doc: DocId) -> &BlockRow {
         &self.table.blocks[self.table.block_of[doc as usize] as usize]
+    }
+
+    /// As [`Self::read_block`], for blocks that the next query is likely to want too.
+    pub fn recent_block(&self, row: &BlockRow) -> Result<Arc<Block>> {
+        self.table.recent.get_or(row.doc, || self.read_block(row))
     }
 
     pub fn read_block(&self, row: &BlockRow) -> Result<Block> {

@@ -16,6 +16,7 @@ use crate::enrollment::Enrollment;
 use crate::{Result, terminal};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Admin {
     /// Get an enrollment token for a new person, or for someone's next device
     Invite {
@@ -45,6 +46,7 @@ pub enum Admin {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Quarantine {
     /// List them, with their reasons
     List {

@@ -15,6 +15,7 @@ use crate::commands::{devices, table};
 use crate::{Result, io_problem, terminal};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Users {
     List,
     /// Make someone an admin or a member
@@ -109,6 +110,7 @@ pub fn export(client: &Client, email: &str, path: &Path, json: bool) -> Result<(
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Teams {
     /// Create a team, or replace its members
     Set {
@@ -134,6 +136,7 @@ impl Teams {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Devices {
     List,
     /// End anyone's device, by its id

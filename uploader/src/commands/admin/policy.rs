@@ -15,6 +15,7 @@ use crate::commands::table;
 use crate::{Result, io_problem, terminal};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Policy {
     /// Print it as JSON, and its version on standard error
     Get,
