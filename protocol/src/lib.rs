@@ -4,6 +4,7 @@ pub mod admin;
 pub mod answer;
 pub mod bus;
 pub mod directories;
+pub mod flow;
 pub mod identity;
 pub mod limits;
 pub mod masking;

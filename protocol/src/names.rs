@@ -74,6 +74,10 @@ named_enum! {
         Gemini = "gemini",
         /// Only its cloud sessions are known, and only by their presence.
         Devin = "devin",
+        /// Any agent that writes Rookery's own transcript format.
+        Custom = "custom",
+        /// The record of a flow, which the server writes.
+        Flow = "flow",
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::bus::control::ApproveMessages;
+use crate::flow::Approver;
 use crate::identity::Visibility;
 use crate::redact::Redactor;
 use crate::rules::{Mode, Rule, RuleError, Rules};
@@ -44,6 +45,8 @@ pub struct Policy {
     pub max_replies: u32,
     /// Between two sessions, in any conversations.
     pub max_pair_messages_per_hour: u32,
+    /// Who may approve a flow's plan.
+    pub plan_approver: Approver,
 }
 
 /// Sessions in this repository are seen by these teams alone.
@@ -76,6 +79,7 @@ impl Default for Policy {
             message_expiry_seconds: 24 * 3600,
             max_replies: 8,
             max_pair_messages_per_hour: 60,
+            plan_approver: Approver::Anyone,
         }
     }
 }

@@ -32,6 +32,18 @@ named_enum! {
         ConversationStopped = "conversation_stopped",
         /// The wait would close a cycle.
         Deadlock = "deadlock",
+        /// The flow has changed since the revision that the call expected.
+        StaleRevision = "stale_revision",
+        /// Another request has used that operation id.
+        OperationReused = "operation_reused",
+        /// The flow is at another step.
+        WrongStep = "wrong_step",
+        /// No current passing validation allows this.
+        NotValidated = "not_validated",
+        /// The workspace has changed since the review began.
+        WorkspaceChanged = "workspace_changed",
+        /// The verdict comes from a session that did the work.
+        NotIndependent = "not_independent",
         Unavailable = "unavailable",
         Internal = "internal",
         /// The device has no enrollment.
@@ -57,6 +69,12 @@ impl Code {
             | Self::RecipientFull
             | Self::ConversationStopped
             | Self::Deadlock => 409,
+            Self::StaleRevision
+            | Self::OperationReused
+            | Self::WrongStep
+            | Self::NotValidated
+            | Self::WorkspaceChanged
+            | Self::NotIndependent => 409,
             Self::PreconditionFailed => 412,
             Self::NotFound => 404,
             Self::MethodNotAllowed => 405,

@@ -2,6 +2,12 @@
 
 use std::borrow::Cow;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Code, Problem};
+
 /// Replaces control characters, but for tabs and line breaks, with pictures or escapes.
 pub fn visible(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_hidden) {
@@ -46,6 +52,29 @@ pub fn one_line(text: &str, bytes: usize) -> String {
         }
     }
     line
+}
+
+/// A copy of a request with each of its texts rewritten.
+pub fn rewrite_all<T: Serialize + DeserializeOwned>(
+    request: &T,
+    rewrite: &dyn Fn(&mut String),
+) -> Result<T, Problem> {
+    fn visit(value: &mut Value, rewrite: &dyn Fn(&mut String)) {
+        match value {
+            Value::String(text) => rewrite(text),
+            Value::Array(items) => items.iter_mut().for_each(|it| visit(it, rewrite)),
+            Value::Object(fields) => fields.values_mut().for_each(|it| visit(it, rewrite)),
+            _ => {}
+        }
+    }
+    let rewritten = serde_json::to_value(request).and_then(|mut value| {
+        visit(&mut value, rewrite);
+        serde_json::from_value(value)
+    });
+    let hint = "ask an admin to narrow the policy's `redaction_patterns`";
+    rewritten.map_err(|error| {
+        Code::BadRequest.because(format!("redaction has broken the request: {error}"), hint)
+    })
 }
 
 /// `1 file`, `2 files`.

@@ -63,6 +63,8 @@ actions! {
     RevokeSender = "message.revoke",
     Restart = "message.restart",
     MessageSettings = "message.settings",
+    ApprovePlan = "flow.approve",
+    CloseFlow = "flow.close",
     Grep = "read.grep",
     Search = "read.search",
     Sessions = "read.sessions",

@@ -9,6 +9,7 @@ mod commands;
 mod db;
 mod erasure;
 mod error;
+mod flow;
 mod identity;
 mod ids;
 mod indexing;

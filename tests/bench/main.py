@@ -10,6 +10,7 @@ from pathlib import Path
 
 import agentsview
 import bus
+import flow
 import generate
 import ingest
 import latency
@@ -22,7 +23,7 @@ import semantic
 import tenants
 import verify
 
-PARTS = ["corpus", "verify", "scale", "semantic", "tenants", "live", "giant", "redaction", "bus"]
+PARTS = ["corpus", "verify", "scale", "semantic", "tenants", "live", "giant", "redaction", "bus", "flow"]
 
 
 @functools.cache
@@ -100,6 +101,9 @@ def main() -> int:
         if "bus" not in options.skip:
             with rig.started(scratch / "bus", scratch / "no-history") as running:
                 is_correct &= bus.measure(running)
+        if "flow" not in options.skip:
+            with rig.started(scratch / "flow", scratch / "no-history") as running:
+                flow.measure(running)
     return 0 if is_correct else 1
 
 

@@ -51,6 +51,11 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST /v1/bus/restart", "AMD"),
     ("GET /v1/bus/settings", "AMD"),
     ("PATCH /v1/bus/settings", "AMD"),
+    ("POST /v1/flows/list", "AMDR"),
+    ("POST /v1/flows/status", "AMDRB"),
+    ("POST /v1/flows/change", "AMDB"),
+    ("POST /v1/flows/observe", "AMDB"),
+    ("POST /v1/flows/{flow}/approval", "AMD"),
     ("GET /v1/teams", "AMD"),
     ("GET /v1/devices", "AMD"),
     ("POST /v1/devices", "AM"),
@@ -196,6 +201,7 @@ fn every_route_and_tool_admits_only_whom_it_should_and_leaks_nothing() {
             ("{device}", &device),
             ("{id}", &device),
             ("{team}", "t"),
+            ("{flow}", &session),
         ];
         let path = targets
             .iter()

@@ -11,6 +11,7 @@ mod daemon;
 mod delivery;
 mod device_health;
 mod erasure;
+mod flow;
 mod grep;
 mod harnesses;
 mod hooks;

@@ -1,6 +1,7 @@
 """Each harness's model API, and its tools for a test's steps.
 
 A step is {"say": TEXT}, {"shell": COMMAND}, {"delegate": PROMPT} or {"mcp": TOOL, "with": ARGS}.
+A delegation may name its agent with "to".
 """
 
 import json
@@ -45,6 +46,7 @@ class Dialect(ABC):
     history = "messages"
     shell_tool: str
     mcp_prefix: str
+    flow_prefix: str
 
     def prompts(self, request: Json) -> Iterator[str]:
         for message in request[self.history]:
@@ -62,11 +64,14 @@ class Dialect(ABC):
         if "shell" in step:
             return Call(self.shell_tool, {"command": step["shell"], "description": "A step"})
         if "mcp" in step:
-            return Call(self.mcp_prefix + step["mcp"], step["with"])
-        return self.delegate(step["delegate"]) if "delegate" in step else Say(step["say"])
+            prefix = self.flow_prefix if step["mcp"].startswith("flow_") else self.mcp_prefix
+            return Call(prefix + step["mcp"], step["with"])
+        if "delegate" in step:
+            return self.delegate(step["delegate"], step.get("to"))
+        return Say(step["say"])
 
     @abstractmethod
-    def delegate(self, prompt: str) -> Call: ...
+    def delegate(self, prompt: str, agent: str | None) -> Call: ...
 
     @abstractmethod
     def last_result(self, request: Json) -> str: ...
@@ -78,11 +83,11 @@ class Dialect(ABC):
 class Claude(Dialect):
     shell_tool = "Bash"
     mcp_prefix = "mcp__plugin_rookery_rookery__"
+    flow_prefix = "mcp__plugin_rookery-flow_rookery-flow__"
 
-    def delegate(self, prompt: str) -> Call:
-        return Call(
-            "Agent", {"subagent_type": "general-purpose", "description": "A", "prompt": prompt}
-        )
+    def delegate(self, prompt: str, agent: str | None) -> Call:
+        kind = f"rookery-flow:{agent}" if agent else "general-purpose"
+        return Call("Agent", {"subagent_type": kind, "description": "A", "prompt": prompt})
 
     def last_result(self, request: Json) -> str:
         contents = [each["content"] for each in request["messages"]]
@@ -116,6 +121,7 @@ class Codex(Dialect):
     history = "input"
     shell_tool = "exec_command"
     mcp_prefix = "mcp__rookery__"
+    flow_prefix = "mcp__rookery_flow__"
 
     def offers_tools(self, request: Json) -> bool:
         return any(each.get("tools") for each in [request, *request["input"]])
@@ -128,8 +134,9 @@ class Codex(Dialect):
         script = f"const got = await tools.{action.tool}({arguments});\n"
         return Call("exec", script + "text(got.content?.[0].text ?? got.output ?? got);")
 
-    def delegate(self, prompt: str) -> Call:
-        return Call("spawn_agent", {"task_name": "errand", "message": prompt})
+    def delegate(self, prompt: str, agent: str | None) -> Call:
+        role = {"agent_type": agent, "fork_turns": "none"} if agent else {}
+        return Call("spawn_agent", {"task_name": "errand", "message": prompt} | role)
 
     def last_result(self, request: Json) -> str:
         return last_text([item["output"] for item in request["input"] if "output" in item])
@@ -156,9 +163,11 @@ class Codex(Dialect):
 class Opencode(Dialect):
     shell_tool = "bash"
     mcp_prefix = "rookery_"
+    flow_prefix = "rookery-flow_"
 
-    def delegate(self, prompt: str) -> Call:
-        return Call("task", {"subagent_type": "general", "description": "A", "prompt": prompt})
+    def delegate(self, prompt: str, agent: str | None) -> Call:
+        kind = agent or "general"
+        return Call("task", {"subagent_type": kind, "description": "A", "prompt": prompt})
 
     def last_result(self, request: Json) -> str:
         return last_text(
@@ -181,15 +190,19 @@ class Gemini(Dialect):
     history = "contents"
     shell_tool = "run_shell_command"
     mcp_prefix = "mcp_rookery_"
+    flow_prefix = "mcp_rookery-flow_"
 
     def action(self, step: Json, request: Json) -> Say | Call:
         # A subagent may end only through this tool.
         if "say" in step and "complete_task" in strings(request["tools"]):
             return Call("complete_task", {"result": {"response": step["say"]}})
+        reviewers = f"mcp_rookery-review_{step.get('mcp')}"
+        if reviewers in strings(request["tools"]):
+            return Call(reviewers, step["with"])
         return super().action(step, request)
 
-    def delegate(self, prompt: str) -> Call:
-        return Call("invoke_agent", {"agent_name": "generalist", "prompt": prompt})
+    def delegate(self, prompt: str, agent: str | None) -> Call:
+        return Call("invoke_agent", {"agent_name": agent or "generalist", "prompt": prompt})
 
     def last_result(self, request: Json) -> str:
         parts = [part for each in request["contents"] for part in each["parts"]]

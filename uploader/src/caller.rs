@@ -60,7 +60,7 @@ fn in_shell_of(agent: Agent) -> Option<CallingSession> {
             (variable("CODEX_SESSION_ID").unwrap_or(thread.clone()), Some(thread))
         }
         Agent::Opencode => (variable("ROOKERY_OPENCODE_SESSION")?, None),
-        Agent::Gemini | Agent::Devin => return None,
+        _ => return None,
     };
     CallingSession::new(agent, &session, subagent.as_deref())
 }

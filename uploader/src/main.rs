@@ -9,6 +9,7 @@ mod daemon;
 mod discover;
 mod enrollment;
 mod external;
+mod flow;
 mod gate;
 mod git;
 mod group;

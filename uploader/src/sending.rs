@@ -80,3 +80,18 @@ pub fn send<T>(
         request.timeout_ms = Some(waits.saturating_sub(started.elapsed()).as_millis() as u64);
     }
 }
+
+/// Tries again while the server has yet to hear of the calling session.
+pub fn once_registered<T>(attempt: impl Fn() -> Result<T>) -> Result<T> {
+    let started = Instant::now();
+    loop {
+        match attempt() {
+            Err(problem)
+                if problem.code == Code::UnknownCaller && started.elapsed() < REGISTRATION =>
+            {
+                std::thread::sleep(PAUSE)
+            }
+            outcome => return outcome,
+        }
+    }
+}

@@ -5,6 +5,7 @@ mod approvals;
 mod bus;
 mod erasure;
 mod extract;
+mod flow;
 mod identity;
 mod masks;
 mod people;
@@ -93,6 +94,11 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(approvals::revoke_sender))
         .routes(routes!(approvals::restart))
         .routes(routes!(approvals::settings, approvals::change_settings))
+        .routes(routes!(flow::list_flows))
+        .routes(routes!(flow::flow_status))
+        .routes(routes!(flow::change_flow))
+        .routes(routes!(flow::observe))
+        .routes(routes!(flow::approve_plan))
         .routes(routes!(query::export))
         .routes(routes!(admin::audit_log))
         .routes(routes!(admin::invite))

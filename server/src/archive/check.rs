@@ -90,6 +90,9 @@ fn check_names(append: &Append) -> Result<(), Problem> {
     if source.session_id.chars().any(char::is_control) {
         return Err(malformed("its session id holds a control character"));
     }
+    if source.agent == rookery_protocol::Agent::Flow {
+        return Err(malformed("only the server writes the records of flows"));
+    }
     if append.places.len() > 2 * MAX_PLACES {
         return Err(malformed("it names too many directories"));
     }

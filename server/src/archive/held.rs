@@ -28,7 +28,8 @@ pub async fn sources(app: &App, device: Device) -> Result<HeldSources> {
     let rows: Vec<Row> = sqlx::query_as(
         "select f.key, f.generation, f.length, f.proof, s.stamp, s.erased_at is not null as is_erased,
              (select j.quarantined_at is not null from jobs j where j.session_id = s.id) as quarantined
-         from sources f join sessions s on s.id = f.session_id where f.device_id = $1 and f.generation > 0",
+         from sources f join sessions s on s.id = f.session_id where f.device_id = $1 and f.generation > 0
+         and s.agent <> 'flow'",
     )
     .bind(device.id)
     .fetch_all(tx.conn())

@@ -5,6 +5,7 @@ mod check;
 mod chunks;
 pub mod held;
 mod objects;
+pub mod own;
 pub mod register;
 pub mod rewrite;
 pub mod tidy;

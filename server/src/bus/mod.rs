@@ -27,6 +27,7 @@ mod wait;
 
 pub use approval::review;
 pub use envelope::ids_in;
+pub use mailbox::Mailbox;
 pub use render::Form;
 use rookery_protocol::policy::Policy;
 

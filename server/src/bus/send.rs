@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use rookery_protocol::bus::{DEFAULT_WAIT_MS, Intent, LONGEST_WAIT_MS, SendReceipt, SendRequest};
+use rookery_protocol::bus::{
+    DEFAULT_WAIT_MS, Intent, LONGEST_WAIT_MS, MessageState, SendReceipt, SendRequest,
+};
 use rookery_protocol::limits::MAX_NAME_BYTES;
 use rookery_protocol::policy::Policy;
 use rookery_protocol::{Code, Problem, text};
@@ -48,6 +50,19 @@ pub async fn send(
         stored => stored?,
     };
     wait::receipt(app, tx, from, &mailbox, seq, wait, form).await
+}
+
+/// Sends as a part of the caller's transaction. Gives the message's id and state.
+pub async fn within(
+    tx: &mut TenantTx,
+    from: &Correspondent,
+    mailbox: &Mailbox,
+    request: &SendRequest,
+) -> Result<(String, MessageState)> {
+    let sent = sqlx::query_as("select id, state from mail where seq = $1")
+        .bind(store(tx, from, mailbox, request).await?);
+    let (id, state): (String, String) = sent.fetch_one(tx.conn()).await?;
+    Ok((id, state.parse().map_err(Error::internal)?))
 }
 
 async fn store(

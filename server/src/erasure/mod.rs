@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::identity::{Admin, Caller, Device, Person, users};
 use crate::ids::{OrgId, SessionId};
 use crate::retrieval::names;
-use crate::{bus, policy};
+use crate::{bus, flow, policy};
 
 /// `NOTIFY` channel: there is an erasure to carry out.
 pub const CHANNEL: &str = "rookery_erasures";
@@ -126,6 +126,7 @@ async fn erase(mut tx: TenantTx, actor: Actor, tops: &[SessionId], why: &str) ->
     );
     let sessions: Vec<SessionId> = entomb.bind(tops).fetch_all(tx.conn()).await?;
     bus::upkeep::erase(&mut tx, &sessions).await?;
+    flow::erase(&mut tx, &sessions).await?;
     let queue = sqlx::query_as(
         "insert into erasures (org_id, sessions, requested_by) values (current_org(), $1, $2)
          returning id, pg_notify($3, '')::text",

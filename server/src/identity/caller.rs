@@ -109,6 +109,11 @@ impl Caller {
         (caller.role == Role::Admin).then_some(Admin(caller)).ok_or_else(refusal)
     }
 
+    /// By role alone, whatever the credential.
+    pub fn is_admin(&self) -> bool {
+        self.role == Role::Admin
+    }
+
     pub fn person(self) -> Result<Person, Problem> {
         let refusal =
             || Code::Forbidden.because("a token cannot do this", "do it on an enrolled device");
@@ -134,7 +139,7 @@ impl Caller {
         self.require(Scope::Upload).and_then(|()| self.any_device())
     }
 
-    fn any_device(&self) -> Result<Device, Problem> {
+    pub fn any_device(&self) -> Result<Device, Problem> {
         let device = self.device.map(|id| Device { org: self.org, owner: self.user, id });
         device.ok_or_else(|| {
             Code::Forbidden.because("only a device may do this", "enroll one with `rookery enroll`")

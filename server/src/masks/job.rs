@@ -27,6 +27,8 @@ const FREE_TEXT: &[(&str, &str)] = &[
     ("acceptances", "repo"),
     ("acceptances", "repo_pattern"),
     ("audit", "detail"),
+    ("flows", "diff"),
+    FLOW_DOCUMENT,
     ("mail", "body"),
     ("mail", "key"),
     ("sessions", "name"),
@@ -40,6 +42,8 @@ const FREE_TEXT: &[(&str, &str)] = &[
     ("places", "checkout"),
     ("places", "remote"),
 ];
+
+const FLOW_DOCUMENT: (&str, &str) = ("flows", "document");
 
 #[derive(sqlx::FromRow)]
 struct Job {
@@ -194,13 +198,16 @@ impl Job {
             );
             let texts: Vec<String> =
                 sqlx::query_scalar(AssertSqlSafe(all)).fetch_all(tx.conn()).await?;
+            let syntax =
+                if (*table, *column) == FLOW_DOCUMENT { Syntax::Json } else { Syntax::Text };
             // Two names that must differ can have the same mask.
             let mut taken: HashSet<String> = texts.iter().cloned().collect();
             for text in texts {
-                let mut masked = text.clone();
-                if masks.apply_to_text(&mut masked) == 0 {
+                let mut masked = text.clone().into_bytes();
+                if masks.apply(&mut masked, syntax, None) == 0 {
                     continue;
                 }
+                let mut masked = String::from_utf8_lossy(&masked).into_owned();
                 while !taken.insert(masked.clone()) {
                     masked.push('*');
                 }

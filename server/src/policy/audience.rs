@@ -35,7 +35,7 @@ pub async fn choose(
         return Err(Code::BadRequest.because("that is no audience", hint).into());
     }
     let choose = sqlx::query(
-        "update sessions set chosen_visibility = $2, chosen_teams = $3 where id = any(session_tree(array[$1]))",
+        "update sessions set chosen_visibility = $2, chosen_teams = $3 where (agent <> 'flow' or id = $1) and id = any(session_tree(array[$1]))",
     );
     choose
         .bind(session)

@@ -1,4 +1,5 @@
 //! Works out who may see a session: the strictest of policy, its owner's choice and its parent's.
+//! A flow also has that of each session that worked on it.
 
 use std::collections::HashMap;
 
@@ -60,6 +61,15 @@ struct Row {
     parent_teams: Option<Vec<String>>,
     home: String,
     places: sqlx::types::Json<Vec<Place>>,
+    /// Of a flow: its sessions, as they stood before.
+    workers: Option<sqlx::types::Json<Vec<Worker>>>,
+}
+
+#[derive(serde::Deserialize)]
+struct Worker {
+    id: i64,
+    visibility: Visibility,
+    teams: Vec<String>,
 }
 
 /// Judges a session with its subagents, or with `None` every session.
@@ -74,7 +84,11 @@ pub async fn judge(
              s.kept_private, s.strayed, s.erased_at is not null as is_erased,
              p.visibility as parent_visibility, p.teams as parent_teams,
              (select home from devices where id = s.device_id),
-             (select coalesce(json_agg(places order by id), '[]') from places where session_id = s.id) as places
+             (select coalesce(json_agg(places order by id), '[]') from places where session_id = s.id) as places,
+             case when s.agent = 'flow' then (
+                 select json_agg(json_build_object('id', w.id, 'visibility', w.visibility, 'teams', w.teams))
+                 from flow_sessions l join sessions w on w.id = l.session_id where l.record_id = s.id and not l.is_guest
+             ) end as workers
          from unnest(",
     );
     match top {
@@ -111,7 +125,17 @@ pub async fn judge(
             });
         Judged { session: row.id, before: Standing::of(row.visibility, &row.teams), after }
     });
-    Ok(judged.collect())
+    let mut judged: Vec<Judged> = judged.collect();
+    let now: HashMap<SessionId, Standing> =
+        judged.iter().map(|it| (it.session, it.after.clone())).collect();
+    for (row, flow) in rows.iter().zip(&mut judged) {
+        for Worker { id, visibility, teams } in row.workers.iter().flat_map(|it| &it.0) {
+            let worker =
+                now.get(&SessionId(*id)).cloned().unwrap_or(Standing::of(*visibility, teams));
+            flow.after = flow.after.clone().and(worker);
+        }
+    }
+    Ok(judged)
 }
 
 /// Judges, and stores what has changed. Hiding starts the days after which a session is purged.

@@ -109,6 +109,13 @@ impl<'a> Context<'a> {
         message
     }
 
+    /// Emits the result of the open call with this id.
+    pub fn answer(&mut self, key: Key, id: &str, text: String, outcome: Outcome) -> &mut Message {
+        let call = self.session.calls.find(id).cloned();
+        self.session.calls.answer(id, outcome);
+        self.result(key, call.as_ref(), text, outcome)
+    }
+
     pub fn reply(&mut self, key: Key, tokens: Tokens) {
         if !self.copied {
             let (model, after) = (self.session.facts.model.clone(), self.session.latest_message);

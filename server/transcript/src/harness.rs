@@ -8,7 +8,7 @@ use crate::codex::{self, Codex};
 use crate::context::Context;
 use crate::gemini::Gemini;
 use crate::json::Json;
-use crate::{Facts, opencode};
+use crate::{Facts, neutral, opencode};
 
 /// What a harness's module remembers between records.
 #[derive(Serialize, Deserialize)]
@@ -19,6 +19,7 @@ pub enum Harness {
     Gemini(Gemini),
     /// Its format is not known, so its records are only counted.
     Devin,
+    Neutral,
 }
 
 impl Harness {
@@ -29,6 +30,7 @@ impl Harness {
             Agent::Opencode => Self::Opencode,
             Agent::Gemini => Self::Gemini(Gemini::default()),
             Agent::Devin => Self::Devin,
+            Agent::Custom | Agent::Flow => Self::Neutral,
         }
     }
 
@@ -39,6 +41,7 @@ impl Harness {
             Self::Opencode => opencode::read(record, cx),
             Self::Gemini(gemini) => gemini.read(record, cx),
             Self::Devin => cx.unknown(&["devin"]),
+            Self::Neutral => neutral::read(record, cx),
         }
     }
 }
@@ -49,7 +52,7 @@ impl Facts {
         match agent {
             Agent::Claude => claude::metadata(bytes),
             Agent::Codex => codex::metadata(bytes),
-            Agent::Opencode | Agent::Gemini | Agent::Devin => Self::default(),
+            _ => Self::default(),
         }
     }
 }

@@ -18,6 +18,7 @@ mod keys;
 mod lines;
 mod message;
 mod mirrors;
+mod neutral;
 mod opencode;
 mod parser;
 mod recent;

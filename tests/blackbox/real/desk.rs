@@ -27,6 +27,14 @@ impl Desk {
     }
 
     pub fn with_others(agent: &'static str, others: &[&str]) -> Self {
+        Self::set_up(agent, others, &[])
+    }
+
+    pub fn with_flow(agent: &'static str, others: &[&str]) -> Self {
+        Self::set_up(agent, others, &["--flow"])
+    }
+
+    fn set_up(agent: &'static str, others: &[&str], flags: &[&str]) -> Self {
         let (server, laptop) = team();
         let teammate = server.member("acme", "bo@acme.test", "desktop").logged_in();
         teammate.prompts("bos-session", &[TEAMMATES_TEXT]);
@@ -38,7 +46,7 @@ impl Desk {
             station = station.with_harness(agent);
             wiring::configure(&station, agent, &model.url);
         }
-        station.setup(&[], 0);
+        station.setup(flags, 0);
         if agents.contains(&"codex") {
             station.trust_codex_hooks();
         }

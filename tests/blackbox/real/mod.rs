@@ -1,6 +1,7 @@
 //! Whole sessions in the real harnesses, after nothing but `rookery setup` and the daemon.
 
 mod desk;
+mod flow;
 mod mail;
 mod model;
 mod probe;

@@ -97,6 +97,10 @@ impl Role {
         self.play(json!({ "delegate": prompt }));
     }
 
+    pub fn delegate_to(&mut self, agent: &str, prompt: &str) {
+        self.play(json!({ "delegate": prompt, "to": agent }));
+    }
+
     #[track_caller]
     pub fn finish(mut self, words: &str) {
         self.seen();

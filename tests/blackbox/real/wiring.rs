@@ -11,7 +11,12 @@ pub fn configure(station: &Workstation, agent: &str, model: &str) {
     let device = &station.device;
     match agent {
         "claude" => {
-            let allow = ["Bash", "Agent", "mcp__plugin_rookery_rookery"];
+            let allow = [
+                "Bash",
+                "Agent",
+                "mcp__plugin_rookery_rookery",
+                "mcp__plugin_rookery-flow_rookery-flow",
+            ];
             let settings = json!({ "permissions": { "defaultMode": "default", "allow": allow } });
             device.write(".claude/settings.json", settings.to_string());
         }
@@ -61,6 +66,16 @@ pub fn turn<'a>(agent: &str, resumed: Option<&'a str>, prompt: &'a str) -> Vec<&
         _ => (&["--yolo"], "--resume", &["--prompt"]),
     };
     [first, &resumed.map_or(vec![], |id| vec![resume, id]), last, &[prompt]].concat()
+}
+
+/// The arguments for a turn that starts the role `worker` with Flow's command.
+pub fn flow_auto(agent: &str) -> Vec<String> {
+    let arguments = match agent {
+        "opencode" => vec!["run", "--command", "flow-auto", "ROLE:worker"],
+        "codex" => turn(agent, None, "$rookery-flow:flow-auto ROLE:worker"),
+        _ => turn(agent, None, "/flow-auto ROLE:worker"),
+    };
+    arguments.into_iter().map(Into::into).collect()
 }
 
 pub fn command(station: &Workstation, agent: &str, model: &str, arguments: &[&str]) -> Command {

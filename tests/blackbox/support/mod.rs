@@ -1,6 +1,7 @@
 //! A server, its devices and their transcripts, all in scratch folders.
 
 mod device;
+mod git;
 mod process;
 mod server;
 mod transcripts;

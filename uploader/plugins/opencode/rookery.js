@@ -44,6 +44,18 @@ const listen = (onWake) => {
   }
 };
 
+/**
+ * A tool call in Claude Code's shape. Only a shell's arguments are of any use.
+ * @param {string} tool
+ * @param {string} id
+ * @param {unknown} input
+ */
+const callOf = (tool, id, input) => ({
+  tool_name: tool,
+  tool_use_id: id,
+  tool_input: tool === "bash" ? input : undefined,
+});
+
 /** @type {import("@opencode-ai/plugin").Plugin} */
 export const Rookery = async ({ client, directory }) => {
   /** @type {Map<string, string>} Each subagent's session, to the one at the top. */
@@ -58,6 +70,8 @@ export const Rookery = async ({ client, directory }) => {
 
   /** @type {Map<string, object>} A prompt without these would change the agent, and so its rights. */
   const settingsOf = new Map();
+  /** @type {Map<string, string>} Which agent each subagent's session is. */
+  const agents = new Map();
 
   /**
    * Adds a message, which a running turn picks up. Only a wake starts a turn.
@@ -91,6 +105,7 @@ export const Rookery = async ({ client, directory }) => {
       hook_event_name: name,
       session_id: root,
       agent_id: root === session ? undefined : session,
+      agent_type: agents.get(session),
       cwd: directory,
       pid: process.pid,
       wake_socket: wakeSocket,
@@ -136,13 +151,14 @@ export const Rookery = async ({ client, directory }) => {
       } else if (event.type === "message.part.updated") {
         const { part } = event.properties;
         if (part.type === "tool" && part.state.status === "error") {
-          const { sessionID, tool } = part;
-          await say(sessionID, await report("PostToolUseFailure", sessionID, { tool_name: tool }));
+          const { sessionID, tool, callID, state } = part;
+          const call = callOf(tool, callID, state.input);
+          await say(sessionID, await report("PostToolUseFailure", sessionID, call));
         }
       }
     },
     "chat.message": async ({ sessionID, variant }, { message, parts }) => {
-      if (roots.has(sessionID)) return;
+      if (roots.has(sessionID)) return void agents.set(sessionID, message.agent);
       const { id: messageID, agent, model, system, tools } = message;
       settingsOf.set(sessionID, { agent, model, variant, system, tools });
       const last = parts.at(-1);
@@ -154,15 +170,17 @@ export const Rookery = async ({ client, directory }) => {
     // A turn that has gone idle cannot be continued, but one whose text has just ended can.
     "experimental.text.complete": async ({ sessionID }) =>
       say(sessionID, await report("TextComplete", sessionID, { deaf: compacting.has(sessionID) })),
-    "tool.execute.before": async ({ tool, sessionID }, output) => {
-      if (tool.startsWith("rookery_") && output.args) {
+    "tool.execute.before": async ({ tool, sessionID, callID }, output) => {
+      if (/^rookery(-flow)?_/.test(tool) && output.args) {
         const lineage = new Set([rootOf(sessionID), sessionID]);
         output.args.caller = ["opencode", ...lineage].join(":");
       }
-      await report("PreToolUse", sessionID, { tool_name: tool });
+      await report("PreToolUse", sessionID, callOf(tool, callID, output.args));
     },
-    "tool.execute.after": async ({ tool, sessionID }, output) => {
-      const text = await report("PostToolUse", sessionID, { tool_name: tool, deaf: !output });
+    "tool.execute.after": async ({ tool, sessionID, callID, args }, output) => {
+      const { exit, truncated } = output?.metadata ?? {};
+      const call = { ...callOf(tool, callID, args), tool_response: { exit, truncated } };
+      const text = await report("PostToolUse", sessionID, { ...call, deaf: !output });
       if (!text) return;
       // An MCP tool's result has this in place of `output`.
       const { content } = /** @type {{ content?: object[] }} */ (output);

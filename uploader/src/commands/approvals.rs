@@ -90,7 +90,7 @@ pub struct Password {
 }
 
 impl Password {
-    fn read(&self) -> Result<Option<String>> {
+    pub fn read(&self) -> Result<Option<String>> {
         match self.password_stdin {
             true => terminal::piped_in_password().map(Some),
             false => terminal::ask_password("Your password: ").map(Some),

@@ -8,6 +8,7 @@ mod doctor;
 mod enroll;
 mod erase;
 mod filters;
+mod flow;
 mod grep;
 mod local;
 mod login;
@@ -70,6 +71,9 @@ enum Command {
     Messages(messages::Messages),
     #[command(flatten)]
     Approvals(approvals::Approvals),
+    /// Planned work: its state, its history and your approval
+    #[command(subcommand)]
+    Flow(flow::Flow),
     /// Your sessions in vendors' clouds, to which this device can push messages
     #[command(subcommand)]
     Cloud(cloud::Cloud),
@@ -137,11 +141,7 @@ enum Command {
     /// Show how far this device's history has come
     Status,
     /// Serve MCP on standard input and output, for an agent
-    Mcp {
-        /// The harness that starts it
-        #[arg(long)]
-        agent: Option<Agent>,
-    },
+    Mcp(crate::mcp::Relay),
     /// Take a harness's hook event on standard input; always exits 0
     Hook {
         #[arg(long)]
@@ -177,6 +177,7 @@ impl Cli {
             Command::Diagnostics(diagnostics) => return diagnostics.run(json),
             Command::Messages(messages) => return messages.run(json),
             Command::Approvals(approvals) => approvals.run(json),
+            Command::Flow(flow) => flow.run(json),
             Command::Cloud(cloud) => cloud.run(json),
             Command::Probe(probe) => probe.run(json),
             Command::Raw(raw) => raw.run(),
@@ -187,7 +188,7 @@ impl Cli {
             Command::Status => status::run(json),
             Command::Daemon => crate::daemon::run(),
             Command::Doctor => doctor::run(json),
-            Command::Mcp { agent } => crate::mcp::relay(agent),
+            Command::Mcp(relay) => crate::mcp::relay(relay),
             Command::Hook { agent } => {
                 crate::hook::run(&[agent.to_string()]);
                 Ok(())

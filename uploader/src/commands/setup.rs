@@ -16,6 +16,9 @@ pub struct Setup {
     /// Take out what setup put in; the enrollment and the archive stay
     #[arg(long)]
     remove: bool,
+    /// Also install Flow's tools, commands and reviewer; with --remove, take out only those
+    #[arg(long)]
+    flow: bool,
     /// Only for the project that holds the current folder
     #[arg(long)]
     project: bool,
@@ -30,7 +33,8 @@ pub struct Setup {
 
 impl Setup {
     pub fn run(self, json: bool) -> Result<()> {
-        let plan = Plan::new(self.agent, self.project, Duration::from_secs(self.timeout))?;
+        let plan = Plan::new(self.agent, self.project, Duration::from_secs(self.timeout))?
+            .with_flow(self.flow);
         let findings = if self.check {
             plan.check()
         } else if self.remove {

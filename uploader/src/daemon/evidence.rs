@@ -66,7 +66,7 @@ impl Tracked {
                 .transcript
                 .as_deref()
                 .is_some_and(|it| is_newer(it) && ends_aborted(it).unwrap_or(false)),
-            Agent::Opencode | Agent::Gemini | Agent::Devin => false,
+            _ => false,
         }
     }
 }

@@ -50,7 +50,7 @@ pub fn root(agent: Agent) -> Result<PathBuf> {
         Agent::Codex => below("CODEX_HOME", ".codex", ""),
         Agent::Opencode => below("XDG_DATA_HOME", ".local/share", "opencode"),
         Agent::Gemini => below("GEMINI_CLI_HOME", "", ".gemini"),
-        Agent::Devin => below("XDG_DATA_HOME", ".local/share", "devin"),
+        _ => below("XDG_DATA_HOME", ".local/share", "devin"),
     };
     Ok(root?.components().collect())
 }
@@ -71,7 +71,7 @@ pub fn watched(agent: Agent) -> Result<Vec<Watched>> {
         Agent::Codex => &["sessions", "archived_sessions"],
         Agent::Opencode => return Ok(opencode::watched(&root)),
         Agent::Gemini => &["tmp"],
-        Agent::Devin => &[],
+        _ => &[],
     };
     Ok(trees.iter().map(|tree| Watched { folder: root.join(tree), recursive: true }).collect())
 }
@@ -93,7 +93,7 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
             Agent::Codex => codex::discover(&mut search),
             Agent::Opencode => opencode::discover(&mut search),
             Agent::Gemini => gemini::discover(&mut search),
-            Agent::Devin => {}
+            _ => {}
         }
     }
     // Nor does any other server get a probe's, whose first lines may name no directory.

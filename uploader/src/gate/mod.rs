@@ -4,6 +4,7 @@ mod calling;
 mod cloud;
 mod judge;
 pub mod org_policy;
+mod passage;
 pub mod rules;
 mod speaking;
 mod survey;
@@ -17,11 +18,12 @@ use rookery_protocol::presence::{Presence, Sighting};
 use rookery_protocol::redact::Redactor;
 use rookery_protocol::rules::Mode;
 use rookery_protocol::sync::{Append, Place, Position, Source};
-use rookery_protocol::{Code, ServerScope, SourceRole, directories, text};
+use rookery_protocol::{ServerScope, SourceRole, directories, text};
 use serde::de::IgnoredAny;
 
 pub use calling::nameable;
 pub use judge::Judge;
+pub use passage::Passage;
 pub use speaking::{correspondent, message_redactor};
 
 use self::survey::Survey;
@@ -120,11 +122,7 @@ impl Gate {
             self.survey = judge.survey;
         }
         (self.admitted, self.compressor) = (Vec::new(), None);
-        if rules::pause_path()?.exists() {
-            return Err(
-                Code::Paused.because("uploads are paused", "`rookery unpause` resumes them")
-            );
-        }
+        rules::require_unpaused()?;
         let judge = Judge::by(|| policy(&self.enrollment))?;
         self.judge.insert(judge).survey = std::mem::take(&mut self.survey);
         Ok(())

@@ -66,3 +66,8 @@ pub fn add(rule: &impl std::fmt::Display) -> Result<()> {
         format!("{old}{gap}{rule}\n").as_bytes(),
     )
 }
+
+pub fn require_unpaused() -> Result<()> {
+    let paused = || Code::Paused.because("uploads are paused", "`rookery unpause` resumes them");
+    (!pause_path()?.exists()).then_some(()).ok_or_else(paused)
+}

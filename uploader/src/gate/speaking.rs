@@ -14,9 +14,7 @@ pub fn correspondent(caller: Option<CallingSession>) -> Result<Option<CallingSes
 
 /// A caller that is not known is judged by its folder.
 pub fn message_redactor(mut judge: Judge, is_unknown_agent: bool) -> Result<Redactor> {
-    if rules::pause_path()?.exists() {
-        return Err(Code::Paused.because("this device is paused", "`rookery unpause` resumes it"));
-    }
+    rules::require_unpaused()?;
     if is_unknown_agent {
         let here = std::env::current_dir().map_err(io_problem("find", ".".as_ref()))?;
         let place = judge.place(here.to_string_lossy().into_owned());

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::caller;
+use crate::flow::REVIEWER;
 use crate::process::{self, Process};
 use crate::wake::Bell;
 
@@ -22,12 +23,19 @@ pub struct Input<'a> {
     session_id: String,
     /// Set inside a subagent.
     agent_id: Option<String>,
-    cwd: Option<String>,
+    pub(super) agent_type: Option<String>,
+    pub(super) cwd: Option<String>,
     transcript_path: Option<PathBuf>,
     source: Option<String>,
     tool_name: Option<String>,
     #[serde(borrow)]
-    tool_input: Option<&'a RawValue>,
+    pub(super) tool_input: Option<&'a RawValue>,
+    pub(super) tool_use_id: Option<String>,
+    #[serde(borrow)]
+    pub(super) tool_response: Option<&'a RawValue>,
+    /// Why a tool failed.
+    #[serde(borrow)]
+    pub(super) error: Option<&'a RawValue>,
     /// From a plugin that runs inside its harness.
     pid: Option<u32>,
     /// From such a plugin: where it listens for a wake.
@@ -119,6 +127,11 @@ impl Input<'_> {
         })
     }
 
+    pub fn caller(&self, agent: Agent) -> Option<CallingSession> {
+        let subagent = self.agent_id.as_deref().or(self.is_geminis_reviewer().then_some(REVIEWER));
+        CallingSession::new(agent, &self.session_id, subagent)
+    }
+
     /// Adds the session to a call of one of Rookery's tools. Codex names it by itself.
     pub fn reply_naming_caller(&self, agent: Agent) -> Option<Value> {
         let field = match (agent, self.hook_event_name.as_str()) {
@@ -126,10 +139,12 @@ impl Input<'_> {
             (Agent::Gemini, "BeforeTool") => "tool_input",
             _ => return None,
         };
-        self.tool_name.as_ref().filter(|tool| OWN_TOOLS.iter().any(|own| tool.starts_with(own)))?;
+        self.tool()
+            .filter(|tool| OWN_TOOLS.iter().any(|own| tool.starts_with(own)))
+            .or(self.flow_tool())?;
         let mut arguments: Map<String, Value> =
             serde_json::from_str(self.tool_input.map_or("{}", RawValue::get)).ok()?;
-        let calling = CallingSession::new(agent, &self.session_id, self.agent_id.as_deref())?;
+        let calling = self.caller(agent)?;
         arguments.insert(caller::ARGUMENT.into(), calling.to_string().into());
         Some(
             json!({ "hookSpecificOutput": { "hookEventName": self.hook_event_name, field: arguments } }),

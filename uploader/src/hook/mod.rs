@@ -3,6 +3,7 @@
 mod alone;
 mod delivery;
 mod event;
+mod flow;
 mod marks;
 
 use std::io::Read;
@@ -40,9 +41,13 @@ fn handle(agent: Agent) -> Option<()> {
     std::io::stdin().take(LARGEST_INPUT).read_to_end(&mut bytes).ok()?;
     let text = String::from_utf8_lossy(&bytes);
     let input: Input = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
-    if let Some(reply) = input.reply_naming_caller(agent) {
+    if let Some(reply) =
+        input.reply_confining_reviewer(agent).or_else(|| input.reply_naming_caller(agent))
+    {
         let _ = terminal::print_line(&reply.to_string());
     }
+    input.note_whereabouts(agent);
+    input.watch_validation(agent);
     let event = input.event(agent)?;
     let marks = Marks::of(&event);
     marks.note(&input);

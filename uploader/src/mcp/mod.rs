@@ -1,7 +1,7 @@
 //! `rookery mcp`: relays JSON-RPC between standard I/O and the server's `/mcp`.
 
-mod away;
 mod forward;
+mod own;
 
 use std::io::{BufRead, Read};
 use std::sync::{Mutex, OnceLock, mpsc};
@@ -23,8 +23,26 @@ fn is_cancelled(id: &Value) -> bool {
     CANCELLED.lock().is_ok_and(|cancelled| cancelled.contains(id))
 }
 
+#[derive(Clone, Copy, clap::Args)]
+pub struct Relay {
+    /// The harness that starts it
+    #[arg(long)]
+    agent: Option<Agent>,
+    /// Which tools to serve
+    #[arg(long, value_enum, default_value_t = Tools::History)]
+    tools: Tools,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Tools {
+    /// History and messages
+    History,
+    /// Planned work
+    Flow,
+}
+
 /// Runs until standard input ends and every request has its answer.
-pub fn relay(harness: Option<Agent>) -> Result<()> {
+pub fn relay(relay: Relay) -> Result<()> {
     let (requests, queue) = mpsc::sync_channel::<Value>(0);
     let (queue, revision) = (Mutex::new(queue), OnceLock::new());
     std::thread::scope(|scope| {
@@ -32,7 +50,7 @@ pub fn relay(harness: Option<Agent>) -> Result<()> {
             scope.spawn(|| {
                 let next = || queue.lock().ok()?.recv().ok();
                 std::iter::from_fn(next)
-                    .for_each(|message| write(answer(message, harness, &revision)));
+                    .for_each(|message| write(answer(message, relay, &revision)));
             });
         }
         let mut input = std::io::stdin().lock();
@@ -40,7 +58,7 @@ pub fn relay(harness: Option<Agent>) -> Result<()> {
             match message {
                 // Its answer says which revision the requests after it are in.
                 Ok(message) if message["method"] == "initialize" => {
-                    write(answer(message, harness, &revision))
+                    write(answer(message, relay, &revision))
                 }
                 Ok(message) if message["method"] == "notifications/cancelled" => {
                     if let Ok(mut cancelled) = CANCELLED.lock() {
@@ -87,11 +105,11 @@ fn write(message: Option<Value>) {
     }
 }
 
-fn answer(message: Value, harness: Option<Agent>, revision: &OnceLock<String>) -> Option<Value> {
+fn answer(message: Value, relay: Relay, revision: &OnceLock<String>) -> Option<Value> {
     let mut request = match message {
         Value::Array(batch) => {
             let answers: Vec<Value> =
-                batch.into_iter().filter_map(|it| answer(it, harness, revision)).collect();
+                batch.into_iter().filter_map(|it| answer(it, relay, revision)).collect();
             return (!answers.is_empty()).then(|| answers.into());
         }
         // The server keeps no session, so notifications have nothing to tell it.
@@ -101,8 +119,11 @@ fn answer(message: Value, harness: Option<Agent>, revision: &OnceLock<String>) -
         Value::Object(_) => message,
         _ => return Some(error(&Value::Null, INVALID_REQUEST, "a message must be an object")),
     };
-    let answer = forward::forward(&mut request, harness, revision.get())
-        .unwrap_or_else(|problem| away::answer(&request, &problem));
+    if relay.tools == Tools::Flow {
+        return Some(own::for_flow(request, relay.agent));
+    }
+    let answer = forward::forward(&mut request, relay.agent, revision.get())
+        .unwrap_or_else(|problem| own::in_servers_place(&request, problem));
     if let Some(agreed) = answer["result"]["protocolVersion"].as_str() {
         revision.get_or_init(|| agreed.into());
     }

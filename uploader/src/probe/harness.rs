@@ -34,7 +34,7 @@ impl Harness {
                 "--resume",
                 &["--prompt"],
             ),
-            Agent::Devin => {
+            _ => {
                 let hint = format!("name one of {}", local_names());
                 return Err(Code::BadRequest.because(format!("{agent} cannot be probed"), hint));
             }

@@ -9,25 +9,49 @@ use std::path::Path;
 
 use rookery_protocol::Agent;
 
-use super::{Plan, SKILL, launcher};
+use super::{Plan, SKILL, flow, launcher};
 use crate::{Result, home, io_problem};
 
-pub const MARKETPLACE: &str = "rookery-local";
-pub const PLUGIN: &str = "rookery";
-pub const PLUGIN_ID: &str = "rookery@rookery-local";
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Plugin {
+    /// History, messages and all the hooks.
+    Core,
+    Flow,
+}
+
+impl Plugin {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Core => "rookery",
+            Self::Flow => flow::NAME,
+        }
+    }
+
+    /// Each has its own, so that one comes and goes without touching the other.
+    pub fn marketplace(self) -> String {
+        format!("{}-local", self.name())
+    }
+
+    pub fn id(self) -> String {
+        format!("{}@{}", self.name(), self.marketplace())
+    }
+}
+
 pub const CODEX_HOOKS: &str = include_str!("../../plugins/codex/hooks.json");
 
-const CATALOG: (&str, &str) =
-    (".claude-plugin/marketplace.json", include_str!("../../plugins/marketplace.json"));
 const MANIFEST: (&str, &str) =
     (".claude-plugin/plugin.json", include_str!("../../plugins/plugin.json"));
 const SKILL_FILE: (&str, &str) = ("skills/rookery/SKILL.md", SKILL);
 
 /// Relative paths, and their contents.
-pub struct Bundle(Vec<(&'static str, String)>);
+pub struct Bundle(Vec<(String, String)>);
 
 impl Bundle {
     pub fn plugin(plan: &Plan, agent: Agent) -> Self {
+        let launcher = plan.launcher().display().to_string();
+        if plan.plugin == Plugin::Flow {
+            return Self(flow::files(agent, &launcher));
+        }
         let templates: &[_] = match agent {
             Agent::Claude => &[
                 MANIFEST,
@@ -50,9 +74,8 @@ impl Bundle {
                 ("hooks/hooks.json", include_str!("../../plugins/gemini/hooks.json")),
             ],
             Agent::Opencode => &[("rookery.js", include_str!("../../plugins/opencode/rookery.js"))],
-            Agent::Devin => &[],
+            _ => &[],
         };
-        let launcher = plan.launcher().display().to_string();
         let values = [
             ("\"@HOOK@\"", format!("{} hook --agent {agent}", launcher::quoted(&launcher))),
             ("\"@SKILLS@\"", plan.folder.join("skills").display().to_string()),
@@ -63,16 +86,19 @@ impl Bundle {
                 text.replace(blank, &serde_json::Value::from(value.as_str()).to_string())
             })
         };
-        Self(templates.iter().map(|(name, template)| (*name, fill(template))).collect())
+        Self(templates.iter().map(|(name, template)| (name.to_string(), fill(template))).collect())
     }
 
     /// What makes a folder a marketplace that offers the plugin.
-    pub fn catalog() -> Self {
-        Self(vec![(CATALOG.0, CATALOG.1.into())])
+    pub fn catalog(plugin: Plugin) -> Self {
+        let offered =
+            serde_json::json!({ "name": plugin.name(), "source": format!("./{}", plugin.name()) });
+        let catalog = serde_json::json!({ "name": plugin.marketplace(), "owner": { "name": "Rookery" }, "plugins": [offered] });
+        Self(vec![(".claude-plugin/marketplace.json".into(), format!("{catalog:#}\n"))])
     }
 
     pub fn skill() -> Self {
-        Self(vec![(SKILL_FILE.0, SKILL_FILE.1.into())])
+        Self(vec![(SKILL_FILE.0.into(), SKILL_FILE.1.into())])
     }
 
     pub fn is_in(&self, folder: &Path) -> bool {
@@ -122,6 +148,8 @@ mod tests {
     fn the_codex_plugin_is_frozen() {
         let plan = Plan {
             agents: Vec::new(),
+            plugin: Plugin::Core,
+            wants_flow: false,
             only_project: false,
             patience: Default::default(),
             home: "/home".into(),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::bundle::{PLUGIN, PLUGIN_ID};
+use super::bundle::Plugin;
 use super::settings::{entries, items};
 
 /// Describes each entry of one settings file that does the plugin's work a second time.
@@ -20,8 +20,8 @@ pub fn find(settings: &Value, project: &Path) -> Vec<String> {
     for scope in [settings, &settings["projects"][project.to_string_lossy().as_ref()]] {
         let servers = ["mcpServers", "mcp_servers", "mcp"].map(|key| entries(&scope[key]));
         for (name, server) in servers.into_iter().flatten() {
-            let is_ours =
-                runs_rookery(server, "mcp") || name == PLUGIN && server["url"].is_string();
+            let is_ours = runs_rookery(server, "mcp")
+                || name == Plugin::Core.name() && server["url"].is_string();
             if is_ours && server["enabled"] != false {
                 found.push(format!("the MCP server `{name}`"));
             }
@@ -29,7 +29,10 @@ pub fn find(settings: &Value, project: &Path) -> Vec<String> {
     }
     for (id, state) in entries(&settings["enabledPlugins"]).chain(entries(&settings["plugins"])) {
         let is_enabled = *state == true || state.is_object() && state["enabled"] != false;
-        if is_enabled && id != PLUGIN_ID && id.split('@').next() == Some(PLUGIN) {
+        if is_enabled
+            && *id != Plugin::Core.id()
+            && id.split('@').next() == Some(Plugin::Core.name())
+        {
             found.push(format!("the plugin `{id}`"));
         }
     }

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod duplicates;
+mod flow;
 mod harness;
 mod launcher;
 pub mod program;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use rookery_protocol::{Agent, Code, Problem};
 
+use self::bundle::Plugin;
 use crate::check::{Check, Health};
 use crate::{Result, home, io_problem};
 
@@ -29,7 +31,10 @@ pub fn checks() -> Vec<Check> {
 }
 
 /// What to act on, and where.
+#[derive(Clone)]
 pub struct Plan {
+    plugin: Plugin,
+    wants_flow: bool,
     /// Empty means every harness that is found.
     agents: Vec<Agent>,
     only_project: bool,
@@ -55,7 +60,20 @@ impl Plan {
         let project = here.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&here).into();
         let folder = here.join(home::data_folder()?).join("setup");
         as_text(&folder)?;
-        Ok(Self { agents, only_project, patience, home, folder, project })
+        Ok(Self {
+            plugin: Plugin::Core,
+            wants_flow: false,
+            agents,
+            only_project,
+            patience,
+            home,
+            folder,
+            project,
+        })
+    }
+
+    pub fn with_flow(self, wants_flow: bool) -> Self {
+        Self { wants_flow, ..self }
     }
 
     pub fn install(&self) -> Result<Vec<Check>> {
@@ -92,6 +110,9 @@ impl Plan {
     }
 
     pub fn remove(&self) -> Vec<Check> {
+        if self.wants_flow {
+            return harness::each(&Self { plugin: Plugin::Flow, ..self.clone() }, harness::remove);
+        }
         let mut findings = harness::each(self, harness::remove);
         if self.only_project || !self.agents.is_empty() {
             return findings;
@@ -105,6 +126,12 @@ impl Plan {
             });
         }
         findings
+    }
+
+    /// What a harness installs the plugin from.
+    fn source(&self, agent: Agent) -> PathBuf {
+        self.folder
+            .join(format!("{agent}{}", if self.plugin == Plugin::Flow { "-flow" } else { "" }))
     }
 
     fn launcher(&self) -> PathBuf {

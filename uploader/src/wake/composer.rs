@@ -12,7 +12,7 @@ pub fn holds(agent: Agent, screen: &str, text: &str) -> bool {
         Agent::Claude => (&['❯'], text),
         // Its other modes, in which keys are commands, have other placeholders.
         Agent::Gemini => (&['>', '*'], if text.is_empty() { GEMINI_PLACEHOLDER } else { text }),
-        Agent::Codex | Agent::Opencode | Agent::Devin => return false,
+        _ => return false,
     };
     // Wrapping moves the spaces about.
     let letters = |text: &str| text.replace(|it: char| it.is_whitespace() || it == '│', "");

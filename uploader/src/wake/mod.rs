@@ -55,7 +55,7 @@ impl Bell {
                 .filter(|_| !runs_with(&["run"]))
                 .map(|socket| Way::OpencodePlugin { socket }),
             Agent::Gemini => pane(),
-            Agent::Devin => None,
+            _ => None,
         };
         Some(Self { harness: harness.clone(), way: way? })
     }

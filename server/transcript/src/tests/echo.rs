@@ -22,7 +22,7 @@ fn is_echo(agent: Agent, tool: &str, input: Value) -> bool {
         Agent::Gemini => vec![
             json!({"type": "gemini", "id": "g", "toolCalls": [{"id": "c", "name": tool, "args": input, "result": "hit"}]}),
         ],
-        Agent::Devin => panic!("it has no transcripts"),
+        _ => panic!("it has no transcripts"),
     };
     let stored = parse(agent, records.iter().map(|it| format!("{it}\n")).collect::<String>());
     let [call, result] = &stored.messages[..] else { panic!("{:?}", stored.messages) };

@@ -45,6 +45,13 @@ impl Input {
 
     /// An edit or a write. `names` are those that its path, old text and new text may go by.
     pub fn file_change(arguments: Json, names: [[&str; 2]; 3], cwd: Option<&str>) -> Self {
+        let mut input = Self::file_edits(arguments, names, cwd);
+        input.push_others(arguments, &[names.as_flattened(), &["edits"]].concat());
+        input
+    }
+
+    /// As [`Self::file_change`], without the other arguments.
+    pub fn file_edits(arguments: Json, names: [[&str; 2]; 3], cwd: Option<&str>) -> Self {
         let read = |from| names.map(|[name, other]| Json::get(from, name).or(from.get(other)));
         let [path, ..] = read(arguments);
         let mut input = Self { text: path.text().into_owned(), ..Self::default() };
@@ -53,7 +60,6 @@ impl Input {
             let [_, old, new] = read(change);
             input.push_change(old, new);
         }
-        input.push_others(arguments, &[names.as_flattened(), &["edits"]].concat());
         input
     }
 

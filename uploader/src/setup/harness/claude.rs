@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Harness, State};
 use crate::check::Check;
-use crate::setup::bundle::{Bundle, MARKETPLACE, PLUGIN, PLUGIN_ID};
+use crate::setup::bundle::Bundle;
 use crate::setup::program::{Program, is_same};
 use crate::setup::{Plan, as_text, settings};
 use crate::{Result, home};
@@ -29,7 +29,7 @@ impl Installed {
             project: entry["projectPath"].as_str().map(PathBuf::from),
             copy: entry["installPath"].as_str().unwrap_or_default().into(),
         };
-        Ok(settings::items(&list["plugins"][PLUGIN_ID]).map(installed).collect())
+        Ok(settings::items(&list["plugins"][&plan.plugin.id()]).map(installed).collect())
     }
 
     fn is_for(&self, project: &Path) -> bool {
@@ -45,7 +45,7 @@ impl Installed {
         if let Some(project) = &self.project {
             claude = claude.inside(project);
         }
-        claude.run(&["plugin", verb, "--scope", &self.scope, PLUGIN_ID])
+        claude.run(&["plugin", verb, "--scope", &self.scope, &plan.plugin.id()])
     }
 }
 
@@ -54,12 +54,12 @@ fn folder(plan: &Plan) -> PathBuf {
 }
 
 fn source(plan: &Plan) -> PathBuf {
-    plan.folder.join("claude")
+    plan.source(Agent::Claude)
 }
 
 fn known_source(plan: &Plan) -> Result<Option<PathBuf>> {
     let known = settings::read(&folder(plan).join("plugins/known_marketplaces.json"))?;
-    Ok(known[MARKETPLACE]["installLocation"].as_str().map(PathBuf::from))
+    Ok(known[&plan.plugin.marketplace()]["installLocation"].as_str().map(PathBuf::from))
 }
 
 /// The strongest first.
@@ -87,14 +87,14 @@ impl Harness for Claude {
         let (all, plugin) = (Installed::all(plan)?, Bundle::plugin(plan, Agent::Claude));
         let here: Vec<_> = all.iter().filter(|it| it.applies_to(&plan.project)).collect();
         let is_current = known_source(plan)?.is_some_and(|known| is_same(&known, &source(plan)))
-            && Bundle::catalog().is_in(&source(plan))
-            && plugin.is_in(&source(plan).join(PLUGIN))
+            && Bundle::catalog(plan.plugin).is_in(&source(plan))
+            && plugin.is_in(&source(plan).join(plan.plugin.name()))
             && here.iter().all(|it| plugin.is_in(&it.copy));
         Ok(match here.as_slice() {
             [] if all.is_empty() => State::Missing,
             [] => State::Elsewhere,
             _ if !is_current => State::Outdated,
-            _ if !is_on(plan, &format!("/enabledPlugins/{PLUGIN_ID}"))? => State::Disabled,
+            _ if !is_on(plan, &format!("/enabledPlugins/{}", plan.plugin.id()))? => State::Disabled,
             _ if here.iter().any(|it| it.project.is_none()) => State::Everywhere,
             _ => State::ThisProject,
         })
@@ -102,10 +102,10 @@ impl Harness for Claude {
 
     fn install(&self, plan: &Plan, state: State) -> Result<()> {
         let (claude, source) = (Program::new(plan, "claude")?, source(plan));
-        Bundle::catalog().write(&source)?;
-        Bundle::plugin(plan, Agent::Claude).write(&source.join(PLUGIN))?;
+        Bundle::catalog(plan.plugin).write(&source)?;
+        Bundle::plugin(plan, Agent::Claude).write(&source.join(plan.plugin.name()))?;
         if known_source(plan)?.is_some_and(|known| !is_same(&known, &source)) {
-            claude.run(&["plugin", "marketplace", "remove", MARKETPLACE])?;
+            claude.run(&["plugin", "marketplace", "remove", &plan.plugin.marketplace()])?;
         }
         claude.run(&["plugin", "marketplace", "add", as_text(&source)?])?;
         if matches!(state, State::Outdated | State::Disabled) {
@@ -117,9 +117,15 @@ impl Harness for Claude {
         }
         if plan.only_project {
             // `local` stays out of version control, as this device's paths must.
-            claude.inside(&plan.project).run(&["plugin", "install", "--scope", "local", PLUGIN_ID])
+            claude.inside(&plan.project).run(&[
+                "plugin",
+                "install",
+                "--scope",
+                "local",
+                &plan.plugin.id(),
+            ])
         } else {
-            claude.run(&["plugin", "install", "--scope", "user", PLUGIN_ID])
+            claude.run(&["plugin", "install", "--scope", "user", &plan.plugin.id()])
         }
     }
 
@@ -132,7 +138,12 @@ impl Harness for Claude {
         }
         if known_source(plan)?.is_some() && (!plan.only_project || Installed::all(plan)?.is_empty())
         {
-            Program::new(plan, "claude")?.run(&["plugin", "marketplace", "remove", MARKETPLACE])?;
+            Program::new(plan, "claude")?.run(&[
+                "plugin",
+                "marketplace",
+                "remove",
+                &plan.plugin.marketplace(),
+            ])?;
         }
         Ok(())
     }

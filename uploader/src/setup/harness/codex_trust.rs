@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::check::Check;
-use crate::setup::bundle::{self, CODEX_HOOKS, PLUGIN_ID};
+use crate::setup::bundle::{self, CODEX_HOOKS, Plugin};
 use crate::setup::{Plan, settings};
 use crate::{Result, home};
 
@@ -60,7 +60,8 @@ fn grant(state: &Value) -> Option<String> {
 /// What Codex has recorded about each of the plugin's hooks.
 fn states(config: &Value) -> Vec<&Value> {
     let hooks: Value = serde_json::from_str(CODEX_HOOKS).unwrap_or_default();
-    let key = |event: &str| format!("{PLUGIN_ID}:hooks/hooks.json:{}:0:0", snake_case(event));
+    let key =
+        |event: &str| format!("{}:hooks/hooks.json:{}:0:0", Plugin::Core.id(), snake_case(event));
     settings::entries(&hooks["hooks"])
         .map(|(event, _)| &config["hooks"]["state"][key(event)])
         .collect()

@@ -7,7 +7,7 @@ use rookery_protocol::Agent;
 use super::{Harness, State};
 use crate::Result;
 use crate::check::Check;
-use crate::setup::bundle::{Bundle, PLUGIN};
+use crate::setup::bundle::Bundle;
 use crate::setup::program::Program;
 use crate::setup::{Plan, as_text, settings};
 
@@ -24,7 +24,7 @@ fn extensions(plan: &Plan) -> PathBuf {
 /// Rules such as `/home/ana/shop/*` and `!/home/ana/*`.
 fn rules(plan: &Plan) -> Result<Vec<String>> {
     let file = settings::read(&extensions(plan).join("extension-enablement.json"))?;
-    let rules = settings::items(&file[PLUGIN]["overrides"]);
+    let rules = settings::items(&file[plan.plugin.name()]["overrides"]);
     Ok(rules.filter_map(|rule| rule.as_str().map(Into::into)).collect())
 }
 
@@ -42,11 +42,11 @@ fn switch(plan: &Plan, verb: &str, scope: &str) -> Result<()> {
     if scope == "workspace" {
         gemini = gemini.inside(&plan.project);
     }
-    gemini.run(&["extensions", verb, "--scope", scope, PLUGIN])
+    gemini.run(&["extensions", verb, "--scope", scope, plan.plugin.name()])
 }
 
 fn uninstall(plan: &Plan) -> Result<()> {
-    Program::new(plan, "gemini")?.run(&["extensions", "uninstall", PLUGIN])
+    Program::new(plan, "gemini")?.run(&["extensions", "uninstall", plan.plugin.name()])
 }
 
 impl Harness for Gemini {
@@ -55,7 +55,7 @@ impl Harness for Gemini {
     }
 
     fn state(&self, plan: &Plan) -> Result<State> {
-        let (copy, rules) = (extensions(plan).join(PLUGIN), rules(plan)?);
+        let (copy, rules) = (extensions(plan).join(plan.plugin.name()), rules(plan)?);
         Ok(match (is_enabled(&rules, &plan.project), is_enabled(&rules, &home(plan))) {
             _ if !copy.is_dir() => State::Missing,
             _ if !Bundle::plugin(plan, Agent::Gemini).is_in(&copy) => State::Outdated,
@@ -72,7 +72,7 @@ impl Harness for Gemini {
             uninstall(plan)?;
         }
         if matches!(state, State::Missing | State::Outdated) {
-            let source = plan.folder.join("gemini");
+            let source = plan.source(Agent::Gemini);
             Bundle::plugin(plan, Agent::Gemini).write(&source)?;
             // `--consent` alone would mark the current folder as trusted for good. This vouches
             // only for the files just written, and only for this one command.
@@ -103,9 +103,10 @@ impl Harness for Gemini {
 
     fn settings_files(&self, plan: &Plan) -> Vec<PathBuf> {
         let others = std::fs::read_dir(extensions(plan)).into_iter().flatten().flatten();
-        let others = others.filter(|other| other.file_name() != PLUGIN).flat_map(|other| {
-            ["gemini-extension.json", "hooks/hooks.json"].map(|file| other.path().join(file))
-        });
+        let others =
+            others.filter(|other| other.file_name() != plan.plugin.name()).flat_map(|other| {
+                ["gemini-extension.json", "hooks/hooks.json"].map(|file| other.path().join(file))
+            });
         others
             .chain([&home(plan), &plan.project].map(|it| it.join(".gemini/settings.json")))
             .collect()

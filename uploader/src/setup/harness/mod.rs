@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use rookery_protocol::Agent;
 
+use super::bundle::Plugin;
 use super::{Plan, duplicates, fault, program, settings};
 use crate::Result;
 use crate::check::{Check, Health};
@@ -55,7 +56,12 @@ pub fn each(plan: &Plan, step: Step) -> Vec<Check> {
         agents => agents.contains(&harness.agent()),
     });
     let findings: Vec<_> = std::thread::scope(|scope| {
-        let take = |it| step(plan, it).unwrap_or_else(|problem| vec![fault(&name(it), problem)]);
+        let take = |it| {
+            let own = |plan: Plan| {
+                step(&plan, it).unwrap_or_else(|problem| vec![fault(&name(&plan, it), problem)])
+            };
+            plugins(plan, it).into_iter().flat_map(own).collect::<Vec<_>>()
+        };
         let threads: Vec<_> = chosen.map(|harness| scope.spawn(move || take(harness))).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap_or_default()).collect()
     });
@@ -66,19 +72,29 @@ pub fn each(plan: &Plan, step: Step) -> Vec<Check> {
     findings
 }
 
+/// A plan for each plugin to act on. Flow's is among them if it is asked for, or there already.
+fn plugins(plan: &Plan, harness: &dyn Harness) -> Vec<Plan> {
+    let flow = Plan { plugin: Plugin::Flow, ..plan.clone() };
+    let has_flow = plan.wants_flow || harness.state(&flow).is_ok_and(|it| it != State::Missing);
+    [(plan.plugin == Plugin::Core).then(|| plan.clone()), has_flow.then_some(flow)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
 fn is_found(plan: &Plan, harness: &dyn Harness) -> bool {
     program::find(harness.agent().as_str()).is_some()
         || harness.state(plan).is_ok_and(|state| state != State::Missing)
 }
 
-fn name(harness: &dyn Harness) -> String {
-    format!("{} plugin", harness.agent())
+fn name(plan: &Plan, harness: &dyn Harness) -> String {
+    format!("{} {}plugin", harness.agent(), if plan.plugin == Plugin::Flow { "flow " } else { "" })
 }
 
-fn without_project_scope(harness: &dyn Harness, flag: &str) -> Vec<Check> {
+fn without_project_scope(plan: &Plan, harness: &dyn Harness, flag: &str) -> Vec<Check> {
     let agent = harness.agent();
     vec![Check::warning(
-        name(harness),
+        name(plan, harness),
         format!("left as it is, because {agent} cannot install a plugin for one project"),
         format!("for every project, run `rookery setup {flag}--agent {agent}`"),
     )]
@@ -86,7 +102,7 @@ fn without_project_scope(harness: &dyn Harness, flag: &str) -> Vec<Check> {
 
 pub fn install(plan: &Plan, harness: &dyn Harness) -> Result<Vec<Check>> {
     if plan.only_project && !harness.has_project_scope() {
-        return Ok(without_project_scope(harness, ""));
+        return Ok(without_project_scope(plan, harness, ""));
     }
     let state = harness.state(plan)?;
     let is_done = state == State::Everywhere || plan.only_project && state == State::ThisProject;
@@ -106,8 +122,9 @@ pub fn install(plan: &Plan, harness: &dyn Harness) -> Result<Vec<Check>> {
 
 /// The first finding is about the plugin itself.
 pub fn check(plan: &Plan, harness: &dyn Harness) -> Result<Vec<Check>> {
-    let (name, agent, state) = (name(harness), harness.agent(), harness.state(plan)?);
-    let fix = format!("run `rookery setup --agent {agent}`");
+    let (name, agent, state) = (name(plan, harness), harness.agent(), harness.state(plan)?);
+    let flag = if plan.plugin == Plugin::Flow { " --flow" } else { "" };
+    let fix = format!("run `rookery setup{flag} --agent {agent}`");
     let mut findings = vec![match state {
         State::Missing => Check::fault(name, "not installed", fix),
         State::Outdated => Check::fault(name, "outdated or altered", fix),
@@ -123,6 +140,9 @@ pub fn check(plan: &Plan, harness: &dyn Harness) -> Result<Vec<Check>> {
         State::ThisProject => Check::ok(name, format!("installed for {}", plan.project.display())),
         State::Everywhere => Check::ok(name, "installed for every project"),
     }];
+    if plan.plugin == Plugin::Flow {
+        return Ok(findings);
+    }
     if state != State::Missing {
         findings.extend(harness.further_checks(plan)?);
     }
@@ -150,17 +170,17 @@ fn duplicate_checks(plan: &Plan, harness: &dyn Harness) -> Vec<Check> {
 
 pub fn remove(plan: &Plan, harness: &dyn Harness) -> Result<Vec<Check>> {
     if plan.only_project && !harness.has_project_scope() {
-        return Ok(without_project_scope(harness, "--remove "));
+        return Ok(without_project_scope(plan, harness, "--remove "));
     }
     let before = harness.state(plan)?;
     harness.remove(plan)?;
     Ok(vec![match (before, harness.state(plan)?) {
         (_, State::Everywhere) => Check::warning(
-            name(harness),
+            name(plan, harness),
             "still installed for every project",
             "run `rookery setup --remove` without `--project`",
         ),
-        (State::Missing, _) => Check::ok(name(harness), "was not installed"),
-        _ => Check::ok(name(harness), "removed"),
+        (State::Missing, _) => Check::ok(name(plan, harness), "was not installed"),
+        _ => Check::ok(name(plan, harness), "removed"),
     }])
 }

@@ -14,7 +14,9 @@ use crate::{Result, home};
 
 pub struct Opencode;
 
-const FILE: &str = "rookery.js";
+fn file_name(plan: &Plan) -> String {
+    format!("{}.js", plan.plugin.name())
+}
 
 fn user_folder(plan: &Plan) -> PathBuf {
     plan.folder_of("XDG_CONFIG_HOME", ".config").join("opencode")
@@ -30,21 +32,21 @@ fn project_plugins(project: &Path) -> PathBuf {
 
 /// opencode keeps no list of the projects that have the plugin, and `--remove` needs one.
 fn project_list(plan: &Plan) -> PathBuf {
-    plan.folder.join("opencode-projects.json")
+    plan.source(Agent::Opencode).with_extension("projects.json")
 }
 
 fn projects(plan: &Plan) -> Result<BTreeSet<PathBuf>> {
     let mut projects: BTreeSet<PathBuf> =
         home::read_json(&project_list(plan), "delete it")?.unwrap_or_default();
     projects.insert(plan.project.clone());
-    projects.retain(|project| project_plugins(project).join(FILE).exists());
+    projects.retain(|project| project_plugins(project).join(file_name(plan)).exists());
     Ok(projects)
 }
 
 fn remove_from_projects(plan: &Plan) -> Result<()> {
     let mut chosen =
         projects(plan)?.into_iter().filter(|it| !plan.only_project || *it == plan.project);
-    chosen.try_for_each(|project| bundle::delete(&project_plugins(&project).join(FILE)))
+    chosen.try_for_each(|project| bundle::delete(&project_plugins(&project).join(file_name(plan))))
 }
 
 impl Harness for Opencode {
@@ -61,7 +63,7 @@ impl Harness for Opencode {
             Bundle::plugin(plan, Agent::Opencode).is_in(folder)
                 && Bundle::skill().is_in(&plan.folder)
         };
-        Ok(match places.into_iter().find(|(folder, _)| folder.join(FILE).exists()) {
+        Ok(match places.into_iter().find(|(folder, _)| folder.join(file_name(plan)).exists()) {
             Some((folder, state)) if is_current(&folder) => state,
             Some(_) => State::Outdated,
             None if projects(plan)?.is_empty() => State::Missing,
@@ -75,7 +77,7 @@ impl Harness for Opencode {
         }
         let plugin = Bundle::plugin(plan, Agent::Opencode);
         Bundle::skill().write(&plan.folder)?;
-        if plan.only_project && !user_plugins(plan).join(FILE).exists() {
+        if plan.only_project && !user_plugins(plan).join(file_name(plan)).exists() {
             plugin.write(&project_plugins(&plan.project))?;
             let list = serde_json::to_string(&projects(plan)?).unwrap_or_default();
             return bundle::write(&project_list(plan), &list).map(drop);
@@ -87,7 +89,7 @@ impl Harness for Opencode {
 
     fn remove(&self, plan: &Plan) -> Result<()> {
         if !plan.only_project {
-            bundle::delete(&user_plugins(plan).join(FILE))?;
+            bundle::delete(&user_plugins(plan).join(file_name(plan)))?;
         }
         remove_from_projects(plan)
     }
@@ -113,7 +115,7 @@ impl Harness for Opencode {
                     .is_ok_and(|it| it.contains("ROOKERY_OPENCODE_SESSION"))
             })
             .collect();
-        copies.sort_by_key(|file| !file.ends_with(Path::new("plugins").join(FILE)));
+        copies.sort_by_key(|file| !file.ends_with(Path::new("plugins").join(file_name(plan))));
         let duplicate = |file: &PathBuf| {
             let detail = format!("{} is a second copy of the plugin", file.display());
             Check::fault("opencode duplicate", detail, "delete that file")

@@ -1,4 +1,4 @@
-//! Finds a directory's repository by reading git's files. Git itself is never run.
+//! Finds a directory's repository by reading git's files. It runs nothing, so a hook can afford it.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,117 @@
+//! All that follows from the records, and so is never stored.
+
+use rookery_protocol::flow::calls::{FlowStatus, Progress};
+use rookery_protocol::flow::{
+    Feature, Finding, Flow, Observed, Review, Run, RunState, Severity, Validation,
+};
+
+pub trait Derived {
+    fn status(&self) -> FlowStatus;
+    fn progress(&self) -> Progress;
+    fn feature(&self, id: &str) -> Option<&Feature>;
+    /// Of the feature's run that is not superseded.
+    fn state_of(&self, feature: &str) -> Option<RunState>;
+    fn run_in(&self, state: RunState) -> Option<&Run>;
+    fn runnable(&self) -> Option<&Feature>;
+    /// Whether every other feature is complete.
+    fn is_last(&self, feature: &str) -> bool;
+    fn armed(&self) -> Option<&Validation>;
+    /// The active run's review, while it has no verdict.
+    fn pending_review(&self) -> Option<&Review>;
+    fn last_completed(&self) -> Option<&Run>;
+    /// What blocked the feature's superseded runs.
+    fn earlier_findings(&self, feature: &str) -> Vec<Finding>;
+}
+
+impl Derived for Flow {
+    fn status(&self) -> FlowStatus {
+        let Progress { completed, total } = self.progress();
+        match self {
+            Self { revision: 0, .. } => FlowStatus::Idle,
+            Self { closure: Some(_), .. } => FlowStatus::Closed,
+            Self { approval: None, .. } => FlowStatus::Planning,
+            _ if self.run_in(RunState::Active).is_some() => FlowStatus::Running,
+            _ if self.run_in(RunState::Blocked).is_some() => FlowStatus::Blocked,
+            _ if completed == total => FlowStatus::Completed,
+            _ => FlowStatus::Ready,
+        }
+    }
+
+    fn progress(&self) -> Progress {
+        let completed = self.runs.iter().filter(|run| run.state == RunState::Completed).count();
+        Progress { completed: completed as u32, total: self.plan.features.len() as u32 }
+    }
+
+    fn feature(&self, id: &str) -> Option<&Feature> {
+        self.plan.features.iter().find(|it| it.id == id)
+    }
+
+    fn state_of(&self, feature: &str) -> Option<RunState> {
+        let states = self.runs.iter().filter(|run| run.feature == feature).map(|run| run.state);
+        states.into_iter().find(|state| *state != RunState::Superseded)
+    }
+
+    fn run_in(&self, state: RunState) -> Option<&Run> {
+        self.runs.iter().find(|run| run.state == state)
+    }
+
+    fn runnable(&self) -> Option<&Feature> {
+        let is_complete = |id: &String| self.state_of(id) == Some(RunState::Completed);
+        let mut waiting = self.plan.features.iter().filter(|it| self.state_of(&it.id).is_none());
+        waiting.find(|it| it.depends_on.iter().all(is_complete))
+    }
+
+    fn is_last(&self, feature: &str) -> bool {
+        let mut others = self.plan.features.iter().filter(|it| it.id != feature);
+        others.all(|it| self.state_of(&it.id) == Some(RunState::Completed))
+    }
+
+    fn armed(&self) -> Option<&Validation> {
+        self.run_in(RunState::Active)?.validations.last().filter(|it| it.outcome == Observed::Armed)
+    }
+
+    fn pending_review(&self) -> Option<&Review> {
+        self.run_in(RunState::Active)?.review.as_ref().filter(|it| it.result.is_none())
+    }
+
+    fn last_completed(&self) -> Option<&Run> {
+        self.runs.iter().rfind(|run| run.state == RunState::Completed)
+    }
+
+    fn earlier_findings(&self, feature: &str) -> Vec<Finding> {
+        let earlier =
+            self.runs.iter().filter(|it| it.feature == feature && it.state == RunState::Superseded);
+        let findings = earlier.filter_map(|run| run.review.as_ref()?.result.as_ref());
+        findings
+            .flat_map(|it| &it.findings)
+            .filter(|it| it.severity == Severity::Blocking)
+            .cloned()
+            .collect()
+    }
+}
+
+pub fn active_mut(flow: &mut Flow) -> Option<&mut Run> {
+    flow.runs.iter_mut().find(|run| run.state == RunState::Active)
+}
+
+/// The passes that still hold: each is newer than any failure and than any other end of its own
+/// command, and saw the workspace as it is. An unknown digest is taken to be unchanged.
+pub fn passes<'a>(run: &'a Run, digest: Option<&str>) -> Vec<&'a Validation> {
+    let mut passes: Vec<&Validation> = Vec::new();
+    for validation in &run.validations {
+        match validation.outcome {
+            Observed::Failed => passes.clear(),
+            Observed::Mismatched => {}
+            _ => passes.retain(|it| it.command != validation.command),
+        }
+        passes.extend(Some(validation).filter(|it| it.outcome == Observed::Passed));
+    }
+    passes.retain(|it| digest.is_none_or(|digest| it.digest == digest));
+    passes
+}
+
+/// Once the gate has failed in a run, no smaller command stands in for it.
+pub fn needs_gate(flow: &Flow, run: &Run) -> bool {
+    flow.is_last(&run.feature)
+        || run.validations.iter().any(|it| it.broad && it.outcome == Observed::Failed)
+}

@@ -1,0 +1,258 @@
+//! Random histories of two racing workers and a reviewer, checked against a log of what happened.
+
+use std::collections::HashMap;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use rookery_protocol::Code;
+use rookery_protocol::flow::calls::{Change, NextAction, Observation};
+use rookery_protocol::flow::{Approver, Ending, Flow, RunState, Verdict, Worker};
+use serde_json::{Value, json};
+
+use super::*;
+
+const GATE: &str = "make check";
+const FEATURES: [&str; 3] = ["a", "b", "c"];
+
+fn change(json: Value) -> Change {
+    serde_json::from_value(json).unwrap()
+}
+
+fn plan(features: Value) -> Change {
+    change(
+        json!({ "plan_save": { "goal": "g", "plan": { "summary": "s", "gate": GATE, "features": features } } }),
+    )
+}
+
+/// One random event. `what` picks its kind, `who` its caller, and `how` its details.
+#[derive(Clone, Copy, Debug)]
+struct Event {
+    what: u8,
+    who: usize,
+    how: u8,
+}
+
+#[derive(Default)]
+struct World {
+    flow: Option<Flow>,
+    content: u8,
+    /// What each caller saw last.
+    revisions: [u32; 3],
+    sent: Vec<(Mutation, Situation, bool)>,
+    /// The content on which the gate passed, until anything fails or is reset.
+    gate_passed_on: Option<u8>,
+    workers: HashMap<String, Vec<usize>>,
+    /// Whether a review began on a passing gate, and on which content.
+    reviewed: Option<(bool, u8)>,
+    /// The same, of the review that passed last.
+    passed: Option<(bool, u8)>,
+}
+
+impl World {
+    fn flow(&self) -> Flow {
+        self.flow.clone().unwrap_or_else(|| blank("f".into()))
+    }
+
+    fn situation(&self, who: usize, how: u8) -> Situation {
+        let elsewhere = Code::WrongStep.because("elsewhere", "");
+        Situation {
+            by: Worker { user: "u".into(), session: Some(format!("s{who}")), agent: None },
+            is_person: false,
+            is_reviewer: how % 11 == 10,
+            approver: Approver::Anyone,
+            digest: (who != 2 || how.is_multiple_of(2))
+                .then(|| self.content.to_string())
+                .ok_or(elsewhere),
+            head: None,
+        }
+    }
+
+    fn pick(&self, action: NextAction, how: u8) -> Change {
+        let (flow, feature) = (self.flow(), FEATURES[usize::from(how) % 3]);
+        let review = flow.run_in(RunState::Active).and_then(|it| it.review.clone());
+        let review = review.map_or("none".into(), |it| it.id);
+        let blocking = json!([{ "severity": "blocking", "summary": "s", "evidence": "e" }]);
+        change(match action {
+            NextAction::SavePlan => {
+                return plan(
+                    json!([{ "id": "a", "title": "t" }, { "id": "b", "title": "t", "depends_on": ["a"] }, { "id": "c", "title": "t" }]),
+                );
+            }
+            NextAction::ApprovePlan => json!({ "plan_approve": {} }),
+            NextAction::StartRun => {
+                json!({ "run_start": { "feature": (how > 128).then_some(feature) } })
+            }
+            NextAction::Validate | NextAction::RunCommand => {
+                json!({ "validation_start": { "command": if how > 80 { GATE } else { "true" } } })
+            }
+            NextAction::StartReview => json!({ "review_start": { "summary": "s" } }),
+            NextAction::AwaitReview if how < 20 => {
+                json!({ "feature_complete": { "review": review, "verdict": "failed", "findings": blocking } })
+            }
+            NextAction::AwaitReview => {
+                json!({ "feature_complete": { "review": review, "verdict": "passed" } })
+            }
+            NextAction::CompleteFeature => json!({ "feature_complete": { "review": review } }),
+            NextAction::Reset => json!({ "feature_reset": { "feature": feature } }),
+            NextAction::Close => json!({ "session_close": { "flow": "f", "kind": "completed" } }),
+        })
+    }
+
+    fn play(&mut self, Event { what, who, how }: Event) {
+        let flow = self.flow();
+        let advised =
+            next(&flow, Some(&self.content.to_string()), Approver::Anyone).map(|it| it.action);
+        let action = match what {
+            0..4 => return self.content = how % 3,
+            4..14 => return self.retry(how),
+            14..30 => NextAction::ALL[usize::from(how) % NextAction::ALL.len()],
+            _ if advised == Some(NextAction::RunCommand) => return self.run_command(how),
+            _ => advised.unwrap_or(NextAction::Close),
+        };
+        // Otherwise the caller acts on what it saw before the other one moved.
+        if what % 5 > 0 {
+            self.revisions[who] = flow.revision;
+        }
+        let id = if what % 17 == 0 { usize::from(how) } else { self.sent.len() };
+        let (expected_revision, change) = (self.revisions[who], self.pick(action, how));
+        self.send(
+            Mutation { operation_id: format!("op{id}"), expected_revision, change },
+            self.situation(who, how),
+            who,
+        );
+    }
+
+    fn retry(&mut self, how: u8) {
+        let Some((mutation, at, was_applied)) = self.sent.iter().rev().nth(usize::from(how) % 9)
+        else {
+            return;
+        };
+        if *was_applied {
+            assert_eq!(apply(&self.flow(), mutation, at), Ok(None));
+        }
+    }
+
+    fn run_command(&mut self, how: u8) {
+        let mut flow = self.flow();
+        let armed = flow.armed().unwrap().clone();
+        let (exit_code, is_armed_command, is_complete) =
+            (i32::from(how < 30), !how.is_multiple_of(13), !how.is_multiple_of(17));
+        let seen = Observation {
+            validation: armed.id,
+            is_armed_command,
+            exit_code: how.is_multiple_of(2).then_some(exit_code),
+            is_complete,
+            digest: Some(self.content.to_string()),
+            is_last_try: false,
+        };
+        let archived = Archived {
+            address: "s/1".into(),
+            is_armed_command,
+            exit_code: Some(exit_code),
+            failed: exit_code != 0,
+        };
+        assert!(observe(&mut flow, &seen, Some(archived)));
+        if is_armed_command && exit_code != 0 {
+            self.gate_passed_on = None;
+        } else if is_armed_command && armed.command == GATE {
+            self.gate_passed_on =
+                Some(self.content).filter(|it| is_complete && it.to_string() == armed.digest);
+        }
+        self.flow = Some(flow);
+    }
+
+    fn send(&mut self, mutation: Mutation, at: Situation, who: usize) {
+        let before = self.flow();
+        let outcome = apply(&before, &mutation, &at).ok().flatten();
+        self.sent.push((mutation.clone(), at.clone(), outcome.is_some()));
+        let Some(flow) = outcome else { return };
+        assert!(is_sound(&flow), "{flow:#?}");
+        assert_eq!(
+            (mutation.expected_revision, flow.revision),
+            (before.revision, before.revision + 1)
+        );
+        assert!(before.operations.iter().all(|it| it.id != mutation.operation_id));
+        assert!(before.approval.is_none() || before.plan == flow.plan);
+        let feature = flow.runs.last().map(|it| it.feature.clone()).unwrap_or_default();
+        let workers = self.workers.entry(feature).or_default();
+        match mutation.change {
+            Change::RunStart { .. } => (self.gate_passed_on, _) = (None, workers.push(who)),
+            Change::ValidationStart { .. } => workers.push(who),
+            Change::ReviewStart { .. } => {
+                workers.push(who);
+                self.reviewed = Some((self.gate_passed_on == Some(self.content), self.content));
+            }
+            Change::FeatureComplete { verdict: Some(verdict), .. } => {
+                assert!(at.is_reviewer || !workers.contains(&who), "a worker gave the verdict");
+                self.passed = self.reviewed.filter(|_| verdict == Verdict::Passed);
+            }
+            Change::SessionClose { kind: Ending::Completed, .. } => {
+                assert!(FEATURES.iter().all(|it| flow.state_of(it) == Some(RunState::Completed)));
+                assert_eq!(flow.last_completed(), flow.runs.last());
+                assert_eq!(self.passed, Some((true, self.content)));
+            }
+            _ => {}
+        }
+        self.revisions[who] = flow.revision;
+        self.flow = Some(flow);
+    }
+}
+
+#[test]
+fn nothing_closes_as_completed_without_a_current_gate_and_another_sessions_pass() {
+    let config = Config {
+        cases: 400,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let event =
+        (0..100u8, 0..3usize, any::<u8>()).prop_map(|(what, who, how)| Event { what, who, how });
+    let completed = std::cell::Cell::new(0);
+    let check = |events: Vec<Event>| {
+        let mut world = World::default();
+        events.into_iter().for_each(|event| world.play(event));
+        let flow = world.flow();
+        completed.set(completed.get() + u32::from(flow.closure.is_some()));
+        if flow.closure.is_none() && flow.revision > 0 {
+            let change = change(json!({ "session_close": { "flow": "f", "kind": "deferred" } }));
+            let close =
+                Mutation { operation_id: "last".into(), expected_revision: flow.revision, change };
+            assert!(apply(&flow, &close, &world.situation(2, 1)).is_ok());
+        }
+        Ok(())
+    };
+    TestRunner::new(config).run(&prop::collection::vec(event, 60..160), check).unwrap();
+    assert!(completed.get() >= 50, "only {} histories reached a close", completed.get());
+}
+
+#[test]
+fn a_plan_must_be_an_acyclic_graph_of_known_features() {
+    let feature = |id, needs: &[&str]| json!({ "id": id, "title": "t", "depends_on": needs });
+    for (features, cause) in [
+        (json!([]), "no features"),
+        (json!([feature("a", &[]), feature("a", &[])]), "two features"),
+        (json!([feature("a", &["z"])]), "no feature"),
+        (json!([feature("a", &["a"])]), "holds up a"),
+        (json!([feature("a", &["b"]), feature("b", &["a"]), feature("c", &[])]), "holds up a, b"),
+        (json!([feature("a b", &[])]), "no usable"),
+    ] {
+        let refusal = shape::check("op", &plan(features)).unwrap_err();
+        assert!(refusal.detail.contains(cause), "{refusal}");
+    }
+}
+
+#[test]
+fn a_full_flow_can_still_be_closed() {
+    let mut world = World::default();
+    world.play(Event { what: 31, who: 0, how: 0 });
+    let mut flow = world.flow();
+    flow.operations.resize(MOST_OPERATIONS, flow.operations[0].clone());
+    let ask = |json| {
+        let mutation =
+            Mutation { operation_id: "more".into(), expected_revision: 1, change: change(json) };
+        apply(&flow, &mutation, &world.situation(0, 0)).map(drop).map_err(|it| it.code)
+    };
+    assert_eq!(ask(json!({ "plan_approve": {} })), Err(Code::TooLarge));
+    assert_eq!(ask(json!({ "session_close": { "flow": "f", "kind": "abandoned" } })), Ok(()));
+}

@@ -1,0 +1,17 @@
+//! Planned work that closes only on observed evidence and an independent review.
+//!
+//! `machine` holds every rule and does no I/O. The rest finds a flow, lets the machine change it,
+//! and stores it.
+
+mod access;
+mod assignment;
+pub mod calls;
+mod evidence;
+pub mod list;
+pub mod machine;
+mod record;
+mod render;
+mod store;
+mod views;
+
+pub use store::erase;

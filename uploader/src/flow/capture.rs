@@ -1,0 +1,146 @@
+//! An armed validation on its device: a file that the relay writes, hooks fill in, and the next
+//! Flow call in that worktree reports. So it outlasts a restart, and a server that is away.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use rookery_protocol::flow::calls::Observation;
+use rookery_protocol::presence::CallingSession;
+use serde::{Deserialize, Serialize};
+
+use super::digest;
+use crate::git::Git;
+use crate::{Result, home};
+
+#[derive(Serialize, Deserialize)]
+pub struct Capture {
+    validation: String,
+    command: String,
+    subagent: Option<String>,
+    directory: PathBuf,
+    worktree: PathBuf,
+    /// The harness's id for the command's call, once that has started. It may be empty.
+    call: Option<String>,
+    seen: Option<Observation>,
+}
+
+/// A shell command, as a hook is told of it.
+pub struct Shell<'a> {
+    pub call: &'a str,
+    pub command: &'a str,
+    /// Where the call says to run it, if it does.
+    pub directory: Option<PathBuf>,
+}
+
+pub struct End {
+    pub exit_code: Option<i32>,
+    pub is_complete: bool,
+}
+
+fn path(caller: &CallingSession) -> Result<PathBuf> {
+    Ok(super::folder("armed")?.join(format!("{}.json", caller.session_id)))
+}
+
+pub fn is_armed(caller: &CallingSession) -> bool {
+    path(caller).is_ok_and(|it| it.exists())
+}
+
+fn read(path: &Path) -> Option<Capture> {
+    home::read_json(path, "").ok()?
+}
+
+/// Arming the same validation again changes nothing.
+pub fn arm(
+    caller: &CallingSession,
+    validation: &str,
+    command: &str,
+    directory: &Path,
+    git: &Git,
+) -> Result<()> {
+    for (path, earlier) in all_in(git) {
+        if earlier.validation == validation {
+            return Ok(());
+        }
+        home::remove(&path)?;
+    }
+    let capture = Capture {
+        validation: validation.into(),
+        command: command.trim().into(),
+        subagent: caller.subagent_id.clone(),
+        directory: directory.into(),
+        worktree: git.root.clone(),
+        call: None,
+        seen: None,
+    };
+    capture.save(&path(caller)?)
+}
+
+pub fn all_in(git: &Git) -> Vec<(PathBuf, Capture)> {
+    let files = super::folder("armed")
+        .into_iter()
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten()
+        .map(|it| it.path());
+    let captures = files
+        .filter(|it| it.extension().is_some_and(|it| it == "json"))
+        .filter_map(|it| Some((read(&it)?, it)));
+    captures
+        .filter(|(it, _)| it.worktree == git.root)
+        .map(|(capture, path)| (path, capture))
+        .collect()
+}
+
+/// Takes in the start of a shell command, or with `end` its end.
+pub fn watch(caller: &CallingSession, shell: &Shell, end: Option<End>) -> Option<()> {
+    let path = path(caller).ok()?;
+    // The hooks of parallel calls run at once.
+    let _turn = File::open(path.parent()?).ok().filter(|folder| folder.lock().is_ok())?;
+    let mut capture =
+        read(&path).filter(|it| it.subagent == caller.subagent_id && it.seen.is_none())?;
+    let is_here = |it: &PathBuf| {
+        capture.directory.join(it).canonicalize().ok() == capture.directory.canonicalize().ok()
+    };
+    let is_armed_command =
+        shell.command.trim() == capture.command && shell.directory.as_ref().is_none_or(is_here);
+    let End { exit_code, is_complete } = match (end, &capture.call) {
+        // It starts a second time if the first was not permitted.
+        (None, _) if is_armed_command => {
+            capture.call = Some(shell.call.into());
+            return capture.save(&path).ok();
+        }
+        (None, None) => End { exit_code: None, is_complete: false },
+        (Some(end), Some(call)) if call == shell.call && (is_armed_command || !call.is_empty()) => {
+            end
+        }
+        _ => return None,
+    };
+    let validation = capture.validation.clone();
+    let seen = Observation {
+        validation,
+        is_armed_command,
+        exit_code,
+        is_complete,
+        digest: None,
+        is_last_try: false,
+    };
+    capture.seen = Some(seen.clone());
+    capture.save(&path).ok().filter(|()| is_armed_command)?;
+    // If the hook's time runs out here, the digest at the next Flow call stands in.
+    capture.seen = Some(Observation {
+        digest: digest::of(&Git { root: capture.worktree.clone() }).ok(),
+        ..seen
+    });
+    capture.save(&path).ok()
+}
+
+impl Capture {
+    fn save(&self, path: &Path) -> Result<()> {
+        home::write_private(path, &serde_json::to_vec(self).unwrap_or_default())
+    }
+
+    /// `None` until the command has ended.
+    pub fn into_observation(self) -> Option<Observation> {
+        self.seen
+    }
+}

@@ -1,0 +1,89 @@
+//! What the device reads from git.
+
+mod place;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+pub use place::place;
+use rookery_protocol::{Code, text};
+
+use crate::Result;
+
+/// A worktree, to run git in.
+#[derive(Clone)]
+pub struct Git {
+    pub root: PathBuf,
+}
+
+impl Git {
+    pub fn around(directory: &Path) -> Option<Self> {
+        place(&directory.to_string_lossy()).worktree.map(|root| Self { root: root.into() })
+    }
+
+    /// Whatever the environment and the person's settings say, it is about this worktree, prints
+    /// plain paths, and leaves the index alone.
+    pub fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
+        let mut git = Command::new("git");
+        git.args([
+            "-c",
+            "core.fsmonitor=false",
+            "-c",
+            "core.quotePath=false",
+            "-c",
+            "log.showSignature=false",
+        ]);
+        git.args(arguments)
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .env("GIT_OPTIONAL_LOCKS", "0");
+        for name in
+            ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_DIFF_OPTS"]
+        {
+            git.env_remove(name);
+        }
+        git
+    }
+
+    pub fn bytes(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+        output(self.command(arguments))
+    }
+
+    pub fn text(&self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim_end().into())
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Option<String> {
+        self.commit("HEAD")
+    }
+
+    pub fn commit(&self, name: &str) -> Option<String> {
+        self.text(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{name}^{{commit}}"),
+        ])
+        .ok()
+    }
+}
+
+/// Flags that make a patch look the same under any settings.
+pub const PLAIN_PATCH: &[&str] =
+    &["--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"];
+
+pub fn output(mut git: Command) -> Result<Vec<u8>> {
+    let output = git.output().map_err(not_run)?;
+    let failed = || {
+        let said = text::one_line(&String::from_utf8_lossy(&output.stderr), 500);
+        Code::Io.because(format!("git failed: {said}"), "mend what it names, and try again")
+    };
+    if output.status.success() { Ok(output.stdout) } else { Err(failed()) }
+}
+
+pub fn not_run(error: std::io::Error) -> rookery_protocol::Problem {
+    Code::Io.because(format!("cannot run git: {error}"), "install git, and put it on PATH")
+}
