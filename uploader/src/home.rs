@@ -53,13 +53,22 @@ pub fn create_folder(folder: &Path) -> Result<()> {
 
 /// Replaces a file whole or not at all. Only its owner can read it.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes, File::sync_all)
+}
+
+/// The same for a hook, which has no time to wait for the disk. A power cut may lose the file.
+pub fn write_unsynced(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes, |_| Ok(()))
+}
+
+fn replace(path: &Path, bytes: &[u8], settle: fn(&File) -> std::io::Result<()>) -> Result<()> {
     path.parent().map(create_folder).transpose()?;
-    let draft = path.with_extension(format!("{}.new", std::process::id()));
+    let draft = path.with_extension(format!("{}.new", uuid::Uuid::new_v4().simple()));
     let written =
         File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft).and_then(
             |mut file| {
                 file.write_all(bytes)?;
-                file.sync_all()?;
+                settle(&file)?;
                 fs::rename(&draft, path)
             },
         );

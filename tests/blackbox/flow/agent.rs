@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-pub const GATE: &str = "sh check.sh";
+/// It fails while the home folder has a file named `broken`.
+pub const GATE: &str = "test ! -e ../broken";
 
 pub struct Agent<'a> {
     pub device: &'a Device,
@@ -13,12 +14,6 @@ pub struct Agent<'a> {
     pub subagent: Option<&'static str>,
     transcript: Claude,
     calls: u32,
-}
-
-/// Its gate fails while the home folder has a file named `broken`.
-pub fn shop(device: &Device) {
-    device.write("shop/check.sh", "test ! -e ../broken\n");
-    device.repository("shop");
 }
 
 pub fn plan() -> Value {

@@ -4,14 +4,14 @@ pub mod agent;
 mod digest;
 mod history;
 
-use agent::{Agent, GATE, assert_refused, passed, plan, shop, word_after};
+use agent::{Agent, GATE, assert_refused, passed, plan, word_after};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
 fn workshop() -> (Server, Device) {
     let (server, laptop) = team();
-    shop(&laptop);
+    laptop.repository("shop");
     (server, laptop)
 }
 
@@ -35,7 +35,7 @@ fn only_an_observed_current_pass_allows_a_review() {
     assert_refused(&agent.asks_for_review(), "has not been seen to end", "run exactly that");
     agent.runs("true");
     agent.runs(GATE);
-    refused(&mut agent, "was not the armed `sh check.sh`");
+    refused(&mut agent, "was not the armed `test ! -e");
     for cut in [
         json!({ "persistedOutputPath": "/x" }),
         json!({ "backgroundTaskId": "b" }),

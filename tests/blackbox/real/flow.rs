@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::desk::{Desk, assert_exits_well, prompt};
 use super::model::Role;
 use super::wiring;
-use crate::flow::agent::{GATE, assert_refused, passed, plan, shop, word_after};
+use crate::flow::agent::{GATE, assert_refused, passed, plan, word_after};
 use crate::support::Running;
 
 /// A model that keeps count of the revision.
@@ -55,7 +55,7 @@ impl Player {
 
 fn desk(agent: &'static str, others: &[&str]) -> Desk {
     let desk = Desk::with_flow(agent, others);
-    shop(&desk.station.device);
+    desk.station.device.repository("shop");
     desk
 }
 

@@ -136,7 +136,7 @@ pub fn watch(caller: &CallingSession, shell: &Shell, end: Option<End>) -> Option
 
 impl Capture {
     fn save(&self, path: &Path) -> Result<()> {
-        home::write_private(path, &serde_json::to_vec(self).unwrap_or_default())
+        home::write_unsynced(path, &serde_json::to_vec(self).unwrap_or_default())
     }
 
     /// `None` until the command has ended.

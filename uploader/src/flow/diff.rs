@@ -24,7 +24,7 @@ pub fn since(
     let own = std::fs::read(git.root.join(git.text(&["rev-parse", "--git-path", "index"])?));
     own.map_or_else(
         |_| index.parent().map_or(Ok(()), home::create_folder),
-        |it| home::write_private(&index, &it),
+        |it| home::write_unsynced(&index, &it),
     )?;
     let command = |arguments: &[&str]| {
         let mut command = git.command(arguments);

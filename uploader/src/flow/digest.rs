@@ -51,7 +51,7 @@ fn tree(git: &Git, depth: usize) -> Result<Hash> {
         let records: Vec<u8> =
             stamped().flat_map(|(stamp, content)| stamp.into_iter().chain(content)).collect();
         // A sandbox may have nowhere to write, and then reads every file each time.
-        let _ = home::write_private(&cache, &records);
+        let _ = home::write_unsynced(&cache, &records);
     }
     let mut listing = Vec::with_capacity(entries.len() * 96);
     for Entry { path, kind, content, .. } in &entries {

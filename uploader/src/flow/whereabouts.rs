@@ -20,7 +20,7 @@ fn path(caller: &CallingSession) -> Result<PathBuf> {
 
 impl Whereabouts {
     pub fn note(&self, caller: &CallingSession) -> Result<()> {
-        home::write_private(&path(caller)?, &serde_json::to_vec(self).unwrap_or_default())
+        home::write_unsynced(&path(caller)?, &serde_json::to_vec(self).unwrap_or_default())
     }
 
     /// With no word from a hook, this process's own folder.

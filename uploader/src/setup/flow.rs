@@ -56,9 +56,10 @@ pub fn files(agent: Agent, launcher: &str) -> Vec<(String, String)> {
     match agent {
         Agent::Claude => {
             for (name, about, prompt) in commands() {
-                let head = json!({ "description": about, "disable-model-invocation": true });
+                let head =
+                    json!({ "name": name, "description": about, "disable-model-invocation": true });
                 add(
-                    &format!("commands/{name}.md"),
+                    &format!("skills/{name}/SKILL.md"),
                     markdown(head, &format!("{prompt}\n$ARGUMENTS\n")),
                 );
             }

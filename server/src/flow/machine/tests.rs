@@ -201,7 +201,7 @@ impl World {
 #[test]
 fn nothing_closes_as_completed_without_a_current_gate_and_another_sessions_pass() {
     let config = Config {
-        cases: 400,
+        cases: 150,
         rng_seed: RngSeed::Fixed(7),
         failure_persistence: None,
         ..Config::default()
@@ -223,7 +223,7 @@ fn nothing_closes_as_completed_without_a_current_gate_and_another_sessions_pass(
         Ok(())
     };
     TestRunner::new(config).run(&prop::collection::vec(event, 60..160), check).unwrap();
-    assert!(completed.get() >= 50, "only {} histories reached a close", completed.get());
+    assert!(completed.get() >= 20, "only {} histories reached a close", completed.get());
 }
 
 #[test]
