@@ -7,8 +7,11 @@ use serde_json::{Value, json};
 use super::desk::{Desk, assert_exits_well, prompt};
 use super::model::Role;
 use super::wiring;
-use crate::flow::agent::{GATE, assert_refused, passed, plan, word_after};
+use crate::flow::agent::{assert_refused, passed, plan, word_after};
 use crate::support::Running;
+
+/// Gemini CLI would ask its person about a command whose arguments it has seen in a tool's result.
+const GATE: &str = "pwd";
 
 /// A model that keeps count of the revision.
 struct Player {
@@ -65,7 +68,9 @@ fn first_feature(desk: &Desk, worker: &mut Player) -> String {
         worker.role.request().contains("this command approves the plan"),
         "the command was not expanded"
     );
-    worker.does("plan_save", plan());
+    let mut plan = plan();
+    plan["plan"]["gate"] = GATE.into();
+    worker.does("plan_save", plan);
     worker.does("plan_approve", json!({}));
     let id = word_after(&worker.does("run_start", json!({})), "flow ");
     worker.validates(GATE, "true");
@@ -79,7 +84,7 @@ fn first_feature(desk: &Desk, worker: &mut Player) -> String {
     worker.validates(GATE, GATE);
     worker.role.shell("echo basket > cart");
     assert_refused(&worker.asks_for_review(), "has changed since", "`flow_validation_start`");
-    worker.validates("test -f cart", "test -f cart");
+    worker.validates("ls", "ls");
     let review = word_after(&worker.asks_for_review(), "give review ");
     assert_refused(
         &worker.try_to("feature_complete", passed(&review)),
