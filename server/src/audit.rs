@@ -69,6 +69,7 @@ actions! {
     Search = "read.search",
     Sessions = "read.sessions",
     Read = "read.messages",
+    Trace = "read.trace",
     Raw = "read.raw",
     Export = "read.export",
     ReadAudit = "read.audit",

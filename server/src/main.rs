@@ -25,6 +25,7 @@ mod queue;
 mod retrieval;
 mod semantic;
 mod times;
+mod trace;
 
 use std::process::ExitCode;
 

@@ -21,6 +21,8 @@ pub enum List {
     Inbox = b'i',
     Log = b'l',
     Peers = b'p',
+    Trace = b't',
+    Blame = b'b',
     Flow = b'f',
     Flows = b'w',
 }

@@ -21,9 +21,11 @@ import rig
 import scale
 import semantic
 import tenants
+import tracing
 import verify
 
 PARTS = ["corpus", "verify", "scale", "semantic", "tenants", "live", "giant", "redaction", "bus", "flow"]
+PARTS += ["trace"]
 
 
 @functools.cache
@@ -50,6 +52,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=1, help="of the invented secrets")
     about = "write a sample of the history's masked values there, in clear, with their counts"
     parser.add_argument("--masks", type=Path, metavar="FILE", help=about)
+    about = "holds OWNER/NAME, a clone of each repository in the commits.jsonl beside the history"
+    parser.add_argument("--clones", type=Path, metavar="FOLDER", help=about)
     options = parser.parse_args()
     if options.only:
         options.skip = [part for part in PARTS if part not in options.only]
@@ -85,6 +89,10 @@ def main() -> int:
         if "semantic" not in options.skip and options.questions:
             history = find_history(options.history, scratch)
             semantic.measure(scratch / "semantic", history, options.questions)
+        if "trace" not in options.skip and options.clones:
+            with rig.started(scratch / "trace", find_history(options.history, scratch)) as running:
+                running.run("sync", "--wait")
+                tracing.measure(running, options.history.parent / "commits.jsonl", options.clones)
         if "tenants" not in options.skip:
             with rig.started(scratch / "tenants", scratch / "tenants-history") as running:
                 tenants.measure(running)

@@ -27,6 +27,8 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST /v1/sync/withdraw", "D"),
     ("POST /v1/query/grep", "AMDR"),
     ("POST /v1/query/search", "AMDR"),
+    ("POST /v1/query/trace", "AMDR"),
+    ("POST /v1/query/blame", "AMDR"),
     ("GET /v1/semantic", "AMDR"),
     ("POST /v1/query/sessions", "AMDR"),
     ("POST /v1/query/read", "AMDR"),
@@ -97,6 +99,7 @@ fn body(route: &str, session: &str) -> Value {
     match route.rsplit('/').next().unwrap() {
         _ if route.starts_with("GET") => Value::Null,
         "grep" => json!({ "pattern": "classif" }),
+        "trace" if !route.contains('/') => json!({ "target": "file" }),
         "search" => json!({ "query": "words" }),
         "read" => json!({ "address": session }),
         "redactions" => json!({ "address": format!("{session}/1") }),
@@ -163,7 +166,7 @@ fn every_route_and_tool_admits_only_whom_it_should_and_leaks_nothing() {
         Device::new().pipe(&["mcp"], r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#).json();
     assert_eq!(
         column(&tools["result"]["tools"], "name"),
-        ["grep", "search", "sessions", "read", "peers", "send", "inbox"],
+        ["grep", "search", "sessions", "read", "trace", "peers", "send", "inbox"],
         "each tool needs a case"
     );
     for tool in column(&tools["result"]["tools"], "name") {

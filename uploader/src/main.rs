@@ -23,6 +23,7 @@ mod sending;
 mod setup;
 mod sync;
 mod terminal;
+mod trace;
 mod wake;
 
 use std::process::ExitCode;

@@ -17,6 +17,9 @@ pub struct Workspace {
     /// A hash of its path.
     pub id: String,
     pub place: Place,
+    /// Where the caller is, from the worktree's root.
+    #[serde(default)]
+    pub folder: String,
     /// The person's own rules keep it to themselves.
     #[serde(default)]
     pub private: bool,

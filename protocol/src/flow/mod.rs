@@ -16,6 +16,10 @@ pub struct Flow {
     pub revision: u32,
     pub goal: String,
     pub plan: Plan,
+    /// Where the plan was saved, from the worktree's root. The gate runs there.
+    pub folder: String,
+    /// The commit that was checked out then.
+    pub base: Option<String>,
     pub approval: Option<PlanApproval>,
     pub runs: Vec<Run>,
     pub operations: Vec<Operation>,

@@ -15,6 +15,7 @@ mod problem;
 mod query;
 mod service;
 mod sync;
+mod trace;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
@@ -43,6 +44,8 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(sync::backlog))
         .routes(routes!(query::grep))
         .routes(routes!(query::search))
+        .routes(routes!(trace::trace))
+        .routes(routes!(trace::blame))
         .routes(routes!(query::coverage))
         .routes(routes!(query::sessions))
         .routes(routes!(query::read))

@@ -53,6 +53,7 @@ async fn remove_rows(app: &App, id: Uuid, org: OrgId) -> Result<()> {
          e as (delete from replies where session_id = any($1)),
          f as (delete from places where session_id = any($1)),
          g as (delete from presences where session_id = any($1)),
+         h as (delete from clues where session_id = any($1)),
          gone as (delete from chunks where source_id in (select id from files) returning object)
          select object from gone where object is not null",
     );

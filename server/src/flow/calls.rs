@@ -1,6 +1,5 @@
 //! The calls that doors make. Each is one transaction.
 
-use rookery_protocol::flow::Flow;
 use rookery_protocol::flow::calls::{
     ApprovalRequest, Change, ChangeRequest, FlowReport, MAX_DIFF_BYTES, Observation, StatusRequest,
     View,
@@ -56,7 +55,12 @@ pub async fn status(app: &App, caller: &Caller, request: &StatusRequest) -> Resu
             Code::WrongStep
                 .because("no such review is pending", "there is nothing for a reviewer to do")
         })?;
-        viewing.diff = stored.diff(&mut tx).await?;
+        viewing.diff = match access {
+            Access::Viewer => {
+                Some("[shown only to the flow's owner, and to whom they sent the review]".into())
+            }
+            _ => stored.diff(&mut tx).await?,
+        };
     }
     Ok(viewing.report(&flow)?)
 }
@@ -108,9 +112,7 @@ async fn carry_out(
     let found = access::find(&mut tx, caller, named, workspace.as_ref()).await?;
     // A closed flow answers only to its id, and to a retry.
     let is_meant = |it: &Stored| {
-        it.is_open
-            || named.is_some()
-            || it.flow().is_some_and(|flow| is_late_retry(&mutation, &flow))
+        it.is_open || named.is_some() || it.flow().is_some_and(|flow| mutation.is_replay_in(&flow))
     };
     let (stored, flow) = match found.filter(is_meant) {
         Some(stored) => {
@@ -136,6 +138,7 @@ async fn carry_out(
         is_reviewer: is_reviewer && mailbox.is_subagent,
         approver: policy.plan_approver,
         digest: access::digest(at_home),
+        folder: at_home.map(|it| it.folder.clone()).unwrap_or_default(),
         head: at_home.and_then(|it| it.head.clone()),
     };
     let view = if matches!(mutation.change, Change::RunStart { .. }) {
@@ -181,11 +184,6 @@ async fn carry_out(
         assignment::answer(app, from, &changed).await;
     }
     Ok(viewing.report(&changed)?)
-}
-
-/// The same plan again after a close is a new flow, whatever its operation id.
-fn is_late_retry(mutation: &Mutation, closed: &Flow) -> bool {
-    !matches!(mutation.change, Change::PlanSave { .. }) && mutation.is_replay_in(closed)
 }
 
 fn permit(access: Access, change: &Change, is_admin: bool) -> Result<()> {

@@ -19,16 +19,22 @@ const STILL_RUNNING: &str = "Process running with session ID ";
 
 pub async fn find(tx: &mut TenantTx, armed: &Validation) -> Result<Option<Archived>> {
     let query = sqlx::query_as(
-        "select id, short_id from sessions
+        "select id, short_id, coalesce(cwd, '') from sessions
          where id = any((select session_tree(array[id]) from sessions where org_id = current_org() and short_id = $1)::bigint[])
          order by parent_id is not null, last_activity_at desc nulls last limit 16",
     );
-    let sessions: Vec<(SessionId, String)> =
+    let sessions: Vec<(SessionId, String, String)> =
         query.bind(&armed.session).fetch_all(tx.conn()).await?;
-    for (session, short_id) in sessions {
+    for (session, short_id, cwd) in sessions {
         let since = since_arming(tx, session, armed).await?;
         if let Some((command, result)) = first_command(&since) {
             let rest = command.trim_start().strip_prefix(&armed.command);
+            // Codex's hooks do not say where a command runs.
+            let is_elsewhere = |line: &str| {
+                line.strip_prefix("workdir: ")
+                    .is_some_and(|it| ![".", &cwd].contains(&it.trim_end_matches('/')))
+            };
+            let rest = rest.filter(|it| !it.lines().any(is_elsewhere));
             return Ok(Some(Archived {
                 address: format!("{short_id}/{}", result.number),
                 // The call's other arguments follow on lines of their own.
@@ -63,7 +69,7 @@ async fn since_arming(
         if is_arming && entry.kind == Kind::ToolResult && text.contains(&line) {
             arming_call = entry.call;
         } else if entry.tool.is_some() && !entry.superseded {
-            let kept = if entry.kind == Kind::ToolCall { armed.command.len() + 256 } else { 256 };
+            let kept = if entry.kind == Kind::ToolCall { armed.command.len() + 4096 } else { 256 };
             since.push((entry.clone(), text::prefix(text, kept).into()));
         }
     }

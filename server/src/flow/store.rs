@@ -22,16 +22,17 @@ pub struct Stored {
     pub worktree: String,
     pub is_open: bool,
     pub is_visible: bool,
+    is_hidden: bool,
     document: String,
 }
 
-/// `$1` is the viewer. What policy hides is not found at all.
+/// `$1` is the viewer.
 macro_rules! select {
     ($rest:literal) => {
         concat!(
             "select f.record_id, s.short_id, s.owner_id, f.device_id, f.worktree, f.state = 'open' as is_open,
-                 may_see($1, s.visibility, s.owner_id, s.teams) as is_visible, f.document
-             from flows f join sessions s on s.id = f.record_id where s.visibility <> 'hidden' and ",
+                 may_see($1, s.visibility, s.owner_id, s.teams) as is_visible, s.visibility = 'hidden' as is_hidden, f.document
+             from flows f join sessions s on s.id = f.record_id where ",
             $rest,
             " for update of f"
         )
@@ -44,7 +45,9 @@ pub fn decode(document: &str) -> Option<Flow> {
 
 impl Stored {
     pub async fn named(tx: &mut TenantTx, viewer: UserId, id: &str) -> Result<Option<Self>> {
-        let query = sqlx::query_as(select!("s.org_id = current_org() and s.short_id = $2"));
+        let query = sqlx::query_as(select!(
+            "s.org_id = current_org() and s.short_id = $2 and s.visibility <> 'hidden'"
+        ));
         Ok(query
             .bind(viewer)
             .bind(storable(machine::flow_of(id)))
@@ -59,12 +62,18 @@ impl Stored {
         let query = sqlx::query_as(select!(
             "f.device_id = $2 and f.worktree = $3 order by f.record_id desc limit 1"
         ));
-        Ok(query
+        let latest: Option<Self> = query
             .bind(device.owner)
             .bind(device.id)
             .bind(worktree)
             .fetch_optional(tx.conn())
-            .await?)
+            .await?;
+        if latest.as_ref().is_some_and(|it| it.is_hidden && it.is_open) {
+            let detail = "policy hides this worktree's open flow, because of a folder that one of its sessions worked in";
+            let hint = "ask an admin to change the rule or to purge what it hides; or use another worktree";
+            return Err(Code::Withheld.because(detail, hint).into());
+        }
+        Ok(latest.filter(|it| !it.is_hidden))
     }
 
     /// Call it after [`Self::latest`] has found no open one.
@@ -74,11 +83,6 @@ impl Stored {
                 .await?;
         let place = &workspace.place;
         register::places(tx, record, std::slice::from_ref(place)).await?;
-        // One that policy hides must not hold its worktree for ever.
-        let make_way = sqlx::query(
-            "update flows set state = 'set_aside' where device_id = $1 and worktree = $2 and state = 'open'",
-        );
-        make_way.bind(device.id).bind(&workspace.id).execute(tx.conn()).await?;
         let insert = sqlx::query_scalar(
             "with added as (insert into flows (record_id, device_id, worktree, document) values ($1, $2, $3, ''))
              update sessions set cwd = $4, repo = $5, kept_private = $6 where id = $1 returning short_id",
@@ -94,6 +98,7 @@ impl Stored {
             worktree: workspace.id.clone(),
             is_open: true,
             is_visible: true,
+            is_hidden: false,
             document: String::new(),
         })
     }

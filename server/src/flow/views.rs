@@ -78,15 +78,15 @@ impl Viewing {
             warning: self.warning.clone(),
             brief,
             flow: is_whole.then(|| flow.clone()),
-            text: self.page(flow.revision, &text)?,
+            text: self.page(flow, &text)?,
         })
     }
 
     fn brief(&self, flow: &Flow) -> Option<Brief> {
         let run = flow.run_in(RunState::Active).or(flow.run_in(RunState::Blocked))?;
         // The last review sees the whole change, and any other all attempts at its feature.
-        let first =
-            flow.runs.iter().find(|it| it.feature == run.feature || flow.is_last(&run.feature))?;
+        let first = flow.runs.iter().find(|it| it.feature == run.feature)?;
+        let base = if flow.is_last(&run.feature) { &flow.base } else { &first.base };
         Some(Brief {
             goal: flow.goal.clone(),
             gate: flow.plan.gate.clone(),
@@ -95,13 +95,14 @@ impl Viewing {
             feature: flow.feature(&run.feature)?.clone(),
             run: run.clone(),
             earlier_findings: flow.earlier_findings(&run.feature),
-            base: first.base.clone(),
+            base: base.clone(),
             diff: self.diff.clone(),
         })
     }
 
     /// Cut between lines where it can be.
-    fn page(&self, revision: u32, text: &str) -> Result<String, Problem> {
+    fn page(&self, Flow { id, revision, .. }: &Flow, text: &str) -> Result<String, Problem> {
+        let revision = *revision;
         let room = paging::within(
             "max_bytes",
             self.max_bytes.unwrap_or(DEFAULT_BYTES),
@@ -120,7 +121,7 @@ impl Viewing {
         let cursor = List::Flow.cursor(&(revision, start + shown.len()));
         let view = self.view;
         Ok(format!(
-            "{indent}{}\nmore: `flow_status` with view=\"{view}\" cursor=\"{cursor}\"\n",
+            "{indent}{}\nmore: `flow_status` with flow=\"{id}\" view=\"{view}\" cursor=\"{cursor}\"\n",
             shown.trim_end_matches('\n')
         ))
     }

@@ -2,6 +2,7 @@
 
 use rookery_protocol::identity::Scope;
 use rookery_protocol::query::{GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
+use rookery_protocol::trace::{Described, TraceCall, TraceRequest};
 use rookery_protocol::{Code, Problem, ServerScope, mcp};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -11,6 +12,7 @@ use crate::bus::{self, Form};
 use crate::error::Result;
 use crate::retrieval::render::{Door, Style};
 use crate::retrieval::{Answer, Asker, find, read, sessions};
+use crate::trace;
 
 type Arguments = Map<String, Value>;
 
@@ -74,6 +76,24 @@ pub async fn call(
                 let request: ReadRequest = mcp::arguments(arguments)?;
                 text(read::read(app, asker, &request).await?, asker, request.max_bytes)?
             }
+            "trace" => match mcp::arguments(arguments)? {
+                TraceCall { lines: Some(_), .. } => {
+                    let hint = "connect through `rookery mcp`, which reads git";
+                    return Err(Code::BadRequest
+                        .because("lines cannot be traced without a clone", hint)
+                        .into());
+                }
+                TraceCall { described: Some(Described::Blame(request)), .. } => {
+                    text(trace::blame::blame(app, asker, request).await?, asker, None)?
+                }
+                TraceCall { described: Some(Described::Trace(request)), .. } => {
+                    text(trace::sessions::trace(app, asker, request).await?, asker, None)?
+                }
+                TraceCall { target, cursor, .. } => {
+                    let request = TraceRequest { cursor, ..TraceRequest::without_git(&target) };
+                    text(trace::sessions::trace(app, asker, request).await?, asker, None)?
+                }
+            },
             _ => return Ok(None),
         }))
     };
@@ -129,6 +149,7 @@ mod tests {
                 "send" => mcp::arguments::<SendRequest>(all).map(drop),
                 "inbox" => mcp::arguments::<InboxRequest>(all).map(drop),
                 "read" => mcp::arguments::<ReadRequest>(all).map(drop),
+                "trace" => mcp::arguments::<TraceCall>(all).map(drop),
                 other => panic!("`{other}` has no case"),
             };
             assert_eq!(accepted, Ok(()));

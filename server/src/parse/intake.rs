@@ -14,10 +14,14 @@ use crate::archive::Reader;
 use crate::bus;
 use crate::db::TenantTx;
 use crate::error::Result;
+use crate::ids::SessionId;
+use crate::trace::clues::Clues;
 
 pub struct Intake {
     pub summary: Summary,
     pub blocks: BlockWriter,
+    pub clues: Clues,
+    session: SessionId,
     numbers: Numbers,
     replies: Replies,
     copied_through: u32,
@@ -42,6 +46,8 @@ impl Intake {
         Ok(Self {
             summary,
             blocks: BlockWriter::load(tx, session.id).await?,
+            clues: Clues::default(),
+            session: session.id,
             numbers: Numbers::load(tx, session.id).await?,
             replies: Replies::default(),
             copied_through: session.copied_through.cast_unsigned(),
@@ -51,7 +57,7 @@ impl Intake {
     }
 
     pub async fn start_over(tx: &mut TenantTx, session: &Session) -> Result<Self> {
-        sqlx::query("delete from blocks where session_id = $1")
+        sqlx::query("with c as (delete from clues where session_id = $1) delete from blocks where session_id = $1")
             .bind(session.id)
             .execute(tx.conn())
             .await?;
@@ -166,6 +172,10 @@ impl Intake {
             first_text: first_text.unwrap_or_else(|| checksum(&message.text)),
             origin,
         };
+        self.clues.observe(&entry, &message.text);
+        if self.clues.is_full() {
+            self.clues.save(tx, self.session).await?;
+        }
         self.blocks.put(tx, entry, message.text).await
     }
 
@@ -181,6 +191,7 @@ impl Intake {
 
     pub async fn finish(mut self, tx: &mut TenantTx, facts: Facts) -> Result<Taken> {
         self.blocks.save(tx).await?;
+        self.clues.save(tx, self.session).await?;
         self.numbers.save(tx).await?;
         let order = self.rebuilt_order;
         Ok(Taken {

@@ -12,6 +12,7 @@ mod replies;
 mod sources;
 mod summary;
 
+use rookery_protocol::trace::HOOKED_COMMITS;
 use rookery_protocol::{Agent, SourceRole};
 use rookery_transcript::{Facts, Parser};
 
@@ -115,6 +116,11 @@ pub async fn run(app: &App, lease: &Lease) -> Result<(), Failure> {
         facts.overlay(parser.facts());
     }
     for source in sources.iter().filter(|source| source.role == SourceRole::Metadata) {
+        if source.path == HOOKED_COMMITS {
+            let lines = source.unread(&mut tx, &app.objects, intake.is_rebuild());
+            intake.clues.observe_hooked(&lines.await.map_err(blame(source.id))?);
+            continue;
+        }
         let read = source.metadata(&mut tx, &app.objects, session.agent, intake.is_rebuild());
         facts.overlay(&read.await.map_err(blame(source.id))?);
     }

@@ -14,6 +14,7 @@ pub struct Source {
     pub id: SourceId,
     #[sqlx(try_from = "String")]
     pub role: SourceRole,
+    pub path: String,
     pub generation: i32,
     length: i64,
     pub modified_at: Time,
@@ -25,7 +26,7 @@ pub struct Source {
 impl Source {
     pub async fn all_of(tx: &mut TenantTx, session: SessionId) -> Result<Vec<Self>> {
         let query = sqlx::query_as(
-            "select f.id, f.role, f.generation, f.length, f.modified_at,
+            "select f.id, f.role, f.path, f.generation, f.length, f.modified_at,
                  p.generation as parsed_generation, p.length as parsed_length, p.state
              from sources f left join parses p on p.source_id = f.id
              where f.session_id = $1 and f.role <> 'output' and f.generation > 0 order by f.id",
@@ -96,5 +97,22 @@ impl Source {
         let state = serde_json::to_vec(&facts).map_err(Error::internal)?;
         self.save_parse(tx, self.length(), &state, &Diagnostics::default()).await?;
         Ok(facts)
+    }
+
+    /// The bytes that no job has taken yet, which then count as parsed.
+    pub async fn unread(
+        &self,
+        tx: &mut TenantTx,
+        objects: &Objects,
+        afresh: bool,
+    ) -> Result<Vec<u8>> {
+        let start = if afresh || self.parsed_generation != Some(self.generation) {
+            0
+        } else {
+            self.parsed_length()
+        };
+        let range = start..self.length().min(start + MAX_LINE_BYTES as u64);
+        self.save_parse(tx, self.length(), &[], &Diagnostics::default()).await?;
+        Reader { source: self.id, generation: self.generation, range }.all(tx, objects).await
     }
 }

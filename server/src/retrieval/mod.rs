@@ -1,7 +1,7 @@
 //! Answers to questions about history. REST and MCP both come through here.
 
 pub mod address;
-mod catalog;
+pub mod catalog;
 pub mod diagnostics;
 pub mod export;
 pub mod filters;

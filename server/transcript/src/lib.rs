@@ -4,6 +4,7 @@
 //! the record means through a `Context`. Everything else here is shared between harnesses.
 
 pub mod block;
+pub mod changes;
 mod claude;
 mod codex;
 mod context;
@@ -34,4 +35,4 @@ pub use message::{Effect, Key, Message, Outcome, Parsed, Reply, Span, Tokens};
 pub use parser::{Parser, StateError};
 
 /// Raised whenever the same bytes would parse differently, or saved state changes its layout.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;

@@ -98,7 +98,7 @@ fn a_failed_review_blocks_and_a_reset_carries_over_only_its_findings() {
         agent.subagent = subagent;
         assert_refused(
             &agent.try_to("feature_complete", passed(&review)),
-            "worked on the feature",
+            "worked on what is under review",
             "`flow-reviewer`",
         );
     }
@@ -314,4 +314,63 @@ fn unreadable_state_is_set_aside_and_reported() {
         let listed: Value = laptop.json(&["flow", "list"]);
         assert_eq!(listed["flows"][0]["status"], "set_aside");
     }
+}
+
+#[test]
+fn the_diff_has_all_that_the_digest_covers_and_the_rules_let_through() {
+    let (server, laptop) = workshop();
+    laptop.write(".config/rookery/rules", "private ~/shop/staff\ndeny ~/shop/library/vault\n");
+    laptop.repository("library");
+    laptop.sh("shop", "git -c protocol.file.allow=always submodule -q add ../library; touch quiet; git add .; git commit -qm More");
+    let mut agent = Agent::start(&laptop, "worker", "shop");
+    let mut single = plan();
+    single["plan"]["features"].as_array_mut().unwrap().pop();
+    agent.does("plan_save", single);
+    laptop.sh(
+        "shop",
+        r"echo early > early; git add .; git commit -qm Early; git update-index --assume-unchanged quiet; echo hushed > quiet
+          mkdir staff library/vault; echo SECRET | tee staff/pay library/vault/key $(printf 'staff/\377')
+          echo inner > library/new; git init -q nested; echo unborn > nested/file",
+    );
+    agent.does("plan_approve", json!({}));
+    agent.does("run_start", json!({}));
+    let review = agent.reaches_review();
+    let diff = agent.call("status", json!({ "view": "reviewer" }));
+    for shown in ["+early", "+hushed", "b/library/new", "+unborn", "rules withhold 3"] {
+        assert!(diff.contains(shown) && !diff.contains("SECRET"), "{shown}: {diff}");
+    }
+    let bo = server.member("acme", "bo@acme.test", "desktop");
+    let seen = Agent::start(&bo, "onlooker", "")
+        .call("status", json!({ "view": "reviewer", "flow": review }));
+    assert!(seen.contains("shown only to"), "{seen}");
+    agent.subagent = Some("flow-reviewer");
+    assert_refused(
+        &agent.try_to("feature_complete", passed(&review)),
+        "worked on",
+        "another session",
+    );
+}
+
+#[test]
+fn the_gate_counts_only_in_its_own_folder_and_no_worker_gives_the_last_verdict() {
+    let (_server, laptop) = workshop();
+    laptop.write("shop/lib/file", "");
+    let (mut first, mut below) =
+        (Agent::start(&laptop, "first", "shop"), Agent::start(&laptop, "below", "shop/lib"));
+    first.begins();
+    assert_refused(
+        &below.try_to("validation_start", json!({ "command": GATE })),
+        "where the plan was saved",
+        "go to ./",
+    );
+    first.completes_the_feature();
+    let mut second = Agent::start(&laptop, "second", "shop");
+    second.does("run_start", json!({}));
+    let review = second.reaches_review();
+    assert_refused(
+        &first.try_to("feature_complete", passed(&review)),
+        "worked on",
+        "another session",
+    );
+    below.does("feature_complete", passed(&review));
 }

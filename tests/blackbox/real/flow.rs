@@ -88,7 +88,7 @@ fn first_feature(desk: &Desk, worker: &mut Player) -> String {
     let review = word_after(&worker.asks_for_review(), "give review ");
     assert_refused(
         &worker.try_to("feature_complete", passed(&review)),
-        "worked on the feature",
+        "worked on what is under review",
         "`flow-reviewer`",
     );
 

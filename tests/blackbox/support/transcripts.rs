@@ -11,12 +11,21 @@ pub struct Claude {
     pub cwd: String,
     pub branch: &'static str,
     pub day: &'static str,
+    /// Its records carry the real time, not one of `day`.
+    pub is_now: bool,
     step: u32,
 }
 
 impl Claude {
     pub fn new(id: &str) -> Self {
-        Self { id: id.into(), cwd: "/gone/shop".into(), branch: "main", day: "2026-03-01", step: 0 }
+        Self {
+            id: id.into(),
+            cwd: "/gone/shop".into(),
+            branch: "main",
+            day: "2026-03-01",
+            is_now: false,
+            step: 0,
+        }
     }
 
     pub fn path(&self) -> String {
@@ -29,6 +38,9 @@ impl Claude {
             "type": kind, "uuid": format!("{}-{}", self.id, self.step), "sessionId": self.id,
             "timestamp": time(self.day, self.step), "cwd": self.cwd, "gitBranch": self.branch,
         });
+        if self.is_now {
+            record["timestamp"] = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().into();
+        }
         record.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         format!("{record}\n")
     }

@@ -24,6 +24,7 @@ mod status;
 mod sync;
 mod table;
 mod token;
+mod trace;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use rookery_protocol::Agent;
@@ -59,6 +60,10 @@ enum Command {
     Grep(grep::Grep),
     /// Find the messages that best answer some words
     Search(query::Search),
+    /// Find the sessions behind a commit, a range, a pull request or a path
+    Trace(trace::Trace),
+    /// Show the edit and the prompt behind each line of a file
+    Blame(trace::Blame),
     /// List sessions with their digests, newest first
     Sessions(query::Sessions),
     /// Read a message with its neighbours, or a session
@@ -172,6 +177,8 @@ impl Cli {
         match self.command {
             Command::Grep(grep) => return grep.run(json),
             Command::Search(search) => return search.run(json),
+            Command::Trace(trace) => return trace.run(json),
+            Command::Blame(blame) => return blame.run(json),
             Command::Sessions(sessions) => return sessions.run(json),
             Command::Read(read) => return read.run(json),
             Command::Diagnostics(diagnostics) => return diagnostics.run(json),

@@ -11,12 +11,14 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use rookery_protocol::sync::Source;
+use rookery_protocol::trace::HOOKED_COMMITS;
 use rookery_protocol::{Agent, Problem, SourceRole};
 use walkdir::{DirEntry, WalkDir};
 
 pub use content::{Content, RowSink, Rows, Snapshot};
 
 use crate::probe::scratch;
+use crate::trace::hooked;
 use crate::{Result, home, io_problem};
 
 /// How far into a file its session's id is looked for, when its name does not give it.
@@ -95,6 +97,7 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
             Agent::Gemini => gemini::discover(&mut search),
             _ => {}
         }
+        search.add_hooked_commits();
     }
     // Nor does any other server get a probe's, whose first lines may name no directory.
     discovery.found.retain(|found| {
@@ -145,6 +148,28 @@ impl Search<'_> {
                     let path = error.path().unwrap_or(&self.root).to_owned();
                     error.into_io_error().into_iter().for_each(|cause| self.note(&path, cause));
                 }
+            }
+        }
+    }
+
+    /// Only beside their session's transcript, by which the rules judge them.
+    fn add_hooked_commits(&mut self) {
+        for file in
+            hooked::folder(self.agent).into_iter().flat_map(std::fs::read_dir).flatten().flatten()
+        {
+            let session_id = &*file.file_name().to_string_lossy().into_owned();
+            let is_its = |it: &Found| {
+                (it.source.agent, &*it.source.session_id, it.source.role)
+                    == (self.agent, session_id, SourceRole::Transcript)
+            };
+            if self.discovery.found.iter().any(is_its) {
+                let identity = Identity {
+                    name: &format!("{session_id}/{HOOKED_COMMITS}"),
+                    session_id,
+                    within: None,
+                    role: SourceRole::Metadata,
+                };
+                self.add(HOOKED_COMMITS, Content::File(file.path()), identity);
             }
         }
     }

@@ -25,11 +25,10 @@ pub struct Capture {
 }
 
 /// A shell command, as a hook is told of it.
-pub struct Shell<'a> {
-    pub call: &'a str,
-    pub command: &'a str,
-    /// Where the call says to run it, if it does.
-    pub directory: Option<PathBuf>,
+pub struct Shell {
+    pub call: String,
+    pub command: String,
+    pub directory: PathBuf,
 }
 
 pub struct End {
@@ -98,19 +97,20 @@ pub fn watch(caller: &CallingSession, shell: &Shell, end: Option<End>) -> Option
     let _turn = File::open(path.parent()?).ok().filter(|folder| folder.lock().is_ok())?;
     let mut capture =
         read(&path).filter(|it| it.subagent == caller.subagent_id && it.seen.is_none())?;
-    let is_here = |it: &PathBuf| {
-        capture.directory.join(it).canonicalize().ok() == capture.directory.canonicalize().ok()
-    };
-    let is_armed_command =
-        shell.command.trim() == capture.command && shell.directory.as_ref().is_none_or(is_here);
+    // By its end, the command may have taken its shell elsewhere.
+    let is_here = end.is_some()
+        || shell.directory.canonicalize().ok() == capture.directory.canonicalize().ok();
+    let is_armed_command = shell.command.trim() == capture.command && is_here;
     let End { exit_code, is_complete } = match (end, &capture.call) {
         // It starts a second time if the first was not permitted.
         (None, _) if is_armed_command => {
-            capture.call = Some(shell.call.into());
+            capture.call = Some(shell.call.clone());
             return capture.save(&path).ok();
         }
         (None, None) => End { exit_code: None, is_complete: false },
-        (Some(end), Some(call)) if call == shell.call && (is_armed_command || !call.is_empty()) => {
+        (Some(end), Some(call))
+            if *call == shell.call && (is_armed_command || !call.is_empty()) =>
+        {
             end
         }
         _ => return None,

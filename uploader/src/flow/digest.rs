@@ -22,7 +22,7 @@ type Stamp = [u8; 16];
 const RECORD: usize = 48;
 /// A file that changed more recently could change again within the same tick of a coarse clock.
 const SETTLED_SECONDS: i64 = 2;
-const DEEPEST_SUBMODULE: usize = 16;
+pub const DEEPEST_SUBMODULE: usize = 16;
 
 pub fn of(git: &Git) -> Result<String> {
     Ok(format!("blake3:{}", blake3::Hash::from(tree(git, 0)?).to_hex()))

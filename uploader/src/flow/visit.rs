@@ -34,12 +34,17 @@ impl Visit {
     pub fn begin(caller: Option<CallingSession>, at: Whereabouts) -> Result<Self> {
         let git = Git::around(&at.directory);
         let mut passage = Passage::open(caller.as_ref(), &at.directory)?;
+        if let Some(git) = &git {
+            // What is sent is about the whole worktree, and is shown to whoever may see that.
+            passage = Passage::for_query(&git.root)?;
+        }
         let workspace = git.as_ref().map(|git| {
             let (digest, (place, private)) = (digest::of(git), passage.place(&git.root));
             let failure = digest.as_ref().err().map(|it| passage.redact(&it.detail));
             Workspace {
                 id: super::worktree_id(&git.root),
                 place,
+                folder: passage.redact(&git.relative(&at.directory).unwrap_or_default()),
                 private,
                 digest: digest.ok(),
                 failure,
@@ -103,7 +108,7 @@ impl Visit {
             .status(StatusRequest { view: Some(View::Execution), ..StatusRequest::default() })?
             .brief;
         let (Some(git), Some(brief)) = (&self.git, brief) else { return Ok(None) };
-        let diff = diff::since(git, brief.base.as_deref(), |folder| self.passage.admits(folder))?;
+        let diff = diff::since(git, brief.base.as_deref(), &mut |file| self.passage.admits(file))?;
         if Some(digest::of(git)?) != self.workspace.as_ref().and_then(|it| it.digest.clone()) {
             let hint = "stop whatever writes to it, and validate again";
             return Err(

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use rookery_protocol::presence::CallingSession;
+use rookery_protocol::rules::Mode;
 use rookery_protocol::sync::Place;
 use rookery_protocol::{Code, ServerScope};
 use serde::Serialize;
@@ -15,6 +16,7 @@ use crate::enrollment::Enrollment;
 
 pub struct Passage {
     judge: Judge,
+    mode: Mode,
     scope: ServerScope,
 }
 
@@ -23,29 +25,39 @@ impl Passage {
     pub fn open(caller: Option<&CallingSession>, directory: &Path) -> Result<Self> {
         rules::require_unpaused()?;
         org_policy::catch_up(org_policy::PATIENCE);
-        let mut judge =
-            Judge::by_last_known_policy().or_else(|_| Judge::new(&Enrollment::load()?))?;
+        let passage = Self::for_query(directory)?;
+        let is_nameable = caller.is_none() || nameable(caller.cloned(), passage.scope).is_some();
+        is_nameable.then_some(passage).ok_or_else(withheld)
+    }
+
+    /// For what the server answers and does not keep. The device's copy of the policy will do.
+    pub fn for_query(directory: &Path) -> Result<Self> {
+        let mut judge = Judge::by_last_known_policy()?;
         let place = judge.place(directory.to_string_lossy().into_owned());
-        let scope = destination(judge.verdict(&[place]).mode);
-        let scope =
-            scope.filter(|scope| caller.is_none() || nameable(caller.cloned(), *scope).is_some());
-        let withheld = || {
-            let detail = "a rule keeps this folder or this session from the server, so nothing of it was sent";
-            Code::Withheld.because(detail, "`rookery policy explain .` names the rule")
-        };
-        Ok(Self { judge, scope: scope.ok_or_else(withheld)? })
+        let mode = judge.verdict(&[place]).mode;
+        Ok(Self { scope: destination(mode).ok_or_else(withheld)?, mode, judge })
+    }
+
+    pub fn scope(&self) -> ServerScope {
+        self.scope
     }
 
     pub fn client(&self) -> Result<Client> {
         Enrollment::load_in(self.scope)?.client()
     }
 
-    /// Whether a folder below the first may go the same way.
-    pub fn admits(&mut self, folder: &Path) -> bool {
+    /// Whether no rule is stricter about this file than about the first folder.
+    pub fn admits(&mut self, file: &Path) -> bool {
         self.judge.allows_all() || {
-            let place = self.judge.place(folder.to_string_lossy().into_owned());
-            destination(self.judge.verdict(&[place]).mode) == Some(self.scope)
+            let folder =
+                self.judge.place(file.parent().unwrap_or(file).to_string_lossy().into_owned());
+            let own = Place { directory: file.to_string_lossy().into_owned(), ..folder.clone() };
+            self.judge.verdict(&[folder, own]).mode <= self.mode
         }
+    }
+
+    pub fn require(&mut self, file: &Path) -> Result<()> {
+        self.admits(file).then_some(()).ok_or_else(withheld)
     }
 
     /// As it may be told, and whether it is kept private.
@@ -63,4 +75,10 @@ impl Passage {
     pub fn redact_all<T: Serialize + DeserializeOwned>(&self, request: &T) -> Result<T> {
         rookery_protocol::text::rewrite_all(request, &|text| *text = self.redact(text))
     }
+}
+
+fn withheld() -> rookery_protocol::Problem {
+    let detail =
+        "a rule keeps this folder or this session from the server, so nothing of it was sent";
+    Code::Withheld.because(detail, "`rookery policy explain .` names the rule")
 }

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-pub use place::place;
+pub use place::{own_folder, place};
 use rookery_protocol::{Code, text};
 
 use crate::Result;
@@ -52,6 +52,16 @@ impl Git {
 
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim_end().into())
+    }
+
+    /// From the worktree's root. The file need not exist any more.
+    pub fn relative(&self, path: &Path) -> Option<String> {
+        let (existing, real) = path
+            .ancestors()
+            .skip(usize::from(!path.is_dir()))
+            .find_map(|it| Some((it, it.canonicalize().ok()?)))?;
+        let whole = real.join(path.strip_prefix(existing).ok()?);
+        Some(whole.strip_prefix(&self.root).ok()?.to_string_lossy().trim_end_matches('/').into())
     }
 
     /// `None` before the first commit.

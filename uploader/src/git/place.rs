@@ -45,14 +45,22 @@ fn owner_of_gone_worktree(path: &Path) -> Option<PathBuf> {
     })
 }
 
+/// The git folder of the work tree around a directory, which holds its `HEAD`.
+pub fn own_folder(directory: &Path) -> Option<PathBuf> {
+    directory.ancestors().find_map(git_folder_at)
+}
+
+fn git_folder_at(folder: &Path) -> Option<PathBuf> {
+    let marker = folder.join(".git");
+    if marker.join("HEAD").exists() {
+        return Some(marker);
+    }
+    Some(folder.join(read(&marker)?.trim().strip_prefix("gitdir:")?.trim()))
+}
+
 /// The work tree rooted here, and the git folder that it shares with its main checkout.
 fn repository_at(folder: &Path) -> Option<(PathBuf, PathBuf)> {
-    let marker = folder.join(".git");
-    let own = if marker.join("HEAD").exists() {
-        marker
-    } else {
-        folder.join(read(&marker)?.trim().strip_prefix("gitdir:")?.trim())
-    };
+    let own = git_folder_at(folder)?;
     let common = read(&own.join("commondir")).map_or(own.clone(), |common| own.join(common.trim()));
     Some((folder.into(), common.canonicalize().ok()?))
 }

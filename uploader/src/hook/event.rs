@@ -11,11 +11,14 @@ use serde_json::{Map, Value, json};
 
 use crate::caller;
 use crate::flow::REVIEWER;
+use crate::flow::capture::Shell;
 use crate::process::{self, Process};
 use crate::wake::Bell;
 
-/// How Claude Code and Gemini CLI spell the start of Rookery's own tools.
-const OWN_TOOLS: &[&str] = &["mcp__plugin_rookery_rookery__", "mcp__rookery__", "mcp_rookery_"];
+/// How the harnesses spell the start of Rookery's own tools.
+const OWN_TOOLS: &[&str] =
+    &["mcp__plugin_rookery_rookery__", "mcp__rookery__", "mcp_rookery_", "rookery_"];
+const SHELLS: &[&str] = &["Bash", "bash", "run_shell_command"];
 
 #[derive(Deserialize)]
 pub struct Input<'a> {
@@ -83,6 +86,29 @@ impl Input<'_> {
         self.tool_name.as_deref()
     }
 
+    pub(super) fn own_tool(&self) -> Option<&str> {
+        OWN_TOOLS.iter().find_map(|prefix| self.tool()?.strip_prefix(prefix))
+    }
+
+    pub fn is_before_tool(&self) -> bool {
+        matches!(self.name(), "PreToolUse" | "BeforeTool")
+    }
+
+    pub fn shell(&self) -> Option<Shell> {
+        self.tool().filter(|tool| SHELLS.contains(tool))?;
+        let arguments = super::flow::parsed(self.tool_input);
+        Some(Shell {
+            call: self.tool_use_id.clone().unwrap_or_default(),
+            command: arguments["command"].as_str()?.into(),
+            directory: PathBuf::from(self.cwd.as_deref()?).join(
+                arguments["workdir"]
+                    .as_str()
+                    .or(arguments["dir_path"].as_str())
+                    .unwrap_or_default(),
+            ),
+        })
+    }
+
     pub fn opening(&self) -> Option<Opening> {
         match self.name() {
             _ if self.agent_id.is_some() || self.deaf => None,
@@ -139,9 +165,7 @@ impl Input<'_> {
             (Agent::Gemini, "BeforeTool") => "tool_input",
             _ => return None,
         };
-        self.tool()
-            .filter(|tool| OWN_TOOLS.iter().any(|own| tool.starts_with(own)))
-            .or(self.flow_tool())?;
+        self.own_tool().or(self.flow_tool())?;
         let mut arguments: Map<String, Value> =
             serde_json::from_str(self.tool_input.map_or("{}", RawValue::get)).ok()?;
         let calling = self.caller(agent)?;

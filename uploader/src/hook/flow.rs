@@ -22,7 +22,6 @@ const FLOW_PREFIXES: &[&str] = &[
     "rookery-flow_",
     GEMINIS_REVIEWER,
 ];
-const SHELLS: &[&str] = &["Bash", "bash", "run_shell_command"];
 const READING_TOOLS: &[&str] = &["Read", "Grep", "Glob", "ToolSearch", "tool_search"];
 
 impl Input<'_> {
@@ -34,45 +33,37 @@ impl Input<'_> {
         self.tool().is_some_and(|it| it.starts_with(GEMINIS_REVIEWER))
     }
 
-    fn is_reviewer(&self) -> bool {
-        let name = self.agent_type.as_deref().map(|it| it.trim_start_matches("rookery-flow:"));
-        name == Some(REVIEWER) || self.is_geminis_reviewer()
-    }
-
-    fn is_before_tool(&self) -> bool {
-        matches!(self.name(), "PreToolUse" | "BeforeTool")
+    /// In Claude Code, the bare name would be an agent of the project's own, with any tools.
+    fn is_reviewer(&self, agent: Agent) -> bool {
+        let prefix = if agent == Agent::Claude { "rookery-flow:" } else { "" };
+        self.agent_type.as_deref().and_then(|it| it.strip_prefix(prefix)) == Some(REVIEWER)
+            || self.is_geminis_reviewer()
     }
 
     /// Codex cannot give an agent a list of tools, so this is what confines its reviewer.
     pub fn reply_confining_reviewer(&self, agent: Agent) -> Option<Value> {
         let is_allowed = self.flow_tool().is_some_and(|it| REVIEWER_TOOLS.contains(&it))
             || READING_TOOLS.contains(&self.tool()?);
-        (agent == Agent::Codex && self.is_before_tool() && self.is_reviewer() && !is_allowed).then(|| {
+        (agent == Agent::Codex && self.is_before_tool() && self.is_reviewer(agent) && !is_allowed).then(|| {
             let reason = "The reviewer is read-only. Judge by `flow_status`, and submit with `flow_feature_complete`.";
             json!({ "hookSpecificOutput": { "hookEventName": self.name(), "permissionDecision": "deny", "permissionDecisionReason": reason } })
         })
     }
 
     pub fn note_whereabouts(&self, agent: Agent) -> Option<()> {
-        self.flow_tool().filter(|_| self.is_before_tool())?;
-        let at =
-            Whereabouts { directory: self.cwd.clone()?.into(), is_reviewer: self.is_reviewer() };
+        self.flow_tool()
+            .or(self.own_tool().filter(|it| *it == "trace"))
+            .filter(|_| self.is_before_tool())?;
+        let at = Whereabouts {
+            directory: self.cwd.clone()?.into(),
+            is_reviewer: self.is_reviewer(agent),
+        };
         at.note(&self.caller(agent)?).ok()
     }
 
-    pub fn watch_validation(&self, agent: Agent) -> Option<()> {
-        self.tool().filter(|tool| SHELLS.contains(tool))?;
+    pub fn watch_validation(&self, agent: Agent, shell: &Shell) -> Option<()> {
         let caller = self.caller(agent).filter(capture::is_armed)?;
-        let arguments = parsed(self.tool_input);
-        let shell = Shell {
-            call: self.tool_use_id.as_deref().unwrap_or_default(),
-            command: arguments["command"].as_str()?,
-            directory: arguments["workdir"]
-                .as_str()
-                .or(arguments["dir_path"].as_str())
-                .map(Into::into),
-        };
-        capture::watch(&caller, &shell, (!self.is_before_tool()).then(|| self.end(agent)))
+        capture::watch(&caller, shell, (!self.is_before_tool()).then(|| self.end(agent)))
     }
 
     fn end(&self, agent: Agent) -> End {
@@ -108,6 +99,6 @@ impl Input<'_> {
     }
 }
 
-fn parsed(raw: Option<&RawValue>) -> Value {
+pub(super) fn parsed(raw: Option<&RawValue>) -> Value {
     raw.and_then(|it| serde_json::from_str(it.get()).ok()).unwrap_or_default()
 }

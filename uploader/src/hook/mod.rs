@@ -18,6 +18,8 @@ pub use event::Event;
 use self::delivery::Delivery;
 use self::event::Input;
 use self::marks::Marks;
+use crate::flow::capture::Shell;
+use crate::trace::hooked;
 use crate::{daemon, terminal};
 
 const PATIENCE: Duration = Duration::from_millis(700);
@@ -47,8 +49,11 @@ fn handle(agent: Agent) -> Option<()> {
         let _ = terminal::print_line(&reply.to_string());
     }
     input.note_whereabouts(agent);
-    input.watch_validation(agent);
     let event = input.event(agent)?;
+    if let Some(shell) = input.shell() {
+        watch_commits(&input, &event, &shell);
+        input.watch_validation(agent, &shell);
+    }
     let marks = Marks::of(&event);
     marks.note(&input);
     let opening = input.opening().filter(|_| !marks.may_be_in_subagent(&input));
@@ -62,4 +67,11 @@ fn handle(agent: Agent) -> Option<()> {
         alone::handle(&event, delivery.as_ref());
     }
     Some(())
+}
+
+fn watch_commits(input: &Input, event: &Event, shell: &Shell) -> Option<()> {
+    match hooked::may_commit(&shell.command).then(|| input.is_before_tool())? {
+        true => hooked::before(&event.session_id, &shell.directory),
+        false => hooked::after(event.agent, &event.session_id, &shell.command),
+    }
 }

@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use rookery_protocol::limits::MAX_TIMEOUT_MS;
 use rookery_protocol::presence::CallingSession;
+use rookery_protocol::trace::{Described, TraceCall};
 use rookery_protocol::{Agent, Code, ServerScope, mcp};
 use serde_json::Value;
 use ureq::http::Method;
 
 use crate::client::Client;
 use crate::enrollment::Enrollment;
+use crate::flow::whereabouts::Whereabouts;
 use crate::sending::{self, Sender};
-use crate::{Result, caller, gate};
+use crate::{Result, caller, gate, trace};
 
 /// Harnesses give up on a server that is slow to start, so the relay answers in its place.
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(2);
@@ -27,12 +29,15 @@ pub fn forward(
     }
     let caller = caller::of_call(harness, request);
     let arguments = request.pointer_mut("/params/arguments").and_then(Value::as_object_mut);
-    let scope = arguments.map_or(Ok(ServerScope::Team), mcp::take_scope)?;
+    let mut scope = arguments.map_or(Ok(ServerScope::Team), mcp::take_scope)?;
     // Harnesses put their session's ids and folders here, and those have not passed the gate.
     if let Some(Value::Object(meta)) = request.pointer_mut("/params/_meta") {
         meta.retain(|name, _| name.starts_with("io.modelcontextprotocol/"));
     }
     let is_call = request["method"] == "tools/call";
+    if is_call && request["params"]["name"] == "trace" {
+        scope = describe(&mut request["params"]["arguments"], caller.as_ref())?;
+    }
     let tool = request["params"]["name"].as_str().filter(|_| is_call);
     let caller = match tool {
         Some("peers" | "send" | "inbox") if scope == ServerScope::Local => {
@@ -47,6 +52,20 @@ pub fn forward(
     // Read each time: the device may be enrolled, or enrolled anew, while an agent runs.
     let client = Enrollment::load_in(scope)?.client()?.with_patience(patience);
     post(&client.called_by(caller), request, agreed_revision)
+}
+
+/// Reads git in the server's place, and says which server may be told.
+fn describe(arguments: &mut Value, caller: Option<&CallingSession>) -> Result<ServerScope> {
+    let TraceCall { target, lines, cursor, .. } =
+        mcp::arguments(arguments.as_object().cloned().unwrap_or_default())?;
+    let (mut described, scope) =
+        trace::describe(&Whereabouts::of(caller)?.directory, &target, lines.as_deref())?;
+    match &mut described {
+        Described::Trace(request) => request.cursor = cursor,
+        Described::Blame(request) => request.cursor = cursor,
+    }
+    *arguments = serde_json::json!({ "described": described });
+    Ok(scope)
 }
 
 fn send(

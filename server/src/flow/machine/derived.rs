@@ -110,8 +110,9 @@ pub fn passes<'a>(run: &'a Run, digest: Option<&str>) -> Vec<&'a Validation> {
     passes
 }
 
-/// Once the gate has failed in a run, no smaller command stands in for it.
+/// Once the gate has failed for a feature, no smaller command stands in for it.
 pub fn needs_gate(flow: &Flow, run: &Run) -> bool {
-    flow.is_last(&run.feature)
-        || run.validations.iter().any(|it| it.broad && it.outcome == Observed::Failed)
+    let mut validations =
+        flow.runs.iter().filter(|it| it.feature == run.feature).flat_map(|it| &it.validations);
+    flow.is_last(&run.feature) || validations.any(|it| it.broad && it.outcome == Observed::Failed)
 }

@@ -30,6 +30,7 @@ pub struct Situation {
     /// Of the flow's worktree as it is now, or else why that is unknown.
     pub digest: Result<String, Problem>,
     pub head: Option<String>,
+    pub folder: String,
 }
 
 #[derive(Clone)]
@@ -63,7 +64,18 @@ pub fn blank(id: String) -> Flow {
         features: Vec::new(),
     };
     let (goal, runs, operations) = (String::new(), Vec::new(), Vec::new());
-    Flow { id, revision: 0, goal, plan, approval: None, runs, operations, closure: None }
+    Flow {
+        id,
+        revision: 0,
+        goal,
+        plan,
+        folder: String::new(),
+        base: None,
+        approval: None,
+        runs,
+        operations,
+        closure: None,
+    }
 }
 
 /// The changed flow, or `None` for an exact repeat.

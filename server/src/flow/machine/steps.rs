@@ -38,6 +38,8 @@ pub fn take(before: &Flow, flow: &mut Flow, change: &Change, at: &Situation) -> 
                 "the plan is approved, and cannot change; only a closed flow makes way for another",
             )?;
             (step.flow.goal, step.flow.plan) = (goal.clone(), plan.clone());
+            (step.flow.folder, step.flow.base) =
+                (at.folder.clone(), before.base.clone().or(at.head.clone()));
         }
         _ if before.revision == 0 => {
             return Err(step.refusal(Code::WrongStep, "this worktree has no open flow"));
@@ -176,6 +178,17 @@ impl<'a> Step<'a> {
 
     fn arm(&mut self, command: &str) -> Outcome {
         self.require(self.active()?.review.is_none(), "the run's review has begun")?;
+        if command == self.flow.plan.gate
+            && self.at.digest.is_ok()
+            && self.at.folder != self.flow.folder
+        {
+            let hint = format!(
+                "go to ./{} of the worktree, and arm it there",
+                one_line(&self.flow.folder, 200)
+            );
+            return Err(Code::WrongStep
+                .because("the gate runs in the folder where the plan was saved", hint));
+        }
         let validation = Validation {
             id: format!("{}-v{}", self.flow.id, self.flow.revision),
             revision: self.flow.revision,
@@ -249,12 +262,17 @@ impl<'a> Step<'a> {
 
     fn require_independence(&self, feature: &str, review: &str) -> Outcome {
         let session = self.session()?;
-        let mut attempts = self.before.runs.iter().filter(|run| run.feature == feature);
+        // The last review is of the whole change.
+        let mut attempts = self
+            .before
+            .runs
+            .iter()
+            .filter(|run| run.feature == feature || self.before.is_last(feature));
         if self.at.is_reviewer || !attempts.any(|run| run.sessions.contains(&session)) {
             return Ok(());
         }
         Err(Code::NotIndependent.because(
-            "this session worked on the feature, so neither it nor an ordinary subagent of it can give the verdict",
+            "this session worked on what is under review, so neither it nor an ordinary subagent of it can give the verdict",
             format!("give review {review} to the `flow-reviewer` agent, or have another session run /flow-review {review}"),
         ))
     }

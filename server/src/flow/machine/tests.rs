@@ -64,6 +64,7 @@ impl World {
                 .then(|| self.content.to_string())
                 .ok_or(elsewhere),
             head: None,
+            folder: String::new(),
         }
     }
 

@@ -7,6 +7,7 @@ pub mod diagnostics;
 pub mod hits;
 pub mod reading;
 pub mod sessions;
+pub mod trace;
 
 use rookery_protocol::answer::MessageFacts;
 use rookery_protocol::{Problem, ServerScope, text};

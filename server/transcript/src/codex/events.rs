@@ -67,7 +67,7 @@ impl Codex {
                 messages::thinking(Side::Event, key, lists, cx);
             }
             "exec_command_end" | "CommandExecution" => {
-                self.tools.completed(event, command(event), cx)
+                self.tools.completed(event, command(event, self.tools.cwd.as_deref()), cx)
             }
             "patch_apply_end" | "FileChange" => self.tools.completed(event, file_change(event), cx),
             "mcp_tool_call_end" | "McpToolCall" => self.tools.completed(event, mcp_call(event), cx),
@@ -121,8 +121,13 @@ fn printed(event: Json) -> String {
     text
 }
 
-fn command(event: Json) -> Completed {
-    let input = Input::shell(event.get("command"));
+fn command(event: Json, usual_folder: Option<&str>) -> Completed {
+    let (mut input, folder) = (Input::shell(event.get("command")), event.get("cwd").text());
+    let folder = percent_encoding::percent_decode_str(folder.trim_start_matches("file://"))
+        .decode_utf8_lossy();
+    if !folder.is_empty() && usual_folder.is_some_and(|it| it != folder.trim_end_matches('/')) {
+        push_line(&mut input.text, &format!("workdir: {folder}"));
+    }
     Completed {
         tool: "exec_command".into(),
         input,

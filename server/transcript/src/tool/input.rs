@@ -6,7 +6,7 @@ use crate::Effect;
 use crate::json::Json;
 use crate::text::{self, push_line};
 
-const PATCH_FILE_HEADERS: &[&str] =
+pub const PATCH_FILE_HEADERS: &[&str] =
     &["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 
 #[derive(Default)]

@@ -63,7 +63,7 @@ fn code_lines(script: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn here_document_delimiter(line: &str) -> Option<&str> {
+pub fn here_document_delimiter(line: &str) -> Option<&str> {
     let rest = line.split_once("<<")?.1.trim_start_matches(['-', ' ', '\'', '"', '\\']);
     let name = rest.split(|it: char| !it.is_alphanumeric() && it != '_').next()?;
     name.starts_with(char::is_alphabetic).then_some(name)

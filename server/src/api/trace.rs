@@ -1,0 +1,43 @@
+//! From code back to sessions. The caller reads git, and sends a description.
+
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::Response;
+use rookery_protocol::trace::{BlameRequest, Blamed, TraceRequest, Traced};
+
+use super::extract::Body;
+use super::query::respond;
+use crate::app::App;
+use crate::error::Result;
+use crate::retrieval::Asker;
+
+/// Find the sessions behind commits, a pull request or a path.
+#[utoipa::path(post, path = "/v1/query/trace", tag = "query", request_body = TraceRequest,
+    responses((status = 200, description = "One page", content((Traced = "application/json"), (String = "text/plain")))))]
+pub async fn trace(
+    State(app): State<App>,
+    asker: Asker,
+    headers: HeaderMap,
+    Body(request): Body<TraceRequest>,
+) -> Result<Response> {
+    let max_bytes = request.max_bytes;
+    respond(
+        crate::trace::sessions::trace(&app, &asker, request).await?,
+        &asker,
+        &headers,
+        max_bytes,
+    )
+}
+
+/// Find the edit and the prompt behind each line of a file.
+#[utoipa::path(post, path = "/v1/query/blame", tag = "query", request_body = BlameRequest,
+    responses((status = 200, description = "One page", content((Blamed = "application/json"), (String = "text/plain")))))]
+pub async fn blame(
+    State(app): State<App>,
+    asker: Asker,
+    headers: HeaderMap,
+    Body(request): Body<BlameRequest>,
+) -> Result<Response> {
+    let max_bytes = request.max_bytes;
+    respond(crate::trace::blame::blame(&app, &asker, request).await?, &asker, &headers, max_bytes)
+}

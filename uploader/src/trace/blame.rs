@@ -1,0 +1,151 @@
+//! From lines of a file to the commits that last changed them.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use rookery_protocol::trace::{
+    BlameRequest, BlamedLine, CommitDescription, LinePrint, MAX_BLAMED_LINES, MAX_COMMITS,
+};
+use rookery_protocol::{Code, text};
+
+use super::describe;
+use crate::gate::Passage;
+use crate::git::Git;
+use crate::{Result, io_problem};
+
+/// A commit's id, and what it called the file. Lines that are not committed have none.
+type Origin = Option<(String, String)>;
+
+pub fn request(git: &Git, passage: &mut Passage, file: &Path, lines: &str) -> Result<BlameRequest> {
+    let outside = || {
+        Code::BadRequest.because(
+            format!("{} is outside this worktree", file.display()),
+            "run this in its own clone",
+        )
+    };
+    let path = git.relative(file).ok_or_else(outside)?;
+    passage.require(&git.root.join(&path))?;
+    let missing = || {
+        Code::NotFound
+            .because(format!("{} is no file", file.display()), "give FILE, FILE:12 or FILE:12-30")
+    };
+    let content = std::fs::read(Some(file).filter(|it| it.is_file()).ok_or_else(missing)?)
+        .map_err(io_problem("read", file))?;
+    let content = String::from_utf8_lossy(&content);
+    let content: Vec<&str> = content.trim_start_matches('\u{feff}').lines().collect();
+    let (first, last) = bounds(lines, content.len())?;
+    let mut origins = origins(git, &path, first, last.min(first + MAX_BLAMED_LINES - 1))?;
+
+    let mut distinct: Vec<Origin> = Vec::new();
+    let mut fits = |origin: &&Origin| {
+        distinct.contains(origin)
+            || distinct.len() < MAX_COMMITS && {
+                distinct.push((*origin).clone());
+                true
+            }
+    };
+    origins.truncate(origins.iter().take_while(&mut fits).count());
+    let reached = first + origins.len();
+    let omitted = (reached <= last)
+        .then(|| format!("lines from {reached} on are left out; ask for {reached}-{last}"));
+
+    let mut commits = described(git, passage, &path, &distinct)?;
+    let lines = origins.iter().zip(first..).map(|(origin, number)| {
+        let line = content.get(number - 1).filter(|it| passage.redact(it) == **it);
+        let commit = distinct.iter().position(|it| it == origin).unwrap_or_default();
+        BlamedLine { number: number as u32, commit, print: line.and_then(|it| LinePrint::of(it)) }
+    });
+    let lines: Vec<_> = lines.collect();
+    describe::fit(&mut commits);
+    // A long file's patch is cut, but never by the lines in question.
+    for line in &lines {
+        let file = commits[line.commit].files.first_mut();
+        file.into_iter()
+            .for_each(|it| it.added.extend(line.print.filter(|print| !it.added.contains(print))));
+    }
+    let repo = passage.place(&git.root).0.remote;
+    Ok(BlameRequest {
+        repo,
+        path: passage.redact(&path),
+        commits,
+        lines,
+        omitted,
+        ..BlameRequest::default()
+    })
+}
+
+/// `12`, `12-30`, `12,30`, `12-` or `all`, from 1.
+fn bounds(lines: &str, count: usize) -> Result<(usize, usize)> {
+    let given = lines.trim().to_lowercase().replace(['l', ' '], "");
+    let (first, last) = given.split_once(['-', ',']).unwrap_or((&given, &given));
+    let bounds = match lines.trim() {
+        "" | "all" => Some((1, count)),
+        _ => first.parse().ok().zip(if last.is_empty() { Some(count) } else { last.parse().ok() }),
+    };
+    let wrong = || {
+        Code::BadRequest.because(
+            format!("`{}` names none of the file's {count} lines", text::one_line(lines, 40)),
+            "write 12 or 12-30",
+        )
+    };
+    bounds
+        .map(|(first, last): (usize, usize)| (first, last.min(count)))
+        .filter(|(first, last)| (1..=*last).contains(first))
+        .ok_or_else(wrong)
+}
+
+fn origins(git: &Git, path: &str, first: usize, last: usize) -> Result<Vec<Origin>> {
+    if git.head().is_none()
+        || git.text(&["ls-files", "--", &format!(":(literal){path}")])?.is_empty()
+    {
+        return Ok(vec![None; last - first + 1]);
+    }
+    let blamed = git.text(&[
+        "blame",
+        "--line-porcelain",
+        "-w",
+        "-L",
+        &format!("{first},{last}"),
+        "--",
+        path,
+    ])?;
+    let (mut origins, mut id) = (Vec::new(), None);
+    for line in blamed.split('\n') {
+        let own = *id.get_or_insert(line.split(' ').next().unwrap_or_default());
+        if let Some(name) = line.strip_prefix("filename ") {
+            origins.push(own.contains(|it| it != '0').then(|| (own.into(), name.into())));
+        }
+        id = id.filter(|_| !line.starts_with('\t'));
+    }
+    Ok(origins)
+}
+
+/// One for each origin, with that file alone.
+fn described(
+    git: &Git,
+    passage: &mut Passage,
+    path: &str,
+    origins: &[Origin],
+) -> Result<Vec<CommitDescription>> {
+    let committed = || origins.iter().flatten();
+    let names: Vec<String> = committed().map(|(_, name)| format!(":(literal){name}")).collect();
+    let (ids, names): (Vec<&str>, Vec<&str>) =
+        (committed().map(|it| &*it.0).collect(), names.iter().map(String::as_str).collect());
+    let mut found = Vec::new();
+    if !ids.is_empty() {
+        found = describe::commits(
+            git,
+            passage,
+            &[&["--no-walk", "--sparse"], &ids[..], &["--"], &names].concat(),
+        )?;
+        describe::add_twins(git, passage, &mut found, &names)?;
+    }
+    let found: HashMap<_, _> = found.iter().filter_map(|it| Some((it.id.as_ref()?, it))).collect();
+    let describe = |origin: &Origin| {
+        let Some((id, name)) = origin else { return describe::uncommitted(git, passage, path) };
+        let mut commit = found.get(id).copied().cloned().unwrap_or_default();
+        commit.files.retain(|it| it.path == *name);
+        Ok(CommitDescription { id: Some(id.clone()), ..commit })
+    };
+    origins.iter().map(describe).collect()
+}

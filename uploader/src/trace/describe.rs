@@ -1,0 +1,229 @@
+//! From git's patches to descriptions of commits.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{BufRead, BufReader, Read};
+use std::process::Stdio;
+
+use jiff::Timestamp;
+use rookery_protocol::text::prefix;
+use rookery_protocol::trace::{ChangedFile, CommitDescription, LinePrint, MAX_FILES, MAX_PRINTS};
+
+use crate::Result;
+use crate::gate::Passage;
+use crate::git::{self, Git, PLAIN_PATCH};
+
+/// A commit starts with \x01, and its message ends with \x02.
+const FORMAT: &str = "--format=%x01%H %at %ct %s%n%b%n%x02";
+/// No more of a patch is read, or of one file's lines kept.
+const MOST_BYTES: u64 = 64 * 1024 * 1024;
+const MOST_LINES: usize = 1_000;
+const MOST_BODY_LINES: usize = 200;
+const MOST_TWINS: usize = 20;
+
+/// The commits that `git log` lists for these arguments.
+pub fn commits(
+    git: &Git,
+    passage: &mut Passage,
+    arguments: &[&str],
+) -> Result<Vec<CommitDescription>> {
+    read(
+        git,
+        passage,
+        &[&["log", FORMAT, "--patch", "--root", "--encoding=UTF-8"], FLAGS, PLAIN_PATCH, arguments]
+            .concat(),
+    )
+}
+
+const FLAGS: &[&str] = &["--unified=0", "--find-renames", "--no-relative"];
+
+/// What the worktree has at this path that is not committed.
+pub fn uncommitted(git: &Git, passage: &mut Passage, path: &str) -> Result<CommitDescription> {
+    let (whole, literal) = (git.root.join(path), format!(":(literal){path}"));
+    let is_new =
+        whole.is_file() && git.bytes(&["cat-file", "-e", &format!("HEAD:{path}")]).is_err();
+    let arguments = if is_new {
+        ["--no-index", "--", "/dev/null", path]
+    } else {
+        ["HEAD", "--", &literal, &literal]
+    };
+    Ok(read(git, passage, &[&["diff"], FLAGS, PLAIN_PATCH, &arguments].concat())?
+        .pop()
+        .unwrap_or_default())
+}
+
+fn read(git: &Git, passage: &mut Passage, arguments: &[&str]) -> Result<Vec<CommitDescription>> {
+    let mut child = git
+        .command(arguments)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .map_err(git::not_run)?;
+    let mut reader = Reader::default();
+    for line in child
+        .stdout
+        .take()
+        .into_iter()
+        .flat_map(|it| BufReader::new(it.take(MOST_BYTES)).split(b'\n'))
+    {
+        reader.take(&String::from_utf8_lossy(&line.map_err(git::not_run)?));
+    }
+    child.wait().map_err(git::not_run)?;
+    let mut commits = reader.commits;
+    for commit in &mut commits {
+        commit.subject = prefix(&passage.redact(&commit.subject), 256).into();
+        commit.files.retain(|it| !it.path.is_empty() && passage.admits(&git.root.join(&it.path)));
+    }
+    // A print of a line that holds a secret would help to guess it.
+    let masked = |line: &&String| passage.redact(line) != **line;
+    let has_secret = {
+        let all = reader.lines.join("\n");
+        passage.redact(&all) != all
+    };
+    let secret: HashSet<_> = reader
+        .lines
+        .iter()
+        .filter(|_| has_secret)
+        .filter(masked)
+        .filter_map(|it| LinePrint::of(it))
+        .collect();
+    for commit in &mut commits {
+        commit.body.retain(|it| !secret.contains(it));
+        for file in &mut commit.files {
+            file.path = passage.redact(&file.path);
+            [&mut file.added, &mut file.removed]
+                .into_iter()
+                .for_each(|prints| prints.retain(|it| !secret.contains(it)));
+        }
+    }
+    Ok(commits)
+}
+
+#[derive(Default)]
+struct Reader {
+    commits: Vec<CommitDescription>,
+    /// Every line that has a print.
+    lines: Vec<String>,
+    is_in_message: bool,
+    is_in_hunk: bool,
+}
+
+impl Reader {
+    fn take(&mut self, line: &str) {
+        if let Some(head) = line.strip_prefix('\x01').filter(|_| !self.is_in_message) {
+            let mut fields = head.splitn(4, ' ');
+            let (id, mut time) = (fields.next().map(Into::into), || {
+                Timestamp::from_second(fields.next()?.parse().ok()?).ok()
+            });
+            let (author_time, commit_time) = (time(), time());
+            let subject = fields.next().unwrap_or_default().into();
+            self.commits.push(CommitDescription {
+                id,
+                author_time,
+                commit_time,
+                subject,
+                ..CommitDescription::default()
+            });
+            (self.is_in_message, self.is_in_hunk) = (true, false);
+            return;
+        }
+        if self.commits.is_empty() {
+            self.commits.push(CommitDescription::default());
+        }
+        let Some(commit) = self.commits.last_mut() else { return };
+        let (prints, most, text) = match (line.split_at_checked(1), commit.files.last_mut()) {
+            _ if self.is_in_message => {
+                self.is_in_message = line != "\x02";
+                (
+                    &mut commit.body,
+                    MOST_BODY_LINES,
+                    line.trim_start_matches(['*', '-', ' ', '\x02']),
+                )
+            }
+            (Some(("+", text)), Some(file)) if self.is_in_hunk => {
+                (&mut file.added, MOST_LINES, text)
+            }
+            (Some(("-", text)), Some(file)) if self.is_in_hunk => {
+                (&mut file.removed, MOST_LINES, text)
+            }
+            (_, file) => {
+                let named = line.strip_prefix("--- a/").or_else(|| line.strip_prefix("+++ b/"));
+                match (named, file) {
+                    (Some(path), Some(file)) => file.path = path.trim_end_matches('\t').into(),
+                    _ if line.starts_with("diff --git ") => {
+                        commit.files.push(ChangedFile::default())
+                    }
+                    _ => {}
+                }
+                return self.is_in_hunk =
+                    line.starts_with("@@") || self.is_in_hunk && line.starts_with('\\');
+            }
+        };
+        if let Some(print) = LinePrint::of(text).filter(|_| prints.len() < most) {
+            prints.push(print);
+            self.lines.push(text.into());
+        }
+    }
+}
+
+/// Finds the commits that this clone has had with the same author time and the same patch.
+pub fn add_twins(
+    git: &Git,
+    passage: &mut Passage,
+    commits: &mut [CommitDescription],
+    paths: &[&str],
+) -> Result<()> {
+    let remembered = git
+        .text(&["log", "--walk-reflogs", "--all", "--max-count=2000", "--format=%H %at"])
+        .unwrap_or_default();
+    let own: HashMap<_, _> = commits
+        .iter()
+        .filter_map(|it| Some((it.id.as_deref()?, it.author_time?.as_second().to_string())))
+        .collect();
+    let same_time = remembered
+        .lines()
+        .filter_map(|it| it.split_once(' '))
+        .filter(|(id, time)| !own.contains_key(id) && own.values().any(|it| it == time));
+    let candidates: Vec<&str> =
+        same_time.map(|it| it.0).collect::<HashSet<_>>().into_iter().take(MOST_TWINS).collect();
+    if !candidates.is_empty() {
+        let patch = |it: &CommitDescription| {
+            it.files.iter().map(|it| (it.added.clone(), it.removed.clone())).collect::<Vec<_>>()
+        };
+        for twin in self::commits(
+            git,
+            passage,
+            &[&["--no-walk"], &candidates[..], &["--"], paths].concat(),
+        )? {
+            let same = commits.iter_mut().filter(|it| {
+                !it.files.is_empty()
+                    && it.author_time == twin.author_time
+                    && patch(it) == patch(&twin)
+            });
+            same.for_each(|it| it.twins.extend(twin.id.clone()));
+        }
+    }
+    Ok(())
+}
+
+/// Cuts the largest commits and files down until all fit one request.
+pub fn fit(commits: &mut [CommitDescription]) {
+    let most_files = MAX_FILES / commits.len().max(1);
+    for commit in commits.iter_mut() {
+        commit.files.sort_by_key(|it| std::cmp::Reverse(it.added.len().min(50)));
+        commit.files.truncate(most_files);
+    }
+    let mut most = MOST_LINES;
+    while commits
+        .iter()
+        .flat_map(|it| &it.files)
+        .map(|it| it.added.len() + it.removed.len())
+        .sum::<usize>()
+        > MAX_PRINTS
+    {
+        most /= 2;
+        for file in commits.iter_mut().flat_map(|it| &mut it.files) {
+            file.added.truncate(most);
+            file.removed.truncate(most);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Commits that a session's command makes without printing their ids. Hooks compare git's reflog
+//! before and after the command, and add what is new to a side file of the session.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use rookery_protocol::Agent;
+use rookery_protocol::trace::{HookedCommit, is_commit_id};
+
+use crate::{Result, git, home};
+
+/// As commands, and as the reflog starts its entries for them.
+const COMMITTING: &[&str] = &["commit", "cherry-pick", "revert"];
+
+pub fn folder(agent: Agent) -> Result<PathBuf> {
+    Ok(home::state_folder()?.join("commits").join(agent.as_str()))
+}
+
+/// Anything else could run for minutes, while a person commits in the same worktree.
+pub fn may_commit(script: &str) -> bool {
+    script.split(['\n', ';', '&', '|', '(']).any(|command| {
+        let mut words = command.split_whitespace().skip_while(|it| it.contains('='));
+        let mut arguments = words
+            .next()
+            .filter(|it| it.rsplit('/').next() == Some("git"))
+            .map(|_| words)
+            .into_iter()
+            .flatten();
+        arguments
+            .find(|it| !it.starts_with('-') && !it.contains('='))
+            .is_some_and(|it| COMMITTING.contains(&it))
+    })
+}
+
+fn mark(session: &str) -> Option<PathBuf> {
+    Some(home::state_folder().ok()?.join("marks").join(format!("{session}.reflog")))
+}
+
+pub fn before(session: &str, directory: &Path) -> Option<()> {
+    let reflog = git::own_folder(directory)?.join("logs/HEAD");
+    let length = reflog.metadata().map_or(0, |it| it.len());
+    home::write_unsynced(&mark(session)?, &serde_json::to_vec(&(reflog, length)).ok()?).ok()
+}
+
+pub fn after(agent: Agent, session: &str, script: &str) -> Option<()> {
+    let mark = mark(session)?;
+    let (reflog, length): (PathBuf, u64) = home::read_json(&mark, "").ok()??;
+    fs::remove_file(mark).ok()?;
+    let (mut file, mut added) = (File::open(reflog).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(length))
+        .and_then(|_| file.take(1 << 20).read_to_end(&mut added))
+        .ok()?;
+    let added = String::from_utf8_lossy(&added);
+    let made = added.lines().filter_map(|line| {
+        let (ids, action) = line.split_once('\t')?;
+        COMMITTING.iter().find(|it| action.starts_with(*it) && script.contains(*it))?;
+        ids.split(' ').nth(1).filter(|it| is_commit_id(it))
+    });
+    let line = |id: &str| {
+        serde_json::json!(HookedCommit { commit: id.into(), time: jiff::Timestamp::now() })
+            .to_string()
+            + "\n"
+    };
+    let lines = Some(made.map(line).collect::<String>()).filter(|it| !it.is_empty())?;
+    let folder = folder(agent).ok().filter(|it| home::create_folder(it).is_ok())?;
+    File::options()
+        .append(true)
+        .create(true)
+        .open(folder.join(session))
+        .ok()?
+        .write_all(lines.as_bytes())
+        .ok()
+}
