@@ -3,6 +3,7 @@
 pub mod admin;
 pub mod answer;
 pub mod bus;
+pub mod carry;
 pub mod directories;
 pub mod flow;
 pub mod identity;

@@ -189,6 +189,9 @@ pub struct RawRequest {
     pub file: Option<String>,
     /// A version from before the file was rewritten; the newest by default.
     pub generation: Option<u32>,
+    /// One device's copy of a file, as `/v1/query/files` numbers it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub source: Option<i64>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -6,6 +6,7 @@ mod archive;
 mod bad_input;
 mod bus;
 mod caller;
+mod carry;
 mod cloud;
 mod daemon;
 mod delivery;

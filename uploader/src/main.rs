@@ -1,6 +1,7 @@
 //! `rookery`: does only what needs the device. The server decides and remembers.
 
 mod caller;
+mod carry;
 mod check;
 mod client;
 mod cloud;

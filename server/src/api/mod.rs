@@ -3,6 +3,7 @@
 mod admin;
 mod approvals;
 mod bus;
+mod carry;
 mod erasure;
 mod extract;
 mod flow;
@@ -47,6 +48,8 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(query::sessions))
         .routes(routes!(query::read))
         .routes(routes!(query::raw))
+        .routes(routes!(carry::session_files))
+        .routes(routes!(carry::handoff))
         .routes(routes!(query::diagnostics))
         .routes(routes!(people::list_devices, people::add_device))
         .routes(routes!(people::rename_device, people::revoke_device))

@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::retrieval::render::{Door, Style};
 use crate::retrieval::{self, Answer, Asker};
 
-fn respond(
+pub(super) fn respond(
     answer: impl Answer,
     asker: &Asker,
     headers: &HeaderMap,

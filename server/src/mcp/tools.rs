@@ -1,5 +1,6 @@
 //! From a tool's arguments to the same call that REST makes.
 
+use rookery_protocol::carry::HandoffRequest;
 use rookery_protocol::identity::Scope;
 use rookery_protocol::query::{GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
 use rookery_protocol::{Code, Problem, ServerScope, mcp};
@@ -10,7 +11,7 @@ use crate::app::App;
 use crate::bus::{self, Form};
 use crate::error::Result;
 use crate::retrieval::render::{Door, Style};
-use crate::retrieval::{Answer, Asker, find, read, sessions};
+use crate::retrieval::{Answer, Asker, find, handoff, read, sessions};
 
 type Arguments = Map<String, Value>;
 
@@ -70,10 +71,15 @@ pub async fn call(
                 let request: SessionsRequest = filtered(arguments)?;
                 text(sessions::list(app, asker, &request).await?, asker, request.max_bytes)?
             }
-            "read" => {
-                let request: ReadRequest = mcp::arguments(arguments)?;
-                text(read::read(app, asker, &request).await?, asker, request.max_bytes)?
-            }
+            "read" => match reading(arguments)? {
+                (ReadRequest { address: session, max_bytes, .. }, true) => {
+                    let request = HandoffRequest { session, max_bytes };
+                    text(handoff::handoff(app, asker, &request).await?, asker, max_bytes)?
+                }
+                (request, false) => {
+                    text(read::read(app, asker, &request).await?, asker, request.max_bytes)?
+                }
+            },
             _ => return Ok(None),
         }))
     };
@@ -82,6 +88,18 @@ pub async fn call(
 
 fn text(answer: impl Answer, asker: &Asker, max_bytes: Option<u32>) -> Result<String, Problem> {
     Ok(answer.to_text(Style::new(Door::Mcp, asker.scope, max_bytes)?))
+}
+
+/// And whether it asks for a handoff, which shares the tool to keep the list of tools short.
+fn reading(mut arguments: Arguments) -> Result<(ReadRequest, bool), Problem> {
+    #[derive(serde::Deserialize)]
+    struct Switch {
+        #[serde(default)]
+        handoff: bool,
+    }
+    let Switch { handoff } =
+        mcp::arguments(arguments.remove_entry("handoff").into_iter().collect())?;
+    Ok((mcp::arguments(arguments)?, handoff))
 }
 
 fn filtered<T: DeserializeOwned>(arguments: Arguments) -> Result<T, Problem> {
@@ -128,7 +146,7 @@ mod tests {
                 "sessions" | "peers" => filtered::<SessionsRequest>(all).map(drop),
                 "send" => mcp::arguments::<SendRequest>(all).map(drop),
                 "inbox" => mcp::arguments::<InboxRequest>(all).map(drop),
-                "read" => mcp::arguments::<ReadRequest>(all).map(drop),
+                "read" => reading(all).map(drop),
                 other => panic!("`{other}` has no case"),
             };
             assert_eq!(accepted, Ok(()));

@@ -25,11 +25,13 @@ pub async fn raw(
     // Of several devices' copies of a file, the one written last is the main one.
     let query = sqlx::query_as(
         "select id, generation from sources where session_id = $1
-         and case when $2::text is null then role = 'transcript'
+         and case when $3::bigint is not null then id = $3
+                  when $2::text is null then role = 'transcript'
                   else right('/' || path, length($2) + 1) = '/' || $2 end
          order by modified_at desc, length desc, id limit 1",
     );
-    let query = query.bind(session).bind(request.file.as_deref().map(storable));
+    let query =
+        query.bind(session).bind(request.file.as_deref().map(storable)).bind(request.source);
     let missing = |what: &str| {
         Code::NotFound.because(
             format!("the session has no such {what}"),

@@ -252,7 +252,10 @@ async fn subagents(tx: &mut TenantTx, addresses: &[String]) -> Result<HashMap<St
     Ok(query.bind(addresses).fetch_all(tx.conn()).await?.into_iter().collect())
 }
 
-async fn parsing_warning(tx: &mut TenantTx, session: SessionId) -> Result<Option<String>> {
+pub(super) async fn parsing_warning(
+    tx: &mut TenantTx,
+    session: SessionId,
+) -> Result<Option<String>> {
     let query = sqlx::query_scalar(
         "select quarantined_at is not null from jobs where session_id = $1
          and (quarantined_at is not null or failure is not null

@@ -5,6 +5,7 @@ mod flow;
 mod mail;
 mod model;
 mod probe;
+mod resume;
 mod terminal;
 mod waking;
 mod wiring;

@@ -7,6 +7,7 @@ mod devices;
 mod doctor;
 mod enroll;
 mod erase;
+mod export;
 mod filters;
 mod flow;
 mod grep;
@@ -18,6 +19,7 @@ mod policy;
 mod probe;
 mod query;
 mod redact;
+mod resume;
 mod review;
 mod setup;
 mod status;
@@ -65,6 +67,12 @@ enum Command {
     Read(query::Read),
     /// Print the archived bytes of a session's file
     Raw(query::Raw),
+    /// Put a Claude Code or Codex session of yours on this device, to continue it
+    Resume(resume::Resume),
+    /// Write a brief from which any agent can take a session over
+    Handoff(resume::Handoff),
+    /// Write sessions as Markdown, JSON or raw files
+    Export(export::Export),
     /// List the records that parsing could not use
     Diagnostics(query::Diagnostics),
     #[command(flatten)]
@@ -181,6 +189,9 @@ impl Cli {
             Command::Cloud(cloud) => cloud.run(json),
             Command::Probe(probe) => probe.run(json),
             Command::Raw(raw) => raw.run(),
+            Command::Resume(resume) => resume.run(json),
+            Command::Handoff(handoff) => return handoff.run(json),
+            Command::Export(export) => return export.run(json),
             Command::Enroll(enroll) => enroll.run(json),
             Command::Setup(setup) => setup.run(json),
             Command::Skill => terminal::print(crate::setup::SKILL.as_bytes()),

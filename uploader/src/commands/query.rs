@@ -208,8 +208,11 @@ impl Raw {
     pub fn run(self) -> Result<()> {
         let Self { session, file, generation, scope } = self;
         let client = scope.client()?;
-        let response =
-            client.post_for("/v1/query/raw", &RawRequest { session, file, generation }, "*/*")?;
+        let response = client.post_for(
+            "/v1/query/raw",
+            &RawRequest { session, file, generation, source: None },
+            "*/*",
+        )?;
         let (mut bytes, mut buffer) = (response.into_body().into_reader(), vec![0; 256 * 1024]);
         loop {
             match bytes.read(&mut buffer).map_err(|error| client.unreachable(error))? {

@@ -4,6 +4,7 @@
 //! margin, so it cannot pass for a heading, a warning or another hit.
 
 pub mod diagnostics;
+pub mod handoff;
 pub mod hits;
 pub mod reading;
 pub mod sessions;

@@ -9,7 +9,7 @@ use crate::{Effect, Outcome};
 const COMMITTING: &[&str] = &["commit", "cherry-pick", "revert", "merge", "rebase"];
 const GIT_OPTIONS_WITH_VALUE: &[&str] = &["-C", "-c", "--git-dir", "--work-tree"];
 /// Rookery's commands and MCP tools that answer with what other sessions hold.
-const QUERIES: &[&str] = &["grep", "search", "sessions", "read", "raw"];
+const QUERIES: &[&str] = &["grep", "search", "sessions", "read", "raw", "handoff", "export"];
 /// What the harnesses put before the name of a tool of the MCP server `rookery`.
 const QUERY_PREFIXES: &[&str] =
     &["mcp__rookery__", "mcp__plugin_rookery_rookery__", "mcp_rookery_", "rookery__", "rookery_"];

@@ -1,0 +1,108 @@
+//! Where a harness looks for a session's files. Paths from the server are only advice.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use rookery_protocol::carry::{ArchivedFile, SessionFiles};
+use rookery_protocol::{Code, Problem, SourceRole, text};
+use walkdir::WalkDir;
+
+use crate::Result;
+
+/// Claude Code cuts a longer name, and adds a hash of the directory.
+const LONGEST_PROJECT_NAME: usize = 200;
+
+pub enum Layout {
+    Claude {
+        project: PathBuf,
+    },
+    /// With the rollouts that are here already, by their uncompressed names.
+    Codex {
+        sessions: PathBuf,
+        present: HashMap<String, PathBuf>,
+    },
+}
+
+impl Layout {
+    pub fn claude(root: &Path, directory: &str) -> Self {
+        Self::Claude { project: root.join("projects").join(project_name(directory)) }
+    }
+
+    pub fn codex(root: &Path) -> Self {
+        let mut present = HashMap::new();
+        let trees = ["sessions", "archived_sessions"].map(|it| root.join(it));
+        let walk = |tree| WalkDir::new(tree).follow_links(true).max_depth(5).sort_by_file_name();
+        for entry in trees.iter().flat_map(walk).flatten() {
+            let name = entry.file_name().to_string_lossy().trim_end_matches(".zst").to_owned();
+            present.entry(name).or_insert(entry.into_path());
+        }
+        Self::Codex { sessions: root.join("sessions"), present }
+    }
+
+    /// `None` for a file that is not put back.
+    pub fn place(&self, session: &SessionFiles, file: &ArchivedFile) -> Result<Option<PathBuf>> {
+        let (parts, id) = (plain_parts(&file.path)?, session.session_id.as_str());
+        Ok(Some(match (self, &parts[..]) {
+            (Self::Claude { project }, _) if session.is_main(file) => {
+                project.join(format!("{id}.jsonl"))
+            }
+            (Self::Claude { project }, ["projects", _, name]) if name.starts_with("agent-") => {
+                project.join(name)
+            }
+            (Self::Claude { project }, ["projects", _, top, rest @ ..])
+                if *top == id && matches!(rest, ["subagents" | "tool-results", _, ..]) =>
+            {
+                project.join(top).join(rest.join("/"))
+            }
+            // Its title is a line in a file that all sessions share.
+            (Self::Codex { .. }, _) if file.role == SourceRole::Metadata => return Ok(None),
+            (Self::Codex { sessions, present }, [.., name]) => {
+                let name = name.trim_end_matches(".zst");
+                let day = day_folder(name).ok_or_else(|| refused(&file.path))?;
+                present.get(name).cloned().unwrap_or_else(|| sessions.join(day).join(name))
+            }
+            _ => return Err(refused(&file.path)),
+        }))
+    }
+}
+
+/// The parts of a path that cannot lead out of the folder that it is joined to.
+pub fn plain_parts(path: &str) -> Result<Vec<&str>> {
+    let is_plain = |part: &&str| {
+        !["", ".", ".."].contains(part) && !part.contains(|it: char| it == '\\' || it.is_control())
+    };
+    Some(path.split('/').collect::<Vec<_>>())
+        .filter(|parts| parts.iter().all(is_plain))
+        .ok_or_else(|| refused(path))
+}
+
+pub fn refused(path: &str) -> Problem {
+    Code::BadRequest.because(
+        format!(
+            "the server names `{}`, which is no place for a session's file",
+            text::one_line(path, 200)
+        ),
+        "`rookery raw SESSION` prints the bytes; tell an admin if you did not upload this",
+    )
+}
+
+/// `2026/03/02`, from `rollout-2026-03-02T09-00-00-ID.jsonl`.
+fn day_folder(name: &str) -> Option<String> {
+    let day = name.strip_prefix("rollout-")?.strip_suffix(".jsonl")?.get(..10)?;
+    Some(day.parse::<jiff::civil::Date>().ok()?.strftime("%Y/%m/%d").to_string())
+}
+
+/// In UTF-16 units, since the harness is JavaScript.
+fn project_name(directory: &str) -> String {
+    let spell =
+        |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    let name: String = directory.encode_utf16().map(spell).collect();
+    if name.len() <= LONGEST_PROJECT_NAME {
+        return name;
+    }
+    let mix = |hash: i32, unit: u16| hash.wrapping_mul(31).wrapping_add(unit.into());
+    let hash = directory.encode_utf16().fold(0, mix).unsigned_abs();
+    let rests = std::iter::successors(Some(hash), |rest| Some(rest / 36).filter(|it| *it > 0));
+    let digits: Vec<char> = rests.filter_map(|rest| char::from_digit(rest % 36, 36)).collect();
+    format!("{}-{}", &name[..LONGEST_PROJECT_NAME], String::from_iter(digits.iter().rev()))
+}

@@ -1,0 +1,153 @@
+//! Puts a session's files back. All are fetched and checked before the first is written.
+//!
+//! The bytes stay as archived, so the server knows every record again when they are synced.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use rookery_protocol::carry::SessionFiles;
+use rookery_protocol::{Agent, Code, SourceRole, presence, text};
+use serde::Serialize;
+
+use super::drafts::Draft;
+use super::layout::{Layout, refused};
+use super::overlap::{self, Overlap};
+use crate::client::Client;
+use crate::{Result, discover, io_problem};
+
+#[derive(Default, Serialize)]
+pub struct Restored {
+    pub written: Vec<PathBuf>,
+    pub appended: Vec<PathBuf>,
+    /// Those that were here already.
+    pub kept: Vec<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+pub struct Restore<'a> {
+    pub client: &'a Client,
+    pub directory: &'a str,
+    /// May a transcript that is here, but behind the archive, be added to?
+    pub append: bool,
+    /// What continues the session, for a hint.
+    pub command: &'a str,
+}
+
+struct Fetched {
+    draft: Draft,
+    target: PathBuf,
+    /// `None` when no such file is here.
+    overlap: Option<Overlap>,
+}
+
+impl Restore<'_> {
+    pub fn run(&self, session: &SessionFiles) -> Result<Restored> {
+        let id = &session.session_id;
+        if !presence::is_id(id) || id.starts_with(['-', '.']) {
+            return Err(refused(id));
+        }
+        let root = discover::root(session.agent)?;
+        let layout = match session.agent {
+            Agent::Codex => Layout::codex(&root),
+            _ => Layout::claude(&root, self.directory),
+        };
+        let mut fetched = Vec::new();
+        let (mut waiting, mut known) = (vec![session.clone()], HashSet::from([id.clone()]));
+        let mut sources = HashSet::new();
+        while let Some(mut next) = waiting.pop() {
+            let address = next.address.clone();
+            next.files.sort_by_key(|it| (it.address != address, it.role));
+            for file in next.files.iter().filter(|it| sources.insert(it.source)) {
+                let Some(target) = layout.place(&next, file)? else { continue };
+                let draft = Draft::write(&root, |sink| super::download(self.client, file, sink))?;
+                let overlap = match (target.symlink_metadata(), file.role) {
+                    (Err(_), _) => None,
+                    (_, SourceRole::Transcript) => Some(
+                        overlap::compare(&target, draft.path())
+                            .map_err(io_problem("read", &target))?,
+                    ),
+                    _ => Some(Overlap::Current),
+                };
+                let base = history_base(draft.path()).filter(|_| session.agent == Agent::Codex);
+                if let Some(base) = base.filter(|it| known.insert(it.clone())) {
+                    waiting.extend(self.base(&layout, &base)?);
+                }
+                fetched.push(Fetched { draft, target, overlap });
+            }
+        }
+        fetched.iter().try_for_each(|file| self.check(file))?;
+
+        let mut restored = Restored::default();
+        // The main file comes last, so the harness never finds it without the others.
+        for Fetched { draft, target, overlap } in fetched.into_iter().rev() {
+            if target.starts_with(root.join("archived_sessions")) {
+                let name = target.file_name().unwrap_or_default().display();
+                restored.warnings.push(format!("Codex has archived {name}; unarchive it there"));
+            }
+            match overlap {
+                None if draft.publish(&target)? => restored.written.push(target),
+                Some(Overlap::Behind(length)) => {
+                    overlap::catch_up(&target, draft.path(), length)
+                        .map_err(io_problem("add to", &target))?;
+                    restored.appended.push(target);
+                }
+                _ => restored.kept.push(target),
+            }
+        }
+        Ok(restored)
+    }
+
+    /// The rollout that a Codex fork's history rests on, unless this device alone has it.
+    fn base(&self, layout: &Layout, id: &str) -> Result<Option<SessionFiles>> {
+        let found = match super::files(self.client, id, None) {
+            Err(problem) if problem.code == Code::NotFound => None,
+            answer => Some(answer?),
+        };
+        let is_usable = |it: &SessionFiles| {
+            it.own && it.agent == Agent::Codex && it.session_id == id && it.main().is_some()
+        };
+        if let Some(mut base) = found.filter(is_usable) {
+            base.files = base.main().cloned().into_iter().collect();
+            return Ok(Some(base));
+        }
+        let ending = format!("-{id}.jsonl");
+        if matches!(layout, Layout::Codex { present, .. } if present.keys().any(|it| it.ends_with(&ending)))
+        {
+            return Ok(None);
+        }
+        Err(Code::NotFound.because(
+            format!(
+                "this fork's history is in session {}, which is not archived",
+                text::one_line(id, 80)
+            ),
+            "sync that session from its device, or use `rookery handoff SESSION`",
+        ))
+    }
+
+    fn check(&self, Fetched { target, overlap, .. }: &Fetched) -> Result<()> {
+        let (state, remedy) = match overlap {
+            None | Some(Overlap::Current) => return Ok(()),
+            Some(Overlap::Diverged) => {
+                ("differs from the archived copy", "sync, move it away and repeat")
+            }
+            Some(_) if overlap::is_compressed(target) => {
+                ("lacks later turns", "move it away and repeat")
+            }
+            Some(_) if self.append => return Ok(()),
+            Some(_) => ("lacks later turns", "repeat with `--append` to add them"),
+        };
+        Err(Code::Conflict.because(
+            format!("{} exists and {state}, so nothing was written", target.display()),
+            format!("{remedy}; or continue what is here: {}", self.command),
+        ))
+    }
+}
+
+/// A Codex fork does not copy its history, but names the thread that holds it.
+fn history_base(rollout: &Path) -> Option<String> {
+    let header = BufReader::new(File::open(rollout).ok()?).lines().next()?.ok()?;
+    let header: serde_json::Value = serde_json::from_str(&header).ok()?;
+    header.pointer("/payload/history_base/thread_id")?.as_str().map(Into::into)
+}
