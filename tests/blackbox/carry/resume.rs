@@ -45,6 +45,8 @@ fn side_files_come_along_and_syncing_them_changes_nothing() {
     assert_eq!(desktop.json(&["sessions"]), before);
     let again = desktop.json(&["resume", "s1", "--directory", &work]);
     assert_eq!((&again["written"], again["kept"].as_array().unwrap().len()), (&json!([]), 4));
+    laptop.append(&session.path(), session.user("not yet synced"));
+    assert!(laptop.json(&["resume", "s1"])["warnings"].to_string().contains("this copy lacks"));
     desktop.run(&["resume", "a1"]).fails_with("is a subagent");
     desktop.run(&["resume", "s1", "--directory", "/gone/too"]).fails_with("cannot work in");
 }

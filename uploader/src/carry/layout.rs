@@ -39,6 +39,14 @@ impl Layout {
         Self::Codex { sessions: root.join("sessions"), present }
     }
 
+    /// The same session in Claude Code's other projects.
+    pub fn twins(&self, id: &str) -> Vec<PathBuf> {
+        let Self::Claude { project } = self else { return Vec::new() };
+        let all = project.parent().and_then(|it| it.read_dir().ok()).into_iter().flatten();
+        let others = all.flatten().map(|it| it.path()).filter(|it| it != project);
+        others.map(|it| it.join(format!("{id}.jsonl"))).filter(|it| it.is_file()).collect()
+    }
+
     /// `None` for a file that is not put back.
     pub fn place(&self, session: &SessionFiles, file: &ArchivedFile) -> Result<Option<PathBuf>> {
         let (parts, id) = (plain_parts(&file.path)?, session.session_id.as_str());

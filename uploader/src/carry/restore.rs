@@ -80,6 +80,16 @@ impl Restore<'_> {
         fetched.iter().try_for_each(|file| self.check(file))?;
 
         let mut restored = Restored::default();
+        let archived = session.main().map_or(0, |it| it.bytes);
+        for twin in layout.twins(id) {
+            if twin.metadata().is_ok_and(|it| it.len() > archived) {
+                let warning = format!(
+                    "{} has turns that this copy lacks; `rookery sync` archives them",
+                    twin.display()
+                );
+                restored.warnings.push(warning);
+            }
+        }
         // The main file comes last, so the harness never finds it without the others.
         for Fetched { draft, target, overlap } in fetched.into_iter().rev() {
             if target.starts_with(root.join("archived_sessions")) {
