@@ -20,6 +20,7 @@ pub mod rules;
 mod scope;
 pub mod sync;
 pub mod text;
+pub mod usage;
 
 pub use names::{Agent, Kind, SourceRole, UnknownName};
 pub use problem::{Code, FieldError, Problem};

@@ -211,7 +211,7 @@ fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Er
 }
 
 /// Like [`one_or_many`], for names that never hold a comma and so may be joined by one.
-fn names<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+pub(crate) fn names<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
     input: D,
 ) -> Result<Vec<T>, D::Error> {
     let given = one_or_many(input)?;

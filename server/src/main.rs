@@ -25,6 +25,7 @@ mod queue;
 mod retrieval;
 mod semantic;
 mod times;
+mod usage;
 
 use std::process::ExitCode;
 

@@ -21,9 +21,22 @@ import rig
 import scale
 import semantic
 import tenants
+import usage
 import verify
 
-PARTS = ["corpus", "verify", "scale", "semantic", "tenants", "live", "giant", "redaction", "bus", "flow"]
+PARTS = [
+    "corpus",
+    "verify",
+    "scale",
+    "semantic",
+    "tenants",
+    "live",
+    "giant",
+    "redaction",
+    "bus",
+    "flow",
+]
+PARTS += ["usage"]
 
 
 @functools.cache
@@ -85,6 +98,9 @@ def main() -> int:
         if "semantic" not in options.skip and options.questions:
             history = find_history(options.history, scratch)
             semantic.measure(scratch / "semantic", history, options.questions)
+        if "usage" not in options.skip:
+            with rig.started(scratch / "usage", find_history(options.history, scratch)) as running:
+                is_correct &= usage.measure(running)
         if "tenants" not in options.skip:
             with rig.started(scratch / "tenants", scratch / "tenants-history") as running:
                 tenants.measure(running)

@@ -82,6 +82,11 @@ const ROUTES: &[(&str, &str)] = &[
     ("PUT /v1/admin/policy", "A"),
     ("POST /v1/admin/policy/dry-run", "A"),
     ("POST /v1/admin/policy/purge", "A"),
+    ("POST /v1/query/usage", "AMDR"),
+    ("GET /v1/sessions/{session}/usage", "AMDR"),
+    ("GET /v1/prices", "AMDR"),
+    ("PUT /v1/admin/prices", "A"),
+    ("DELETE /v1/admin/prices", "A"),
     ("GET /v1/admin/quarantine", "A"),
     ("POST /v1/admin/quarantine/release", "A"),
     ("POST /v1/admin/audit", "A"),
@@ -107,6 +112,7 @@ fn body(route: &str, session: &str) -> Value {
         "withdraw" => json!({ "keys": [] }),
         "{device}" => json!({ "name": "renamed" }),
         "dry-run" => json!({ "default_mode": "deny" }),
+        "usage" => json!({ "by": "person,repo,harness,model,day" }),
         _ => json!({}),
     }
 }

@@ -37,3 +37,4 @@ mod stores;
 mod support;
 mod sync;
 mod tenants;
+mod usage;

@@ -15,6 +15,7 @@ mod problem;
 mod query;
 mod service;
 mod sync;
+mod usage;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
@@ -104,6 +105,10 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(admin::invite))
         .routes(routes!(admin::quarantine))
         .routes(routes!(admin::release))
+        .routes(routes!(usage::usage_report))
+        .routes(routes!(usage::session_usage))
+        .routes(routes!(usage::get_prices))
+        .routes(routes!(usage::put_prices, usage::reset_prices))
 }
 
 pub fn router(app: App) -> Router {

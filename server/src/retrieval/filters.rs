@@ -14,7 +14,7 @@ use crate::identity::Caller;
 use crate::ids::SessionId;
 use crate::times;
 
-const MOST_VALUES: usize = 100;
+pub const MOST_VALUES: usize = 100;
 
 pub struct Period {
     pub since: Option<Timestamp>,
@@ -126,6 +126,20 @@ pub async fn narrow(
     }
     let lists = [repo, branch, user, device, session];
     Ok(*no_subagents || *live || !agent.is_empty() || lists.iter().any(|values| !values.is_empty()))
+}
+
+/// Keeps the sessions that have a message of the kinds and tools asked for. Returns whether any were.
+pub fn narrow_by_messages(sql: &mut Sql, filters: &Filters) -> bool {
+    if !filters.kind.is_empty() {
+        sql.push(" and s.kinds && ")
+            .push_bind(filters.kind.iter().map(|it| it.as_str()).collect::<Vec<_>>());
+    }
+    if !filters.tool.is_empty() {
+        let tools: Vec<String> =
+            filters.tool.iter().map(|tool| storable(tool).to_lowercase()).collect();
+        sql.push(" and s.tools && ").push_bind(tools);
+    }
+    !filters.kind.is_empty() || !filters.tool.is_empty()
 }
 
 fn any_of(sql: &mut Sql, values: &[String], push_condition: impl Fn(&mut Sql, &str)) {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rookery_protocol::answer::SessionList;
 use rookery_protocol::query::SessionsRequest;
 
-use super::filters::{Period, like, narrow};
+use super::filters::{Period, like, narrow, narrow_by_messages};
 use super::render::{self, Style};
 use super::{Answer, Asker, catalog, own, select_visible};
 use crate::app::App;
@@ -36,15 +36,7 @@ pub async fn list(app: &App, asker: &Asker, request: &SessionsRequest) -> Result
     if let Some(until) = period.until {
         sql.push(" and coalesce(s.started_at, s.last_activity_at) < ").push_bind(Time(until));
     }
-    if !filters.kind.is_empty() {
-        sql.push(" and s.kinds && ")
-            .push_bind(filters.kind.iter().map(|it| it.as_str()).collect::<Vec<_>>());
-    }
-    if !filters.tool.is_empty() {
-        let tools: Vec<String> =
-            filters.tool.iter().map(|tool| storable(tool).to_lowercase()).collect();
-        sql.push(" and s.tools && ").push_bind(tools);
-    }
+    narrow_by_messages(&mut sql, filters);
     if let Some(text) = &request.matching {
         sql.push(" and concat_ws(E'\\n', s.title, s.intent, s.short_id, s.native_id, s.repo, s.cwd) ilike ");
         sql.push_bind(format!("%{}%", like(&storable(text.trim()))));

@@ -24,6 +24,7 @@ mod status;
 mod sync;
 mod table;
 mod token;
+mod usage;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use rookery_protocol::Agent;
@@ -67,6 +68,8 @@ enum Command {
     Raw(query::Raw),
     /// List the records that parsing could not use
     Diagnostics(query::Diagnostics),
+    /// Sum tokens and estimated cost by person, repo, harness, model or day
+    Usage(usage::Usage),
     #[command(flatten)]
     Messages(messages::Messages),
     #[command(flatten)]
@@ -180,6 +183,7 @@ impl Cli {
             Command::Flow(flow) => flow.run(json),
             Command::Cloud(cloud) => cloud.run(json),
             Command::Probe(probe) => probe.run(json),
+            Command::Usage(usage) => usage.run(json),
             Command::Raw(raw) => raw.run(),
             Command::Enroll(enroll) => enroll.run(json),
             Command::Setup(setup) => setup.run(json),

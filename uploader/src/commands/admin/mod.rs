@@ -2,6 +2,7 @@
 
 pub mod people;
 mod policy;
+mod prices;
 
 use clap::Subcommand;
 use rookery_protocol::admin::{
@@ -38,6 +39,9 @@ pub enum Admin {
     /// Path rules, team rules, quotas, token lifetime and retention
     #[command(subcommand)]
     Policy(policy::Policy),
+    /// The prices behind `usage`
+    #[command(subcommand)]
+    Prices(prices::Prices),
     /// Who did or read what, newest first
     Audit(policy::Audit),
     /// Sources whose parsing failed too often
@@ -70,7 +74,10 @@ pub enum Quarantine {
 
 impl Admin {
     pub fn run(self, json: bool) -> Result<()> {
-        let client = login::client()?;
+        let client = match self {
+            Self::Prices(prices::Prices::Get) => Enrollment::load()?.client()?,
+            _ => login::client()?,
+        };
         match self {
             Self::Invite { email, role } => devices::report_invite(
                 json,
@@ -80,6 +87,7 @@ impl Admin {
             Self::Teams(teams) => teams.run(&client, json),
             Self::Devices(devices) => devices.run(&client, json),
             Self::Policy(policy) => policy.run(&client, json),
+            Self::Prices(prices) => prices.run(&client, json),
             Self::Audit(audit) => audit.run(&client, json),
             Self::ServiceAccount { name } => {
                 let device = client.post("/v1/admin/service-accounts", &Named { name })?;

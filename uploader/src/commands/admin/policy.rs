@@ -1,7 +1,7 @@
 //! `admin policy` and `admin audit`.
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use rookery_protocol::admin::AuditRequest;
@@ -45,14 +45,7 @@ impl Policy {
                 terminal::print_line(&format!("{:#}", current["policy"]))
             }
             Self::Set { file, dry_run, if_match } => {
-                let input: std::io::Result<Box<dyn Read>> = match file.to_str() {
-                    Some("-") => Ok(Box::new(std::io::stdin())),
-                    _ => std::fs::File::open(&file).map(|it| Box::new(it) as _),
-                };
-                let mut document = Vec::new();
-                input
-                    .and_then(|it| it.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut document))
-                    .map_err(io_problem("read", &file))?;
+                let document = read_document(&file)?;
                 let tag = if_match.map_or("*".into(), |version| format!("\"{version}\""));
                 let (method, route) = if dry_run {
                     (Method::POST, "/v1/admin/policy/dry-run")
@@ -85,6 +78,19 @@ impl Policy {
             }
         }
     }
+}
+
+/// A file, or standard input for `-`.
+pub fn read_document(file: &Path) -> Result<Vec<u8>> {
+    let input: std::io::Result<Box<dyn Read>> = match file.to_str() {
+        Some("-") => Ok(Box::new(std::io::stdin())),
+        _ => std::fs::File::open(file).map(|it| Box::new(it) as _),
+    };
+    let mut document = Vec::new();
+    input
+        .and_then(|it| it.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut document))
+        .map_err(io_problem("read", file))?;
+    Ok(document)
 }
 
 #[derive(Args)]

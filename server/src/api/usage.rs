@@ -1,0 +1,73 @@
+//! Usage, and the prices behind its costs.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use rookery_protocol::usage::{Amount, PriceTable, UsageReport, UsageRequest};
+use serde_json::{Map, Value};
+
+use super::extract::{Body, Segment};
+use crate::app::App;
+use crate::error::Result;
+use crate::identity::Admin;
+use crate::retrieval::Asker;
+use crate::usage::{self, prices, render};
+
+/// Sum tokens and their estimated cost, in groups.
+#[utoipa::path(post, path = "/v1/query/usage", tag = "usage", request_body = UsageRequest,
+    responses((status = 200, description = "The whole report",
+        content((UsageReport = "application/json"), (String = "text/plain"), (String = "text/csv")))))]
+pub async fn usage_report(
+    State(app): State<App>,
+    asker: Asker,
+    headers: HeaderMap,
+    Body(request): Body<UsageRequest>,
+) -> Result<Response> {
+    let report = usage::report(&app, &asker, &request).await?;
+    let accept = headers.get(ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
+    Ok(if accept.starts_with("text/csv") {
+        ([(CONTENT_TYPE, "text/csv; charset=utf-8")], render::csv(&report)).into_response()
+    } else if accept.starts_with("text/plain") {
+        render::table(&report).into_response()
+    } else {
+        Json(report).into_response()
+    })
+}
+
+/// Get one session's tokens and estimated cost, without its subagents.
+#[utoipa::path(get, path = "/v1/sessions/{session}/usage", tag = "usage", params(("session" = String, Path)),
+    responses((status = 200, description = "What it used", body = Amount)))]
+pub async fn session_usage(
+    State(app): State<App>,
+    asker: Asker,
+    Segment(session): Segment,
+) -> Result<Json<Amount>> {
+    usage::of_session(&app, &asker, &session).await.map(Json)
+}
+
+/// Get the price table.
+#[utoipa::path(get, path = "/v1/prices", tag = "usage",
+    responses((status = 200, description = "The organization's table, or the built-in one", body = PriceTable)))]
+pub async fn get_prices(State(app): State<App>, asker: Asker) -> Result<Json<PriceTable>> {
+    prices::read(&mut app.db.begin(asker.caller.org).await?).await.map(Json)
+}
+
+/// Replace the price table.
+#[utoipa::path(put, path = "/v1/admin/prices", tag = "usage", request_body = PriceTable,
+    responses((status = 200, description = "The new table", body = PriceTable)))]
+pub async fn put_prices(
+    State(app): State<App>,
+    admin: Admin,
+    Body(document): Body<Map<String, Value>>,
+) -> Result<Json<PriceTable>> {
+    prices::replace(&app.db, &admin, document).await.map(Json)
+}
+
+/// Go back to the built-in price table.
+#[utoipa::path(delete, path = "/v1/admin/prices", tag = "usage",
+    responses((status = 200, description = "The built-in table", body = PriceTable)))]
+pub async fn reset_prices(State(app): State<App>, admin: Admin) -> Result<Json<PriceTable>> {
+    prices::reset(&app.db, &admin).await.map(Json)
+}

@@ -1,0 +1,92 @@
+//! Finds a model's price. Only what cannot change the model is dropped from its id: a near miss
+//! such as `gpt-5.4-mini` for `gpt-5.4` would be a wrong price that looks right.
+
+use std::collections::HashMap;
+
+use rookery_protocol::usage::{Price, PriceTable};
+
+/// `#` is any digit. In the order in which they come off: Bedrock's revision, then a release.
+const SUFFIXES: &[&str] =
+    &["-v#:#", "-v1", "-latest", "@latest", "@default", "-20######", "@20######", "-20##-##-##"];
+
+pub struct Lookup(HashMap<String, Price>);
+
+impl Lookup {
+    pub fn new(table: &PriceTable) -> Self {
+        Self(table.models.iter().map(|(id, price)| (spelling(id), *price)).collect())
+    }
+
+    /// The fullest form that the table has wins, so one release or provider can have its own price.
+    pub fn find(&self, model: &str) -> Option<Price> {
+        let id = spelling(model);
+        let unrouted = id.rsplit('/').next().unwrap_or(&id);
+        // Bedrock writes `us.anthropic.claude-…`.
+        let bare = unrouted.split_once("anthropic-").map_or(unrouted, |(_, name)| name);
+        [&id, unrouted, bare].into_iter().find_map(|id| self.find_release(id))
+    }
+
+    fn find_release(&self, id: &str) -> Option<Price> {
+        // Claude Code marks the size of the context, as in `[1m]`.
+        let unmarked = id.strip_suffix(']').and_then(|it| it.rsplit_once('['));
+        let unmarked = unmarked.map_or(id, |(name, _)| name);
+        let shorter = SUFFIXES.iter().scan(unmarked, |id, suffix| {
+            *id = without(id, suffix);
+            Some(*id)
+        });
+        [id, unmarked].into_iter().chain(shorter).find_map(|id| self.0.get(id).copied())
+    }
+}
+
+/// Gateways differ on case, and on `4.5` or `4-5`.
+pub fn spelling(id: &str) -> String {
+    id.trim().to_lowercase().replace('.', "-")
+}
+
+fn without<'a>(id: &'a str, suffix: &str) -> &'a str {
+    let fits = |(byte, wanted): (u8, u8)| {
+        if wanted == b'#' { byte.is_ascii_digit() } else { byte == wanted }
+    };
+    match id.split_at_checked(id.len().saturating_sub(suffix.len())) {
+        Some((name, end)) if !name.is_empty() && end.bytes().zip(suffix.bytes()).all(fits) => name,
+        _ => id,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn input_price(model: &str) -> Option<f64> {
+        let ids =
+            ["claude-opus-4", "claude-opus-4-5", "gpt-5.4", "gpt-5.4-2026-01-01", "azure/gpt-5.4"];
+        let price = |input| Price { input, output: 0.0, cache_read: None, cache_write: None };
+        let models = ids.into_iter().zip(1..).map(|(id, at)| (id.into(), price(f64::from(at))));
+        let table = PriceTable { as_of: jiff::civil::date(2026, 1, 1), models: models.collect() };
+        Lookup::new(&table).find(model).map(|it| it.input)
+    }
+
+    #[test]
+    fn a_release_or_a_provider_finds_its_model() {
+        for (model, expected) in [
+            ("claude-opus-4-20250514", 1.0),
+            ("claude-opus-4-5-20251101[1m]", 2.0),
+            ("us.anthropic.claude-opus-4-5-20251101-v1:0", 2.0),
+            ("claude-opus-4-5@20251101", 2.0),
+            ("openrouter/anthropic/Claude-Opus-4.5", 2.0),
+            ("gpt-5.4-2026-03-05", 3.0),
+            ("gpt-5.4-2026-01-01", 4.0),
+            ("azure/gpt-5.4-latest", 5.0),
+        ] {
+            assert_eq!(input_price(model), Some(expected), "{model}");
+        }
+    }
+
+    #[test]
+    fn a_relative_is_not_guessed() {
+        for model in
+            ["claude-opus-4-9", "gpt-5.4-mini", "gpt-5.4:free", "gpt-5", "opus", "", "模型模型模型"]
+        {
+            assert_eq!(input_price(model), None, "{model}");
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A report as a table, or as CSV.
+
+use rookery_protocol::text::{one_line, visible};
+use rookery_protocol::usage::{Amount, Dimension, UsageReport};
+
+const PRIVATE: &str = "(private)";
+const COUNTS: [&str; 5] = ["replies", "input", "output", "cache_read", "cache_write"];
+const MOST_NAMED: usize = 10;
+
+fn counts(Amount { replies, tokens, .. }: &Amount) -> [u64; 5] {
+    [*replies, tokens.input, tokens.output, tokens.cache_read, tokens.cache_write]
+}
+
+/// The rows and the private line, each with its values in the order that was asked for.
+fn lines(report: &UsageReport) -> impl Iterator<Item = (Vec<Option<&str>>, &Amount)> {
+    let rows = report.rows.iter().map(|row| {
+        (report.by.iter().map(|it| row.group.get(it)?.as_deref()).collect(), &row.amount)
+    });
+    let private = report.private.iter().filter(|it| it.replies > 0);
+    rows.chain(private.map(|amount| (vec![Some(PRIVATE); report.by.len()], amount)))
+}
+
+pub fn table(report: &UsageReport) -> String {
+    let names = report.by.iter().map(|it| it.as_str()).chain(COUNTS).chain(["cost"]);
+    let mut rows: Vec<Vec<String>> =
+        vec![names.map(|it| it.replace('_', " ").to_uppercase()).collect()];
+    let mut total = vec![Some(""); report.by.len()];
+    total.iter_mut().take(1).for_each(|first| *first = Some("total"));
+    for (values, amount) in lines(report).chain([(total, &report.total)]) {
+        let values = values.into_iter().map(|it| one_line(it.unwrap_or("(unknown)"), 120));
+        rows.push(values.chain(counts(amount).map(thousands)).chain([cost(amount)]).collect());
+    }
+    let mut widths = vec![0; report.by.len() + COUNTS.len() + 1];
+    for row in &rows {
+        widths.iter_mut().zip(row).for_each(|(width, it)| *width = it.chars().count().max(*width));
+    }
+    let pad = |(at, (cell, &width)): (usize, (&String, &usize))| {
+        if at < report.by.len() { format!("{cell:width$}") } else { format!("{cell:>width$}") }
+    };
+    let line =
+        |row: &Vec<String>| Vec::from_iter(row.iter().zip(&widths).enumerate().map(pad)).join("  ");
+    rows.iter().map(line).chain([String::new()]).chain(notes(report)).map(|it| it + "\n").collect()
+}
+
+fn notes(report: &UsageReport) -> Vec<String> {
+    let mut notes = vec![format!("Costs are estimates, at prices as of {}.", report.prices_as_of)];
+    if report.total.unpriced_tokens > 0 {
+        let models = &report.unpriced_models;
+        let mut named: Vec<String> =
+            models.iter().take(MOST_NAMED).map(|it| one_line(it, 60)).collect();
+        named.extend((models.len() > MOST_NAMED).then(|| "and more".into()));
+        let named =
+            if named.is_empty() { String::new() } else { format!(" ({})", named.join(", ")) };
+        let tokens = thousands(report.total.unpriced_tokens);
+        notes.push(format!("{tokens} tokens are unpriced{named}; a cost with + leaves some out."));
+    }
+    if report.by.contains(&Dimension::Day) {
+        notes.push("Days are in UTC.".into());
+    }
+    match report.private {
+        None => notes.push("Sessions that you may not see are left out: they count only with no filter but whole months.".into()),
+        Some(private) if private.replies > 0 => notes.push(format!("{PRIVATE} is all sessions that you may not see.")),
+        Some(_) => {}
+    }
+    notes.push(format!("scope: {}", report.scope));
+    notes
+}
+
+pub fn cost(amount: &Amount) -> String {
+    let Some(dollars) = amount.cost_usd else { return "unpriced".into() };
+    let cents = (dollars * 100.0).round() as u64;
+    let more = if amount.unpriced_tokens > 0 { "+" } else { "" };
+    if cents == 0 && dollars > 0.0 {
+        return format!("<$0.01{more}");
+    }
+    format!("${}.{:02}{more}", thousands(cents / 100), cents % 100)
+}
+
+fn thousands(count: u64) -> String {
+    match count {
+        0..1_000 => count.to_string(),
+        _ => format!("{},{:03}", thousands(count / 1_000), count % 1_000),
+    }
+}
+
+/// There is no line for the total, so that the sum of a column is right.
+pub fn csv(report: &UsageReport) -> String {
+    let names = report.by.iter().map(|it| it.as_str()).chain(COUNTS);
+    let head =
+        Vec::from_iter(names.chain(["cost_usd", "unpriced_tokens", "prices_as_of"])).join(",");
+    let line = |(values, amount): (Vec<Option<&str>>, &Amount)| {
+        let mut cells: Vec<String> =
+            values.into_iter().map(|it| it.map(cell).unwrap_or_default()).collect();
+        cells.extend(counts(amount).map(|count| count.to_string()));
+        cells.push(amount.cost_usd.map(|dollars| format!("{dollars:.6}")).unwrap_or_default());
+        cells.extend([amount.unpriced_tokens.to_string(), report.prices_as_of.to_string()]);
+        cells.join(",")
+    };
+    [head].into_iter().chain(lines(report).map(line)).map(|it| it + "\r\n").collect()
+}
+
+/// Transcripts choose these texts, and a spreadsheet runs what looks like a formula, even in quotes.
+/// Set to another separator, it starts a new cell inside the quotes, so those places are guarded too.
+fn cell(text: &str) -> String {
+    let (mut cell, mut may_start) = (String::from('"'), true);
+    for character in visible(text).chars() {
+        if may_start && "=+-@＝＋－＠".contains(character) {
+            cell.push('\'');
+        }
+        cell.extend((character == '"').then_some('"'));
+        cell.push(character);
+        let is_skipped = character.is_whitespace() || "\"\u{feff}".contains(character);
+        may_start = ",;\t\n".contains(character) || (may_start && is_skipped);
+    }
+    cell + "\""
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_cell_can_start_a_formula_or_leave_its_quotes() {
+        for (text, expected) in [
+            ("gpt-5.4", r#""gpt-5.4""#),
+            ("=1+1", r#""'=1+1""#),
+            (" \t@SUM(A1)", "\" \t'@SUM(A1)\""),
+            ("a;-2", r#""a;'-2""#),
+            ("a\",\"+b", r#""a"",""'+b""#),
+            ("\r\n＝1", "\"␍\n'＝1\""),
+        ] {
+            assert_eq!(cell(text), expected);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Adding up tokens and money. Money is an integer here, so a total does not depend on its grouping.
+
+use std::ops::AddAssign;
+
+use rookery_protocol::answer::Tokens;
+use rookery_protocol::usage::Amount;
+
+use super::lookup::Lookup;
+use super::sums::Sum;
+
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    replies: u64,
+    /// Input, output, cache read and cache write.
+    tokens: [u64; 4],
+    unpriced: u64,
+    picodollars: u128,
+}
+
+impl Tally {
+    pub fn of(sum: &Sum, prices: &Lookup) -> Self {
+        let tokens =
+            [sum.input, sum.output, sum.cache_read, sum.cache_write].map(i64::unsigned_abs);
+        let price = sum.model.as_deref().and_then(|model| prices.find(model));
+        let rates = price.map_or([None; 4], |it| {
+            [Some(it.input), Some(it.output), it.cache_read, it.cache_write]
+        });
+        let mut tally = Self { replies: sum.replies.unsigned_abs(), tokens, ..Self::default() };
+        for (count, rate) in tokens.into_iter().zip(rates) {
+            match rate {
+                // A dollar for a million tokens is a million picodollars for one.
+                Some(rate) => tally.picodollars += u128::from(count) * (rate * 1e6).round() as u128,
+                None => tally.unpriced = tally.unpriced.saturating_add(count),
+            }
+        }
+        tally
+    }
+
+    pub fn has_unpriced(&self) -> bool {
+        self.unpriced > 0
+    }
+
+    /// For sorting: by cost, and then by tokens.
+    pub fn weight(&self) -> (u128, u64) {
+        (self.picodollars, self.all_tokens())
+    }
+
+    fn all_tokens(&self) -> u64 {
+        self.tokens.into_iter().fold(0, u64::saturating_add)
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.replies = self.replies.saturating_add(other.replies);
+        self.tokens = std::array::from_fn(|at| self.tokens[at].saturating_add(other.tokens[at]));
+        self.unpriced = self.unpriced.saturating_add(other.unpriced);
+        self.picodollars = self.picodollars.saturating_add(other.picodollars);
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        let mut total = Self::default();
+        tallies.for_each(|tally| total += tally);
+        total
+    }
+}
+
+impl From<Tally> for Amount {
+    fn from(tally: Tally) -> Self {
+        let [input, output, cache_read, cache_write] = tally.tokens;
+        let is_unpriced = tally.has_unpriced() && tally.unpriced == tally.all_tokens();
+        Self {
+            replies: tally.replies,
+            tokens: Tokens { input, output, cache_read, cache_write },
+            cost_usd: (!is_unpriced).then(|| (tally.picodollars as f64 / 1e6).round() / 1e6),
+            unpriced_tokens: tally.unpriced,
+        }
+    }
+}

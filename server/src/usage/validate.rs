@@ -1,0 +1,88 @@
+//! Checks a price table, and names every wrong field at once.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::civil::Date;
+use rookery_protocol::text::one_line;
+use rookery_protocol::usage::{Price, PriceTable};
+use rookery_protocol::{Code, FieldError, Problem};
+use serde_json::{Map, Value};
+
+use super::lookup::spelling;
+
+const MOST_MODELS: usize = 2_000;
+const LONGEST_ID: usize = 200;
+const MOST_ERRORS: usize = 20;
+/// Below the least, a price would round to nothing, and was most likely meant for one token.
+const PRICES: std::ops::RangeInclusive<f64> = 0.000_1..=100_000.0;
+
+pub fn validate(mut document: Map<String, Value>) -> Result<PriceTable, Problem> {
+    let mut errors = Vec::new();
+    let mut wrong = |field: &str, message: &str| {
+        errors.push(FieldError { field: one_line(field, 100), message: one_line(message, 200) });
+    };
+    let as_of = document.remove("as_of");
+    let as_of = as_of.and_then(|it| Date::strptime("%Y-%m-%d", it.as_str()?.trim()).ok());
+    let as_of = as_of.filter(|date| date.year() >= 2000);
+    if as_of.is_none() {
+        wrong("as_of", "it must be a date such as 2026-03-01");
+    }
+    let given = match document.remove("models") {
+        Some(Value::Object(given)) if given.len() <= MOST_MODELS => given,
+        _ => {
+            wrong("models", &format!("it must be an object of at most {MOST_MODELS} model ids"));
+            Map::new()
+        }
+    };
+    document.keys().for_each(|field| wrong(field, "there is no such field"));
+
+    let (mut models, mut spellings) = (BTreeMap::new(), HashMap::new());
+    for (id, value) in given {
+        let (id, field) = (id.trim().to_owned(), format!("models.{id}"));
+        if id.is_empty()
+            || id.len() > LONGEST_ID
+            || id.contains(|it: char| it.is_control() || it == '*')
+        {
+            wrong(&field, &format!("an id is one line of 1 to {LONGEST_ID} bytes, and no glob"));
+        } else if let Some(twin) = spellings.insert(spelling(&id), id.clone()) {
+            wrong(&field, &format!("it is the same model as `{twin}`"));
+        }
+        match price(value) {
+            Ok(price) => drop(models.insert(id, price)),
+            Err(message) => wrong(&field, &message),
+        }
+    }
+    match as_of {
+        Some(as_of) if errors.is_empty() => Ok(PriceTable { as_of, models }),
+        _ => Err(refusal(errors)),
+    }
+}
+
+fn price(value: Value) -> Result<Price, String> {
+    let price: Price = serde_json::from_value(value).map_err(|error| error.to_string())?;
+    let rates = [
+        ("input", Some(price.input)),
+        ("output", Some(price.output)),
+        ("cache_read", price.cache_read),
+        ("cache_write", price.cache_write),
+    ];
+    let is_wrong = |rate: f64| rate != 0.0 && !PRICES.contains(&rate);
+    let (least, most) = (PRICES.start(), PRICES.end());
+    match rates.into_iter().find(|(_, rate)| rate.is_some_and(is_wrong)) {
+        Some((name, _)) => {
+            Err(format!("`{name}` must be 0, or {least} to {most} dollars for a million tokens"))
+        }
+        None => Ok(price),
+    }
+}
+
+fn refusal(mut errors: Vec<FieldError>) -> Problem {
+    let more = errors.len().saturating_sub(MOST_ERRORS);
+    errors.truncate(MOST_ERRORS);
+    let listed: String =
+        errors.iter().map(|it| format!("\n  {}: {}", it.field, it.message)).collect();
+    let more = if more > 0 { format!("\n  and {more} more") } else { String::new() };
+    let detail = format!("the price table is unusable:{listed}{more}");
+    let hint = "`rookery admin prices get` prints a table to start from";
+    Problem { errors, ..Code::BadRequest.because(detail, hint) }
+}
