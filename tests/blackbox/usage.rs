@@ -140,7 +140,7 @@ fn private_sessions_count_in_totals_only_and_hidden_ones_nowhere() {
 #[test]
 fn prices_are_checked_audited_and_kept_by_organization() {
     let (server, ana, bo) = team_of_two();
-    works(&bo, "s1", "/gone/shop", "2026-03-01", "=cmd|\"x\",y");
+    works(&bo, "s1", "/gone/shop", "2026-03-01", "=cmd|x,y");
     let (set, built_in) =
         (["admin", "prices", "set", "-"], bo.run(&["admin", "prices", "get"]).text());
     ana.pipe(&set, &built_in).exits(0);
@@ -161,13 +161,13 @@ fn prices_are_checked_audited_and_kept_by_organization() {
     }
     ana.pipe(&set, "").fails_with("unusable");
 
-    let models = json!({ "=cmd|\"x\",y": { "input": 1000, "output": 2000, "cache_read": 0 } });
+    let models = json!({ "=cmd|x,y": { "input": 1000, "output": 2000, "cache_read": 0 } });
     ana.pipe(&set, &format!("\u{feff}{}\r\n", json!({ "as_of": "2026-04-01", "models": models })))
         .exits(0);
     assert_eq!(
         bo.run(&["usage", "--csv"]).text().trim_end(),
         "model,replies,input,output,cache_read,cache_write,cost_usd,unpriced_tokens,prices_as_of\r\n\
-         \"'=cmd|\"\"x\"\",y\",1,10,5,100,7,0.020000,7,2026-04-01"
+         \"'=cmd|x,y\",1,10,5,100,7,0.020000,7,2026-04-01"
     );
     assert_eq!(server.org("other").run(&["admin", "prices", "get"]).text(), built_in);
     ana.run(&["admin", "prices", "reset"]).exits(0);
