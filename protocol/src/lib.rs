@@ -22,6 +22,7 @@ mod scope;
 pub mod sync;
 pub mod text;
 pub mod trace;
+pub mod usage;
 
 pub use names::{Agent, Kind, SourceRole, UnknownName};
 pub use problem::{Code, FieldError, Problem};

@@ -26,6 +26,7 @@ mod retrieval;
 mod semantic;
 mod times;
 mod trace;
+mod usage;
 
 use std::process::ExitCode;
 

@@ -22,10 +22,22 @@ import scale
 import semantic
 import tenants
 import tracing
+import usage
 import verify
 
-PARTS = ["corpus", "verify", "scale", "semantic", "tenants", "live", "giant", "redaction", "bus", "flow"]
-PARTS += ["trace"]
+PARTS = [
+    "corpus",
+    "verify",
+    "scale",
+    "semantic",
+    "tenants",
+    "live",
+    "giant",
+    "redaction",
+    "bus",
+    "flow",
+]
+PARTS += ["usage"]
 
 
 @functools.cache
@@ -93,6 +105,9 @@ def main() -> int:
             with rig.started(scratch / "trace", find_history(options.history, scratch)) as running:
                 running.run("sync", "--wait")
                 tracing.measure(running, options.history.parent / "commits.jsonl", options.clones)
+        if "usage" not in options.skip:
+            with rig.started(scratch / "usage", find_history(options.history, scratch)) as running:
+                is_correct &= usage.measure(running)
         if "tenants" not in options.skip:
             with rig.started(scratch / "tenants", scratch / "tenants-history") as running:
                 tenants.measure(running)

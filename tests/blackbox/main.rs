@@ -39,3 +39,4 @@ mod support;
 mod sync;
 mod tenants;
 mod trace;
+mod usage;

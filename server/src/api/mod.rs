@@ -17,6 +17,7 @@ mod query;
 mod service;
 mod sync;
 mod trace;
+mod usage;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
@@ -110,6 +111,10 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(admin::invite))
         .routes(routes!(admin::quarantine))
         .routes(routes!(admin::release))
+        .routes(routes!(usage::usage_report))
+        .routes(routes!(usage::session_usage))
+        .routes(routes!(usage::get_prices))
+        .routes(routes!(usage::put_prices, usage::reset_prices))
 }
 
 pub fn router(app: App) -> Router {

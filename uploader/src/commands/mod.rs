@@ -27,6 +27,7 @@ mod sync;
 mod table;
 mod token;
 mod trace;
+mod usage;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use rookery_protocol::Agent;
@@ -80,6 +81,8 @@ enum Command {
     Export(export::Export),
     /// List the records that parsing could not use
     Diagnostics(query::Diagnostics),
+    /// Sum tokens and estimated cost by person, repo, harness, model or day
+    Usage(usage::Usage),
     #[command(flatten)]
     Messages(messages::Messages),
     #[command(flatten)]
@@ -195,6 +198,7 @@ impl Cli {
             Command::Flow(flow) => flow.run(json),
             Command::Cloud(cloud) => cloud.run(json),
             Command::Probe(probe) => probe.run(json),
+            Command::Usage(usage) => usage.run(json),
             Command::Raw(raw) => raw.run(),
             Command::Resume(resume) => resume.run(json),
             Command::Handoff(handoff) => return handoff.run(json),
