@@ -91,6 +91,7 @@ impl Intake {
                 let time = time.unwrap_or(source.modified_at.0).as_millisecond();
                 self.take(tx, message, time, source, reader.generation).await?;
             }
+            parsed.relayed.iter().for_each(|it| self.clues.observe_relayed(it));
             for key in parsed.withdrawn {
                 self.withdraw(tx, key).await?;
             }

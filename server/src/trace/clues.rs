@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use rookery_protocol::trace::{self, HookedCommit, LinePrint};
 use rookery_transcript::block::Entry;
 use rookery_transcript::changes::{ChangeLine, changes, commit_subjects};
-use rookery_transcript::{Effect, Key};
+use rookery_transcript::{Effect, Key, Relayed};
 use serde::{Deserialize, Serialize};
 
 use crate::db::TenantTx;
@@ -46,7 +46,7 @@ impl Topic {
 
 #[derive(Serialize, Deserialize)]
 pub struct Clue {
-    /// Of its message. A hook's has none.
+    /// Of its message. A hook's has none, nor has a relayed one.
     pub number: Option<u32>,
     /// Unix seconds.
     pub time: i64,
@@ -108,11 +108,18 @@ impl Clues {
     }
 
     pub fn observe(&mut self, entry: &Entry, text: &str) {
-        if entry.copied || entry.effects.is_empty() {
-            return;
+        if !entry.copied && !entry.effects.is_empty() {
+            self.note(Some(entry.number), entry.time / 1000, text, &entry.effects);
         }
-        let clue = |deed| Clue { number: Some(entry.number), time: entry.time / 1000, deed };
-        let lines = changes(text, &entry.effects);
+    }
+
+    pub fn observe_relayed(&mut self, relayed: &Relayed) {
+        self.note(None, relayed.time.as_second(), &relayed.text, &relayed.effects);
+    }
+
+    fn note(&mut self, number: Option<u32>, time: i64, text: &str, effects: &[Effect]) {
+        let clue = |deed| Clue { number, time, deed };
+        let lines = changes(text, effects);
         for file in lines.chunk_by(|_, next| !matches!(next, ChangeLine::File(_))) {
             let Some(ChangeLine::File(path)) = file.first() else { continue };
             let (mut added, mut removed) = (HashSet::new(), HashSet::new());
@@ -135,9 +142,12 @@ impl Clues {
             );
         }
         let mut subjects = Vec::new();
-        for effect in &entry.effects {
+        for effect in effects {
             match effect {
                 Effect::Ran if subjects.is_empty() => subjects = commit_subjects(text),
+                // A rebase prints the ids of the commits that it replays, whoever wrote them.
+                Effect::Committed { .. }
+                    if text.contains("Rebasing (") || text.contains("Successfully rebased") => {}
                 Effect::Committed { id, subject } => {
                     subjects.push(subject);
                     self.add(

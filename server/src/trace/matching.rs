@@ -61,6 +61,9 @@ impl<'a> Inquiry<'a> {
         self.by_id(&mut cases);
         self.by_lines(&mut cases);
         self.by_subject(&mut cases);
+        if cases.is_empty() {
+            self.by_files(&mut cases);
+        }
         cases
     }
 
@@ -150,6 +153,41 @@ impl<'a> Inquiry<'a> {
                 };
                 self.cite(cases, source, EvidenceKind::Subject, score, detail.into());
             }
+        }
+    }
+
+    /// For work that a transcript does not show line by line: the session that, in the day before,
+    /// edited most of these files. One file alone counts only if the commit reworks its lines there.
+    fn by_files(&self, cases: &mut Cases) {
+        let mut edited: BTreeMap<SessionId, (HashSet<&str>, bool, Source)> = BTreeMap::new();
+        let period = self.authored() - 24 * HOUR..=self.authored() + 5;
+        for file in self.commit.files.iter().filter(|_| self.commit.id.is_some()) {
+            let removed: HashSet<_> = file.removed.iter().filter(|it| it.weight() > 1).collect();
+            for source @ (witness, clue) in self
+                .edits_of(file)
+                .filter(|it| period.contains(&it.1.time) && may_be_same_repo(it.0, self.repo))
+            {
+                let (files, is_reworked, latest) =
+                    edited.entry(witness.top).or_insert((HashSet::new(), false, source));
+                files.insert(&file.path);
+                *is_reworked |= matches!(&clue.deed, Deed::Edited { added, .. } if added.iter().any(|it| removed.contains(&it)));
+                *latest = std::cmp::max_by_key(*latest, source, |it| it.1.time);
+            }
+        }
+        let telling =
+            edited.into_values().filter(|(files, is_reworked, _)| *is_reworked || files.len() > 1);
+        let scored = telling.map(|(files, _, latest)| {
+            (files.len() as i64, (self.authored() - latest.1.time).max(0), latest)
+        });
+        if let Some((files, seconds, latest)) =
+            scored.max_by_key(|(files, seconds, _)| files * 100 * HOUR / (HOUR + seconds))
+        {
+            let detail = format!(
+                "no line matches, but it edited {files} of the commit's {} until {} before",
+                counted(self.commit.files.len() as u64, "file"),
+                counted(seconds as u64 / 60, "minute")
+            );
+            self.cite(cases, latest, EvidenceKind::File, 0.01, detail);
         }
     }
 

@@ -93,7 +93,7 @@ pub fn commit_subjects(script: &str) -> Vec<&str> {
     let subject = |(at, _)| {
         let mut lines = script[at..].lines();
         let line: &str = lines.next()?;
-        if line.contains("<<") {
+        if line.split([';', '&']).next()?.contains("<<") {
             return lines.find(|it| !it.trim().is_empty());
         }
         let flag = line

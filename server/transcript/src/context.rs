@@ -116,6 +116,11 @@ impl<'a> Context<'a> {
         self.result(key, call.as_ref(), text, outcome)
     }
 
+    pub fn relay(&mut self, time: Option<Timestamp>, Input { text, effects, .. }: Input) {
+        let time = time.or(self.time).filter(|_| !self.copied && !effects.is_empty());
+        self.out.relayed.extend(time.map(|time| crate::Relayed { time, text, effects }));
+    }
+
     pub fn reply(&mut self, key: Key, tokens: Tokens) {
         if !self.copied {
             let (model, after) = (self.session.facts.model.clone(), self.session.latest_message);

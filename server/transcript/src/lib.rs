@@ -31,7 +31,7 @@ mod tool;
 pub use diagnostics::{Diagnostics, Problem, ProblemCode};
 pub use digest::{Commit, Digest};
 pub use facts::Facts;
-pub use message::{Effect, Key, Message, Outcome, Parsed, Reply, Span, Tokens};
+pub use message::{Effect, Key, Message, Outcome, Parsed, Relayed, Reply, Span, Tokens};
 pub use parser::{Parser, StateError};
 
 /// Raised whenever the same bytes would parse differently, or saved state changes its layout.

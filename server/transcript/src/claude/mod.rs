@@ -20,7 +20,6 @@ use replies::Replies;
 
 /// Records that hold nothing of the conversation, or only repeat it.
 const BOOKKEEPING: &[&str] = &[
-    "progress",
     "agent-color",
     "agent-name",
     "agent-setting",
@@ -70,6 +69,7 @@ impl Claude {
         cx.set_time(record.get("timestamp").or(record.get("snapshot").get("timestamp")).time());
         note_facts(record, cx);
         match record.get("type").name() {
+            "progress" => tools::relayed_calls(record.get("data").get("message"), cx),
             "user" => {
                 self.has_begun = true;
                 user(record, cx);

@@ -35,6 +35,15 @@ pub fn call(block_key: Key, block: Json, cx: &mut Context) {
     cx.session.calls.open(id, call);
 }
 
+pub fn relayed_calls(record: Json, cx: &mut Context) {
+    for block in record.get("message").get("content").items() {
+        let tool = block.get("name").name();
+        if SHELLS.contains(&tool) || EDITORS.contains(&tool) {
+            cx.relay(record.get("timestamp").time(), input(tool, block.get("input")));
+        }
+    }
+}
+
 fn input(tool: &str, arguments: Json) -> Input {
     let file = arguments.get("file_path").or(arguments.get("notebook_path"));
     if SHELLS.contains(&tool) && arguments.is_object() {
