@@ -63,6 +63,17 @@ need_npm_tools() {
   cp "$pins" "$npm/installed"
 }
 
+# Playwright and axe-core. Chromium is the system's own.
+need_browser() {
+  local pins=$root/tests/console/package.json folder=$tools/browser
+  need chromium chromium
+  cmp -s "$pins" "$folder/installed" && return
+  mkdir -p "$folder"
+  cp "$pins" "$folder"
+  (cd "$folder" && PATH=$tools/npm/bin:$PATH npm install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel=error)
+  cp "$pins" "$folder/installed"
+}
+
 # need_model NAME [FILE...] fetches a model from Hugging Face into $tools/models/NAME.
 need_model() {
   local name=$1 file path

@@ -2,7 +2,9 @@
 //!
 //! A record holds no transcript text and no words of a query, so erasure has nothing to find here.
 
+use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rookery_protocol::admin::{AuditPage, AuditRecord, AuditRequest};
@@ -40,6 +42,7 @@ actions! {
     LoginFailure = "login.fail",
     Logout = "login.end",
     Invite = "user.invite",
+    WithdrawInvite = "user.uninvite",
     ChangeUser = "user.change",
     ChangePassword = "password.change",
     OfferReset = "password.offer_reset",
@@ -132,7 +135,7 @@ impl Record {
 
 /// Records of reads that are not written yet.
 #[derive(Default)]
-pub struct Reads(Mutex<Vec<(OrgId, Record)>>);
+pub struct Reads(Mutex<Vec<(OrgId, Record)>>, Mutex<HashMap<(UserId, SessionId), Instant>>);
 
 impl Reads {
     pub fn note(&self, caller: &Caller, action: Action, sessions: &[SessionId]) {
@@ -140,6 +143,16 @@ impl Reads {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .push((caller.org, action.by(caller).on(sessions)));
+    }
+
+    /// For a page that keeps looking at a session: one record stands for some minutes of that.
+    pub fn note_seldom(&self, caller: &Caller, action: Action, session: SessionId) {
+        let mut noted = self.1.lock().unwrap_or_else(PoisonError::into_inner);
+        noted.retain(|_, at| at.elapsed() < Duration::from_secs(300));
+        noted.entry((caller.user, session)).or_insert_with(|| {
+            self.note(caller, action, &[session]);
+            Instant::now()
+        });
     }
 
     /// Whatever is not written, even if this is cancelled, waits for the next time.

@@ -15,6 +15,7 @@ import generate
 import ingest
 import latency
 import live
+import pages
 import questions
 import redaction
 import rig
@@ -91,6 +92,17 @@ def measure_history(options: argparse.Namespace, history: Path, scratch: Path) -
     return is_correct
 
 
+def measure_uses(options: argparse.Namespace, running: rig.Rig) -> bool:
+    """These parts share an ingest."""
+    running.run("sync", "--wait")
+    is_correct = "usage" in options.skip or usage.measure(running)
+    if "trace" not in options.skip and options.clones:
+        tracing.measure(running, options.history.parent / "commits.jsonl", options.clones)
+    if "console" not in options.skip:
+        pages.measure(running)
+    return is_correct
+
+
 def main() -> int:
     options = parse_options()
     is_correct = True
@@ -101,13 +113,9 @@ def main() -> int:
         if "semantic" not in options.skip and options.questions:
             history = find_history(options.history, scratch)
             semantic.measure(scratch / "semantic", history, options.questions)
-        if "trace" not in options.skip and options.clones:
-            with rig.started(scratch / "trace", find_history(options.history, scratch)) as running:
-                running.run("sync", "--wait")
-                tracing.measure(running, options.history.parent / "commits.jsonl", options.clones)
-        if "usage" not in options.skip:
-            with rig.started(scratch / "usage", find_history(options.history, scratch)) as running:
-                is_correct &= usage.measure(running)
+        if not {"trace", "usage", "console"} <= set(options.skip):
+            with rig.started(scratch / "uses", find_history(options.history, scratch)) as running:
+                is_correct &= measure_uses(options, running)
         if "tenants" not in options.skip:
             with rig.started(scratch / "tenants", scratch / "tenants-history") as running:
                 tenants.measure(running)

@@ -8,6 +8,7 @@ mod bus;
 mod caller;
 mod carry;
 mod cloud;
+mod console;
 mod daemon;
 mod delivery;
 mod device_health;

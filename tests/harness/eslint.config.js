@@ -1,3 +1,12 @@
 import js from "@eslint/js";
 
-export default [js.configs.recommended];
+const inBrowser = `addEventListener confirm document DOMParser fetch getSelection history HTMLElement
+  HTMLInputElement innerHeight localStorage location setTimeout URL window`.split(/\s+/);
+
+export default [
+  js.configs.recommended,
+  {
+    files: ["console.js", "browser.js"],
+    languageOptions: { globals: Object.fromEntries(inBrowser.map((name) => [name, "readonly"])) },
+  },
+];

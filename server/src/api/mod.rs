@@ -120,6 +120,7 @@ fn routes() -> OpenApiRouter<App> {
 pub fn router(app: App) -> Router {
     Router::from(routes())
         .merge(crate::mcp::router(&app))
+        .merge(crate::console::router())
         .fallback(problem::no_route)
         .method_not_allowed_fallback(problem::wrong_method)
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use crate::app::App;
 use crate::audit::{Action, Actor};
-use crate::db::{Db, TenantTx, storable};
+use crate::db::{Db, TenantTx, Time, storable};
 use crate::error::Result;
 use crate::identity::{Admin, Caller, Device, Person, users};
 use crate::ids::{OrgId, SessionId};
@@ -150,11 +150,34 @@ pub async fn state(app: &App, caller: &Caller, id: &str) -> Result<Erasure> {
         query.bind(id).bind(caller.org).bind(caller.user).bind(caller.clone().admin().is_ok());
     let (sessions, state, counter): (i32, String, i64) =
         query.fetch_optional(app.db.outside_tenants()).await?.ok_or_else(missing)?;
+    Ok(described(app, caller.org, id, sessions, &state, counter))
+}
+
+/// The latest, each with who asked for it and when.
+pub async fn recent(
+    app: &App,
+    Admin(admin): &Admin,
+) -> Result<Vec<(Erasure, Option<String>, Time)>> {
+    let query = sqlx::query_as(
+        "select id, cardinality(sessions), state, counter, (select email from users where users.id = requested_by), created_at
+         from erasures where org_id = current_org() order by created_at desc limit 100",
+    );
+    let rows: Vec<(_, _, String, _, _, _)> =
+        query.fetch_all(app.db.begin(admin.org).await?.conn()).await?;
+    Ok(rows
+        .into_iter()
+        .map(|(id, sessions, state, counter, by, at)| {
+            (described(app, admin.org, id, sessions, &state, counter), by, at)
+        })
+        .collect())
+}
+
+fn described(app: &App, org: OrgId, id: Uuid, sessions: i32, state: &str, counter: i64) -> Erasure {
     let state = match state.parse().unwrap_or(ErasureState::Rows) {
-        ErasureState::Index if app.indexes.purged(caller.org) >= counter.cast_unsigned() => {
+        ErasureState::Index if app.indexes.purged(org) >= counter.cast_unsigned() => {
             ErasureState::Done
         }
         state => state,
     };
-    Ok(Erasure { id, sessions: sessions as u64, state })
+    Erasure { id, sessions: sessions as u64, state }
 }

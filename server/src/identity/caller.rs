@@ -109,6 +109,10 @@ impl Caller {
         (caller.role == Role::Admin).then_some(Admin(caller)).ok_or_else(refusal)
     }
 
+    pub fn is_from_provider(&self) -> bool {
+        false
+    }
+
     /// By role alone, whatever the credential.
     pub fn is_admin(&self) -> bool {
         self.role == Role::Admin

@@ -43,6 +43,24 @@ pub async fn invite_self(app: &App, LoggedIn(person): &LoggedIn) -> Result<Invit
     tx.commit().await.map(|()| invite)
 }
 
+/// Whom each unused invite is for, and until when.
+pub async fn open_invites(db: &Db, Admin(admin): &Admin) -> Result<Vec<(String, Time)>> {
+    let query = sqlx::query_as(
+        "select email, max(expires_at) from invites where org_id = current_org() and used_at is null and expires_at > now()
+         group by email order by email",
+    );
+    Ok(query.fetch_all(db.begin(admin.org).await?.conn()).await?)
+}
+
+pub async fn withdraw_invites(db: &Db, Admin(admin): &Admin, email: &str) -> Result<()> {
+    let (mut tx, email) = (db.begin(admin.org).await?, normal_email(email)?);
+    let delete = sqlx::query(
+        "delete from invites where org_id = current_org() and email = $1 and used_at is null",
+    );
+    delete.bind(&email).execute(tx.conn()).await?;
+    Action::WithdrawInvite.by(admin).about(email).commit(tx).await
+}
+
 pub async fn issue(
     tx: &mut TenantTx,
     by: Actor,

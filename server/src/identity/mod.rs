@@ -2,6 +2,7 @@
 
 mod authenticate;
 mod caller;
+pub mod cookie;
 pub mod devices;
 pub mod enrollment;
 mod hashing;

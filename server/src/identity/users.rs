@@ -25,6 +25,24 @@ pub async fn named(tx: &mut TenantTx, email: &str) -> Result<UserId> {
         .ok_or_else(missing)
 }
 
+/// What the frame of every page shows.
+#[derive(sqlx::FromRow)]
+pub struct Profile {
+    pub email: String,
+    pub org: String,
+    /// Messages that await their approval.
+    pub held: i64,
+}
+
+pub async fn profile(db: &Db, person: &super::Caller) -> Result<Profile> {
+    let query = sqlx::query_as(
+        "select email, (select slug from orgs where id = org_id) as org,
+             (select count(*) from mail where recipient_id = $1 and state = 'held' and expires_at > now()) as held
+         from users where id = $1",
+    );
+    Ok(query.bind(person.user).fetch_one(db.begin(person.org).await?.conn()).await?)
+}
+
 pub async fn list(db: &Db, Admin(admin): &Admin) -> Result<Users> {
     let rows = sqlx::query_as(
         "select email, role = 'admin', is_active, password_hash is null,

@@ -17,6 +17,7 @@ pub mod read;
 pub mod render;
 pub mod sessions;
 pub mod turns;
+pub mod window;
 
 use rookery_protocol::answer::MessageFacts;
 use rookery_transcript::block::Entry;

@@ -245,7 +245,10 @@ impl Pager {
     }
 }
 
-async fn subagents(tx: &mut TenantTx, addresses: &[String]) -> Result<HashMap<String, String>> {
+pub(super) async fn subagents(
+    tx: &mut TenantTx,
+    addresses: &[String],
+) -> Result<HashMap<String, String>> {
     let query = sqlx::query_as(
         "select native_id, short_id from sessions where org_id = current_org() and short_id = any($1)",
     );

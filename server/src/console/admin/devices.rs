@@ -1,0 +1,63 @@
+//! Devices, and the tokens of CI jobs and sandboxes.
+
+use maud::{Markup, html};
+use rookery_protocol::identity::DeviceInfo;
+
+use crate::console::Page;
+use crate::console::parts::{ago, badge, table};
+use crate::console::visit::{Visit, unknown_action};
+use crate::error::Result;
+use crate::identity::devices;
+
+const QUIET_AFTER_SECONDS: i64 = 3 * 86_400;
+
+pub async fn page(mut visit: Visit) -> Page {
+    let admin = visit.admin()?;
+    visit.perform(act).await;
+    let all = devices::all(&visit.app.db, &admin).await?.devices;
+    let (tokens, enrolled): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|it| it.expires_at.is_some());
+    super::framed(
+        &visit,
+        html! {
+            (device_table(Some(&visit), "Devices", &enrolled))
+            h2 { "Tokens" }
+            p.hint { "For CI jobs and sandboxes. " code { "rookery token mint" } " makes one on a device, since it holds a key that the server must not know." }
+            @if !tokens.is_empty() { (device_table(Some(&visit), "Tokens", &tokens)) }
+        },
+    )
+}
+
+/// With a visit, each can be revoked.
+pub fn device_table(visit: Option<&Visit>, label: &str, devices: &[DeviceInfo]) -> Markup {
+    let is_fresh = |it: &DeviceInfo| {
+        it.last_upload_at.is_some_and(|it| {
+            jiff::Timestamp::now().as_second() - it.as_second() < QUIET_AFTER_SECONDS
+        })
+    };
+    table(
+        label,
+        &["Name", "Person", "State", "Last upload", "Added", ""],
+        html! {
+            @for device in devices { tr {
+                td { strong { (device.name) } }
+                td { (device.user) }
+                td {
+                    (badge(if device.revoked { "revoked" } else if is_fresh(device) { "active" } else { "quiet" }))
+                    @if let Some(end) = device.expires_at { " ends " (ago(end)) }
+                }
+                td { @match device.last_upload_at { Some(time) => (ago(time)), None => "never" } }
+                td { (ago(device.created_at)) }
+                td.number { @if let Some(visit) = visit.filter(|_| !device.revoked) { (visit.button("revoke", &device.id.to_string(), "Revoke", Some("Revoke it? It must then enroll again."))) } }
+            } }
+        },
+    )
+}
+
+async fn act(visit: &Visit, action: &str) -> Result<Markup> {
+    let target =
+        visit.form.get("target").filter(|_| action == "revoke").ok_or_else(unknown_action)?;
+    devices::revoke_any(&visit.app.db, &visit.admin()?, &target)
+        .await
+        .map(|()| html! { "It is revoked." })
+}

@@ -1,0 +1,40 @@
+//! Health, lag, and each device's freshness.
+
+use maud::html;
+use rookery_protocol::text::size;
+
+use super::devices::device_table;
+use crate::console::Page;
+use crate::console::parts::{ago, badge};
+use crate::console::visit::Visit;
+use crate::health;
+use crate::identity::devices;
+
+const BEHIND_AFTER_SECONDS: i64 = 60;
+
+pub async fn page(visit: Visit) -> Page {
+    let admin = visit.admin()?;
+    let health = health::of(&visit.app, &admin).await?;
+    let mut devices = devices::all(&visit.app.db, &admin).await?.devices;
+    devices.retain(|it| !it.revoked && it.expires_at.is_none());
+    devices.sort_by_key(|it| it.last_upload_at);
+    let is_behind = health.waiting_since.is_some_and(|it| {
+        jiff::Timestamp::now().as_second() - it.0.as_second() > BEHIND_AFTER_SECONDS
+    });
+    super::framed(
+        &visit,
+        html! {
+            p.meta { (badge(if is_behind { "behind" } else { "healthy" })) span { "Rookery " (env!("CARGO_PKG_VERSION")) " at " (visit.app.address.url) } }
+            dl.tiles {
+                div { dt { "Sessions" } dd { (health.sessions) } }
+                div { dt { "Live now" } dd { (health.live) } }
+                div { dt { "Transcripts" } dd { (size(health.archived_bytes.cast_unsigned())) } }
+                div { dt { "Waiting to be parsed" } dd { (health.waiting) @if let Some(since) = health.waiting_since { small { " since " (ago(since.0)) } } } }
+                div { dt { "Waiting for the index" } dd { (health.unindexed) } }
+                div { dt { a href="/admin/quarantine" { "In quarantine" } } dd.removed[health.quarantined > 0] { (health.quarantined) } }
+            }
+            h2 { "Devices, quietest first" }
+            @if devices.is_empty() { p { "None is enrolled. " a href="/" { "Enroll the first" } } } @else { (device_table(None, "Devices", &devices)) }
+        },
+    )
+}

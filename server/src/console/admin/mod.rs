@@ -1,0 +1,34 @@
+//! Pages for admins.
+
+pub mod audit;
+pub mod devices;
+pub mod health;
+pub mod people;
+pub mod policy;
+pub mod provider;
+pub mod removal;
+
+use maud::{Markup, html};
+
+use super::Page;
+use super::visit::Visit;
+
+const PAGES: [(&str, &str); 8] = [
+    ("/admin", "Health"),
+    ("/admin/people", "People"),
+    ("/admin/devices", "Devices"),
+    ("/admin/policy", "Policy"),
+    ("/admin/sign-in", "Sign-in"),
+    ("/admin/quarantine", "Quarantine"),
+    ("/admin/deletions", "Deletions"),
+    ("/admin/audit", "Audit"),
+];
+
+fn framed(visit: &Visit, body: Markup) -> Page {
+    let title = PAGES.iter().find(|it| it.0 == visit.uri.path()).map_or("Admin", |it| it.1);
+    visit.page(title, html! {
+        nav.tabs aria-label="Admin" { @for (path, name) in PAGES { a href=(path) aria-current=[(name == title).then_some("page")] { (name) } } }
+        h1 { (title) }
+        (body)
+    })
+}

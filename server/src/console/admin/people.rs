@@ -1,0 +1,110 @@
+//! People, invites and teams.
+
+use maud::{Markup, html};
+use rookery_protocol::admin::{InviteRequest, Team, User, UserChange};
+use rookery_protocol::identity::Role;
+
+use crate::console::Page;
+use crate::console::parts::{self, ago, badge, checkbox, select, table};
+use crate::console::visit::{Visit, unknown_action};
+use crate::error::Result;
+use crate::identity::{enrollment, passwords, teams, users};
+
+pub async fn page(mut visit: Visit) -> Page {
+    let admin = visit.admin()?;
+    visit.perform(act).await;
+    let db = &visit.app.db;
+    let (users, teams) =
+        (users::list(db, &admin).await?.users, teams::list(db, &visit.person()?).await?.teams);
+    let invites = enrollment::open_invites(db, &admin).await?;
+    super::framed(
+        &visit,
+        html! {
+            (table("People", &["Person", "Role", "Teams", ""], html! { @for user in &users { (person(&visit, user)) } }))
+            h2 { "Invites" }
+            (visit.form("card padded fields", html! {
+                label { span { "E-mail" } input name="target" type="email" required; }
+                (select("Role", "role", &["member", "admin"], "member"))
+                button.primary name="action" value="invite" { "Invite" }
+            }))
+            @if !invites.is_empty() {
+                (table("Invites", &["Not enrolled yet", "Expires", ""], html! { @for (email, until) in &invites {
+                    tr { td { (email) } td { (ago(until.0)) } td.number { (visit.button("withdraw", email, "Withdraw", None)) } }
+                } }))
+            }
+            h2 { "Teams" }
+            @for each in teams.iter().map(Some).chain([None]) { (team(&visit, each, &users)) }
+        },
+    )
+}
+
+fn person(visit: &Visit, user: &User) -> Markup {
+    let button = |action, label, question| visit.button(action, &user.email, label, question);
+    html! {
+        tr {
+            td { strong { (user.email) } @if !user.active { " " (badge("deactivated")) } }
+            td { (badge(if user.service { "service" } else { user.role.as_str() })) }
+            td { (user.teams.join(", ")) }
+            td.number {
+                @if user.active && !user.service {
+                    @if user.role == Role::Admin { (button("demote", "Make member", None)) } @else { (button("promote", "Make admin", None)) }
+                    (button("reset", "Reset password", None))
+                }
+                @if user.active { (button("deactivate", "Deactivate", Some("End all of their credentials? Their sessions stay."))) } @else { (button("activate", "Activate", None)) }
+            }
+        }
+    }
+}
+
+fn team(visit: &Visit, team: Option<&Team>, users: &[User]) -> Markup {
+    html! {
+        details.card.padded {
+            summary { @match team { Some(team) => { (team.name) span.hint { " " (team.members.join(", ")) } }, None => "Add a team" } }
+            (visit.form("stack", html! {
+                @match team {
+                    Some(team) => input type="hidden" name="target" value=(team.name);,
+                    None => label { span { "Name" } input name="target" required; },
+                }
+                .actions { @for user in users.iter().filter(|it| !it.service) {
+                    (checkbox(&user.email, "members", &user.email, team.is_some_and(|it| it.members.contains(&user.email))))
+                } }
+                .actions {
+                    button name="action" value="team" { "Save" }
+                    @if team.is_some() { button.danger name="action" value="disband" data-confirm="Delete this team?" { "Delete" } }
+                }
+            }))
+        }
+    }
+}
+
+async fn act(visit: &Visit, action: &str) -> Result<Markup> {
+    let (app, admin, target) = (&visit.app, visit.admin()?, visit.form.text("target"));
+    let change = async |role, active| {
+        users::change(&app.db, &admin, &target, &UserChange { role, active }).await
+    };
+    match action {
+        "invite" => {
+            let request = InviteRequest {
+                email: target,
+                role: visit.form.choice("role")?.unwrap_or(Role::Member),
+            };
+            return Ok(parts::enrollment(
+                &enrollment::invite(app, &admin, &request).await?.enroll_token,
+            ));
+        }
+        "reset" => {
+            let token = passwords::offer_reset(app, &admin, &target).await?.reset_token;
+            return Ok(
+                html! { p { "Give this to " (target) ". It works once, for a day." } pre.copyable tabindex="0" { "rookery password reset " (token) } },
+            );
+        }
+        "promote" => change(Some(Role::Admin), None).await?,
+        "demote" => change(Some(Role::Member), None).await?,
+        "activate" | "deactivate" => change(None, Some(action == "activate")).await?,
+        "withdraw" => enrollment::withdraw_invites(&app.db, &admin, &target).await?,
+        "team" => teams::set_members(&app.db, &admin, &target, &visit.form.all("members")).await?,
+        "disband" => teams::delete(&app.db, &admin, &target).await?,
+        _ => return Err(unknown_action()),
+    }
+    Ok(html! { "Saved." })
+}

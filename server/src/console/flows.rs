@@ -1,0 +1,172 @@
+//! Flows: the plan, its progress, the evidence and the findings.
+
+use maud::{Markup, html};
+use rookery_protocol::flow::calls::{ApprovalRequest, FlowsRequest, Progress, StatusRequest, View};
+use rookery_protocol::flow::{Feature, Flow, Review, Run, RunState, Worker};
+use rookery_protocol::text::{one_line, visible};
+
+use super::Page;
+use super::parts::{self, ago, badge, checkbox, input, repo_name};
+use super::visit::{Visit, unknown_action};
+use crate::error::Result;
+use crate::flow::machine::Derived;
+use crate::flow::{self, calls};
+
+pub async fn list(visit: Visit) -> Page {
+    let query = &visit.query;
+    let request = FlowsRequest {
+        open: query.has("open"),
+        repo: query.get("repo"),
+        user: query.get("user"),
+        session: query.get("session"),
+        limit: Some(30),
+        cursor: query.get("cursor"),
+    };
+    let listed = flow::list::list(&visit.app.db, &visit.caller, &request).await?;
+    visit.page("Flows", html! {
+        h1 { "Flows" }
+        form.query.fields { (input("Person", "user", "me, or an e-mail", query)) (input("Repository", "repo", "owner/name", query)) (checkbox("Open only", "open", "1", request.open)) button { "Apply" } }
+        @if listed.flows.is_empty() {
+            (parts::empty("No flows", html! { "Run " code { "rookery setup --flow" } ", and ask an agent for " code { "/flow-plan" } "." }))
+        } @else {
+            ul.card.rows { @for flow in &listed.flows { li.split {
+                div {
+                    a.title href={ "/flows/" (flow.id) } data-item { (one_line(flow.goal.as_deref().unwrap_or("Unreadable"), 200)) }
+                    .meta {
+                        (badge(flow.closed_as.map_or(flow.status.as_str(), |it| it.as_str())))
+                        span { (flow.user) }
+                        @if let Some(repo) = &flow.repo { span { (repo_name(repo)) } }
+                        (ago(flow.changed_at))
+                    }
+                }
+                (progress(flow.progress))
+            } } }
+        }
+        (parts::more(query, listed.next_cursor.as_deref()))
+    })
+}
+
+fn progress(Progress { completed, total }: Progress) -> Markup {
+    html! { label.figures { progress value=(completed) max=(total.max(1)) {} (completed) " of " (total) } }
+}
+
+pub async fn page(mut visit: Visit) -> Page {
+    visit.perform(act).await;
+    let request = StatusRequest {
+        flow: visit.path.get("flow"),
+        view: Some(View::Detail),
+        ..StatusRequest::default()
+    };
+    let report = calls::status(&visit.app, &visit.caller, &request).await?;
+    let Some(flow) = &report.flow else {
+        return visit.page(
+            "Review",
+            html! { h1 { "A review that you were asked for" } pre.card.padded { (report.text) } },
+        );
+    };
+    let plan = &flow.plan;
+    visit.page(&one_line(&flow.goal, 80), html! {
+        .heading {
+            div {
+                h1 { (one_line(&flow.goal, 200)) }
+                .meta {
+                    (badge(flow.closure.as_ref().map_or(report.status.as_str(), |it| it.kind.as_str())))
+                    span.id { (flow.id) }
+                    span { "revision " (flow.revision) }
+                    @if let Some(approval) = &flow.approval { span { "approved by " (worker(&approval.by)) @if approval.by_person { " in person" } } }
+                    @if let Some(next) = report.next_action { span { "next: " (next.as_str().replace('_', " ")) } }
+                }
+            }
+            (progress(report.progress))
+        }
+        .card.padded { dl.terms {
+            @if flow.goal.len() > 200 { (term("Goal", std::slice::from_ref(&flow.goal))) }
+            (term("Plan", std::slice::from_ref(&plan.summary)))
+            dt { "Gate" } dd { code.verbatim { (visible(&plan.gate)) } }
+            (term("Requirements", &plan.requirements))
+            (term("Decisions", &plan.decisions))
+            @if let Some(closure) = flow.closure.as_ref().filter(|it| !it.summary.is_empty()) { (term("Outcome", std::slice::from_ref(&closure.summary))) }
+        } }
+        h2 { "Features" }
+        @for each in &plan.features { (feature(flow, each)) }
+        @if flow.approval.is_none() && flow.closure.is_none() {
+            (visit.form("card padded stack narrow", html! {
+                p { "Once approved, the plan and its gate cannot change." }
+                input type="hidden" name="revision" value=(flow.revision);
+                (visit.proof())
+                button.primary name="action" value="approve" { "Approve plan" }
+            }))
+        }
+    })
+}
+
+fn term(name: &str, texts: &[String]) -> Markup {
+    html! { @if !texts.is_empty() { dt { (name) } dd { @for text in texts { p.verbatim { (visible(text)) } } } } }
+}
+
+fn worker(worker: &Worker) -> Markup {
+    html! { (worker.user) @if let Some((session, agent)) = worker.session.as_ref().zip(worker.agent) { " (" (agent) " " (parts::address(session)) ")" } }
+}
+
+fn feature(flow: &Flow, feature: &Feature) -> Markup {
+    html! {
+        section.card.padded {
+            .heading { h3 { (visible(&feature.title)) " " span.id.hint { (feature.id) } } (badge(flow.state_of(&feature.id).map_or("waiting", |it| it.as_str()))) }
+            @if !feature.summary.is_empty() { p.verbatim { (visible(&feature.summary)) } }
+            dl.terms { (term("Depends on", &feature.depends_on)) (term("Targets", &feature.targets)) (term("Checks", &feature.validation)) }
+            @for each in flow.runs.iter().filter(|it| it.feature == feature.id) { (run(each)) }
+        }
+    }
+}
+
+fn run(run: &Run) -> Markup {
+    html! {
+        details.attempt open[run.state != RunState::Superseded] {
+            summary { "Attempt " (run.attempt) " " (badge(run.state.as_str())) }
+            ul.evidence {
+                li { span.hint { "Worked on in" } @for session in &run.sessions { (parts::address(session)) } }
+                @for validation in &run.validations { li {
+                    (badge(validation.outcome.as_str()))
+                    code { (one_line(&validation.command, 200)) }
+                    @if validation.broad { span.hint { "the gate" } }
+                    @if let Some(code) = validation.exit_code { span.hint { "exit " (code) } }
+                    @if let Some(output) = &validation.output { a href=(parts::address_url(output)) { "output" } }
+                } }
+                @if let Some(each) = &run.review { (review(each)) }
+            }
+        }
+    }
+}
+
+fn review(review: &Review) -> Markup {
+    let kind = if review.is_final { "Final review" } else { "Review" };
+    let Some(result) = &review.result else {
+        return html! { li { (badge("queued")) span { (kind) " " span.id { (review.id) } " awaits its verdict" } } };
+    };
+    html! {
+        li { (badge(result.verdict.as_str())) span { (kind) " by " (worker(&result.by)) } span.hint { @if !result.sandboxed { "not " } "sandboxed" } }
+        @if !result.summary.is_empty() { li.verbatim { (visible(&result.summary)) } }
+        @for finding in &result.findings { li {
+            (badge(finding.severity.as_str()))
+            span.verbatim { (visible(&finding.summary)) }
+            @if let Some(evidence) = &finding.evidence { span.hint.verbatim { (visible(evidence)) } }
+        } }
+    }
+}
+
+async fn act(visit: &Visit, action: &str) -> Result<Markup> {
+    let expected_revision = visit
+        .form
+        .text("revision")
+        .parse()
+        .ok()
+        .filter(|_| action == "approve")
+        .ok_or_else(unknown_action)?;
+    let request = ApprovalRequest {
+        operation_id: uuid::Uuid::new_v4().to_string(),
+        expected_revision,
+        password: None,
+    };
+    calls::approve(&visit.app, visit.confirmed().await?, &visit.path.text("flow"), request).await?;
+    Ok(html! { "The plan is approved. Tell your agent to go on." })
+}

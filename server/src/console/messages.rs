@@ -1,0 +1,223 @@
+//! Messages between agents: those that wait for a person come first.
+
+use std::collections::HashSet;
+
+use maud::{Markup, html};
+use rookery_protocol::bus::control::{Acceptance, ApproveMessages, Settings, SettingsChange};
+use rookery_protocol::bus::{BusMessage, InboxRequest, LogRequest, MessageState, Party};
+use rookery_protocol::text::{counted, visible};
+
+use super::parts::{self, ago, badge, checkbox, input, repo_name, select};
+use super::visit::{Visit, unknown_action};
+use super::{Page, layout};
+use crate::bus::{self, Form};
+use crate::error::Result;
+
+pub async fn page(mut visit: Visit) -> Page {
+    visit.perform(act).await;
+    let (app, human) = (&visit.app, visit.caller.clone().human()?);
+    let held = bus::control::pending(app, &human, &InboxRequest::default(), Form::Json)
+        .await?
+        .json
+        .messages;
+    let waiting = html! { #held data-count=(visit.me.held) { @for message in &held { (held_card(&visit, message)) } } };
+    if visit.query.has("fragment") {
+        return Ok(layout::respond(200, waiting));
+    }
+    let request =
+        LogRequest { limit: Some(100), cursor: visit.query.get("cursor"), ..LogRequest::default() };
+    let log = bus::log::log(app, &visit.caller.clone().correspondent()?, &request, Form::Json)
+        .await?
+        .json;
+    let mut seen = HashSet::new();
+    let latest: Vec<_> = log
+        .events
+        .iter()
+        .filter_map(|it| it.message.as_ref())
+        .filter(|it| it.state != MessageState::Held && seen.insert(&it.conversation))
+        .collect();
+    let settings = bus::settings::show(app, &visit.person()?).await?;
+    visit.page("Messages", html! {
+        .narrow {
+            h1 { "Waiting for you" }
+            div aria-live="polite" { (waiting) .none-held { (parts::empty("Nothing awaits your approval", html! { "Held messages appear here as they arrive." })) } }
+            h2 { "Conversations" }
+            @if latest.is_empty() { p.hint { "None yet." } } @else {
+                ul.card.rows { @for message in latest { li {
+                    a.title href={ "/messages/" (message.id) } data-item { (message.text) }
+                    .meta { (badge(message.state.as_str())) span { (name(&message.from)) " → " (name(&message.to)) } (ago(message.sent_at)) }
+                } } }
+            }
+            (parts::more(&visit.query, log.next_cursor.as_deref()))
+            (senders(&visit, &settings))
+            (devices(&visit, &settings))
+        }
+    })
+}
+
+fn name(party: &Party) -> String {
+    let agent = party.name.clone().or(party.agent.map(|it| it.to_string()));
+    agent.map_or(party.user.clone(), |agent| format!("{} ({agent})", party.user))
+}
+
+/// As plain text: whoever approves must see exactly what the agent will.
+fn envelope(message: &BusMessage) -> Markup {
+    html! {
+        dl.route { @for (label, party) in [("From", &message.from), ("To", &message.to)] {
+            dt { (label) }
+            dd {
+                strong { (name(party)) }
+                @if let Some(device) = &party.device { " on " (device) }
+                @if let Some(repo) = &party.repo { " in " (repo_name(repo)) }
+                @if let Some(address) = &party.address { " " (parts::address(address)) }
+            }
+        } }
+        p.verbatim.body { (visible(&message.text)) }
+        @for reference in &message.refs { p.hint.verbatim { (parts::address(&reference.address)) " " (visible(reference.excerpt.as_deref().unwrap_or_default())) } }
+        .meta { (badge(message.state.as_str())) span { (message.intent) } (ago(message.sent_at)) @if message.by_person { span { "written by a person" } } }
+    }
+}
+
+fn held_card(visit: &Visit, message: &BusMessage) -> Markup {
+    html! {
+        article.card.padded.held id=(message.id) {
+            (envelope(message))
+            (visit.form("stack", html! {
+                input type="hidden" name="target" value=(message.id);
+                (visit.proof())
+                .decision {
+                    button.primary name="action" value="approve" { "Approve" }
+                    button name="action" value="always" title="Approve, and let this sender reach this recipient from now on" { "Always" }
+                    button.danger name="action" value="deny" { "Deny" }
+                }
+            }))
+        }
+    }
+}
+
+fn senders(visit: &Visit, settings: &Settings) -> Markup {
+    html! {
+        h2 { "Accepted senders" }
+        .card {
+            ul.rows { @for accepted in &settings.accepted { li.split {
+                div { strong { (accepted.user) } .meta {
+                    span { (accepted.pair.as_deref().or(accepted.repo.as_deref()).unwrap_or("any of your sessions")) }
+                    @if let Some(until) = accepted.until { span { "ends " (ago(until)) } }
+                } }
+                (visit.button("revoke", &accepted.user, "Revoke", Some("Hold all of this person's messages again?")))
+            } } }
+            details.padded { summary { "Accept a teammate's agents" } (visit.form("stack", html! {
+                (input("Person", "user", "an e-mail address", &visit.form))
+                (input("Only in this repository", "repo", "any", &visit.form))
+                (visit.proof())
+                button name="action" value="accept" { "Accept" }
+            })) }
+        }
+    }
+}
+
+fn devices(visit: &Visit, settings: &Settings) -> Markup {
+    let modes: Vec<_> = ApproveMessages::ALL
+        .iter()
+        .filter(|it| **it >= settings.floor)
+        .map(|it| it.as_str())
+        .collect();
+    html! {
+        h2 { "Your devices" }
+        @if settings.devices.is_empty() { p.hint { "You have enrolled none." } }
+        @for device in &settings.devices {
+            details.card.padded {
+                summary { (device.device) span.hint { " holds " (device.approve_messages) ", wake " (if device.wake { "on" } else { "off" }) } }
+                (visit.form("stack", html! {
+                    input type="hidden" name="target" value=(device.device);
+                    (select("Hold messages between your own agents", "approve_messages", &modes, device.approve_messages.as_str()))
+                    (checkbox("Messages wake idle sessions", "wake", "1", device.wake))
+                    (visit.proof())
+                    button name="action" value="settings" { "Save" }
+                }))
+            }
+        }
+    }
+}
+
+pub async fn thread(mut visit: Visit) -> Page {
+    visit.perform(act).await;
+    let (id, me) = (visit.path.text("id"), visit.caller.clone().correspondent()?);
+    let request = InboxRequest {
+        thread: Some(id.clone()),
+        limit: Some(100),
+        cursor: visit.query.get("cursor"),
+        ..InboxRequest::default()
+    };
+    let thread = bus::inbox::inbox(&visit.app, &me, &request, Form::Json).await?.json;
+    visit.page("Conversation", html! {
+        .narrow {
+            h1 { "Conversation" }
+            @for message in &thread.messages {
+                @if message.state == MessageState::Held && message.to.user == visit.me.email { (held_card(&visit, message)) }
+                @else { article.card.padded { (envelope(message)) } }
+            }
+            (parts::more(&visit.query, thread.next_cursor.as_deref()))
+            details.card.padded { summary { "End it, or let it go on past its limit" } (visit.form("stack", html! {
+                input type="hidden" name="target" value=(id);
+                (visit.proof())
+                .actions { button name="action" value="restart" { "Let it go on" } button.danger name="action" value="cancel" { "End it" } }
+            })) }
+        }
+    })
+}
+
+async fn act(visit: &Visit, action: &str) -> Result<Markup> {
+    let (app, form, human) = (&visit.app, &visit.form, visit.caller.clone().human()?);
+    let (target, targets) = (form.text("target"), form.all("target"));
+    let (done, changed) = match action {
+        "approve" | "always" => (
+            "Approved",
+            bus::control::approve(app, &visit.confirmed().await?, &targets, action == "always")
+                .await?,
+        ),
+        "deny" => ("Denied", bus::control::deny(app, &human, &targets).await?),
+        "revoke" => ("Revoked, and holding", bus::control::revoke(app, &human, &target).await?),
+        "restart" => {
+            return bus::control::restart(app, &visit.confirmed().await?, &target)
+                .await
+                .map(|_| html! { "It may go on." });
+        }
+        "cancel" => {
+            return bus::control::cancel(app, &visit.caller.clone().correspondent()?, &target)
+                .await
+                .map(|_| html! { "It has ended." });
+        }
+        "accept" => {
+            let request = Acceptance {
+                user: form.text("user"),
+                repo: form.get("repo"),
+                seconds: None,
+                password: None,
+            };
+            (
+                "Accepted, and passed",
+                bus::control::accept(app, &visit.confirmed().await?, &request).await?,
+            )
+        }
+        "settings" => {
+            // Tightening needs no proof.
+            let confirmed = match visit.confirmed().await {
+                Err(_) if !form.has("password") => None,
+                confirmed => Some(confirmed?),
+            };
+            let change = SettingsChange {
+                device: Some(target),
+                approve_messages: form.choice("approve_messages")?,
+                wake: Some(form.has("wake")),
+                cloud: None,
+                password: None,
+            };
+            return bus::settings::change(app, &visit.person()?, confirmed.as_ref(), &change)
+                .await
+                .map(|_| html! { "Saved." });
+        }
+        _ => return Err(unknown_action()),
+    };
+    Ok(html! { (done) " " (counted(changed.changed, "message")) "." })
+}

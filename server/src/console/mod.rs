@@ -1,0 +1,58 @@
+//! The console: pages for people, rendered here. A page shows on GET, and on POST first does what
+//! its form asks. Each calls the functions that REST does.
+
+mod account;
+mod admin;
+mod flows;
+mod guard;
+mod layout;
+mod messages;
+mod parts;
+mod search;
+mod session;
+mod sessions;
+mod sign_in;
+mod text;
+mod usage;
+mod visit;
+
+use axum::Router;
+use axum::routing::get;
+
+pub use layout::Failure;
+
+use crate::app::App;
+
+type Page = Result<axum::response::Response, Failure>;
+
+pub fn router() -> Router<App> {
+    macro_rules! with_form {
+        ($page:path) => {
+            get($page).post($page)
+        };
+    }
+    Router::new()
+        .route("/", get(sessions::page))
+        .route("/search", get(search::page))
+        .route("/s/{session}", with_form!(session::page))
+        .route("/s/{session}/{number}", with_form!(session::page))
+        .route("/outline/{session}", get(session::outline))
+        .route("/messages", with_form!(messages::page))
+        .route("/messages/{id}", with_form!(messages::thread))
+        .route("/flows", get(flows::list))
+        .route("/flows/{flow}", with_form!(flows::page))
+        .route("/usage", get(usage::page))
+        .route("/account", with_form!(account::page))
+        .route("/admin", get(admin::health::page))
+        .route("/admin/people", with_form!(admin::people::page))
+        .route("/admin/devices", with_form!(admin::devices::page))
+        .route("/admin/policy", with_form!(admin::policy::page))
+        .route("/admin/sign-in", with_form!(admin::provider::page))
+        .route("/admin/quarantine", with_form!(admin::removal::quarantine))
+        .route("/admin/deletions", with_form!(admin::removal::deletions))
+        .route("/admin/audit", get(admin::audit::page))
+        .route("/sign-in", get(sign_in::page).post(sign_in::submit))
+        .route("/sign-out", axum::routing::post(sign_in::leave))
+        .route("/assets/{name}", get(layout::asset))
+        .layer(axum::middleware::from_fn(guard::protect))
+}

@@ -1,0 +1,114 @@
+//! Search and grep. The whole question is in the URL, so that it can be shared.
+
+use maud::{Markup, html};
+use rookery_protocol::answer::Hit;
+use rookery_protocol::query::{GrepRequest, SearchRequest};
+use rookery_protocol::text::visible;
+
+use super::parts::{self, address_url, byline, checkbox, title};
+use super::visit::Visit;
+use super::{Page, layout};
+use crate::error::Result;
+use crate::retrieval::find::{self, Found};
+
+const BYTES_BEFORE: usize = 90;
+const BYTES_SHOWN: usize = 320;
+
+pub async fn page(visit: Visit) -> Page {
+    let (query, is_grep) = (&visit.query, visit.query.text("mode") == "grep");
+    let found = match query.exact("q").filter(|_| query.has("q")) {
+        Some(words) => {
+            Some(find(&visit, words, is_grep).await.map_err(crate::error::Error::for_client))
+        }
+        None => None,
+    };
+    visit.page(&query.get("q").unwrap_or("Search".into()), html! {
+        h1.unseen { "Search" }
+        form.query role="search" {
+            .bar {
+                input type="search" name="q" value=[query.exact("q")] autofocus[found.is_none()] aria-label="Search history" placeholder="Ask a question, or grep for exact text";
+                fieldset.switch {
+                    legend.unseen { "Mode" }
+                    label { input type="radio" name="mode" value="search" checked[!is_grep]; span { "Search" } }
+                    label { input type="radio" name="mode" value="grep" checked[is_grep]; span { "Grep" } }
+                }
+                button.primary { "Find" }
+            }
+            .grep-options { (checkbox("Literal text", "fixed", "1", query.has("fixed"))) (checkbox("Whole words", "word", "1", query.has("word"))) }
+            (parts::filters(query, true))
+        }
+        @match &found {
+            None => (parts::empty("Search everything your team's agents have seen and said", html! {
+                "Search ranks by relevance. Grep takes a regex, newest first. " kbd { "j" } " and " kbd { "k" } " move through the hits."
+            })),
+            Some(Err(problem)) => (layout::problem(problem)),
+            Some(Ok(found)) => { (results(found)) (parts::more(query, found.answer.next_cursor.as_deref())) }
+        }
+    })
+}
+
+async fn find(visit: &Visit, words: String, is_grep: bool) -> Result<Found> {
+    let (query, asker) = (&visit.query, visit.asker());
+    let (filters, cursor, limit) = (query.filters()?, query.get("cursor"), Some(30));
+    if is_grep {
+        let request = GrepRequest {
+            pattern: vec![words],
+            fixed_strings: query.has("fixed"),
+            word: query.has("word"),
+            filters,
+            cursor,
+            limit,
+            ..GrepRequest::default()
+        };
+        find::grep(&visit.app, &asker, &request).await
+    } else {
+        find::search(
+            &visit.app,
+            &asker,
+            &SearchRequest { query: words, filters, cursor, limit, ..SearchRequest::default() },
+        )
+        .await
+    }
+}
+
+fn results(Found { answer, hit_sessions, .. }: &Found) -> Markup {
+    html! {
+        (parts::warnings(&answer.warnings))
+        @if answer.hits.is_empty() && answer.complete { (parts::empty("No matches", html! { "Try other words, or fewer filters." })) }
+        @for (place, session) in answer.sessions.iter().map(|it| &it.heading).enumerate() {
+            section.card.result {
+                header { h2 { a.title href=(address_url(&session.address)) { (title(session)) } } (byline(session)) }
+                @for (hit, _) in answer.hits.iter().zip(hit_sessions).filter(|it| *it.1 == place) {
+                    a.hit href=(address_url(&hit.address)) data-item {
+                        span.kind { (hit.facts.tool.clone().unwrap_or(hit.facts.kind.as_str().replace('_', " "))) }
+                        span.line.code[hit.facts.tool.is_some()] { (highlighted(hit)) }
+                        @if hit.copies > 0 { span.kind { "+" (hit.copies) " more" } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn highlighted(Hit { text, matches, .. }: &Hit) -> Markup {
+    let first = matches.first().map_or(0, |it| it[0]);
+    let start = if text.len() <= BYTES_SHOWN {
+        0
+    } else {
+        text.floor_char_boundary(first.saturating_sub(BYTES_BEFORE))
+    };
+    let (end, mut at, mut pieces) =
+        (text.floor_char_boundary(start + BYTES_SHOWN), start, Vec::new());
+    for [from, to] in matches.iter().map(|it| it.map(|at| at.min(end))) {
+        if let Some(piece) = text.get(at..from).zip(text.get(from..to)) {
+            pieces.push(piece);
+            at = to;
+        }
+    }
+    html! {
+        @if start > 0 { "…" }
+        @for (before, matched) in pieces { (visible(before)) @if !matched.is_empty() { mark { (visible(matched)) } } }
+        (visible(text.get(at..end).unwrap_or_default()))
+        @if end < text.len() { "…" }
+    }
+}

@@ -1,0 +1,159 @@
+//! A session's messages: prose as Markdown, and each tool call folded with its results.
+
+use maud::{Markup, html};
+use rookery_protocol::Kind;
+use rookery_protocol::text::{one_line, prefix, visible};
+use rookery_transcript::Effect;
+use rookery_transcript::changes::changes;
+
+use crate::console::parts::{address_url, badge, is_live};
+use crate::console::text::{Diff, highlighted, markdown};
+use crate::retrieval::window::{Shown, Window};
+
+/// Of what is folded. A message's own link shows the rest.
+const FOLDED_BYTES: usize = 3_000;
+const FOLDED_LINES: usize = 80;
+
+struct Conversation<'a> {
+    window: &'a Window,
+    focus: Option<u32>,
+}
+
+pub fn render(window: &Window, focus: Option<u32>) -> Markup {
+    let (all, conversation) = (&window.messages, Conversation { window, focus });
+    let is_folded_in = |it: &Shown| all.iter().any(|call| Some(call.entry.number) == it.entry.call);
+    let items: Vec<_> = all.iter().filter(|it| !is_folded_in(it)).collect();
+    // The script asks again from here: a call may still await its result.
+    let waiting =
+        items.iter().rev().take(10).rfind(|it| {
+            it.entry.kind == Kind::ToolCall && conversation.results(it).next().is_none()
+        });
+    let from = window.next.or(waiting.or(items.last()).map(|it| it.entry.number)).unwrap_or(1);
+    let heading = &window.session.heading;
+    html! {
+        #conversation data-url=(address_url(&heading.address)) data-from=(from) data-live[is_live(heading)] data-more[window.next.is_some()] {
+            @for message in items {
+                @match message.entry.kind {
+                    Kind::ToolCall | Kind::ToolResult => (conversation.tool(message)),
+                    Kind::User | Kind::Assistant | Kind::AgentMessage => (conversation.speech(message)),
+                    _ => (conversation.aside(message)),
+                }
+            }
+        }
+    }
+}
+
+impl Conversation<'_> {
+    fn results(&self, call: &Shown) -> impl Iterator<Item = &Shown> {
+        let number = call.entry.number;
+        self.window.messages.iter().filter(move |it| it.entry.call == Some(number))
+    }
+
+    fn is_focus(&self, message: &Shown) -> bool {
+        self.focus == Some(message.entry.number)
+    }
+
+    fn url(&self, message: &Shown) -> String {
+        address_url(&format!("{}/{}", self.window.session.heading.address, message.entry.number))
+    }
+
+    fn permalink(&self, message: &Shown) -> Markup {
+        let time = jiff::Timestamp::from_millisecond(message.entry.time).unwrap_or_default();
+        html! {
+            @if message.entry.superseded { (badge("superseded")) }
+            @if message.entry.copied { (badge("copied")) }
+            a.permalink href=(self.url(message)) title=(time.strftime("%F %T UTC")) { "#" (message.entry.number) }
+        }
+    }
+
+    fn rest(&self, message: &Shown, is_cut: bool) -> Markup {
+        html! {
+            @if self.is_focus(message) && message.is_cut { p.hint { "Cut here. " code { "rookery read" } " has all of it." } }
+            @else if is_cut || message.is_cut { p.rest { a href=(self.url(message)) { "Show all of it" } } }
+        }
+    }
+
+    fn speech(&self, message: &Shown) -> Markup {
+        let heading = &self.window.session.heading;
+        let speaker = match message.entry.kind {
+            Kind::User if heading.parent_session_id.is_some() => "Task",
+            Kind::User => heading.user.split('@').next().unwrap_or_default(),
+            Kind::Assistant => heading.agent.as_str(),
+            _ => "Another agent",
+        };
+        html! {
+            article id={ "m" (message.entry.number) } class={ "speech " (message.entry.kind) } .focus[self.is_focus(message)] {
+                header { strong { (speaker) } (self.permalink(message)) }
+                (markdown(&message.text))
+                (self.rest(message, false))
+            }
+        }
+    }
+
+    fn aside(&self, message: &Shown) -> Markup {
+        html! {
+            details.tool.quiet.focus[self.is_focus(message)] id={ "m" (message.entry.number) } open[self.is_focus(message)] {
+                summary data-item { span.name { (message.entry.kind) } span.gist { (one_line(&message.text, 160)) } }
+                (self.verbatim(message, "", self.is_focus(message)))
+            }
+        }
+    }
+
+    fn verbatim(&self, message: &Shown, language: &str, is_whole: bool) -> Markup {
+        let shown = prefix(&message.text, if is_whole { usize::MAX } else { FOLDED_BYTES });
+        html! {
+            .part {
+                span.corner { (self.permalink(message)) }
+                pre { @if shown.trim().is_empty() { span.c { "(no output)" } } (highlighted(&visible(&shown.replace("\r\n", "\n")), language)) }
+                (self.rest(message, shown.len() < message.text.len()))
+            }
+        }
+    }
+
+    fn tool(&self, call: &Shown) -> Markup {
+        let (entry, results) = (&call.entry, self.results(call).collect::<Vec<_>>());
+        let parts = || results.iter().copied().chain([call]);
+        let is_open = parts().any(|it| self.is_focus(it));
+        let failure = parts().map(|it| it.entry.outcome).find(|it| it.failed);
+        let effects = || parts().flat_map(|it| &it.entry.effects);
+        let is_command = entry.effects.contains(&Effect::Ran);
+        let edited = entry.effects.iter().find_map(|it| {
+            if let Effect::Edited { path } = it { Some(path.as_str()) } else { None }
+        });
+        let diff =
+            edited.filter(|_| !is_command).map(|_| Diff::new(&changes(&call.text, &entry.effects)));
+        let first_line = call.text.lines().find(|it| !it.trim().is_empty()).unwrap_or_default();
+        let root =
+            self.window.session.heading.cwd.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
+        let gist = prefix(edited.unwrap_or(first_line), 400)
+            .trim_start_matches("file_path: ")
+            .replace(&root, "");
+        let most_lines = if is_open { 20_000 } else { FOLDED_LINES };
+        let subagent = effects().find_map(|it| {
+            if let Effect::Spawned { session_id } = it {
+                self.window.subagents.get(session_id)
+            } else {
+                None
+            }
+        });
+        html! {
+            .call id={ "m" (entry.number) } {
+                details.tool.failed[failure.is_some()].focus[is_open] open[is_open] {
+                    summary data-item {
+                        span.name { (one_line(entry.tool.as_deref().and_then(|it| it.rsplit("__").next()).unwrap_or("result"), 40)) }
+                        span.gist.code { (one_line(&gist, 160)) }
+                        @if let Some(diff) = &diff { (diff.counts()) }
+                        @for effect in effects() { @if let Effect::Committed { id, .. } = effect { span.badge.good { "commit " (prefix(id, 7)) } } }
+                        @if let Some(outcome) = failure { span.badge.bad { (outcome.exit_code.map_or("failed".into(), |it| format!("exit {it}"))) } }
+                    }
+                    @match &diff {
+                        Some(diff) => .part { span.corner { (self.permalink(call)) } (diff.render(most_lines)) (self.rest(call, diff.is_longer_than(most_lines))) },
+                        None => (self.verbatim(call, if is_command { "sh" } else { "" }, is_open)),
+                    }
+                    @for result in &results { .output id={ "m" (result.entry.number) } { (self.verbatim(result, "", is_open)) } }
+                }
+                @if let Some(address) = subagent { a.spawned href=(address_url(address)) { "Open subagent " (address) } }
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! One session.
+
+mod conversation;
+mod manage;
+
+use maud::{Markup, html};
+use rookery_protocol::text::{one_line, prefix};
+
+use super::parts::{self, compact, dollars, is_live, link, title};
+use super::visit::Visit;
+use super::{Page, layout};
+use crate::retrieval::window::{self, Anchor, Window};
+
+pub async fn page(mut visit: Visit) -> Page {
+    visit.perform(manage::act).await;
+    if visit.form.text("action") == "delete" && !visit.has_failed() {
+        return visit
+            .page("Deleted", html! { h1 { "Deleted" } a href="/" { "Back to the sessions" } });
+    }
+    let (query, focus) = (&visit.query, visit.path.text("number").parse().ok());
+    let number = |name| query.text(name).parse().ok();
+    let anchor = focus
+        .map(Anchor::Around)
+        .or(number("from").map(Anchor::From))
+        .or(number("before").map(Anchor::Before));
+    let anchor = anchor.unwrap_or(if query.has("end") { Anchor::End } else { Anchor::Natural });
+    let window = window::window(
+        &visit.app,
+        &visit.asker(),
+        &visit.path.text("session"),
+        anchor,
+        !query.has("fragment"),
+    )
+    .await?;
+    let (heading, conversation) = (&window.session.heading, conversation::render(&window, focus));
+    if query.has("fragment") {
+        return Ok(layout::respond(200, conversation));
+    }
+    let url = parts::address_url(&heading.address);
+    let manage = if heading.user == visit.me.email {
+        Some(manage::forms(&visit, heading, focus).await?)
+    } else {
+        None
+    };
+    visit.page(&title(heading), html! {
+        .heading { div {
+            @if let Some(parent) = &heading.parent_address { p.hint { "A subagent of " (parts::address(parent)) } }
+            h1 { (title(heading)) }
+            (parts::byline(heading))
+        } }
+        (parts::warnings(window.warning.as_slice()))
+        .session {
+            div {
+                @if let Some(first) = window.messages.first().filter(|_| window.has_earlier) {
+                    p.more.actions { a.button href={ (url) "?from=1" } { "Start" } a.button rel="prev" href={ (url) "?before=" (first.entry.number) "#end" } { "Earlier messages" } }
+                }
+                (conversation)
+                p #end .more.actions {
+                    @if let Some(next) = window.next {
+                        a.button rel="next" href={ (url) "?from=" (next) } data-append { "Later messages" }
+                        a.button href={ (url) "?end=1#end" } { "End" }
+                    } @else if is_live(heading) { span.following { "Following this session" } }
+                }
+            }
+            aside aria-label="About this session" { (facts(&window)) @if let Some(forms) = manage { (forms) } }
+        }
+    })
+}
+
+fn facts(Window { session, cost, .. }: &Window) -> Markup {
+    let (address, tokens) = (&session.heading.address, &session.tokens);
+    html! {
+        form action="/search" { input type="hidden" name="session" value=(address); input type="search" name="q" placeholder="Search this session" aria-label="Search this session"; }
+        dl.facts {
+            dt { "Address" } dd.id { (address) }
+            @if let Some(model) = &session.model { dt { "Model" } dd { (model) } }
+            dt { "Messages" } dd { (session.messages) }
+            dt { "Commands" } dd { (session.commands) }
+            @if session.failures > 0 { dt { "Failed calls" } dd.removed { (session.failures) } }
+            @if cost.replies > 0 {
+                dt { "Tokens" } dd { (compact(tokens.input + tokens.cache_read + tokens.cache_write)) " in, " (compact(tokens.output)) " out" }
+                dt { "Estimated cost" } dd { (dollars(cost.cost_usd)) @if cost.cost_usd.is_some() && cost.unpriced_tokens > 0 { "+" } }
+            }
+            @if let Some(origin) = &session.forked_from { dt { "Forked from" } dd { (parts::address(origin)) } }
+        }
+        details open { summary { "Outline" } ol.outline { li { a href={ "/outline/" (address) } data-expand { "Show the outline" } } } }
+        @if !session.commits.is_empty() || !session.pull_requests.is_empty() {
+            details open { summary { "Commits" } ul.compact {
+                @for commit in &session.commits {
+                    li { a.id href=(link("/search", &[("mode", "grep"), ("session", address), ("q", &commit.id)])) { (prefix(&commit.id, 7)) } " " (one_line(&commit.subject, 80)) }
+                }
+                @for url in session.pull_requests.iter().filter(|it| it.starts_with("https://")) { li { a href=(url) rel="noreferrer nofollow" { (url.trim_start_matches("https://")) } } }
+            } }
+        }
+        @if !session.files_edited.is_empty() {
+            details { summary { "Files edited (" (session.files_edited.len()) @if session.files_more { "+" } ")" } ul.compact.id { @for file in &session.files_edited { li { (file) } } } }
+        }
+        @if !session.subagents.is_empty() {
+            details { summary { "Subagents (" (session.subagents.len()) ")" } ul.compact { @for each in &session.subagents { li { (parts::address(each)) } } } }
+        }
+    }
+}
+
+/// Apart from the session's page, since it reads far more of the session.
+pub async fn outline(visit: Visit) -> Page {
+    let outline = window::outline(
+        &visit.app,
+        &visit.asker(),
+        &visit.path.text("session"),
+        visit.query.text("from").parse().ok(),
+    )
+    .await?;
+    let list = html! {
+        ol.outline {
+            @for (number, gist, is_commit) in &outline.points {
+                li.commit[*is_commit] { a href=(parts::address_url(&format!("{}/{number}", outline.address))) { (gist) } }
+            }
+            @if let Some(next) = outline.next { li { a href={ "/outline/" (outline.address) "?from=" (next) } data-expand { "More" } } }
+        }
+    };
+    if visit.query.has("fragment") {
+        Ok(layout::respond(200, list))
+    } else {
+        visit.page("Outline", html! { h1 { "Outline" } (list) })
+    }
+}

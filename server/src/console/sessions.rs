@@ -1,0 +1,94 @@
+//! The list of sessions: live ones first, and then by their last activity.
+
+use maud::{Markup, html};
+use rookery_protocol::answer::Session;
+use rookery_protocol::query::{Filters, SessionsRequest};
+use rookery_protocol::text::{counted, one_line};
+
+use super::Page;
+use super::parts::{self, byline, is_live, title};
+use super::visit::Visit;
+use crate::retrieval::sessions;
+
+pub async fn page(visit: Visit) -> Page {
+    let (query, asker) = (&visit.query, visit.asker());
+    let filters = Filters { no_subagents: !query.has("session"), ..query.filters()? };
+    let request = SessionsRequest {
+        matching: query.get("q"),
+        filters,
+        limit: Some(30),
+        cursor: query.get("cursor"),
+        max_bytes: None,
+    };
+    let only_live = SessionsRequest {
+        filters: Filters { live: true, ..request.filters.clone() },
+        limit: Some(100),
+        cursor: None,
+        ..request.clone()
+    };
+    let (all, live) = tokio::try_join!(
+        sessions::list(&visit.app, &asker, &request),
+        sessions::list(&visit.app, &asker, &only_live)
+    )?;
+    let (all, live) = (all.list, live.list.sessions);
+    if all.sessions.is_empty() && visit.uri.query().is_none() {
+        return visit.page("Welcome", welcome(&visit));
+    }
+    let rest: Vec<_> = all
+        .sessions
+        .iter()
+        .filter(|it| live.iter().all(|live| live.heading.address != it.heading.address))
+        .collect();
+    visit.page("Sessions", html! {
+        h1 { "Sessions" }
+        form.query {
+            .bar { input type="search" name="q" value=(query.text("q")) placeholder="A title, a repository or an id" aria-label="Find sessions"; button { "Find" } }
+            (parts::filters(query, false))
+        }
+        @if !live.is_empty() && !query.has("cursor") {
+            h2 { "Live" }
+            ul.card.rows { @for session in &live { (row(session)) } }
+            @if !rest.is_empty() { h2 { "Earlier" } }
+        }
+        @if !rest.is_empty() { ul.card.rows { @for session in rest { (row(session)) } } }
+        @if all.sessions.is_empty() { (parts::empty("No session matches", html! { "Try fewer filters." })) }
+        (parts::more(query, all.next_cursor.as_deref()))
+    })
+}
+
+fn row(session: &Session) -> Markup {
+    let heading = &session.heading;
+    html! {
+        li.split {
+            div {
+                a.title href=(parts::address_url(&heading.address)) data-item { (title(heading)) }
+                @if let Some(reply) = session.last_reply.as_ref().filter(|_| is_live(heading)) { p.preview { (one_line(reply, 160)) } }
+                (byline(heading))
+            }
+            .figures {
+                span { (counted(session.messages, "message")) }
+                @if !session.files_edited.is_empty() { span { (counted(session.files_edited.len() as u64, "file")) } }
+                @if !session.commits.is_empty() { span { (counted(session.commits.len() as u64, "commit")) } }
+            }
+        }
+    }
+}
+
+fn welcome(visit: &Visit) -> Markup {
+    html! {
+        .card.padded.narrow {
+            h1 { "No sessions yet" }
+            p { "They appear here once a device ships them. To enroll your first:" }
+            ol.steps {
+                li { "Install the " code { "rookery" } " command on the machine where your agents run." }
+                li { "Get a token below, and run " code { "rookery enroll TOKEN" } " there." }
+                li { "Run " code { "rookery setup" } ". It ships your history, with secrets masked, and connects your agents." }
+            }
+            form.actions method="post" action="/account" {
+                (visit.token_field())
+                button.primary name="action" value="enroll" { "Get a token" }
+                @if visit.caller.is_admin() { a.button href="/admin/people" { "Invite a teammate" } }
+            }
+        }
+    }
+}

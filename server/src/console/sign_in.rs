@@ -1,0 +1,69 @@
+//! Signing in and out.
+
+use axum::extract::{RawQuery, State};
+use axum::http::header::SET_COOKIE;
+use axum::response::{IntoResponse, Redirect, Response};
+use bytes::Bytes;
+use maud::html;
+use rookery_protocol::Problem;
+use rookery_protocol::identity::LoginRequest;
+
+use super::parts::link;
+use super::visit::{Fields, Visit};
+use super::{Page, layout};
+use crate::app::App;
+use crate::identity::throttle::{Budget, guarded};
+use crate::identity::{cookie, login};
+
+pub async fn page(RawQuery(query): RawQuery) -> Response {
+    form(&Fields::parse(query.unwrap_or_default().as_bytes()), None)
+}
+
+fn form(given: &Fields, problem: Option<Problem>) -> Response {
+    layout::plain(
+        problem.as_ref().map_or(200, |it| it.status),
+        "Sign in",
+        html! {
+            @if let Some(problem) = &problem { (layout::problem(problem)) }
+            form.stack method="post" action="/sign-in" {
+                input type="hidden" name="then" value=(given.text("then"));
+                label { span { "Organization" } input name="org" value=(given.text("org")) required autocapitalize="none" data-remember; }
+                label { span { "E-mail" } input name="email" inputmode="email" value=(given.text("email")) required autocomplete="username" autocapitalize="none"; }
+                label { span { "Password" } input name="password" type="password" required autocomplete="current-password"; }
+                button.primary { "Sign in" }
+                button name="provider" value="1" formnovalidate { "Use single sign-on" }
+            }
+        },
+    )
+}
+
+pub async fn submit(State(app): State<App>, address: Budget, body: Bytes) -> Response {
+    let given = Fields::parse(&body);
+    let (org, email, then) = (given.text("org"), given.text("email"), given.text("then"));
+    if given.has("provider") {
+        // The policy lets no form lead to another site, so a page leads there instead.
+        let start = link("/v1/oidc/start", &[("org", &org), ("then", &then)]);
+        let page = layout::plain(
+            200,
+            "Single sign-on",
+            html! { a href=(start) { "Go on to your provider" } },
+        );
+        return ([("refresh", format!("0; url={start}"))], page).into_response();
+    }
+    let budgets = [address, Budget::of_account(&org, &email)];
+    let request =
+        LoginRequest { org, email, password: given.exact("password").unwrap_or_default() };
+    match guarded(&app.db, &budgets, login::log_in(&app.db, request)).await {
+        Ok(login) => (
+            [(SET_COOKIE, cookie::set(&app, &login.token))],
+            Redirect::to(cookie::local_path(&then)),
+        )
+            .into_response(),
+        Err(error) => form(&given, Some(error.for_client())),
+    }
+}
+
+pub async fn leave(visit: Visit) -> Page {
+    login::log_out(&visit.app.db, &visit.caller.clone().logged_in()?).await?;
+    Ok(([(SET_COOKIE, cookie::set(&visit.app, ""))], Redirect::to("/sign-in")).into_response())
+}

@@ -1,0 +1,35 @@
+//! How far behind an organization's pipeline is.
+
+use crate::app::App;
+use crate::db::Time;
+use crate::error::Result;
+use crate::identity::Admin;
+use crate::indexing;
+
+#[derive(sqlx::FromRow)]
+pub struct Health {
+    pub sessions: i64,
+    pub live: i64,
+    pub archived_bytes: i64,
+    pub waiting: i64,
+    pub waiting_since: Option<Time>,
+    pub quarantined: i64,
+    /// Sessions that this server's index has yet to take in.
+    pub unindexed: i64,
+}
+
+pub async fn of(app: &App, Admin(admin): &Admin) -> Result<Health> {
+    let mut tx = app.db.begin(admin.org).await?;
+    let indexed = app.indexes.reached(admin.org, &indexing::head(&mut tx).await?);
+    let query = sqlx::query_as(
+        "select count(*) filter (where quarantined_at is null) as waiting, count(quarantined_at) as quarantined,
+             min(run_at) filter (where quarantined_at is null) as waiting_since,
+             (select count(last_activity_at) from sessions where org_id = current_org()) as sessions,
+             (select count(*) from sessions where org_id = current_org() and stamp > $1) as unindexed,
+             (select count(*) from presences where org_id = current_org() and presence <> 'ended' and expires_at > now()) as live,
+             (select coalesce(sum(f.length), 0)::bigint from sessions s join sources f on f.session_id = s.id
+              where s.org_id = current_org() and s.erased_at is null) as archived_bytes
+         from jobs where org_id = current_org()",
+    );
+    Ok(query.bind(indexed.cast_signed()).fetch_one(tx.conn()).await?)
+}

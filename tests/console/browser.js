@@ -1,0 +1,189 @@
+// The console in real Chromium. tests/blackbox/console.rs sets the scene, and describes it in SCENE.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { appendFileSync, copyFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import process from "node:process";
+import { after, test } from "node:test";
+
+const scene = JSON.parse(process.env.SCENE);
+const require = createRequire(`${scene.tools}/`);
+const browser = await require("playwright-core").chromium.launch({
+  executablePath: scene.chromium,
+  args: ["--disable-background-networking", "--disable-component-update"],
+});
+after(() => browser.close());
+
+const rookery = (who, ...words) =>
+  JSON.parse(execFileSync(scene.rookery, ["--json", ...words], { env: { HOME: scene[who] } }));
+const button = (within, name) => within.getByRole("button", { name, exact: true });
+
+async function signIn(page, email, password = scene.password) {
+  await page.getByLabel("Organization").fill(email.split(/[@.]/)[1]);
+  await page.getByLabel("E-mail").fill(email);
+  await page.getByLabel("Password").fill(password);
+  await button(page, "Sign in").click();
+}
+
+/** Runs the steps signed in, and fails on any script error, policy violation or outside request. */
+function visit(name, email, path, steps, options = {}) {
+  test(name, async () => {
+    const context = await browser.newContext({ baseURL: scene.url, ...options });
+    const [page, faults] = [await context.newPage(), []];
+    page.setDefaultTimeout(90_000);
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("console", (line) => line.text().includes("Content Security") && faults.push(line.text()));
+    page.on("request", (request) => request.url().startsWith(scene.url) || faults.push(request.url()));
+    page.on("dialog", (dialog) => (dialog.type() === "confirm" ? dialog.accept() : faults.push("dialog")));
+    await page.goto(path);
+    await signIn(page, email);
+    await page.waitForURL(path);
+    await steps(page);
+    assert.deepEqual(faults, []);
+    await context.close();
+  });
+}
+
+async function assertAccessible(page) {
+  await page.evaluate(require("axe-core").source);
+  for (const colorScheme of ["light", "dark"]) {
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
+    const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+    assert.deepEqual(serious.map(({ id, nodes }) => `${page.url()} ${colorScheme} ${id} ${nodes[0].html}`), []);
+  }
+}
+
+const [ANA, BO] = ["ana@acme.test", "bo@acme.test"];
+
+visit("signing in and out", BO, "/usage?since=7d", async (page) => {
+  const [cookie] = await page.context().cookies();
+  assert.deepEqual([cookie.httpOnly, cookie.sameSite], [true, "Lax"]);
+  assert.equal((await page.goto("/admin/policy")).status(), 403);
+  await page.goto("/account");
+  await button(page, "Sign out").click();
+  await page.context().addCookies([cookie]);
+  await page.goto("/");
+  await signIn(page, BO, "not the password");
+  await page.getByRole("alert").getByText("is wrong").waitFor();
+  await assertAccessible(page);
+});
+
+visit("an empty organization is shown how to enroll", "ana@globex.test", "/", async (page) => {
+  await assertAccessible(page);
+  await button(page, "Get a token").click();
+  await page.getByText("rookery enroll rke_").waitFor();
+});
+
+visit("from a search to its message, by keyboard", BO, "/", async (page) => {
+  await page.keyboard.press("/");
+  await page.keyboard.type("guillemot\n");
+  await page.locator("mark", { hasText: "guillemot" }).waitFor();
+  await assertAccessible(page);
+  await page.keyboard.press("j");
+  await page.keyboard.press("Enter");
+  await page.locator(".focus[open]", { hasText: "no such guillemot" }).getByText("exit 2").waitFor();
+  await page.locator("summary", { hasText: "cart.rs" }).click();
+  assert.deepEqual(await page.locator(".diff :is(del, ins)").allInnerTexts(), ["let total = 1;", "let total = 2;"]);
+  await page.locator(".outline").getByText("Mend the cart").waitFor();
+  assert.equal(await page.getByText("Manage").count(), 0);
+  await assertAccessible(page);
+  await page.goto("/search?mode=grep&q=(");
+  await page.getByRole("alert").waitFor();
+});
+
+visit("a live session grows, and a long one is read in parts", ANA, "/s/live", async (page) => {
+  await page.getByText("Following this session").waitFor();
+  appendFileSync(scene.liveFile, scene.liveMore);
+  rookery("ana", "sync");
+  await page.getByText("a later remark").waitFor();
+  await page.goto("/s/long");
+  assert.equal(await page.locator(".speech").count(), 100);
+  await page.getByText("Later messages").click();
+  await page.locator("#m200").waitFor();
+  await page.goto("/s/long/250");
+  await page.locator("#m250.focus").waitFor();
+});
+
+visit("a transcript full of markup stays text", ANA, "/s/hostile", async (page) => {
+  for (const path of ["/s/hostile/3", "/", "/search?mode=grep&q=onerror", `/search?q=${encodeURIComponent(scene.markup)}`]) {
+    await page.goto(path);
+    assert.equal(await page.locator("main :is(script, img, iframe, style, [onerror], [href^='javascript' i])").count(), 0);
+    assert.match(await page.locator("main").textContent(), /<img src=x onerror/);
+  }
+});
+
+visit("its owner narrows, redacts and deletes a session", ANA, "/s/hostile/1", async (page) => {
+  await page.getByText("Manage").click();
+  await page.getByLabel("Who can see it").selectOption("owner");
+  await button(page, "Change visibility").click();
+  await page.getByText("owner only").waitFor();
+  await button(page, "Redact").click();
+  await page.getByText("It is being masked").waitFor();
+  await page.getByLabel("Erase it and").check();
+  await button(page, "Delete session").click();
+  await page.getByText("gone from every answer").waitFor();
+  assert.equal((await page.goto("/s/hostile")).status(), 404);
+});
+
+visit("approving a message at phone width", ANA, "/messages", async (page) => {
+  await page.getByText("Nothing awaits").waitFor();
+  const [first, second] = ["which port is it", "drop the table"].map((text) => rookery("bo", "send", "live", text).id);
+  const card = (id) => page.locator(`#${id}`);
+  await card(second).waitFor();
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= window.innerWidth));
+  await assertAccessible(page);
+  await button(card(first), "Approve").click();
+  await page.getByRole("alert").getByText("needs your password").waitFor();
+  await card(first).getByLabel("Your password").fill(scene.password);
+  await button(card(first), "Approve").click();
+  await page.getByText("Approved 1 message").waitFor();
+  await button(card(second), "Deny").click();
+  await page.getByRole("link", { name: "which port is it" }).click();
+  await page.getByText("queued").waitFor();
+  await page.goto(`/messages/${second}`);
+  await page.getByText("denied").waitFor();
+}, { viewport: { width: 375, height: 667 }, hasTouch: true });
+
+visit("approving a plan", ANA, "/flows", async (page) => {
+  await page.getByRole("link", { name: "kittiwake" }).click();
+  await page.getByLabel("Your password").fill(scene.password);
+  await assertAccessible(page);
+  await button(page, "Approve plan").click();
+  await page.getByText("in person").waitFor();
+});
+
+visit("editing the policy", ANA, "/admin/policy", async (page) => {
+  const submit = async (text, action) => {
+    if (text) await page.getByLabel("Policy document").fill(text);
+    await button(page, action).click();
+  };
+  await submit('{"path_rules": ["forbid /gone"]}', "Save");
+  await page.getByRole("alert").getByText("path_rules[0]").waitFor();
+  await submit('{"path_rules": ["private /gone"]}', "Dry run");
+  await page.getByRole("group", { name: "Affected sessions" }).waitFor();
+  assert.notEqual(rookery("bo", "grep", "guillemot").hits.length, 0);
+  await submit("", "Save");
+  await page.getByText("Saved as version 1").waitFor();
+  assert.equal(rookery("bo", "grep", "guillemot").hits.length, 0);
+});
+
+visit("releasing a quarantined source", ANA, "/admin/quarantine", async (page) => {
+  await page.getByText("does not decompress").waitFor();
+  await assertAccessible(page);
+  copyFileSync(scene.intactObject, scene.damagedObject);
+  await button(page, "Release").click();
+  await page.getByText("Released 1 session").waitFor();
+  assert.equal(rookery("ana", "sync", "--wait").quarantined, 0);
+});
+
+visit("every other page is accessible", ANA, "/admin/people", async (page) => {
+  await page.getByRole("textbox", { name: "E-mail" }).fill("cy@acme.test");
+  await button(page, "Invite").click();
+  await page.getByRole("cell", { name: "cy@acme.test" }).waitFor();
+  const admin = ["", "/people", "/devices", "/policy", "/sign-in", "/deletions", "/audit"].map((it) => `/admin${it}`);
+  for (const path of ["/", "/flows", "/usage", "/account", ...admin]) {
+    assert.equal((await page.goto(path)).status(), 200, path);
+    await assertAccessible(page);
+  }
+});
