@@ -37,8 +37,10 @@ PARTS = [
     "redaction",
     "bus",
     "flow",
+    "usage",
+    "trace",
+    "console",
 ]
-PARTS += ["usage"]
 
 
 @functools.cache
