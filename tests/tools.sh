@@ -63,6 +63,17 @@ need_npm_tools() {
   cp "$pins" "$npm/installed"
 }
 
+# A real OpenID Connect provider, run as $tools/oidc/provider.js.
+need_oidc_provider() {
+  local oidc=$tools/oidc pins=$root/tests/oidc/package.json
+  need_npm_tools
+  mkdir -p "$oidc"
+  cp "$pins" "$root/tests/oidc/provider.js" "$oidc"
+  cmp -s "$pins" "$oidc/installed" && return
+  (cd "$oidc" && PATH=$tools/npm/bin:$PATH npm install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel=error)
+  cp "$pins" "$oidc/installed"
+}
+
 # need_model NAME [FILE...] fetches a model from Hugging Face into $tools/models/NAME.
 need_model() {
   local name=$1 file path

@@ -11,6 +11,7 @@ pub mod limits;
 pub mod masking;
 pub mod mcp;
 mod names;
+pub mod oidc;
 pub mod policy;
 pub mod presence;
 mod problem;

@@ -34,6 +34,7 @@ mod rest;
 mod search;
 mod semantic;
 mod setup;
+mod sign_in;
 mod stores;
 mod support;
 mod sync;

@@ -101,7 +101,7 @@ pub async fn change_settings(
     Body(mut change): Body<SettingsChange>,
 ) -> Result<Json<Settings>> {
     let confirmed = match change.password.take() {
-        None => None,
+        None => passwords::confirm(&app.db, &person, None).await.ok(),
         given => Some(passwords::confirm(&app.db, &person, given).await?),
     };
     bus::settings::change(&app, &person, confirmed.as_ref(), &change).await.map(Json)

@@ -9,10 +9,12 @@ mod extract;
 mod flow;
 mod identity;
 mod masks;
+mod oidc;
 mod people;
 mod policy;
 mod presence;
 mod problem;
+mod provider;
 mod query;
 mod service;
 mod sync;
@@ -39,6 +41,13 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(identity::logout))
         .routes(routes!(identity::enroll))
         .routes(routes!(identity::mint))
+        .routes(routes!(oidc::start))
+        .routes(routes!(oidc::callback))
+        .routes(routes!(oidc::enter_code))
+        .routes(routes!(oidc::start_for_terminal, provider::begin_terminal))
+        .routes(routes!(provider::poll_terminal))
+        .routes(routes!(provider::sign_in_method))
+        .routes(routes!(provider::get_provider, provider::put_provider, provider::remove_provider))
         .routes(routes!(service::info))
         .routes(routes!(presence::report))
         .routes(routes!(sync::upload))

@@ -21,6 +21,7 @@ struct Row {
     is_active: bool,
     device_id: Option<DeviceId>,
     is_revoked: bool,
+    is_from_provider: bool,
     expires_at: Option<Time>,
     /// It is the successor that a rotation offered, in use for the first time.
     is_next: Option<bool>,
@@ -76,6 +77,7 @@ pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Re
         device,
         credential: row.id,
         expires_at,
+        is_from_provider: row.is_from_provider,
         session: None,
     })
 }

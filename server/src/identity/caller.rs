@@ -10,7 +10,7 @@ use crate::ids::{CredentialId, DeviceId, OrgId, UserId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Class {
-    /// A person who gave their password within the day.
+    /// A person who signed in within the day.
     Login,
     /// A person's enrolled device.
     Device,
@@ -30,6 +30,7 @@ pub struct Caller {
     /// For a minted token, its parent.
     pub(super) credential: CredentialId,
     pub(super) expires_at: Option<Timestamp>,
+    pub(super) is_from_provider: bool,
     /// The session that the request says it comes from.
     pub session: Option<CallingSession>,
 }
@@ -46,7 +47,7 @@ pub struct Person(pub Caller);
 /// A person, on a request that no session has made.
 pub struct Human(pub Caller);
 
-/// A person who has given their password with this very request.
+/// A person who has given their password with this very request, or just signed in at the provider.
 pub struct Confirmed(pub Caller);
 
 impl Confirmed {
@@ -112,6 +113,11 @@ impl Caller {
     /// By role alone, whatever the credential.
     pub fn is_admin(&self) -> bool {
         self.role == Role::Admin
+    }
+
+    /// A login that the organization's present provider vouched for.
+    pub fn is_from_provider(&self) -> bool {
+        self.class == Class::Login && self.is_from_provider
     }
 
     pub fn person(self) -> Result<Person, Problem> {

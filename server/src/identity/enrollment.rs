@@ -5,7 +5,7 @@ use rookery_protocol::identity::{EnrollRequest, EnrollToken, Enrolled, Role};
 use rookery_protocol::{Code, text};
 
 use super::secret::{Purpose, Secret};
-use super::{Admin, LoggedIn, hashing, normal_email};
+use super::{Admin, LoggedIn, hashing, normal_email, oidc};
 use crate::app::App;
 use crate::audit::{Action, Actor};
 use crate::db::{Db, TenantTx, Time};
@@ -81,8 +81,10 @@ pub async fn enroll(db: &Db, request: EnrollRequest) -> Result<Enrolled> {
     let secret = Secret::parse(&token.secret).ok_or_else(spent)?;
     // Hash between transactions, so that no connection waits on it.
     let invite = open_invite(&mut db.begin(secret.org).await?, &secret).await?;
+    let is_passwordless = oidc::is_required(&mut db.begin(secret.org).await?).await?;
     let password_hash = match (invite.user_id, request.password) {
         (Some(_), _) => None,
+        (None, _) if is_passwordless => Some(hashing::NO_PASSWORD.into()),
         (None, Some(password)) => Some(hashing::hash(password).await?),
         (None, None) => {
             let detail = format!("{} is new here and needs a password", invite.email);

@@ -8,6 +8,9 @@ use tokio::sync::Semaphore;
 
 use crate::error::{Error, Result};
 
+/// Stored for a person who has only the provider. Nothing matches it; null means a service account.
+pub const NO_PASSWORD: &str = "";
+
 const SHORTEST: usize = 8;
 const LONGEST: usize = 1024;
 

@@ -1,12 +1,13 @@
 //! A person's own credential.
 
+use jiff::Timestamp;
 use rookery_protocol::Code;
 use rookery_protocol::identity::{Login, LoginRequest};
 
 use super::secret::{Purpose, Secret};
-use super::{LoggedIn, hashing, normal_email, orgs};
+use super::{LoggedIn, hashing, normal_email, oidc, orgs};
 use crate::audit::Action;
-use crate::db::{Db, Time};
+use crate::db::{Db, TenantTx, Time};
 use crate::error::Result;
 use crate::ids::{OrgId, UserId};
 
@@ -21,19 +22,54 @@ pub async fn log_in(db: &Db, request: LoginRequest) -> Result<Login> {
         Code::Unauthorized
             .because("the organization, e-mail address or password is wrong", "check all three")
     })?;
-    let secret = Secret::generate(Purpose::Login, org)?;
     let mut tx = db.begin(org).await?;
+    // Again, as the requirement may have come while the password was hashed.
+    oidc::refuse_passwords(&mut tx).await?;
+    issue(tx, user, Origin::Password).await
+}
+
+pub(super) enum Origin {
+    Password,
+    /// With a time, the login stands in for the password shortly after it.
+    Provider {
+        signed_in_at: Option<Timestamp>,
+    },
+}
+
+pub(super) async fn issue(mut tx: TenantTx, user: UserId, origin: Origin) -> Result<Login> {
+    let secret = Secret::generate(Purpose::Login, tx.org())?;
+    let (is_from_provider, signed_in_at) = match origin {
+        Origin::Password => (false, None),
+        Origin::Provider { signed_in_at } => {
+            (true, signed_in_at.map(|at| Time(at.min(Timestamp::now()))))
+        }
+    };
     let Time(expires_at) = sqlx::query_scalar(
         "with expired as (delete from credentials where user_id = $2 and expires_at < now())
-         insert into credentials (secret_hash, user_id, expires_at)
-         values ($1, $2, now() + interval '24 hours') returning expires_at",
+         insert into credentials (secret_hash, user_id, expires_at, is_from_provider, signed_in_at)
+         values ($1, $2, now() + interval '24 hours', $3, $4) returning expires_at",
     )
     .bind(secret.hash())
     .bind(user)
+    .bind(is_from_provider)
+    .bind(signed_in_at)
     .fetch_one(tx.conn())
     .await?;
-    Action::Login.by(user).commit(tx).await?;
+    Action::Login
+        .by(user)
+        .about(if is_from_provider { "through the provider" } else { "" })
+        .commit(tx)
+        .await?;
     Ok(Login { token: secret.reveal(), expires_at })
+}
+
+/// Ends a browser's earlier login, which nobody could log out of once its cookie is overwritten.
+pub async fn end_replaced(db: &Db, token: Option<String>) -> Result<()> {
+    let Some(secret) = token.as_deref().and_then(Secret::parse) else { return Ok(()) };
+    let mut tx = db.begin(secret.org).await?;
+    let end = sqlx::query("delete from credentials where secret_hash = $1 and device_id is null");
+    end.bind(secret.hash()).execute(tx.conn()).await?;
+    tx.commit().await
 }
 
 async fn account(db: &Db, request: &LoginRequest) -> Result<Option<(OrgId, UserId, String)>> {
@@ -43,6 +79,7 @@ async fn account(db: &Db, request: &LoginRequest) -> Result<Option<(OrgId, UserI
         return Ok(None);
     };
     let mut tx = db.begin(org).await?;
+    oidc::refuse_passwords(&mut tx).await?;
     let query = "select org_id, id, password_hash from users
         where org_id = $1 and email = $2 and is_active and password_hash is not null";
     Ok(sqlx::query_as(query).bind(org).bind(email).fetch_optional(tx.conn()).await?)

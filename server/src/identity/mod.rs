@@ -2,10 +2,12 @@
 
 mod authenticate;
 mod caller;
+pub mod cookie;
 pub mod devices;
 pub mod enrollment;
 mod hashing;
 pub mod login;
+pub mod oidc;
 pub mod orgs;
 pub mod passwords;
 mod secret;

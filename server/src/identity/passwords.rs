@@ -6,7 +6,7 @@ use rookery_protocol::identity::{EnrollToken, PasswordChange, PasswordReset};
 
 use super::secret::{Purpose, Secret};
 use super::throttle::{Budget, guarded};
-use super::{Admin, Caller, Confirmed, LoggedIn, Person, hashing, users};
+use super::{Admin, Caller, Confirmed, LoggedIn, Person, hashing, oidc, users};
 use crate::app::App;
 use crate::audit::{Action, Actor};
 use crate::db::{Db, TenantTx};
@@ -18,13 +18,30 @@ pub async fn confirm(
     Person(person): &Person,
     password: Option<String>,
 ) -> Result<Confirmed> {
-    check(db, person, password.ok_or_else(Confirmed::wanted)?)
-        .await
-        .map(|()| Confirmed(person.clone()))
+    match password {
+        Some(password) => check(db, person, password).await?,
+        None if has_just_signed_in(db, person).await? => {}
+        None => return Err(Confirmed::wanted().into()),
+    }
+    Ok(Confirmed(person.clone()))
+}
+
+async fn has_just_signed_in(db: &Db, person: &Caller) -> Result<bool> {
+    if !person.is_from_provider() {
+        return Ok(false);
+    }
+    let query = sqlx::query_scalar(
+        "select exists (select from credentials where id = $1 and signed_in_at > now() - interval '5 minutes')",
+    );
+    Ok(query.bind(person.credential).fetch_one(db.begin(person.org).await?.conn()).await?)
 }
 
 /// Limited like a login, since a device's credential must not be a way to guess.
 async fn check(db: &Db, person: &Caller, password: String) -> Result<()> {
+    if let Some(proof) = Secret::parse(&password).filter(|it| it.is_proof_in(person.org)) {
+        return oidc::terminal::spend_proof(db, person, &proof).await;
+    }
+    oidc::refuse_passwords(&mut db.begin(person.org).await?).await?;
     let attempt = async {
         let hash =
             sqlx::query_scalar("select password_hash from users where id = $1").bind(person.user);
@@ -75,7 +92,7 @@ pub async fn reset(db: &Db, request: PasswordReset) -> Result<()> {
     Action::ResetPassword.by(user).commit(tx).await
 }
 
-/// For the server's operator, when no admin can log in.
+/// For the server's operator, when no admin can log in. Passwords count again after it.
 pub async fn recover(db: &Db, org: OrgId, email: &str, password: String) -> Result<()> {
     let hash = hashing::hash(password).await?;
     let mut tx = db.begin(org).await?;
@@ -85,6 +102,9 @@ pub async fn recover(db: &Db, org: OrgId, email: &str, password: String) -> Resu
         .bind(user)
         .execute(tx.conn())
         .await?;
+    if oidc::stop_requiring(&mut tx).await? {
+        Action::SetProvider.by(Actor::default()).about("no longer required").write(&mut tx).await?;
+    }
     Action::ResetPassword
         .by(Actor::default())
         .about(format!("{email} recovered as an admin"))

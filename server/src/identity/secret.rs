@@ -13,6 +13,8 @@ pub enum Purpose {
     Login,
     Device,
     Invite,
+    SignIn,
+    Proof,
 }
 
 pub struct Secret {
@@ -26,6 +28,8 @@ impl Secret {
             Purpose::Login => "rkl",
             Purpose::Device => "rkd",
             Purpose::Invite => "rki",
+            Purpose::SignIn => "rks",
+            Purpose::Proof => "rkp",
         };
         let body = URL_SAFE_NO_PAD.encode([&org.0.as_bytes()[..], &random::<32>()?].concat());
         Ok(Self { org, text: format!("{prefix}_{body}") })
@@ -34,6 +38,10 @@ impl Secret {
     pub fn parse(text: &str) -> Option<Self> {
         let body = URL_SAFE_NO_PAD.decode(text.split_once('_')?.1).ok()?;
         Some(Self { org: OrgId(Uuid::from_bytes(*body.first_chunk()?)), text: text.into() })
+    }
+
+    pub fn is_proof_in(&self, org: OrgId) -> bool {
+        self.org == org && self.text.starts_with("rkp_")
     }
 
     /// 256 random bits need no slow hash.

@@ -30,24 +30,29 @@ impl Budget {
         Self { key: blake3::derive_key("account", name.as_bytes()), burst: 10.0, seconds: 30.0 }
     }
 
-    /// False, and nothing is spent, when it is used up.
-    async fn spend(&self, db: &Db) -> Result<bool> {
+    /// Refuses, and spends nothing, when it is used up.
+    pub(super) async fn charge(&self, db: &Db) -> Result<()> {
         let spend = sqlx::query(
             "insert into throttles as t values ($1, now() + make_interval(secs => $2))
              on conflict (key) do update set clear_at = greatest(t.clear_at, now()) + make_interval(secs => $2)
              where t.clear_at <= now() + make_interval(secs => $2 * ($3 - 1))",
         );
-        Ok(spend
+        let spent = spend
             .bind(self.key)
             .bind(self.seconds)
             .bind(self.burst)
             .execute(db.outside_tenants())
             .await?
-            .rows_affected()
-            == 1)
+            .rows_affected();
+        if spent == 0 {
+            return Err(Code::RateLimited
+                .because("there have been too many failed attempts", "wait half a minute")
+                .into());
+        }
+        Ok(())
     }
 
-    async fn refund(&self, db: &Db) -> Result<()> {
+    pub(super) async fn refund(&self, db: &Db) -> Result<()> {
         let refund = sqlx::query(
             "update throttles set clear_at = clear_at - make_interval(secs => $2) where key = $1",
         );
@@ -64,11 +69,7 @@ pub async fn guarded<T>(
     attempt: impl Future<Output = Result<T>>,
 ) -> Result<T> {
     for budget in budgets {
-        if !budget.spend(db).await? {
-            return Err(Code::RateLimited
-                .because("there have been too many failed attempts", "wait half a minute")
-                .into());
-        }
+        budget.charge(db).await?;
     }
     let outcome = attempt.await;
     if !matches!(&outcome, Err(Error::Refused(problem)) if problem.code == Code::Unauthorized) {

@@ -52,6 +52,7 @@ pub async fn change(db: &Db, Admin(admin): &Admin, email: &str, change: &UserCha
     let update = sqlx::query(
         "with devices_end as (update devices set revoked_at = coalesce(revoked_at, now()) where user_id = $1 and not $3),
          logins_end as (delete from credentials where user_id = $1 and device_id is null and not $3),
+         subjects_end as (delete from oidc_subjects where user_id = $1 and not $3),
          invites_end as (delete from invites where email = (select email from users where id = $1) and not $3)
          update users set role = coalesce($2, role), is_active = coalesce($3, is_active),
              reset_hash = case when $3 is not false then reset_hash end where id = $1",

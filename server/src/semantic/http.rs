@@ -1,4 +1,4 @@
-//! The client for model hubs and embedding endpoints.
+//! The client for model hubs, embedding endpoints and sign-in providers.
 
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 pub mod coverage;
 mod endpoint;
 mod follower;
-mod http;
+pub mod http;
 mod hub;
 mod model;
 mod options;

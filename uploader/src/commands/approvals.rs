@@ -11,7 +11,7 @@ use rookery_protocol::text::counted;
 use ureq::http::Method;
 
 use super::filters::PageFlags;
-use super::{query, table, token};
+use super::{query, sso, table, token};
 use crate::client::Client;
 use crate::enrollment::Enrollment;
 use crate::{Result, caller, gate, terminal};
@@ -87,12 +87,16 @@ pub struct Password {
     /// Read your password from standard input
     #[arg(long)]
     password_stdin: bool,
+    /// Sign in through your organization's provider instead [default where it is required]
+    #[arg(long, conflicts_with = "password_stdin")]
+    sso: bool,
 }
 
 impl Password {
-    pub fn read(&self) -> Result<Option<String>> {
+    pub fn read(&self, device: &Client) -> Result<Option<String>> {
         match self.password_stdin {
             true => terminal::piped_in_password().map(Some),
+            false if self.sso || sso::is_needed(device) => sso::proof(device).map(Some),
             false => terminal::ask_password("Your password: ").map(Some),
         }
     }
@@ -119,7 +123,7 @@ impl Approvals {
             }
             Self::Settings(change) => return change.run(&device, json),
             Self::Approve { ids, always, password } => {
-                let request = Approval { ids, always, password: password.read()? };
+                let request = Approval { ids, always, password: password.read(&device)? };
                 (device.post("/v1/bus/approve", &request)?, &|it| {
                     format!("Approved {}.", messages(it))
                 })
@@ -132,7 +136,7 @@ impl Approvals {
                     user,
                     repo: repo.as_deref().map(gate::repo_name),
                     seconds,
-                    password: password.read()?,
+                    password: password.read(&device)?,
                 };
                 (device.post("/v1/bus/accept", &request)?, &|it| {
                     format!("Accepted; {} passed.", messages(it))
@@ -144,7 +148,7 @@ impl Approvals {
                 })
             }
             Self::Restart { id, password } => {
-                let request = Restart { id, password: password.read()? };
+                let request = Restart { id, password: password.read(&device)? };
                 (device.post("/v1/bus/restart", &request)?, &|_| {
                     "The conversation may go on.".into()
                 })
@@ -163,7 +167,7 @@ impl Change {
         let mut settings: Settings =
             match if is_asked { patch(&change) } else { client.get("/v1/bus/settings") } {
                 Err(problem) if problem.code == Code::PasswordRequired => {
-                    change.password = password.read()?;
+                    change.password = password.read(client)?;
                     patch(&change)
                 }
                 settings => settings,

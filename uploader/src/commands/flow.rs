@@ -115,7 +115,7 @@ impl Flow {
                     &ApprovalRequest {
                         operation_id,
                         expected_revision,
-                        password: password.read()?,
+                        password: password.read(&client(scope)?)?,
                     },
                 )?
             }

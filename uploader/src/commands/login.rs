@@ -5,6 +5,7 @@ use rookery_protocol::Code;
 use rookery_protocol::identity::{self, LoginRequest};
 use serde_json::json;
 
+use super::sso;
 use crate::client::Client;
 use crate::enrollment::Enrollment;
 use crate::{Result, home, terminal};
@@ -20,19 +21,27 @@ pub struct Login {
     /// Read the password from standard input
     #[arg(long)]
     password_stdin: bool,
+    /// Sign in through your organization's provider, as this device's owner [default where it is required]
+    #[arg(long, conflicts_with_all = ["password_stdin", "email"])]
+    sso: bool,
 }
 
 impl Login {
     pub fn run(self, json: bool) -> Result<()> {
         let enrollment = Enrollment::load()?;
         let email = self.email.unwrap_or(enrollment.device.email.clone());
-        let password = match self.password_stdin {
-            true => terminal::piped_in_password()?,
-            false => terminal::ask_password(&format!("Password for {email}: "))?,
+        let (device, is_owner) = (enrollment.client()?, email == enrollment.device.email);
+        let login = if self.sso || (is_owner && !self.password_stdin && sso::is_needed(&device)) {
+            sso::login(&device)?
+        } else {
+            let password = match self.password_stdin {
+                true => terminal::piped_in_password()?,
+                false => terminal::ask_password(&format!("Password for {email}: "))?,
+            };
+            let request =
+                LoginRequest { org: enrollment.device.org.clone(), email: email.clone(), password };
+            enrollment.anonymous_client()?.post("/v1/login", &request)?
         };
-        let request =
-            LoginRequest { org: enrollment.device.org.clone(), email: email.clone(), password };
-        let login: identity::Login = enrollment.anonymous_client()?.post("/v1/login", &request)?;
         home::write_private(
             &enrollment.state_file(FILE)?,
             &serde_json::to_vec(&login).unwrap_or_default(),

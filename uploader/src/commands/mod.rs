@@ -22,6 +22,7 @@ mod redact;
 mod resume;
 mod review;
 mod setup;
+mod sso;
 mod status;
 mod sync;
 mod table;
@@ -168,7 +169,7 @@ enum Command {
     Token(token::Token),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
-    /// Log in with your password, for the admin commands
+    /// Log in with your password or single sign-on, for the admin commands
     Login(login::Login),
     /// End that login
     Logout,

@@ -1,5 +1,6 @@
 //! `admin`: each command is one REST call, made with a login.
 
+mod oidc;
 pub mod people;
 mod policy;
 mod prices;
@@ -39,6 +40,9 @@ pub enum Admin {
     /// Path rules, team rules, quotas, token lifetime and retention
     #[command(subcommand)]
     Policy(policy::Policy),
+    /// Single sign-on through an OpenID Connect provider
+    #[command(subcommand)]
+    Oidc(oidc::Oidc),
     /// The prices behind `usage`
     #[command(subcommand)]
     Prices(prices::Prices),
@@ -88,6 +92,7 @@ impl Admin {
             Self::Devices(devices) => devices.run(&client, json),
             Self::Policy(policy) => policy.run(&client, json),
             Self::Prices(prices) => prices.run(&client, json),
+            Self::Oidc(oidc) => oidc.run(&client, json),
             Self::Audit(audit) => audit.run(&client, json),
             Self::ServiceAccount { name } => {
                 let device = client.post("/v1/admin/service-accounts", &Named { name })?;

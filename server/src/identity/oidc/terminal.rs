@@ -1,0 +1,144 @@
+//! A terminal's sign-in, made in a browser anywhere. Its person must sign in and then type the
+//! terminal's code, so following a link gives nothing away.
+
+use rookery_protocol::Code;
+use rookery_protocol::oidc::{TerminalOutcome, TerminalSignIn};
+
+use super::browser::Goal;
+use super::provider::Client;
+use super::{gone, own_url};
+use crate::app::App;
+use crate::audit::Action;
+use crate::db::{Db, TenantTx, storable};
+use crate::error::Result;
+use crate::identity::login::{self, Origin};
+use crate::identity::secret::{Purpose, Secret};
+use crate::identity::{Caller, Human};
+use crate::ids::{UserId, random};
+
+const TRIES: i32 = 5;
+/// No vowels, so no words, and nothing that looks like a digit.
+const LETTERS: &[u8; 16] = b"CDFHJKLMNPRTVWXZ";
+
+/// What the code form needs.
+pub struct Prompt {
+    /// Only the browser that signed in has it, so no other site can send the form.
+    pub ticket: String,
+    pub device: Option<String>,
+    pub is_proof: bool,
+    pub was_wrong: bool,
+}
+
+pub async fn begin(app: &App, Human(person): &Human, is_proof: bool) -> Result<TerminalSignIn> {
+    let mut tx = app.db.begin(person.org).await?;
+    Client::load(&mut tx).await?;
+    let (secret, link) = (
+        Secret::generate(Purpose::Proof, person.org)?,
+        Secret::generate(Purpose::SignIn, person.org)?,
+    );
+    let code: String = random::<8>()?
+        .iter()
+        .map(|it| char::from(LETTERS[usize::from(*it) % LETTERS.len()]))
+        .collect();
+    let store = sqlx::query(
+        "with old as (delete from oidc_terminals where user_id = $3 and expires_at < now())
+         insert into oidc_terminals (secret_hash, link_hash, user_id, device_id, is_proof, code) values ($1, $2, $3, $4, $5, $6)",
+    );
+    let store = store.bind(secret.hash()).bind(link.hash()).bind(person.user).bind(person.device);
+    store.bind(is_proof).bind(&code).execute(tx.conn()).await?;
+    tx.commit().await?;
+    Ok(TerminalSignIn {
+        url: own_url(app, &format!("/v1/oidc/terminal?link={}", link.reveal())),
+        code: format!("{}-{}", &code[..4], &code[4..]),
+        secret: secret.reveal(),
+    })
+}
+
+pub async fn goal(db: &Db, link: &str) -> Result<Goal> {
+    let link = Secret::parse(link).ok_or_else(gone)?;
+    let find = sqlx::query_scalar(
+        "select is_proof from oidc_terminals where link_hash = $1 and not is_done and expires_at > now()",
+    );
+    let is_fresh = find
+        .bind(link.hash())
+        .fetch_optional(db.begin(link.org).await?.conn())
+        .await?
+        .ok_or_else(gone)?;
+    Ok(Goal { org: link.org, is_fresh, then_path: "/".into(), link_hash: Some(link.hash()) })
+}
+
+pub(super) async fn prompt(mut tx: TenantTx, link_hash: &[u8], user: UserId) -> Result<Prompt> {
+    let ticket = Secret::generate(Purpose::SignIn, tx.org())?;
+    let offer = sqlx::query_as(
+        "update oidc_terminals set ticket_hash = $2 where link_hash = $1 and not is_done and expires_at > now()
+         returning user_id, is_proof, (select name from devices where id = device_id)",
+    );
+    let (owner, is_proof, device): (UserId, _, _) = offer
+        .bind(link_hash)
+        .bind(ticket.hash())
+        .fetch_optional(tx.conn())
+        .await?
+        .ok_or_else(gone)?;
+    if owner != user {
+        return Err(Code::Forbidden
+            .because("that terminal is someone else's", "sign in as the owner of the device")
+            .into());
+    }
+    tx.commit().await?;
+    Ok(Prompt { ticket: ticket.reveal(), device, is_proof, was_wrong: false })
+}
+
+/// The form again, after a wrong code.
+pub async fn enter_code(db: &Db, ticket: &str, typed: &str) -> Result<Option<Prompt>> {
+    let ticket = Secret::parse(ticket).ok_or_else(gone)?;
+    let mut tx = db.begin(ticket.org).await?;
+    let enter = sqlx::query_as(
+        "update oidc_terminals set is_done = code = $2, tries = tries + 1, expires_at = case
+             when code = $2 then now() + interval '2 minutes' when tries + 1 >= $3 then now() else expires_at end
+         where ticket_hash = $1 and not is_done and tries < $3 and expires_at > now()
+         returning is_done, is_proof, (select name from devices where id = device_id)",
+    );
+    let enter =
+        enter.bind(ticket.hash()).bind(storable(typed).replace(['-', ' '], "").to_uppercase());
+    let (is_done, is_proof, device): (bool, _, _) =
+        enter.bind(TRIES).fetch_optional(tx.conn()).await?.ok_or_else(gone)?;
+    tx.commit().await?;
+    Ok((!is_done).then(|| Prompt { ticket: ticket.reveal(), device, is_proof, was_wrong: true }))
+}
+
+pub async fn poll(db: &Db, Human(person): &Human, secret: &str) -> Result<TerminalOutcome> {
+    let (secret, mut tx) = (Secret::parse(secret).ok_or_else(gone)?, db.begin(person.org).await?);
+    let find = sqlx::query_as(
+        "select is_done, is_proof from oidc_terminals where secret_hash = $1 and user_id = $2 and expires_at > now() for update",
+    );
+    let (done, is_proof): (bool, bool) = find
+        .bind(secret.hash())
+        .bind(person.user)
+        .fetch_optional(tx.conn())
+        .await?
+        .ok_or_else(gone)?;
+    if !done || is_proof {
+        return Ok(TerminalOutcome { done, login: None });
+    }
+    sqlx::query("delete from oidc_terminals where secret_hash = $1")
+        .bind(secret.hash())
+        .execute(tx.conn())
+        .await?;
+    let login = login::issue(tx, person.user, Origin::Provider { signed_in_at: None }).await?;
+    Ok(TerminalOutcome { done, login: Some(login) })
+}
+
+pub(in crate::identity) async fn spend_proof(
+    db: &Db,
+    person: &Caller,
+    proof: &Secret,
+) -> Result<()> {
+    let mut tx = db.begin(person.org).await?;
+    let spend = sqlx::query(
+        "delete from oidc_terminals where secret_hash = $1 and user_id = $2 and is_proof and is_done and expires_at > now()",
+    );
+    if spend.bind(proof.hash()).bind(person.user).execute(tx.conn()).await?.rows_affected() == 0 {
+        return Err(gone().into());
+    }
+    Action::Prove.by(person).commit(tx).await
+}
