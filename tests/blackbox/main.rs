@@ -35,6 +35,7 @@ mod rest;
 mod search;
 mod semantic;
 mod setup;
+mod sign_in;
 mod stores;
 mod support;
 mod sync;

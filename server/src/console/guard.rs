@@ -21,7 +21,7 @@ const HEADERS: [(&str, &str); 4] = [
 ];
 
 pub async fn protect(request: Request, next: Next) -> Response {
-    let mut response = if request.method() == Method::POST && is_from_elsewhere(request.headers()) {
+    let response = if request.method() == Method::POST && is_from_elsewhere(request.headers()) {
         Failure::from(
             Code::Forbidden.because("another site sent this form", "use the console's own page"),
         )
@@ -29,6 +29,10 @@ pub async fn protect(request: Request, next: Next) -> Response {
     } else {
         next.run(request).await
     };
+    harden(response)
+}
+
+pub fn harden(mut response: Response) -> Response {
     let headers = response.headers_mut();
     for (name, value) in HEADERS {
         headers.insert(name, HeaderValue::from_static(value));

@@ -25,6 +25,11 @@ use crate::app::App;
 
 type Page = Result<axum::response::Response, Failure>;
 
+/// A page in the console's dress for a route outside it.
+pub fn page_alone(status: u16, title: &str, body: maud::Markup) -> axum::response::Response {
+    guard::harden(layout::plain(status, title, body))
+}
+
 pub fn router() -> Router<App> {
     macro_rules! with_form {
         ($page:path) => {

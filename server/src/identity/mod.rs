@@ -7,6 +7,7 @@ pub mod devices;
 pub mod enrollment;
 mod hashing;
 pub mod login;
+pub mod oidc;
 pub mod orgs;
 pub mod passwords;
 mod secret;
