@@ -71,6 +71,8 @@ pub struct SessionHeading {
     pub title: Option<String>,
     pub intent: Option<String>,
     pub visibility: Visibility,
+    /// It was imported from a snapshot, and no device syncs it.
+    pub imported: bool,
     /// Null when no hook has told of it, or its device has gone quiet.
     pub presence: Option<Presence>,
     pub started_at: Option<Timestamp>,

@@ -72,18 +72,27 @@ named_enum! {
         Codex = "codex",
         Opencode = "opencode",
         Gemini = "gemini",
-        /// Only its cloud sessions are known, and only by their presence.
         Devin = "devin",
         /// Any agent that writes Rookery's own transcript format.
         Custom = "custom",
         /// The record of a flow, which the server writes.
         Flow = "flow",
+        Copilot = "copilot",
+        Pi = "pi",
+        Cursor = "cursor",
+        Amp = "amp",
+        Droid = "droid",
+        Cline = "cline",
+        Qwen = "qwen",
+        Aider = "aider",
+        Antigravity = "antigravity",
     }
 }
 
 impl Agent {
-    /// The harnesses that are set up on a device, and whose transcripts are read.
-    pub const LOCAL: &[Self] = &[Self::Claude, Self::Codex, Self::Opencode, Self::Gemini];
+    /// The harnesses that get hooks, and so messages.
+    pub const HOOKED: &[Self] =
+        &[Self::Claude, Self::Codex, Self::Opencode, Self::Gemini, Self::Devin];
 }
 
 named_enum! {

@@ -122,6 +122,13 @@ impl Rule {
         }))
     }
 
+    /// Whether it could cover anything at or below this folder. A repository may lie anywhere.
+    pub fn may_reach_into(&self, folder: &str) -> bool {
+        let is_glob = |segment: &Vec<char>| segment.iter().any(|it| "*?[".contains(*it));
+        let mut pairs = self.segments.iter().take_while(|it| !is_glob(it)).zip(segments(folder));
+        self.target == Target::Repo || pairs.all(|(own, other)| *own == other)
+    }
+
     pub fn covers(&self, place: &Place) -> bool {
         let names = match self.target {
             Target::Path => {

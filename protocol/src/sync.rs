@@ -7,6 +7,9 @@ use crate::names::named_enum;
 use crate::redact::Syntax;
 use crate::{Agent, Code, Problem, SourceRole};
 
+/// Starts the key of a source that `rookery import` sent.
+pub const IMPORTED: &str = "import-";
+
 /// One file on one device, or one session exported from a database.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

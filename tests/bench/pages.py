@@ -19,7 +19,10 @@ def write_long_session(running: rig.Rig) -> None:
     with (folder / "long.jsonl").open("w") as file:
         for number in range(LONG_SESSION):
             role = "assistant" if number % 10 else "user"
-            message = {"role": role, "content": [{"type": "text", "text": f"Remark **{number}**. " * 40}]}
+            message = {
+                "role": role,
+                "content": [{"type": "text", "text": f"Remark **{number}**. " * 40}],
+            }
             print(json.dumps({"type": role, "uuid": str(number), "message": message}), file=file)
     history, running.history = running.history, running.folder / "long-history"
     running.history.mkdir()

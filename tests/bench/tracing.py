@@ -16,7 +16,10 @@ def checkout(running: rig.Rig, clones: Path, repo: str) -> Path:
     folder = running.folder / "clones" / repo
     if not folder.exists():
         found = [path for path in clones.glob(f"{repo}/**/objects") if (path / "pack").is_dir()]
-        for command in [["init", "-q", str(folder)], ["-C", str(folder), "remote", "add", "origin", f"https://github.com/{repo}"]]:
+        for command in [
+            ["init", "-q", str(folder)],
+            ["-C", str(folder), "remote", "add", "origin", f"https://github.com/{repo}"],
+        ]:
             subprocess.run(["git", *command], env=running.environment, check=True)
         (folder / ".git/objects/info/alternates").write_text(f"{found[0].resolve()}\n")
     return folder
@@ -42,8 +45,16 @@ def measure(running: rig.Rig, commits: Path, clones: Path) -> None:
         for kind in ["exact", "likely"]:
             named = {it["session_id"] for it in matches if it["confidence"] == kind}
             right = named & set(commit["sessions"])
-            counts.update({f"{kind} named": len(named), f"{kind} right": len(right), kind: bool(right)})
-    rig.table(f"Trace: {len(known)} commits", "Confidence", "Sessions named", "Precision", "Recall, by commit")
+            counts.update(
+                {f"{kind} named": len(named), f"{kind} right": len(right), kind: bool(right)}
+            )
+    rig.table(
+        f"Trace: {len(known)} commits",
+        "Confidence",
+        "Sessions named",
+        "Precision",
+        "Recall, by commit",
+    )
     for kind in ["exact", "likely"]:
         named_count = counts[f"{kind} named"]
         precision = counts[f"{kind} right"] / max(named_count, 1)
@@ -51,4 +62,6 @@ def measure(running: rig.Rig, commits: Path, clones: Path) -> None:
     print(f"\nThe right session is first for {counts['first'] / len(known):.1%} of the commits.")
     print(f"There is no evidence for {1 - counts['answered'] / len(known):.1%}.")
     p95 = statistics.quantiles(times, n=20)[-1]
-    print(f"Whole process: {statistics.median(times):.0f} ms, p95 {p95:.0f}, most {max(times):.0f}.")
+    print(
+        f"Whole process: {statistics.median(times):.0f} ms, p95 {p95:.0f}, most {max(times):.0f}."
+    )

@@ -18,11 +18,29 @@ fn append(key: &str, from: (u32, usize), to: (u32, usize), plain: &[u8]) -> (Val
     (header, frame)
 }
 
-fn upload(server: &Server, device: &Device, appends: &[&(Value, Vec<u8>)]) -> Reply {
+fn encoded(appends: &[&(Value, Vec<u8>)]) -> Vec<u8> {
     let header = Value::from_iter(appends.iter().map(|(header, _)| header.clone())).to_string();
     let mut body = [&(header.len() as u32).to_le_bytes(), header.as_bytes()].concat();
     appends.iter().for_each(|(_, frame)| body.extend(frame));
-    server.send("POST", "/v1/sync/appends", Some(&device.credential()), &body)
+    body
+}
+
+fn upload(server: &Server, device: &Device, appends: &[&(Value, Vec<u8>)]) -> Reply {
+    server.send("POST", "/v1/sync/appends", Some(&device.credential()), &encoded(appends))
+}
+
+#[test]
+fn no_damaged_byte_of_an_upload_fails_the_server() {
+    let (server, laptop) = team();
+    let (whole, credential) =
+        (encoded(&[&append("s1", (0, 0), (1, 3), b"{}\n")]), laptop.credential());
+    for at in 0..whole.len() {
+        let with = |byte: u8| [&whole[..at], &[byte], &whole[at + 1..]].concat();
+        for body in [with(b'9'), with(whole[at] ^ 0x80), whole[..at].to_vec()] {
+            let reply = server.send("POST", "/v1/sync/appends", Some(&credential), &body);
+            assert!(reply.status < 500, "at {at}: {}", reply.body);
+        }
+    }
 }
 
 #[test]

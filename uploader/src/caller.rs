@@ -45,7 +45,7 @@ pub fn of_shell() -> Option<CallingSession> {
         // One harness runs inside another, and has inherited its variables.
         _ => nearest_harness(),
     };
-    agent.and_then(in_shell_of).or_else(stated)
+    agent.and_then(in_shell_of).or_else(by_devins_lock).or_else(stated)
 }
 
 fn in_shell_of(agent: Agent) -> Option<CallingSession> {
@@ -63,6 +63,27 @@ fn in_shell_of(agent: Agent) -> Option<CallingSession> {
         _ => return None,
     };
     CallingSession::new(agent, &session, subagent.as_deref())
+}
+
+/// Devin CLI writes its process's id into a lock for each session. One that holds several names none.
+fn by_devins_lock() -> Option<CallingSession> {
+    let locks: Vec<_> = discover::root(Agent::Devin)
+        .ok()?
+        .join("cli/session_locks")
+        .read_dir()
+        .ok()?
+        .flatten()
+        .map(|it| it.path())
+        .collect();
+    let devin = process::ancestors().find(|it| it.name == "devin")?.process.pid.to_string();
+    match locks
+        .iter()
+        .filter(|it| std::fs::read_to_string(it).is_ok_and(|pid| pid.trim() == devin))
+        .collect::<Vec<_>>()[..]
+    {
+        [only] => CallingSession::new(Agent::Devin, only.file_stem()?.to_str()?, None),
+        _ => None,
+    }
 }
 
 fn nearest_harness() -> Option<Agent> {
@@ -101,7 +122,11 @@ pub fn of_call(harness: Option<Agent>, request: &mut Value) -> Option<CallingSes
             ClaudeProcess::read(process::starter()?.pid).filter(|_| may_be(Agent::Claude))?;
         CallingSession::new(Agent::Claude, &parent.session_id, None)
     };
-    by_codex().or_else(by_hook).or_else(by_claude).or_else(stated)
+    by_codex()
+        .or_else(by_hook)
+        .or_else(by_claude)
+        .or_else(|| by_devins_lock().filter(|_| may_be(Agent::Devin)))
+        .or_else(stated)
 }
 
 /// What Claude Code says of one of its processes. It follows `/clear` and interrupts.

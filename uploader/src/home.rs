@@ -88,6 +88,38 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, remedy: &str) -> Result<Optio
     serde_json::from_slice(json).map(Some).map_err(broken)
 }
 
+/// A settings file, however an editor saved it. One that does not exist is empty.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = match fs::read(path) {
+        Err(error)
+            if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+                && !path.is_symlink() =>
+        {
+            Vec::new()
+        }
+        read => read.map_err(io_problem("read", path))?,
+    };
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&rest.as_chunks().0.iter().map(|it| unit(*it)).collect::<Vec<_>>()).ok()
+    };
+    let text = match &bytes[..] {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        _ => String::from_utf8(bytes).ok(),
+    };
+    let broken = || {
+        Code::BadConfiguration.because(
+            format!("{} is broken: it is not in UTF-8", path.display()),
+            "save it as UTF-8",
+        )
+    };
+    Ok(text
+        .ok_or_else(broken)?
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
+}
+
 pub fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),

@@ -25,6 +25,7 @@ mod setup;
 mod sync;
 mod terminal;
 mod trace;
+mod unpack;
 mod wake;
 
 use std::process::ExitCode;

@@ -108,6 +108,7 @@ pub fn byline(session: &SessionHeading) -> Markup {
             }
             @if let Some(branch) = session.branches.last() { span.id { (one_line(branch, 40)) } }
             @if let Some(time) = session.last_activity_at { (ago(time)) }
+            @if session.imported { (badge("imported")) }
             @if session.parent_session_id.is_some() { (badge("subagent")) }
             @if session.visibility != Visibility::Organization { (badge(&format!("{} only", session.visibility))) }
         }

@@ -1,7 +1,7 @@
 //! Takes what parsers emit into a session: numbers it, stores it and digests it.
 
 use rookery_transcript::block::{Entry, Origin, checksum};
-use rookery_transcript::{Facts, Key, Message, Parsed, Parser};
+use rookery_transcript::{Facts, Key, Message, Parsed, Parser, Reply};
 
 use super::blocks::BlockWriter;
 use super::numbers::Numbers;
@@ -191,6 +191,19 @@ impl Intake {
     }
 
     pub async fn finish(mut self, tx: &mut TenantTx, facts: Facts) -> Result<Taken> {
+        if let Some(tokens) = facts.totals {
+            let key = Key::of(&[b"totals", &self.session.0.to_le_bytes()]);
+            self.replies.add(
+                Reply {
+                    key,
+                    time: self.summary.last_time,
+                    model: facts.model.clone(),
+                    tokens,
+                    after: None,
+                },
+                0,
+            );
+        }
         self.blocks.save(tx).await?;
         self.clues.save(tx, self.session).await?;
         self.numbers.save(tx).await?;

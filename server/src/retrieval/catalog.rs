@@ -19,6 +19,8 @@ const HEADING: &str = "
         s.title, s.intent, s.visibility, s.started_at, s.last_activity_at,
         (select presence from presences where session_id = s.id
             and (presence = 'ended' or expires_at > now())),
+        (select coalesce(bool_and(starts_with(key, 'import-')), false) from sources
+            where session_id = s.id and role = 'transcript') as imported,
         (select email from users where id = s.owner_id),
         (select name from devices where id = s.device_id) as device,
         (select short_id from sessions where id = s.parent_id) as parent";
@@ -49,6 +51,7 @@ struct HeadingRow {
     intent: Option<String>,
     #[sqlx(try_from = "String")]
     visibility: Visibility,
+    imported: bool,
     presence: Option<String>,
     started_at: Option<Time>,
     last_activity_at: Option<Time>,
@@ -113,6 +116,7 @@ impl From<HeadingRow> for SessionHeading {
             title: row.title,
             intent: row.intent,
             visibility: row.visibility,
+            imported: row.imported,
             presence: row.presence.and_then(|it| it.parse().ok()),
             started_at: row.started_at.map(|time| time.0),
             last_activity_at: row.last_activity_at.map(|time| time.0),

@@ -128,6 +128,36 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// With the counts under these names, for input, output, cache read and cache write.
+    pub fn usage(&mut self, key: Key, usage: Json, names: [&str; 4]) {
+        if usage.exists() {
+            self.reply(key, Tokens::read(usage, names));
+        }
+    }
+
+    /// For a reply whose own ids are unique only within its session.
+    pub fn own(&self, key: Key) -> Key {
+        key.part(&self.session.id)
+    }
+
+    pub fn note_model(&mut self, model: Json) {
+        crate::facts::update(&mut self.session.facts.model, &model.text());
+    }
+
+    /// Takes the facts that `record` has under the names `title`, `cwd`, `branch`, `remote` and `parent`.
+    pub fn note_facts(&mut self, record: Json) {
+        let facts = &mut self.session.facts;
+        facts.cwd = facts.cwd.take().or_else(|| crate::text::path(&record.get("cwd").text()));
+        facts.add_branch(&record.get("branch").text());
+        for (fact, name) in [
+            (&mut facts.title, "title"),
+            (&mut facts.remote, "remote"),
+            (&mut facts.parent, "parent"),
+        ] {
+            crate::facts::update(fact, &record.get(name).text());
+        }
+    }
+
     /// Takes back a message, with the result and the injected text that hang on its key.
     pub fn withdraw(&mut self, key: Key) {
         self.out.withdrawn.extend([key, key.part("result"), key.part("injected")]);

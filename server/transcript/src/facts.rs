@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Key;
 use crate::text::label;
+use crate::{Key, Tokens};
 
 const MAX_BRANCHES: usize = 16;
 
@@ -27,6 +27,8 @@ pub struct Facts {
     pub model: Option<String>,
     /// The latest version of the harness.
     pub version: Option<String>,
+    /// All that it used, where a harness keeps no count for each reply.
+    pub totals: Option<Tokens>,
     /// The first time in the file, on whatever record.
     pub born_at: Option<Timestamp>,
 }
@@ -45,6 +47,7 @@ impl Facts {
             *known = newer.clone().or(known.take());
         }
         self.spawned_by = newer.spawned_by.or(self.spawned_by);
+        self.totals = newer.totals.or(self.totals);
         self.cwd = self.cwd.take().or_else(|| newer.cwd.clone());
         self.born_at = self.born_at.or(newer.born_at);
         newer.branches.iter().for_each(|branch| self.add_branch(branch));

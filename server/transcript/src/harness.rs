@@ -8,40 +8,47 @@ use crate::codex::{self, Codex};
 use crate::context::Context;
 use crate::gemini::Gemini;
 use crate::json::Json;
-use crate::{Facts, neutral, opencode};
+use crate::{
+    Facts, aider, amp, antigravity, cline, copilot, cursor, devin, droid, neutral, opencode, pi,
+    qwen,
+};
 
-/// What a harness's module remembers between records.
+/// What some harnesses' modules remember between records. Most need no more than the context has.
 #[derive(Serialize, Deserialize)]
-pub enum Harness {
-    Claude(Claude),
-    Codex(Box<Codex>),
-    Opencode,
-    Gemini(Gemini),
-    /// Its format is not known, so its records are only counted.
-    Devin,
-    Neutral,
+pub struct Harness {
+    agent: Agent,
+    claude: Claude,
+    codex: Codex,
+    gemini: Gemini,
 }
 
 impl Harness {
     pub fn new(agent: Agent) -> Self {
-        match agent {
-            Agent::Claude => Self::Claude(Claude::default()),
-            Agent::Codex => Self::Codex(Box::default()),
-            Agent::Opencode => Self::Opencode,
-            Agent::Gemini => Self::Gemini(Gemini::default()),
-            Agent::Devin => Self::Devin,
-            Agent::Custom | Agent::Flow => Self::Neutral,
+        Self {
+            agent,
+            claude: Claude::default(),
+            codex: Codex::default(),
+            gemini: Gemini::default(),
         }
     }
 
     pub fn read(&mut self, record: Json, cx: &mut Context) {
-        match self {
-            Self::Claude(claude) => claude.read(record, cx),
-            Self::Codex(codex) => codex.read(record, cx),
-            Self::Opencode => opencode::read(record, cx),
-            Self::Gemini(gemini) => gemini.read(record, cx),
-            Self::Devin => cx.unknown(&["devin"]),
-            Self::Neutral => neutral::read(record, cx),
+        match self.agent {
+            Agent::Claude => self.claude.read(record, cx),
+            Agent::Codex => self.codex.read(record, cx),
+            Agent::Gemini => self.gemini.read(record, cx),
+            Agent::Opencode => opencode::read(record, cx),
+            Agent::Aider => aider::read(record, cx),
+            Agent::Amp => amp::read(record, cx),
+            Agent::Antigravity => antigravity::read(record, cx),
+            Agent::Cline => cline::read(record, cx),
+            Agent::Copilot => copilot::read(record, cx),
+            Agent::Cursor => cursor::read(record, cx),
+            Agent::Devin => devin::read(record, cx),
+            Agent::Droid => droid::read(record, cx),
+            Agent::Pi => pi::read(record, cx),
+            Agent::Qwen => qwen::read(record, cx),
+            Agent::Custom | Agent::Flow => neutral::read(record, cx),
         }
     }
 }
@@ -52,6 +59,8 @@ impl Facts {
         match agent {
             Agent::Claude => claude::metadata(bytes),
             Agent::Codex => codex::metadata(bytes),
+            Agent::Droid => droid::metadata(bytes),
+            Agent::Antigravity => antigravity::metadata(bytes),
             _ => Self::default(),
         }
     }

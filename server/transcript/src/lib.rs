@@ -3,13 +3,22 @@
 //! [`Parser`] cuts a source into records and hands each to its harness's module, which says what
 //! the record means through a `Context`. Everything else here is shared between harnesses.
 
+mod aider;
+mod amp;
+mod antigravity;
 pub mod block;
 pub mod changes;
+mod chat;
 mod claude;
+mod cline;
 mod codex;
 mod context;
+mod copilot;
+mod cursor;
+mod devin;
 mod diagnostics;
 mod digest;
+mod droid;
 mod facts;
 mod gemini;
 mod harness;
@@ -22,7 +31,10 @@ mod mirrors;
 mod neutral;
 mod opencode;
 mod parser;
+mod pi;
+mod qwen;
 mod recent;
+mod rows;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -35,4 +47,4 @@ pub use message::{Effect, Key, Message, Outcome, Parsed, Relayed, Reply, Span, T
 pub use parser::{Parser, StateError};
 
 /// Raised whenever the same bytes would parse differently, or saved state changes its layout.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;

@@ -114,6 +114,18 @@ pub struct Tokens {
     pub cache_write: u64,
 }
 
+impl Tokens {
+    pub(crate) fn read(usage: crate::json::Json, names: [&str; 4]) -> Self {
+        let [input, output, cache_read, cache_write] = names.map(|name| usage.get(name).count());
+        Self { input, output, cache_read, cache_write }
+    }
+
+    /// For a harness whose input count includes the cache.
+    pub(crate) fn without_cache_in_input(self) -> Self {
+        Self { input: self.input.saturating_sub(self.cache_read + self.cache_write), ..self }
+    }
+}
+
 /// What one model reply cost. When a key comes again, the maximum of each count holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reply {

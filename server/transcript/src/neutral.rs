@@ -2,24 +2,23 @@
 
 use rookery_protocol::Kind;
 
+use crate::Outcome;
 use crate::context::Context;
-use crate::facts::update;
 use crate::json::Json;
-use crate::text::path;
 use crate::tool::{Input, content_text};
-use crate::{Outcome, Tokens};
 
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("time").time());
     let (name, id, text) = (record.get("type").name(), record.get("id"), record.get("text"));
     match (name, name.parse()) {
-        ("session", _) => session(record, cx),
+        ("session", _) => {
+            cx.note_facts(record);
+            cx.note_model(record.get("model"));
+        }
         ("usage", _) => {
-            update(&mut cx.session.facts.model, &record.get("model").text());
-            let [input, output, cache_read, cache_write] =
-                ["input", "output", "cache_read", "cache_write"].map(|it| record.get(it).count());
-            let key = cx.key(name, id, record).part(&cx.session.id);
-            cx.reply(key, Tokens { input, output, cache_read, cache_write });
+            cx.note_model(record.get("model"));
+            let key = cx.key(name, id, record);
+            cx.usage(cx.own(key), record, ["input", "output", "cache_read", "cache_write"]);
         }
         (_, Ok(Kind::ToolCall)) => {
             let (key, tool) = (cx.key(name, id, record), record.get("tool").name());
@@ -45,19 +44,5 @@ pub fn read(record: Json, cx: &mut Context) {
             cx.say(key, kind, content_text(text));
         }
         _ => cx.unknown(&[name]),
-    }
-}
-
-fn session(record: Json, cx: &mut Context) {
-    let facts = &mut cx.session.facts;
-    facts.cwd = facts.cwd.take().or_else(|| path(&record.get("cwd").text()));
-    facts.add_branch(&record.get("branch").text());
-    for (fact, name) in [
-        (&mut facts.title, "title"),
-        (&mut facts.remote, "remote"),
-        (&mut facts.parent, "parent"),
-        (&mut facts.model, "model"),
-    ] {
-        update(fact, &record.get(name).text());
     }
 }

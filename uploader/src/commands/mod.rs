@@ -11,6 +11,7 @@ mod export;
 mod filters;
 mod flow;
 mod grep;
+mod import;
 mod local;
 mod login;
 mod messages;
@@ -151,6 +152,8 @@ enum Command {
     Skill,
     /// Ship whatever is new, once
     Sync(sync::Sync),
+    /// Ship history from a file, a folder or an archive
+    Import(import::Import),
     /// Ship continuously; `setup` runs it as a service
     Daemon,
     /// Look for faults, and name the fix for each
@@ -208,6 +211,7 @@ impl Cli {
             Command::Setup(setup) => setup.run(json),
             Command::Skill => terminal::print(crate::setup::SKILL.as_bytes()),
             Command::Sync(sync) => sync.run(json),
+            Command::Import(import) => import.run(json),
             Command::Status => status::run(json),
             Command::Daemon => crate::daemon::run(),
             Command::Doctor => doctor::run(json),

@@ -25,7 +25,11 @@ impl Probe {
     pub fn run(self, json: bool) -> Result<()> {
         let mut agents = self.agent;
         if agents.is_empty() {
-            agents.extend(Agent::LOCAL.iter().filter(|it| program::find(it.as_str()).is_some()));
+            agents.extend(
+                Agent::HOOKED
+                    .iter()
+                    .filter(|it| **it != Agent::Devin && program::find(it.as_str()).is_some()),
+            );
         }
         if agents.is_empty() {
             let detail = format!("none of {} is on PATH", local_names());

@@ -178,7 +178,7 @@ fn progress_bar(scope: ServerScope, template: &str) -> ProgressBar {
         .with_style(ProgressStyle::with_template(template).unwrap_or(ProgressStyle::default_bar()))
 }
 
-fn wait(enrollment: &Enrollment) -> Result<Backlog> {
+pub fn wait(enrollment: &Enrollment) -> Result<Backlog> {
     let client = enrollment.client()?;
     let bar = progress_bar(enrollment.scope, "Indexing {wide_bar} {pos}/{len} sessions {spinner}");
     bar.enable_steady_tick(Duration::from_millis(200));

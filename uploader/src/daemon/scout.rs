@@ -68,7 +68,7 @@ impl<'a> Scout<'a> {
             outboxes: shared.routes.iter().map(outbox).collect::<Result<_>>()?,
             watch: Watch::new(shared.signals.clone()),
             recent: HashMap::new(),
-            searches: Agent::LOCAL.iter().map(|agent| (*agent, search())).collect(),
+            searches: discover::agents().into_iter().map(|agent| (agent, search())).collect(),
             poll_at: now,
             reported: HashSet::new(),
         })
@@ -80,7 +80,7 @@ impl<'a> Scout<'a> {
             if Instant::now() >= self.poll_at {
                 self.poll();
             }
-            for &agent in Agent::LOCAL {
+            for agent in discover::agents() {
                 if self.searches.get(&agent).is_some_and(|search| search.due <= Instant::now()) {
                     self.search(agent);
                 }
@@ -101,7 +101,7 @@ impl<'a> Scout<'a> {
                     Signal::Flush { agent, .. } => self.search_soon(agent),
                     Signal::Recheck => {
                         self.outboxes.iter_mut().for_each(|outbox| outbox.seen.clear());
-                        Agent::LOCAL.iter().for_each(|agent| self.search_soon(*agent));
+                        discover::agents().into_iter().for_each(|agent| self.search_soon(agent));
                     }
                 }
             }

@@ -22,7 +22,7 @@ pub struct Watch {
 impl Watch {
     pub fn new(signals: Sender<Signal>) -> Self {
         let wanted = || {
-            Agent::LOCAL.iter().flat_map(|&agent| {
+            discover::agents().into_iter().flat_map(|agent| {
                 discover::watched(agent).into_iter().flatten().map(move |it| (agent, it))
             })
         };

@@ -2,7 +2,7 @@
 
 use rookery_protocol::SourceRole::{Metadata, Output, Transcript};
 
-use super::{Content, Identity, Search, first_member};
+use super::{Content, Identity, Loose, Search, first_member};
 
 /// Images and documents are spilled too, but cannot be redacted, so they stay on the device.
 const TEXT_OUTPUTS: &[&str] = &["txt", "json", "jsonl", "md", "log", "csv", "xml", "html"];
@@ -46,4 +46,14 @@ fn subagent<'a>(file: &'a str, suffix: &str) -> Option<&'a str> {
 
 fn is_text(file: &str) -> bool {
     file.rsplit_once('.').is_none_or(|(_, extension)| TEXT_OUTPUTS.contains(&extension))
+}
+
+pub fn adopt(search: &mut Search, file: &Loose) -> Option<()> {
+    let record =
+        file.records.iter().find(|it| it["sessionId"].is_string() && it["uuid"].is_string())?;
+    let session = record["sessionId"].as_str()?;
+    match record["agentId"].as_str().filter(|_| record["isSidechain"] == true) {
+        Some(subagent) => file.add_as(search, subagent, Some(session)),
+        None => file.add_as(search, file.id_in_name().unwrap_or(session), None),
+    }
 }

@@ -6,7 +6,7 @@ use rookery_protocol::SourceRole::{Metadata, Transcript};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::{Content, Identity, Search, first_member};
+use super::{Content, Identity, Loose, Search, first_member};
 
 const TITLES: &str = "session_index.jsonl";
 
@@ -69,4 +69,14 @@ fn titles(search: &mut Search) -> HashMap<String, Vec<u8>> {
         }
     }
     titles
+}
+
+pub fn adopt(search: &mut Search, file: &Loose) -> Option<()> {
+    let first = file.first();
+    let head = if first["type"] == "session_meta" {
+        &first["payload"]
+    } else {
+        first.get("instructions").and(Some(first))?
+    };
+    file.add_as(search, head["id"].as_str()?, None)
 }

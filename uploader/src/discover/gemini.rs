@@ -11,7 +11,7 @@ use serde_json::Value;
 use walkdir::DirEntry;
 
 use super::{
-    Content, HEAD_BYTES, Identity, RowSink, Rows, Search, Snapshot, first_member, lenient,
+    Content, HEAD_BYTES, Identity, Loose, RowSink, Rows, Search, Snapshot, first_member, lenient,
 };
 
 /// The id in each file that holds a conversation, which spares opening it again.
@@ -26,7 +26,8 @@ pub fn discover(search: &mut Search) {
         (std::cmp::Reverse((path.ends_with(".jsonl"), length)), path.clone())
     });
     let mut ids = SESSION_IDS.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut earlier = std::mem::take(&mut *ids);
+    let mut earlier: BTreeMap<_, _> =
+        ids.extract_if(.., |path, _| path.starts_with(&search.root)).collect();
     let (mut projects, mut names) = (BTreeMap::new(), BTreeSet::new());
     for (path, entry) in &files {
         let parts: Vec<&str> = path.split('/').collect();
@@ -57,7 +58,7 @@ pub fn discover(search: &mut Search) {
         names.insert(name.to_owned());
         let mut content = Content::File(entry.path().into());
         let mut name = name.to_owned();
-        if path.ends_with(".json") {
+        if path.ends_with(".json") && is_document(entry.path()) {
             let Ok(snapshot) = content.snapshot() else { continue };
             content = Content::Rows(Arc::new(Document { path: entry.path().into(), snapshot }));
             name.push_str(".json");
@@ -67,6 +68,27 @@ pub fn discover(search: &mut Search) {
         let identity = Identity { name: &name, session_id: &session_id, within, role };
         search.add_in(directory.iter().cloned().collect(), path, content, identity);
     }
+}
+
+pub fn adopt(search: &mut Search, file: &Loose) -> Option<()> {
+    let id = file.first().get("projectHash").and(file.first()["sessionId"].as_str())?;
+    if !file.first()["messages"].is_array() {
+        return file.add_as(search, id, None);
+    }
+    let document = Document {
+        path: file.path.into(),
+        snapshot: Content::File(file.path.into()).snapshot().ok()?,
+    };
+    search.add(&file.name(), Content::Rows(Arc::new(document)), Identity::transcript(id));
+    Some(())
+}
+
+/// In an export of Rookery's, a `.json` file already holds the lines.
+fn is_document(path: &Path) -> bool {
+    let first = File::open(path)
+        .ok()
+        .and_then(|it| BufReader::new(it.take(4096)).split(b'\n').next()?.ok());
+    first.and_then(|it| lenient::parse(&it).ok()).is_none_or(|it| it["messages"].is_array())
 }
 
 fn is_chat(file: &str) -> bool {

@@ -1,11 +1,22 @@
 //! Finds the harnesses' files. They are only ever opened for reading.
 
+mod aider;
+mod antigravity;
 mod claude;
 mod codex;
 mod content;
+mod cowork;
+mod cursor;
+mod database;
+mod devin;
+mod documents;
 mod gemini;
+mod harnesses;
 mod lenient;
+mod logs;
 mod opencode;
+pub mod snapshot;
+mod store;
 
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -16,10 +27,12 @@ use rookery_protocol::{Agent, Problem, SourceRole};
 use walkdir::{DirEntry, WalkDir};
 
 pub use content::{Content, RowSink, Rows, Snapshot};
+pub use harnesses::agents;
+use snapshot::Loose;
 
 use crate::probe::scratch;
 use crate::trace::hooked;
-use crate::{Result, home, io_problem};
+use crate::{Result, io_problem};
 
 /// How far into a file its session's id is looked for, when its name does not give it.
 const HEAD_BYTES: u64 = 1024 * 1024;
@@ -31,6 +44,17 @@ pub struct Found {
     pub snapshot: Snapshot,
     /// Where the session worked, for a harness whose records do not say.
     pub directories: Vec<String>,
+    pub reach: Reach,
+}
+
+/// How much its `directories` say about what a session has seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// It worked there, and its records name wherever else it went.
+    Named,
+    /// It was given all that lies below them.
+    Trees,
+    Unknown,
 }
 
 #[derive(Default)]
@@ -41,20 +65,11 @@ pub struct Discovery {
     pub problems: Vec<Problem>,
 }
 
-/// The folder where a harness keeps its files.
+/// The folder where a harness on this device keeps its files.
 pub fn root(agent: Agent) -> Result<PathBuf> {
-    let below = |variable, default_parent: &str, name: &str| match home::variable(variable) {
-        Some(parent) => Ok(parent.join(name)),
-        None => Ok(home::user_home()?.join(default_parent).join(name)),
-    };
-    let root: Result<PathBuf> = match agent {
-        Agent::Claude => below("CLAUDE_CONFIG_DIR", ".claude", ""),
-        Agent::Codex => below("CODEX_HOME", ".codex", ""),
-        Agent::Opencode => below("XDG_DATA_HOME", ".local/share", "opencode"),
-        Agent::Gemini => below("GEMINI_CLI_HOME", "", ".gemini"),
-        _ => below("XDG_DATA_HOME", ".local/share", "devin"),
-    };
-    Ok(root?.components().collect())
+    let own =
+        harnesses::ALL.iter().find(|it| it.agent == agent).map(|it| it.roots(&[])).transpose()?;
+    Ok(own.into_iter().flatten().next().unwrap_or_default())
 }
 
 /// A folder in which a change may mean that a harness has written history.
@@ -67,19 +82,26 @@ pub fn watched(agent: Agent) -> Result<Vec<Watched>> {
     if scratch::current().is_some() {
         return Ok(Vec::new());
     }
-    let root = root(agent)?;
-    let trees: &[&str] = match agent {
-        Agent::Claude => &["projects"],
-        Agent::Codex => &["sessions", "archived_sessions"],
-        Agent::Opencode => return Ok(opencode::watched(&root)),
-        Agent::Gemini => &["tmp"],
-        _ => &[],
-    };
-    Ok(trees.iter().map(|tree| Watched { folder: root.join(tree), recursive: true }).collect())
+    let (extra, mut watched) = (harnesses::extra_roots().unwrap_or_default(), Vec::new());
+    for harness in harnesses::ALL.iter().filter(|it| it.agent == agent) {
+        for root in harness.roots(&extra)? {
+            watched.extend(if agent == Agent::Opencode {
+                opencode::watched(&root)
+            } else {
+                Vec::new()
+            });
+            let tree = |tree: &&str| Watched {
+                folder: root.join(tree).components().collect(),
+                recursive: *tree != ".",
+            };
+            watched.extend(harness.watched.iter().map(tree));
+        }
+    }
+    Ok(watched)
 }
 
 pub fn everything() -> Result<Discovery> {
-    of(Agent::LOCAL)
+    of(Agent::ALL)
 }
 
 pub fn of(agents: &[Agent]) -> Result<Discovery> {
@@ -88,17 +110,26 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
     if scratch::current().is_some() {
         return Ok(discovery);
     }
-    for &agent in agents {
-        let mut search = Search { agent, root: root(agent)?, discovery: &mut discovery };
-        match agent {
-            Agent::Claude => claude::discover(&mut search),
-            Agent::Codex => codex::discover(&mut search),
-            Agent::Opencode => opencode::discover(&mut search),
-            Agent::Gemini => gemini::discover(&mut search),
-            _ => {}
+    let extra = harnesses::extra_roots()
+        .map_err(|problem| discovery.problems.push(problem))
+        .unwrap_or_default();
+    for harness in harnesses::ALL.iter().filter(|it| agents.contains(&it.agent)) {
+        for (index, root) in harness.roots(&extra)?.into_iter().enumerate() {
+            (harness.discover)(&mut Search {
+                agent: harness.agent,
+                root,
+                is_own: index == 0,
+                discovery: &mut discovery,
+            });
         }
-        search.add_hooked_commits();
     }
+    for &agent in agents {
+        Search { agent, root: PathBuf::new(), is_own: true, discovery: &mut discovery }
+            .add_hooked_commits();
+    }
+    // Of a source in two folders, the first is the one in use.
+    let mut keys = std::collections::HashSet::new();
+    discovery.found.retain(|found| keys.insert(found.source.key.clone()));
     // Nor does any other server get a probe's, whose first lines may name no directory.
     discovery.found.retain(|found| {
         !found.directories.iter().chain([&found.source.path]).any(|it| scratch::is_named_in(it))
@@ -111,6 +142,8 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
 struct Search<'a> {
     agent: Agent,
     root: PathBuf,
+    /// The root is this device's own, of which the environment speaks.
+    is_own: bool,
     discovery: &'a mut Discovery,
 }
 
@@ -123,7 +156,23 @@ struct Identity<'a> {
     role: SourceRole,
 }
 
+impl<'a> Identity<'a> {
+    fn transcript(id: &'a str) -> Self {
+        Self { name: id, session_id: id, within: None, role: SourceRole::Transcript }
+    }
+}
+
 impl Search<'_> {
+    /// A few facts from a file that holds more, as a side file of their session.
+    fn add_facts(&mut self, path: &str, from: &Path, of: Identity, facts: &serde_json::Value) {
+        let content = Content::Extract { from: from.into(), bytes: format!("{facts}\n").into() };
+        self.add(
+            path,
+            content,
+            Identity { name: &format!("{}/facts", of.name), role: SourceRole::Metadata, ..of },
+        );
+    }
+
     /// The regular files below a folder of the root, each with its path from the root.
     fn files(&mut self, folder: &str, depth: usize) -> Vec<(String, DirEntry)> {
         let mut files = Vec::new();
@@ -202,12 +251,20 @@ impl Search<'_> {
             role,
         };
         match content.snapshot() {
-            Ok(snapshot) => {
-                self.discovery.found.push(Found { source, content, snapshot, directories })
-            }
+            Ok(snapshot) => self.discovery.found.push(Found {
+                source,
+                content,
+                snapshot,
+                directories,
+                reach: Reach::Named,
+            }),
             Err(cause) => self.note(content.path(), cause),
         }
     }
+}
+
+fn read_json(path: &Path) -> serde_json::Value {
+    std::fs::read(path).ok().and_then(|it| lenient::parse(&it).ok()).unwrap_or_default()
 }
 
 /// The first string value of this member near the start of a file.

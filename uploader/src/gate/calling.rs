@@ -13,7 +13,7 @@ pub fn nameable(caller: Option<CallingSession>, scope: ServerScope) -> Option<Ca
     if !judge.can_give(Mode::Local) && !judge.can_give(Mode::Deny) {
         return Some(caller).filter(|_| scope == ServerScope::Team);
     }
-    let agents = Agent::LOCAL.iter().filter(|it| caller.agent.is_none_or(|agent| agent == **it));
+    let agents = Agent::HOOKED.iter().filter(|it| caller.agent.is_none_or(|agent| agent == **it));
     let mut places = Vec::new();
     for found in agents.flat_map(|agent| transcripts(*agent)) {
         let id = &found.source.session_id;

@@ -10,7 +10,7 @@ impl Gate {
     pub fn cloud_sighting(&mut self, session: &Session, seconds: u32) -> Option<Sighting> {
         let (scope, judge) = (self.enrollment.scope, self.judge().ok()?);
         let place = session.directory.clone().map(|directory| judge.place(directory));
-        passes(judge, place.as_slice(), scope).ok()?;
+        passes(judge.verdict(place.as_slice()).mode, scope).ok()?;
         Some(Sighting {
             agent: session.id.agent(),
             session_id: session.id.to_string(),

@@ -11,7 +11,7 @@ use rookery_protocol::{Agent, Code, SourceRole};
 
 use super::survey::{self, Survey};
 use super::{org_policy, rules};
-use crate::discover::{self, Content, Found};
+use crate::discover::{self, Content, Found, Reach};
 use crate::enrollment::Enrollment;
 use crate::probe::scratch;
 use crate::{Result, git, home};
@@ -93,6 +93,39 @@ impl Judge {
             own
         } else {
             Verdict { rule: format!("{} (organization)", org.rule), ..org }
+        }
+    }
+
+    /// Also by how far the session could see. Any rule that may apply below a shared folder does.
+    pub fn verdict_on(&self, found: &Found, places: &[Place]) -> Verdict {
+        let rules = self.own.rules.iter().chain(&self.org.rules);
+        let ends = || {
+            found
+                .directories
+                .iter()
+                .flat_map(|it| [Some(it.clone()), git::place(it).resolved])
+                .flatten()
+        };
+        let inside = rules.filter(|rule| {
+            found.reach == Reach::Trees && ends().any(|it| rule.may_reach_into(&it))
+        });
+        let unknown = (found.reach == Reach::Unknown).then(|| Verdict {
+            mode: Mode::Deny,
+            rule: "the folders that it could see are unknown".into(),
+        });
+        inside
+            .map(|rule| Verdict { mode: rule.mode, rule: rule.to_string() })
+            .chain(unknown)
+            .fold(self.verdict(places), |a, b| if b.mode > a.mode { b } else { a })
+    }
+
+    /// For sources that lie in no harness's folder: their relatives are among these.
+    pub fn acquaint(&mut self, sources: &[Found]) {
+        for found in sources.iter().filter(|it| it.source.role == SourceRole::Transcript) {
+            self.transcripts
+                .entry(found.source.agent)
+                .or_insert_with_key(|agent| transcripts(*agent))
+                .push(found.clone());
         }
     }
 

@@ -28,7 +28,7 @@ pub use speaking::{correspondent, message_redactor};
 
 use self::survey::Survey;
 use crate::client::Client;
-use crate::discover::{Content, Found};
+use crate::discover::{Content, Found, Reach};
 use crate::enrollment::Enrollment;
 use crate::hook::Event;
 use crate::{Result, git};
@@ -82,13 +82,22 @@ pub struct Gate {
     judge: Option<Judge>,
     /// The places of the source in hand, unless no rule cares.
     admitted: Vec<Place>,
+    /// What is being imported.
+    pub snapshot: Vec<Found>,
     compressor: Option<zstd::bulk::Compressor<'static>>,
 }
 
 impl Gate {
     pub fn new(enrollment: &Enrollment) -> Self {
         let (enrollment, survey) = (enrollment.clone(), Survey::default());
-        Self { enrollment, survey, judge: None, admitted: Vec::new(), compressor: None }
+        Self {
+            enrollment,
+            survey,
+            judge: None,
+            admitted: Vec::new(),
+            snapshot: Vec::new(),
+            compressor: None,
+        }
     }
 
     /// Starts from what [`Self::remember`] kept.
@@ -123,7 +132,8 @@ impl Gate {
         }
         (self.admitted, self.compressor) = (Vec::new(), None);
         rules::require_unpaused()?;
-        let judge = Judge::by(|| policy(&self.enrollment))?;
+        let mut judge = Judge::by(|| policy(&self.enrollment))?;
+        judge.acquaint(&self.snapshot);
         self.judge.insert(judge).survey = std::mem::take(&mut self.survey);
         Ok(())
     }
@@ -139,7 +149,7 @@ impl Gate {
             return Err(Stopped::Withheld(None));
         }
         let places = if judge.allows_all() { Vec::new() } else { judge.places_of(found)? };
-        let passed = passes(judge, &places, scope);
+        let passed = passes(judge.verdict_on(found, &places).mode, scope);
         self.admitted = places;
         passed
     }
@@ -159,8 +169,11 @@ impl Gate {
         let stated =
             found.directories.iter().map(|it| Place { directory: it.clone(), ..Place::default() });
         judge.add(&mut places, stated.chain(named.unwrap_or_default()).collect());
-        passes(judge, &places, scope)?;
-        let (private, redactor) = (judge.is_kept_private(&places), &judge.redactor);
+        let mode = judge.verdict_on(found, &places).mode;
+        passes(mode, scope)?;
+        let private =
+            judge.is_kept_private(&places) || found.reach == Reach::Trees && mode > Mode::Allow;
+        let redactor = &judge.redactor;
         let home = Some(redacted(redactor, &judge.home));
         redactor.redact(&mut window, source.role.syntax());
         let source = Source { path: redacted(redactor, &source.path), ..source.clone() };
@@ -195,7 +208,7 @@ impl Gate {
         let cwd =
             event.cwd.clone().filter(|cwd| directories::is_absolute(cwd) && !cwd.contains('\0'));
         let places = judge.places_in(transcript.iter(), cwd.as_slice()).ok()?;
-        passes(judge, &places, scope).ok().map(|()| Sighting {
+        passes(judge.verdict(&places).mode, scope).ok().map(|()| Sighting {
             agent: event.agent,
             session_id: event.session_id.clone(),
             presence,
@@ -209,8 +222,8 @@ impl Gate {
     }
 }
 
-fn passes(judge: &Judge, places: &[Place], scope: ServerScope) -> Result<(), Stopped> {
-    match destination(judge.verdict(places).mode) {
+fn passes(mode: Mode, scope: ServerScope) -> Result<(), Stopped> {
+    match destination(mode) {
         Some(own) if own == scope => Ok(()),
         other => Err(Stopped::Withheld(other)),
     }

@@ -1,12 +1,11 @@
 //! The person's own say: their rules file, and pausing.
 
-use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use rookery_protocol::Code;
 use rookery_protocol::rules::{Mode, Rule, Rules};
 
-use crate::{Result, home, io_problem};
+use crate::{Result, home};
 
 pub fn path() -> Result<PathBuf> {
     Ok(home::config_folder()?.join("rules"))
@@ -23,24 +22,14 @@ fn broken(why: &str) -> rookery_protocol::Problem {
 }
 
 fn read() -> Result<String> {
-    let path = path()?;
-    match std::fs::read(&path) {
-        Err(error)
-            if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-                && !path.is_symlink() =>
-        {
-            Ok(String::new())
-        }
-        read => String::from_utf8(read.map_err(io_problem("read", &path))?)
-            .map_err(|_| broken("it is not in UTF-8")),
-    }
+    home::read_text(&path()?)
 }
 
 /// Rules that cannot be read are an error, never an absence: nothing ships until they are mended.
 pub fn load() -> Result<Rules> {
     let (home, mut rules) = (home::user_home()?, Vec::new());
     let (mut default, mut unplaced) = (Mode::Allow, None);
-    for (line, number) in read()?.trim_start_matches('\u{feff}').lines().zip(1..) {
+    for (line, number) in read()?.lines().zip(1..) {
         let at_line = |error: &dyn std::fmt::Display| broken(&format!("line {number}: {error}"));
         let mut words = line.split_whitespace();
         let (first, mode) =

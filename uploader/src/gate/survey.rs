@@ -81,6 +81,8 @@ impl Survey {
 pub fn parent(transcript: &Found) -> io::Result<Option<String>> {
     Ok(match (transcript.source.agent, &transcript.content) {
         (Agent::Codex, rollout) => discover::first_member(rollout, "parent_thread_id"),
+        (Agent::Droid, log) => discover::first_member(log, "callingSessionId"),
+        (Agent::Custom, log) => discover::first_member(log, "parent"),
         (Agent::Opencode, Content::Rows(rows)) => {
             let head: serde_json::Value =
                 serde_json::from_slice(&first_row(rows.as_ref())?).unwrap_or_default();

@@ -18,7 +18,7 @@ use crate::wake::Bell;
 /// How the harnesses spell the start of Rookery's own tools.
 const OWN_TOOLS: &[&str] =
     &["mcp__plugin_rookery_rookery__", "mcp__rookery__", "mcp_rookery_", "rookery_"];
-const SHELLS: &[&str] = &["Bash", "bash", "run_shell_command"];
+const SHELLS: &[&str] = &["Bash", "bash", "run_shell_command", "exec"];
 
 #[derive(Deserialize)]
 pub struct Input<'a> {

@@ -15,7 +15,8 @@ use crate::home;
 const INSTRUCTED: &str = "instructed";
 /// A `+` for each subagent that has started in this turn, and a `-` for each that has ended.
 const DELEGATIONS: &str = "delegations";
-const GEMINI_SUBAGENT_TOOL: &str = "invoke_agent";
+/// Of Gemini CLI and Devin CLI, whose hooks look the same inside a subagent.
+const SUBAGENT_TOOLS: &[&str] = &["invoke_agent", "run_subagent"];
 /// For sessions that never said that they ended.
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -32,25 +33,29 @@ impl Marks {
     }
 
     pub fn note(&self, input: &Input) {
-        let delegates = input.tool() == Some(GEMINI_SUBAGENT_TOOL);
+        let delegates = input.tool().is_some_and(|it| SUBAGENT_TOOLS.contains(&it));
         match input.name() {
             "SessionStart" | "SessionEnd" => self.remove(&[INSTRUCTED, DELEGATIONS]),
             "PreCompact" | "PostCompact" => self.remove(&[INSTRUCTED]),
-            "BeforeAgent" | "AfterAgent" => self.remove(&[DELEGATIONS]),
-            "BeforeTool" if delegates => drop(self.open(DELEGATIONS).map(|mut it| it.write(b"+"))),
-            "AfterTool" if delegates => drop(self.open(DELEGATIONS).map(|mut it| it.write(b"-"))),
+            "BeforeAgent" | "AfterAgent" | "UserPromptSubmit" => self.remove(&[DELEGATIONS]),
+            "BeforeTool" | "PreToolUse" if delegates => {
+                drop(self.open(DELEGATIONS).map(|mut it| it.write(b"+")))
+            }
+            "AfterTool" | "PostToolUse" if delegates => {
+                drop(self.open(DELEGATIONS).map(|mut it| it.write(b"-")))
+            }
             _ => {}
         }
     }
 
-    /// Gemini CLI's hooks look the same in a subagent, so none takes mail while any subagent runs.
+    /// Where hooks look the same in a subagent, none takes mail while any subagent runs.
     pub fn may_be_in_subagent(&self, input: &Input) -> bool {
         let running = || {
             let (mut file, mut signs) = (self.open(DELEGATIONS)?, String::new());
             file.rewind().and_then(|()| file.read_to_string(&mut signs)).ok()?;
             Some(signs.matches('+').count() > signs.matches('-').count())
         };
-        input.name() == "AfterTool" && running().unwrap_or(true)
+        (input.name() == "AfterTool" || self.agent == Agent::Devin) && running().unwrap_or(true)
     }
 
     pub fn is_instructed(&self) -> bool {

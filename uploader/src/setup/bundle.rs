@@ -65,6 +65,12 @@ impl Bundle {
                 (".mcp.json", include_str!("../../plugins/codex/mcp.json")),
                 ("hooks/hooks.json", CODEX_HOOKS),
             ],
+            Agent::Devin => &[
+                MANIFEST,
+                SKILL_FILE,
+                (".mcp.json", include_str!("../../plugins/devin/mcp.json")),
+                ("hooks/hooks.json", include_str!("../../plugins/devin/hooks.json")),
+            ],
             Agent::Gemini => &[
                 SKILL_FILE,
                 (

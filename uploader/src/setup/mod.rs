@@ -48,7 +48,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(agents: Vec<Agent>, only_project: bool, patience: Duration) -> Result<Self> {
-        if let Some(agent) = agents.iter().find(|it| !Agent::LOCAL.contains(it)) {
+        if let Some(agent) = agents.iter().find(|it| !Agent::HOOKED.contains(it)) {
             let hint = format!("name one of {}", local_names());
             return Err(Code::BadRequest.because(format!("there is no plugin for {agent}"), hint));
         }
@@ -146,7 +146,7 @@ impl Plan {
 }
 
 pub fn local_names() -> String {
-    Agent::LOCAL.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", ")
+    Agent::HOOKED.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 fn fault(name: &str, problem: Problem) -> Check {

@@ -37,8 +37,10 @@ pub fn read(
     // Measured now: the file may have come alive since it was found.
     let age = content.snapshot()?.modified_at.duration_until(Timestamp::now());
     let is_still = age.unsigned_abs() >= STILL;
-    let is_final =
-        is_still || source.role != SourceRole::Transcript || !matches!(content, Content::File(_));
+    let is_final = is_still
+        || source.key.starts_with(rookery_protocol::sync::IMPORTED)
+        || source.role != SourceRole::Transcript
+        || !matches!(content, Content::File(_));
     let open_at = |offset| {
         content.open_at(offset).map(|input| Pieces::new(input, source.role.syntax(), is_final))
     };

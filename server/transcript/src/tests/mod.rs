@@ -3,6 +3,7 @@
 mod bad_input;
 mod claude;
 mod codex;
+mod conformance;
 mod digest;
 mod echo;
 mod gemini;
@@ -22,6 +23,32 @@ const CODEX_FORK: &str = include_str!("../../fixtures/codex-fork.jsonl");
 const CODEX_LEGACY: &str = include_str!("../../fixtures/codex-legacy.jsonl");
 const GEMINI: &str = include_str!("../../fixtures/gemini.jsonl");
 const OPENCODE: &str = include_str!("../../fixtures/opencode.jsonl");
+
+/// Each tells the same story in its harness's form.
+const STORIES: &[(Agent, &str)] = &[
+    (Agent::Amp, include_str!("../../fixtures/amp.jsonl")),
+    (Agent::Droid, include_str!("../../fixtures/droid.jsonl")),
+    (Agent::Pi, include_str!("../../fixtures/pi.jsonl")),
+    (Agent::Copilot, include_str!("../../fixtures/copilot.jsonl")),
+    (Agent::Qwen, include_str!("../../fixtures/qwen.jsonl")),
+    (Agent::Cursor, include_str!("../../fixtures/cursor.jsonl")),
+    (Agent::Cursor, include_str!("../../fixtures/cursor-editor.jsonl")),
+    (Agent::Cline, include_str!("../../fixtures/cline.jsonl")),
+    (Agent::Aider, include_str!("../../fixtures/aider.jsonl")),
+    (Agent::Antigravity, include_str!("../../fixtures/antigravity.jsonl")),
+    (Agent::Devin, include_str!("../../fixtures/devin.jsonl")),
+    (Agent::Custom, include_str!("../../fixtures/custom.jsonl")),
+];
+
+fn fixtures() -> Vec<(Agent, &'static str)> {
+    let codex = [CODEX, CODEX_CODE_MODE, CODEX_FORK, CODEX_LEGACY].map(|it| (Agent::Codex, it));
+    [
+        &[(Agent::Claude, CLAUDE), (Agent::Gemini, GEMINI), (Agent::Opencode, OPENCODE)],
+        &codex[..],
+        STORIES,
+    ]
+    .concat()
+}
 
 /// What a server would hold after a parse.
 struct Stored {

@@ -7,15 +7,6 @@ use serde_json::json;
 use super::*;
 use crate::Facts;
 
-const FIXTURES: &[(Agent, &str)] = &[
-    (Agent::Claude, CLAUDE),
-    (Agent::Codex, CODEX),
-    (Agent::Codex, CODEX_CODE_MODE),
-    (Agent::Codex, CODEX_FORK),
-    (Agent::Codex, CODEX_LEGACY),
-    (Agent::Gemini, GEMINI),
-    (Agent::Opencode, OPENCODE),
-];
 const DAMAGE: &[&[u8]] = &[
     b"",
     b"\n",
@@ -37,7 +28,7 @@ const DAMAGE: &[&[u8]] = &[
 /// A fixture in which a few bytes were replaced, and perhaps some line breaks lost.
 fn damaged_fixture() -> impl Strategy<Value = (Agent, Vec<u8>)> {
     let edits = vec((any::<Index>(), select(DAMAGE)), 0..12);
-    (select(FIXTURES), edits, 0..3_usize).prop_map(|((agent, text), edits, glued)| {
+    (select(fixtures()), edits, 0..3_usize).prop_map(|((agent, text), edits, glued)| {
         let mut bytes = text.replacen('\n', "", glued).into_bytes();
         for (at, damage) in edits {
             let at = at.index(bytes.len());

@@ -22,12 +22,21 @@ pub struct Call {
     /// The length of the output that such a record has already shown.
     pub shown_bytes: usize,
     pub answered: bool,
+    pub is_command: bool,
 }
 
 impl Call {
     pub fn new(key: Key, tool: &str, purpose: Purpose) -> Self {
         let tool = bounded(tool, MAX_TOOL_NAME_BYTES);
-        Self { key, tool, purpose, outcome: Outcome::default(), shown_bytes: 0, answered: false }
+        Self {
+            key,
+            tool,
+            purpose,
+            outcome: Outcome::default(),
+            shown_bytes: 0,
+            answered: false,
+            is_command: false,
+        }
     }
 
     pub fn tool(&self) -> &str {
@@ -57,6 +66,15 @@ impl Calls {
         let waiting = self.0.iter().position(|(known, call)| *known == id && !call.answered);
         let index = waiting.or_else(|| self.0.iter().rposition(|(known, _)| *known == id))?;
         Some(&mut self.0[index].1)
+    }
+
+    /// For a result that names its tool and no id: the oldest such call then goes by that name.
+    pub fn name_oldest_waiting(&mut self, tool: &str) {
+        if let Some((id, _)) =
+            self.0.iter_mut().find(|(_, call)| !call.answered && call.tool() == tool)
+        {
+            *id = Key::of(&[tool.as_bytes()]);
+        }
     }
 
     pub fn answer(&mut self, id: &str, outcome: Outcome) {

@@ -13,7 +13,7 @@ use rookery_protocol::{Agent, Problem, ServerScope};
 use serde::Serialize;
 
 use self::stages::{Holdings, Stages};
-use crate::discover::{self, Found};
+use crate::discover::{self, Found, Reach};
 use crate::enrollment::Enrollment;
 use crate::gate::{Judge, destination, rules};
 use crate::{Result, daemon, terminal};
@@ -73,12 +73,19 @@ pub fn run(json: bool) -> Result<()> {
         let bytes = own().map(|found| found.snapshot.size).sum();
         Ok(Harness { agent, folder: discover::root(agent)?, files: own().count(), bytes })
     };
+    let is_shown = |agent: &&Agent| {
+        **agent <= Agent::Gemini || discovery.found.iter().any(|it| it.source.agent == **agent)
+    };
     let mut status = Status {
         server: &enrollment.url,
         org: &enrollment.device.org,
         user: &enrollment.device.email,
         device: &enrollment.device.device_name,
-        harnesses: Agent::LOCAL.iter().map(harness).collect::<Result<_>>()?,
+        harnesses: discover::agents()
+            .iter()
+            .filter(is_shown)
+            .map(harness)
+            .collect::<Result<_>>()?,
         files: team.stages(),
         error: team.error().or(judge.as_ref().err().cloned()),
         semantic: team.error().is_none().then(|| coverage(&enrollment)).flatten(),
@@ -127,11 +134,12 @@ impl Status<'_> {
         let is_shipped = team.has(found);
         // A new rule can make `local` what the team's server already has.
         let matters = |judge: &&mut Judge| {
-            !judge.allows_all() && (!is_shipped || (local.is_some() && judge.can_give(Mode::Local)))
+            (!judge.allows_all() || found.reach == Reach::Unknown)
+                && (!is_shipped || (local.is_some() && judge.can_give(Mode::Local)))
         };
         let verdict = judge
             .filter(matters)
-            .and_then(|it| it.places_of(found).ok().map(|places| it.verdict(&places)));
+            .and_then(|it| it.places_of(found).ok().map(|places| it.verdict_on(found, &places)));
         let scope = verdict.as_ref().map_or(Some(ServerScope::Team), |it| destination(it.mode));
         match (scope, local.zip(self.local.as_mut())) {
             (Some(ServerScope::Local), Some((held, Personal { files, .. }))) => {

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rookery_protocol::SourceRole::{Output, Transcript};
 
-use super::{Content, Identity, Search, Watched};
+use super::{Content, Identity, Loose, Search, Watched};
 use crate::home;
 
 const OUTPUTS: &str = "tool-output";
@@ -32,14 +32,31 @@ pub fn watched(root: &Path) -> Vec<Watched> {
 
 pub fn discover(search: &mut Search) {
     let paths = databases(search);
+    discover_in(search, paths);
+}
+
+/// A database, or the log that Rookery made of a session.
+pub fn adopt(search: &mut Search, file: &Loose) -> Option<()> {
+    if file.has_table("part") && file.has_table("session") {
+        search.root = file.path.into();
+        discover_in(search, vec![file.path.into()]);
+        return Some(());
+    }
+    let id = file.first()["id"]
+        .as_str()
+        .filter(|it| it.starts_with("ses") && file.first()["type"] == "session")?;
+    file.add_as(search, id, None)
+}
+
+fn discover_in(search: &mut Search, paths: Vec<PathBuf>) {
     let outputs = search.root.join(OUTPUTS);
     let mut listings = DATABASES.lock().unwrap_or_else(PoisonError::into_inner);
-    listings.retain(|path, _| paths.contains(path));
-    for path in paths {
+    listings.retain(|path, _| path.exists());
+    for path in &paths {
         let listing = listings.entry(path.clone()).or_default();
-        if let Err(cause) = listing.refresh(&path, &outputs) {
+        if let Err(cause) = listing.refresh(path, &outputs) {
             let is_unknown = cause.kind() == ErrorKind::ResourceBusy && listing.sessions.is_empty();
-            search.note(&path, cause);
+            search.note(path, cause);
             if is_unknown {
                 // Older copies of its sessions would pass for the sessions themselves.
                 return;
@@ -47,7 +64,9 @@ pub fn discover(search: &mut Search) {
         }
     }
     let mut newest: HashMap<&str, &Arc<database::Session>> = HashMap::new();
-    for (id, session) in listings.values().flat_map(|listing| &listing.sessions) {
+    for (id, session) in
+        paths.iter().filter_map(|it| listings.get(it)).flat_map(|listing| &listing.sessions)
+    {
         let known = newest.entry(id).or_insert(session);
         if session.snapshot.modified_at > known.snapshot.modified_at {
             *known = session;
@@ -74,7 +93,7 @@ fn add_session(search: &mut Search, path: &str, id: &str, rows: Content) {
 fn databases(search: &mut Search) -> Vec<PathBuf> {
     let is_database = |name: &str| name.starts_with("opencode") && name.ends_with(".db");
     let found = search.files("", 1).into_iter().filter(|(name, _)| is_database(name));
-    let named = named_database(&search.root);
+    let named = named_database(&search.root).filter(|_| search.is_own);
     // SQLite keeps the log beside the file that a link leads to.
     let paths = found.map(|(_, entry)| entry.into_path()).chain(named);
     let mut paths: Vec<_> = paths.filter_map(|path| path.canonicalize().ok()).collect();
@@ -87,7 +106,7 @@ fn named_database(root: &Path) -> Option<PathBuf> {
     home::variable("OPENCODE_DB").map(|path| root.join(path))
 }
 
-fn io_error(cause: rusqlite::Error) -> io::Error {
+pub(super) fn io_error(cause: rusqlite::Error) -> io::Error {
     match cause.sqlite_error_code() {
         Some(rusqlite::ErrorCode::DatabaseBusy | rusqlite::ErrorCode::DatabaseLocked) => {
             io::Error::new(ErrorKind::ResourceBusy, cause)

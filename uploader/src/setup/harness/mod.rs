@@ -3,6 +3,7 @@
 mod claude;
 mod codex;
 mod codex_trust;
+mod devin;
 mod gemini;
 mod opencode;
 
@@ -49,8 +50,8 @@ type Step = fn(&Plan, &dyn Harness) -> Result<Vec<Check>>;
 
 /// Takes the step for the chosen harnesses side by side, so that none can stop another.
 pub fn each(plan: &Plan, step: Step) -> Vec<Check> {
-    let all: [&dyn Harness; 4] =
-        [&claude::Claude, &codex::Codex, &opencode::Opencode, &gemini::Gemini];
+    let all: [&dyn Harness; 5] =
+        [&claude::Claude, &codex::Codex, &opencode::Opencode, &gemini::Gemini, &devin::Devin];
     let chosen = all.into_iter().filter(|harness| match plan.agents.as_slice() {
         [] => is_found(plan, *harness),
         agents => agents.contains(&harness.agent()),
@@ -75,7 +76,9 @@ pub fn each(plan: &Plan, step: Step) -> Vec<Check> {
 /// A plan for each plugin to act on. Flow's is among them if it is asked for, or there already.
 fn plugins(plan: &Plan, harness: &dyn Harness) -> Vec<Plan> {
     let flow = Plan { plugin: Plugin::Flow, ..plan.clone() };
-    let has_flow = plan.wants_flow || harness.state(&flow).is_ok_and(|it| it != State::Missing);
+    // Devin CLI does not tell its hooks which subagent they are in, which a reviewer needs.
+    let has_flow = harness.agent() != Agent::Devin
+        && (plan.wants_flow || harness.state(&flow).is_ok_and(|it| it != State::Missing));
     [(plan.plugin == Plugin::Core).then(|| plan.clone()), has_flow.then_some(flow)]
         .into_iter()
         .flatten()

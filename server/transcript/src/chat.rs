@@ -1,0 +1,182 @@
+//! What most harnesses share: messages made of content blocks, and tools that go by many names.
+
+use rookery_protocol::Kind;
+
+use crate::context::Context;
+use crate::injected::Parts;
+use crate::json::{Document, Json};
+use crate::text::push_line;
+use crate::tool::{Input, content_text, placeholder, value_text};
+use crate::{Effect, Key, Outcome};
+
+const COMMAND: &[&str] = &["command", "cmd", "CommandLine"];
+const PATH: &[&str] = &[
+    "file_path",
+    "path",
+    "filePath",
+    "TargetFile",
+    "targetFile",
+    "target_file",
+    "relativeWorkspacePath",
+];
+const OLD: &[&str] =
+    &["old_string", "old_str", "oldText", "oldString", "old_text", "TargetContent"];
+const NEW: &[&str] = &[
+    "new_string",
+    "new_str",
+    "newText",
+    "newString",
+    "new_text",
+    "ReplacementContent",
+    "content",
+    "contents",
+    "file_text",
+    "CodeContent",
+];
+const CHANGES: &[&str] = &["edits", "changes", "ReplacementChunks"];
+/// In the name of a tool that changes files, in lower case.
+const EDITING: &[&str] = &["edit", "write", "create", "replace"];
+const EXIT_NOTES: &[&str] = &["exit code", "exited with code"];
+
+/// The first of these members that exists, with its name.
+fn member<'a>(record: Json<'a>, names: &[&'static str]) -> (&'static str, Json<'a>) {
+    names.iter().map(|name| (*name, record.get(name))).find(|it| it.1.exists()).unwrap_or_default()
+}
+
+/// Tells a shell or an editor by its arguments, which may be JSON inside a string.
+pub fn input(tool: &str, given: Json, cwd: Option<&str>) -> Input {
+    let encoded = given.text();
+    let decoded = Document::embedded(&encoded);
+    let arguments = decoded.as_ref().map_or(given, Document::root);
+    let ((command_name, command), (path_name, path)) =
+        (member(arguments, COMMAND), member(arguments, PATH));
+    let is_editor = EDITING.iter().any(|it| tool.to_lowercase().contains(it));
+    if is_editor && path.is_string() && command.name() != "view" {
+        let mut input = Input { text: path.text().into_owned(), ..Input::default() };
+        input.edited(&path.text(), cwd);
+        let (list_name, list) = member(arguments, CHANGES);
+        for change in [arguments].into_iter().chain(list.items()) {
+            input.push_change(member(change, OLD).1, member(change, NEW).1);
+        }
+        input.push_others(arguments, &[&[path_name, list_name], OLD, NEW].concat());
+        input
+    } else if command.exists() && !is_editor {
+        let mut input = Input::shell(command);
+        input.push_others(arguments, &[command_name]);
+        input
+    } else {
+        let mut input = Input::plain(tool, arguments);
+        input.note_patched_files(cwd);
+        input
+    }
+}
+
+pub fn call(key: Key, id: &str, tool: &str, arguments: Json, cx: &mut Context) {
+    let input = input(tool, arguments, cx.session.facts.cwd.as_deref());
+    let is_command = input.effects.contains(&Effect::Ran);
+    let call = cx.call(key, tool, input);
+    cx.session.calls.open(id, crate::tool::Call { is_command, ..call });
+}
+
+/// A command's status, unless given, is taken from the note that harnesses put after its output.
+pub fn result(key: Key, id: &str, text: String, given: Outcome, cx: &mut Context) {
+    let is_command = cx.session.calls.find(id).is_some_and(|it| it.is_command);
+    let noted = |line: &str| {
+        let line = Some(line).filter(|it| it.len() < 200)?.to_lowercase();
+        let rest = EXIT_NOTES.iter().find_map(|note| line.split_once(note))?.1;
+        rest.trim_start_matches([':', ' '])
+            .split(|it: char| !it.is_ascii_digit())
+            .next()?
+            .parse()
+            .ok()
+    };
+    let exit_code = text.trim_end().lines().rev().take(4).filter(|_| is_command).find_map(noted);
+    cx.answer(key, id, text, given.or(Outcome::of_exit(given.exit_code.or(exit_code))));
+}
+
+/// Elements named by `tags` are the harness's, and those named by `wrappers` hold what was typed.
+pub fn prompt(key: Key, text: &str, tags: &[&str], wrappers: &[&str], cx: &mut Context) {
+    let mut parts = Parts::default();
+    let typed = wrappers.iter().find_map(|tag| {
+        let (before, rest) = text.split_once(&format!("<{tag}>"))?;
+        rest.rsplit_once(&format!("</{tag}>")).map(|(inside, after)| (before, inside, after))
+    });
+    match typed {
+        Some((before, inside, after)) => {
+            parts.own = inside.trim().into();
+            [before, after].into_iter().for_each(|it| push_line(&mut parts.injected, it.trim()));
+        }
+        None => parts.add(text, tags),
+    }
+    cx.say(key.part("injected"), Kind::Injected, parts.injected);
+    cx.say(key, Kind::User, parts.own);
+}
+
+/// A message in the form that Anthropic's API made common. `typed` takes each text of a prompt.
+pub fn blocks(
+    key: Key,
+    role: &str,
+    content: Json,
+    typed: fn(Key, &str, &mut Context),
+    cx: &mut Context,
+) {
+    for (index, block) in content.items().enumerate() {
+        let (key, name) =
+            (key.nth(index), if block.is_string() { "text" } else { block.get("type").name() });
+        let text = if block.is_string() { block } else { block.get("text") };
+        match (name, role) {
+            ("text", "user") => typed(key, &text.text(), cx),
+            // Cursor writes this in place of its thinking.
+            ("text", "assistant") if text.name() == "[REDACTED]" => {}
+            ("text", "assistant") => cx.say(key, Kind::Assistant, text.text()),
+            ("text", _) => cx.say(key, Kind::System, text.text()),
+            ("thinking" | "reasoning", _) => {
+                cx.say(key, Kind::Thinking, block.get("thinking").or(text).text())
+            }
+            ("redacted_thinking", _) => {}
+            ("summary", _) => cx.say(key, Kind::System, value_text(block.get("summary"))),
+            ("tool_use" | "toolCall", _) => {
+                call(
+                    key,
+                    block.get("id").name(),
+                    block.get("name").name(),
+                    block.get("input").or(block.get("arguments")),
+                    cx,
+                );
+            }
+            ("tool_result", _) => {
+                let (id, run) =
+                    (block.get("tool_use_id").or(block.get("toolUseID")).name(), block.get("run"));
+                let failed = block.get("is_error").is_true()
+                    || matches!(
+                        run.get("status").name(),
+                        "error" | "cancelled" | "rejected-by-user"
+                    );
+                let output =
+                    run.get("result").get("output").or(run.get("result")).or(run.get("error"));
+                let text = if run.exists() {
+                    value_text(output)
+                } else {
+                    content_text(block.get("content"))
+                };
+                result(
+                    key,
+                    id,
+                    text,
+                    Outcome::of_exit(run.get("result").get("exitCode").number()).or_failed(failed),
+                    cx,
+                );
+            }
+            ("image", _) => cx.say(key, Kind::User, "[image]"),
+            _ => match placeholder(block) {
+                Some(shown) => cx.say(key, Kind::User, shown),
+                None => cx.unknown(&["block", name]),
+            },
+        }
+    }
+}
+
+/// For [`blocks`], where a harness adds nothing to prompts but reminders.
+pub fn plain_prompt(key: Key, text: &str, cx: &mut Context) {
+    prompt(key, text, &["system-reminder", "system_reminder"], &[], cx);
+}

@@ -1,0 +1,99 @@
+//! GitHub Copilot CLI. A subagent's events lie among its parent's.
+
+use rookery_protocol::Kind;
+
+use crate::context::Context;
+use crate::facts::update;
+use crate::json::Json;
+use crate::tool::content_text;
+use crate::{Key, Outcome, Tokens, chat};
+
+/// Families of events in which those not read below hold no conversation, or only repeat it.
+const BOOKKEEPING: &[&str] = &[
+    "session.",
+    "hook.",
+    "subagent.",
+    "permission.",
+    "assistant.turn_",
+    "system.message",
+    "tool.user_requested",
+];
+
+pub fn read(record: Json, cx: &mut Context) {
+    cx.set_time(record.get("timestamp").time());
+    let (name, data) = (record.get("type").name(), record.get("data"));
+    let (key, text) = (cx.key(name, record.get("id"), data), content_text(data.get("content")));
+    let is_subagent = record.get("agentId").exists();
+    match name {
+        "session.start" | "session.resume" => {
+            let context = data.get("context");
+            cx.note_facts(context);
+            cx.note_model(data.get("selectedModel"));
+            update(&mut cx.session.facts.version, &data.get("copilotVersion").text());
+            if let [host, repository] =
+                ["repositoryHost", "repository"].map(|it| context.get(it).name())
+                && !host.is_empty()
+            {
+                update(&mut cx.session.facts.remote, &format!("https://{host}/{repository}"));
+            }
+        }
+        "session.title_changed" => cx.note_facts(data),
+        "user.message" if is_subagent => cx.say(key, Kind::AgentMessage, text),
+        "user.message" if data.get("source").name().starts_with("skill") => {
+            cx.say(key, Kind::Injected, text)
+        }
+        "user.message" => chat::plain_prompt(key, &text, cx),
+        "assistant.message" => {
+            cx.note_model(data.get("model"));
+            cx.say(key.part("thinking"), Kind::Thinking, data.get("reasoningText").text());
+            cx.say(key, if is_subagent { Kind::AgentMessage } else { Kind::Assistant }, text);
+            cx.reply(key, Tokens { output: data.get("outputTokens").count(), ..Tokens::default() });
+        }
+        "assistant.reasoning" => cx.say(key, Kind::Thinking, text),
+        "tool.execution_start" => chat::call(
+            key,
+            data.get("toolCallId").name(),
+            data.get("toolName").name(),
+            data.get("arguments"),
+            cx,
+        ),
+        "tool.execution_complete" => {
+            let output = data.get("result").get("content").or(data.get("error").get("message"));
+            let outcome = Outcome::default().or_failed(data.get("success").is_false());
+            chat::result(key, data.get("toolCallId").name(), content_text(output), outcome, cx);
+        }
+        "system.notification" | "skill.invoked" => cx.say(key, Kind::Injected, text),
+        "session.info"
+        | "session.warning"
+        | "session.error"
+        | "session.compaction_complete"
+        | "session.task_complete"
+        | "abort" => {
+            let told = ["message", "summaryContent", "summary", "reason"]
+                .into_iter()
+                .map(|it| data.get(it))
+                .fold(Json::default(), Json::or);
+            cx.say(key, Kind::System, told.text());
+        }
+        "session.shutdown" => input_totals(data, cx),
+        _ if BOOKKEEPING.iter().any(|family| name.starts_with(family)) => {}
+        _ => cx.unknown(&[name]),
+    }
+}
+
+/// Input is told only at a shutdown, as a total that a resume carries on.
+fn input_totals(shutdown: Json, cx: &mut Context) {
+    let latest = cx.session.facts.model.clone();
+    for (model, metrics) in shutdown.get("modelMetrics").fields() {
+        cx.note_model(model);
+        let tokens = Tokens::read(
+            metrics.get("usage"),
+            ["inputTokens", "", "cacheReadTokens", "cacheWriteTokens"],
+        );
+        cx.reply(
+            cx.own(Key::of(&[model.raw(), shutdown.get("sessionStartTime").raw()])),
+            tokens.without_cache_in_input(),
+        );
+    }
+    cx.session.facts.model = latest;
+}

@@ -1,0 +1,50 @@
+//! Factory Droid. Its tokens are only in a settings file, as totals.
+
+use rookery_protocol::Kind;
+
+use crate::context::Context;
+use crate::json::{Document, Json};
+use crate::text::label;
+use crate::{Facts, Key, Tokens, chat};
+
+pub fn read(record: Json, cx: &mut Context) {
+    cx.set_time(record.get("timestamp").time());
+    let (name, message) = (record.get("type").name(), record.get("message"));
+    match name {
+        "session_start" => {
+            cx.note_facts(record);
+            cx.session.facts.parent = label(record.get("callingSessionId").name());
+        }
+        "message" => {
+            let key = cx.key(name, record.get("id"), message);
+            chat::blocks(key, message.get("role").name(), message.get("content"), typed, cx);
+        }
+        "compaction_state" => {
+            let key = cx.key(name, record.get("id"), record);
+            cx.say(key, Kind::System, record.get("summaryText").text());
+        }
+        "todo_state" | "session_end" => {}
+        _ => cx.unknown(&[name]),
+    }
+}
+
+fn typed(key: Key, text: &str, cx: &mut Context) {
+    let is_attached_file = text.starts_with("Contents of /");
+    if is_attached_file {
+        cx.say(key, Kind::Injected, text)
+    } else {
+        chat::plain_prompt(key, text, cx)
+    }
+}
+
+pub fn metadata(bytes: &[u8]) -> Facts {
+    let Ok(document) = Document::prefix(bytes) else { return Facts::default() };
+    let (model, usage) = (document.root().get("model"), document.root().get("tokenUsage"));
+    let totals = usage.exists().then(|| {
+        Tokens::read(
+            usage,
+            ["inputTokens", "outputTokens", "cacheReadTokens", "cacheCreationTokens"],
+        )
+    });
+    Facts { model: label(&model.text()), totals, ..Facts::default() }
+}

@@ -1,0 +1,73 @@
+//! Qwen Code: Gemini's parts, in an envelope like Claude Code's.
+
+use rookery_protocol::Kind;
+
+use crate::context::Context;
+use crate::facts::update;
+use crate::json::Json;
+use crate::tool::{content_text, value_text};
+use crate::{Key, Outcome, Tokens, chat};
+
+pub fn read(record: Json, cx: &mut Context) {
+    cx.set_time(record.get("timestamp").time());
+    cx.note_facts(record);
+    cx.session.facts.add_branch(&record.get("gitBranch").text());
+    update(&mut cx.session.facts.version, &record.get("version").text());
+    let (name, payload) = (record.get("type").name(), record.get("systemPayload"));
+    let key = cx.key(name, record.get("uuid"), record.get("message"));
+    match (name, record.get("subtype").name()) {
+        ("system", "custom_title") => {
+            update(&mut cx.session.facts.title, &payload.get("customTitle").text())
+        }
+        ("system", "slash_command") if payload.get("phase").name() == "invocation" => {
+            cx.say(key, Kind::User, payload.get("rawCommand").text())
+        }
+        ("system", _) => {}
+        ("user" | "assistant" | "tool_result", _) => {
+            cx.note_model(record.get("model"));
+            for (index, each) in record.get("message").get("parts").items().enumerate() {
+                part(key.nth(index), each, record, cx);
+            }
+            let usage = record.get("usageMetadata");
+            if usage.exists() {
+                let tokens = Tokens::read(
+                    usage,
+                    ["promptTokenCount", "candidatesTokenCount", "cachedContentTokenCount", ""],
+                );
+                cx.reply(key, tokens.without_cache_in_input());
+            }
+        }
+        _ => cx.unknown(&[name]),
+    }
+}
+
+fn part(key: Key, part: Json, record: Json, cx: &mut Context) {
+    let (call, response, text) =
+        (part.get("functionCall"), part.get("functionResponse"), part.get("text").text());
+    if call.exists() {
+        chat::call(key, call.get("id").name(), call.get("name").name(), call.get("args"), cx);
+    } else if response.exists() {
+        let (body, told) = (response.get("response"), record.get("toolCallResult"));
+        let mut text = value_text(body.get("output").or(body.get("error")).or(body));
+        if text.is_empty() {
+            text = content_text(told.get("resultDisplay"));
+        }
+        let failed = body.get("error").exists()
+            || matches!(told.get("status").name(), "error" | "cancelled");
+        chat::result(
+            key,
+            response.get("id").name(),
+            text,
+            Outcome::default().or_failed(failed),
+            cx,
+        );
+    } else if part.get("thought").is_true() {
+        cx.say(key, Kind::Thinking, text);
+    } else if record.get("type").name() == "assistant" {
+        cx.say(key, Kind::Assistant, text);
+    } else if matches!(record.get("subtype").name(), "notification" | "cron") {
+        cx.say(key, Kind::Injected, text);
+    } else {
+        chat::prompt(key, &text, &["system-reminder", "qwen:user-prompt-submit-context"], &[], cx);
+    }
+}

@@ -1,0 +1,30 @@
+//! The log that a device makes of a store which changes in place: a `head`, a `row` for each new
+//! or changed record, and `gone` for one that was removed.
+
+use crate::Key;
+use crate::context::Context;
+use crate::json::Json;
+
+/// A row with more blocks than this leaves the rest current when it goes.
+const MOST_BLOCKS: usize = 64;
+
+/// Gives a row's key and content, and deals with any other line itself.
+pub fn row<'a>(record: Json<'a>, cx: &mut Context) -> Option<(Key, Json<'a>)> {
+    let key = Key::of(&[b"row", record.get("id").raw()]);
+    cx.revises = true;
+    match record.get("type").name() {
+        "row" => return Some((key, record.get("row"))),
+        "head" => {
+            cx.set_time(record.get("time").time());
+            cx.note_facts(record);
+            cx.note_model(record.get("model"));
+        }
+        "gone" => withdraw(key, cx),
+        other => cx.unknown(&[other]),
+    }
+    None
+}
+
+pub fn withdraw(key: Key, cx: &mut Context) {
+    (0..MOST_BLOCKS).for_each(|index| cx.withdraw(key.nth(index)));
+}

@@ -1,0 +1,68 @@
+//! What every parser must do. `properties` adds that any split parses as the whole.
+
+use super::*;
+
+fn keyed(stored: &Stored) -> Vec<(Key, &str)> {
+    stored.messages.iter().map(|it| (it.key, it.text.as_str())).collect()
+}
+
+#[test]
+fn every_harness_has_a_fixture() {
+    for agent in Agent::ALL.iter().filter(|it| **it != Agent::Flow) {
+        assert!(fixtures().iter().any(|it| it.0 == *agent), "{agent}");
+    }
+}
+
+#[test]
+fn what_was_said_is_kept_once_and_calls_have_their_results() {
+    for &(agent, story) in STORIES {
+        let stored = parse(agent, story);
+        assert_eq!(stored.problems(), [""; 0], "{agent}");
+        assert_eq!(stored.texts(Kind::User), ["Save the kiln timer"], "{agent}");
+        assert_eq!(stored.texts(Kind::Assistant), ["The timer is saved."], "{agent}");
+        let [call] = stored.of_kind(Kind::ToolCall).collect::<Vec<_>>()[..] else {
+            panic!("{agent} has one call")
+        };
+        if agent == Agent::Aider {
+            assert_eq!(stored.digest.files, ["/src/kiln/timer.rs"]);
+        } else {
+            let [result] = stored.of_kind(Kind::ToolResult).collect::<Vec<_>>()[..] else {
+                panic!("{agent} has one result")
+            };
+            assert_eq!(
+                (call.text.as_str(), result.call, result.outcome.exit_code),
+                ("make check", Some(call.key), Some(2)),
+                "{agent}"
+            );
+            assert!(result.text.contains("no such glaze") && result.outcome.failed, "{agent}");
+        }
+        let input: u64 = stored.replies.values().map(|it| it.input).sum();
+        assert!(stored.replies.is_empty() || (input, stored.output_tokens()) == (7, 5), "{agent}");
+    }
+}
+
+#[test]
+fn addresses_stay_as_a_file_grows_and_however_it_is_saved() {
+    for (agent, fixture) in fixtures() {
+        let whole = parse(agent, fixture);
+        let keys = |stored: &Stored| stored.messages.iter().map(|it| it.key).collect::<Vec<_>>();
+        for (end, _) in fixture.match_indices('\n') {
+            assert!(
+                keys(&whole).starts_with(&keys(&parse(agent, &fixture[..end]))),
+                "{agent} at {end}"
+            );
+        }
+        let resaved =
+            parse(agent, format!("\u{feff}{}", fixture.replace('\n', " \r\n\r\n").trim_end()));
+        assert_eq!(keyed(&resaved), keyed(&whole), "{agent}");
+    }
+}
+
+#[test]
+fn an_unknown_record_is_counted_and_costs_nothing() {
+    for (agent, fixture) in fixtures() {
+        let extended = parse(agent, format!("{fixture}\n{{\"type\":\"novelty\",\"id\":\"n\"}}\n"));
+        assert!(extended.problems().iter().any(|it| it.contains("novelty")), "{agent}");
+        assert_eq!(keyed(&extended), keyed(&parse(agent, fixture)), "{agent}");
+    }
+}

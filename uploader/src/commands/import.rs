@@ -1,0 +1,217 @@
+//! `import`: ships a snapshot of history from elsewhere, through the same gate as a sync.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use indicatif::ProgressBar;
+use rookery_protocol::sync::IMPORTED;
+use rookery_protocol::text::{counted, one_line};
+use rookery_protocol::{Agent, Code, SourceRole};
+use serde::Serialize;
+use serde_json::json;
+
+use super::local::ScopeFlag;
+use super::table;
+use crate::discover::{self, Content, Found, RowSink};
+use crate::enrollment::Enrollment;
+use crate::gate::{self, Judge};
+use crate::sync::{Fate, Syncer};
+use crate::{Result, io_problem, terminal, unpack};
+
+const MOST_SKIPPED_SHOWN: usize = 20;
+
+#[derive(Args)]
+pub struct Import {
+    /// A file, a folder, an old home folder, or a tar or zip file of any of them
+    path: PathBuf,
+    /// Print the receipt, and send nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    scope: ScopeFlag,
+}
+
+#[derive(Serialize)]
+struct Taken {
+    file: String,
+    agent: Agent,
+    session_id: String,
+    role: SourceRole,
+}
+
+#[derive(Serialize)]
+struct Skipped {
+    file: String,
+    why: String,
+}
+
+#[derive(Default, Serialize)]
+struct Receipt {
+    dry_run: bool,
+    taken: Vec<Taken>,
+    skipped: Vec<Skipped>,
+    /// Of the skipped, those that could not be read or stored.
+    failed: u64,
+}
+
+impl Import {
+    pub fn run(self, json: bool) -> Result<()> {
+        let given = self.path.canonicalize().map_err(|it| {
+            Code::NotFound.because(
+                format!("cannot find {}: {it}", self.path.display()),
+                "give a file or a folder",
+            )
+        })?;
+        let (enrollment, unpacked) =
+            (Enrollment::load_in(self.scope.get())?, unpack::unpacked(&given)?);
+        let top = unpacked
+            .as_ref()
+            .map_or(Ok(given), |it| it.path().canonicalize())
+            .map_err(io_problem("read", &self.path))?;
+        let (discovery, others) = discover::snapshot::discover(&top, unpacked.is_some());
+        let name = |path: &Path| {
+            path.strip_prefix(if top.is_file() { top.parent().unwrap_or(&top) } else { &top })
+                .unwrap_or(path)
+                .to_string_lossy()
+                .into_owned()
+        };
+        let mut receipt = Receipt { dry_run: self.dry_run, ..Receipt::default() };
+        discovery.problems.into_iter().for_each(|it| receipt.fail(String::new(), it.detail));
+
+        let (mut syncer, mut judge) =
+            (Syncer::new(&enrollment, enrollment.client()?)?, Judge::new(&Enrollment::load()?)?);
+        syncer.ask_server()?;
+        judge.acquaint(&discovery.found);
+        let (mut due, mut keys) = (Vec::new(), HashSet::new());
+        for mut found in discovery.found.iter().cloned() {
+            let file = name(found.content.path());
+            match key(&found).and_then(|key| Ok((key, judge.places_of(&found)?))) {
+                Err(cause) => receipt.fail(file, format!("it cannot be read: {cause}")),
+                Ok((key, places)) => match judge.verdict_on(&found, &places) {
+                    verdict if gate::destination(verdict.mode) != Some(enrollment.scope) => {
+                        receipt.skip(file, format!("withheld: {}", verdict.rule))
+                    }
+                    _ if !keys.insert(key.clone()) => {
+                        receipt.skip(file, "a copy of another file here".into())
+                    }
+                    _ => {
+                        found.source.key = key;
+                        if self.dry_run
+                            && syncer
+                                .ledger
+                                .position(&found.source.key)
+                                .is_ok_and(|it| it.generation > 0)
+                        {
+                            receipt.skip(file, "imported before".into());
+                        } else {
+                            due.push(found);
+                        }
+                    }
+                },
+            }
+        }
+        syncer.gate.snapshot = discovery.found;
+        let mut fates = if self.dry_run {
+            Vec::new()
+        } else {
+            syncer.ship(&due.iter().collect::<Vec<_>>(), &ProgressBar::hidden())?
+        }
+        .into_iter();
+        for Found { source, content, .. } in due {
+            let file = name(content.path());
+            match fates.next() {
+                Some(Fate::Failed(problem)) => receipt.fail(file, problem.detail),
+                Some(Fate::Withheld(_)) => {
+                    receipt.skip(file, "withheld by the organization's policy".into())
+                }
+                Some(Fate::Shipped { bytes: None, .. }) => {
+                    receipt.skip(file, "imported before".into())
+                }
+                _ => receipt.taken.push(Taken {
+                    file,
+                    agent: source.agent,
+                    session_id: source.session_id,
+                    role: source.role,
+                }),
+            }
+        }
+        others
+            .iter()
+            .for_each(|path| receipt.skip(name(path), "no transcript that Rookery knows".into()));
+        if !self.dry_run {
+            super::sync::wait(&enrollment)?;
+        }
+        terminal::report(json, &receipt, || receipt.to_text())?;
+        let failed = || {
+            Code::Io.because(
+                format!("{} could not be imported", counted(receipt.failed, "file")),
+                "mend them, and import again; the rest is not sent twice",
+            )
+        };
+        (receipt.failed == 0).then_some(()).ok_or_else(failed)
+    }
+}
+
+/// By content, so that a repeat is the same source, and an older copy never replaces a newer one.
+fn key(Found { source, content, .. }: &Found) -> io::Result<String> {
+    struct Versions(blake3::Hasher);
+    impl RowSink for Versions {
+        fn wants(&mut self, id: &str, version: &str) -> bool {
+            self.0.update(id.as_bytes()).update(version.as_bytes());
+            false
+        }
+
+        fn put(&mut self, _: &[u8]) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut hash = Versions(blake3::Hasher::new());
+    let name = source.path.rsplit('/').next().filter(|_| source.role == SourceRole::Output);
+    hash.0.update(
+        json!([source.agent, source.session_id, source.within, name]).to_string().as_bytes(),
+    );
+    match content {
+        Content::Rows(rows) => rows.export(&mut hash)?,
+        _ => content
+            .check_whole(content.snapshot()?.size)
+            .and_then(|()| hash.0.update_reader(content.open()?).map(drop))?,
+    }
+    Ok(format!("{IMPORTED}{}", &hash.0.finalize().to_hex()[..32]))
+}
+
+impl Receipt {
+    fn skip(&mut self, file: String, why: String) {
+        self.skipped.push(Skipped { file, why });
+    }
+
+    fn fail(&mut self, file: String, why: String) {
+        self.failed += 1;
+        self.skipped.insert(0, Skipped { file, why });
+    }
+
+    fn to_text(&self) -> String {
+        let verb = if self.dry_run { "Would take" } else { "Took" };
+        let mut lines = vec![format!(
+            "{verb} {}, and skipped {}.",
+            counted(self.taken.len() as u64, "source"),
+            self.skipped.len()
+        )];
+        lines.extend(
+            (!self.taken.is_empty()).then(|| {
+                table::render(&json!(self.taken), &["agent", "session_id", "role", "file"])
+            }),
+        );
+        lines.extend(
+            self.skipped.iter().take(MOST_SKIPPED_SHOWN).map(|it| {
+                format!("skipped {}: {}", one_line(&it.file, 200), one_line(&it.why, 300))
+            }),
+        );
+        lines.extend(
+            (self.skipped.len() > MOST_SKIPPED_SHOWN)
+                .then(|| "--json lists all that was skipped".into()),
+        );
+        lines.join("\n")
+    }
+}

@@ -1,0 +1,127 @@
+//! Cursor: its agents' transcripts, and the editor's database for conversations that have none.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::database::{Database, Listed, decoded};
+use super::store::{Export, folder, picked};
+use super::{Content, Identity, Loose, Search};
+
+pub fn discover(search: &mut Search) {
+    search.each_file("projects", 5, |search, path, entry| {
+        let parts: Vec<&str> = path.strip_suffix(".jsonl").unwrap_or_default().split('/').collect();
+        let (slug, id, within) = match parts[..] {
+            [_, slug, "agent-transcripts", top, "subagents", id] => (slug, id, Some(top)),
+            [_, slug, "agent-transcripts", .., id] => (slug, id, None),
+            _ => return,
+        };
+        let existing =
+            folder_spelled(Path::new("/"), slug).map(|it| it.to_string_lossy().into_owned());
+        let directory = existing.unwrap_or_else(|| format!("/{}", slug.replace('-', "/")));
+        search.add_in(
+            vec![directory],
+            &path,
+            Content::File(entry.path().into()),
+            Identity { within, ..Identity::transcript(id) },
+        );
+    });
+}
+
+/// A slug has a dash for every run of other characters, so only the disk can tell its folder.
+fn folder_spelled(parent: &Path, slug: &str) -> Option<PathBuf> {
+    parent.read_dir().ok()?.flatten().find_map(|child| {
+        let name = child.file_name().to_string_lossy().into_owned();
+        let words: Vec<_> = name
+            .split(|it: char| !it.is_ascii_alphanumeric())
+            .filter(|it| !it.is_empty())
+            .collect();
+        match slug
+            .trim_start_matches('-')
+            .strip_prefix(&words.join("-"))
+            .filter(|_| !words.is_empty())?
+        {
+            "" => Some(child.path()),
+            rest => folder_spelled(&child.path(), rest.strip_prefix('-')?),
+        }
+    })
+}
+
+pub fn adopt(search: &mut Search, file: &Loose) -> Option<()> {
+    (file.first()["role"].is_string() && file.first()["message"]["content"].is_array())
+        .then_some(())?;
+    file.add_as(search, file.path.file_stem()?.to_str()?, None)
+}
+
+pub fn discover_editor(search: &mut Search) {
+    search.add_database(&search.root.join("state.vscdb"), list, read);
+}
+
+pub fn adopt_editor(search: &mut Search, file: &Loose) -> Option<()> {
+    file.has_table("cursorDiskKV").then(|| search.add_database(file.path, list, read))
+}
+
+/// A changed value replaces its row, so the newest row id tells of any change.
+fn list(database: &Database) -> io::Result<Vec<Listed>> {
+    let query = "select substr(key, 14) as id, rowid, (
+            select count(*) || ' ' || max(rowid) from cursorDiskKV b
+            where b.key > 'bubbleId:' || substr(c.key, 14) || ':' and b.key < 'bubbleId:' || substr(c.key, 14) || ';'
+        ) as bubbles, case when json_valid(cast(value as text)) then json_extract(cast(value as text), '$.lastUpdatedAt') end as time
+        from cursorDiskKV c where key > 'composerData:' and key < 'composerData;' and bubbles is not null";
+    let listed = |row: Value| {
+        Some((
+            row["id"].as_str()?.into(),
+            row.to_string(),
+            row["time"].as_i64().and_then(|it| Timestamp::from_millisecond(it).ok()),
+        ))
+    };
+    let rows =
+        if database.has_table("cursorDiskKV") { database.rows(query, [])? } else { Vec::new() };
+    Ok(rows.into_iter().filter_map(listed).collect())
+}
+
+fn read(database: &Database, id: &str) -> io::Result<Export> {
+    let value = |table: &str, key: &str| {
+        Some(decoded(
+            &database
+                .rows(&format!("select value from {table} where key = ?1"), [key])
+                .ok()?
+                .pop()?["value"],
+        ))
+    };
+    let composer =
+        value("cursorDiskKV", &format!("composerData:{id}")).ok_or(ErrorKind::NotFound)?;
+    let headers = value("ItemTable", "composer.composerHeaders").unwrap_or_default();
+    let header =
+        headers["allComposers"].as_array().into_iter().flatten().find(|it| it["composerId"] == id);
+    let cwd = header
+        .into_iter()
+        .chain([&composer])
+        .find_map(|it| folder(&it["workspaceIdentifier"]["uri"]["fsPath"]));
+
+    let query = "select substr(key, length(?1) + 2) as id, value from cursorDiskKV where key > ?1 || ':' and key < ?1 || ';' order by rowid";
+    let mut bubbles = database.rows(query, [format!("bubbleId:{id}")])?;
+    let order = composer["fullConversationHeadersOnly"].as_array();
+    bubbles.sort_by_cached_key(|it| {
+        order
+            .into_iter()
+            .flatten()
+            .position(|header| header["bubbleId"] == it["id"])
+            .unwrap_or(usize::MAX)
+    });
+    let row = |cells: &Value| {
+        let bubble = decoded(&cells["value"]);
+        let mut row = picked(&bubble, &["type", "text", "createdAt", "tokenCount"]);
+        row["thinking"] = picked(&bubble["thinking"], &["text"]);
+        row["modelInfo"] = picked(&bubble["modelInfo"], &["modelName"]);
+        row["toolFormerData"] = picked(
+            &bubble["toolFormerData"],
+            &["name", "status", "params", "rawArgs", "result", "error"],
+        );
+        Some((cells["id"].as_str()?.into(), row))
+    };
+    let head = json!({ "title": composer["name"], "cwd": cwd, "time": composer["createdAt"], "model": composer["modelConfig"]["modelName"] });
+    Ok(Export { head, rows: bubbles.iter().filter_map(row).collect() })
+}

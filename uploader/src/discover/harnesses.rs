@@ -1,0 +1,123 @@
+//! The one list of harnesses on the device, and the folders in which each keeps its history.
+
+use std::path::{Path, PathBuf};
+
+use rookery_protocol::{Agent, Code};
+
+use super::{
+    Loose, Search, aider, antigravity, claude, codex, cowork, cursor, devin, documents, gemini,
+    logs, opencode,
+};
+use crate::{Result, home};
+
+pub struct Harness {
+    pub agent: Agent,
+    /// Its folders, from a home folder.
+    pub homes: &'static [&'static str],
+    /// A variable that moves the first of them, and what follows its value.
+    variable: Option<(&'static str, &'static str)>,
+    /// Trees below a folder in which a change may mean new history; `.` is the folder alone.
+    pub watched: &'static [&'static str],
+    pub discover: fn(&mut Search),
+    /// Takes a file that lies in no such folder, if its content is this harness's.
+    pub adopt: fn(&mut Search, &Loose) -> Option<()>,
+}
+
+/// Where an application keeps its settings on Linux, macOS and Windows.
+macro_rules! application {
+    ($($name:literal),+; $below:literal) => {
+        &[$(concat!(".config/", $name, $below), concat!("Library/Application Support/", $name, $below), concat!("AppData/Roaming/", $name, $below)),+]
+    };
+}
+
+macro_rules! harnesses {
+    ($($agent:ident in $homes:expr, $variable:expr, $watched:expr, $discover:expr, $adopt:expr;)+) => {
+        pub const ALL: &[Harness] = &[$(
+            Harness { agent: Agent::$agent, homes: $homes, variable: $variable, watched: &$watched, discover: $discover, adopt: $adopt }
+        ),+];
+    };
+}
+
+// Qwen Code comes before Claude Code, whose envelope it shares.
+harnesses! {
+    Qwen in &[".qwen"], Some(("QWEN_HOME", "")), ["projects"], logs::qwen, logs::adopt_qwen;
+    Claude in &[".claude"], Some(("CLAUDE_CONFIG_DIR", "")), ["projects"], claude::discover, claude::adopt;
+    Claude in application!("Claude"; ""), None, [], cowork::discover, |_, _| None;
+    Codex in &[".codex"], Some(("CODEX_HOME", "")), ["sessions", "archived_sessions"], codex::discover, codex::adopt;
+    Opencode in &[".local/share/opencode"], Some(("XDG_DATA_HOME", "opencode")), [], opencode::discover, opencode::adopt;
+    Gemini in &[".gemini"], Some(("GEMINI_CLI_HOME", ".gemini")), ["tmp"], gemini::discover, gemini::adopt;
+    Antigravity in &[".gemini/antigravity-cli", ".gemini/antigravity"], None, [], antigravity::discover, antigravity::adopt;
+    Devin in &[".local/share/devin", "Library/Application Support/devin"], Some(("XDG_DATA_HOME", "devin")), ["cli"], devin::discover, devin::adopt;
+    Copilot in &[".copilot"], Some(("COPILOT_HOME", "")), ["session-state"], logs::copilot, logs::adopt_copilot;
+    Pi in &[".pi/agent"], Some(("PI_CODING_AGENT_DIR", "")), ["sessions"], logs::pi, logs::adopt_pi;
+    Droid in &[".factory"], None, ["sessions"], logs::droid, logs::adopt_droid;
+    Cursor in &[".cursor"], Some(("CURSOR_CONFIG_DIR", "")), ["projects"], cursor::discover, cursor::adopt;
+    Cursor in application!("Cursor"; "/User/globalStorage"), None, ["."], cursor::discover_editor, cursor::adopt_editor;
+    Amp in &[".local/share/amp"], Some(("XDG_DATA_HOME", "amp")), ["threads"], documents::amp, documents::adopt_amp;
+    Cline in &[".cline/data"], Some(("CLINE_DATA_DIR", "")), ["sessions", "tasks"], documents::cline, documents::adopt_cline;
+    Cline in application!("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf"; "/User/globalStorage/saoudrizwan.claude-dev"), None, ["tasks"], documents::cline, |_, _| None;
+    Aider in &[""], None, [], aider::discover, aider::adopt;
+    Custom in &[".rookery/transcripts"], None, [""], logs::custom, logs::adopt_custom;
+}
+
+/// Each once, in the order of their names' list.
+pub fn agents() -> Vec<Agent> {
+    Agent::ALL.iter().copied().filter(|agent| ALL.iter().any(|it| it.agent == *agent)).collect()
+}
+
+impl Harness {
+    /// This device's own first.
+    pub fn roots(&self, extra: &[Root]) -> Result<Vec<PathBuf>> {
+        let (home, mut roots) = (home::user_home()?, Vec::new());
+        let homes = extra.iter().filter(|it| it.agent.is_none()).map(|it| &it.folder);
+        for home in [&home].into_iter().chain(homes) {
+            roots.extend(self.homes.iter().map(|it| home.join(it)));
+        }
+        if let (Some(moved), Some(first)) = (
+            self.variable.and_then(|(name, below)| Some(home::variable(name)?.join(below))),
+            roots.first_mut(),
+        ) {
+            *first = moved;
+        }
+        roots.extend(
+            extra.iter().filter(|it| it.agent == Some(self.agent)).map(|it| it.folder.clone()),
+        );
+        Ok(roots.iter().map(|it| it.components().collect()).collect())
+    }
+}
+
+/// A line of the `roots` file: one more folder of a harness, or with none a whole home folder.
+pub struct Root {
+    agent: Option<Agent>,
+    folder: PathBuf,
+}
+
+pub fn extra_roots() -> Result<Vec<Root>> {
+    let path = home::config_folder()?.join("roots");
+    let parse = |(line, number): (&str, usize)| {
+        let broken = |why: String| {
+            Code::BadConfiguration.because(
+                format!("{}, line {number}: {why}", path.display()),
+                "write `home FOLDER`, or `HARNESS FOLDER`",
+            )
+        };
+        let (name, folder) =
+            line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
+        let agent = (!name.eq_ignore_ascii_case("home"))
+            .then(|| name.parse::<Agent>())
+            .transpose()
+            .map_err(|it| broken(it.to_string()))?;
+        let folder = folder.trim().trim_matches(['"', '\'']).replace('\\', "/");
+        let folder = match Path::new(&folder).strip_prefix("~") {
+            Ok(rest) => home::user_home()?.join(rest),
+            Err(_) => folder.into(),
+        };
+        folder
+            .is_absolute()
+            .then_some(Root { agent, folder })
+            .ok_or_else(|| broken("the folder must start with / or ~".into()))
+    };
+    let is_rule =
+        |(line, _): &(&str, usize)| !line.trim().is_empty() && !line.trim().starts_with('#');
+    home::read_text(&path)?.lines().zip(1..).filter(is_rule).map(parse).collect()
+}

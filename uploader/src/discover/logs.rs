@@ -1,0 +1,102 @@
+//! Harnesses that append JSON lines to one file for each session.
+
+use std::path::Path;
+
+use super::store::picked;
+use super::{Content, Identity, Loose, Search, first_member, read_json};
+
+/// `id` is given the parts of a path below `folder`, without `.jsonl`.
+fn each_log(
+    search: &mut Search,
+    folder: &str,
+    depth: usize,
+    id: impl Fn(&[&str], &Path) -> Option<String>,
+) {
+    search.each_file(folder, depth, |search, path, entry| {
+        let parts = path
+            .strip_suffix(".jsonl")
+            .map(|it| it[folder.len()..].trim_start_matches('/').split('/').collect::<Vec<_>>());
+        if let Some(id) = parts
+            .and_then(|it| id(&it, entry.path()))
+            .filter(|it| !it.is_empty() && !it.starts_with('.'))
+        {
+            search.add(&path, Content::File(entry.path().into()), Identity::transcript(&id));
+        }
+    });
+}
+
+pub fn copilot(search: &mut Search) {
+    each_log(search, "session-state", 2, |parts, _| match parts {
+        [id, "events"] | [id] => Some(id.to_string()),
+        _ => None,
+    });
+}
+
+pub fn adopt_copilot(search: &mut Search, file: &Loose) -> Option<()> {
+    file.add_as(search, file.first_of_type("session.start")?["data"]["sessionId"].as_str()?, None)
+}
+
+pub fn pi(search: &mut Search) {
+    each_log(search, "sessions", 4, |parts, path| {
+        let named = parts.last()?.rsplit_once('_').map(|it| it.1.into());
+        named.or_else(|| first_member(&Content::File(path.into()), "id"))
+    });
+}
+
+pub fn adopt_pi(search: &mut Search, file: &Loose) -> Option<()> {
+    let head = file
+        .first_of_type("session")
+        .filter(|it| it["timestamp"].is_string() && it["format"].is_null())?;
+    file.add_as(search, head["id"].as_str()?, None)
+}
+
+pub fn qwen(search: &mut Search) {
+    each_log(search, "projects", 4, |parts, _| match parts {
+        [_, "chats", .., id] => Some(id.to_string()),
+        _ => None,
+    });
+}
+
+pub fn adopt_qwen(search: &mut Search, file: &Loose) -> Option<()> {
+    file.add_as(
+        search,
+        file.records.iter().find(|it| it["message"]["parts"].is_array())?["sessionId"].as_str()?,
+        None,
+    )
+}
+
+pub fn droid(search: &mut Search) {
+    each_log(search, "sessions", 2, |parts, _| parts.last().map(|it| it.to_string()));
+    search.each_file("sessions", 2, |search, path, entry| {
+        let id = path.rsplit('/').next().and_then(|it| it.strip_suffix(".settings.json"));
+        if let Some(id) =
+            id.filter(|id| entry.path().with_file_name(format!("{id}.jsonl")).exists())
+        {
+            search.add_facts(
+                &path,
+                entry.path(),
+                Identity::transcript(id),
+                &picked(&read_json(entry.path()), &["model", "tokenUsage"]),
+            );
+        }
+    });
+}
+
+pub fn adopt_droid(search: &mut Search, file: &Loose) -> Option<()> {
+    file.add_as(search, file.first_of_type("session_start")?["id"].as_str()?, None)
+}
+
+pub fn custom(search: &mut Search) {
+    each_log(search, "", 4, |_, path| {
+        let head = super::snapshot::first_records(path).into_iter().next().filter(is_custom)?;
+        head["id"].as_str().map(Into::into)
+    });
+}
+
+pub fn adopt_custom(search: &mut Search, file: &Loose) -> Option<()> {
+    file.add_as(search, Some(file.first()).filter(|it| is_custom(it))?["id"].as_str()?, None)
+}
+
+fn is_custom(first: &serde_json::Value) -> bool {
+    first["type"] == "session" && first["format"] == "rookery/1"
+}
