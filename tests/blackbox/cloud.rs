@@ -235,7 +235,7 @@ fn bad_input_is_refused_and_loses_nothing() {
     }
     rookery(&["cloud", "add", "session_a", "--repo", "nowhere"]).fails_with("is no folder");
     rookery(&["cloud", "remove", "session_a"]).fails_with("has not been added");
-    rookery(&["setup", "--check", "--agent", "devin"]).fails_with("no plugin for devin");
+    rookery(&["setup", "--check", "--agent", "aider"]).fails_with("no plugin for aider");
 
     station.stand_in("devin", "echo 'Not logged in.' >&2; exit 1");
     assert!(rookery(&["cloud", "list"]).exits(1).stderr.contains("`devin` failed: Not logged in."));

@@ -98,7 +98,7 @@ visit("a live session grows, and a long one is read in parts", ANA, "/s/live", a
   rookery("ana", "sync");
   await page.getByText("a later remark").waitFor();
   await page.goto("/s/long");
-  assert.equal(await page.locator(".speech").count(), 100, await page.locator("main").innerText());
+  assert.equal(await page.locator(".speech").count(), 100);
   await page.getByText("Later messages").click();
   await page.locator("#m200").waitFor();
   await page.goto("/s/long/250");

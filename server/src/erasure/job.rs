@@ -54,6 +54,7 @@ async fn remove_rows(app: &App, id: Uuid, org: OrgId) -> Result<()> {
          f as (delete from places where session_id = any($1)),
          g as (delete from presences where session_id = any($1)),
          h as (delete from clues where session_id = any($1)),
+         i as (delete from daily_replies where session_id = any($1)),
          gone as (delete from chunks where source_id in (select id from files) returning object)
          select object from gone where object is not null",
     );

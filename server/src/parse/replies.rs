@@ -91,10 +91,17 @@ impl Replies {
 
 pub async fn total(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
     let total = sqlx::query(
-        "update sessions s set (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens) = (
+        "with old as (delete from daily_replies where session_id = any($1)),
+         days as (
+             insert into daily_replies
+             select session_id, org_id, date_bin('1 day', replied_at, 'epoch'), model collate \"C\", count(*),
+                 sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens)
+             from replies where session_id = any($1) and not copied group by 1, 2, 3, 4 returning *
+         )
+         update sessions s set (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens) = (
              select coalesce(sum(r.input_tokens), 0), coalesce(sum(r.output_tokens), 0),
                  coalesce(sum(r.cache_read_tokens), 0), coalesce(sum(r.cache_write_tokens), 0)
-             from replies r where r.session_id = s.id and not r.copied
+             from days r where r.session_id = s.id
          ) where s.id = any($1)",
     );
     total.bind(sessions).execute(tx.conn()).await?;

@@ -13,6 +13,8 @@ use crate::retrieval::select_visible;
 
 type Sql = QueryBuilder<Postgres>;
 
+const NANOSECONDS_A_DAY: i128 = 86_400_000_000_000;
+
 /// A column that was not asked for is null.
 #[derive(sqlx::FromRow)]
 pub struct Sum {
@@ -97,15 +99,25 @@ async fn add_up(
     let harness = column(Dimension::Harness, "s.agent", "null::text");
     // Unlike `date_trunc`, it knows no time zone.
     let day = column(Dimension::Day, "date_bin('1 day', replied_at, 'epoch')", "null::timestamptz");
+    let is_whole_days = period
+        .since
+        .into_iter()
+        .chain(period.until)
+        .all(|it| it.as_nanosecond() % NANOSECONDS_A_DAY == 0);
+    let (count, rows) = if is_whole_days {
+        ("sum(replies)", "daily_replies where")
+    } else {
+        ("count(*)", "replies where not copied and")
+    };
     let mut sql = Sql::new(format!(
         "select {person} as person, {repo} as repo, {harness} as harness, r.day, r.model,
              sum(r.replies)::int8 as replies, sum(r.input)::int8 as input, sum(r.output)::int8 as output,
              sum(r.cache_read)::int8 as cache_read, sum(r.cache_write)::int8 as cache_write
          from sessions s cross join lateral (
-             select {day} as day, model collate \"C\" as model, count(*) as replies,
+             select {day} as day, model collate \"C\" as model, {count} as replies,
                  sum(input_tokens) as input, sum(output_tokens) as output,
                  sum(cache_read_tokens) as cache_read, sum(cache_write_tokens) as cache_write
-             from replies where session_id = s.id and not copied"
+             from {rows} session_id = s.id"
     ));
     if let Some(since) = period.since {
         sql.push(" and replied_at >= ").push_bind(Time(since));

@@ -97,6 +97,19 @@ fn gemini_takes_nothing_while_any_subagent_runs_and_is_always_instructed() {
 }
 
 #[test]
+fn devin_takes_nothing_while_a_subagent_runs() {
+    with_and_without_a_daemon("devin", |server, laptop| {
+        let tool = |event, name| hook(laptop, "devin", event, json!({ "tool_name": name }));
+        tool("PreToolUse", "run_subagent");
+        send(laptop, "for the parent", &[]);
+        assert_eq!(tool("PostToolUse", "exec"), Value::Null);
+        for event in ["UserPromptSubmit", "PostToolUse"] {
+            delivered(server, laptop, "devin", event);
+        }
+    });
+}
+
+#[test]
 fn what_could_not_be_printed_comes_again() {
     with_and_without_a_daemon("claude", |server, laptop| {
         let id = send(laptop, "the bittern booms", &[]);

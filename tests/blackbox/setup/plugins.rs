@@ -38,6 +38,17 @@ fn life_cycle(station: &Workstation, agent: &str, own: [&str; 2], by_hand: &str,
     station.setup(&["--check"], 1).has(&format!("{agent} duplicate"), "fault", settings);
 }
 
+#[test]
+fn a_stand_in_for_devin_is_given_a_local_plugin() {
+    let (_server, laptop) = team();
+    let station = Workstation::new(laptop);
+    station.stand_in("devin", "");
+    station.setup(&[], 0).has("devin plugin", "ok", "");
+    assert!(station.read("devin.calls").contains("plugins install --local "));
+    station.setup(&["--remove"], 0).has("devin plugin", "ok", "removed");
+    assert!(station.read("devin.calls").contains("plugins remove rookery"));
+}
+
 fn is_enabled_again(station: &Workstation, agent: &str) {
     station.setup(&["--check"], 1).has(&format!("{agent} plugin"), "fault", "disabled");
     station.setup(&[], 0).has(&format!("{agent} plugin"), "ok", "every project");

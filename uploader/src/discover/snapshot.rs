@@ -106,7 +106,14 @@ pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<PathBuf>) {
     }
     let taken: HashSet<PathBuf> =
         discovery.found.iter().map(|it| it.content.path().into()).collect();
-    files.retain(|file| !taken.contains(file));
+    // opencode's older store has a file for each message and part.
+    let is_part_of_a_session = |file: &Path| {
+        let mut parts = roots
+            .iter()
+            .flat_map(|it| ["storage/message", "storage/part"].map(|below| it.join(below)));
+        parts.any(|it| file.starts_with(it))
+    };
+    files.retain(|file| !taken.contains(file) && !is_part_of_a_session(file));
     // What a harness's own module has passed over in its folder, it has left for a reason.
     files.retain(|file| {
         roots.iter().any(|root| file.starts_with(root))

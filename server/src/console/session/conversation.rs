@@ -82,7 +82,7 @@ impl Conversation<'_> {
             _ => "Another agent",
         };
         html! {
-            article id={ "m" (message.entry.number) } class={ "speech " (message.entry.kind) } .focus[self.is_focus(message)] {
+            article.speech.(message.entry.kind).focus[self.is_focus(message)] id={ "m" (message.entry.number) } {
                 header { strong { (speaker) } (self.permalink(message)) }
                 (markdown(&message.text))
                 (self.rest(message, false))
