@@ -109,3 +109,15 @@ fn a_hook_names_the_caller_of_a_tool_even_in_a_subagent() {
         "{hits}"
     );
 }
+
+#[test]
+fn a_subagent_that_is_not_parsed_yet_leaves_out_its_parent() {
+    let (mut server, laptop) = history();
+    server.restart(&["--parse-workers", "0"]);
+    let file = ".claude/projects/-gone-shop/mine/subagents/agent-new.jsonl";
+    laptop.write(file, Claude::new("new").user("just begun"));
+    laptop.run(&["sync"]).exits(0);
+    let query = json!({ "pattern": "needle" });
+    let answer = server.post_as(&laptop.credential(), "claude:mine:new", "/v1/query/grep", query);
+    assert_eq!(column(&answer.body["hits"], "text"), ["needle other"]);
+}

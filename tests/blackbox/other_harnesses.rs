@@ -135,7 +135,8 @@ fn devin_follows_its_active_chain() {
     add(3, None, "a", "user", PROMPT);
     add(4, Some(3), "c", "assistant", "second answer");
     ana.sync();
-    assert_eq!(ana.grep(&["answer"]), ["second answer"]);
+    assert_eq!(ana.hit("first answer")["superseded"], true);
+    assert_ne!(ana.hit("second answer")["superseded"], true);
     assert_eq!(ana.grep(&["--no-fold", "kiln timer"]), [PROMPT]);
     assert_stayed(&ana, &["brave-kiln"]);
 }

@@ -63,6 +63,7 @@ fn copies_count_once_subagents_count_and_replies_go_by_their_own_day() {
     );
     for (flags, replies) in [
         ("--session first", 3),
+        ("--since 2026-03-01T23:00:00Z", 3),
         ("--no-subagents", 4),
         ("--model *HAIKU*", 1),
         ("--user bo", 1),

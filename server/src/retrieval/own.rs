@@ -41,16 +41,20 @@ pub async fn left_out(tx: &mut TenantTx, caller: &Caller, filters: &Filters) -> 
         return Ok(LeftOut::default());
     }
     let Some(own) = session(tx, caller).await? else { return Ok(LeftOut::default()) };
+    // A subagent has no `parent_id` until it is parsed, but says from the start what it lies within.
     let query = sqlx::query_as::<_, (SessionId, String)>(
         "with recursive kin (id, parent_id, short_id) as (
-             select id, parent_id, short_id from sessions where id = $1
+             select id, parent_id, short_id from sessions where id = any(array[$1, (
+                 select top.id from sessions own join sessions top using (org_id, owner_id, agent)
+                 where own.id = $1 and top.native_id = own.within and top.within = '' limit 1
+             )])
              union
              select s.id, s.parent_id, s.short_id from kin cross join lateral (
                  select id, parent_id, short_id from sessions
                  where id = kin.parent_id or parent_id = kin.id offset 0
              ) s
          )
-         select id, short_id from kin order by parent_id nulls first",
+         select id, short_id from kin order by parent_id nulls first, id = $1",
     );
     let (sessions, addresses): (Vec<SessionId>, Vec<String>) =
         query.bind(own).fetch_all(tx.conn()).await?.into_iter().unzip();

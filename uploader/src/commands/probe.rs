@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rookery_protocol::{Agent, Code};
 
-use crate::setup::{local_names, program};
+use crate::setup::program;
 use crate::{Result, check, probe, terminal};
 
 #[derive(clap::Args)]
@@ -25,14 +25,10 @@ impl Probe {
     pub fn run(self, json: bool) -> Result<()> {
         let mut agents = self.agent;
         if agents.is_empty() {
-            agents.extend(
-                Agent::HOOKED
-                    .iter()
-                    .filter(|it| **it != Agent::Devin && program::find(it.as_str()).is_some()),
-            );
+            agents.extend(probe::AGENTS.iter().filter(|it| program::find(it.as_str()).is_some()));
         }
         if agents.is_empty() {
-            let detail = format!("none of {} is on PATH", local_names());
+            let detail = format!("none of {} is on PATH", probe::names());
             return Err(Code::NotFound.because(detail, "install one, and run `rookery setup`"));
         }
         agents.sort();

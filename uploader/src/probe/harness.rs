@@ -8,7 +8,7 @@ use rookery_protocol::{Agent, Code, text};
 
 use super::scratch::Scratch;
 use crate::group::Group;
-use crate::setup::{local_names, program};
+use crate::setup::program;
 use crate::{Result, io_problem};
 
 pub struct Harness {
@@ -35,7 +35,7 @@ impl Harness {
                 &["--prompt"],
             ),
             _ => {
-                let hint = format!("name one of {}", local_names());
+                let hint = format!("name one of {}", super::names());
                 return Err(Code::BadRequest.because(format!("{agent} cannot be probed"), hint));
             }
         };

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rookery_protocol::Code;
+use rookery_protocol::{Agent, Code};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 pub use harness::Harness;
@@ -21,6 +21,12 @@ use self::trial::Trial;
 use crate::check::Check;
 use crate::setup::Plan;
 use crate::{Result, io_problem, terminal};
+
+pub const AGENTS: [Agent; 4] = [Agent::Claude, Agent::Codex, Agent::Opencode, Agent::Gemini];
+
+pub fn names() -> String {
+    AGENTS.map(Agent::as_str).join(", ")
+}
 
 /// Turns Ctrl-C into an error, on whose way out everything is stopped and removed.
 struct Interrupt(Arc<AtomicBool>);

@@ -145,7 +145,7 @@ impl Plan {
     }
 }
 
-pub fn local_names() -> String {
+fn local_names() -> String {
     Agent::HOOKED.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", ")
 }
 
