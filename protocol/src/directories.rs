@@ -14,7 +14,7 @@ const RECORD_HEAD: usize = 400;
 /// Every absolute directory that the records name, once each, in order of appearance. One has a
 /// remote if the harness recorded that with it.
 pub fn named_in(bytes: &[u8]) -> Vec<Place> {
-    let members = ["\"cwd\"", "\"workdir\"", "\"dir_path\""]
+    let members = ["\"cwd\"", "\"workdir\"", "\"dir_path\"", "\"Cwd\""]
         .into_iter()
         .flat_map(|name| members(bytes, name));
     // Codex's first format names its directory only in the context that it gives the model.
@@ -104,6 +104,8 @@ fn unescaped(body: &[u8], depth: usize) -> Option<String> {
 
 fn directory(body: &[u8], depth: usize) -> Option<String> {
     let text = unescaped(body, depth)?;
+    // Antigravity's shorter transcript encodes each argument once more.
+    let text = serde_json::from_str(&text).unwrap_or(text);
     let path = text.strip_prefix("file://").map(percent_decoded).unwrap_or(text);
     (is_absolute(&path) && !path.contains('\0') && path.len() <= MAX_PATH_BYTES).then_some(path)
 }
@@ -131,8 +133,9 @@ mod tests {
     fn a_commands_own_directory_counts_but_not_one_in_its_output() {
         let lines = br#"{"type":"function_call","arguments":"{\"workdir\":\"D:\\\\a\"}"}
 {"type":"custom_tool_call","input":"run({workdir: '/b'})"}{"input":{"workdir":"/c"}}
+{"args":{"Cwd":"/d"}}{"args":{"Cwd":"\"/e\""}}
 {"type":"function_call_output","output":"{\"workdir\":\"/quoted\"}"}"#;
-        assert_eq!(named_in(lines), [r"D:\a", "/b", "/c"]);
+        assert_eq!(named_in(lines), [r"D:\a", "/b", "/c", "/d", "/e"]);
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::sync::Place;
 use crate::{directories, repo};
 
@@ -129,6 +131,22 @@ impl Rule {
         self.target == Target::Repo || pairs.all(|(own, other)| *own == other)
     }
 
+    /// Whether it could cover a folder that is known only by its letters and digits.
+    pub fn may_cover_spelling(&self, folder: &str) -> bool {
+        let spell = |segments: &[Vec<char>]| {
+            let mut spelled = vec!['-'];
+            for segment in segments {
+                let is_kept = |it: char| it.is_ascii_alphanumeric() || "*?".contains(it);
+                spelled.extend(segment.iter().map(|it| if is_kept(*it) { *it } else { '-' }));
+                spelled.extend((segment != &['*'; 2]).then_some('-'));
+            }
+            spelled.dedup_by(|next, last| *next == '-' && *last == '-');
+            spelled
+        };
+        let (glob, name) = (spell(&self.segments), spell(&segments(folder)));
+        self.target == Target::Path && matches(&glob, &name, |c| *c == '*', same_character)
+    }
+
     pub fn covers(&self, place: &Place) -> bool {
         let names = match self.target {
             Target::Path => {
@@ -136,9 +154,8 @@ impl Rule {
             }
             Target::Repo => vec![place.remote.as_ref()],
         };
-        let same_name = |glob: &Vec<char>, name: &Vec<char>| {
-            matches(glob, name, |c| *c == '*', |g, c| *g == '?' || g == c)
-        };
+        let same_name =
+            |glob: &Vec<char>, name: &Vec<char>| matches(glob, name, |c| *c == '*', same_character);
         names.into_iter().flatten().any(|name| {
             matches(&self.segments, &segments(name), |glob| glob == &['*'; 2], same_name)
         })
@@ -151,17 +168,21 @@ impl fmt::Display for Rule {
     }
 }
 
-/// Without case, since some file systems have none, and with `.` and `..` resolved.
+/// Without case and with accents composed, as some file systems have it, and with `.` and `..` resolved.
 fn segments(path: &str) -> Vec<Vec<char>> {
     let mut segments = Vec::new();
     for segment in path.to_lowercase().split(['/', '\\']) {
         match segment {
             "" | "." => {}
             ".." => drop(segments.pop()),
-            _ => segments.push(segment.chars().collect()),
+            _ => segments.push(segment.nfc().collect()),
         }
     }
     segments
+}
+
+fn same_character(glob: &char, own: &char) -> bool {
+    *glob == '?' || glob == own
 }
 
 /// Wildcard matching that backs up only to the latest star, so it cannot take exponential time.
@@ -204,6 +225,7 @@ mod tests {
             ("deny ~/Clients", "/home/ana/clients/x/src", true),
             ("deny ~/clients", "/home/ana/clients-old", false),
             ("\u{feff} DENY\t\"/my work/café/\"  # why\r", "/my work/CAFÉ", true),
+            ("deny /café", "/cafe\u{301}", true),
             ("deny secret*", "/a/secrets/b", true),
             ("deny /a/*/c", "/a/b/b/c", false),
             ("deny /a/**/c", "/a/b/b/c", true),

@@ -1,13 +1,18 @@
 //! The ways that people write `since` and `until`.
 
-use jiff::civil::{Date, DateTime};
-use jiff::tz::TimeZone;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::fmt::strtime;
+use jiff::tz::{Offset, TimeZone};
 use jiff::{SpanRelativeTo, Timestamp};
 use rookery_protocol::{Code, Problem, text};
 
-/// Formats that cannot be misread. `01/02/2026` can, and is refused.
-const DATES: &[&str] =
-    &["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"];
+/// `01/02/2026` fits two of these with different meanings, and is refused.
+const DATES: &[&str] = &[
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%d %B %Y",
+    "%b %d %Y", "%B %d %Y",
+];
+const WEEKDAYS: &[&str] =
+    &["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 pub fn parse(
     name: &str,
@@ -17,7 +22,12 @@ pub fn parse(
     let Some(given) = given.map(str::trim).filter(|given| !given.is_empty()) else {
         return Ok(None);
     };
-    let found = given.parse().ok().or_else(|| civil(given, now)).or_else(|| age(given, now));
+    let found = given
+        .parse()
+        .ok()
+        .or_else(|| unix(given))
+        .or_else(|| civil(given, now))
+        .or_else(|| age(given, now));
     found.map(Some).ok_or_else(|| {
         Code::BadRequest.because(
             format!("`{name}` is `{}`, which is no time or can be read two ways", text::one_line(given, 60)),
@@ -26,23 +36,50 @@ pub fn parse(
     })
 }
 
+fn unix(given: &str) -> Option<Timestamp> {
+    let digits = Some(given.trim_start_matches('@')).filter(|it| it.len() == 10)?;
+    Timestamp::from_second(digits.parse::<u32>().ok()?.into()).ok()
+}
+
+/// The time of day and the zone may stand anywhere, as they do in `git log` and in `date`.
 fn civil(given: &str, now: Timestamp) -> Option<Timestamp> {
+    let lower = given.to_lowercase().replace(',', " ");
+    let (mut time, mut offset, mut words) = (Time::midnight(), Offset::UTC, Vec::new());
+    for word in lower.split_whitespace() {
+        let zone = ["%z", "%:z"].iter().find_map(|it| strtime::parse(it, word).ok()?.offset());
+        let clock = ["%H:%M:%S%.f", "%H:%M"].iter().find_map(|it| Time::strptime(it, word).ok());
+        let mut days = ["st", "nd", "rd", "th"].iter().filter_map(|it| word.strip_suffix(it));
+        match (zone, clock) {
+            (Some(zone), _) => offset = zone,
+            (_, Some(clock)) => time = clock,
+            _ if ["utc", "gmt", "z"].contains(&word) => {}
+            _ if word.len() >= 3 && WEEKDAYS.iter().any(|it| it.starts_with(word)) => {}
+            _ => words.push(days.find(|it| it.parse::<u8>().is_ok()).unwrap_or(word)),
+        }
+    }
     let today = now.to_zoned_datetime(TimeZone::UTC).date();
-    let lower = given.to_lowercase().replace(',', "");
-    let time: DateTime = match lower.trim_end_matches("utc").trim_end() {
-        "today" => today.into(),
-        "yesterday" => today.yesterday().ok()?.into(),
-        text => text.replace('/', "-").parse().ok().or_else(|| {
-            let month = || Date::strptime("%Y-%m-%d", format!("{text}-1")).ok();
-            let dates = DATES.iter().filter_map(|format| Date::strptime(format, text).ok());
-            dates.chain(month()).find(|date| date.year() >= 1970).map(DateTime::from)
-        })?,
+    let moment: DateTime = match &*words.join(" ") {
+        "now" => return Some(now),
+        "today" => today.to_datetime(time),
+        "yesterday" => today.yesterday().ok()?.to_datetime(time),
+        text => date(text).map(|it| it.to_datetime(time)).or_else(|| text.parse().ok())?,
     };
-    Some(time.to_zoned_datetime(TimeZone::UTC).ok()?.timestamp())
+    offset.to_timestamp(moment).ok()
+}
+
+fn date(text: &str) -> Option<Date> {
+    let month = Date::strptime("%Y-%m-%d", format!("{text}-1")).ok();
+    let dates = DATES.iter().filter_map(|format| Date::strptime(format, text).ok());
+    let mut dates = dates.chain(month).filter(|date| date.year() >= 1970);
+    dates.next().filter(|first| dates.all(|it| it == *first))
 }
 
 fn age(given: &str, now: Timestamp) -> Option<Timestamp> {
-    let span: jiff::Span = given.to_lowercase().parse().ok()?;
+    let lower = given.to_lowercase();
+    let one = ["last ", "an ", "a "].iter().find_map(|it| lower.strip_prefix(it));
+    let spelled = one.map_or(lower.clone(), |unit| format!("1 {unit}"));
+    // Git also takes `2.weeks.ago`.
+    let span: jiff::Span = spelled.parse().or_else(|_| spelled.replace('.', " ").parse()).ok()?;
     let now = now.to_zoned_datetime(TimeZone::UTC);
     now.timestamp()
         .checked_add(span.abs().negate().to_duration(SpanRelativeTo::from(&now)).ok()?)
@@ -71,6 +108,16 @@ mod tests {
             "2026-03-09 00:00",
             "2026-03-09T01:00:00+01:00",
             "2026-03-09 00:00:00 UTC",
+            "2026-03-09 01:00:00 +0100",
+            "Mon Mar 9 01:00:00 2026 +0100",
+            "Mon Mar  9 00:00:00 UTC 2026",
+            "Mon, 09 Mar 2026 00:00:00 GMT",
+            "2026-03-09 0:00",
+            "2026-03-09T00:00",
+            "9th March 2026",
+            "09.03.2026",
+            "@1773014400",
+            "36.hours.ago",
             "36h",
             "1d 12h",
             "36 hours ago",
@@ -78,6 +125,14 @@ mod tests {
         ] {
             assert_eq!(read(given).as_deref(), Some("2026-03-09T00:00:00Z"), "{given}");
         }
+        assert_eq!(
+            [read("25/02/2026"), read("2/25/2026")],
+            [read("2026-02-25"), read("2026-02-25")]
+        );
+        assert_eq!(
+            [read("last week"), read("an hour ago"), read("now")],
+            ["1w", "1h", "0s"].map(read)
+        );
         assert_eq!(read("2w").as_deref(), Some("2026-02-24T12:00:00Z"));
         assert_eq!(read("2026-02").as_deref(), Some("2026-02-01T00:00:00Z"));
     }

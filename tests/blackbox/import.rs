@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::other_harnesses::fixture;
+use crate::setup::python;
 use crate::support::*;
 
 fn import(device: &Device, flags: &[&str], path: &str) -> Value {
@@ -79,4 +80,37 @@ fn a_broken_archive_is_refused_with_its_name() {
     ana.write("cut.zip", b"PK\x03\x04 and no more");
     let refused = ana.run(&["import", ana.path("cut.zip").to_str().unwrap()]);
     assert!(refused.status != Some(0) && refused.stderr.contains("cut.zip"), "{}", refused.stderr);
+}
+
+#[test]
+fn a_zip_gives_each_file_its_own_session_or_a_reason() {
+    let (_server, ana) = team();
+    ana.write("old/a/chat.jsonl", format!("\u{feff}\r\n{}", fixture("cursor")));
+    ana.write("old/b/chat.jsonl", fixture("cursor").replace("kiln", "oven") + "{ broken\n");
+    ana.write("old/cut.jsonl", format!("\n{}", &fixture("custom")[5..]));
+    ana.write("old/wide.jsonl", b"\xff\xfe{\0}\0");
+    run(command(python(), &ana.path("")).args(["-m", "zipfile", "-c", "old.zip", "old"]), "")
+        .exits(0);
+    let receipt = import(&ana, &[], "old.zip");
+    assert_eq!(ana.sees().len(), 2);
+    assert_eq!(
+        sorted(&receipt["skipped"], "why"),
+        ["it is in UTF-16; save it as UTF-8", "line 2 is not JSON, from column 1"]
+    );
+    assert!(receipt["warnings"][0].as_str().unwrap().starts_with("old/b/chat.jsonl, lines [5]"));
+}
+
+#[test]
+fn part_of_a_harnesss_folder_is_judged_as_in_its_place() {
+    let (_server, ana) = team();
+    ana.write(".config/rookery/rules", "deny /gone/secret\nunplaced allow\n");
+    for slug in ["gone-secret", "gone-open"] {
+        ana.write(
+            &format!("old/.cursor/projects/{slug}/agent-transcripts/{slug}.jsonl"),
+            fixture("cursor"),
+        );
+    }
+    let receipt = import(&ana, &[], "old/.cursor/projects/gone-secret");
+    assert_eq!(column(&receipt["skipped"], "why"), ["withheld: deny /gone/secret"]);
+    assert_eq!(ana.sees(), [""; 0]);
 }

@@ -167,6 +167,52 @@ fn cursors_editor_gives_only_its_conversations() {
 }
 
 #[test]
+fn cursors_store_is_preferred_to_its_transcripts_and_a_lossy_name_escapes_no_rule() {
+    let (_server, ana) = team();
+    let schema = "create table meta (key, value); create table blobs (id, data);";
+    let store = database(&ana, ".cursor/chats/hash/stored/store.db", schema);
+    let header =
+        json!({ "agentId": "stored", "latestRootBlobId": "root", "blobEncryptionKey": "plover" });
+    store.execute("insert into meta values ('0', hex(?1))", [header.to_string()]).unwrap();
+    let message =
+        json!({ "role": "user", "content": PROMPT, "providerOptions": "plover" }).to_string();
+    let root = b"\x10\x85\x01\x0a\x01\xab\x0a\x01\xab\x4a\x09file:///k";
+    store
+        .execute("insert into blobs values ('ab', ?1), ('root', ?2)", params![message, root])
+        .unwrap();
+    let plain = format!("\u{feff}user:\r\n<user_query>\r\n{PROMPT}\r\n</user_query>\r\n");
+    for name in [
+        "k/agent-transcripts/stored",
+        "k/agent-transcripts/plain",
+        "gone-my-app/agent-transcripts/denied",
+    ] {
+        ana.write(&format!(".cursor/projects/{name}.txt"), &plain);
+    }
+    ana.write(".config/rookery/rules", "deny /gone/my_app\n");
+    ana.sync();
+    assert_eq!(ana.sees(), ["plain", "stored"]);
+    assert_eq!(ana.grep(&["--no-fold", PROMPT]), [PROMPT; 3]);
+    assert_eq!(ana.session("stored")["cwd"], "/k");
+    assert_stayed(&ana, &["stored"]);
+}
+
+#[test]
+fn qwens_subagents_and_antigravitys_whole_transcript_are_found() {
+    let (_server, ana) = team();
+    ana.write(".qwen/projects/p/chats/top.jsonl", fixture("qwen"));
+    ana.write(".qwen/projects/p/subagents/top/agent-kid.jsonl", fixture("qwen"));
+    let logs = ".gemini/antigravity-ide/brain/gravity-1/.system_generated/logs";
+    ana.write(
+        &format!("{logs}/transcript.jsonl"),
+        fixture("antigravity").replace("timer", "plover"),
+    );
+    ana.write(&format!("{logs}/transcript_full.jsonl"), fixture("antigravity"));
+    ana.sync();
+    assert_eq!(ana.session("kid")["parent_session_id"], "top");
+    assert_stayed(&ana, &["gravity-1"]);
+}
+
+#[test]
 fn cowork_is_judged_by_the_folders_shared_with_it() {
     let (_server, ana) = team();
     ana.write(".config/rookery/rules", "deny /work/secret\n");
@@ -206,11 +252,10 @@ fn extra_roots_are_read_however_the_file_was_saved() {
     ana.sync();
     assert_eq!(ana.sees(), ["mounted", "second"]);
 
-    ana.write(".config/rookery/roots", "\nclaude relative\n");
-    let refused = ana.run(&["sync"]);
-    assert!(
-        refused.status != Some(0) && refused.stderr.contains("roots, line 2"),
-        "{}",
-        refused.stderr
-    );
+    for wrong in ["claude relative", "home /gone"] {
+        ana.write(".config/rookery/roots", format!("\n{wrong}\npi ~/old/.pi # good\n"));
+        ana.write("old/.pi/agent/sessions/p/t_third.jsonl", fixture("pi"));
+        assert!(ana.run(&["sync", "--wait"]).exits(1).stderr.contains("roots, line 2"));
+        assert_eq!(ana.sees(), ["mounted", "second", "third"]);
+    }
 }

@@ -70,6 +70,22 @@ fn only_the_conversation_leaves_a_database() {
 }
 
 #[test]
+fn a_database_that_its_owner_may_be_opening_is_read_without_a_lock() {
+    let (_server, laptop) = team();
+    Store::new(&laptop, "opencode.db").say("prt_1", "Round the tax once");
+    let folder = laptop.path(OPENCODE);
+    laptop.sync();
+    assert_eq!(folder.read_dir().unwrap().count(), 1, "a lock needs files beside the database");
+
+    let store = Store(Connection::open(folder.join("opencode.db")).unwrap());
+    store.0.execute_batch("pragma journal_mode = delete").unwrap();
+    store.say("prt_2", "Round the fee too");
+    store.0.execute_batch("begin exclusive").unwrap();
+    laptop.sync();
+    assert_eq!(laptop.grep(&["Round the"]).len(), 2);
+}
+
+#[test]
 fn a_changed_row_ships_alone_and_replaces_its_message() {
     let (_server, laptop) = team();
     let store = Store::new(&laptop, "opencode.db");

@@ -11,6 +11,8 @@ use crate::{Key, Tokens, rows};
 pub fn read(record: Json, cx: &mut Context) {
     let Some((key, row)) = rows::row(record, cx) else { return };
     let (text, mut is_fenced, mut kind) = (row.text(), false, None);
+    // An editor may have trimmed the spaces that tell them apart.
+    let is_trimmed = !text.lines().any(|it| it.ends_with("  "));
     let lines = text.lines().map(|line| {
         let own = match (
             line.strip_prefix("####"),
@@ -21,7 +23,8 @@ pub fn read(record: Json, cx: &mut Context) {
             }
             // Aider ends its own lines with two spaces; a reply's quotations have none.
             (_, Some(told))
-                if !is_fenced && (line.ends_with("  ") || kind == Some(Kind::System)) =>
+                if line.ends_with("  ")
+                    || (!is_fenced && (is_trimmed || kind == Some(Kind::System))) =>
             {
                 (Kind::System, told)
             }
@@ -33,6 +36,14 @@ pub fn read(record: Json, cx: &mut Context) {
         (own.0, own.1.trim_end())
     });
     let lines: Vec<_> = lines.collect();
+    // Aider logs such a prompt again without its command, as the next row.
+    let is_logged_again = lines.iter().all(|it| it.0 == Kind::User)
+        && lines.first().is_some_and(|it| {
+            ["/ask ", "/code ", "/architect "].iter().any(|command| it.1.starts_with(command))
+        });
+    if is_logged_again {
+        return;
+    }
     for (index, run) in lines.chunk_by(|a, b| a.0 == b.0).enumerate() {
         let (key, kind) = (key.nth(index), run[0].0);
         cx.say(key, kind, run.iter().map(|it| it.1).collect::<Vec<_>>().join("\n").trim());

@@ -1,6 +1,7 @@
 //! Antigravity. Its calls have no ids: call I of step N is answered by step N + 1 + I.
 
 use rookery_protocol::Kind;
+use serde_json::Value;
 
 use crate::context::Context;
 use crate::json::{Document, Json};
@@ -20,15 +21,18 @@ pub fn read(record: Json, cx: &mut Context) {
         "PLANNER_RESPONSE" => {
             cx.say(key.part("thinking"), Kind::Thinking, record.get("thinking").text());
             cx.say(key, Kind::Assistant, text);
+            cx.note_model(record.get("model"));
+            if record.get("output_tokens").exists() {
+                cx.usage(
+                    cx.own(key),
+                    record,
+                    ["input_tokens", "output_tokens", "cache_read_tokens", ""],
+                );
+            }
             for (index, call) in record.get("tool_calls").items().enumerate() {
                 let answering_step = (step.count() + 1 + index as u64).to_string();
-                chat::call(
-                    key.part("call").nth(index),
-                    &answering_step,
-                    call.get("name").name(),
-                    call.get("args"),
-                    cx,
-                );
+                let (tool, arguments) = (call.get("name").name(), decoded(call.get("args")));
+                chat::call_with(key.part("call").nth(index), &answering_step, tool, arguments, cx);
             }
         }
         _ if cx.session.calls.find(step.name()).is_some() => {
@@ -48,6 +52,22 @@ pub fn read(record: Json, cx: &mut Context) {
         _ if step.exists() => cx.say(key, Kind::Injected, text),
         _ => cx.unknown(&[name]),
     }
+}
+
+/// The shorter transcript holds each argument as JSON inside a string.
+fn decoded(arguments: Json) -> Value {
+    let is_encoded = arguments.fields().any(|(_, it)| it.text().starts_with('"'))
+        && arguments.fields().all(|(_, it)| {
+            it.text()
+                .starts_with(|first: char| "\"[{tfn-".contains(first) || first.is_ascii_digit())
+        });
+    let value = |given: Json| {
+        let inner = serde_json::from_str::<Value>(&given.text()).ok().filter(|_| is_encoded);
+        inner
+            .or_else(|| serde_json::from_slice::<Value>(given.raw()).ok())
+            .unwrap_or_else(|| value_text(given).into())
+    };
+    arguments.fields().map(|(name, given)| (name.text(), value(given))).collect()
 }
 
 pub fn metadata(bytes: &[u8]) -> Facts {

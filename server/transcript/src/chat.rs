@@ -36,6 +36,7 @@ const NEW: &[&str] = &[
 const CHANGES: &[&str] = &["edits", "changes", "ReplacementChunks"];
 /// In the name of a tool that changes files, in lower case.
 const EDITING: &[&str] = &["edit", "write", "create", "replace"];
+const CALL_ID: &[&str] = &["tool_use_id", "toolUseID", "toolCallId", "id"];
 const EXIT_NOTES: &[&str] = &["exit code", "exited with code"];
 
 /// The first of these members that exists, with its name.
@@ -60,6 +61,9 @@ pub fn input(tool: &str, given: Json, cwd: Option<&str>) -> Input {
         }
         input.push_others(arguments, &[&[path_name, list_name], OLD, NEW].concat());
         input
+    } else if arguments.get("commands").exists() {
+        let lines: Vec<_> = arguments.get("commands").items().map(value_text).collect();
+        Input::script(lines.join("\n"))
     } else if command.exists() && !is_editor {
         let mut input = Input::shell(command);
         input.push_others(arguments, &[command_name]);
@@ -76,6 +80,13 @@ pub fn call(key: Key, id: &str, tool: &str, arguments: Json, cx: &mut Context) {
     let is_command = input.effects.contains(&Effect::Ran);
     let call = cx.call(key, tool, input);
     cx.session.calls.open(id, crate::tool::Call { is_command, ..call });
+}
+
+/// For arguments that a harness writes in some other way than as JSON.
+pub fn call_with(key: Key, id: &str, tool: &str, arguments: serde_json::Value, cx: &mut Context) {
+    let encoded = arguments.to_string();
+    let decoded = Document::embedded(&encoded);
+    call(key, id, tool, decoded.as_ref().map(Document::root).unwrap_or_default(), cx);
 }
 
 /// A command's status, unless given, is taken from the note that harnesses put after its output.
@@ -98,7 +109,8 @@ pub fn result(key: Key, id: &str, text: String, given: Outcome, cx: &mut Context
 pub fn prompt(key: Key, text: &str, tags: &[&str], wrappers: &[&str], cx: &mut Context) {
     let mut parts = Parts::default();
     let typed = wrappers.iter().find_map(|tag| {
-        let (before, rest) = text.split_once(&format!("<{tag}>"))?;
+        let (before, rest) = text.split_once(&format!("<{tag}"))?;
+        let rest = rest.starts_with(['>', ' ']).then(|| rest.split_once('>'))??.1;
         rest.rsplit_once(&format!("</{tag}>")).map(|(inside, after)| (before, inside, after))
     });
     match typed {
@@ -134,39 +146,23 @@ pub fn blocks(
                 cx.say(key, Kind::Thinking, block.get("thinking").or(text).text())
             }
             ("redacted_thinking", _) => {}
-            ("summary", _) => cx.say(key, Kind::System, value_text(block.get("summary"))),
-            ("tool_use" | "toolCall", _) => {
-                call(
-                    key,
-                    block.get("id").name(),
-                    block.get("name").name(),
-                    block.get("input").or(block.get("arguments")),
-                    cx,
-                );
+            ("summary", _) => {
+                let summary = block.get("summary");
+                cx.say(key, Kind::System, value_text(summary.get("summary").or(summary)))
             }
-            ("tool_result", _) => {
-                let (id, run) =
-                    (block.get("tool_use_id").or(block.get("toolUseID")).name(), block.get("run"));
-                let failed = block.get("is_error").is_true()
-                    || matches!(
-                        run.get("status").name(),
-                        "error" | "cancelled" | "rejected-by-user"
-                    );
-                let output =
-                    run.get("result").get("output").or(run.get("result")).or(run.get("error"));
-                let text = if run.exists() {
-                    value_text(output)
-                } else {
-                    content_text(block.get("content"))
-                };
-                result(
-                    key,
-                    id,
-                    text,
-                    Outcome::of_exit(run.get("result").get("exitCode").number()).or_failed(failed),
-                    cx,
-                );
+            ("tool_use" | "server_tool_use" | "toolCall" | "tool-call", _) => {
+                let [id, tool, arguments] =
+                    [CALL_ID, &["name", "toolName"], &["input", "arguments", "args"]]
+                        .map(|it| member(block, it).1);
+                call(key, id.name(), tool.name(), arguments, cx);
             }
+            ("tool_result" | "tool-result", _) => block_result(key, block, cx),
+            // A command that Amp's person ran.
+            ("manual_bash_invocation", _) => {
+                call(key, "", "bash", block.get("args"), cx);
+                block_result(key.part("result"), block, cx);
+            }
+            ("file", _) => cx.say(key, Kind::Injected, value_text(block)),
             ("image", _) => cx.say(key, Kind::User, "[image]"),
             _ => match placeholder(block) {
                 Some(shown) => cx.say(key, Kind::User, shown),
@@ -176,7 +172,19 @@ pub fn blocks(
     }
 }
 
+fn block_result(key: Key, block: Json, cx: &mut Context) {
+    let (run, content) =
+        (member(block, &["run", "toolRun"]).1, member(block, &["content", "result"]).1);
+    let failed = member(block, &["is_error", "isError"]).1.is_true()
+        || matches!(run.get("status").name(), "error" | "cancelled" | "rejected-by-user")
+        || content.items().any(|it| it.get("success").is_false());
+    let output = run.get("result").get("output").or(run.get("result")).or(run.get("error"));
+    let text = if run.exists() { value_text(output) } else { content_text(content) };
+    let outcome = Outcome::of_exit(run.get("result").get("exitCode").number());
+    result(key, member(block, CALL_ID).1.name(), text, outcome.or_failed(failed), cx);
+}
+
 /// For [`blocks`], where a harness adds nothing to prompts but reminders.
 pub fn plain_prompt(key: Key, text: &str, cx: &mut Context) {
-    prompt(key, text, &["system-reminder", "system_reminder"], &[], cx);
+    prompt(key, text, &["system-reminder", "system_reminder", "skill"], &[], cx);
 }

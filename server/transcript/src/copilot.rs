@@ -5,6 +5,7 @@ use rookery_protocol::Kind;
 use crate::context::Context;
 use crate::facts::update;
 use crate::json::Json;
+use crate::mirrors::Side;
 use crate::tool::content_text;
 use crate::{Key, Outcome, Tokens, chat};
 
@@ -16,14 +17,17 @@ const BOOKKEEPING: &[&str] = &[
     "permission.",
     "assistant.turn_",
     "system.message",
-    "tool.user_requested",
+    "external_tool.",
+    "tool_search.",
+    "tool.execution_p",
 ];
 
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("timestamp").time());
     let (name, data) = (record.get("type").name(), record.get("data"));
     let (key, text) = (cx.key(name, record.get("id"), data), content_text(data.get("content")));
-    let is_subagent = record.get("agentId").exists();
+    let is_subagent = record.get("agentId").or(data.get("parentToolCallId")).exists()
+        || data.get("source").name().starts_with("agent-");
     match name {
         "session.start" | "session.resume" => {
             let context = data.get("context");
@@ -39,18 +43,26 @@ pub fn read(record: Json, cx: &mut Context) {
         }
         "session.title_changed" => cx.note_facts(data),
         "user.message" if is_subagent => cx.say(key, Kind::AgentMessage, text),
-        "user.message" if data.get("source").name().starts_with("skill") => {
+        "user.message"
+            if data.get("source").name().starts_with("skill")
+                || data.get("isAutopilotContinuation").is_true() =>
+        {
             cx.say(key, Kind::Injected, text)
         }
         "user.message" => chat::plain_prompt(key, &text, cx),
         "assistant.message" => {
             cx.note_model(data.get("model"));
-            cx.say(key.part("thinking"), Kind::Thinking, data.get("reasoningText").text());
+            cx.say_once(
+                Side::History,
+                key.part("thinking"),
+                Kind::Thinking,
+                data.get("reasoningText").text(),
+            );
             cx.say(key, if is_subagent { Kind::AgentMessage } else { Kind::Assistant }, text);
             cx.reply(key, Tokens { output: data.get("outputTokens").count(), ..Tokens::default() });
         }
-        "assistant.reasoning" => cx.say(key, Kind::Thinking, text),
-        "tool.execution_start" => chat::call(
+        "assistant.reasoning" => cx.say_once(Side::Event, key, Kind::Thinking, text),
+        "tool.execution_start" | "tool.user_requested" => chat::call(
             key,
             data.get("toolCallId").name(),
             data.get("toolName").name(),
@@ -67,9 +79,10 @@ pub fn read(record: Json, cx: &mut Context) {
         | "session.warning"
         | "session.error"
         | "session.compaction_complete"
-        | "session.task_complete"
+        | "session.handoff"
+        | "session.schedule_created"
         | "abort" => {
-            let told = ["message", "summaryContent", "summary", "reason"]
+            let told = ["message", "summaryContent", "summary", "prompt", "reason"]
                 .into_iter()
                 .map(|it| data.get(it))
                 .fold(Json::default(), Json::or);

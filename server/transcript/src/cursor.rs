@@ -1,9 +1,10 @@
-//! Cursor: its agents' transcripts, or the rows of the editor's database.
+//! Cursor: a transcript, or rows of the CLI's store, of a plain transcript or of the editor's database.
 
 use rookery_protocol::Kind;
 
 use crate::context::Context;
 use crate::json::{Document, Json};
+use crate::text::push_line;
 use crate::tool::value_text;
 use crate::{Key, Outcome, chat, rows};
 
@@ -23,7 +24,66 @@ pub fn read(record: Json, cx: &mut Context) {
             );
         }
         (_, "turn_ended") => {}
-        _ => rows::row(record, cx).into_iter().for_each(|(key, row)| bubble(key, row, cx)),
+        _ => match rows::row(record, cx) {
+            Some((key, row)) if row.is_string() => plain(key, &row.text(), cx),
+            Some((key, row)) if row.get("role").exists() => {
+                chat::blocks(key, row.get("role").name(), row.get("content"), typed, cx)
+            }
+            Some((key, row)) => bubble(key, row, cx),
+            None => {}
+        },
+    }
+}
+
+/// A role's line, and then text in which a marker starts each thought, call and result.
+fn plain(key: Key, message: &str, cx: &mut Context) {
+    let (role, text) = message.split_once('\n').unwrap_or((message, ""));
+    if role.trim() == "user:" {
+        return typed(key, text, cx);
+    }
+    let lines: Vec<&str> = text.lines().collect();
+    let is_marker = |line: &str| {
+        ["[Thinking]", "[Tool call]", "[Tool result]"].iter().any(|it| line.starts_with(it))
+    };
+    // A marked part goes on for as long as its lines are indented.
+    let mut is_marked = lines.first().is_some_and(|it| is_marker(it));
+    let parts = lines.chunk_by(|_, next| {
+        let ends = is_marker(next)
+            || (is_marked && !next.is_empty() && !next.starts_with(char::is_whitespace));
+        is_marked = if ends { is_marker(next) } else { is_marked };
+        !ends
+    });
+    for (index, part) in parts.enumerate() {
+        let (key, below) = (key.nth(index), part[1..].iter().map(|it| it.trim()));
+        match part[0].split_once(']').map(|(marker, rest)| (marker, rest.trim())) {
+            Some(("[Thinking", first)) => cx.say(
+                key,
+                Kind::Thinking,
+                [first].into_iter().chain(below).collect::<Vec<_>>().join("\n").trim(),
+            ),
+            Some(("[Tool call", tool)) => {
+                let mut arguments: Vec<(&str, String)> = Vec::new();
+                for line in below.filter(|it| !it.is_empty()) {
+                    match (
+                        line.split_once(": ").filter(|it| !it.0.contains(' ')),
+                        arguments.last_mut(),
+                    ) {
+                        (Some((name, value)), _) => arguments.push((name, value.into())),
+                        (None, Some((_, value))) => push_line(value, line),
+                        (None, None) => arguments.push(("input", line.into())),
+                    }
+                }
+                chat::call_with(key, tool, tool, arguments.into_iter().collect(), cx);
+            }
+            Some(("[Tool result", tool)) => chat::result(
+                key,
+                tool,
+                below.collect::<Vec<_>>().join("\n").trim().into(),
+                Outcome::default(),
+                cx,
+            ),
+            _ => cx.say(key, Kind::Assistant, part.join("\n").trim()),
+        }
     }
 }
 

@@ -17,19 +17,24 @@ pub fn read(record: Json, cx: &mut Context) {
         }
         "message" => {
             let key = cx.key(name, record.get("id"), message);
+            let typed = match message.get("visibility").name() {
+                "llm_only" => |key, text: &str, cx: &mut Context| cx.say(key, Kind::Injected, text),
+                "user_only" => |key, text: &str, cx: &mut Context| cx.say(key, Kind::System, text),
+                _ => typed,
+            };
             chat::blocks(key, message.get("role").name(), message.get("content"), typed, cx);
         }
         "compaction_state" => {
             let key = cx.key(name, record.get("id"), record);
             cx.say(key, Kind::System, record.get("summaryText").text());
         }
-        "todo_state" | "session_end" => {}
+        "todo_state" | "session_end" | "agent_turn_outcome" => {}
         _ => cx.unknown(&[name]),
     }
 }
 
 fn typed(key: Key, text: &str, cx: &mut Context) {
-    let is_attached_file = text.starts_with("Contents of /");
+    let is_attached_file = text.starts_with("Contents of /") && text.contains(":\n");
     if is_attached_file {
         cx.say(key, Kind::Injected, text)
     } else {

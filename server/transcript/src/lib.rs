@@ -47,4 +47,4 @@ pub use message::{Effect, Key, Message, Outcome, Parsed, Relayed, Reply, Span, T
 pub use parser::{Parser, StateError};
 
 /// Raised whenever the same bytes would parse differently, or saved state changes its layout.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;

@@ -2,14 +2,15 @@
 
 use rookery_protocol::Kind;
 
-use crate::Outcome;
 use crate::context::Context;
 use crate::json::Json;
 use crate::tool::{Input, content_text};
+use crate::{Key, Outcome};
 
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("time").time());
-    let (name, id, text) = (record.get("type").name(), record.get("id"), record.get("text"));
+    let name = &*record.get("type").name().trim().to_ascii_lowercase();
+    let (id, text) = (record.get("id"), record.get("text").or(record.get("content")));
     match (name, name.parse()) {
         ("session", _) => {
             cx.note_facts(record);
@@ -17,11 +18,11 @@ pub fn read(record: Json, cx: &mut Context) {
         }
         ("usage", _) => {
             cx.note_model(record.get("model"));
-            let key = cx.key(name, id, record);
+            let key = key(name, id, cx);
             cx.usage(cx.own(key), record, ["input", "output", "cache_read", "cache_write"]);
         }
         (_, Ok(Kind::ToolCall)) => {
-            let (key, tool) = (cx.key(name, id, record), record.get("tool").name());
+            let (key, tool) = (key(name, id, cx), record.get("tool").name());
             let input = if record.get("command").exists() {
                 Input::shell(record.get("command"))
             } else if record.get("path").exists() {
@@ -34,15 +35,25 @@ pub fn read(record: Json, cx: &mut Context) {
             cx.session.calls.open(id.name(), call);
         }
         (_, Ok(Kind::ToolResult)) => {
-            let key = cx.key(name, id.or(record.get("call")), record);
+            let key = key(name, id.or(record.get("call")), cx);
             let outcome = Outcome::of_exit(record.get("exit_code").number())
                 .or_failed(record.get("failed").is_true());
             cx.answer(key, record.get("call").name(), content_text(text), outcome);
         }
         (_, Ok(kind)) => {
-            let key = cx.key(name, id, text);
+            let key = key(name, id, cx);
             cx.say(key, kind, content_text(text));
         }
         _ => cx.unknown(&[name]),
+    }
+}
+
+/// A later line with the same type and id replaces this one.
+fn key(name: &str, id: Json, cx: &mut Context) -> Key {
+    cx.revises = id.exists();
+    if id.exists() {
+        Key::of(&[name.as_bytes(), id.name().as_bytes()])
+    } else {
+        cx.key_by_time(name)
     }
 }

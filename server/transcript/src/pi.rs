@@ -9,6 +9,8 @@ use crate::text::label;
 use crate::tool::{Input, content_text};
 use crate::{Key, Outcome, chat};
 
+const TOKENS: [&str; 4] = ["input", "output", "cacheRead", "cacheWrite"];
+
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("timestamp").time());
     let name = record.get("type").name();
@@ -22,11 +24,14 @@ pub fn read(record: Json, cx: &mut Context) {
                 origin.trim_end_matches(".jsonl").rsplit('_').next().and_then(label);
         }
         "message" => message(key, record.get("message"), cx),
-        "compaction" | "branch_summary" => cx.say(key, Kind::System, record.get("summary").text()),
+        "usage" => cx.usage(cx.own(key), record.get("usage"), TOKENS),
+        "compaction" | "compactionSummary" | "branch_summary" | "branchSummary" => {
+            cx.say(key, Kind::System, record.get("summary").text())
+        }
         "custom_message" => cx.say(key, Kind::Injected, content_text(record.get("content"))),
         "model_change" => cx.note_model(record.get("modelId")),
         "session_info" => update(&mut cx.session.facts.title, &record.get("name").text()),
-        "thinking_level_change" | "custom" | "label" => {}
+        "thinking_level_change" | "custom" | "label" | "context_edit" => {}
         _ => cx.unknown(&[name]),
     }
 }
@@ -40,7 +45,7 @@ fn message(key: Key, message: Json, cx: &mut Context) {
             cx.say(key.part("error"), Kind::System, message.get("errorMessage").text());
             // The same in a fork's copy, and in no other reply.
             let reply = Key::of(&[&key.0.to_le_bytes(), message.get("timestamp").raw()]);
-            cx.usage(reply, message.get("usage"), ["input", "output", "cacheRead", "cacheWrite"]);
+            cx.usage(reply, message.get("usage"), TOKENS);
         }
         "toolResult" => {
             let outcome = Outcome::default().or_failed(message.get("isError").is_true());
@@ -55,7 +60,10 @@ fn message(key: Key, message: Json, cx: &mut Context) {
                 Outcome::of_exit(message.get("exitCode").number()),
             );
         }
-        "custom" | "hookMessage" => cx.say(key, Kind::Injected, content_text(content)),
+        "branchSummary" | "compactionSummary" => {
+            cx.say(key, Kind::System, message.get("summary").text())
+        }
+        "custom" | "hookMessage" | "system" => cx.say(key, Kind::Injected, content_text(content)),
         _ => cx.unknown(&["message", role]),
     }
 }

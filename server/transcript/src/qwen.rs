@@ -8,12 +8,17 @@ use crate::json::Json;
 use crate::tool::{content_text, value_text};
 use crate::{Key, Outcome, Tokens, chat};
 
+const ATTACHMENTS: &str = "--- Content from referenced files ---";
+
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("timestamp").time());
     cx.note_facts(record);
     cx.session.facts.add_branch(&record.get("gitBranch").text());
     update(&mut cx.session.facts.version, &record.get("version").text());
     let (name, payload) = (record.get("type").name(), record.get("systemPayload"));
+    let origin = record.get("forkedFrom").get("sessionId");
+    update(&mut cx.session.facts.forked_from, origin.name());
+    cx.copied = origin.exists();
     let key = cx.key(name, record.get("uuid"), record.get("message"));
     match (name, record.get("subtype").name()) {
         ("system", "custom_title") => {
@@ -22,11 +27,22 @@ pub fn read(record: Json, cx: &mut Context) {
         ("system", "slash_command") if payload.get("phase").name() == "invocation" => {
             cx.say(key, Kind::User, payload.get("rawCommand").text())
         }
-        ("system", _) => {}
+        ("system", "chat_compression") => {
+            let first = payload.get("compressedHistory").items().next().unwrap_or_default();
+            cx.say(key, Kind::System, content_text(first.get("parts")))
+        }
+        // The rest tell of the interface, or repeat what other records hold.
+        ("system", _) if record.get("message").get("parts").items().next().is_none() => {}
         ("user" | "assistant" | "tool_result", _) => {
             cx.note_model(record.get("model"));
+            let mut is_attached = false;
             for (index, each) in record.get("message").get("parts").items().enumerate() {
-                part(key.nth(index), each, record, cx);
+                let text = each.get("text").text();
+                is_attached |= name == "user" && text.trim_start().starts_with(ATTACHMENTS);
+                match is_attached {
+                    true => cx.say(key.nth(index), Kind::Injected, text),
+                    false => part(key.nth(index), each, record, cx),
+                }
             }
             let usage = record.get("usageMetadata");
             if usage.exists() {
@@ -65,8 +81,10 @@ fn part(key: Key, part: Json, record: Json, cx: &mut Context) {
         cx.say(key, Kind::Thinking, text);
     } else if record.get("type").name() == "assistant" {
         cx.say(key, Kind::Assistant, text);
-    } else if matches!(record.get("subtype").name(), "notification" | "cron") {
+    } else if matches!(record.get("subtype").name(), "notification" | "cron" | "goal_runtime") {
         cx.say(key, Kind::Injected, text);
+    } else if record.get("subtype").name().starts_with("agent_") {
+        cx.say(key, Kind::AgentMessage, text);
     } else {
         chat::prompt(key, &text, &["system-reminder", "qwen:user-prompt-submit-context"], &[], cx);
     }

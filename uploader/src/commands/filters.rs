@@ -11,7 +11,7 @@ use crate::gate;
 #[derive(Args)]
 #[command(next_help_heading = "Filters (repeat one to allow several values)")]
 pub struct FilterFlags {
-    /// claude, codex, opencode or gemini
+    /// A harness, such as claude, codex or cursor
     #[arg(long, value_delimiter = ',')]
     agent: Vec<Agent>,
     /// A name, owner/name, remote URL, glob or folder; `.` is this repository

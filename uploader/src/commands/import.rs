@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use indicatif::ProgressBar;
+use rookery_protocol::limits::MAX_PAGE;
+use rookery_protocol::query::DiagnosticsRequest;
 use rookery_protocol::sync::IMPORTED;
 use rookery_protocol::text::{counted, one_line};
 use rookery_protocol::{Agent, Code, SourceRole};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::local::ScopeFlag;
 use super::table;
+use crate::client::Client;
 use crate::discover::{self, Content, Found, RowSink};
 use crate::enrollment::Enrollment;
 use crate::gate::{self, Judge};
@@ -54,6 +57,8 @@ struct Receipt {
     skipped: Vec<Skipped>,
     /// Of the skipped, those that could not be read or stored.
     failed: u64,
+    /// Records that were archived, and gave no message.
+    warnings: Vec<String>,
 }
 
 impl Import {
@@ -137,11 +142,10 @@ impl Import {
                 }),
             }
         }
-        others
-            .iter()
-            .for_each(|path| receipt.skip(name(path), "no transcript that Rookery knows".into()));
+        others.iter().for_each(|path| receipt.skip(name(path), discover::snapshot::why_not(path)));
         if !self.dry_run {
             super::sync::wait(&enrollment)?;
+            receipt.note_skipped_records(&enrollment.client()?)?;
         }
         terminal::report(json, &receipt, || receipt.to_text())?;
         let failed = || {
@@ -191,6 +195,33 @@ impl Receipt {
         self.skipped.insert(0, Skipped { file, why });
     }
 
+    fn note_skipped_records(&mut self, client: &Client) -> Result<()> {
+        let mut request = DiagnosticsRequest { limit: Some(MAX_PAGE), ..Default::default() };
+        loop {
+            let page: Value = client.post("/v1/query/diagnostics", &request)?;
+            for source in page["sources"].as_array().into_iter().flatten() {
+                let Some(taken) =
+                    self.taken.iter().find(|it| source["session_id"] == it.session_id)
+                else {
+                    continue;
+                };
+                for problem in source["problems"].as_array().into_iter().flatten() {
+                    let [code, detail] =
+                        ["code", "detail"].map(|it| problem[it].as_str().unwrap_or_default());
+                    self.warnings.push(
+                        format!("{}, lines {}: {code} {detail}", taken.file, problem["lines"])
+                            .trim_end()
+                            .into(),
+                    );
+                }
+            }
+            request.cursor = page["next_cursor"].as_str().map(Into::into);
+            if request.cursor.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
     fn to_text(&self) -> String {
         let verb = if self.dry_run { "Would take" } else { "Took" };
         let mut lines = vec![format!(
@@ -212,6 +243,7 @@ impl Receipt {
             (self.skipped.len() > MOST_SKIPPED_SHOWN)
                 .then(|| "--json lists all that was skipped".into()),
         );
+        lines.extend(self.warnings.iter().map(|it| format!("warning: {}", one_line(it, 400))));
         lines.join("\n")
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use walkdir::{DirEntry, WalkDir};
 
 use super::store::Export;
-use super::{Content, Loose, Search, Snapshot};
+use super::{Content, Loose, Search, Snapshot, read_text};
 use crate::home;
 
 const FILE: &str = ".aider.chat.history.md";
@@ -50,16 +50,12 @@ pub fn adopt(search: &mut Search, file: &Loose) -> Option<()> {
         .then(|| add(search, file.path, !file.is_unpacked && file.name() == FILE))
 }
 
-fn text(path: &Path) -> io::Result<String> {
-    Ok(String::from_utf8_lossy(&std::fs::read(path)?).replace("\r\n", "\n"))
-}
-
 /// Each with an id from its time and the command that started it, which do not change as it grows.
 fn runs(log: &str) -> impl Iterator<Item = (String, &str)> {
     let starts: Vec<_> = log
         .match_indices(START)
         .map(|it| it.0)
-        .filter(|at| log[..*at].ends_with(['\n', '\u{feff}']) || *at == 0)
+        .filter(|at| log[..*at].ends_with('\n') || *at == 0)
         .chain([log.len()])
         .collect();
     (1..starts.len())
@@ -86,7 +82,7 @@ fn runs(log: &str) -> impl Iterator<Item = (String, &str)> {
 
 fn add(search: &mut Search, path: &Path, is_in_its_project: bool) {
     let (file, log) =
-        match Content::File(path.into()).snapshot().and_then(|it| Ok((it, text(path)?))) {
+        match Content::File(path.into()).snapshot().and_then(|it| Ok((it, read_text(path)?))) {
             Ok(read) => read,
             Err(cause) if cause.kind() == ErrorKind::PermissionDenied && !path.exists() => return,
             Err(cause) => return search.note(path, cause),
@@ -105,7 +101,7 @@ fn add(search: &mut Search, path: &Path, is_in_its_project: bool) {
 }
 
 fn read(path: &Path, id: &str, is_in_its_project: bool) -> io::Result<Export> {
-    let log = text(path)?;
+    let log = read_text(path)?;
     let (time, rest) = runs(&log)
         .find(|it| it.0 == id)
         .and_then(|it| it.1.split_once('\n'))

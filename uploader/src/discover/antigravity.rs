@@ -6,7 +6,9 @@ use super::database::{Database, decoded};
 use super::store::folder;
 use super::{Content, Identity, Loose, Search};
 
-const TRANSCRIPT: &str = ".system_generated/logs/transcript.jsonl";
+const LOGS: &str = ".system_generated/logs";
+/// The second has long texts cut short.
+const TRANSCRIPTS: [&str; 2] = ["transcript_full.jsonl", "transcript.jsonl"];
 
 pub fn discover(search: &mut Search) {
     let Ok(conversations) = search.root.join("brain").read_dir() else { return };
@@ -19,7 +21,9 @@ pub fn discover(search: &mut Search) {
         Ok(catalog) => catalog,
     };
     let entry = |id: &Value| catalog.iter().find(|it| it["id"] == *id);
-    for conversation in conversations.flatten().filter(|it| it.path().join(TRANSCRIPT).is_file()) {
+    for conversation in conversations.flatten() {
+        let logs = conversation.path().join(LOGS);
+        let Some(name) = TRANSCRIPTS.iter().find(|it| logs.join(it).is_file()) else { continue };
         let id = conversation.file_name().to_string_lossy().into_owned();
         let line: Vec<_> =
             std::iter::successors(entry(&json!(id)), |it| entry(&it["parent"])).take(16).collect();
@@ -31,10 +35,10 @@ pub fn discover(search: &mut Search) {
             within: line.iter().skip(1).last().and_then(|it| it["id"].as_str()),
             ..Identity::transcript(&id)
         };
-        let content = Content::File(conversation.path().join(TRANSCRIPT));
+        let content = Content::File(logs.join(name));
         search.add_in(
             folders.filter_map(|it| folder(&it)).collect(),
-            &format!("brain/{id}/{TRANSCRIPT}"),
+            &format!("brain/{id}/{LOGS}/{name}"),
             content,
             identity(),
         );
@@ -45,12 +49,11 @@ pub fn discover(search: &mut Search) {
 }
 
 pub fn adopt(search: &mut Search, file: &Loose) -> Option<()> {
-    file.first().get("step_index").filter(|_| !file.name().contains("_full"))?;
-    let conversation = file
-        .path
-        .ancestors()
-        .nth(3)
-        .filter(|_| file.path.ends_with(TRANSCRIPT))
-        .and_then(|it| it.file_name());
-    file.add_as(search, conversation.or(file.path.file_stem())?.to_str()?, None)
+    let has_fuller =
+        file.path.ends_with(TRANSCRIPTS[1]) && file.path.with_file_name(TRANSCRIPTS[0]).is_file();
+    file.first().get("step_index").filter(|_| !has_fuller)?;
+    let is_in_place = file.path.parent()?.ends_with(LOGS);
+    let conversation =
+        file.path.ancestors().nth(3).filter(|_| is_in_place).and_then(|it| it.file_name());
+    file.add_as(search, &file.id_or_digest(conversation.or(file.path.file_stem())), None)
 }

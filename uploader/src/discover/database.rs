@@ -1,21 +1,20 @@
-//! Other programs' SQLite databases, read in one snapshot and never written.
+//! A harness's database as JSON rows, and each of its sessions as a source.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
 use jiff::Timestamp;
+use rusqlite::Params;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, Params};
 use serde_json::Value;
 
-use super::opencode::io_error;
+use super::sqlite::{Sqlite, beside};
 use super::store::Export;
 use super::{Content, Search, Snapshot, lenient};
 
-pub struct Database(Connection);
+pub struct Database(pub Sqlite);
 
 /// A session's id, and a text that changes whenever it does.
 pub type Listed = (String, String, Option<Timestamp>);
@@ -25,17 +24,7 @@ static LISTINGS: Mutex<BTreeMap<PathBuf, (String, Vec<Listed>)>> = Mutex::new(BT
 
 impl Database {
     pub fn open(path: &Path) -> io::Result<Self> {
-        path.metadata()?;
-        let connection = Connection::open_with_flags(
-            path,
-            OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-        )
-        .map_err(io_error)?;
-        connection
-            .busy_timeout(Duration::from_millis(500))
-            .and_then(|()| connection.execute_batch("begin"))
-            .map_err(io_error)?;
-        Ok(Self(connection))
+        Sqlite::open(path).map(Self)
     }
 
     pub fn has_table(&self, name: &str) -> bool {
@@ -45,18 +34,16 @@ impl Database {
 
     /// Each as an object by column name.
     pub fn rows(&self, query: &str, parameters: impl Params) -> io::Result<Vec<Value>> {
-        let mut statement = self.0.prepare_cached(query).map_err(io_error)?;
-        let names: Vec<String> = statement.column_names().map(Into::into).collect();
         let cell = |cell: ValueRef| match cell {
             ValueRef::Null => Value::Null,
             ValueRef::Integer(number) => number.into(),
             ValueRef::Real(number) => number.into(),
             ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
         };
-        let row = |row: &rusqlite::Row| {
-            names.iter().enumerate().map(|(at, name)| Ok((name, cell(row.get_ref(at)?)))).collect()
-        };
-        statement.query_map(parameters, row).and_then(Iterator::collect).map_err(io_error)
+        self.0.select(query, parameters, |row| {
+            let names = row.as_ref().column_names().enumerate();
+            names.map(|(at, name)| Ok((name, cell(row.get_ref(at)?)))).collect()
+        })
     }
 }
 
@@ -72,8 +59,7 @@ impl Search<'_> {
         list: fn(&Database) -> io::Result<Vec<Listed>>,
         read: fn(&Database, &str) -> io::Result<Export>,
     ) {
-        let log = PathBuf::from(format!("{}-wal", path.display()));
-        let files: Vec<Snapshot> = [path.into(), log]
+        let files: Vec<Snapshot> = [path.into(), beside(path, "-wal")]
             .into_iter()
             .filter_map(|it| Content::File(it).snapshot().ok())
             .collect();

@@ -64,16 +64,10 @@ pub fn cline(search: &mut Search) {
 
 pub fn adopt_cline(search: &mut Search, file: &Loose) -> Option<()> {
     let first = file.first();
-    let task = || {
-        file.path.parent()?.file_name()?.to_str().filter(|_| {
-            first[0]["role"] == "user" && first[0]["content"].to_string().contains("<task>")
-        })
-    };
-    let id = first["sessionId"]
-        .as_str()
-        .filter(|_| first["messages"][0]["role"].is_string())
-        .or_else(task)?;
-    search.add_stored(file.path, id, None, read_cline);
+    let is_task = first[0]["role"] == "user" && first[0]["content"].to_string().contains("<task>");
+    let task = || is_task.then(|| file.id_or_digest(file.path.parent().and_then(Path::file_name)));
+    let named = first["sessionId"].as_str().filter(|_| first["messages"][0]["role"].is_string());
+    search.add_stored(file.path, &named.map(String::from).or_else(task)?, None, read_cline);
     Some(())
 }
 
@@ -90,7 +84,7 @@ fn read_cline(path: &Path, id: &str) -> io::Result<Export> {
         Some(it.split_once("# Current Working Directory (")?.1.split_once(") Files")?.0)
     });
     let cwd = manifest["cwd"].as_str().or(task["cwdOnTaskInitialization"].as_str()).or(told);
-    let head = json!({ "title": manifest["metadata"]["title"], "model": manifest["model"], "cwd": cwd, "time": id.parse::<u64>().ok() });
+    let head = json!({ "title": manifest["metadata"]["title"], "model": manifest["model"], "parent": manifest["parent_session_id"], "cwd": cwd, "time": id.parse::<u64>().ok() });
     // After a checkpoint is restored, other words stand at the same place, and must not replace these.
     let row = |(index, message): (usize, &Value)| {
         let id = message["id"].as_str().map_or_else(

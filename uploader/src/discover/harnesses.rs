@@ -46,13 +46,13 @@ harnesses! {
     Codex in &[".codex"], Some(("CODEX_HOME", "")), ["sessions", "archived_sessions"], codex::discover, codex::adopt;
     Opencode in &[".local/share/opencode"], Some(("XDG_DATA_HOME", "opencode")), [], opencode::discover, opencode::adopt;
     Gemini in &[".gemini"], Some(("GEMINI_CLI_HOME", ".gemini")), ["tmp"], gemini::discover, gemini::adopt;
-    Antigravity in &[".gemini/antigravity-cli", ".gemini/antigravity"], None, [], antigravity::discover, antigravity::adopt;
+    Antigravity in &[".gemini/antigravity-cli", ".gemini/antigravity", ".gemini/antigravity-ide"], None, [], antigravity::discover, antigravity::adopt;
     Devin in &[".local/share/devin", "Library/Application Support/devin"], Some(("XDG_DATA_HOME", "devin")), ["cli"], devin::discover, devin::adopt;
     Copilot in &[".copilot"], Some(("COPILOT_HOME", "")), ["session-state"], logs::copilot, logs::adopt_copilot;
     Pi in &[".pi/agent"], Some(("PI_CODING_AGENT_DIR", "")), ["sessions"], logs::pi, logs::adopt_pi;
     Droid in &[".factory"], None, ["sessions"], logs::droid, logs::adopt_droid;
-    Cursor in &[".cursor"], Some(("CURSOR_CONFIG_DIR", "")), ["projects"], cursor::discover, cursor::adopt;
-    Cursor in application!("Cursor"; "/User/globalStorage"), None, ["."], cursor::discover_editor, cursor::adopt_editor;
+    Cursor in &[".cursor"], Some(("CURSOR_CONFIG_DIR", "")), ["projects", "chats"], cursor::discover, cursor::adopt;
+    Cursor in application!("Cursor"; "/User/globalStorage"), None, ["."], cursor::editor::discover, cursor::editor::adopt;
     Amp in &[".local/share/amp"], Some(("XDG_DATA_HOME", "amp")), ["threads"], documents::amp, documents::adopt_amp;
     Cline in &[".cline/data"], Some(("CLINE_DATA_DIR", "")), ["sessions", "tasks"], documents::cline, documents::adopt_cline;
     Cline in application!("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf"; "/User/globalStorage/saoudrizwan.claude-dev"), None, ["tasks"], documents::cline, |_, _| None;
@@ -92,7 +92,8 @@ pub struct Root {
     folder: PathBuf,
 }
 
-pub fn extra_roots() -> Result<Vec<Root>> {
+/// One for each line, so that a wrong line costs no other.
+pub fn extra_roots() -> Result<Vec<Result<Root>>> {
     let path = home::config_folder()?.join("roots");
     let parse = |(line, number): (&str, usize)| {
         let broken = |why: String| {
@@ -107,17 +108,28 @@ pub fn extra_roots() -> Result<Vec<Root>> {
             .then(|| name.parse::<Agent>())
             .transpose()
             .map_err(|it| broken(it.to_string()))?;
-        let folder = folder.trim().trim_matches(['"', '\'']).replace('\\', "/");
+        let folder = folder
+            .split(" #")
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .trim_matches(['"', '\''])
+            .replace('\\', "/");
         let folder = match Path::new(&folder).strip_prefix("~") {
             Ok(rest) => home::user_home()?.join(rest),
             Err(_) => folder.into(),
         };
-        folder
-            .is_absolute()
-            .then_some(Root { agent, folder })
-            .ok_or_else(|| broken("the folder must start with / or ~".into()))
+        if !folder.is_absolute() {
+            return Err(broken("the folder must start with / or ~".into()));
+        }
+        folder.read_dir().map_err(|cause| broken(format!("{}: {cause}", folder.display())))?;
+        // `~/.pi` will do for `~/.pi/agent`.
+        let homes = ALL.iter().filter(|it| Some(it.agent) == agent).flat_map(|it| it.homes);
+        let mut halves = homes.filter_map(|it| it.rsplit_once('/'));
+        let below = halves.find(|(above, _)| folder.ends_with(above)).map_or("", |it| it.1);
+        Ok(Root { agent, folder: folder.join(below) })
     };
     let is_rule =
         |(line, _): &(&str, usize)| !line.trim().is_empty() && !line.trim().starts_with('#');
-    home::read_text(&path)?.lines().zip(1..).filter(is_rule).map(parse).collect()
+    Ok(home::read_text(&path)?.lines().zip(1..).filter(is_rule).map(parse).collect())
 }

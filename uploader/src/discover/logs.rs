@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use rookery_protocol::presence::is_id;
+
+use super::snapshot::digest_id;
 use super::store::picked;
 use super::{Content, Identity, Loose, Search, first_member, read_json};
 
@@ -55,14 +58,23 @@ pub fn qwen(search: &mut Search) {
         [_, "chats", .., id] => Some(id.to_string()),
         _ => None,
     });
+    search.each_file("projects", 4, |search, path, entry| {
+        if let [_, _, "subagents", top, file] = path.split('/').collect::<Vec<_>>()[..]
+            && let Some(id) = file.strip_prefix("agent-").and_then(|it| it.strip_suffix(".jsonl"))
+        {
+            let identity = Identity { name: &path, within: Some(top), ..Identity::transcript(id) };
+            search.add(&path, Content::File(entry.path().into()), identity);
+        }
+    });
 }
 
 pub fn adopt_qwen(search: &mut Search, file: &Loose) -> Option<()> {
-    file.add_as(
-        search,
-        file.records.iter().find(|it| it["message"]["parts"].is_array())?["sessionId"].as_str()?,
-        None,
-    )
+    let record = file.records.iter().find(|it| it["message"]["parts"].is_array())?;
+    let session = record["sessionId"].as_str()?;
+    match record["agentId"].as_str().filter(|_| record["isSidechain"] == true) {
+        Some(subagent) => file.add_as(search, subagent, Some(session)),
+        None => file.add_as(search, session, None),
+    }
 }
 
 pub fn droid(search: &mut Search) {
@@ -87,16 +99,18 @@ pub fn adopt_droid(search: &mut Search, file: &Loose) -> Option<()> {
 }
 
 pub fn custom(search: &mut Search) {
-    each_log(search, "", 4, |_, path| {
-        let head = super::snapshot::first_records(path).into_iter().next().filter(is_custom)?;
-        head["id"].as_str().map(Into::into)
-    });
+    each_log(search, "", 4, |_, path| custom_id(super::snapshot::first_records(path).first()?));
 }
 
 pub fn adopt_custom(search: &mut Search, file: &Loose) -> Option<()> {
-    file.add_as(search, Some(file.first()).filter(|it| is_custom(it))?["id"].as_str()?, None)
+    file.add_as(search, &custom_id(file.first())?, None)
 }
 
-fn is_custom(first: &serde_json::Value) -> bool {
-    first["type"] == "session" && first["format"] == "rookery/1"
+fn custom_id(first: &serde_json::Value) -> Option<String> {
+    let says = |name, text: &str| {
+        first[name].as_str().is_some_and(|it| it.trim().eq_ignore_ascii_case(text))
+    };
+    let id = first.get("id").filter(|_| says("type", "session") && says("format", "rookery/1"))?;
+    let id = id.as_str().map_or_else(|| id.to_string(), Into::into);
+    Some(if is_id(&id) { id } else { digest_id(&id) })
 }

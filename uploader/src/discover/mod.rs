@@ -16,6 +16,7 @@ mod lenient;
 mod logs;
 mod opencode;
 pub mod snapshot;
+mod sqlite;
 mod store;
 
 use std::io::{ErrorKind, Read};
@@ -54,6 +55,8 @@ pub enum Reach {
     Named,
     /// It was given all that lies below them.
     Trees,
+    /// They are guessed from a name in which any punctuation looks alike.
+    Spelled,
     Unknown,
 }
 
@@ -82,7 +85,8 @@ pub fn watched(agent: Agent) -> Result<Vec<Watched>> {
     if scratch::current().is_some() {
         return Ok(Vec::new());
     }
-    let (extra, mut watched) = (harnesses::extra_roots().unwrap_or_default(), Vec::new());
+    let extra: Vec<_> = harnesses::extra_roots().into_iter().flatten().flatten().collect();
+    let mut watched = Vec::new();
     for harness in harnesses::ALL.iter().filter(|it| it.agent == agent) {
         for root in harness.roots(&extra)? {
             watched.extend(if agent == Agent::Opencode {
@@ -110,9 +114,9 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
     if scratch::current().is_some() {
         return Ok(discovery);
     }
-    let extra = harnesses::extra_roots()
-        .map_err(|problem| discovery.problems.push(problem))
-        .unwrap_or_default();
+    let lines = harnesses::extra_roots().unwrap_or_else(|problem| vec![Err(problem)]);
+    let usable = |line: Result<_>| line.map_err(|problem| discovery.problems.push(problem)).ok();
+    let extra: Vec<_> = lines.into_iter().filter_map(usable).collect();
     for harness in harnesses::ALL.iter().filter(|it| agents.contains(&it.agent)) {
         for (index, root) in harness.roots(&extra)?.into_iter().enumerate() {
             (harness.discover)(&mut Search {
@@ -261,6 +265,11 @@ impl Search<'_> {
             Err(cause) => self.note(content.path(), cause),
         }
     }
+}
+
+fn read_text(path: &Path) -> std::io::Result<String> {
+    let bytes = std::fs::read(path)?;
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 fn read_json(path: &Path) -> serde_json::Value {

@@ -1,6 +1,7 @@
 //! Finds history in a file or folder that is no harness's own: by its layout, else by its content.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -43,6 +44,17 @@ impl Loose<'_> {
         self.path.file_stem()?.to_str().filter(|it| uuid::Uuid::try_parse(it).is_ok())
     }
 
+    /// A name such as `chat` tells no two sessions apart, so then the first record does.
+    pub fn id_or_digest(&self, name: Option<&OsStr>) -> String {
+        let is_distinct = |it: &&str| is_id(it) && it.len() >= 8 && it.contains(char::is_numeric);
+        name.and_then(OsStr::to_str).filter(is_distinct).map(Into::into).unwrap_or_else(|| {
+            let first = self.records.first().map(|it| it.get(0).unwrap_or(it).to_string());
+            digest_id(&first.unwrap_or_else(|| {
+                self.start.split_whitespace().collect::<String>().chars().take(128).collect()
+            }))
+        })
+    }
+
     pub fn has_table(&self, name: &str) -> bool {
         self.start.starts_with("SQLite format 3")
             && Database::open(self.path).is_ok_and(|it| it.has_table(name))
@@ -54,12 +66,16 @@ impl Loose<'_> {
     }
 }
 
+pub(super) fn digest_id(text: &str) -> String {
+    blake3::hash(text.as_bytes()).to_hex()[..16].into()
+}
+
 pub(super) fn first_records(path: &Path) -> Vec<Value> {
     let lines = File::open(path)
         .into_iter()
         .flat_map(|it| BufReader::new(it.take(16 * HEAD_BYTES)).split(b'\n').map_while(Result::ok));
     let mut records = lines
-        .filter(|it| !it.trim_ascii().is_empty())
+        .filter(|it| !it.strip_prefix("\u{feff}".as_bytes()).unwrap_or(it).trim_ascii().is_empty())
         .take(40)
         .map(|it| lenient::parse(&it).unwrap_or_default())
         .peekable();
@@ -70,6 +86,13 @@ pub(super) fn first_records(path: &Path) -> Vec<Value> {
 /// Also gives the files that are no history.
 pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<PathBuf>) {
     let (mut discovery, mut files, mut roots) = (Discovery::default(), Vec::new(), Vec::new());
+    // A part of a harness's folder is read as it would be in its place.
+    for above in top.ancestors().skip(1) {
+        roots.extend(read_as_root(above, false, &mut discovery).then(|| above.to_owned()));
+    }
+    discovery.found.retain(|it| it.content.path().starts_with(top));
+    discovery.problems.retain(|it| it.detail.contains(&*top.to_string_lossy()));
+    roots.retain(|_| !discovery.found.is_empty());
     for entry in WalkDir::new(top)
         .sort_by_file_name()
         .into_iter()
@@ -77,28 +100,9 @@ pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<PathBuf>) {
     {
         match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
-            Ok(folder) => {
-                // `rookery takeout` writes DEVICE/AGENT/SESSION/PATH.
-                let exported = |agent: Agent| {
-                    folder.path().parent().is_some_and(|it| it.ends_with(agent.as_str()))
-                };
-                let is_root = |it: &&harnesses::Harness| {
-                    exported(it.agent) || it.homes.iter().any(|home| folder.path().ends_with(home))
-                };
-                for harness in
-                    harnesses::ALL.iter().filter(|it| it.agent != Agent::Aider).filter(is_root)
-                {
-                    let before = discovery.found.len();
-                    (harness.discover)(&mut Search {
-                        agent: harness.agent,
-                        root: folder.path().into(),
-                        is_own: false,
-                        discovery: &mut discovery,
-                    });
-                    roots
-                        .extend((discovery.found.len() > before).then(|| folder.path().to_owned()));
-                }
-            }
+            Ok(folder) => roots.extend(
+                read_as_root(folder.path(), true, &mut discovery).then(|| folder.into_path()),
+            ),
             Err(error) => discovery
                 .problems
                 .push(crate::io_problem("read", error.path().unwrap_or(top))(&error)),
@@ -121,6 +125,48 @@ pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<PathBuf>) {
             || adopt(file, is_unpacked, &mut discovery).is_none()
     });
     (discovery, files)
+}
+
+/// Whether it is some harness's folder, with history in it.
+fn read_as_root(folder: &Path, may_be_takeout: bool, discovery: &mut Discovery) -> bool {
+    // `rookery takeout` writes DEVICE/AGENT/SESSION/PATH.
+    let is_takeout = |agent: Agent| {
+        may_be_takeout && folder.parent().is_some_and(|it| it.ends_with(agent.as_str()))
+    };
+    let before = discovery.found.len();
+    for harness in harnesses::ALL.iter().filter(|it| it.agent != Agent::Aider) {
+        if is_takeout(harness.agent) || harness.homes.iter().any(|home| folder.ends_with(home)) {
+            let (agent, root) = (harness.agent, folder.into());
+            (harness.discover)(&mut Search { agent, root, is_own: false, discovery });
+        }
+    }
+    discovery.found.len() > before
+}
+
+/// For a file that [`discover`] passed over.
+pub fn why_not(path: &Path) -> String {
+    let mut head = Vec::new();
+    if let Err(cause) = File::open(path).and_then(|it| it.take(HEAD_BYTES).read_to_end(&mut head)) {
+        return format!("it cannot be read: {cause}");
+    }
+    let text = String::from_utf8_lossy(&head);
+    let mut lines =
+        text.trim_start_matches('\u{feff}').lines().zip(1..).filter(|it| !it.0.trim().is_empty());
+    let Some((first, number)) = lines.next() else { return "it is empty".into() };
+    let is_lines = path.extension().is_some_and(|it| it == "jsonl");
+    match (&head[..], lenient::parse(first.as_bytes())) {
+        ([0xff, 0xfe, ..] | [0xfe, 0xff, ..], _) => "it is in UTF-16; save it as UTF-8".into(),
+        ([0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', ..] | [b'7', b'z', 0xbc, ..], _) => {
+            "it is packed with xz, bzip2 or 7-Zip; unpack it first".into()
+        }
+        _ if first.starts_with(r#"{"session":"#) || first.starts_with("# Session ") => {
+            "this form of export is for reading; export with `--format raw`".into()
+        }
+        (_, Err(cause)) if is_lines => {
+            format!("line {number} is not JSON, from column {}", cause.column())
+        }
+        _ => "no transcript that Rookery knows".into(),
+    }
 }
 
 /// Its scope is known only in its place.

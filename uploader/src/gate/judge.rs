@@ -106,8 +106,10 @@ impl Judge {
                 .flat_map(|it| [Some(it.clone()), git::place(it).resolved])
                 .flatten()
         };
-        let inside = rules.filter(|rule| {
-            found.reach == Reach::Trees && ends().any(|it| rule.may_reach_into(&it))
+        let inside = rules.filter(|rule| match found.reach {
+            Reach::Trees => ends().any(|it| rule.may_reach_into(&it)),
+            Reach::Spelled => ends().any(|it| rule.may_cover_spelling(&it)),
+            Reach::Named | Reach::Unknown => false,
         });
         let unknown = (found.reach == Reach::Unknown).then(|| Verdict {
             mode: Mode::Deny,

@@ -172,7 +172,7 @@ impl Gate {
         let mode = judge.verdict_on(found, &places).mode;
         passes(mode, scope)?;
         let private =
-            judge.is_kept_private(&places) || found.reach == Reach::Trees && mode > Mode::Allow;
+            judge.is_kept_private(&places) || found.reach != Reach::Named && mode > Mode::Allow;
         let redactor = &judge.redactor;
         let home = Some(redacted(redactor, &judge.home));
         redactor.redact(&mut window, source.role.syntax());

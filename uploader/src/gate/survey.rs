@@ -83,7 +83,7 @@ pub fn parent(transcript: &Found) -> io::Result<Option<String>> {
         (Agent::Codex, rollout) => discover::first_member(rollout, "parent_thread_id"),
         (Agent::Droid, log) => discover::first_member(log, "callingSessionId"),
         (Agent::Custom, log) => discover::first_member(log, "parent"),
-        (Agent::Opencode, Content::Rows(rows)) => {
+        (Agent::Opencode | Agent::Cline, Content::Rows(rows)) => {
             let head: serde_json::Value =
                 serde_json::from_slice(&first_row(rows.as_ref())?).unwrap_or_default();
             head["parent"].as_str().filter(|id| !id.is_empty()).map(Into::into)

@@ -9,6 +9,7 @@ mod echo;
 mod gemini;
 mod opencode;
 mod properties;
+mod speakers;
 
 use std::collections::HashMap;
 
@@ -34,6 +35,10 @@ const STORIES: &[(Agent, &str)] = &[
     (Agent::Cursor, include_str!("../../fixtures/cursor.jsonl")),
     (Agent::Cursor, include_str!("../../fixtures/cursor-editor.jsonl")),
     (Agent::Cline, include_str!("../../fixtures/cline.jsonl")),
+    (Agent::Cline, include_str!("../../fixtures/cline-cli.jsonl")),
+    (Agent::Cline, include_str!("../../fixtures/cline-written.jsonl")),
+    (Agent::Cursor, include_str!("../../fixtures/cursor-cli.jsonl")),
+    (Agent::Cursor, include_str!("../../fixtures/cursor-plain.jsonl")),
     (Agent::Aider, include_str!("../../fixtures/aider.jsonl")),
     (Agent::Antigravity, include_str!("../../fixtures/antigravity.jsonl")),
     (Agent::Devin, include_str!("../../fixtures/devin.jsonl")),

@@ -33,6 +33,10 @@ impl Input {
             }
             _ => words.join(" "),
         };
+        Self::script(text)
+    }
+
+    pub fn script(text: String) -> Self {
         Self { purpose: Purpose::of_command(&text), text, effects: vec![Effect::Ran] }
     }
 

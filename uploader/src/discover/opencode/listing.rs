@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use super::database::{self, Session};
 use super::tables::Tables;
 use crate::discover::Snapshot;
+use crate::discover::sqlite::beside;
 
 /// A commit shows a moment after its write, and a file's clock may hide a second write.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -102,10 +103,7 @@ impl Listing {
 impl Files {
     fn of(database: &Path) -> Self {
         Self(["", "-wal"].map(|suffix| {
-            let mut path = database.as_os_str().to_owned();
-            path.push(suffix);
-            // A reader makes an empty log where there was none.
-            let file = std::fs::metadata(path).ok().filter(|file| file.len() > 0)?;
+            let file = beside(database, suffix).metadata().ok().filter(|file| file.len() > 0)?;
             Some((file.len(), file.modified().ok()?))
         }))
     }

@@ -7,7 +7,7 @@ mod storage;
 mod tables;
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -104,13 +104,4 @@ fn databases(search: &mut Search) -> Vec<PathBuf> {
 
 fn named_database(root: &Path) -> Option<PathBuf> {
     home::variable("OPENCODE_DB").map(|path| root.join(path))
-}
-
-pub(super) fn io_error(cause: rusqlite::Error) -> io::Error {
-    match cause.sqlite_error_code() {
-        Some(rusqlite::ErrorCode::DatabaseBusy | rusqlite::ErrorCode::DatabaseLocked) => {
-            io::Error::new(ErrorKind::ResourceBusy, cause)
-        }
-        _ => io::Error::other(cause),
-    }
 }

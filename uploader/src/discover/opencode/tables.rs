@@ -5,14 +5,12 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
+use rusqlite::Params;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, Params};
 
-use super::io_error;
+use crate::discover::sqlite::Sqlite;
 
-const BUSY_TIMEOUT: Duration = Duration::from_millis(500);
 const SESSION_COLUMNS: &str =
     "id parent_id fork_session_id directory title version time_created time_updated";
 const READABLE: &[(&str, &str)] = &[
@@ -25,24 +23,17 @@ const READABLE: &[(&str, &str)] = &[
 ];
 
 pub struct Tables {
-    connection: Connection,
+    database: Sqlite,
     /// A `with` clause that gives each table the same shape in every release, as `known_TABLE`.
     shapes: String,
 }
 
 impl Tables {
     pub fn open(path: &Path) -> io::Result<Self> {
-        Self::connect(path).map_err(io_error)
-    }
-
-    fn connect(path: &Path) -> rusqlite::Result<Self> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(path, flags)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
-        connection.execute_batch("begin")?;
-        let shapes = READABLE.iter().map(|(table, columns)| shape(&connection, table, columns));
-        let shapes = format!("with {}", shapes.collect::<rusqlite::Result<Vec<_>>>()?.join(", "));
-        Ok(Self { connection, shapes })
+        let database = Sqlite::open(path)?;
+        let shapes = READABLE.iter().map(|(table, columns)| shape(&database, table, columns));
+        let shapes = format!("with {}", shapes.collect::<io::Result<Vec<_>>>()?.join(", "));
+        Ok(Self { database, shapes })
     }
 
     pub fn select<T>(
@@ -52,17 +43,15 @@ impl Tables {
         mut read: impl FnMut(Cells) -> T,
     ) -> io::Result<Vec<T>> {
         let query = format!("{} {query}", self.shapes);
-        let mut statement = self.connection.prepare_cached(&query).map_err(io_error)?;
-        let rows = statement.query_map(parameters, |row| Ok(read(Cells(row))));
-        rows.and_then(Iterator::collect).map_err(io_error)
+        self.database.select(&query, parameters, |row| Ok(read(Cells(row))))
     }
 }
 
 /// A missing column reads as null, and a missing table as empty.
-fn shape(connection: &Connection, table: &str, columns: &str) -> rusqlite::Result<String> {
-    let mut names = connection.prepare_cached("select name from pragma_table_info(?1)")?;
-    let present: HashSet<String> =
-        names.query_map([table], |row| row.get(0))?.collect::<Result<_, _>>()?;
+fn shape(database: &Sqlite, table: &str, columns: &str) -> io::Result<String> {
+    let names =
+        database.select("select name from pragma_table_info(?1)", [table], |row| row.get(0))?;
+    let present: HashSet<String> = names.into_iter().collect();
     let columns: Vec<_> = columns
         .split(' ')
         .map(|name| if present.contains(name) { name.into() } else { format!("null as {name}") })

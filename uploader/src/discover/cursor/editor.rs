@@ -1,65 +1,19 @@
-//! Cursor: its agents' transcripts, and the editor's database for conversations that have none.
+//! The editor's database, for conversations that have no transcript.
 
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::database::{Database, Listed, decoded};
-use super::store::{Export, folder, picked};
-use super::{Content, Identity, Loose, Search};
+use crate::discover::database::{Database, Listed, decoded};
+use crate::discover::store::{Export, folder, picked};
+use crate::discover::{Loose, Search};
 
 pub fn discover(search: &mut Search) {
-    search.each_file("projects", 5, |search, path, entry| {
-        let parts: Vec<&str> = path.strip_suffix(".jsonl").unwrap_or_default().split('/').collect();
-        let (slug, id, within) = match parts[..] {
-            [_, slug, "agent-transcripts", top, "subagents", id] => (slug, id, Some(top)),
-            [_, slug, "agent-transcripts", .., id] => (slug, id, None),
-            _ => return,
-        };
-        let existing =
-            folder_spelled(Path::new("/"), slug).map(|it| it.to_string_lossy().into_owned());
-        let directory = existing.unwrap_or_else(|| format!("/{}", slug.replace('-', "/")));
-        search.add_in(
-            vec![directory],
-            &path,
-            Content::File(entry.path().into()),
-            Identity { within, ..Identity::transcript(id) },
-        );
-    });
-}
-
-/// A slug has a dash for every run of other characters, so only the disk can tell its folder.
-fn folder_spelled(parent: &Path, slug: &str) -> Option<PathBuf> {
-    parent.read_dir().ok()?.flatten().find_map(|child| {
-        let name = child.file_name().to_string_lossy().into_owned();
-        let words: Vec<_> = name
-            .split(|it: char| !it.is_ascii_alphanumeric())
-            .filter(|it| !it.is_empty())
-            .collect();
-        match slug
-            .trim_start_matches('-')
-            .strip_prefix(&words.join("-"))
-            .filter(|_| !words.is_empty())?
-        {
-            "" => Some(child.path()),
-            rest => folder_spelled(&child.path(), rest.strip_prefix('-')?),
-        }
-    })
-}
-
-pub fn adopt(search: &mut Search, file: &Loose) -> Option<()> {
-    (file.first()["role"].is_string() && file.first()["message"]["content"].is_array())
-        .then_some(())?;
-    file.add_as(search, file.path.file_stem()?.to_str()?, None)
-}
-
-pub fn discover_editor(search: &mut Search) {
     search.add_database(&search.root.join("state.vscdb"), list, read);
 }
 
-pub fn adopt_editor(search: &mut Search, file: &Loose) -> Option<()> {
+pub fn adopt(search: &mut Search, file: &Loose) -> Option<()> {
     file.has_table("cursorDiskKV").then(|| search.add_database(file.path, list, read))
 }
 

@@ -1,0 +1,74 @@
+//! One snapshot of another program's SQLite database, which must never find it locked.
+//!
+//! A harness that is just opening its database has set no busy timeout yet, and that very moment
+//! wakes the daemon. So until a write-ahead log shows that the owner is past it, no lock is taken.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
+
+use super::Content;
+
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct Sqlite {
+    connection: Connection,
+    /// Where no lock keeps the snapshot whole: the file, and its fingerprint at the start.
+    unlocked: Option<(Content, String)>,
+}
+
+/// The file that SQLite keeps beside a database under this suffix.
+pub fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut path = database.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
+}
+
+impl Sqlite {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let (path, deadline) = (path.canonicalize()?, Instant::now() + PATIENCE);
+        let has = |suffix| beside(&path, suffix).metadata().is_ok_and(|it| it.len() > 0);
+        while has("-journal") && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let file = Content::File(path.clone());
+        let fingerprint = file.snapshot()?.fingerprint;
+        let unlocked = (!has("-wal") && !has("-journal")).then_some((file, fingerprint));
+        let name = crate::client::segment(&path.to_string_lossy());
+        let uri = format!("file:{name}?immutable={}", unlocked.is_some());
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX
+            | OpenFlags::SQLITE_OPEN_URI;
+        let connection = Connection::open_with_flags(uri, flags).map_err(io_error)?;
+        connection.busy_timeout(PATIENCE).map_err(io_error)?;
+        connection.execute_batch("begin").map_err(io_error)?;
+        Ok(Self { connection, unlocked })
+    }
+
+    pub fn select<T>(
+        &self,
+        query: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> io::Result<Vec<T>> {
+        let statement = self.connection.prepare_cached(query);
+        let rows = statement.and_then(|mut it| it.query_map(parameters, read)?.collect());
+        if let Some((file, fingerprint)) = &self.unlocked
+            && file.snapshot()?.fingerprint != *fingerprint
+        {
+            return Err(io::Error::new(ErrorKind::ResourceBusy, "it changed while it was read"));
+        }
+        rows.map_err(io_error)
+    }
+}
+
+fn io_error(cause: rusqlite::Error) -> io::Error {
+    match cause.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+            io::Error::new(ErrorKind::ResourceBusy, cause)
+        }
+        _ => io::Error::other(cause),
+    }
+}
