@@ -1,18 +1,5 @@
 -- Messages between agents
 
-alter table devices
-    add approve_messages text not null default 'other-projects',
-    add wake boolean not null default true,
-    add cloud boolean not null default false;
-
-alter table sessions add name text;
-create index on sessions (name) where name is not null;
-
-alter table presences
-    add can_wake boolean not null default false,
-    add is_cloud boolean not null default false,
-    add reported_at timestamptz not null default now();
-
 create sequence mail_tickets;
 
 create table mail (
@@ -185,6 +172,7 @@ begin
     perform set_config('rookery.org', org::text, true);
     return (select json_build_object(
         'policy_version', coalesce((select version from policies where org_id = d.org_id), 0), 'cloud', d.cloud,
+        'epoch', (select epoch from orgs where id = org),
         'waiting', array(
             select json_build_object('ticket', ticket, 'is_request', is_request, 'wakes', wakes and d.wake,
                 'agent', (select agent from sessions where id = session),

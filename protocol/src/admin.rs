@@ -17,9 +17,58 @@ pub struct InviteRequest {
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Invite {
+    pub email: String,
     /// Enrolls one device.
     pub enroll_token: String,
+    /// A line of shell that installs, enrolls and sets up, if the server offers releases.
+    pub install: Option<String>,
     pub expires_at: Timestamp,
+}
+
+impl Invite {
+    /// What its person is to run.
+    pub fn command(&self) -> String {
+        self.install.clone().unwrap_or_else(|| format!("rookery enroll {}", self.enroll_token))
+    }
+
+    pub fn to_text(&self) -> String {
+        let (email, day) = (&self.email, self.expires_at.strftime("%F"));
+        format!(
+            "To enroll one device for {email}, run this on it before {day}:\n\n  {}",
+            self.command()
+        )
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct BatchInviteRequest {
+    /// Up to 500. If one is unusable, nobody is invited.
+    pub emails: Vec<String>,
+    pub role: Role,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Invites {
+    pub invites: Vec<Invite>,
+}
+
+/// Someone with an unused invite. One that has expired counts only while they have no device.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Invited {
+    pub email: String,
+    /// They have enrolled, and this invite is for a further device.
+    pub enrolled: bool,
+    pub expired: bool,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct InvitedList {
+    pub invited: Vec<Invited>,
 }
 
 /// A source whose parsing failed too often. Uploads to it continue.

@@ -76,6 +76,10 @@ pub struct Enrolled {
     pub device_name: String,
     /// The device's bearer token. The server keeps only its hash.
     pub credential: String,
+    /// Checks `GET /v1/address`, by which a device follows a new certificate or URL.
+    pub server_key: Option<String>,
+    /// The URL that the server gave as its own.
+    pub public_url: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,6 +109,8 @@ pub struct DeviceInfo {
     pub user: String,
     pub created_at: Timestamp,
     pub last_upload_at: Option<Timestamp>,
+    /// Of its uploader, when it last synced.
+    pub version: Option<String>,
     /// Set for a minted token.
     pub expires_at: Option<Timestamp>,
     pub revoked: bool,
@@ -149,7 +155,7 @@ pub struct ServerInfo {
 pub struct EnrollToken {
     #[serde(rename = "u")]
     pub url: String,
-    /// The [`pin`] of the server's certificate, where no authority vouches for it.
+    /// The [`pin`](crate::address::pin) of the server's certificate, where no authority vouches for it.
     #[serde(rename = "p", default, skip_serializing_if = "Option::is_none")]
     pub pin: Option<String>,
     #[serde(rename = "s")]
@@ -182,11 +188,6 @@ impl FromStr for EnrollToken {
                 )
             })
     }
-}
-
-/// The SHA-256 of a certificate in DER.
-pub fn pin(certificate: &[u8]) -> String {
-    URL_SAFE_NO_PAD.encode(<sha2::Sha256 as sha2::Digest>::digest(certificate))
 }
 
 /// A password as piped in: its first line, without the marks that editors add.

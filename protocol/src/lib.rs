@@ -1,5 +1,6 @@
 //! What the uploader and the server must agree on. Nothing here does I/O.
 
+pub mod address;
 pub mod admin;
 pub mod answer;
 pub mod bus;
@@ -17,6 +18,7 @@ pub mod presence;
 mod problem;
 pub mod query;
 pub mod redact;
+pub mod releases;
 pub mod repo;
 pub mod rules;
 mod scope;

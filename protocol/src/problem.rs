@@ -17,6 +17,8 @@ named_enum! {
         Revoked = "revoked",
         Forbidden = "forbidden",
         RateLimited = "rate_limited",
+        /// The organization has too many queries under way.
+        Overloaded = "overloaded",
         QuotaExceeded = "quota_exceeded",
         PreconditionFailed = "precondition_failed",
         NotFound = "not_found",
@@ -80,7 +82,7 @@ impl Code {
             Self::MethodNotAllowed => 405,
             Self::Ambiguous | Self::Conflict | Self::Paused => 409,
             Self::TooLarge => 413,
-            Self::RateLimited => 429,
+            Self::RateLimited | Self::Overloaded => 429,
             Self::Internal | Self::BadConfiguration | Self::Io => 500,
             Self::Unavailable | Self::Unreachable => 503,
         }

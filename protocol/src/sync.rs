@@ -206,6 +206,8 @@ pub struct HeldSource {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct HeldSources {
     pub sources: Vec<HeldSource>,
+    /// The server's `--public-url`. When it changes, devices move there.
+    pub public_url: Option<String>,
 }
 
 /// The state of the calling device's uploads.

@@ -9,12 +9,14 @@ use crate::archive::Objects;
 use crate::audit::Reads;
 use crate::bus::hub::Hub;
 use crate::db::Db;
-use crate::identity::enrollment::Address;
-use crate::identity::tokens::SigningKey;
+use crate::identity::SigningKey;
 use crate::indexing::Indexes;
+use crate::metrics::Metrics;
+use crate::network::Address;
 use crate::priority::Ingest;
-use crate::retrieval::turns::Turns;
+use crate::releases::ReleaseFolder;
 use crate::semantic::Semantic;
+use crate::shares::Shares;
 
 pub type App = Arc<Shared>;
 
@@ -25,12 +27,12 @@ pub struct Shared {
     pub ingest: Ingest,
     pub objects: Objects,
     pub indexes: Indexes,
-    pub turns: Turns,
+    pub shares: Shares,
+    pub metrics: Metrics,
+    pub releases: ReleaseFolder,
     pub semantic: Option<Semantic>,
     /// Changes whenever a job may have become ready.
     pub jobs_changed: watch::Sender<()>,
-    /// One permit for each KiB of upload held in memory.
-    pub upload_memory: Semaphore,
     /// One permit for each upload being decompressed and checked.
     pub upload_checks: Semaphore,
     pub policy_changed: watch::Sender<()>,

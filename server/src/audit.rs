@@ -12,6 +12,7 @@ use sqlx::QueryBuilder;
 
 use crate::db::{Db, TenantTx, Time, storable};
 use crate::error::Result;
+use crate::identity::orgs;
 use crate::identity::{Admin, Caller};
 use crate::ids::{DeviceId, OrgId, SessionId, UserId};
 use crate::paging::{self, List};
@@ -166,11 +167,13 @@ impl Reads {
             std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)),
         );
         while let Some(&(org, _)) = unwritten.1.first() {
-            let mut tx = db.begin(org).await?;
-            for (_, record) in unwritten.1.iter().filter(|(of, _)| *of == org) {
-                record.write(&mut tx).await?;
+            if orgs::exists(db, org).await? {
+                let mut tx = db.begin(org).await?;
+                for (_, record) in unwritten.1.iter().filter(|(of, _)| *of == org) {
+                    record.write(&mut tx).await?;
+                }
+                tx.commit().await?;
             }
-            tx.commit().await?;
             unwritten.1.retain(|(of, _)| *of != org);
         }
         Ok(())

@@ -79,9 +79,11 @@ impl Error {
                 Code::Unavailable,
                 "check DATABASE_URL, or postgres.log in the data folder if it is not set",
             ),
-            Self::Io { .. } | Self::Objects(_) => {
-                (Code::Io, "check the folder's permissions and the free space")
-            }
+            Self::Io { .. } => (Code::Io, "check the folder's permissions and the free space"),
+            Self::Objects(_) => (
+                Code::Io,
+                "check a folder's permissions and free space, or a bucket's name and AWS_ variables",
+            ),
             _ => (Code::Internal, "try again; if it keeps failing, report this message"),
         };
         code.because(self.to_string(), hint)

@@ -12,6 +12,10 @@ const ROUTES: &[(&str, &str)] = &[
     ("GET /livez", "*"),
     ("GET /readyz", "*"),
     ("GET /openapi.json", "*"),
+    ("GET /v1/address", "*"),
+    ("GET /install.sh", "*"),
+    ("GET /v1/releases", "*"),
+    ("GET /v1/releases/{version}/{file}", "*"),
     ("POST /v1/login", "*"),
     ("POST /v1/enroll", "*"),
     ("POST /v1/password/reset", "*"),
@@ -85,6 +89,8 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST /v1/admin/redactions/value", "A"),
     ("POST /v1/admin/redactions/patterns", "A"),
     ("POST /v1/admin/invites", "A"),
+    ("GET /v1/admin/invites", "A"),
+    ("POST /v1/admin/invites/batch", "A"),
     ("GET /v1/admin/users", "A"),
     ("PATCH /v1/admin/users/{email}", "A"),
     ("POST /v1/admin/users/{email}/reset", "A"),
@@ -222,6 +228,8 @@ fn every_route_and_tool_admits_only_whom_it_should_and_leaks_nothing() {
             ("{device}", &device),
             ("{id}", &device),
             ("{team}", "t"),
+            ("{version}", "1.0.0"),
+            ("{file}", "SHA256SUMS"),
             ("{flow}", &session),
         ];
         let path = targets

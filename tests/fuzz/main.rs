@@ -35,7 +35,7 @@ fn parse(agent: Agent, bytes: &[u8]) {
     let whole = in_appends(&[bytes.len()]);
     assert!(whole == in_appends(&[bytes.len() / 3, bytes.len() / 2, bytes.len()]));
     let mut digest = Digest::default();
-    whole.0.messages.iter().for_each(|message| _ = digest.observe(message));
+    whole.0.messages.iter().for_each(|message| digest.observe(message));
     Facts::of_metadata(agent, bytes);
 }
 

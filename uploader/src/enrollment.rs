@@ -121,6 +121,21 @@ impl Enrollment {
         )
     }
 
+    /// Changes the saved enrollment, in one process at a time. `change` says whether to keep it.
+    pub fn amend(scope: ServerScope, change: impl FnOnce(&mut Self) -> Result<bool>) -> Result<()> {
+        if Self::load_in(scope)?.is_from_environment {
+            let detail = "the enrollment comes from ROOKERY_TOKEN, which cannot be changed";
+            return Err(Code::NotEnrolled.because(detail, "mint a new token"));
+        }
+        let path = Self::path(scope)?.with_extension("lock");
+        let lock = std::fs::File::create(&path).map_err(crate::io_problem("lock", &path))?;
+        let busy =
+            |_| Code::Conflict.because("another process is changing the enrollment", "try again");
+        lock.try_lock().map_err(busy)?;
+        let mut saved = Self::load_in(scope)?;
+        if change(&mut saved)? { saved.save() } else { Ok(()) }
+    }
+
     /// Removes it and its state from this device.
     pub fn forget(&self) -> Result<()> {
         let state = self.state_file("")?;
@@ -140,7 +155,8 @@ impl Enrollment {
     }
 
     pub fn anonymous_client(&self) -> Result<Client> {
-        Client::in_scope(self.scope, &self.url, self.pin.as_deref())
+        let client = Client::in_scope(self.scope, &self.url, self.pin.as_deref())?;
+        Ok(client.following(self.device.server_key.clone()))
     }
 
     /// A client whose answers include every upload that this device has waited for.
@@ -160,19 +176,18 @@ impl Enrollment {
 }
 
 /// The old credential works until the new one is used, so a failure here costs nothing.
-pub fn rotate_if_due(scope: ServerScope) -> Option<()> {
-    let due = || {
-        Enrollment::load_in(scope).ok().filter(|it| {
-            !it.is_from_environment && it.issued_at.duration_until(Timestamp::now()) > ROTATE_AFTER
-        })
-    };
+pub fn rotate_if_due(scope: ServerScope) {
+    let is_due = |it: &Enrollment| it.issued_at.duration_until(Timestamp::now()) > ROTATE_AFTER;
+    if !Enrollment::load_in(scope).is_ok_and(|it| is_due(&it)) {
+        return;
+    }
     // Only the latest offer holds, so two processes must not each save their own.
-    let lock =
-        std::fs::File::create(due().and(Enrollment::path(scope).ok())?.with_extension("lock"))
-            .ok()?;
-    lock.try_lock().ok()?;
-    let mut enrollment = due()?;
-    let Rotated { credential } = enrollment.client().ok()?.post("/v1/rotation", &()).ok()?;
-    (enrollment.device.credential, enrollment.issued_at) = (credential, Timestamp::now());
-    enrollment.save().ok()
+    let _ = Enrollment::amend(scope, |saved| {
+        if !is_due(saved) {
+            return Ok(false);
+        }
+        let Rotated { credential } = saved.client()?.post("/v1/rotation", &())?;
+        (saved.device.credential, saved.issued_at) = (credential, Timestamp::now());
+        Ok(true)
+    });
 }

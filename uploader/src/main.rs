@@ -1,5 +1,6 @@
 //! `rookery`: does only what needs the device. The server decides and remembers.
 
+mod address;
 mod caller;
 mod carry;
 mod check;
@@ -26,6 +27,7 @@ mod sync;
 mod terminal;
 mod trace;
 mod unpack;
+mod upgrade;
 mod wake;
 
 use std::process::ExitCode;

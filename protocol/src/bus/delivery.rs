@@ -27,6 +27,8 @@ pub struct Poll {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Polled {
     pub policy_version: u64,
+    /// Changes when the server is restored, and may then lack what it had acknowledged.
+    pub epoch: Uuid,
     /// The device's `cloud` setting.
     pub cloud: bool,
     pub waiting: Vec<Waiting>,

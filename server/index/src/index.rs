@@ -34,6 +34,11 @@ impl Index {
         Ok(Self { store: Store::load(directory::create(dir)?)? })
     }
 
+    /// Reads all of it. A merge may take a file away meanwhile, so one failure proves nothing.
+    pub fn is_intact(&self) -> bool {
+        (0..3).any(|_| self.store.index.validate_checksum().is_ok_and(|failed| failed.is_empty()))
+    }
+
     /// That of the last commit that queries see.
     pub fn progress(&self) -> Option<Progress> {
         self.store.snapshot().progress.clone()

@@ -40,6 +40,8 @@ pub struct Scope {
     /// Unix milliseconds.
     pub time: Range<i64>,
     pub deadline: Instant,
+    /// How many more threads a long scan may start, where cores are spare.
+    pub helpers: usize,
 }
 
 /// Which part of the answer is wanted.

@@ -46,6 +46,7 @@ pub struct View<'a> {
     /// The admitted sessions that have a block within reach.
     pub sessions: Vec<SessionKey>,
     deadline: Instant,
+    pub helpers: usize,
 }
 
 /// One segment of a view.
@@ -98,7 +99,7 @@ impl<'a> View<'a> {
             let (reach, stretches) = (reach.collect(), OnceLock::new());
             parts.push(Part { segment, reach, stretches, scope, kinds, has_tool });
         }
-        Ok(Self { parts, sessions, deadline: scope.deadline })
+        Ok(Self { parts, sessions, deadline: scope.deadline, helpers: scope.helpers })
     }
 
     pub fn numbered_parts(&self) -> impl Iterator<Item = (u32, &Part<'a>)> {

@@ -3,14 +3,15 @@
 use axum::Json;
 use axum::extract::State;
 use rookery_protocol::admin::{
-    AuditPage, AuditRequest, Invite, InviteRequest, QuarantineList, ReleaseRequest, Released,
+    AuditPage, AuditRequest, BatchInviteRequest, Invite, InviteRequest, InvitedList, Invites,
+    QuarantineList, ReleaseRequest, Released,
 };
 use serde::Deserialize;
 
 use super::extract::{Body, Params};
 use crate::app::App;
 use crate::error::Result;
-use crate::identity::{Admin, enrollment};
+use crate::identity::{Admin, invites};
 use crate::queue::quarantine as held;
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -29,7 +30,25 @@ pub async fn invite(
     admin: Admin,
     Body(request): Body<InviteRequest>,
 ) -> Result<Json<Invite>> {
-    enrollment::invite(&app, &admin, &request).await.map(Json)
+    invites::invite(&app, &admin, &request).await.map(Json)
+}
+
+/// Invite several people.
+#[utoipa::path(post, path = "/v1/admin/invites/batch", tag = "admin", request_body = BatchInviteRequest,
+    responses((status = 200, description = "A token for each", body = Invites)))]
+pub async fn invite_all(
+    State(app): State<App>,
+    admin: Admin,
+    Body(request): Body<BatchInviteRequest>,
+) -> Result<Json<Invites>> {
+    invites::invite_all(&app, &admin, &request).await.map(Json)
+}
+
+/// List who was invited and has not enrolled.
+#[utoipa::path(get, path = "/v1/admin/invites", tag = "admin",
+    responses((status = 200, description = "All of them", body = InvitedList)))]
+pub async fn invited(State(app): State<App>, admin: Admin) -> Result<Json<InvitedList>> {
+    invites::unused(&app.db, &admin).await.map(Json)
 }
 
 /// List the sources whose parsing failed too often.

@@ -130,10 +130,10 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
     }
 }
 
-/// The one variable part of a route's path.
-pub struct Segment(pub String);
+/// The variable part of a route's path, or a tuple of them.
+pub struct Segment<T = String>(pub T);
 
-impl FromRequestParts<App> for Segment {
+impl<T: DeserializeOwned + Send> FromRequestParts<App> for Segment<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {

@@ -16,6 +16,8 @@ mod presence;
 mod problem;
 mod provider;
 mod query;
+mod record;
+mod releases;
 mod service;
 mod sync;
 mod trace;
@@ -23,6 +25,7 @@ mod usage;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
+use axum::routing::get;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Info, OpenApi};
@@ -37,6 +40,10 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(service::alive))
         .routes(routes!(service::ready))
         .routes(routes!(service::openapi))
+        .routes(routes!(service::address))
+        .routes(routes!(releases::install_script))
+        .routes(routes!(releases::list_releases))
+        .routes(routes!(releases::release_file))
         .routes(routes!(identity::login))
         .routes(routes!(identity::logout))
         .routes(routes!(identity::enroll))
@@ -117,7 +124,8 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(flow::approve_plan))
         .routes(routes!(query::export))
         .routes(routes!(admin::audit_log))
-        .routes(routes!(admin::invite))
+        .routes(routes!(admin::invite, admin::invited))
+        .routes(routes!(admin::invite_all))
         .routes(routes!(admin::quarantine))
         .routes(routes!(admin::release))
         .routes(routes!(usage::usage_report))
@@ -133,6 +141,16 @@ pub fn router(app: App) -> Router {
         .fallback(problem::no_route)
         .method_not_allowed_fallback(problem::wrong_method)
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
+        .layer(axum::middleware::from_fn_with_state(app.clone(), record::request))
+        .with_state(app)
+}
+
+/// For the operator's own network.
+pub fn private_router(app: App) -> Router {
+    Router::new()
+        .route("/metrics", get(service::metrics))
+        .route("/livez", get(service::alive))
+        .route("/readyz", get(service::ready))
         .with_state(app)
 }
 

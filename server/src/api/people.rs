@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::error::Result;
 use crate::identity::throttle::{Budget, guarded};
 use crate::identity::{
-    Admin, Caller, LoggedIn, Person, devices, enrollment, passwords, teams, users,
+    Admin, Caller, LoggedIn, Person, devices, invites, passwords, rotation, teams, users,
 };
 
 fn done((): ()) -> StatusCode {
@@ -29,7 +29,7 @@ pub async fn list_devices(State(app): State<App>, person: Person) -> Result<Json
 #[utoipa::path(post, path = "/v1/devices", tag = "identity",
     responses((status = 200, description = "Done", body = Invite)))]
 pub async fn add_device(State(app): State<App>, person: LoggedIn) -> Result<Json<Invite>> {
-    enrollment::invite_self(&app, &person).await.map(Json)
+    invites::invite_self(&app, &person).await.map(Json)
 }
 
 /// Rename one of your devices.
@@ -59,7 +59,7 @@ pub async fn revoke_device(
 #[utoipa::path(post, path = "/v1/rotation", tag = "identity",
     responses((status = 200, description = "Done", body = Rotated)))]
 pub async fn rotate(State(app): State<App>, caller: Caller) -> Result<Json<Rotated>> {
-    devices::rotate(&app.db, &caller).await.map(Json)
+    rotation::offer(&app.db, &app.signing_key, &caller).await.map(Json)
 }
 
 /// Change your password.

@@ -22,7 +22,7 @@ impl IntoResponse for Error {
                 Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
             }
             Code::RateLimited => Some([(RETRY_AFTER, HeaderValue::from(30))]),
-            Code::Unavailable => Some([(RETRY_AFTER, HeaderValue::from(2))]),
+            Code::Unavailable | Code::Overloaded => Some([(RETRY_AFTER, HeaderValue::from(2))]),
             _ => None,
         };
         (status, advice, [(CONTENT_TYPE, PROBLEM_JSON)], Json(problem)).into_response()

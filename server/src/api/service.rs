@@ -5,8 +5,11 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use rookery_protocol::Code;
+use rookery_protocol::address::SignedAddress;
 use rookery_protocol::identity::ServerInfo;
+use serde::Deserialize;
 
+use super::extract::Params;
 use crate::app::App;
 use crate::error::Result;
 use crate::identity::Caller;
@@ -40,4 +43,26 @@ pub async fn openapi() -> impl IntoResponse {
     responses((status = 200, description = "Both", body = ServerInfo)))]
 pub async fn info(_: Caller) -> Json<ServerInfo> {
     Json(ServerInfo { version: env!("CARGO_PKG_VERSION").into(), time: jiff::Timestamp::now() })
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Challenge {
+    /// Random, so that an earlier answer cannot stand in for this one.
+    nonce: String,
+}
+
+/// The server's URL and pin, signed, for a device that does not know its certificate.
+#[utoipa::path(get, path = "/v1/address", tag = "service", security(()), params(Challenge),
+    responses((status = 200, description = "Both", body = SignedAddress)))]
+pub async fn address(
+    State(app): State<App>,
+    Params(challenge): Params<Challenge>,
+) -> Json<SignedAddress> {
+    Json(app.address.signed(&app.signing_key, &challenge.nonce))
+}
+
+pub async fn metrics(State(app): State<App>) -> Result<impl IntoResponse> {
+    let form = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    Ok(([(CONTENT_TYPE, form)], crate::metrics::scrape(&app).await?))
 }

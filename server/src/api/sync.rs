@@ -5,6 +5,8 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::http::header::USER_AGENT;
 use futures_util::TryStreamExt;
 use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_UPLOAD_BYTES;
@@ -15,8 +17,8 @@ use tokio::time::timeout;
 use super::extract::Params;
 use crate::app::App;
 use crate::archive::{admit, held};
-use crate::error::{Error, Result};
-use crate::identity::Device;
+use crate::error::Result;
+use crate::identity::{Device, devices};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
@@ -42,10 +44,7 @@ pub async fn upload(State(app): State<App>, device: Device, body: Body) -> Resul
     if announced > MAX_UPLOAD_BYTES as u64 {
         return Err(too_large().into());
     }
-    let busy =
-        |_| Code::Unavailable.because("the server is busy with other uploads", "try again shortly");
-    let memory = app.upload_memory.acquire_many(announced.div_ceil(1024) as u32);
-    let _memory = timeout(LONGEST_WAIT, memory).await.map_err(busy)?.map_err(Error::internal)?;
+    let _memory = app.shares.hold_upload(device.org, announced).await?;
 
     let broke_off = || Code::BadRequest.because("the upload broke off", "run the sync again");
     let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::with_capacity(announced as usize));
@@ -60,13 +59,22 @@ pub async fn upload(State(app): State<App>, device: Device, body: Body) -> Resul
         }
         bytes.extend_from_slice(&piece);
     }
-    admit::upload(&app, device, bytes.into()).await.map(Json)
+    let size = bytes.len();
+    let answer = admit::upload(&app, device, bytes.into()).await?;
+    app.metrics.upload(size, &answer.receipts);
+    Ok(Json(answer))
 }
 
 /// List what the server holds from the calling device.
 #[utoipa::path(get, path = "/v1/sync/sources", tag = "sync",
     responses((status = 200, description = "Every source", body = HeldSources)))]
-pub async fn sources(State(app): State<App>, device: Device) -> Result<Json<HeldSources>> {
+pub async fn sources(
+    State(app): State<App>,
+    device: Device,
+    headers: HeaderMap,
+) -> Result<Json<HeldSources>> {
+    let user_agent = headers.get(USER_AGENT).and_then(|it| it.to_str().ok());
+    devices::note_version(&app.db, device, user_agent.unwrap_or_default()).await?;
     held::sources(&app, device).await.map(Json)
 }
 

@@ -49,7 +49,8 @@ pub async fn sources(app: &App, device: Device) -> Result<HeldSources> {
         },
         key: row.key,
     });
-    Ok(HeldSources { sources: sources.collect() })
+    let public_url = app.address.is_public.then(|| app.address.url.clone());
+    Ok(HeldSources { sources: sources.collect(), public_url })
 }
 
 /// Waits up to `patience` for everything that the device has sent to be searchable or quarantined.

@@ -8,9 +8,10 @@ mod objects;
 pub mod own;
 pub mod register;
 pub mod rewrite;
+pub mod tarball;
 pub mod tidy;
 
-pub use chunks::Reader;
-pub use objects::Objects;
+pub use chunks::{Reader, compress};
+pub use objects::{Objects, object_name};
 
 const COMPRESSION_LEVEL: i32 = 3;

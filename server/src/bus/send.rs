@@ -44,11 +44,13 @@ pub async fn send(
     let seq = match store(&mut tx, from, &mailbox, request).await {
         Err(Error::Refused(problem)) if problem.code != Code::Unavailable => {
             drop(tx);
+            app.metrics.messages_refused.inc();
             log::note_refusal(app, &from.caller, problem.code).await?;
             return Err(problem.into());
         }
         stored => stored?,
     };
+    app.metrics.messages_sent.inc();
     wait::receipt(app, tx, from, &mailbox, seq, wait, form).await
 }
 

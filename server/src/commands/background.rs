@@ -67,6 +67,14 @@ impl Background {
         });
     }
 
+    pub fn check_indexes(&mut self, app: &App, pause: Duration) {
+        self.every(app, 0, "reading indexes through", move |app| async move {
+            sleep(pause).await;
+            let threads = app.ingest.threads.clone();
+            Ok(threads.spawn_blocking(move || app.indexes.check_all()).await?)
+        });
+    }
+
     /// For work that computes in line, and would otherwise stall requests.
     fn on_own_thread(&mut self, app: &App, work: impl AsyncFnOnce() + Send + 'static) {
         let run = || tokio::runtime::Handle::current().block_on(work());
@@ -161,6 +169,7 @@ async fn erase(app: App) -> Result<()> {
 
 async fn compact(app: App) -> Result<()> {
     throttle::forget_old(&app.background_db).await?;
+    erasure::organization::sweep(&app.background_db, &app.objects).await?;
     for org in orgs::all(&app.background_db).await? {
         erasure::whatever_is_due(&app.background_db, org).await?;
         tidy::prune(&app.background_db, &app.objects, org).await?;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod background;
+mod backup;
 mod down;
 mod org;
 mod rebuild;
@@ -8,8 +9,6 @@ mod storage;
 mod up;
 
 use clap::{Parser, Subcommand};
-
-pub use storage::create_private_folder;
 
 use crate::error::Result;
 
@@ -32,6 +31,12 @@ enum Command {
     /// Manage organizations; works beside a running server
     #[command(subcommand)]
     Org(org::Org),
+    /// Add a snapshot to a backup; works beside a running server
+    Backup(backup::Backup),
+    /// Read a backup through, and name whatever is missing or damaged
+    Verify(backup::Verify),
+    /// Fill an empty database and the object store from a backup
+    Restore(backup::Restore),
     /// Have every server build its search index anew from the database
     Reindex(rebuild::Target),
     /// Parse every session again from the archive, in the background
@@ -51,6 +56,9 @@ impl Cli {
             Command::Up(up) => up.run(&self.location).await,
             Command::Down => down::run(&self.location.folder()?).await,
             Command::Org(org) => org.run(&self.location).await,
+            Command::Backup(backup) => backup.run(&self.location).await,
+            Command::Verify(verify) => verify.run().await,
+            Command::Restore(restore) => restore.run(&self.location).await,
             Command::Reindex(target) => target.reindex(&self.location).await,
             Command::Reparse(target) => target.reparse(&self.location).await,
             Command::Openapi => print(&crate::api::description()),

@@ -1,20 +1,20 @@
-//! `org create` and `org invite`.
+//! `org`: what an operator does to organizations.
 
 use std::io::{IsTerminal, Read};
+use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use rookery_protocol::Code;
 use rookery_protocol::admin::{Invite, InviteRequest};
 use rookery_protocol::identity::{Role, piped_password};
+use rookery_protocol::text::counted;
 
 use super::storage::Location;
 use crate::db::Db;
 use crate::error::{Error, Result};
-use crate::identity::{
-    enrollment::{self, Address},
-    orgs, passwords,
-};
-use crate::network::{DEFAULT_LISTEN, public_url};
+use crate::identity::{invites, orgs, passwords};
+use crate::network::{Address, public_url};
+use crate::{backup, erasure};
 
 const DEFAULT_AUDIENCE: &str = r#"
 Everyone in the organization can read what its devices ship. To share only your own repositories:
@@ -47,6 +47,20 @@ pub enum Org {
         email: String,
         #[arg(long, default_value = "member")]
         role: Role,
+    },
+    /// List the organizations
+    List {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write every transcript and record of an organization into a new folder
+    Export { slug: String, folder: PathBuf },
+    /// Delete an organization with all its people, history and messages
+    Delete {
+        slug: String,
+        /// Confirm it; it cannot be undone
+        #[arg(long)]
+        yes: bool,
     },
 }
 
@@ -85,7 +99,7 @@ impl Org {
                 let invite = async |db: &Db| {
                     let address = token.address(db).await?;
                     let mut tx = db.begin(orgs::named(db, &token.slug).await?).await?;
-                    let invite = enrollment::issue(
+                    let invite = invites::issue(
                         &mut tx,
                         crate::audit::Actor::default(),
                         &InviteRequest { email, role },
@@ -96,29 +110,48 @@ impl Org {
                 };
                 token.print(&location.with_db(invite).await?)
             }
+            Self::List { json: true } => {
+                let slugs = location.with_db(orgs::slugs).await?;
+                super::print(&serde_json::json!({ "orgs": slugs }).to_string())
+            }
+            Self::List { json: false } => {
+                location.with_db(orgs::slugs).await?.iter().try_for_each(|slug| super::print(slug))
+            }
+            Self::Export { slug, folder } => {
+                let export = async |db: &Db| {
+                    let org = orgs::named(db, &slug).await?;
+                    backup::export(db, &location.objects(db).await?, org, &folder).await
+                };
+                let files = counted(location.with_db(export).await?, "transcript file");
+                super::print(&format!("Wrote `{slug}`, with {files}, to {}.", folder.display()))
+            }
+            Self::Delete { slug, yes } => {
+                let delete = async |db: &Db| {
+                    let org = orgs::named(db, &slug).await?;
+                    if !yes {
+                        let detail = format!("this deletes all that `{slug}` has, for good");
+                        let hint = "keep a copy with `org export`, then add `--yes`";
+                        return Err(Code::BadRequest.because(detail, hint).into());
+                    }
+                    erasure::organization::delete(db, &location.objects(db).await?, org).await
+                };
+                location.with_db(delete).await?;
+                super::print(&format!("Deleted `{slug}`. Backups hold it until they are pruned."))
+            }
         }
     }
 }
 
 impl TokenOptions {
     async fn address(&self, db: &Db) -> Result<Address> {
-        let query = sqlx::query_as("select public_url, pin from instance");
-        let (recorded, pin): (Option<String>, _) = query.fetch_one(db.outside_tenants()).await?;
-        let url =
-            self.public_url.clone().or(recorded).unwrap_or(format!("http://{DEFAULT_LISTEN}"));
-        Ok(Address { url, pin })
+        let recorded = Address::recorded(db).await?;
+        Ok(Address { url: self.public_url.clone().unwrap_or(recorded.url), ..recorded })
     }
 
-    fn print(&self, Invite { enroll_token, expires_at }: &Invite) -> Result<()> {
-        let org = &self.slug;
-        super::print(&if self.json {
-            serde_json::json!({ "org": org, "enroll_token": enroll_token, "expires_at": expires_at }).to_string()
-        } else {
-            let day = expires_at.strftime("%F");
-            format!(
-                "To enroll one device in `{org}`, run this on it before {day}:\n\n  rookery enroll {enroll_token}"
-            )
-        })
+    fn print(&self, invite: &Invite) -> Result<()> {
+        let mut json = serde_json::json!(invite);
+        json["org"] = self.slug.as_str().into();
+        super::print(&if self.json { json.to_string() } else { invite.to_text() })
     }
 }
 

@@ -1,14 +1,16 @@
-//! The data folder and the database that a command works on.
+//! The data folder, the database and the object store that a command works on.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use clap::Args;
 use rookery_protocol::Code;
+use sqlx::postgres::PgConnectOptions;
 
+use crate::archive::Objects;
 use crate::db::{Cluster, Db};
 use crate::error::{Error, Result};
+use crate::store::{Place, Store};
 
 #[derive(Args)]
 pub struct Location {
@@ -18,6 +20,9 @@ pub struct Location {
     /// PostgreSQL 15 or later; without it, a private cluster runs in the data folder
     #[arg(long, global = true, env = "DATABASE_URL", value_name = "URL", hide_env_values = true)]
     database_url: Option<String>,
+    /// Where the archive lies: a folder, or s3://BUCKET/PREFIX [default: `objects` in the data folder]
+    #[arg(long, global = true, env = "ROOKERY_OBJECTS", value_name = "PLACE")]
+    objects: Option<Place>,
 }
 
 pub struct Storage {
@@ -40,9 +45,20 @@ impl Location {
         made.map_err(Error::io(format!("making the data folder {}", folder.display())))
     }
 
+    pub fn store(&self) -> Result<Store> {
+        match &self.objects {
+            Some(place) => place.create(),
+            None => Place::Folder(self.folder()?.join("objects")).create(),
+        }
+    }
+
+    pub async fn objects(&self, db: &Db) -> Result<Objects> {
+        Objects::new(self.store()?, db).await
+    }
+
     /// With `beside_server`, a running server's private cluster is used instead of waited for.
-    pub async fn open(&self, beside_server: bool) -> Result<Storage> {
-        let (options, cluster) = match self.database_url.as_deref().map(str::trim) {
+    async fn database(&self, beside_server: bool) -> Result<(PgConnectOptions, Option<Cluster>)> {
+        Ok(match self.database_url.as_deref().map(str::trim) {
             Some(url) if !url.is_empty() => {
                 let options = url.parse().map_err(|error| {
                     let hint = "write it as postgres://USER:PASSWORD@HOST/DATABASE";
@@ -55,7 +71,11 @@ impl Location {
                 let cluster = Cluster::open(&self.folder()?, beside_server).await?;
                 (cluster.options(), Some(cluster))
             }
-        };
+        })
+    }
+
+    pub async fn open(&self, beside_server: bool) -> Result<Storage> {
+        let (options, cluster) = self.database(beside_server).await?;
         match (Db::open(options).await, cluster) {
             (Ok(db), cluster) => Ok(Storage { db, cluster }),
             (Err(error), None) => Err(error),
@@ -64,6 +84,19 @@ impl Location {
                 Err(error)
             }
         }
+    }
+
+    /// Runs a task that makes its own connections, and leaves migrating to it.
+    pub async fn with_database<T>(
+        &self,
+        task: impl AsyncFnOnce(PgConnectOptions) -> Result<T>,
+    ) -> Result<T> {
+        let (options, cluster) = self.database(true).await?;
+        let outcome = task(options).await;
+        if let Some(cluster) = cluster {
+            cluster.stop().await;
+        }
+        outcome
     }
 
     /// Runs one short task on the database, whether or not a server is up.
@@ -82,11 +115,4 @@ impl Storage {
             cluster.stop().await;
         }
     }
-}
-
-/// A folder that only its owner can enter.
-pub fn create_private_folder(path: &Path) -> Result<()> {
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
-    let closed = made.and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(0o700)));
-    closed.map_err(Error::io(format!("making {}", path.display())))
 }

@@ -1,7 +1,7 @@
 //! `up`: the server itself.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,25 +13,24 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use super::background::Background;
-use super::storage::{Location, Storage, create_private_folder};
+use super::storage::{Location, Storage};
 use crate::app::{App, Shared};
-use crate::archive::Objects;
 use crate::audit::Reads;
 use crate::bus::hub::Hub;
 use crate::error::{Error, Result};
-use crate::identity::tokens::SigningKey;
+use crate::folders::create_private_folder;
+use crate::identity::SigningKey;
 use crate::indexing::{Indexes, LANES};
-use crate::network::Network;
+use crate::logging::Logging;
+use crate::metrics::Metrics;
+use crate::network::{self, Network};
 use crate::priority::Ingest;
-use crate::retrieval::turns::Turns;
-use crate::semantic;
+use crate::releases::ReleaseFolder;
+use crate::shares::Shares;
+use crate::{erasure, semantic};
 
-const UPLOAD_MEMORY_KIB: usize = 96 * 1024;
 /// How long requests under way may take to finish after SIGTERM.
 const DRAIN: Duration = Duration::from_secs(5);
 
@@ -45,20 +44,34 @@ pub struct Up {
     /// The wait after a first failed parse; it doubles with each further one
     #[arg(long, env = "ROOKERY_RETRY_MS", default_value = "1000", value_name = "MS")]
     retry_ms: u32,
+    /// The pause between checks of every index against its checksums
+    #[arg(long, env = "ROOKERY_INDEX_CHECK_SECONDS", default_value = "3600", value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    index_check_seconds: u32,
+    /// Searches and traces that one organization may have under way; the server takes four times as many
+    #[arg(long, env = "ROOKERY_QUERIES_PER_ORG", default_value = "64", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    queries_per_org: u16,
+    /// Serve /metrics, /livez and /readyz there, in plain HTTP; keep it off the public network
+    #[arg(long, env = "ROOKERY_METRICS_LISTEN", value_name = "ADDR")]
+    metrics_listen: Option<String>,
+    /// Offer the uploader's releases in this folder, which `deploy/release` writes
+    #[arg(long, env = "ROOKERY_RELEASES", value_name = "DIR")]
+    releases: Option<PathBuf>,
+    #[command(flatten)]
+    logging: Logging,
     #[command(flatten)]
     semantic: semantic::Options,
 }
 
 impl Up {
     pub async fn run(self, location: &Location) -> Result<()> {
-        start_logging();
+        self.logging.start();
         allow_many_connections();
         let stopping = stop_on_signal()?;
         let folder = location.folder()?;
         let _only_server = super::down::claim(&folder)?;
         let listener = self.network.bind().await?;
         let mut storage = location.open(false).await?;
-        let outcome = self.serve(&folder, listener, &mut storage, &stopping).await;
+        let outcome = self.serve(location, listener, &mut storage, &stopping).await;
         storage.close().await;
         tracing::info!("stopped");
         outcome
@@ -66,31 +79,43 @@ impl Up {
 
     async fn serve(
         &self,
-        folder: &Path,
+        location: &Location,
         listener: TcpListener,
         storage: &mut Storage,
         stopping: &CancellationToken,
     ) -> Result<()> {
+        let folder = location.folder()?;
         let (options, models) = (self.semantic.clone(), folder.join("models"));
         let opening = tokio::task::spawn_blocking(move || options.open(&models));
         let Some(opened) = stopping.run_until_cancelled(opening).await else { return Ok(()) };
         let semantic = opened??;
-        let (listener, address) = self.network.open(listener, &storage.db).await?;
+        let objects = location.objects(&storage.db).await?;
+        // Searches and messages need no objects, so a store that is away does not stop the start.
+        if let Err(error) = objects.store().await {
+            tracing::error!(%error, "uploads will be refused until the object store answers");
+        }
+        erasure::notes::apply_if_restored(&storage.db, &objects).await?;
+        let releases = ReleaseFolder::new(self.releases.clone());
+        let has_releases = releases.has_current();
+        if let Some(folder) = self.releases.as_ref().filter(|_| !has_releases) {
+            tracing::warn!(folder = %folder.display(), "there is no release to offer, so invites will not install");
+        }
+        let (listener, address) = self.network.open(listener, &storage.db, has_releases).await?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let workers = self.parse_workers.map_or(cores.min(8), usize::from);
-        let [objects, index] = ["objects", "index"].map(|name| folder.join(name));
-        create_private_folder(&objects)?;
+        let index = folder.join("index");
         create_private_folder(&index)?;
         let app: App = Arc::new(Shared {
             db: storage.db.clone(),
             background_db: storage.db.with_own_pool((workers + LANES + 3) as u32),
             ingest: Ingest::start()?,
-            objects: Objects::in_folder(&objects)?,
+            objects,
             indexes: Indexes::new(index),
-            turns: Turns::new(cores),
+            shares: Shares::new(cores, self.queries_per_org.into()),
+            metrics: Metrics::new(),
+            releases,
             semantic,
             jobs_changed: watch::Sender::new(()),
-            upload_memory: Semaphore::new(UPLOAD_MEMORY_KIB),
             upload_checks: Semaphore::new(cores.min(4)),
             policy_changed: watch::Sender::new(()),
             erasure_wanted: Notify::new(),
@@ -102,8 +127,15 @@ impl Up {
             stopping: stopping.clone(),
         });
 
+        if let Some(address) = &self.metrics_listen {
+            let socket = network::bind(address, "--metrics-listen").await?;
+            tokio::spawn(
+                axum::serve(socket, crate::api::private_router(app.clone())).into_future(),
+            );
+        }
         let mut background =
             Background::start(&app, workers, Duration::from_millis(self.retry_ms.into())).await?;
+        background.check_indexes(&app, Duration::from_secs(self.index_check_seconds.into()));
         if let Some(acme) = listener.acme() {
             background.renew_certificate(&app, acme);
         }
@@ -140,14 +172,6 @@ fn allow_many_connections() {
     let limit = getrlimit(Resource::Nofile);
     let current = limit.current.max(Some(limit.maximum.unwrap_or(u64::MAX).min(1 << 16)));
     let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
-}
-
-/// Libraries log only errors: at lower levels they repeat queries and tool calls.
-fn start_logging() {
-    let wanted =
-        Targets::new().with_target("rookery_server", Level::INFO).with_default(Level::ERROR);
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    tracing_subscriber::registry().with(lines).with(wanted).init();
 }
 
 fn stop_on_signal() -> Result<CancellationToken> {

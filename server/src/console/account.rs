@@ -7,7 +7,7 @@ use super::admin::devices::device_table;
 use super::visit::{Visit, unknown_action};
 use super::{Page, parts};
 use crate::error::Result;
-use crate::identity::{devices, enrollment, passwords};
+use crate::identity::{devices, invites, passwords};
 
 pub async fn page(mut visit: Visit) -> Page {
     visit.perform(act).await;
@@ -33,9 +33,7 @@ pub async fn page(mut visit: Visit) -> Page {
 async fn act(visit: &Visit, action: &str) -> Result<Markup> {
     let (db, form, me) = (&visit.app.db, &visit.form, visit.caller.clone().logged_in()?);
     Ok(match action {
-        "enroll" => {
-            parts::enrollment(&enrollment::invite_self(&visit.app, &me).await?.enroll_token)
-        }
+        "enroll" => parts::enrollment(&invites::invite_self(&visit.app, &me).await?),
         "revoke" => devices::revoke_own(db, &visit.person()?, &form.text("target"))
             .await
             .map(|()| html! { "The device is revoked." })?,

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
+use rookery_protocol::admin::Invite;
 use rookery_protocol::answer::SessionHeading;
 use rookery_protocol::identity::Visibility;
 use rookery_protocol::presence::Presence;
@@ -200,9 +201,9 @@ impl Visit {
 }
 
 /// Shown once.
-pub fn enrollment(token: &str) -> Markup {
+pub fn enrollment(invite: &Invite) -> Markup {
     html! {
         p { "Run this on the device. The token works once, and is not shown again." }
-        pre.copyable tabindex="0" { "rookery enroll " (token) "\nrookery setup" }
+        pre.copyable tabindex="0" { (invite.command()) @if invite.install.is_none() { "\nrookery setup" } }
     }
 }

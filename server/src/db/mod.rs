@@ -3,22 +3,23 @@
 mod cluster;
 pub mod copy;
 mod programs;
+pub mod schema;
 mod time;
 
 use std::time::Duration;
 
 use rookery_protocol::Code;
-use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, Postgres, Transaction};
 
 pub use cluster::Cluster;
 pub use time::Time;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ids::OrgId;
 
-static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
+/// How a server's connections show in `pg_stat_activity`.
+pub const APPLICATION: &str = "rookery";
 
 #[derive(Clone)]
 pub struct Db(PgPool);
@@ -32,7 +33,11 @@ pub struct TenantTx {
 impl Db {
     /// Connects, and brings the schema up to date.
     pub async fn open(options: PgConnectOptions) -> Result<Self> {
-        let options = options.application_name("rookery").options([
+        let options = unprivileged(options).await?;
+        let mut connection = across_tenants(&options).await?;
+        schema::migrate(&mut connection, None).await?;
+        connection.close().await?;
+        let options = options.application_name(APPLICATION).options([
             ("jit", "off"),
             // Every query goes by an index. A plan is made once for a connection, so one that was
             // made while a table was small must not read all of it.
@@ -43,8 +48,6 @@ impl Db {
             ("client_min_messages", "warning"),
             ("max_parallel_workers_per_gather", "0"),
         ]);
-        let options = unprivileged(options).await?;
-        migrate(&options).await?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from) as u32;
         Ok(Self::pool(options, (4 * cores).clamp(12, 24)))
     }
@@ -139,19 +142,14 @@ async fn unprivileged(options: PgConnectOptions) -> Result<PgConnectOptions> {
     Ok(options.options([("role", "rookery_tenant")]))
 }
 
-async fn migrate(options: &PgConnectOptions) -> Result<()> {
-    let options = options.clone().options([("rookery.maintenance", "on")]);
-    let mut connection = PgConnection::connect_with(&options).await?;
-    MIGRATOR.run_direct(None, &mut connection, false).await.map_err(|error| match error {
-        MigrateError::VersionMissing(_) => Code::BadConfiguration
-            .because(
-                "the database was written by a newer Rookery",
-                "run that version, or restore a backup made before the upgrade",
-            )
-            .into(),
-        error => Error::Database(error.into()),
-    })?;
-    Ok(connection.close().await?)
+/// For backups and restores: a connection that sees every tenant, to a schema left as it is.
+pub async fn maintenance(options: PgConnectOptions) -> Result<PgConnection> {
+    across_tenants(&unprivileged(options).await?).await
+}
+
+async fn across_tenants(options: &PgConnectOptions) -> Result<PgConnection> {
+    let settings = [("rookery.maintenance", "on"), ("client_min_messages", "warning")];
+    Ok(PgConnection::connect_with(&options.clone().options(settings)).await?)
 }
 
 /// PostgreSQL's `text` refuses NUL, which transcripts and queries may hold.

@@ -68,7 +68,7 @@ impl Programs {
 
     /// Makes a folder that only the programs' user can enter.
     pub fn private_folder(&self, path: &Path) -> Result<()> {
-        crate::commands::create_private_folder(path)?;
+        crate::folders::create_private_folder(path)?;
         let (user, group) = self.run_as.unzip();
         chown(path, user, group).map_err(Error::io(format!("giving away {}", path.display())))
     }

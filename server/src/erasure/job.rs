@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use super::notes::{Note, SessionKey};
 use crate::app::App;
 use crate::error::Result;
 use crate::ids::{ObjectId, OrgId, SessionId};
@@ -76,11 +77,16 @@ async fn remove_rows(app: &App, id: Uuid, org: OrgId) -> Result<()> {
 
 async fn remove_objects(app: &App, id: Uuid, org: OrgId) -> Result<()> {
     let db = app.background_db.outside_tenants();
-    let listed =
-        sqlx::query_scalar("select objects from erasures where id = $1 and state = 'objects'");
-    let Some::<Vec<ObjectId>>(objects) = listed.bind(id).fetch_optional(db).await? else {
-        return Ok(());
-    };
+    let listed = sqlx::query_as(
+        "select sessions, objects from erasures where id = $1 and state = 'objects'",
+    );
+    let listed: Option<(Vec<SessionId>, Vec<ObjectId>)> =
+        listed.bind(id).fetch_optional(db).await?;
+    let Some((sessions, objects)) = listed else { return Ok(()) };
+    let keys = SessionKey::of(&mut app.background_db.begin(org).await?, &sessions).await?;
+    if !keys.is_empty() {
+        Note::Sessions(keys).leave(&app.objects, org, id).await?;
+    }
     for object in objects {
         app.objects.delete(org, object).await?;
     }

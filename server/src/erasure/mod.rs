@@ -3,6 +3,8 @@
 //! The session's row stays as a tombstone with its ids alone, so that a re-upload is dropped.
 
 pub mod job;
+pub mod notes;
+pub mod organization;
 
 use rookery_protocol::Code;
 use rookery_protocol::policy::{Erasure, ErasureState, Policy};
@@ -113,7 +115,17 @@ async fn begin(db: &Db, org: OrgId) -> Result<TenantTx> {
     policy::hold_alone(&mut tx).await.map(|_| tx)
 }
 
-async fn erase(mut tx: TenantTx, actor: Actor, tops: &[SessionId], why: &str) -> Result<Erasure> {
+async fn erase(tx: TenantTx, actor: Actor, tops: &[SessionId], why: &str) -> Result<Erasure> {
+    erase_as(Uuid::new_v4(), tx, actor, tops, why).await
+}
+
+async fn erase_as(
+    id: Uuid,
+    mut tx: TenantTx,
+    actor: Actor,
+    tops: &[SessionId],
+    why: &str,
+) -> Result<Erasure> {
     // Without its job, a parse under way has lost its lease and commits nothing.
     let entomb = sqlx::query_scalar(
         "with erased as (
@@ -127,11 +139,11 @@ async fn erase(mut tx: TenantTx, actor: Actor, tops: &[SessionId], why: &str) ->
     let sessions: Vec<SessionId> = entomb.bind(tops).fetch_all(tx.conn()).await?;
     bus::upkeep::erase(&mut tx, &sessions).await?;
     flow::erase(&mut tx, &sessions).await?;
-    let queue = sqlx::query_as(
-        "insert into erasures (org_id, sessions, requested_by) values (current_org(), $1, $2)
-         returning id, pg_notify($3, '')::text",
+    let queue = sqlx::query(
+        "insert into erasures (id, org_id, sessions, requested_by) values ($1, current_org(), $2, $3)
+         returning pg_notify($4, '')::text",
     );
-    let (id,) = queue.bind(&sessions).bind(actor.user).bind(CHANNEL).fetch_one(tx.conn()).await?;
+    queue.bind(id).bind(&sessions).bind(actor.user).bind(CHANNEL).execute(tx.conn()).await?;
     Action::Erase.by(actor).about(why).on(&sessions).commit(tx).await?;
     Ok(Erasure { id, sessions: sessions.len() as u64, state: ErasureState::Rows })
 }

@@ -3,11 +3,10 @@
 use rookery_protocol::identity::Role;
 use rookery_protocol::{Code, Problem};
 
-use super::Caller;
 use super::caller::Class;
 use super::secret::Secret;
-use super::tokens::SigningKey;
-use crate::db::{Db, TenantTx, Time};
+use super::{Caller, SigningKey, rotation};
+use crate::db::{Db, Time};
 use crate::error::Result;
 use crate::ids::{CredentialId, DeviceId, UserId};
 
@@ -36,14 +35,21 @@ pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Re
         .map(|it| it.org())
         .or(secret.as_ref().map(|it| it.org))
         .ok_or_else(unknown)?;
-    let row: Option<Row> = sqlx::query_as("select * from find_credential($1, $2, $3, $4)")
-        .bind(org)
-        .bind(secret.filter(|_| claims.is_none()).map(|it| it.hash()))
-        .bind(claims.as_ref().map(|it| it.parent()))
-        .bind(claims.as_ref().map(|it| it.device()))
-        .fetch_optional(db.outside_tenants())
-        .await?;
+    let secret = secret.filter(|_| claims.is_none());
+    let find = || {
+        sqlx::query_as::<_, Row>("select * from find_credential($1, $2, $3, $4)")
+            .bind(org)
+            .bind(secret.as_ref().map(Secret::hash))
+            .bind(claims.as_ref().map(|it| it.parent()))
+            .bind(claims.as_ref().map(|it| it.device()))
+            .fetch_optional(db.outside_tenants())
+    };
+    let row = match (find().await?, &secret) {
+        (None, Some(secret)) if rotation::recall(db, key, secret).await? => find().await?,
+        (row, _) => row,
+    };
     let row = row.ok_or_else(unknown)?;
+    tracing::Span::current().record("org", tracing::field::display(org));
     if !row.is_active {
         return Err(Code::Revoked
             .because(
@@ -61,7 +67,7 @@ pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Re
             .into());
     }
     if row.is_next == Some(true) {
-        complete_rotation(db.begin(org).await?, row.id).await?;
+        rotation::complete(db.begin(org).await?, row.id).await?;
     }
     let (class, device) = match (claims, row.device_id) {
         (Some(claims), _) => (Class::Minted(claims.scopes.clone()), Some(claims.device())),
@@ -80,16 +86,6 @@ pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Re
         is_from_provider: row.is_from_provider,
         session: None,
     })
-}
-
-/// The old secret lasts a little longer, for the device's processes that still hold it.
-async fn complete_rotation(mut tx: TenantTx, credential: CredentialId) -> Result<()> {
-    let promote = sqlx::query(
-        "update credentials set previous_hash = secret_hash, secret_hash = next_hash, next_hash = null, rotated_at = now()
-         where id = $1 and next_hash is not null",
-    );
-    promote.bind(credential).execute(tx.conn()).await?;
-    tx.commit().await
 }
 
 fn unknown() -> Problem {

@@ -1,11 +1,9 @@
-//! Listing, renaming and revoking devices, and rotating their credentials.
+//! Listing, renaming and revoking devices.
 
 use rookery_protocol::Code;
-use rookery_protocol::identity::{DeviceInfo, Devices, Rotated};
+use rookery_protocol::identity::{DeviceInfo, Devices};
 
-use super::caller::Class;
-use super::secret::{Purpose, Secret};
-use super::{Admin, Caller, Person, enrollment};
+use super::{Admin, Caller, Device, Person, enrollment};
 use crate::audit::Action;
 use crate::db::{Db, TenantTx, Time, storable};
 use crate::error::Result;
@@ -18,6 +16,7 @@ struct Row {
     email: String,
     created_at: Time,
     last_upload_at: Option<Time>,
+    version: Option<String>,
     expires_at: Option<Time>,
     revoked: bool,
 }
@@ -32,7 +31,7 @@ pub async fn all(db: &Db, Admin(admin): &Admin) -> Result<Devices> {
 
 async fn list(tx: &mut TenantTx, owner: Option<UserId>) -> Result<Devices> {
     let rows = sqlx::query_as(
-        "select d.id, d.name, u.email, d.created_at, d.expires_at, d.revoked_at is not null as revoked,
+        "select d.id, d.name, u.email, d.version, d.created_at, d.expires_at, d.revoked_at is not null as revoked,
              (select max(uploaded_at) from sources where device_id = d.id) as last_upload_at
          from devices d join users u on u.id = d.user_id
          where d.org_id = current_org() and u.id = coalesce($1, u.id) and coalesce(d.expires_at > now(), true)
@@ -46,6 +45,7 @@ async fn list(tx: &mut TenantTx, owner: Option<UserId>) -> Result<Devices> {
         created_at: row.created_at.0,
         last_upload_at: row.last_upload_at.map(|time| time.0),
         expires_at: row.expires_at.map(|time| time.0),
+        version: row.version,
         revoked: row.revoked,
     };
     Ok(Devices { devices: rows.into_iter().map(info).collect() })
@@ -109,18 +109,15 @@ async fn revoke(mut tx: TenantTx, by: &Caller, (id, name): (DeviceId, String)) -
     Action::RevokeDevice.by(by).about(format!("{name} ({id})")).commit(tx).await
 }
 
-/// Offers a successor. The old secret holds until that is first used, so losing the answer, or
-/// dying before it is saved, costs nothing.
-pub async fn rotate(db: &Db, caller: &Caller) -> Result<Rotated> {
-    if !matches!(caller.class, Class::Device | Class::Service) {
-        return Err(Code::Forbidden
-            .because("only a device's own credential rotates", "log in or mint again")
-            .into());
-    }
-    let (next, mut tx) =
-        (Secret::generate(Purpose::Device, caller.org)?, db.begin(caller.org).await?);
-    let offer = sqlx::query("update credentials set next_hash = $2 where id = $1");
-    offer.bind(caller.credential).bind(next.hash()).execute(tx.conn()).await?;
-    Action::Rotate.by(caller).commit(tx).await?;
-    Ok(Rotated { credential: next.reveal() })
+/// From a `User-Agent`. Anything but a version of the uploader is ignored.
+pub async fn note_version(db: &Db, device: Device, user_agent: &str) -> Result<()> {
+    let version = user_agent.strip_prefix("rookery/");
+    let Some(version) = version.filter(|it| it.len() <= 64 && semver::Version::parse(it).is_ok())
+    else {
+        return Ok(());
+    };
+    let mut tx = db.begin(device.org).await?;
+    let note = "update devices set version = $2 where id = $1 and version is distinct from $2";
+    sqlx::query(note).bind(device.id).bind(version).execute(tx.conn()).await?;
+    tx.commit().await
 }

@@ -1,89 +1,14 @@
-//! Invites, and trading one for a device's credential.
+//! Trading an invite for a device's credential.
 
-use rookery_protocol::admin::{Invite, InviteRequest};
 use rookery_protocol::identity::{EnrollRequest, EnrollToken, Enrolled, Role};
 use rookery_protocol::{Code, text};
 
 use super::secret::{Purpose, Secret};
-use super::{Admin, LoggedIn, hashing, normal_email, oidc};
-use crate::app::App;
-use crate::audit::{Action, Actor};
+use super::{hashing, oidc};
+use crate::audit::Action;
 use crate::db::{Db, TenantTx, Time};
 use crate::error::{Error, Result};
 use crate::ids::UserId;
-
-/// How a token tells a device to reach this server, and to know it.
-pub struct Address {
-    pub url: String,
-    pub pin: Option<String>,
-}
-
-impl Address {
-    pub fn token(&self, secret: String) -> EnrollToken {
-        EnrollToken { url: self.url.clone(), pin: self.pin.clone(), secret }
-    }
-}
-
-pub async fn invite(app: &App, Admin(admin): &Admin, request: &InviteRequest) -> Result<Invite> {
-    let mut tx = app.db.begin(admin.org).await?;
-    let invite = issue(&mut tx, admin.into(), request, &app.address).await?;
-    tx.commit().await.map(|()| invite)
-}
-
-/// A token for one's own next device.
-pub async fn invite_self(app: &App, LoggedIn(person): &LoggedIn) -> Result<Invite> {
-    let mut tx = app.db.begin(person.org).await?;
-    let email = sqlx::query_scalar("select email from users where id = $1")
-        .bind(person.user)
-        .fetch_one(tx.conn())
-        .await?;
-    let invite =
-        issue(&mut tx, person.into(), &InviteRequest { email, role: Role::Member }, &app.address)
-            .await?;
-    tx.commit().await.map(|()| invite)
-}
-
-/// Whom each unused invite is for, and until when.
-pub async fn open_invites(db: &Db, Admin(admin): &Admin) -> Result<Vec<(String, Time)>> {
-    let query = sqlx::query_as(
-        "select email, max(expires_at) from invites where org_id = current_org() and used_at is null and expires_at > now()
-         group by email order by email",
-    );
-    Ok(query.fetch_all(db.begin(admin.org).await?.conn()).await?)
-}
-
-pub async fn withdraw_invites(db: &Db, Admin(admin): &Admin, email: &str) -> Result<()> {
-    let (mut tx, email) = (db.begin(admin.org).await?, normal_email(email)?);
-    let delete = sqlx::query(
-        "delete from invites where org_id = current_org() and email = $1 and used_at is null",
-    );
-    delete.bind(&email).execute(tx.conn()).await?;
-    Action::WithdrawInvite.by(admin).about(email).commit(tx).await
-}
-
-pub async fn issue(
-    tx: &mut TenantTx,
-    by: Actor,
-    request: &InviteRequest,
-    address: &Address,
-) -> Result<Invite> {
-    let secret = Secret::generate(Purpose::Invite, tx.org())?;
-    let Time(expires_at) = sqlx::query_scalar(
-        "insert into invites (secret_hash, email, role, expires_at)
-         values ($1, $2, $3, now() + interval '7 days') returning expires_at",
-    )
-    .bind(secret.hash())
-    .bind(normal_email(&request.email)?)
-    .bind(request.role.as_str())
-    .fetch_one(tx.conn())
-    .await?;
-    Action::Invite
-        .by(by)
-        .about(format!("{} as {}", request.email.trim(), request.role))
-        .write(tx)
-        .await?;
-    Ok(Invite { enroll_token: address.token(secret.reveal()).to_string(), expires_at })
-}
 
 #[derive(sqlx::FromRow)]
 struct OpenInvite {
@@ -191,7 +116,8 @@ pub(super) async fn add_device(
                  select $1, name, $3 from names where name not in (select name from devices where user_id = $1)
                  order by n limit 1 on conflict do nothing returning id, name
              )
-             select instance.id, orgs.slug, users.email, added.id, added.name from instance, orgs, users, added
+             select instance.id, orgs.slug, users.email, added.id, added.name, instance.public_key, instance.public_url
+             from instance, orgs, users, added
              where orgs.id = current_org() and users.id = $1",
         );
         let added = add
@@ -200,7 +126,8 @@ pub(super) async fn add_device(
             .bind(expires_at.map(Time))
             .fetch_optional(tx.conn())
             .await?;
-        if let Some((instance, org, email, device_id, device_name)) = added {
+        if let Some((instance, org, email, device_id, device_name, server_key, public_url)) = added
+        {
             return Ok(Enrolled {
                 instance,
                 org,
@@ -208,6 +135,8 @@ pub(super) async fn add_device(
                 device_id,
                 device_name,
                 credential: String::new(),
+                server_key,
+                public_url,
             });
         }
     }

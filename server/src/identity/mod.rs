@@ -6,10 +6,13 @@ pub mod cookie;
 pub mod devices;
 pub mod enrollment;
 mod hashing;
+pub mod invites;
+mod key;
 pub mod login;
 pub mod oidc;
 pub mod orgs;
 pub mod passwords;
+pub mod rotation;
 mod secret;
 pub mod teams;
 pub mod throttle;
@@ -21,6 +24,7 @@ use rookery_protocol::{Code, Problem};
 
 pub use authenticate::authenticate;
 pub use caller::{Admin, Caller, Confirmed, Correspondent, Device, Human, LoggedIn, Person};
+pub use key::SigningKey;
 
 /// E-mail addresses compare without case or surrounding space.
 fn normal_email(given: &str) -> Result<String, Problem> {

@@ -5,10 +5,11 @@ use rookery_protocol::admin::{Invite, InviteRequest};
 use rookery_protocol::identity::Role;
 use uuid::Uuid;
 
-use super::{enrollment, hashing, normal_email};
+use super::{enrollment, hashing, invites, normal_email};
 use crate::db::{Db, storable};
 use crate::error::Result;
 use crate::ids::OrgId;
+use crate::network::Address;
 
 const LONGEST_SLUG: usize = 63;
 
@@ -18,7 +19,7 @@ pub async fn create(
     slug: &str,
     admin: &str,
     password: String,
-    address: &enrollment::Address,
+    address: &Address,
 ) -> Result<Invite> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
     if slug.is_empty() || slug.len() > LONGEST_SLUG || !slug.chars().all(is_allowed) {
@@ -36,7 +37,7 @@ pub async fn create(
             .into());
     }
     enrollment::add_user(&mut tx, &email, Role::Admin, &password_hash).await?;
-    let invite = enrollment::issue(
+    let invite = invites::issue(
         &mut tx,
         crate::audit::Actor::default(),
         &InviteRequest { email, role: Role::Admin },
@@ -55,7 +56,7 @@ pub async fn find(db: &Db, slug: &str) -> Result<Option<OrgId>> {
 
 pub async fn named(db: &Db, slug: &str) -> Result<OrgId> {
     let missing = || {
-        let hint = "create it with `rookery-server org create`";
+        let hint = "see `rookery-server org list`, or create it with `rookery-server org create`";
         Code::NotFound.because(format!("there is no organization `{slug}`"), hint).into()
     };
     find(db, slug).await?.ok_or_else(missing)
@@ -63,4 +64,14 @@ pub async fn named(db: &Db, slug: &str) -> Result<OrgId> {
 
 pub async fn all(db: &Db) -> Result<Vec<OrgId>> {
     Ok(sqlx::query_scalar("select id from orgs").fetch_all(db.outside_tenants()).await?)
+}
+
+pub async fn exists(db: &Db, org: OrgId) -> Result<bool> {
+    let query = sqlx::query_scalar("select exists (select from orgs where id = $1)");
+    Ok(query.bind(org).fetch_one(db.outside_tenants()).await?)
+}
+
+pub async fn slugs(db: &Db) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar("select slug from orgs order by slug");
+    Ok(query.fetch_all(db.outside_tenants()).await?)
 }

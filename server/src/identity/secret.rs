@@ -24,6 +24,11 @@ pub struct Secret {
 
 impl Secret {
     pub fn generate(purpose: Purpose, org: OrgId) -> Result<Self> {
+        Ok(Self::of(purpose, org, &random::<32>()?))
+    }
+
+    /// `rest` must be beyond guessing.
+    pub fn of(purpose: Purpose, org: OrgId, rest: &[u8]) -> Self {
         let prefix = match purpose {
             Purpose::Login => "rkl",
             Purpose::Device => "rkd",
@@ -31,13 +36,19 @@ impl Secret {
             Purpose::SignIn => "rks",
             Purpose::Proof => "rkp",
         };
-        let body = URL_SAFE_NO_PAD.encode([&org.0.as_bytes()[..], &random::<32>()?].concat());
-        Ok(Self { org, text: format!("{prefix}_{body}") })
+        let body = URL_SAFE_NO_PAD.encode([&org.0.as_bytes()[..], rest].concat());
+        Self { org, text: format!("{prefix}_{body}") }
     }
 
     pub fn parse(text: &str) -> Option<Self> {
         let body = URL_SAFE_NO_PAD.decode(text.split_once('_')?.1).ok()?;
         Some(Self { org: OrgId(Uuid::from_bytes(*body.first_chunk()?)), text: text.into() })
+    }
+
+    /// What it was made of, after its organization.
+    pub fn rest(&self) -> Option<Vec<u8>> {
+        let body = URL_SAFE_NO_PAD.decode(self.text.split_once('_')?.1).ok()?;
+        body.get(size_of::<Uuid>()..).map(Into::into)
     }
 
     pub fn is_proof_in(&self, org: OrgId) -> bool {

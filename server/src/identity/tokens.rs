@@ -8,12 +8,11 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::caller::Class;
-use super::{Caller, enrollment};
+use super::{Caller, SigningKey, enrollment};
 use crate::app::App;
 use crate::audit::Action;
-use crate::db::Db;
 use crate::error::{Error, Result};
-use crate::ids::{CredentialId, DeviceId, OrgId, random};
+use crate::ids::{CredentialId, DeviceId, OrgId};
 use crate::{paging, policy};
 
 const DEFAULT_SECONDS: u32 = 3600;
@@ -43,21 +42,11 @@ impl Claims {
     }
 }
 
-/// Shared by every server of one database.
-pub struct SigningKey(Vec<u8>);
-
 impl SigningKey {
-    pub async fn load(db: &Db) -> Result<Self> {
-        let load = sqlx::query_scalar(
-            "update instance set signing_key = coalesce(signing_key, $1) returning signing_key",
-        );
-        Ok(Self(load.bind(random::<32>()?).fetch_one(db.outside_tenants()).await?))
-    }
-
     pub fn verify(&self, token: &str) -> Option<Claims> {
         let mut validation = token.contains('.').then(|| Validation::new(Algorithm::HS256))?;
         validation.leeway = 0;
-        jsonwebtoken::decode(token, &DecodingKey::from_secret(&self.0).ok()?, &validation)
+        jsonwebtoken::decode(token, &DecodingKey::from_secret(self.for_tokens()).ok()?, &validation)
             .ok()
             .map(|it| it.claims)
     }
@@ -100,7 +89,7 @@ pub async fn mint(app: &App, caller: &Caller, request: &MintRequest) -> Result<M
         scopes,
         exp,
     };
-    let key = EncodingKey::from_secret(&app.signing_key.0).map_err(Error::internal)?;
+    let key = EncodingKey::from_secret(app.signing_key.for_tokens()).map_err(Error::internal)?;
     device.credential = jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key)
         .map_err(Error::internal)?;
     Action::Mint.by(caller).about(detail).commit(tx).await?;

@@ -13,6 +13,7 @@ use super::{Lane, State, head, lock};
 use crate::app::App;
 use crate::db::TenantTx;
 use crate::error::{Error, Result};
+use crate::identity::orgs;
 use crate::ids::{BlockId, OrgId, SessionId};
 
 /// After this long a turn commits, and another organization may have the writer.
@@ -39,8 +40,11 @@ pub async fn follow(app: App, lane: usize) {
             continue;
         };
         let outcome = AssertUnwindSafe(async {
-            follower.turn(org).await?;
-            follower.purge(org).await
+            match follower.turn(org).await {
+                Err(_) if !orgs::exists(&app.background_db, org).await? => follower.forget(org),
+                Err(error) => Err(error),
+                Ok(()) => follower.purge(org).await,
+            }
         })
         .catch_unwind()
         .await;
@@ -68,6 +72,19 @@ impl Follower<'_> {
         {
             tracing::warn!(%org, %error, "an index writer did not close cleanly");
         }
+    }
+
+    /// Drops all that this server holds of a deleted organization.
+    fn forget(&mut self, org: OrgId) -> Result<()> {
+        self.open.take_if(|(open, _)| *open == org);
+        lock(&self.app.indexes.orgs).remove(&org);
+        crate::semantic::unload(self.app, org);
+        let folder = self.app.indexes.folder.join(org.to_string());
+        let _ = std::fs::remove_file(folder.with_extension("purged"));
+        if !folder.exists() {
+            return Ok(());
+        }
+        std::fs::remove_dir_all(folder).map_err(Error::io("removing an index"))
     }
 
     async fn turn(&mut self, org: OrgId) -> Result<()> {

@@ -5,7 +5,7 @@
 
 mod follower;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -128,6 +128,8 @@ impl Indexes {
     pub async fn nudge_those_behind(&self, db: &Db) -> Result<()> {
         let query = sqlx::query_as("select id, epoch, counter, purge_counter from orgs");
         let heads: Vec<(OrgId, Uuid, i64, i64)> = query.fetch_all(db.outside_tenants()).await?;
+        let known: HashSet<OrgId> = heads.iter().map(|(org, ..)| *org).collect();
+        self.on_disk().filter(|org| !known.contains(org)).for_each(|org| self.nudge(org));
         for (org, epoch, counter, purge_counter) in heads {
             let head = progress(epoch, counter);
             if self.state(org).borrow().reached(head.epoch) != Some(head.counter)
@@ -139,8 +141,27 @@ impl Indexes {
         Ok(())
     }
 
+    fn on_disk(&self) -> impl Iterator<Item = OrgId> {
+        let entries = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(OrgId))
+    }
+
     pub fn purged(&self, org: OrgId) -> u64 {
         self.state(org).borrow().purged
+    }
+
+    /// Finds the damage that would otherwise show only as wrong answers. It blocks.
+    pub fn check_all(&self) {
+        let orgs: Vec<_> = lock(&self.orgs)
+            .iter()
+            .map(|(org, state)| (*org, state.borrow().index.clone()))
+            .collect();
+        for (org, index) in orgs {
+            if index.is_some_and(|index| !index.is_intact()) {
+                tracing::warn!(%org, "the index fails its checksums");
+                self.report_damage(org);
+            }
+        }
     }
 
     pub fn report_damage(&self, org: OrgId) {

@@ -14,6 +14,7 @@ use super::{Masks, values};
 use crate::app::App;
 use crate::archive::{Reader, rewrite};
 use crate::db::TenantTx;
+use crate::erasure::notes;
 use crate::error::{Error, Result};
 use crate::ids::{ObjectId, OrgId, SessionId, SourceId, UserId};
 use crate::queue::{self, Priority};
@@ -92,6 +93,10 @@ async fn step(app: &App, id: Uuid, org: OrgId) -> Result<()> {
         RedactionState::Archive => job.mask_archive(app, &mut tx).await?,
         RedactionState::Rows => job.await_rows(&mut tx).await?,
         RedactionState::Index | RedactionState::Done => return Ok(()),
+    }
+    if job.state == RedactionState::Index {
+        let note = notes::Note::Redaction(super::note::Note::of(&mut tx, id).await?);
+        note.leave(&app.objects, org, id).await?;
     }
     let save = sqlx::query(
         "update redactions set reached = $2, state = $3, places = $4, unreadable = $5, touched = $6, objects = $7,

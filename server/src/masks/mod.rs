@@ -4,6 +4,7 @@
 
 pub mod job;
 mod locate;
+pub mod note;
 mod prints;
 pub mod request;
 

@@ -14,7 +14,7 @@ use crate::audit::Action;
 use crate::db::{TenantTx, Time};
 use crate::error::{Error, Result};
 use crate::identity::{Admin, Caller, Person};
-use crate::ids::SessionId;
+use crate::ids::{SessionId, UserId};
 use crate::retrieval::address::Address;
 use crate::retrieval::messages::Messages;
 use crate::retrieval::names;
@@ -151,14 +151,26 @@ async fn start(
     scope: Option<&[SessionId]>,
     patterns: bool,
 ) -> Result<Uuid> {
+    let id = Uuid::new_v4();
     policy::hold_alone(tx).await?;
-    let queue = sqlx::query_as(
+    queue(tx, id, Some(caller.user), scope, patterns).await.map(|()| id)
+}
+
+pub(super) async fn queue(
+    tx: &mut TenantTx,
+    id: Uuid,
+    by: Option<UserId>,
+    scope: Option<&[SessionId]>,
+    patterns: bool,
+) -> Result<()> {
+    let queue = sqlx::query(
         "with raised as (update orgs set mask_counter = mask_counter + 1 where id = current_org())
-         insert into redactions (org_id, requested_by, scope, applies_patterns) values (current_org(), $1, $2, $3)
-         returning id, pg_notify($4, '')::text",
+         insert into redactions (id, org_id, requested_by, scope, applies_patterns) values ($1, current_org(), $2, $3, $4)
+         returning pg_notify($5, '')::text",
     );
-    let queue = queue.bind(caller.user).bind(scope).bind(patterns).bind(erasure::CHANNEL);
-    Ok(queue.fetch_one(tx.conn()).await.map(|(id,)| id)?)
+    let queue = queue.bind(id).bind(by).bind(scope).bind(patterns).bind(erasure::CHANNEL);
+    queue.execute(tx.conn()).await?;
+    Ok(())
 }
 
 #[derive(sqlx::FromRow)]

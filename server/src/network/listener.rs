@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ipnet::IpNet;
 use rustls::ServerConfig;
 use rustls::server::Acceptor;
 use tokio::io::AsyncWriteExt;
@@ -14,8 +15,11 @@ use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 
 use super::acme::{Acme, CHALLENGE_PROTOCOL};
+use super::passthrough;
 
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
+
+type Stream = Either<TcpStream, TlsStream<TcpStream>>;
 
 #[derive(Clone)]
 pub enum Tls {
@@ -47,12 +51,13 @@ impl Tls {
 pub struct Listener {
     socket: TcpListener,
     tls: Option<Tls>,
-    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
+    passthrough_proxies: Vec<IpNet>,
+    handshakes: JoinSet<Option<(Stream, SocketAddr)>>,
 }
 
 impl Listener {
-    pub fn new(socket: TcpListener, tls: Option<Tls>) -> Self {
-        Self { socket, tls, handshakes: JoinSet::new() }
+    pub fn new(socket: TcpListener, tls: Option<Tls>, passthrough_proxies: Vec<IpNet>) -> Self {
+        Self { socket, tls, passthrough_proxies, handshakes: JoinSet::new() }
     }
 
     /// What must be tended for this listener to have a certificate.
@@ -64,8 +69,21 @@ impl Listener {
     }
 }
 
+async fn open(
+    mut stream: TcpStream,
+    peer: SocketAddr,
+    is_proxy: bool,
+    tls: Option<Tls>,
+) -> Option<(Stream, SocketAddr)> {
+    let caller = if is_proxy { passthrough::caller(&mut stream, peer).await? } else { peer };
+    match tls {
+        Some(tls) => Some((Either::Right(tls.shake_hands(stream).await?), caller)),
+        None => Some((Either::Left(stream), caller)),
+    }
+}
+
 impl axum::serve::Listener for Listener {
-    type Io = Either<TcpStream, TlsStream<TcpStream>>;
+    type Io = Stream;
     type Addr = SocketAddr;
 
     async fn accept(&mut self) -> (Self::Io, SocketAddr) {
@@ -73,13 +91,16 @@ impl axum::serve::Listener for Listener {
             tokio::select! {
                 (stream, peer) = axum::serve::Listener::accept(&mut self.socket) => {
                     let _ = stream.set_nodelay(true);
-                    let Some(tls) = &self.tls else { return (Either::Left(stream), peer) };
-                    let handshake = tokio::time::timeout(HANDSHAKE_PATIENCE, tls.clone().shake_hands(stream));
-                    self.handshakes.spawn(async move { Some((handshake.await.ok()??, peer)) });
+                    let is_proxy = self.passthrough_proxies.iter().any(|it| it.contains(&peer.ip().to_canonical()));
+                    if !is_proxy && self.tls.is_none() {
+                        return (Either::Left(stream), peer);
+                    }
+                    let opening = tokio::time::timeout(HANDSHAKE_PATIENCE, open(stream, peer, is_proxy, self.tls.clone()));
+                    self.handshakes.spawn(async move { opening.await.ok()? });
                 }
                 Some(shaken) = self.handshakes.join_next() => {
-                    if let Ok(Some((stream, peer))) = shaken {
-                        return (Either::Right(stream), peer);
+                    if let Ok(Some(opened)) = shaken {
+                        return opened;
                     }
                 }
             }

@@ -1,7 +1,9 @@
 //! How the server is reached: its socket, its TLS, and whose word it takes on who is calling.
 
 mod acme;
+mod address;
 mod listener;
+mod passthrough;
 pub mod tls;
 
 use std::net::{IpAddr, SocketAddr};
@@ -14,15 +16,15 @@ use rookery_protocol::Code;
 use tokio::net::TcpListener;
 
 pub use acme::Acme;
+pub use address::Address;
 pub use listener::Listener;
 
 use self::listener::Tls;
 use self::tls::Certificate;
 use crate::db::Db;
 use crate::error::{Error, Result};
-use crate::identity::enrollment::Address;
 
-pub const DEFAULT_LISTEN: &str = "127.0.0.1:7665";
+const DEFAULT_LISTEN: &str = "127.0.0.1:7665";
 
 #[derive(Args)]
 pub struct Network {
@@ -46,12 +48,17 @@ pub struct Network {
     /// Networks of proxies that end TLS in front; their X-Forwarded-For is believed
     #[arg(long, env = "ROOKERY_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = network, requires = "public_url")]
     pub trusted_proxy: Vec<IpNet>,
+    /// Networks of proxies that pass TLS through, and name the caller in a PROXY header, version 1
+    #[arg(long, env = "ROOKERY_PASSTHROUGH_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
+    passthrough_proxy: Vec<IpNet>,
 }
 
 pub fn public_url(given: &str) -> Result<String, &'static str> {
     let url = given.trim().trim_end_matches('/');
+    // It is pasted into shells, in the line that installs.
+    let is_plain = url.chars().all(|c| c.is_ascii_alphanumeric() || "-._:/[]%".contains(c));
     match url.parse::<axum::http::Uri>() {
-        Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) => Ok(url.into()),
+        Ok(uri) if is_plain && matches!(uri.scheme_str(), Some("http" | "https")) => Ok(url.into()),
         _ => Err("write it as https://HOST or https://HOST:PORT"),
     }
 }
@@ -64,29 +71,36 @@ fn network(given: &str) -> Result<IpNet, &'static str> {
         .or(Err("write it as 10.0.0.0/8, or as one address"))
 }
 
+pub async fn bind(address: &str, flag: &str) -> Result<TcpListener> {
+    TcpListener::bind(address.trim()).await.map_err(|error| {
+        let hint = format!("give `{flag}` a free HOST:PORT of this machine");
+        Code::BadConfiguration.because(format!("cannot listen on {address}: {error}"), hint).into()
+    })
+}
+
 impl Network {
     pub async fn bind(&self) -> Result<TcpListener> {
-        TcpListener::bind(self.listen.trim()).await.map_err(|error| {
-            let detail = format!("cannot listen on {}: {error}", self.listen);
-            Code::BadConfiguration
-                .because(detail, "give `--listen` a free HOST:PORT of this machine")
-                .into()
-        })
+        bind(&self.listen, "--listen").await
     }
 
     /// Also records the address, for the commands that print tokens.
-    pub async fn open(&self, socket: TcpListener, db: &Db) -> Result<(Listener, Address)> {
+    pub async fn open(
+        &self,
+        socket: TcpListener,
+        db: &Db,
+        has_releases: bool,
+    ) -> Result<(Listener, Address)> {
         let local = socket.local_addr().map_err(Error::io("listening"))?;
         let (tls, pin) = self.tls(local, db).await?;
         let own_url = format!("http{}://{local}", if tls.is_some() { "s" } else { "" });
-        tracing::info!("listening on {own_url}");
+        tracing::info!(target: crate::logging::ALWAYS, "listening on {own_url}");
         if local.ip().is_unspecified() && self.public_url.is_none() {
             tracing::warn!("tokens will work on this machine alone; give `--public-url`");
         }
-        let address = Address { url: self.public_url.clone().unwrap_or(own_url), pin };
-        let record = sqlx::query("update instance set public_url = $1, pin = $2");
-        record.bind(&address.url).bind(&address.pin).execute(db.outside_tenants()).await?;
-        Ok((Listener::new(socket, tls), address))
+        let url = self.public_url.clone().unwrap_or(own_url);
+        let address = Address { url, pin, has_releases, is_public: self.public_url.is_some() };
+        address.record(db).await?;
+        Ok((Listener::new(socket, tls, self.passthrough_proxy.clone()), address))
     }
 
     /// What to serve, and the pin that tokens carry.
@@ -101,7 +115,7 @@ impl Network {
             }
             None => (Certificate::self_signed(db).await?, true),
         };
-        let pin = is_pinned.then(|| certificate.pin());
+        let pin = is_pinned.then(|| certificate.pin()).transpose()?;
         Ok((Some(Tls::Fixed(certificate.config()?)), pin))
     }
 }

@@ -7,7 +7,7 @@ use rookery_protocol::Code;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::WantsServerCert;
+use rustls::server::{ParsedCertificate, WantsServerCert};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ConfigBuilder, ServerConfig};
 
@@ -60,8 +60,11 @@ impl Certificate {
         self.chain.first().map_or(&[], |own| own)
     }
 
-    pub fn pin(&self) -> String {
-        rookery_protocol::identity::pin(self.own())
+    pub fn pin(&self) -> Result<String> {
+        let own = CertificateDer::from(self.own());
+        let parsed = ParsedCertificate::try_from(&own)
+            .map_err(|cause| unusable("the certificate", cause))?;
+        Ok(rookery_protocol::address::pin(&parsed.subject_public_key_info()))
     }
 
     pub fn config(self) -> Result<Arc<ServerConfig>> {

@@ -66,6 +66,7 @@ pub async fn scope(
         tools: filters.tool.clone(),
         time: bound(period.since, i64::MIN)..bound(period.until, i64::MAX),
         deadline,
+        helpers: 0,
     })
 }
 

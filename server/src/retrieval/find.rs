@@ -148,12 +148,14 @@ async fn run(
     let after = query.list.position(query.cursor)?.map(Cursor);
     let paging = Paging { limit: query.limit, after, fold: query.fold };
 
+    let place = app.shares.admit_query(caller.org)?;
     let mut tx = app.db.begin(caller.org).await?;
     let mut needed = indexing::head(&mut tx).await?;
     let left_out = own::left_out(&mut tx, caller, query.filters).await?;
     let scope =
         filters::scope(&mut tx, caller, query.filters, &left_out.sessions, started + budget)
             .await?;
+    let scope = Scope { helpers: place.helpers, ..scope };
     drop(tx);
     needed.counter = needed.counter.min(asker.after);
     let view =
@@ -166,17 +168,15 @@ async fn run(
     let mut is_current = view.is_current;
     let outcome = match view.index {
         None => Outcome::default(),
-        Some(index) => {
-            match app.turns.run(caller.org, move || work(&index, &scope, &paging)).await? {
-                Err(error) if error.is_damage() => {
-                    tracing::warn!(org = %caller.org, %error, "the index is damaged");
-                    app.indexes.report_damage(caller.org);
-                    is_current = false;
-                    Outcome::default()
-                }
-                outcome => outcome?,
+        Some(index) => match place.run(move || work(&index, &scope, &paging)).await? {
+            Err(error) if error.is_damage() => {
+                tracing::warn!(org = %caller.org, %error, "the index is damaged");
+                app.indexes.report_damage(caller.org);
+                is_current = false;
+                Outcome::default()
             }
-        }
+            outcome => outcome?,
+        },
     };
     if !is_current {
         warnings.push(
@@ -200,6 +200,7 @@ async fn run(
         warnings,
         next_cursor: outcome.next.map(|next| query.list.cursor(&next.0)),
     };
+    app.metrics.query(answer.complete, started.elapsed());
     describe(app, asker, query.list, outcome.items, answer).await
 }
 

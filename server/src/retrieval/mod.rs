@@ -16,7 +16,6 @@ pub mod raw;
 pub mod read;
 pub mod render;
 pub mod sessions;
-pub mod turns;
 pub mod window;
 
 use rookery_protocol::answer::MessageFacts;

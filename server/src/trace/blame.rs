@@ -54,10 +54,10 @@ pub async fn blame(app: &App, asker: &Asker, request: BlameRequest) -> Result<Bl
         let hint = format!("send at most {MAX_BLAMED_LINES} lines, each with one of the commits");
         return Err(Code::BadRequest.because("the lines are malformed", hint).into());
     }
+    let place = app.shares.admit_query(caller.org)?;
     let mut tx = app.db.begin(caller.org).await?;
     let testimony = Testimony::on(&mut tx, caller, &request.commits, &[]).await?;
-    let (spans, request) =
-        app.turns.run(caller.org, move || (spans(&testimony, &request), request)).await?;
+    let (spans, request) = place.run(move || (spans(&testimony, &request), request)).await?;
     let mut page: Vec<_> = spans.into_iter().enumerate().skip(skipped).take(limit + 1).collect();
     let cursor = |place: usize| List::Blame.cursor(&(place + 1));
     let next_cursor = paging::last_before_more(&mut page, limit).map(|it| cursor(it.0));

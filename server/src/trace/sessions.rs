@@ -33,13 +33,13 @@ pub async fn trace(app: &App, asker: &Asker, request: TraceRequest) -> Result<Tr
         .transpose()?;
     let more: Vec<_> =
         pull_request.into_iter().chain(request.path.as_deref().map(Topic::file)).collect();
+    let place = app.shares.admit_query(caller.org)?;
     let mut tx = app.db.begin(caller.org).await?;
     let testimony = Testimony::on(&mut tx, caller, &request.commits, &more).await?;
     let warnings = Vec::from_iter(
         request.omitted.as_ref().map(|it| format!("incomplete: {}", one_line(it, 200))),
     );
-    let cases =
-        app.turns.run(caller.org, move || all_cases(&testimony, &request, pull_request)).await?;
+    let cases = place.run(move || all_cases(&testimony, &request, pull_request)).await?;
 
     let mut ranked: Vec<_> = cases.into_iter().collect();
     ranked.sort_by(|(_, a), (_, b)| {

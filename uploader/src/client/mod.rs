@@ -1,9 +1,10 @@
 //! HTTP to the server. Every failure comes back as a problem that names its cause.
 
+mod connection;
 mod pinned;
 
-use std::net::IpAddr;
-use std::sync::{Arc, Mutex};
+use std::io::Read;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rookery_protocol::presence::{CALLER_HEADER, CallingSession};
@@ -11,17 +12,14 @@ use rookery_protocol::query::AFTER_HEADER;
 use rookery_protocol::{Code, Problem, SCOPE_HEADER, ServerScope};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use ureq::http::{self, Method, Uri, header};
-use ureq::tls::TlsConfig;
-use ureq::unversioned::resolver::DefaultResolver;
-use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
-use ureq::{Agent, AsSendBody};
+use ureq::http::{self, Method, header};
+use ureq::{Agent, AsSendBody, SendBody};
 
-use crate::Result;
+use self::connection::{CONNECT_PATIENCE, Trust, is_loopback};
+use crate::{Result, address};
 
 pub type Response = http::Response<ureq::Body>;
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 /// For one read or write, so that a large transfer may take as long as it keeps moving.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(20);
 
@@ -29,7 +27,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub struct Client {
-    agent: Agent,
+    /// Replaced when the server proves to have a new certificate. Clones share it.
+    agent: Arc<Mutex<Agent>>,
+    server_key: Option<String>,
     url: String,
     scope: ServerScope,
     bearer: Option<String>,
@@ -42,49 +42,20 @@ pub struct Client {
 
 impl Client {
     pub fn new(url: &str, pin: Option<&str>) -> Result<Self> {
-        let unusable = |why| {
-            Code::BadConfiguration.because(
-                format!("the server's address `{url}` {why}"),
-                "ask an admin for a new token",
-            )
-        };
-        let uri: Uri = url.parse().map_err(|_| unusable("is no URL"))?;
-        let is_loopback = is_loopback(url);
-        if !(uri.scheme_str() == Some("https") || (uri.scheme_str() == Some("http") && is_loopback))
-        {
-            return Err(unusable(
-                "is neither HTTPS nor on loopback, so no credential is sent to it",
-            ));
-        }
-        #[expect(
-            deprecated,
-            reason = "the other provider costs minutes of build time and a slow start"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let mut config = Agent::config_builder()
-            .tls_config(
-                TlsConfig::builder().unversioned_rustls_crypto_provider(provider.clone()).build(),
-            )
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .allow_non_standard_methods(true)
-            .user_agent(concat!("rookery/", env!("CARGO_PKG_VERSION")))
-            .timeout_connect(Some(CONNECT_PATIENCE));
-        if is_loopback {
-            config = config.proxy(None);
-        }
-        let agent = match pin {
-            None => config.build().new_agent(),
-            Some(hash) => {
-                let plain =
-                    ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
-                let secured = plain.chain(pinned::Pin { hash: hash.into(), provider });
-                Agent::with_parts(config.build(), secured, DefaultResolver::default())
-            }
-        };
+        Self::trusting(url, Trust::of(pin))
+    }
+
+    /// It accepts any certificate, so it must be given no credential.
+    pub fn unverified(url: &str) -> Result<Self> {
+        Self::trusting(url, Trust::Anyone)
+    }
+
+    fn trusting(url: &str, trust: Trust) -> Result<Self> {
+        let agent = Arc::new(Mutex::new(connection::agent(url, trust)?));
         let url = url.trim_end_matches('/').into();
         Ok(Self {
             agent,
+            server_key: None,
             url,
             scope: ServerScope::Team,
             bearer: None,
@@ -107,6 +78,11 @@ impl Client {
 
     pub fn scope(&self) -> ServerScope {
         self.scope
+    }
+
+    /// With the server's key, it follows the server to a new certificate.
+    pub fn following(self, server_key: Option<String>) -> Self {
+        Self { server_key, ..self }
     }
 
     pub fn with_bearer(self, token: &str) -> Self {
@@ -132,7 +108,7 @@ impl Client {
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.parse(self.checked(self.send(Method::GET, path, &[], ())?)?)
+        self.parse(self.checked(self.send(Method::GET, path, &[], &[])?)?)
     }
 
     pub fn post<T: DeserializeOwned>(&self, path: &str, request: &impl Serialize) -> Result<T> {
@@ -176,8 +152,60 @@ impl Client {
         method: Method,
         path: &str,
         headers: &[(&str, &str)],
-        body: impl AsSendBody,
+        body: &[u8],
     ) -> Result<Response> {
+        self.following_certificate(|| match body {
+            [] => self.attempt(&method, path, headers, ()),
+            _ => self.attempt(&method, path, headers, body),
+        })
+    }
+
+    /// A POST whose body is read as it is sent.
+    pub fn stream<Body: Read>(
+        &self,
+        path: &str,
+        headers: &[(&str, &str)],
+        open: impl Fn() -> Body,
+    ) -> Result<Response> {
+        self.following_certificate(|| {
+            self.attempt(&Method::POST, path, headers, SendBody::from_reader(&mut open()))
+        })
+    }
+
+    fn following_certificate(
+        &self,
+        attempt: impl Fn() -> Result<Response, ureq::Error>,
+    ) -> Result<Response> {
+        let answer = match attempt() {
+            Err(error)
+                if connection::is_certificate_refused(&error)
+                    && self.learn_certificate().is_some() =>
+            {
+                attempt()
+            }
+            answer => answer,
+        };
+        answer.map_err(|error| match error {
+            ureq::Error::Http(error) => Code::BadConfiguration
+                .because(format!("the request cannot be sent: {error}"), "enroll again"),
+            error => self.unreachable(error),
+        })
+    }
+
+    fn learn_certificate(&self) -> Option<()> {
+        let pin = address::follow_certificate(&self.url, self.server_key.as_ref()?, self.patience)
+            .ok()?;
+        *self.agent.lock().ok()? = connection::agent(&self.url, Trust::of(pin.as_deref())).ok()?;
+        Some(())
+    }
+
+    fn attempt(
+        &self,
+        method: &Method,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl AsSendBody,
+    ) -> Result<Response, ureq::Error> {
         let mut request =
             http::Request::builder().method(method).uri(format!("{}{path}", self.url));
         request = request.header(SCOPE_HEADER, self.scope.as_str());
@@ -193,17 +221,13 @@ impl Client {
         if let Some(counter) = self.after {
             request = request.header(AFTER_HEADER, counter);
         }
-        let request = request.body(body).map_err(|error| {
-            Code::BadConfiguration
-                .because(format!("the request cannot be sent: {error}"), "enroll again")
-        })?;
-        let request = self
-            .agent
-            .configure_request(request)
+        let agent = self.agent.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let request = agent
+            .configure_request(request.body(body)?)
             .timeout_connect(Some(self.patience.min(CONNECT_PATIENCE)));
         let request =
             request.timeout_per_read(Some(self.patience)).timeout_per_write(Some(self.patience));
-        let response = self.agent.run(request.build()).map_err(|error| self.unreachable(error))?;
+        let response = agent.run(request.build())?;
         if let (Some(pause), Ok(mut until)) = (retry_after(&response), self.quiet_until.lock()) {
             *until = Some(Instant::now() + pause.min(LONGEST_PAUSE));
         }
@@ -261,12 +285,6 @@ impl Client {
         let detail = format!("cannot reach the {server} at {}: {cause}", self.url);
         Code::Unreachable.because(detail, hint).within(self.scope)
     }
-}
-
-fn is_loopback(url: &str) -> bool {
-    let uri = url.parse::<Uri>().unwrap_or_default();
-    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
 /// In seconds, or as a date.

@@ -1,4 +1,4 @@
-//! TLS to a server that is known by its certificate's hash, in place of a name and an authority.
+//! TLS to a server that is known by its key's hash, in place of a name and an authority.
 
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, ClientConnection, DigitallySignedStruct, SignatureScheme, StreamOwned};
 use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport,
@@ -14,7 +15,8 @@ use ureq::unversioned::transport::{
 
 #[derive(Clone, Debug)]
 pub struct Pin {
-    pub hash: String,
+    /// Without one any certificate passes, so nothing may be sent or believed.
+    pub hash: Option<String>,
     pub provider: Arc<CryptoProvider>,
 }
 
@@ -27,7 +29,8 @@ impl ServerCertVerifier for Pin {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if rookery_protocol::identity::pin(certificate) != self.hash {
+        let key = ParsedCertificate::try_from(certificate)?.subject_public_key_info();
+        if self.hash.as_ref().is_some_and(|hash| *hash != rookery_protocol::address::pin(&key)) {
             return Err(rustls::Error::General(
                 "its certificate is not the pinned one, so nothing was sent".into(),
             ));

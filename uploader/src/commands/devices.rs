@@ -13,7 +13,8 @@ use crate::client::segment;
 use crate::enrollment::Enrollment;
 use crate::{Result, check, home, personal, setup, terminal};
 
-pub const COLUMNS: &[&str] = &["name", "user", "id", "last_upload_at", "expires_at", "revoked"];
+pub const COLUMNS: &[&str] =
+    &["name", "user", "id", "version", "last_upload_at", "expires_at", "revoked"];
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -58,13 +59,7 @@ impl Devices {
 }
 
 pub fn report_invite(json: bool, invite: &Invite) -> Result<()> {
-    terminal::report(json, invite, || {
-        let day = invite.expires_at.strftime("%F");
-        format!(
-            "To enroll one device, run this on it before {day}:\n\n  rookery enroll {}",
-            invite.enroll_token
-        )
-    })
+    terminal::report(json, invite, || invite.to_text())
 }
 
 /// The person's rules file stays, since they wrote it.

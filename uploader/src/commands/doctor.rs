@@ -83,14 +83,11 @@ fn server(enrollment: &Enrollment) -> Vec<Check> {
             Check::fault("clock", detail, "turn on time synchronization here and on the server")
         }
     };
-    let numbers =
-        |version: &str| version.split('.').map(|it| it.parse().unwrap_or(0)).collect::<Vec<u32>>();
+    let numbers = |version: &str| semver::Version::parse(version).ok();
     let both = format!("this program is {VERSION}, and the server {}", info.version);
     let version = match numbers(VERSION).cmp(&numbers(&info.version)) {
         std::cmp::Ordering::Equal => Check::ok("version", VERSION),
-        std::cmp::Ordering::Less => {
-            Check::warning("version", both, "install the server's version of `rookery`")
-        }
+        std::cmp::Ordering::Less => Check::warning("version", both, "run `rookery upgrade`"),
         std::cmp::Ordering::Greater => {
             Check::fault("version", both, "ask an admin to upgrade the server")
         }

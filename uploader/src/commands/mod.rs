@@ -29,6 +29,7 @@ mod sync;
 mod table;
 mod token;
 mod trace;
+mod upgrade;
 mod usage;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -148,6 +149,10 @@ enum Command {
     Enroll(enroll::Enroll),
     /// Install the plugins into your harnesses, and the daemon as a service
     Setup(setup::Setup),
+    /// Replace this program by a signed release from the server
+    Upgrade(upgrade::Upgrade),
+    /// Reach the same server at another URL, without enrolling again
+    Relocate { url: String },
     /// Print the skill that teaches an agent to use Rookery
     Skill,
     /// Ship whatever is new, once
@@ -209,6 +214,8 @@ impl Cli {
             Command::Export(export) => return export.run(json),
             Command::Enroll(enroll) => enroll.run(json),
             Command::Setup(setup) => setup.run(json),
+            Command::Upgrade(upgrade) => upgrade.run(json),
+            Command::Relocate { url } => crate::address::relocate(&url).and_then(|()| terminal::done(json, "The server is reached there from now on.")),
             Command::Skill => terminal::print(crate::setup::SKILL.as_bytes()),
             Command::Sync(sync) => sync.run(json),
             Command::Import(import) => import.run(json),

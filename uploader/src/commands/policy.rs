@@ -90,7 +90,7 @@ impl Policy {
 /// It goes by the files, so it cannot find a session that its harness has since deleted.
 fn withdraw(enrollment: &Enrollment, confirmation: &Confirmation, json: bool) -> Result<()> {
     let client = enrollment.client()?;
-    let HeldSources { sources } = client.get("/v1/sync/sources")?;
+    let HeldSources { sources, .. } = client.get("/v1/sync/sources")?;
     let held: HashSet<String> =
         sources.into_iter().filter(|it| it.stage != Stage::Erased).map(|it| it.key).collect();
     let mut judge = match enrollment.scope {

@@ -26,7 +26,7 @@ pub struct Sync {
 
 impl Sync {
     pub fn run(self, json: bool) -> Result<()> {
-        ServerScope::ALL.iter().for_each(|scope| _ = crate::enrollment::rotate_if_due(*scope));
+        ServerScope::ALL.iter().for_each(|scope| crate::enrollment::rotate_if_due(*scope));
         let (team, personal) = (Enrollment::load()?, Enrollment::personal().transpose());
         // Side by side, so that neither waits for the other's server.
         let (team, local) = std::thread::scope(|threads| {

@@ -13,7 +13,7 @@ use crate::gate::org_policy;
 use crate::sync::{Fate, Syncer};
 use rookery_protocol::{Code, Problem, ServerScope};
 
-/// A restored server shows that it lacks something only when it is asked.
+/// Also when a poll has failed, or has shown a new epoch: either may mean a restore or a move.
 const ASK_SERVER_EVERY: Duration = Duration::from_secs(3600);
 const LONGEST_OUTAGE_WAIT_SECONDS: u64 = 15;
 const MOST_FAILING_SHOWN: usize = 20;
@@ -34,7 +34,8 @@ pub fn run(lane: Lane, syncer: Syncer, route: &Route, shared: &Shared) {
     while !route.is_revoked() {
         shipping.syncer.wait_as_asked();
         // Either lane asks after an outage; otherwise the live one has better things to do.
-        let must_ask = failures > 0 || (lane == Lane::Backfill && Instant::now() >= ask_at);
+        let must_ask = failures > 0
+            || (lane == Lane::Backfill && (route.queue.take_doubt() || Instant::now() >= ask_at));
         let outcome = if must_ask {
             ask_at = Instant::now() + ASK_SERVER_EVERY;
             // The outage is over only once what it held up has gone through.

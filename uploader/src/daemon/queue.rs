@@ -39,6 +39,8 @@ struct Waiting {
 struct State {
     waiting: HashMap<String, Waiting>,
     taken: HashSet<String>,
+    /// The server may have changed, so the backfill lane is to ask where it stands.
+    is_in_doubt: bool,
     /// How often each failing source has failed in a row, and when it may be tried again.
     failing: HashMap<String, (u32, Instant)>,
 }
@@ -58,6 +60,15 @@ impl Queue {
         self.changed.notify_all();
     }
 
+    pub fn doubt_server(&self) {
+        lock(&self.state).is_in_doubt = true;
+        self.changed.notify_all();
+    }
+
+    pub fn take_doubt(&self) -> bool {
+        std::mem::take(&mut lock(&self.state).is_in_doubt)
+    }
+
     /// The files are the real queue, so a long backlog need not all be held here.
     pub fn is_full(&self) -> bool {
         let state = lock(&self.state);
@@ -75,7 +86,7 @@ impl Queue {
                 .filter(|it| it.lane == lane && !state.taken.contains(&it.found.source.key));
             let (mut due, later): (Vec<&Waiting>, Vec<&Waiting>) =
                 free.partition(|it| it.due <= now);
-            if due.is_empty() && now < deadline {
+            if due.is_empty() && now < deadline && !(state.is_in_doubt && lane == Lane::Backfill) {
                 let wake = later.iter().map(|it| it.due).fold(deadline, Instant::min);
                 if state.waiting.is_empty() {
                     state.waiting.shrink_to_fit();

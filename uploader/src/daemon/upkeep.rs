@@ -24,7 +24,8 @@ const LOOK_AT_PERSONAL_SERVER_EVERY: Duration = Duration::from_secs(10);
 pub fn run(client: Client, route: &Route, shared: &Shared) {
     let client = client.with_patience(PATIENCE);
     let cloud = Adapter::new(&route.enrollment, client.clone(), log);
-    let mut poller = Poller { client, route, shared, cloud, policy_version: None, has_bus: true };
+    let mut poller =
+        Poller { client, route, shared, cloud, policy_version: None, epoch: None, has_bus: true };
     // The lanes go first, so that a server which wants quiet has said so by now.
     let (mut rest, mut failures) = (backoff(1, 15), 0);
     while !route.is_revoked() {
@@ -32,6 +33,9 @@ pub fn run(client: Client, route: &Route, shared: &Shared) {
         let asked = Instant::now();
         let polled = poller.client.pause_asked().is_none().then(|| poller.poll());
         if let Some(Ok(is_news)) = polled {
+            if failures > 0 {
+                route.queue.doubt_server();
+            }
             // A server that is stopping answers at once, with nothing.
             let early = SHORTEST_EMPTY_POLL.saturating_sub(asked.elapsed());
             (rest, failures) = (if is_news { Duration::ZERO } else { early }, 0);
@@ -53,6 +57,7 @@ struct Poller<'a> {
     shared: &'a Shared,
     cloud: Adapter,
     policy_version: Option<u64>,
+    epoch: Option<uuid::Uuid>,
     has_bus: bool,
 }
 
@@ -77,6 +82,9 @@ impl Poller<'_> {
             }
             answer => answer?,
         };
+        if self.epoch.replace(polled.epoch).is_some_and(|earlier| earlier != polled.epoch) {
+            self.route.queue.doubt_server();
+        }
         let is_new_policy =
             policy_version != Some(polled.policy_version) && self.fetch_policy("")?;
         self.cloud.follow(&polled);

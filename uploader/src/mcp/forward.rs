@@ -108,7 +108,7 @@ fn post(client: &Client, request: &Value, agreed_revision: Option<&String>) -> R
         .into_iter()
         .filter_map(|(name, value)| Some((name, value.filter(is_sendable)?)))
         .collect();
-    let response = client.send(Method::POST, "/mcp", &headers, request.to_string())?;
+    let response = client.send(Method::POST, "/mcp", &headers, request.to_string().as_bytes())?;
     let status = response.status();
     let body = client.read(response)?;
 

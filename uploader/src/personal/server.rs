@@ -106,7 +106,7 @@ impl Launch {
         let (url, path) = (format!("http://{address}"), folder.join("server.log"));
         let _ = std::fs::rename(&path, path.with_extension("log.old"));
         let log = File::create(&path).map_err(io_problem("write", &path))?;
-        let mut up = self.command(folder, &["up", "--listen", &address])?;
+        let mut up = self.command(folder, &["up", "--listen", &address, "--log-level", "warn"])?;
         up.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
         let mut child = up.spawn().map_err(io_problem("run", &self.program))?;
         let has_started = becomes_ready(&mut child, &url);
@@ -123,7 +123,7 @@ impl Launch {
 fn is_ready(url: &str) -> bool {
     Client::in_scope(ServerScope::Local, url, None)
         .and_then(|it| {
-            it.with_patience(Duration::from_secs(5)).send(Method::GET, "/readyz", &[], ())
+            it.with_patience(Duration::from_secs(5)).send(Method::GET, "/readyz", &[], &[])
         })
         .is_ok_and(|response| response.status().is_success())
 }

@@ -26,7 +26,7 @@ use crate::client::Client;
 use crate::discover::{Content, Found};
 use crate::enrollment::Enrollment;
 use crate::gate::{Gate, Stopped};
-use crate::{Result, io_problem};
+use crate::{Result, address, io_problem};
 
 /// A source is read again when the server turns out to stand elsewhere, but not for ever.
 const ROUNDS: usize = 3;
@@ -45,6 +45,7 @@ pub enum Fate {
 }
 
 pub struct Syncer {
+    enrollment: Enrollment,
     client: Client,
     pub ledger: Ledger,
     pub gate: Gate,
@@ -58,6 +59,7 @@ impl Syncer {
         let mut gate = Gate::new(enrollment);
         gate.recall();
         Ok(Self {
+            enrollment: enrollment.clone(),
             client,
             ledger: Ledger::open(enrollment)?,
             gate,
@@ -82,6 +84,7 @@ impl Syncer {
     pub fn ask_server(&mut self) -> Result<bool> {
         self.gate.refresh(&self.client)?;
         let held: HeldSources = self.client.get("/v1/sync/sources")?;
+        address::follow_url(&self.enrollment, held.public_url.as_deref());
         self.ledger.agree_with(&held.sources)
     }
 

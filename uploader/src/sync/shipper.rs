@@ -6,8 +6,6 @@ use std::sync::mpsc::{Receiver, SyncSender};
 use std::time::Duration;
 
 use rookery_protocol::sync::{Append, Receipt, Receipts, encode_header};
-use ureq::SendBody;
-use ureq::http::Method;
 
 use crate::Result;
 use crate::client::Client;
@@ -89,16 +87,11 @@ fn send(client: &Client, batch: &Batch) -> Result<Receipts> {
     let mut pauses = 0;
     loop {
         // Read in place: one frame can be a third of all the memory that a sync may use.
-        let mut body =
-            batch.frames.iter().fold(Box::new(&start[..]) as Box<dyn Read>, |body, frame| {
-                Box::new(body.chain(&frame[..]))
-            });
-        let response = client.send(
-            Method::POST,
-            "/v1/sync/appends",
-            &headers,
-            SendBody::from_reader(&mut body),
-        )?;
+        let body = || {
+            let start = Box::new(&start[..]) as Box<dyn Read>;
+            batch.frames.iter().fold(start, |body, frame| Box::new(body.chain(&frame[..])))
+        };
+        let response = client.stream("/v1/sync/appends", &headers, body)?;
         match client.pause_asked().filter(|pause| pauses < PAUSES && *pause <= LONGEST_PAUSE) {
             Some(pause) if !response.status().is_success() => std::thread::sleep(pause),
             _ => return client.parse(client.checked(response)?),

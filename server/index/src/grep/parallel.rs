@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
-const MAX_HELPERS_PER_SCAN: usize = 3;
 /// Fewer do not repay starting a thread.
 const ITEMS_PER_HELPER: usize = 64;
 
@@ -30,6 +29,7 @@ impl Drop for Core {
 /// `items` that holds at least the first.
 pub fn map<T: Sync, R: Send>(
     items: &[T],
+    most_helpers: usize,
     stop: impl Fn() -> bool + Sync,
     work: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
@@ -44,7 +44,7 @@ pub fn map<T: Sync, R: Send>(
         }
         results
     };
-    let wanted = MAX_HELPERS_PER_SCAN.min(items.len() / ITEMS_PER_HELPER);
+    let wanted = most_helpers.min(items.len() / ITEMS_PER_HELPER);
     let cores: Vec<_> = std::iter::from_fn(Core::claim).take(wanted).collect();
     thread::scope(|scope| {
         let spawn = |_| thread::Builder::new().spawn_scoped(scope, drain).ok();

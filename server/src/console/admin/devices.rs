@@ -37,7 +37,7 @@ pub fn device_table(visit: Option<&Visit>, label: &str, devices: &[DeviceInfo]) 
     };
     table(
         label,
-        &["Name", "Person", "State", "Last upload", "Added", ""],
+        &["Name", "Person", "State", "Version", "Last upload", "Added", ""],
         html! {
             @for device in devices { tr {
                 td { strong { (device.name) } }
@@ -46,6 +46,7 @@ pub fn device_table(visit: Option<&Visit>, label: &str, devices: &[DeviceInfo]) 
                     (badge(if device.revoked { "revoked" } else if is_fresh(device) { "active" } else { "quiet" }))
                     @if let Some(end) = device.expires_at { " ends " (ago(end)) }
                 }
+                td { (device.version.as_deref().unwrap_or("unknown")) }
                 td { @match device.last_upload_at { Some(time) => (ago(time)), None => "never" } }
                 td { (ago(device.created_at)) }
                 td.number { @if let Some(visit) = visit.filter(|_| !device.revoked) { (visit.button("revoke", &device.id.to_string(), "Revoke", Some("Revoke it? It must then enroll again."))) } }

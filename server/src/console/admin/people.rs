@@ -1,14 +1,14 @@
 //! People, invites and teams.
 
 use maud::{Markup, html};
-use rookery_protocol::admin::{InviteRequest, Team, User, UserChange};
+use rookery_protocol::admin::{InviteRequest, Invited, Team, User, UserChange};
 use rookery_protocol::identity::Role;
 
 use crate::console::Page;
 use crate::console::parts::{self, ago, badge, checkbox, select, table};
 use crate::console::visit::{Visit, unknown_action};
 use crate::error::Result;
-use crate::identity::{enrollment, passwords, teams, users};
+use crate::identity::{invites, passwords, teams, users};
 
 pub async fn page(mut visit: Visit) -> Page {
     let admin = visit.admin()?;
@@ -16,7 +16,7 @@ pub async fn page(mut visit: Visit) -> Page {
     let db = &visit.app.db;
     let (users, teams) =
         (users::list(db, &admin).await?.users, teams::list(db, &visit.person()?).await?.teams);
-    let invites = enrollment::open_invites(db, &admin).await?;
+    let invited = invites::unused(db, &admin).await?.invited;
     super::framed(
         &visit,
         html! {
@@ -27,9 +27,9 @@ pub async fn page(mut visit: Visit) -> Page {
                 (select("Role", "role", &["member", "admin"], "member"))
                 button.primary name="action" value="invite" { "Invite" }
             }))
-            @if !invites.is_empty() {
-                (table("Invites", &["Not enrolled yet", "Expires", ""], html! { @for (email, until) in &invites {
-                    tr { td { (email) } td { (ago(until.0)) } td.number { (visit.button("withdraw", email, "Withdraw", None)) } }
+            @if !invited.is_empty() {
+                (table("Invites", &["Not enrolled yet", "Expires", ""], html! { @for Invited { email, enrolled, expired, expires_at } in &invited {
+                    tr { td { (email) @if *enrolled { " (a further device)" } } td { @if *expired { (badge("expired")) " " } (ago(*expires_at)) } td.number { (visit.button("withdraw", email, "Withdraw", None)) } }
                 } }))
             }
             h2 { "Teams" }
@@ -88,9 +88,7 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
                 email: target,
                 role: visit.form.choice("role")?.unwrap_or(Role::Member),
             };
-            return Ok(parts::enrollment(
-                &enrollment::invite(app, &admin, &request).await?.enroll_token,
-            ));
+            return Ok(parts::enrollment(&invites::invite(app, &admin, &request).await?));
         }
         "reset" => {
             let token = passwords::offer_reset(app, &admin, &target).await?.reset_token;
@@ -101,7 +99,7 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
         "promote" => change(Some(Role::Admin), None).await?,
         "demote" => change(Some(Role::Member), None).await?,
         "activate" | "deactivate" => change(None, Some(action == "activate")).await?,
-        "withdraw" => enrollment::withdraw_invites(&app.db, &admin, &target).await?,
+        "withdraw" => invites::withdraw(&app.db, &admin, &target).await?,
         "team" => teams::set_members(&app.db, &admin, &target, &visit.form.all("members")).await?,
         "disband" => teams::delete(&app.db, &admin, &target).await?,
         _ => return Err(unknown_action()),

@@ -1,18 +1,16 @@
 //! `admin`: each command is one REST call, made with a login.
 
+mod invite;
 mod oidc;
 pub mod people;
 mod policy;
 mod prices;
 
 use clap::Subcommand;
-use rookery_protocol::admin::{
-    InviteRequest, Named, QuarantineList, Quarantined, ReleaseRequest, Released,
-};
-use rookery_protocol::identity::Role;
+use rookery_protocol::admin::{Named, QuarantineList, Quarantined, ReleaseRequest, Released};
 use rookery_protocol::text::{counted, one_line};
 
-use super::{devices, login};
+use super::{login, table};
 use crate::client::segment;
 use crate::enrollment::Enrollment;
 use crate::{Result, terminal};
@@ -20,13 +18,10 @@ use crate::{Result, terminal};
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Admin {
-    /// Get an enrollment token for a new person, or for someone's next device
-    Invite {
-        email: String,
-        /// admin or member
-        #[arg(long, default_value = "member")]
-        role: Role,
-    },
+    /// Get enrollment tokens for new people, or for someone's next device
+    Invite(invite::Invite),
+    /// List who was invited and has not enrolled
+    Invites,
     /// People: roles, leaving, password resets
     #[command(subcommand)]
     Users(people::Users),
@@ -83,10 +78,11 @@ impl Admin {
             _ => login::client()?,
         };
         match self {
-            Self::Invite { email, role } => devices::report_invite(
-                json,
-                &client.post("/v1/admin/invites", &InviteRequest { email, role })?,
-            ),
+            Self::Invite(invite) => invite.run(&client, json),
+            Self::Invites => {
+                let columns = ["email", "enrolled", "expired", "expires_at"];
+                table::report(json, &client.get("/v1/admin/invites")?, "invited", &columns)
+            }
             Self::Users(users) => users.run(&client, json),
             Self::Teams(teams) => teams.run(&client, json),
             Self::Devices(devices) => devices.run(&client, json),

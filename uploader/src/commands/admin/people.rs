@@ -93,7 +93,7 @@ pub fn export(client: &Client, email: &str, path: &Path, json: bool) -> Result<(
         Method::GET,
         &format!("/v1/users/{}/export", segment(email)),
         &[],
-        (),
+        &[],
     )?)?;
     let mut file = std::fs::File::options()
         .write(true)

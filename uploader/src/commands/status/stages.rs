@@ -35,8 +35,9 @@ pub struct Stages {
 impl Holdings {
     pub fn of(enrollment: &Enrollment) -> Result<Self> {
         let held = enrollment.client().and_then(|client| client.get("/v1/sync/sources"));
-        let by_key =
-            |HeldSources { sources }| sources.into_iter().map(|it| (it.key.clone(), it)).collect();
+        let by_key = |HeldSources { sources, .. }| {
+            sources.into_iter().map(|it| (it.key.clone(), it)).collect()
+        };
         Ok(Self { sources: held.map(by_key), ledger: Ledger::open(enrollment)? })
     }
 

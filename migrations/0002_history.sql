@@ -1,174 +1,3 @@
--- The tables that are not passed to `isolate` hold no content, and stand outside row-level security.
-
-create table instance (
-    id uuid primary key default gen_random_uuid(),
-    -- Recorded by `up` for the commands that print tokens.
-    public_url text,
-    pin text,
-    -- The self-signed certificate, in DER.
-    certificate bytea,
-    certificate_key bytea,
-    -- Signs minted tokens.
-    signing_key bytea
-);
-create unique index instance_is_single on instance ((true));
-insert into instance default values;
-
-create table orgs (
-    id uuid primary key default gen_random_uuid(),
-    slug text not null unique,
-    -- An index built under another epoch is thrown away.
-    epoch uuid not null default gen_random_uuid(),
-    -- Raised by every change to a session. Its row lock puts those changes in one order.
-    counter bigint not null default 0,
-    -- The counter at the last erasure. An index that has reached it must merge removed text away.
-    purge_counter bigint not null default 0,
-    -- Raised by every redaction, so that an upload checked before it is not stored after it.
-    mask_counter bigint not null default 0,
-    created_at timestamptz not null default now()
-);
-
--- The organization of the running transaction; null outside one.
-create function current_org() returns uuid language sql stable parallel safe
-    return nullif(current_setting('rookery.org', true), '')::uuid;
-
--- Confines a table to the running transaction's organization, for its owner too. Migrations and
--- backups pass the second policy by setting `rookery.maintenance`.
-create procedure isolate(tenant_table regclass) language plpgsql as $$
-begin
-    execute format('alter table %s enable row level security', tenant_table);
-    execute format('alter table %s force row level security', tenant_table);
-    execute format('create policy tenant on %s using (org_id = (select current_org()))', tenant_table);
-    execute format(
-        $policy$create policy maintenance on %s
-            using ((select current_setting('rookery.maintenance', true)) = 'on')$policy$,
-        tenant_table);
-end
-$$;
-
--- Identity
-
--- Failed attempts, by a hash of an address or an account. Each puts `clear_at` further off.
-create unlogged table throttles (key bytea primary key, clear_at timestamptz not null);
-
-create table users (
-    id uuid primary key default gen_random_uuid(),
-    org_id uuid not null default current_org() references orgs on delete cascade,
-    email text not null,
-    role text not null check (role in ('admin', 'member')),
-    -- Null for a service account.
-    password_hash text,
-    is_active boolean not null default true,
-    reset_hash bytea,
-    reset_until timestamptz,
-    created_at timestamptz not null default now(),
-    unique (org_id, email)
-);
-call isolate('users');
-
-create table devices (
-    id uuid primary key default gen_random_uuid(),
-    org_id uuid not null default current_org() references orgs on delete cascade,
-    user_id uuid not null references users on delete cascade,
-    name text not null,
-    -- What `~` stands for in rules. Until the device has said, any folder.
-    home text not null default '/**',
-    created_at timestamptz not null default now(),
-    -- Set for a minted token's device.
-    expires_at timestamptz,
-    revoked_at timestamptz,
-    unique (user_id, name)
-);
-call isolate('devices');
-
--- A login has no device, and an enrolled device's does not expire.
-create table credentials (
-    id uuid primary key default gen_random_uuid(),
-    secret_hash bytea not null unique,
-    -- A rotation offers the next secret; its first use makes the current one the previous.
-    next_hash bytea unique,
-    previous_hash bytea unique,
-    rotated_at timestamptz,
-    org_id uuid not null default current_org() references orgs on delete cascade,
-    user_id uuid not null references users on delete cascade,
-    device_id uuid references devices on delete cascade,
-    created_at timestamptz not null default now(),
-    expires_at timestamptz
-);
-create index on credentials (user_id);
-call isolate('credentials');
-
--- Every request asks this, so it names its own organization and needs no transaction around it.
-create function find_credential(org uuid, hash bytea, parent uuid, minted_device uuid) returns table (
-    id uuid, user_id uuid, role text, is_service boolean, is_active boolean, device_id uuid,
-    expires_at timestamptz, is_next boolean, is_revoked boolean
-) language plpgsql as $$
-begin
-    perform set_config('rookery.org', org::text, true);
-    return query
-        select c.id, c.user_id, u.role, u.password_hash is null, u.is_active, c.device_id, c.expires_at, c.next_hash = hash,
-            exists (select from devices d where d.id in (c.device_id, minted_device) and revoked_at is not null)
-        from credentials c cross join lateral (select * from users where users.id = c.user_id offset 0) u
-        where (c.secret_hash = hash or c.next_hash = hash or c.id = parent
-               or (c.previous_hash = hash and c.rotated_at > now() - interval '2 minutes'))
-        and (c.expires_at is null or c.expires_at > now());
-end
-$$;
-
-create table invites (
-    secret_hash bytea primary key,
-    org_id uuid not null default current_org() references orgs on delete cascade,
-    email text not null,
-    role text not null check (role in ('admin', 'member')),
-    created_at timestamptz not null default now(),
-    expires_at timestamptz not null,
-    used_at timestamptz
-);
-call isolate('invites');
-
-create table teams (
-    org_id uuid not null default current_org() references orgs on delete cascade,
-    name text not null,
-    primary key (org_id, name)
-);
-call isolate('teams');
-
-create table team_members (
-    org_id uuid not null default current_org(),
-    team text not null,
-    user_id uuid not null references users on delete cascade,
-    primary key (user_id, team),
-    foreign key (org_id, team) references teams on delete cascade
-);
-call isolate('team_members');
-
-create table policies (
-    org_id uuid primary key default current_org() references orgs on delete cascade,
-    version bigint not null,
-    document text not null
-);
-call isolate('policies');
-
-create function hold_policy() returns setof policies language plpgsql as $$
-begin
-    perform pg_advisory_xact_lock_shared(1, hashtext(current_org()::text));
-    return query select * from policies where org_id = current_org();
-end
-$$;
-
-create table audit (
-    id bigint generated always as identity,
-    org_id uuid not null default current_org() references orgs on delete cascade,
-    at timestamptz not null,
-    user_id uuid,
-    device_id uuid,
-    action text not null,
-    detail text not null,
-    sessions bigint[] not null,
-    primary key (org_id, id)
-);
-call isolate('audit');
-
 -- Sessions. The row is narrow because every filter scans it.
 
 create table sessions (
@@ -182,6 +11,8 @@ create table sessions (
     native_id text collate "C" not null,
     -- The top session's native id, where the harness's subagent ids are unique only below it.
     within text collate "C" not null,
+    -- What other agents can call it.
+    name text,
     -- What its owner chose, and whether it was ever shipped as private.
     chosen_visibility text,
     chosen_teams text[] not null default '{}',
@@ -232,6 +63,7 @@ create index on sessions (org_id, last_activity_at desc, id desc);
 create index on sessions (parent_native_id) where parent_native_id is not null;
 create index on sessions (parent_id) where parent_id is not null;
 create index on sessions (within) where within <> '';
+create index on sessions (name) where name is not null;
 create index sessions_restricted on sessions (org_id) where visibility <> 'organization';
 call isolate('sessions');
 
@@ -247,7 +79,7 @@ begin
 end
 $$;
 
--- These sessions and all their subagents, parsed yet or not.
+-- These sessions, all their subagents, parsed yet or not, and the flows that they worked on.
 create function session_tree(tops bigint[]) returns bigint[] language plpgsql stable as $$
 begin
     return array(
@@ -260,6 +92,8 @@ begin
                 select id, native_id, owner_id, agent from sessions
                 where within = tree.native_id and within <> ''
                 and owner_id = tree.owner_id and agent = tree.agent
+                union all
+                select record_id, null, null, null from flow_sessions where session_id = tree.id and not is_guest
             ) child
         )
         select id from tree);
@@ -286,7 +120,10 @@ create table presences (
     org_id uuid not null default current_org(),
     device_id uuid not null references devices,
     presence text not null,
+    can_wake boolean not null default false,
+    is_cloud boolean not null default false,
     observed_at timestamptz not null,
+    reported_at timestamptz not null default now(),
     expires_at timestamptz not null
 );
 create index presences_live on presences (org_id) where presence <> 'ended';
@@ -400,6 +237,77 @@ create table replies (
 );
 create index on replies (key);
 call isolate('replies');
+
+-- Each session's own replies, summed by day and model, so that a report need not read them all.
+create table daily_replies (
+    session_id bigint not null references sessions on delete cascade,
+    org_id uuid not null default current_org(),
+    -- The start of the day, in UTC.
+    replied_at timestamptz,
+    model text,
+    replies bigint not null,
+    input_tokens bigint not null,
+    output_tokens bigint not null,
+    cache_read_tokens bigint not null,
+    cache_write_tokens bigint not null
+);
+create index on daily_replies (session_id);
+call isolate('daily_replies');
+
+-- An organization's own price table. Without a row, the built-in one applies.
+create table prices (
+    org_id uuid primary key default current_org() references orgs on delete cascade,
+    document text not null
+);
+call isolate('prices');
+
+-- What a session did that a commit can be matched with. Derived by parsing.
+create table clues (
+    session_id bigint not null references sessions on delete cascade,
+    -- A hash of a file's name, a commit's id or subject, or a pull request.
+    key bigint not null,
+    org_id uuid not null default current_org(),
+    body bytea not null,
+    primary key (key, session_id)
+);
+create index on clues (session_id);
+call isolate('clues');
+
+-- Semantic search. All of it is derived from blocks.
+
+-- How far a model has followed an organization's counter.
+create table embeddings (
+    org_id uuid not null default current_org() references orgs on delete cascade,
+    -- A hash of all that decides a text's vector.
+    model bigint not null,
+    counter bigint not null default 0,
+    used_at timestamptz not null default now(),
+    primary key (org_id, model)
+);
+call isolate('embeddings');
+
+-- A passage outlives its block until the session is embedded again, so that its vector is reused.
+-- No key refers to the session either, whose row a parse must never wait for.
+create table passages (
+    org_id uuid not null default current_org(),
+    model bigint not null,
+    session_id bigint not null,
+    block_id bigint not null,
+    number integer not null,
+    start integer not null,
+    kind text not null,
+    time bigint not null,
+    -- Among identical messages, the lowest is shown.
+    remoteness smallint not null,
+    -- Hashes of the whole message, and of the passage.
+    message_print bigint not null,
+    print bigint not null,
+    vector bytea not null,
+    primary key (session_id, model, block_id, number, start),
+    foreign key (org_id, model) references embeddings on delete cascade
+);
+create index on passages (org_id, model, print);
+call isolate('passages');
 
 -- The queue: at most one job for each session
 

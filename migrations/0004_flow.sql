@@ -27,24 +27,3 @@ create table flow_sessions (
 );
 create index on flow_sessions (session_id);
 call isolate('flow_sessions');
-
--- These sessions, all their subagents, parsed yet or not, and the flows that they worked on.
-create or replace function session_tree(tops bigint[]) returns bigint[] language plpgsql stable as $$
-begin
-    return array(
-        with recursive tree as (
-            select id, native_id, owner_id, agent from sessions where id = any(tops)
-            union
-            select child.* from tree cross join lateral (
-                select id, native_id, owner_id, agent from sessions where parent_id = tree.id
-                union all
-                select id, native_id, owner_id, agent from sessions
-                where within = tree.native_id and within <> ''
-                and owner_id = tree.owner_id and agent = tree.agent
-                union all
-                select record_id, null, null, null from flow_sessions where session_id = tree.id and not is_guest
-            ) child
-        )
-        select id from tree);
-end
-$$;

@@ -1,0 +1,38 @@
+//! Gives each request an id, a line in the log and a place in the metrics.
+
+use std::time::Instant;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::HeaderValue;
+use axum::middleware::Next;
+use axum::response::Response;
+use tracing::{Instrument, field};
+use uuid::Uuid;
+
+use crate::app::App;
+
+const METHODS: [&str; 6] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"];
+
+/// Only the route's template is recorded, since a path or a query may hold anything.
+pub async fn request(State(app): State<App>, request: Request, next: Next) -> Response {
+    let (started, id) = (Instant::now(), Uuid::new_v4().simple().to_string());
+    let method = METHODS.into_iter().find(|it| request.method() == *it).unwrap_or("other");
+    let matched = request.extensions().get::<MatchedPath>().cloned();
+    let route = matched.as_ref().map_or("none", MatchedPath::as_str);
+    let span = tracing::error_span!("request", request_id = %id, org = field::Empty);
+    let mut response = next.run(request).instrument(span.clone()).await;
+
+    let (status, took) = (response.status().as_u16(), started.elapsed());
+    app.metrics.request(route, status, took);
+    let ms = took.as_micros() as f64 / 1000.0;
+    match route {
+        "/livez" | "/readyz" => {
+            tracing::debug!(parent: &span, method, route, status, ms, "answered")
+        }
+        _ => tracing::info!(parent: &span, method, route, status, ms, "answered"),
+    }
+    if let Ok(id) = HeaderValue::try_from(id) {
+        response.headers_mut().insert("x-request-id", id);
+    }
+    response
+}

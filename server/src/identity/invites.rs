@@ -1,0 +1,105 @@
+//! Single-use tokens, each of which enrolls one device.
+
+use std::collections::HashSet;
+
+use rookery_protocol::Code;
+use rookery_protocol::admin::{
+    BatchInviteRequest, Invite, InviteRequest, Invited, InvitedList, Invites,
+};
+use rookery_protocol::identity::Role;
+
+use super::secret::{Purpose, Secret};
+use super::{Admin, LoggedIn, normal_email};
+use crate::app::App;
+use crate::audit::{Action, Actor};
+use crate::db::{Db, TenantTx, Time};
+use crate::error::Result;
+use crate::network::Address;
+use crate::releases;
+
+const MOST_AT_ONCE: usize = 500;
+
+pub async fn invite(app: &App, Admin(admin): &Admin, request: &InviteRequest) -> Result<Invite> {
+    let mut tx = app.db.begin(admin.org).await?;
+    let invite = issue(&mut tx, admin.into(), request, &app.address).await?;
+    tx.commit().await.map(|()| invite)
+}
+
+/// Someone who is named twice gets one token.
+pub async fn invite_all(
+    app: &App,
+    Admin(admin): &Admin,
+    request: &BatchInviteRequest,
+) -> Result<Invites> {
+    if request.emails.len() > MOST_AT_ONCE {
+        let hint = format!("invite at most {MOST_AT_ONCE} people at once");
+        return Err(Code::TooLarge.because("the list is too long", hint).into());
+    }
+    let (mut tx, mut seen, mut invites) =
+        (app.db.begin(admin.org).await?, HashSet::new(), Vec::new());
+    for email in &request.emails {
+        let email = normal_email(email)?;
+        if seen.insert(email.clone()) {
+            let one = InviteRequest { email, role: request.role };
+            invites.push(issue(&mut tx, admin.into(), &one, &app.address).await?);
+        }
+    }
+    tx.commit().await.map(|()| Invites { invites })
+}
+
+/// A token for one's own next device.
+pub async fn invite_self(app: &App, LoggedIn(person): &LoggedIn) -> Result<Invite> {
+    let mut tx = app.db.begin(person.org).await?;
+    let email = sqlx::query_scalar("select email from users where id = $1").bind(person.user);
+    let request = InviteRequest { email: email.fetch_one(tx.conn()).await?, role: Role::Member };
+    let invite = issue(&mut tx, person.into(), &request, &app.address).await?;
+    tx.commit().await.map(|()| invite)
+}
+
+pub async fn unused(db: &Db, Admin(admin): &Admin) -> Result<InvitedList> {
+    let query = sqlx::query_as(
+        "select * from (
+             select email, max(expires_at), max(expires_at) <= now() as expired,
+                 exists (select from users u join devices d on d.user_id = u.id
+                         where u.org_id = current_org() and u.email = i.email) as enrolled
+             from invites i where org_id = current_org() and used_at is null group by email
+         ) invited where not (expired and enrolled) order by email",
+    );
+    let rows = query.fetch_all(db.begin(admin.org).await?.conn()).await?;
+    let invited = |(email, Time(expires_at), expired, enrolled)| Invited {
+        email,
+        enrolled,
+        expired,
+        expires_at,
+    };
+    Ok(InvitedList { invited: rows.into_iter().map(invited).collect() })
+}
+
+pub async fn withdraw(db: &Db, Admin(admin): &Admin, email: &str) -> Result<()> {
+    let (mut tx, email) = (db.begin(admin.org).await?, normal_email(email)?);
+    let delete = sqlx::query(
+        "delete from invites where org_id = current_org() and email = $1 and used_at is null",
+    );
+    delete.bind(&email).execute(tx.conn()).await?;
+    Action::WithdrawInvite.by(admin).about(email).commit(tx).await
+}
+
+pub async fn issue(
+    tx: &mut TenantTx,
+    by: Actor,
+    request: &InviteRequest,
+    address: &Address,
+) -> Result<Invite> {
+    let (secret, email) =
+        (Secret::generate(Purpose::Invite, tx.org())?, normal_email(&request.email)?);
+    let insert = sqlx::query_scalar(
+        "insert into invites (secret_hash, email, role, expires_at)
+         values ($1, $2, $3, now() + interval '7 days') returning expires_at",
+    );
+    let insert = insert.bind(secret.hash()).bind(&email).bind(request.role.as_str());
+    let Time(expires_at) = insert.fetch_one(tx.conn()).await?;
+    Action::Invite.by(by).about(format!("{email} as {}", request.role)).write(tx).await?;
+    let enroll_token = address.token(secret.reveal()).to_string();
+    let install = address.has_releases.then(|| releases::install_line(address, &enroll_token));
+    Ok(Invite { email, enroll_token, install, expires_at })
+}

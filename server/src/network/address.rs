@@ -1,0 +1,49 @@
+//! How devices reach this server, and know it.
+
+use rookery_protocol::address::{SignedAddress, signed_text};
+use rookery_protocol::identity::EnrollToken;
+
+use super::DEFAULT_LISTEN;
+use crate::db::Db;
+use crate::error::Result;
+use crate::identity::SigningKey;
+
+pub struct Address {
+    pub url: String,
+    pub pin: Option<String>,
+    pub has_releases: bool,
+    /// The operator gave the URL, so devices are to follow it.
+    pub is_public: bool,
+}
+
+impl Address {
+    /// That of the last `up`, for the commands that print tokens.
+    pub async fn recorded(db: &Db) -> Result<Self> {
+        let query = sqlx::query_as("select public_url, pin, has_releases from instance");
+        let (url, pin, has_releases): (Option<String>, _, _) =
+            query.fetch_one(db.outside_tenants()).await?;
+        let url = url.unwrap_or_else(|| format!("http://{DEFAULT_LISTEN}"));
+        Ok(Self { url, pin, has_releases, is_public: false })
+    }
+
+    pub(super) async fn record(&self, db: &Db) -> Result<()> {
+        let record =
+            sqlx::query("update instance set public_url = $1, pin = $2, has_releases = $3");
+        record
+            .bind(&self.url)
+            .bind(&self.pin)
+            .bind(self.has_releases)
+            .execute(db.outside_tenants())
+            .await?;
+        Ok(())
+    }
+
+    pub fn token(&self, secret: String) -> EnrollToken {
+        EnrollToken { url: self.url.clone(), pin: self.pin.clone(), secret }
+    }
+
+    pub fn signed(&self, key: &SigningKey, nonce: &str) -> SignedAddress {
+        let signature = key.sign_address(&signed_text(nonce, &self.url, self.pin.as_deref()));
+        SignedAddress { url: self.url.clone(), pin: self.pin.clone(), signature }
+    }
+}

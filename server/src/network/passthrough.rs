@@ -1,0 +1,43 @@
+//! The line with which a proxy that leaves TLS alone says who is calling.
+
+use std::net::SocketAddr;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+const LONGEST_LINE: usize = 107;
+
+/// Reads no byte past the line. `None` if the connection begins otherwise.
+pub async fn caller(
+    stream: &mut (impl AsyncRead + Unpin),
+    proxy: SocketAddr,
+) -> Option<SocketAddr> {
+    let mut line = Vec::new();
+    while !line.ends_with(b"\r\n") && line.len() < LONGEST_LINE {
+        line.push(stream.read_u8().await.ok()?);
+    }
+    let words: Vec<&str> = str::from_utf8(&line).ok()?.strip_suffix("\r\n")?.split(' ').collect();
+    match words[..] {
+        ["PROXY", "TCP4" | "TCP6", from, _, port, _] => {
+            Some(SocketAddr::new(from.parse().ok()?, port.parse().ok()?))
+        }
+        ["PROXY", "UNKNOWN", ..] => Some(proxy),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_line_names_the_caller_and_what_follows_is_left() {
+        let read = async |mut bytes: &'static [u8]| {
+            let found = caller(&mut bytes, "10.0.0.1:1".parse().unwrap()).await;
+            found.map(|it| format!("{it} {}", bytes.len()))
+        };
+        assert_eq!(read(b"PROXY TCP6 ::2 ::1 7 443\r\nabc").await.unwrap(), "[::2]:7 3");
+        assert_eq!(read(b"PROXY UNKNOWN\r\n").await.unwrap(), "10.0.0.1:1 0");
+        assert_eq!(read(b"GET / HTTP/1.1\r\n").await, None);
+        assert_eq!(read(&[b'P'; 500]).await, None);
+    }
+}

@@ -1,0 +1,184 @@
+//! What one organization may take of a server: queries at once, cores, and memory for uploads.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rookery_protocol::Code;
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::time::timeout;
+
+use crate::error::{Error, Result};
+use crate::ids::OrgId;
+use crate::indexing::lock;
+use crate::priority::{LOWEST, stand_back};
+
+/// A query that runs for longer gives up its turn, so that scans cannot hold up everyone else.
+const TURN: Duration = Duration::from_millis(150);
+/// For this long after a query, an organization has half the cores kept from each of the others.
+const ACTIVE_FOR: Duration = Duration::from_secs(600);
+/// The server takes as many queries as this many organizations may send.
+const FULL_ORGS: usize = 4;
+const MOST_HELPERS: usize = 3;
+/// What one organization leaves over has room for the largest upload.
+const UPLOAD_KIB: usize = 128 * 1024;
+const UPLOAD_KIB_PER_ORG: usize = 80 * 1024;
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(15);
+
+pub struct Shares {
+    cores: usize,
+    queries_per_org: usize,
+    queries: Arc<Semaphore>,
+    upload_memory: Arc<Semaphore>,
+    orgs: Mutex<HashMap<OrgId, Share>>,
+    /// The last two organizations to query, the later first.
+    active: Mutex<[Option<(OrgId, Instant)>; 2]>,
+}
+
+#[derive(Clone)]
+struct Share {
+    queries: Arc<Semaphore>,
+    /// In order of arrival. Were all to run at once, the dear ones would take many times as long
+    /// as the cheap ones, and all their memory would be held together.
+    turns: Arc<Semaphore>,
+    /// For the queries that keep their priority while other organizations are active.
+    leads: Arc<Semaphore>,
+    upload_memory: Arc<Semaphore>,
+}
+
+/// Held for as long as what it stands for is in use.
+pub type Held = [OwnedSemaphorePermit; 2];
+
+/// An admitted query.
+pub struct Place {
+    share: Share,
+    held: Held,
+    is_contended: bool,
+    /// How many more threads its scan may start.
+    pub helpers: usize,
+}
+
+impl Shares {
+    pub fn new(cores: usize, queries_per_org: usize) -> Self {
+        Self {
+            cores,
+            queries_per_org,
+            queries: permits(FULL_ORGS * queries_per_org),
+            upload_memory: permits(UPLOAD_KIB),
+            orgs: Mutex::default(),
+            active: Mutex::default(),
+        }
+    }
+
+    fn of(&self, org: OrgId) -> Share {
+        let new = || Share {
+            queries: permits(self.queries_per_org),
+            turns: permits(2 * self.cores),
+            leads: permits((self.cores / 2 / (1 + MOST_HELPERS)).max(1)),
+            upload_memory: permits(UPLOAD_KIB_PER_ORG),
+        };
+        lock(&self.orgs).entry(org).or_insert_with(new).clone()
+    }
+
+    pub fn admit_query(&self, org: OrgId) -> Result<Place> {
+        let share = self.of(org);
+        let own = share.queries.clone().try_acquire_owned().map_err(|_| {
+            let detail =
+                format!("your organization has its {} queries under way", self.queries_per_org);
+            Code::Overloaded.because(detail, "try again shortly")
+        })?;
+        let any = self.queries.clone().try_acquire_owned().map_err(|_| busy("queries"))?;
+        let is_contended = self.note_activity(org);
+        let spare = if is_contended { self.cores / 2 } else { self.cores };
+        let helpers = spare.saturating_sub(1).min(MOST_HELPERS);
+        Ok(Place { share, held: [own, any], is_contended, helpers })
+    }
+
+    /// Whether another organization is active too.
+    fn note_activity(&self, org: OrgId) -> bool {
+        let mut active = lock(&self.active);
+        let other = active.iter().flatten().find(|(other, _)| *other != org).copied();
+        *active = [Some((org, Instant::now())), other];
+        other.is_some_and(|(_, at)| at.elapsed() < ACTIVE_FOR)
+    }
+
+    pub async fn hold_upload(&self, org: OrgId, bytes: u64) -> Result<Held> {
+        let take = async |memory: Arc<Semaphore>| {
+            let taking = memory.acquire_many_owned(bytes.div_ceil(1024) as u32);
+            timeout(UPLOAD_PATIENCE, taking)
+                .await
+                .map_err(|_| busy("uploads"))?
+                .map_err(Error::internal)
+        };
+        Ok([take(self.of(org).upload_memory).await?, take(self.upload_memory.clone()).await?])
+    }
+}
+
+impl Place {
+    /// Its place is kept until the work ends, even if the caller has gone.
+    pub async fn run<T: Send + 'static>(
+        self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        let turn = self.share.turns.acquire().await.map_err(Error::internal)?;
+        let lead = self.share.leads.clone().try_acquire_owned().ok();
+        let stands_back = self.is_contended && lead.is_none();
+        let (held, (done, mut outcome)) = ((self.held, lead), oneshot::channel());
+        let task = move || {
+            let value = work();
+            drop(held);
+            let _ = done.send(value);
+        };
+        if stands_back {
+            in_own_thread(task)?;
+        } else {
+            tokio::task::spawn_blocking(task);
+        }
+        let panicked = |_| Error::internal("a query panicked");
+        if let Ok(value) = timeout(TURN, &mut outcome).await {
+            return value.map_err(panicked);
+        }
+        drop(turn);
+        outcome.await.map_err(panicked)
+    }
+}
+
+/// A thread cannot regain its priority, so it serves this task alone.
+fn in_own_thread(task: impl FnOnce() + Send + 'static) -> Result<()> {
+    let runtime = Handle::current();
+    let spawned = std::thread::Builder::new().name("scan".into()).spawn(move || {
+        stand_back(LOWEST);
+        let _entered = runtime.enter();
+        task();
+    });
+    spawned.map(drop).map_err(|_| busy("queries"))
+}
+
+fn permits(count: usize) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(count))
+}
+
+fn busy(with: &str) -> Error {
+    Code::Unavailable
+        .because(format!("the server is busy with other {with}"), "try again shortly")
+        .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_organization_leaves_room_for_others_until_the_server_is_full() {
+        let shares = Shares::new(2, 1);
+        let admit = |n| {
+            shares.admit_query(OrgId(uuid::Uuid::from_u128(n))).map_err(|it| it.for_client().status)
+        };
+        let mut places: Vec<Place> = (0..4).map(|n| admit(n).unwrap()).collect();
+        assert_eq!(places.iter().map(|it| it.helpers).collect::<Vec<_>>(), [1, 0, 0, 0]);
+        assert_eq!([admit(0).err(), admit(4).err()], [Some(429), Some(503)]);
+        places.pop();
+        assert!(admit(4).is_ok());
+    }
+}

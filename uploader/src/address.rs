@@ -1,0 +1,76 @@
+//! Follows the team's server to a new certificate or URL, on the word of the key that it gave at
+//! enrollment.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ring::signature::{ED25519, UnparsedPublicKey};
+use rookery_protocol::address::{SignedAddress, signed_text};
+use rookery_protocol::identity::ServerInfo;
+use rookery_protocol::{Code, ServerScope};
+
+use crate::Result;
+use crate::client::Client;
+use crate::enrollment::Enrollment;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+fn ask(url: &str, server_key: &str, patience: Duration) -> Result<SignedAddress> {
+    let nonce = uuid::Uuid::new_v4().simple().to_string();
+    let client = Client::unverified(url)?.with_patience(patience.min(PATIENCE));
+    let address: SignedAddress = client.get(&format!("/v1/address?nonce={nonce}"))?;
+    let [key, signature] =
+        [server_key, &address.signature].map(|it| STANDARD.decode(it).unwrap_or_default());
+    let text = signed_text(&nonce, &address.url, address.pin.as_deref());
+    UnparsedPublicKey::new(&ED25519, key).verify(&text, &signature).map_err(|_| {
+        let detail = format!("the server at {url} is not the one that this device enrolled with");
+        Code::Forbidden
+            .because(detail, "check the URL; to join another server, enroll with its token")
+    })?;
+    Ok(address)
+}
+
+/// The pin that the server has now. It is saved, where there is a file to hold it.
+pub fn follow_certificate(
+    url: &str,
+    server_key: &str,
+    patience: Duration,
+) -> Result<Option<String>> {
+    let SignedAddress { pin, .. } = ask(url, server_key, patience)?;
+    let _ = Enrollment::amend(ServerScope::Team, |saved| {
+        let is_news = saved.url == url
+            && saved.device.server_key.as_deref() == Some(server_key)
+            && saved.pin != pin;
+        saved.pin = pin.clone();
+        Ok(is_news)
+    });
+    Ok(pin)
+}
+
+/// Saves the new URL once the server has answered there.
+pub fn relocate(url: &str) -> Result<()> {
+    let url = url.trim().trim_end_matches('/');
+    Enrollment::amend(ServerScope::Team, |saved| {
+        let address = ask(url, saved.device.server_key.as_deref().unwrap_or_default(), PATIENCE)?;
+        // Anyone could pass that answer on, from a name for which they hold a certificate.
+        if (address.pin.is_none() || !url.starts_with("https:")) && address.url != url {
+            let detail = format!("the server gives its address as {}", address.url);
+            return Err(Code::Forbidden.because(detail, "use that one"));
+        }
+        (saved.url, saved.pin, saved.device.public_url) =
+            (url.into(), address.pin, Some(address.url));
+        let _: ServerInfo = saved.client()?.with_patience(PATIENCE).get("/v1/info")?;
+        Ok(true)
+    })
+}
+
+/// A URL that cannot be reached from here is passed over, and the old one kept.
+pub fn follow_url(enrollment: &Enrollment, announced: Option<&str>) {
+    let is_news = |url: &&str| {
+        *url != enrollment.url && Some(*url) != enrollment.device.public_url.as_deref()
+    };
+    if let Some(url) = announced.filter(is_news).filter(|_| enrollment.scope == ServerScope::Team) {
+        let _ = relocate(url);
+    }
+}

@@ -1,0 +1,81 @@
+//! Downloads a release from the server, and believes only what its key has signed.
+
+use std::io::Read;
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ring::digest::{SHA256, digest};
+use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
+use rookery_protocol::Code;
+use rookery_protocol::releases::{CHECKSUMS, SIGNATURE};
+use ureq::http::Method;
+
+use crate::client::{Client, segment};
+use crate::{Result, io_problem};
+
+const LARGEST_BYTES: u64 = 256 * 1024 * 1024;
+/// A P-256 public key in DER is this, and then its point.
+const KEY_START: &[u8] =
+    b"0Y0\x13\x06\x07*\x86H\xce=\x02\x01\x06\x08*\x86H\xce=\x03\x01\x07\x03B\0";
+
+pub struct Key(Vec<u8>);
+
+impl Key {
+    pub fn parse(pem: &str) -> Result<Self> {
+        let body: String =
+            pem.split("-----").nth(2).unwrap_or_default().split_whitespace().collect();
+        let der = STANDARD.decode(body).unwrap_or_default();
+        der.strip_prefix(KEY_START).map(|point| Self(point.into())).ok_or_else(|| {
+            let hint = "give `--key` the key.pem that `deploy/release` wrote";
+            Code::BadConfiguration.because("the releases' key is no P-256 public key in PEM", hint)
+        })
+    }
+}
+
+/// Writes the program of that version to `path`.
+pub fn download(client: &Client, key: &Key, version: &str, path: &Path) -> Result<()> {
+    let fetch = |name: &str| {
+        let route = format!("/v1/releases/{}/{}", segment(version), segment(name));
+        let body = client.checked(client.send(Method::GET, &route, &[], &[])?)?.into_body();
+        body.into_with_config()
+            .limit(LARGEST_BYTES)
+            .read_to_vec()
+            .map_err(|error| client.unreachable(error))
+    };
+    let (checksums, signature) = (fetch(CHECKSUMS)?, fetch(SIGNATURE)?);
+    UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, &key.0)
+        .verify(&checksums, &signature)
+        .map_err(|_| {
+            let hint = "tell the server's operator; if they have a new key, pass it with `--key`";
+            Code::Forbidden.because(format!("the signature of version {version} is wrong"), hint)
+        })?;
+
+    let name =
+        format!("rookery-{version}-{}-{}.tar.gz", std::env::consts::OS, std::env::consts::ARCH);
+    let checksums = String::from_utf8_lossy(&checksums);
+    let listed =
+        checksums.lines().filter_map(|line| line.split_once("  ")).find(|(_, file)| *file == name);
+    let (expected, _) = listed.ok_or_else(|| {
+        Code::NotFound.because(format!("the server has no {name}"), "ask its operator to build it")
+    })?;
+    let archive = fetch(&name)?;
+    let actual: String =
+        digest(&SHA256, &archive).as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    if actual != expected {
+        let hint = "try again, then tell the server's operator";
+        return Err(Code::Forbidden.because(format!("the checksum of {name} is wrong"), hint));
+    }
+    unpack(&archive[..], path).map_err(io_problem("unpack", Path::new(&name)))
+}
+
+fn unpack(archive: impl Read, path: &Path) -> std::io::Result<()> {
+    for entry in tar::Archive::new(flate2::read::GzDecoder::new(archive)).entries()? {
+        let mut entry = entry?;
+        if entry.path()? == Path::new("rookery") && entry.header().entry_type().is_file() {
+            entry.unpack(path)?;
+            return std::fs::File::open(path)?.sync_all();
+        }
+    }
+    Err(std::io::Error::other("it has no program named rookery"))
+}
