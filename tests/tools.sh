@@ -104,6 +104,26 @@ need_models() {
   need_model cross-encoder/ms-marco-MiniLM-L6-v2
 }
 
+# need_conda PACKAGE installs conda-forge's build into $tools/conda/NAME.
+need_conda() {
+  local prefix=$tools/conda/${1%%=*} conda
+  [ ! -f "$prefix/installed" ] || [ "$(cat "$prefix/installed")" != "$1" ] || return 0
+  for conda in micromamba mamba conda; do
+    command -v "$conda" >/dev/null || continue
+    rm -rf "$prefix"
+    "$conda" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "$1" >&2
+    echo "$1" >"$prefix/installed"
+    return
+  done
+  echo "error: the tests take $1 from conda-forge; install micromamba, mamba or conda" >&2
+  return 1
+}
+
+need_s3() {
+  need_conda seaweedfs=4.18
+  export ROOKERY_TEST_WEED=$tools/conda/seaweedfs/bin/weed
+}
+
 # Runs a command where the only network is loopback and whatever it leaves running ends with it.
 isolated() {
   local unshare=(unshare --net --pid --fork --kill-child --mount-proc)

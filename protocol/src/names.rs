@@ -11,9 +11,10 @@ pub struct UnknownName {
 /// Defines an enum whose variants each have one spelling everywhere.
 ///
 /// Stored blocks record a variant by its position, so new variants go last.
+/// A spelling is a `tt` because utoipa cannot see into a `literal`, and would describe the wrong names.
 macro_rules! named_enum {
     ($(#[$meta:meta])* $name:ident as $what:literal {
-        $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)+
+        $($(#[$variant_meta:meta])* $variant:ident = $text:tt,)+
     }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import agentsview
 import bus
+import faults
 import flow
 import generate
 import ingest
 import latency
 import live
+import neighbours
 import pages
 import questions
 import redaction
@@ -40,6 +42,8 @@ PARTS = [
     "usage",
     "trace",
     "console",
+    "neighbours",
+    "faults",
 ]
 
 
@@ -64,7 +68,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", action="append", choices=PARTS, default=[])
     about = "JSON lines with `question`, `type` and `sessions` [default: questions.jsonl beside it]"
     parser.add_argument("--questions", type=Path, metavar="FILE", help=about)
-    parser.add_argument("--seed", type=int, default=1, help="of the invented secrets")
+    parser.add_argument(
+        "--seed", type=int, default=1, help="of the invented secrets, and the faults"
+    )
     about = "write a sample of the history's masked values there, in clear, with their counts"
     parser.add_argument("--masks", type=Path, metavar="FILE", help=about)
     about = "holds OWNER/NAME, a clone of each repository in the commits.jsonl beside the history"
@@ -102,6 +108,8 @@ def measure_uses(options: argparse.Namespace, running: rig.Rig) -> bool:
         tracing.measure(running, options.history.parent / "commits.jsonl", options.clones)
     if "console" not in options.skip:
         pages.measure(running)
+    if "neighbours" not in options.skip:
+        neighbours.measure(running)
     return is_correct
 
 
@@ -115,7 +123,7 @@ def main() -> int:
         if "semantic" not in options.skip and options.questions:
             history = find_history(options.history, scratch)
             semantic.measure(scratch / "semantic", history, options.questions)
-        if not {"trace", "usage", "console"} <= set(options.skip):
+        if not {"trace", "usage", "console", "neighbours"} <= set(options.skip):
             with rig.started(scratch / "uses", find_history(options.history, scratch)) as running:
                 is_correct &= measure_uses(options, running)
         if "tenants" not in options.skip:
@@ -137,6 +145,8 @@ def main() -> int:
         if "flow" not in options.skip:
             with rig.started(scratch / "flow", scratch / "no-history") as running:
                 flow.measure(running)
+        if "faults" not in options.skip:
+            is_correct &= faults.measure(scratch / "faults", 200, options.seed)
     return 0 if is_correct else 1
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 BIN = Path(os.environ["ROOKERY_BIN"])
-ADDRESS = "127.0.0.1:7665"
+PORT = int(os.environ.get("ROOKERY_BENCH_PORT", "7665"))
+ADDRESS = f"127.0.0.1:{PORT}"
 ADMIN = {"org": "bench", "email": "a@bench.test", "password": "benchmark"}
 
 
@@ -80,15 +81,21 @@ def started(folder: Path, history: Path, *flags: str) -> Iterator[Rig]:
             if server.poll() is not None:
                 raise RuntimeError((folder / "log").read_text())
             time.sleep(0.05)
-        create = ["org", "create", "bench", "--admin", "a@bench.test", "--password-stdin", "--json"]
         rig = Rig(folder, history, server)
         if is_new:
-            created = subprocess.check_output(program + create, env=environment, input=b"benchmark")
-            rig.run("enroll", json.loads(created)["enroll_token"])
+            rig.run("enroll", first_token(program, environment, "bench"))
         yield rig
     finally:
         server.terminate()
         server.wait()
+
+
+def first_token(program: list[str], environment: dict[str, str], slug: str) -> str:
+    """Creates an organization."""
+    create = [*program, "org", "create", slug, "--admin", ADMIN["email"], "--password-stdin", "--json"]
+    password = ADMIN["password"].encode()
+    created = subprocess.run(create, env=environment, input=password, capture_output=True, check=True)
+    return str(json.loads(created.stdout)["enroll_token"])
 
 
 def is_ready(url: str = f"http://{ADDRESS}/readyz") -> bool:

@@ -1,13 +1,11 @@
 """What an idle organization costs the server."""
 
-import json
-import subprocess
 import time
-from dataclasses import replace
 from pathlib import Path
 
 from generate import Writer
-from rig import BIN, Rig, memory, row, table
+from neighbours import another_organization
+from rig import Rig, memory, row, table
 
 ORGANIZATIONS = 200
 # Longer than an idle index keeps its writer, and the runtime a spare thread.
@@ -32,16 +30,8 @@ def measure(rig: Rig) -> None:
         writer.session(rig.history, 100_000)
     use(rig)
     threads_before, memory_before = settled(rig)
-    create = [str(BIN / "rookery-server"), "--data", str(rig.folder / "data"), "org", "create"]
     for number in range(ORGANIZATIONS):
-        arguments = [f"org{number}", "--admin", "a@bench.test", "--password-stdin", "--json"]
-        created = subprocess.run(
-            create + arguments, env={}, input=b"benchmark", capture_output=True, check=True
-        )
-        member = replace(rig, folder=rig.folder / f"org{number}")
-        (member.folder / "home").mkdir(parents=True)
-        member.run("enroll", json.loads(created.stdout)["enroll_token"])
-        use(member)
+        use(another_organization(rig, f"org{number}"))
     threads, resident = settled(rig)
     table(
         f"{ORGANIZATIONS} more organizations, each synced and searched, then idle",

@@ -4,19 +4,19 @@ import asyncio
 import json
 from typing import Any
 
-from rig import ADDRESS
+from rig import ADDRESS, PORT
 
 
 class Connection:
-    def __init__(self, bearer: str = "", caller: str = "") -> None:
+    def __init__(self, bearer: str = "", caller: str = "", port: int = PORT) -> None:
+        self.port = port
         self.headers = f"host: {ADDRESS}\r\nauthorization: Bearer {bearer}\r\n"
         self.headers += f"rookery-caller: {caller}\r\n" if caller else ""
         self.streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 
     async def post(self, path: str, request: object, method: str = "POST") -> Any:
         if self.streams is None:
-            host, port = ADDRESS.split(":")
-            self.streams = await asyncio.open_connection(host, port)
+            self.streams = await asyncio.open_connection("127.0.0.1", self.port)
         reader, writer = self.streams
         body = json.dumps(request).encode()
         head = f"{method} {path} HTTP/1.1\r\n{self.headers}content-length: {len(body)}\r\n\r\n"

@@ -93,15 +93,15 @@ fn the_server_enforces_policy_on_a_device_that_ignores_it() {
     let receipts =
         upload(&server, &bo, &[&append("s1", (0, 0), (1, denied.len()), denied.as_bytes())]).body;
     assert_eq!(column(&receipts["receipts"], "outcome"), ["withheld"]);
-    assert_eq!(
-        (server.sql("select count(*) from sessions").as_str(), server.objects().len()),
-        ("0", 0)
-    );
+    assert_eq!(server.sql("select count(*) from sessions"), "0");
+    // A bucket has the mark of its installation.
+    let in_bucket = server.bucket.as_ref().map_or(0, |it| it.contents().len() - 1);
+    assert_eq!(server.objects().len() + in_bucket, 0);
 }
 
 #[test]
 fn upkeep_compacts_prunes_and_sweeps_without_changing_an_answer() {
-    let (mut server, laptop) = team();
+    let (mut server, laptop) = lone_team();
     let mut live = laptop.prompts("live", &["one"]);
     for text in ["two", "three"] {
         laptop.sync();

@@ -34,7 +34,7 @@ fn write_history(ana: &Device) {
 
 #[test]
 fn in_a_real_browser() {
-    let mut server = Server::stopped();
+    let mut server = Server::stopped().alone();
     server.up(&["--parse-workers", "0"]);
     let (ana, bo) =
         (server.org("acme"), server.member("acme", "bo@acme.test", "desktop").logged_in());

@@ -31,6 +31,9 @@ pub fn places_with_marker(server: &Server) -> Vec<String> {
         rows.contains(MARKER) || rows.split("\\x").any(|value| holds_marker(&hex(value)))
     };
     let in_folder = |folder: &&str| {
+        if let Some(bucket) = server.bucket.as_ref().filter(|_| *folder == "objects") {
+            return bucket.contents().iter().any(|object| holds_marker(object));
+        }
         let files = run(command("find", &server.data()).args([folder, "-type", "f"]), "").stdout;
         String::from_utf8_lossy(&files)
             .lines()

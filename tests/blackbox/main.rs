@@ -3,16 +3,21 @@
 
 mod access;
 mod archive;
+mod backup;
 mod bad_input;
 mod bus;
 mod caller;
 mod carry;
 mod cloud;
+mod cluster;
+mod compose;
 mod console;
 mod daemon;
 mod delivery;
 mod device_health;
 mod erasure;
+#[cfg(target_os = "linux")]
+mod faults;
 mod flow;
 mod grep;
 mod harnesses;
@@ -23,6 +28,7 @@ mod local;
 mod masks;
 mod mcp;
 mod network;
+mod observing;
 mod operating;
 mod other_harnesses;
 mod people;
@@ -32,6 +38,8 @@ mod quickstart;
 mod reading;
 mod real;
 mod redaction;
+mod released;
+mod releases;
 mod repositories;
 mod rest;
 mod search;

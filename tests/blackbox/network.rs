@@ -1,6 +1,7 @@
 //! TLS, proxies, and limits on guessing.
 
 mod acme;
+mod moving;
 mod pebble;
 
 use serde_json::json;
@@ -14,7 +15,7 @@ fn off_loopback(flags: &[&str]) -> (Server, Running) {
     (server, running)
 }
 
-fn restart(server: &Server, flags: &[&str]) -> Running {
+pub fn restart(server: &Server, flags: &[&str]) -> Running {
     let (listen, url) =
         (server.url.replace("http://127.0.0.1", "0.0.0.0"), server.url.replace("http:", "https:"));
     let running = Running(
@@ -32,6 +33,14 @@ fn restart(server: &Server, flags: &[&str]) -> Running {
     running
 }
 
+fn own_certificate() -> (Device, [String; 2]) {
+    let files = Device::new();
+    let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=own -keyout key -out cert";
+    run(command("openssl", &files.path("")).args(make.split(' ')), "").exits(0);
+    let paths = ["cert", "key"].map(|name| files.path(name).display().to_string());
+    (files, paths)
+}
+
 #[test]
 fn off_loopback_it_is_self_signed_and_a_wrong_pin_stops_everything() {
     let (server, running) = off_loopback(&[]);
@@ -45,7 +54,8 @@ fn off_loopback_it_is_self_signed_and_a_wrong_pin_stops_everything() {
     let running = restart(&server, &[]);
     run(Device::new().command(&["raw", "s1"]).env("ROOKERY_TOKEN", token), "").exits(0);
     drop(running);
-    server.sql("update instance set certificate = null, certificate_key = null");
+    server
+        .sql("update instance set certificate = null, certificate_key = null, signing_key = null");
     let _impostor = restart(&server, &[]);
     laptop.run(&["sync"]).fails_with("not the pinned one");
     laptop.pipe(&["login", "--password-stdin"], PASSWORD).fails_with("not the pinned one");
@@ -53,10 +63,7 @@ fn off_loopback_it_is_self_signed_and_a_wrong_pin_stops_everything() {
 
 #[test]
 fn a_supplied_certificate_needs_an_authority_or_a_pin() {
-    let files = Device::new();
-    let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=own -keyout key -out cert";
-    run(command("openssl", &files.path("")).args(make.split(' ')), "").exits(0);
-    let [cert, key] = ["cert", "key"].map(|name| files.path(name).display().to_string());
+    let (_files, [cert, key]) = own_certificate();
     let (server, running) = off_loopback(&["--tls-cert", &cert, "--tls-key", &key]);
     let created = server
         .run(&["org", "create", "first", "--admin", "a@b.test", "--password-stdin", "--json"])

@@ -5,8 +5,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const ENROLLMENT: &str = ".config/rookery/enrollment.json";
-
 #[test]
 fn a_member_manages_their_own_devices_and_a_revoked_one_says_why() {
     let (server, _ana, bo) = team_of_two();
@@ -113,10 +111,7 @@ fn a_credential_rotates_safely_and_takes_its_tokens_along() {
     };
     // An offer whose answer was lost changes nothing.
     assert_eq!(server.call("POST", "/v1/rotation", Some(&old), json!({})).status, 200);
-    let mut enrollment: Value =
-        serde_json::from_slice(&std::fs::read(laptop.path(ENROLLMENT)).unwrap()).unwrap();
-    enrollment["issued_at"] = "2001-01-01T00:00:00Z".into();
-    laptop.write(ENROLLMENT, enrollment.to_string());
+    laptop.age_credential();
     laptop.sync();
     assert!(laptop.credential() != old && works(&old));
     server.sql("update credentials set rotated_at = rotated_at - interval '3 minutes'");

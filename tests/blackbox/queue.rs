@@ -10,7 +10,7 @@ const NO_WORKERS: &[&str] = &["--parse-workers", "0"];
 const QUICK_RETRIES: &[&str] = &["--retry-ms", "1"];
 
 fn stalled_team() -> (Server, Device) {
-    let mut server = Server::stopped();
+    let mut server = Server::stopped().alone();
     server.up(NO_WORKERS);
     let laptop = server.org("acme");
     (server, laptop)

@@ -97,24 +97,6 @@ fn row_level_security_binds_every_table_with_content() {
 }
 
 #[test]
-fn an_ordinary_database_role_is_enough() {
-    let mut server = Server::stopped();
-    let database = server.sql("select current_database()");
-    server.sql(&format!(
-        "create role {database} login; alter database {database} owner to {database}"
-    ));
-    server.database_url = server
-        .database_url
-        .take()
-        .map(|url| url.replace("user=postgres", &format!("user={database}")));
-    server.up(&[]);
-    let laptop = server.org("acme");
-    secret_session(&laptop);
-    assert_eq!(laptop.grep(&["classified"]).len(), 1);
-    assert_eq!(server.sql("select count(*) from blocks"), "0");
-}
-
-#[test]
 fn no_upload_query_or_message_reads_a_whole_table() {
     let (mut server, laptop) = team();
     let scans = "select string_agg(relname || ' ' || seq_scan, ', ' order by relname) from pg_stat_user_tables

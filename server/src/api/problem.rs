@@ -11,6 +11,8 @@ use utoipa::{PartialSchema, ToSchema};
 use crate::error::Error;
 
 const PROBLEM_JSON: &str = "application/problem+json";
+/// Their errors are pages.
+const FOR_BROWSERS: [&str; 4] = ["/v1/oidc/start", "/v1/oidc/callback", "/v1/oidc/terminal", "/v1/oidc/code"];
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
@@ -46,9 +48,12 @@ pub fn describe_errors(api: &mut OpenApi) {
         (FieldError::name().into(), FieldError::schema()),
     ]);
     let content = Content::new(Some(Ref::from_schema_name(Problem::name())));
-    let response =
-        ResponseBuilder::new().description("An error").content(PROBLEM_JSON, content).build();
-    for path in api.paths.paths.values_mut() {
+    for (route, path) in &mut api.paths.paths {
+        let mut response = ResponseBuilder::new().description("An error").content(PROBLEM_JSON, content.clone());
+        if FOR_BROWSERS.contains(&route.as_str()) {
+            response = response.content("text/html", Content::new(Some(String::schema())));
+        }
+        let response = response.build();
         let operations =
             [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete];
         for operation in operations.into_iter().flatten() {

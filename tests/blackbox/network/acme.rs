@@ -34,12 +34,6 @@ fn await_log(server: &Server, words: &str) {
     eventually(&format!("the log said `{words}`"), || server.log().contains(words));
 }
 
-fn beside(server: &Server) -> Server {
-    let mut other = Server::with_private_cluster();
-    other.database_url = server.database_url.clone();
-    other
-}
-
 #[test]
 fn a_certificate_is_issued_once_and_a_restart_reuses_it() {
     let server = Server::stopped();
@@ -76,7 +70,7 @@ fn servers_share_a_certificate_and_only_one_orders_the_next() {
     let mut running = vec![start(&reached, &pebble, &pebble.trust())];
     let first = next_certificate(&reached, &pebble, None);
 
-    let others = [beside(&reached), beside(&reached)];
+    let others = [reached.beside(), reached.beside()];
     running.extend(others.iter().map(|other| start(other, &pebble, &pebble.trust())));
     for other in &others {
         assert_eq!(next_certificate(other, &pebble, None), first);
@@ -93,7 +87,7 @@ fn servers_share_a_certificate_and_only_one_orders_the_next() {
 fn failures_are_explained_and_retried_and_any_server_answers_the_challenge() {
     let reached = Server::stopped();
     let pebble = Pebble::start(&reached, 90 * DAY);
-    let hidden = beside(&reached);
+    let hidden = reached.beside();
     let running = start(&hidden, &pebble, &[]);
     await_log(&hidden, "needs `--acme-root`; trying again in 15 s");
     drop(running);

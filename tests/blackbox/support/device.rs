@@ -143,6 +143,15 @@ impl Device {
         self.write(path, fs::read_to_string(self.path(path)).unwrap().replace(&server.url, &url));
     }
 
+    /// Makes its next sync replace its credential.
+    pub fn age_credential(&self) {
+        let path = ".config/rookery/enrollment.json";
+        let mut enrollment: Value =
+            serde_json::from_slice(&fs::read(self.path(path)).unwrap()).unwrap();
+        enrollment["issued_at"] = "2001-01-01T00:00:00Z".into();
+        self.write(path, enrollment.to_string());
+    }
+
     pub fn credential(&self) -> String {
         let enrollment = fs::read(self.path(".config/rookery/enrollment.json")).unwrap();
         serde_json::from_slice::<Value>(&enrollment).unwrap()["credential"].as_str().unwrap().into()

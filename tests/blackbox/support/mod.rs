@@ -3,6 +3,7 @@
 mod device;
 mod git;
 mod process;
+pub mod s3;
 mod server;
 mod transcripts;
 
@@ -11,12 +12,20 @@ use std::time::{Duration, Instant};
 
 pub use device::{Device, age};
 pub use process::{Ran, Running, binary, command, run};
-pub use server::{PASSWORD, Reply, Server, psql};
+pub use server::{PASSWORD, Reply, Server, free_port, psql};
 pub use transcripts::{Claude, Codex, noise};
 
 /// A server with the organization `acme`, and its admin Ana's laptop.
 pub fn team() -> (Server, Device) {
     let server = Server::start();
+    let laptop = server.org("acme");
+    (server, laptop)
+}
+
+/// For a test that looks into the archive's folder, or counts on one server doing all the work.
+pub fn lone_team() -> (Server, Device) {
+    let mut server = Server::stopped().alone();
+    server.up(&[]);
     let laptop = server.org("acme");
     (server, laptop)
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use ureq::http::request::Builder;
 
-use super::{Device, Ran, Running, binary, command, eventually, run, setting};
+use super::{Device, Ran, Running, binary, command, eventually, run, s3, setting};
 
 pub const PASSWORD: &str = "correct horse battery";
 
@@ -20,6 +20,12 @@ pub struct Server {
     pub url: String,
     /// `None` for a private cluster.
     pub database_url: Option<String>,
+    /// What the server is given instead, where that is an ordinary role's.
+    own_database_url: Option<String>,
+    /// Where the archive lies, if not in the data folder.
+    pub bucket: Option<s3::Prefix>,
+    /// It starts and stops with this one, and takes its share of the background work.
+    twin: Option<Box<Server>>,
     folder: TempDir,
 }
 
@@ -30,7 +36,7 @@ pub struct Reply {
 }
 
 /// Below the range that the system hands out, so that it is still free after a restart.
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(21_000);
     let ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
     ports.take(5000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
@@ -57,12 +63,55 @@ impl Server {
         };
         psql(&url("postgres"), &format!("create database {name}")).exits(0);
         server.database_url = Some(url(&name));
+        if std::env::var_os("ROOKERY_TEST_CLUSTER").is_some() {
+            server = server.on_managed_services();
+            let twin = server.beside();
+            std::os::unix::fs::symlink(server.log_path(), twin.log_path()).unwrap();
+            server.twin = Some(twin.into());
+        }
         server
+    }
+
+    /// With an S3 store, and a database role that owns its database and no more.
+    pub fn on_managed_services(mut self) -> Self {
+        if self.own_database_url.is_none() {
+            let name = self.sql("select current_database()");
+            self.sql(&format!("create role {name} login; alter database {name} owner to {name}"));
+            self.own_database_url = self
+                .database_url
+                .as_ref()
+                .map(|url| url.replace("user=postgres", &format!("user={name}")));
+            self.bucket = Some(s3::Prefix::new(&name));
+        }
+        self
+    }
+
+    /// With no twin, and its archive in its data folder.
+    pub fn alone(mut self) -> Self {
+        (self.twin, self.bucket) = (None, None);
+        self
+    }
+
+    /// Another server of the same database and bucket, not started.
+    pub fn beside(&self) -> Self {
+        let mut other = Self::with_private_cluster();
+        (other.database_url, other.own_database_url) =
+            (self.database_url.clone(), self.own_database_url.clone());
+        other.bucket = self.bucket.clone();
+        other
     }
 
     pub fn with_private_cluster() -> Self {
         let url = format!("http://127.0.0.1:{}", free_port());
-        Self { running: None, url, database_url: None, folder: TempDir::new().unwrap() }
+        Self {
+            running: None,
+            url,
+            database_url: None,
+            own_database_url: None,
+            bucket: None,
+            twin: None,
+            folder: TempDir::new().unwrap(),
+        }
     }
 
     pub fn data(&self) -> PathBuf {
@@ -76,7 +125,9 @@ impl Server {
             .arg("--data")
             .arg(self.data())
             .env("ROOKERY_PG_BIN", setting("ROOKERY_PG_BIN"));
-        command.envs(self.database_url.iter().map(|url| ("DATABASE_URL", url)));
+        let database = self.own_database_url.as_ref().or(self.database_url.as_ref());
+        command.envs(database.map(|url| ("DATABASE_URL", url))).envs(s3::variables());
+        command.envs(self.bucket.iter().map(|bucket| ("ROOKERY_OBJECTS", bucket.place())));
         command
     }
 
@@ -89,8 +140,7 @@ impl Server {
     }
 
     pub fn up_with(&mut self, flags: &[&str], variables: &[(&str, &str)]) {
-        let log =
-            File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
+        let log = File::options().create(true).append(true).open(self.log_path()).unwrap();
         let mut up = self.command(&["up", "--listen", &self.url["http://".len()..]]);
         up.envs(variables.iter().copied());
         let mut running = Running(up.args(flags).stderr(log).spawn().unwrap());
@@ -99,13 +149,18 @@ impl Server {
             ureq::get(format!("{}/readyz", self.url)).call().is_ok()
         });
         self.running = Some(running);
+        if let Some(twin) = &mut self.twin {
+            twin.up_with(flags, &[variables, &[("ROOKERY_PUBLIC_URL", &self.url)]].concat());
+        }
     }
 
     pub fn stop(&mut self) {
+        self.twin.iter_mut().for_each(|twin| twin.stop());
         assert_eq!(self.running.take().unwrap().end_with(Signal::TERM), Some(0));
     }
 
     pub fn kill(&mut self) {
+        self.twin.iter_mut().for_each(|twin| twin.kill());
         self.running.take().unwrap().end_with(Signal::KILL);
     }
 
@@ -114,8 +169,12 @@ impl Server {
         self.up(flags);
     }
 
+    fn log_path(&self) -> PathBuf {
+        self.folder.path().join("log")
+    }
+
     pub fn log(&self) -> String {
-        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+        fs::read_to_string(self.log_path()).unwrap_or_default()
     }
 
     /// As a superuser, who sees every organization.
@@ -126,7 +185,7 @@ impl Server {
 
     pub fn objects(&self) -> Vec<PathBuf> {
         let mut find = command("find", self.folder.path());
-        run(find.arg(self.data().join("objects")).args(["-type", "f"]), "")
+        run(find.arg(self.data().join("objects")).args(["-name", "*.zst"]), "")
             .text()
             .lines()
             .map(Into::into)
@@ -214,7 +273,10 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.running = None;
         if std::thread::panicking() {
-            eprintln!("the server's log:\n{}", self.log());
+            let log = self.log();
+            let unusual: Vec<&str> =
+                log.lines().filter(|line| !line.contains("status=20") && !line.contains("status=40")).collect();
+            eprintln!("the server's log:\n{}", unusual.join("\n"));
         }
     }
 }

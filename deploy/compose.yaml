@@ -1,0 +1,135 @@
+# `docker compose up --detach --wait` in this folder. docs/install.md has the rest.
+name: rookery
+
+x-service: &service
+  restart: unless-stopped
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: local
+
+x-server: &server
+  <<: *service
+  image: rookery-server
+  pull_policy: never
+  init: true
+  read_only: true
+  cap_drop: [ALL]
+  stop_grace_period: 30s
+  env_file:
+    - path: .env
+      required: false
+  environment:
+    ROOKERY_PUBLIC_URL: ${ROOKERY_PUBLIC_URL:-https://localhost:${PORT:-7665}}
+    ROOKERY_PASSTHROUGH_PROXY: ${SUBNET:-172.30.76}.2
+  depends_on:
+    postgres:
+      condition: service_healthy
+    s3:
+      condition: service_healthy
+      required: false
+
+services:
+  secrets:
+    image: rookery-server
+    pull_policy: build
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+    entrypoint: [make-secrets, /secrets, /postgres-secrets]
+    command: []
+    network_mode: none
+    healthcheck:
+      disable: true
+    volumes: [secrets:/secrets, postgres-secrets:/postgres-secrets]
+
+  postgres:
+    <<: *service
+    image: postgres:18
+    command: [postgres, -c, shared_buffers=512MB, -c, max_connections=200]
+    shm_size: 256m
+    stop_grace_period: 1m
+    environment:
+      POSTGRES_PASSWORD_FILE: /postgres-secrets/password
+      POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C
+    volumes:
+      - postgres:/var/lib/postgresql
+      - secrets:/secrets:ro
+      - postgres-secrets:/postgres-secrets:ro
+      - ./compose/make-database:/docker-entrypoint-initdb.d/rookery.sh:ro
+    healthcheck:
+      # Over TCP, which is closed while the database is being made.
+      test: [CMD, pg_isready, --host, 127.0.0.1]
+      interval: 2s
+      start_period: 2m
+    depends_on:
+      secrets:
+        condition: service_completed_successfully
+
+  server:
+    <<: *server
+    ports: ["${PORT:-7665}:7665"]
+    volumes: [data:/data, objects:/objects, backups:/backups, "secrets:/secrets:ro", "./releases:/releases:ro"]
+
+  s3:
+    <<: *service
+    profiles: [s3]
+    image: chrislusf/seaweedfs:4.18
+    # Its other parts ask for no credential, so only S3 leaves loopback.
+    command:
+      - server
+      - -dir=/data
+      - -ip=127.0.0.1
+      - -ip.bind=127.0.0.1
+      - -master.telemetry=false
+      - -master.volumeSizeLimitMB=1024
+      - -volume.max=0
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port.iceberg=0
+      - -s3.config=/secrets/s3.json
+    volumes: [s3:/data, "secrets:/secrets:ro"]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+      interval: 2s
+      start_period: 2m
+    depends_on:
+      secrets:
+        condition: service_completed_successfully
+
+  server2:
+    <<: *server
+    profiles: [cluster]
+    volumes: [data2:/data, objects:/objects, backups:/backups, "secrets:/secrets:ro", "./releases:/releases:ro"]
+
+  proxy:
+    <<: *service
+    profiles: [cluster]
+    image: haproxy:3.2
+    cap_drop: [ALL]
+    ports: ["${PROXY_PORT:-7666}:7665"]
+    volumes: ["./compose/haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]
+    networks:
+      default:
+        # The servers believe this address alone on who is calling.
+        ipv4_address: ${SUBNET:-172.30.76}.2
+    healthcheck:
+      test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/7665"]
+      interval: 5s
+    depends_on: [server, server2]
+
+networks:
+  default:
+    ipam:
+      config:
+        - subnet: ${SUBNET:-172.30.76}.0/24
+          ip_range: ${SUBNET:-172.30.76}.128/25
+
+volumes:
+  backups:
+  data:
+  data2:
+  objects:
+  postgres:
+  postgres-secrets:
+  s3:
+  secrets:

@@ -1,0 +1,70 @@
+"""How much one organization's backfill or heavy regexes slow another's searches."""
+
+import statistics
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from latency import PATTERNS, QUESTIONS, SCAN, milliseconds, summary
+from rig import BIN, Rig, first_token, row, table
+from traffic import repeated
+
+QUERIES = {"search": ["search", QUESTIONS[0]], "grep": ["grep", *PATTERNS["common"]]}
+RUNS, SCANNERS = 150, 16
+
+
+def another_organization(rig: Rig, slug: str) -> Rig:
+    program = [str(BIN / "rookery-server"), "--data", str(rig.folder / "data")]
+    member = replace(rig, folder=rig.folder / slug)
+    (member.folder / "home").mkdir(parents=True)
+    member.run("enroll", first_token(program, {}, slug))
+    return member
+
+
+@contextmanager
+def backfill(noisy: Rig) -> Iterator[None]:
+    """Its uploader would be on another machine, so here it gets only what time is left over."""
+    command = ["nice", "-n", "19", *noisy.command("sync", "--wait")]
+    with subprocess.Popen(command, env=noisy.environment, stdout=subprocess.DEVNULL) as sync:
+        while not noisy.json("sessions")["sessions"]:
+            pass
+        yield
+        if sync.poll() is not None:
+            raise RuntimeError("the backfill ended before the measurement; give a larger history")
+
+
+def measure(quiet: Rig) -> None:
+    def times() -> dict[str, list[float]]:
+        return {
+            name: milliseconds(quiet.environment, quiet.command(*it), RUNS)
+            for name, it in QUERIES.items()
+        }
+
+    def scan() -> None:
+        command = noisy.command("grep", SCAN)
+        subprocess.run(command, env=noisy.environment, stdout=subprocess.DEVNULL, check=False)
+
+    quiet.run("sync", "--wait")
+    noisy = another_organization(quiet, "noisy")
+    with backfill(noisy):
+        beside = {"a backfill": times()}
+    with repeated(*[scan] * SCANNERS):
+        beside[f"{SCANNERS} clients' complete scans"] = times()
+    alone = times()
+    table(
+        "Beside another organization",
+        "Query",
+        "Beside",
+        "ms (median / p95)",
+        "Times slower (median)",
+    )
+    for name, own in alone.items():
+        row(name, "nothing", summary(own), "")
+        for load, slowed in beside.items():
+            row(
+                name,
+                load,
+                summary(slowed[name]),
+                f"{statistics.median(slowed[name]) / statistics.median(own):.1f}",
+            )

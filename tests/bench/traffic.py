@@ -1,0 +1,145 @@
+"""Transcripts and messages that keep coming, whatever fails, with a record of what was acknowledged."""
+
+import asyncio
+import json
+import random
+import re
+import sqlite3
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import bus
+from generate import Writer
+from mishaps import RELAY_PORT
+from rig import Rig
+from wire import Connection
+
+PROJECT = ".claude/projects/-invented-shop"
+# Enough to stay within what one pair of sessions may send in an hour.
+SENDERS = [f"sender-{letter}" for letter in "abcdefgh"]
+FAILURES = (OSError, RuntimeError, EOFError)
+
+
+@contextmanager
+def repeated(*steps: Callable[[], None]) -> Iterator[None]:
+    is_over = threading.Event()
+
+    def repeat(step: Callable[[], None]) -> None:
+        while not is_over.wait(0.2):
+            step()
+
+    with ThreadPoolExecutor(len(steps)) as threads:
+        running = [threads.submit(repeat, step) for step in steps]
+        try:
+            yield
+        finally:
+            is_over.set()
+        for thread in running:
+            thread.result()
+
+
+class Transcripts:
+    """Each is also written to `copies`, since the device's own is deleted once it is acknowledged."""
+
+    def __init__(self, rig: Rig, copies: Path, seed: int) -> None:
+        self.rig, self.writer, self.chance = rig, Writer(seed), random.Random(seed)
+        self.folders = [rig.history / PROJECT, copies / PROJECT]
+        for folder in self.folders:
+            folder.mkdir(parents=True)
+        self.live: dict[str, Iterator[str]] = {}
+        self.finished: list[Path] = []
+        self.deleted = 0
+
+    def flowing(self) -> AbstractContextManager[None]:
+        return repeated(self.write, self.delete_acknowledged)
+
+    def write(self) -> None:
+        while len(self.live) < 3:
+            session = self.writer.new_id()
+            self.live[session] = self.writer.records(session)
+        session = self.chance.choice(sorted(self.live))
+        # Now and then enough for an object of its own.
+        count = 150 if self.chance.random() < 0.06 else 2
+        records = "".join(next(self.live[session]) for _ in range(count))
+        for folder in self.folders:
+            with (folder / f"{session}.jsonl").open("a") as file:
+                file.write(records)
+        if self.chance.random() < 0.08:
+            del self.live[session]
+            self.finished.append(self.folders[0] / f"{session}.jsonl")
+
+    def delete_acknowledged(self) -> None:
+        for ledger in (self.rig.folder / "home").rglob("ledger.db"):
+            with suppress(sqlite3.Error), closing(sqlite3.connect(ledger)) as db:
+                for path in self.finished.copy():
+                    # Keys are hashes, and lengths as good as unique.
+                    query = "select 1 from sources where length = ?"
+                    if db.execute(query, [path.stat().st_size]).fetchall():
+                        path.unlink()
+                        self.finished.remove(path)
+                        self.deleted += 1
+
+    def words(self) -> list[str]:
+        text = "".join(path.read_text()[:50_000] for path in sorted(self.folders[1].iterdir()))
+        rare = [
+            word for word, count in Counter(re.findall(r" ([a-z]{7,}) ", text)).items() if count < 9
+        ]
+        return self.chance.sample(rare, min(20, len(rare)))
+
+
+class Mail:
+    """Sessions send numbered messages to another, each until it is acknowledged."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.rig = rig
+        enrollment = rig.folder / "home/.config/rookery/enrollment.json"
+        self.credential = json.loads(enrollment.read_text())["credential"]
+        self.acknowledged: list[int] = []
+        self.arrivals: Counter[int] = Counter()
+        limits = ["max_messages_per_minute", "max_pair_messages_per_hour", "max_unread"]
+        asyncio.run(bus.set_policy(dict.fromkeys(limits, 1000)))
+        for session in [*SENDERS, "recipient"]:
+            asyncio.run(bus.Device(self.credential, session).register())
+
+    def post(self, session: str, path: str, request: object) -> Any:
+        through_relay = Connection(self.credential, session, RELAY_PORT)
+        return asyncio.run(asyncio.wait_for(through_relay.post(path, request), 30))
+
+    @contextmanager
+    def flowing(self) -> Iterator[None]:
+        with repeated(self.receive):
+            with repeated(self.send):
+                yield
+            deadline = time.monotonic() + 60
+            while set(self.acknowledged) - set(self.arrivals) and time.monotonic() < deadline:
+                time.sleep(0.2)
+
+    def send(self) -> None:
+        number = len(self.acknowledged)
+        with suppress(*FAILURES):
+            request = {"to": "recipient", "text": f"number {number}", "key": str(number)}
+            self.post(SENDERS[number % len(SENDERS)], "/v1/bus/send", request)
+            self.acknowledged.append(number)
+
+    def receive(self) -> None:
+        with suppress(*FAILURES):
+            if batch := self.post("recipient", "/v1/bus/lease", {"instructed": True})["batch"]:
+                self.arrivals.update(map(int, re.findall(r"^\| number (\d+)", batch["text"], re.MULTILINE)))
+                self.post("recipient", "/v1/bus/confirm", {"lease": batch["lease"]})
+
+    def stored(self) -> Counter[int]:
+        return Counter(number for sender in SENDERS for number in self.sent_by(sender))
+
+    def sent_by(self, sender: str) -> Iterator[int]:
+        cursor = None
+        while True:
+            page = self.post(sender, "/v1/bus/inbox", {"sent": True, "cursor": cursor})
+            yield from (int(it["text"].split()[1]) for it in page["messages"])
+            if not (cursor := page["next_cursor"]):
+                return

@@ -1,0 +1,151 @@
+//! What each release stored and promised, which every later version must open and keep.
+//!
+//! `ROOKERY_RECORD=1 tests/run released` adds this version's to `tests/released`. None is ever changed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::flow::agent::{Agent, plan};
+use crate::support::*;
+
+const QUESTIONS: [&[&str]; 10] = [
+    &["sessions"],
+    &["grep", "needle"],
+    &["read", "talk"],
+    &["read", "large", "--limit", "1"],
+    &["usage"],
+    &["flow", "list"],
+    &["teams"],
+    &["admin", "users", "list"],
+    &["admin", "policy", "get"],
+    &["inbox", "--sent"],
+];
+
+fn tar(folder: &Path, arguments: &[&str]) {
+    run(command("tar", folder).args(arguments), "").exits(0);
+}
+
+fn record(file: &Path) {
+    let (mut server, laptop) = lone_team();
+    let laptop = laptop.logged_in().trusting();
+    laptop.set_policy(json!({ "path_rules": ["private /gone/diary"] }));
+    laptop.prompts("talk", &["a needle", "something to redact"]);
+    laptop.prompts("large", &["another needle", &noise(1, 70_000)]);
+    laptop.prompts("erased", &["an erased needle"]);
+    laptop.works_in("diary", "/gone/diary");
+    laptop.repository("shop");
+    Agent::start(&laptop, "worker", "shop").does("plan_save", plan());
+    laptop.age_credential();
+    laptop.sync();
+    laptop.run(&["redact", "talk/2", "--yes"]).exits(0);
+    laptop.run(&["delete", "erased", "--yes"]).exits(0);
+    laptop.run(&["send", "worker", "a note"]).exits(0);
+    run(laptop.command(&["inbox"]).env("ROOKERY_SESSION", "worker"), "").exits(0);
+    laptop.hook("claude", "SessionEnd", "worker");
+    laptop.sync();
+    let answers: Vec<Value> =
+        QUESTIONS.iter().map(|asked| json!([asked, laptop.json(asked)])).collect();
+    let url = server.url.clone();
+    server.stop();
+
+    laptop.write("kept/answers.json", json!({ "url": url, "answers": answers }).to_string());
+    server.run(&["backup", laptop.path("kept/backup").to_str().unwrap()]).exits(0);
+    laptop.write("kept/openapi.json", server.run(&["openapi"]).text());
+    let mut dump = command(setting("ROOKERY_PG_BIN").join("pg_dump"), &laptop.path(""));
+    let dump =
+        run(dump.args(["--no-owner", "--no-acl", server.database_url.as_ref().unwrap()]), "")
+            .text();
+    let is_portable =
+        |line: &&str| !line.starts_with("\\restrict") && !line.starts_with("\\unrestrict");
+    laptop.write(
+        "kept/database.sql",
+        dump.split_inclusive('\n').filter(is_portable).collect::<String>(),
+    );
+    run(command("cp", &laptop.path("")).arg("-R").arg(server.data()).arg("kept/data"), "").exits(0);
+    let packed = ["kept", ".claude", ".config", ".local"];
+    tar(
+        &laptop.path(""),
+        &[
+            &["-czf", file.to_str().unwrap(), "--owner=0", "--group=0", "--numeric-owner"],
+            &packed[..],
+        ]
+        .concat(),
+    );
+}
+
+fn releases() -> Vec<PathBuf> {
+    let folder = checkout().join("tests/released");
+    let own = folder.join(concat!(env!("CARGO_PKG_VERSION"), ".tar.gz"));
+    if std::env::var_os("ROOKERY_RECORD").is_some() && !own.exists() {
+        fs::create_dir_all(&folder).unwrap();
+        record(&own);
+    }
+    assert!(own.exists(), "record this version: ROOKERY_RECORD=1 tests/run released");
+    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+/// Later versions may add fields and change wording.
+#[track_caller]
+fn assert_kept(then: &Value, now: &Value, path: &str) {
+    match then {
+        Value::Object(fields) => {
+            let lasting = fields.iter().filter(|(name, it)| {
+                !(it.is_string() && ["description", "summary", "version"].contains(&name.as_str()))
+            });
+            lasting.for_each(|(name, value)| {
+                assert_kept(value, &now[name], &format!("{path}.{name}"))
+            });
+        }
+        Value::Array(items) if path.ends_with(".enum") => {
+            assert!(items.iter().all(|it| now.as_array().unwrap().contains(it)), "{path}");
+        }
+        Value::Array(items) => {
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(at, item)| assert_kept(item, &now[at], &format!("{path}[{at}]")));
+        }
+        _ => assert_eq!(then, now, "{path}"),
+    }
+}
+
+#[test]
+fn what_each_release_stored_opens_whole_and_its_routes_remain() {
+    for (release, from_backup) in releases().iter().flat_map(|it| [(it, false), (it, true)]) {
+        let (laptop, mut server) = (Device::new(), Server::stopped().on_managed_services().alone());
+        tar(&laptop.path(""), &["-xzf", release.to_str().unwrap(), "--no-same-owner"]);
+        let read = |name: &str| fs::read_to_string(laptop.path(name)).unwrap();
+        if from_backup {
+            server.run(&["restore", laptop.path("kept/backup").to_str().unwrap()]).exits(0);
+        } else {
+            let owner = server.sql("select current_database()");
+            server.sql(&format!("set role {owner};\n{}", read("kept/database.sql")));
+            fs::rename(laptop.path("kept/data"), server.data()).unwrap();
+        }
+        server.up(&[]);
+        let kept: Value = serde_json::from_str(&read("kept/answers.json")).unwrap();
+        let enrollment = ".config/rookery/enrollment.json";
+        laptop.write(
+            enrollment,
+            read(enrollment).replace(kept["url"].as_str().unwrap(), &server.url),
+        );
+
+        let laptop = laptop.logged_in();
+        assert_eq!(laptop.sync()["bytes"], 0);
+        for pair in kept["answers"].as_array().unwrap() {
+            let asked: Vec<&str> =
+                pair[0].as_array().unwrap().iter().map(|it| it.as_str().unwrap()).collect();
+            assert_kept(&pair[1], &laptop.json(&asked), &asked.join(" "));
+        }
+        let mut large = Claude::new("large");
+        laptop.append(&large.path(), large.say("later"));
+        assert!(laptop.sync()["bytes"].as_u64().unwrap() < 1000);
+        assert_eq!(laptop.raw("large"), fs::read(laptop.path(large.path())).unwrap());
+
+        let described =
+            serde_json::from_slice(&fs::read(laptop.path("kept/openapi.json")).unwrap()).unwrap();
+        assert_kept(&described, &server.run(&["openapi"]).json(), "openapi");
+    }
+}
