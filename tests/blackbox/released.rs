@@ -44,6 +44,8 @@ fn record(file: &Path) {
     laptop.run(&["send", "worker", "a note"]).exits(0);
     run(laptop.command(&["inbox"]).env("ROOKERY_SESSION", "worker"), "").exits(0);
     laptop.hook("claude", "SessionEnd", "worker");
+    // Or it would be forgotten a month after the recording.
+    server.sql("update mail set expires_at = now() + interval '100 years'");
     laptop.sync();
     let answers: Vec<Value> =
         QUESTIONS.iter().map(|asked| json!([asked, laptop.json(asked)])).collect();
@@ -86,14 +88,17 @@ fn releases() -> Vec<PathBuf> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
-/// Later versions may add fields and change wording.
+/// Wording, and what time or a later version changes by right.
+const PASSING: [&str; 5] = ["description", "summary", "version", "presence", "prices_as_of"];
+
+/// Later versions may add fields.
 #[track_caller]
 fn assert_kept(then: &Value, now: &Value, path: &str) {
     match then {
         Value::Object(fields) => {
-            let lasting = fields.iter().filter(|(name, it)| {
-                !(it.is_string() && ["description", "summary", "version"].contains(&name.as_str()))
-            });
+            let lasting = fields
+                .iter()
+                .filter(|(name, it)| !(it.is_string() && PASSING.contains(&name.as_str())));
             lasting.for_each(|(name, value)| {
                 assert_kept(value, &now[name], &format!("{path}.{name}"))
             });

@@ -88,6 +88,20 @@ pub struct ChangeRequest {
     pub is_reviewer: bool,
 }
 
+impl ChangeRequest {
+    /// As a person makes it, from anywhere.
+    pub fn without_workspace(operation_id: String, expected_revision: u32, change: Change) -> Self {
+        Self {
+            operation_id,
+            expected_revision,
+            change,
+            workspace: None,
+            diff: None,
+            is_reviewer: false,
+        }
+    }
+}
+
 named_enum! {
     View as "view" {
         Compact = "compact",

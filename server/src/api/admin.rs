@@ -47,14 +47,14 @@ pub async fn invite_all(
 /// List who was invited and has not enrolled.
 #[utoipa::path(get, path = "/v1/admin/invites", tag = "admin",
     responses((status = 200, description = "All of them", body = InvitedList)))]
-pub async fn invited(State(app): State<App>, admin: Admin) -> Result<Json<InvitedList>> {
+pub async fn list_invites(State(app): State<App>, admin: Admin) -> Result<Json<InvitedList>> {
     invites::unused(&app.db, &admin).await.map(Json)
 }
 
 /// List the sources whose parsing failed too often.
 #[utoipa::path(get, path = "/v1/admin/quarantine", tag = "admin", params(Page),
     responses((status = 200, description = "One page", body = QuarantineList)))]
-pub async fn quarantine(
+pub async fn list_quarantine(
     State(app): State<App>,
     admin: Admin,
     Params(page): Params<Page>,
@@ -65,7 +65,7 @@ pub async fn quarantine(
 /// Let quarantined sources be parsed again.
 #[utoipa::path(post, path = "/v1/admin/quarantine/release", tag = "admin", request_body = ReleaseRequest,
     responses((status = 200, description = "How many", body = Released)))]
-pub async fn release(
+pub async fn release_quarantine(
     State(app): State<App>,
     admin: Admin,
     Body(request): Body<ReleaseRequest>,

@@ -53,7 +53,7 @@ pub async fn deny(
 /// Let another person's agents write to yours.
 #[utoipa::path(post, path = "/v1/bus/accept", tag = "messages", request_body = Acceptance,
     responses((status = 200, description = "Done", body = Changed)))]
-pub async fn accept(
+pub async fn accept_sender(
     State(app): State<App>,
     person: Person,
     Body(mut request): Body<Acceptance>,
@@ -76,7 +76,7 @@ pub async fn revoke_sender(
 /// Let a stopped conversation go on.
 #[utoipa::path(post, path = "/v1/bus/restart", tag = "messages", request_body = Restart,
     responses((status = 200, description = "Done", body = Changed)))]
-pub async fn restart(
+pub async fn restart_conversation(
     State(app): State<App>,
     person: Person,
     Body(mut request): Body<Restart>,
@@ -88,7 +88,7 @@ pub async fn restart(
 /// Get your devices' settings, and whom you have accepted.
 #[utoipa::path(get, path = "/v1/bus/settings", tag = "messages",
     responses((status = 200, description = "Done", body = Settings)))]
-pub async fn settings(State(app): State<App>, person: Person) -> Result<Json<Settings>> {
+pub async fn get_settings(State(app): State<App>, person: Person) -> Result<Json<Settings>> {
     bus::settings::show(&app, &person).await.map(Json)
 }
 

@@ -19,7 +19,7 @@ fn accepted(erasure: Erasure) -> (StatusCode, Json<Erasure>) {
 /// Erase a session of yours, with its subagents.
 #[utoipa::path(delete, path = "/v1/sessions/{session}", tag = "erasure", params(("session" = String, Path)),
     responses((status = 202, description = "Done", body = Erasure)))]
-pub async fn own_session(
+pub async fn erase_own_session(
     State(app): State<App>,
     person: Person,
     Segment(session): Segment,
@@ -41,7 +41,7 @@ pub async fn withdraw(
 /// Erase anyone's session, private or not, by its whole id.
 #[utoipa::path(delete, path = "/v1/admin/sessions/{session}", tag = "erasure", params(("session" = String, Path)),
     responses((status = 202, description = "Done", body = Erasure)))]
-pub async fn any_session(
+pub async fn erase_any_session(
     State(app): State<App>,
     admin: Admin,
     Segment(session): Segment,
@@ -52,7 +52,7 @@ pub async fn any_session(
 /// Erase all of someone's sessions.
 #[utoipa::path(delete, path = "/v1/admin/users/{email}/sessions", tag = "erasure", params(("email" = String, Path)),
     responses((status = 202, description = "Done", body = Erasure)))]
-pub async fn everything_of(
+pub async fn erase_user_sessions(
     State(app): State<App>,
     admin: Admin,
     Segment(email): Segment,
@@ -63,7 +63,10 @@ pub async fn everything_of(
 /// Erase what policy hides, without waiting its seven days.
 #[utoipa::path(post, path = "/v1/admin/policy/purge", tag = "erasure",
     responses((status = 202, description = "Done", body = Erasure)))]
-pub async fn hidden(State(app): State<App>, admin: Admin) -> Result<(StatusCode, Json<Erasure>)> {
+pub async fn purge_hidden(
+    State(app): State<App>,
+    admin: Admin,
+) -> Result<(StatusCode, Json<Erasure>)> {
     erasure::hidden(&app.db, &admin).await.map(accepted)
 }
 

@@ -52,7 +52,7 @@ pub async fn change_flow(
 /// Report what hooks saw of an armed command. The server checks it against the archive.
 #[utoipa::path(post, path = "/v1/flows/observe", tag = "flow", request_body = Observation,
     responses((status = 204, description = "Done")))]
-pub async fn observe(
+pub async fn observe_validation(
     State(app): State<App>,
     from: Correspondent,
     Body(seen): Body<Observation>,

@@ -46,7 +46,7 @@ pub async fn enroll(
 /// Get an expiring credential for a CI job or a sandbox.
 #[utoipa::path(post, path = "/v1/tokens", tag = "identity", request_body = MintRequest,
     responses((status = 200, description = "Minted", body = Minted)))]
-pub async fn mint(
+pub async fn mint_token(
     State(app): State<App>,
     caller: Caller,
     Body(request): Body<MintRequest>,

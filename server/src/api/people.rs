@@ -58,7 +58,7 @@ pub async fn revoke_device(
 /// Get the calling device's next credential. The old one ends once that is used.
 #[utoipa::path(post, path = "/v1/rotation", tag = "identity",
     responses((status = 200, description = "Done", body = Rotated)))]
-pub async fn rotate(State(app): State<App>, caller: Caller) -> Result<Json<Rotated>> {
+pub async fn rotate_credential(State(app): State<App>, caller: Caller) -> Result<Json<Rotated>> {
     rotation::offer(&app.db, &app.signing_key, &caller).await.map(Json)
 }
 

@@ -34,7 +34,7 @@ fn tagged(CurrentPolicy { version, policy }: CurrentPolicy) -> Response {
 /// Get the policy as a device needs it.
 #[utoipa::path(get, path = "/v1/policy", tag = "policy", params(Known),
     responses((status = 200, description = "The policy and its version", body = CurrentPolicy)))]
-pub async fn current(
+pub async fn device_policy(
     State(app): State<App>,
     caller: Caller,
     Params(known): Params<Known>,
@@ -65,7 +65,7 @@ pub async fn put_policy(
 /// List what a policy would affect, and change nothing.
 #[utoipa::path(post, path = "/v1/admin/policy/dry-run", tag = "policy", request_body = Policy,
     responses((status = 200, description = "What would change", body = DryRun)))]
-pub async fn dry_run(
+pub async fn try_policy(
     State(app): State<App>,
     admin: Admin,
     Body(document): Body<Map<String, Value>>,
@@ -88,7 +88,7 @@ pub async fn choose_audience(
 /// Say that these sources of the calling device have come under a rule that keeps them back.
 #[utoipa::path(post, path = "/v1/sync/withheld", tag = "sync", request_body = Restricted,
     responses((status = 204, description = "Done")))]
-pub async fn withheld(
+pub async fn report_withheld(
     State(app): State<App>,
     device: Device,
     Body(request): Body<Restricted>,

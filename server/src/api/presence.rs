@@ -12,7 +12,7 @@ use crate::identity::Device;
 /// Say that sessions on the calling device are busy, idle or ended. It registers new ones.
 #[utoipa::path(post, path = "/v1/presence", tag = "sync", request_body = Sightings,
     responses((status = 204, description = "Recorded")))]
-pub async fn report(
+pub async fn report_presence(
     State(app): State<App>,
     device: Device,
     Body(sightings): Body<Sightings>,

@@ -12,7 +12,8 @@ use crate::error::Error;
 
 const PROBLEM_JSON: &str = "application/problem+json";
 /// Their errors are pages.
-const FOR_BROWSERS: [&str; 4] = ["/v1/oidc/start", "/v1/oidc/callback", "/v1/oidc/terminal", "/v1/oidc/code"];
+const FOR_BROWSERS: [&str; 4] =
+    ["/v1/oidc/start", "/v1/oidc/callback", "/v1/oidc/terminal", "/v1/oidc/code"];
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
@@ -49,7 +50,8 @@ pub fn describe_errors(api: &mut OpenApi) {
     ]);
     let content = Content::new(Some(Ref::from_schema_name(Problem::name())));
     for (route, path) in &mut api.paths.paths {
-        let mut response = ResponseBuilder::new().description("An error").content(PROBLEM_JSON, content.clone());
+        let mut response =
+            ResponseBuilder::new().description("An error").content(PROBLEM_JSON, content.clone());
         if FOR_BROWSERS.contains(&route.as_str()) {
             response = response.content("text/html", Content::new(Some(String::schema())));
         }

@@ -70,7 +70,7 @@ pub async fn search(
 /// How much of what the caller may see is embedded for semantic search.
 #[utoipa::path(get, path = "/v1/semantic", tag = "query",
     responses((status = 200, description = "The coverage", body = Coverage)))]
-pub async fn coverage(State(app): State<App>, asker: Asker) -> Result<Json<Coverage>> {
+pub async fn semantic_coverage(State(app): State<App>, asker: Asker) -> Result<Json<Coverage>> {
     crate::semantic::coverage::report(&app, &asker.caller).await.map(Json)
 }
 
@@ -142,7 +142,7 @@ pub async fn raw(
 /// Get all that you may read of one person's files, as a tar archive.
 #[utoipa::path(get, path = "/v1/users/{email}/export", tag = "query", params(("email" = String, Path)),
     responses((status = 200, description = "The archive", body = Vec<u8>, content_type = "application/x-tar")))]
-pub async fn export(
+pub async fn export_user(
     State(app): State<App>,
     asker: Asker,
     Segment(email): Segment,

@@ -83,14 +83,7 @@ pub async fn approve(
 ) -> Result<FlowReport> {
     let ApprovalRequest { operation_id, expected_revision, .. } = request;
     let change = Change::PlanApprove {};
-    let request = ChangeRequest {
-        operation_id,
-        expected_revision,
-        change,
-        workspace: None,
-        diff: None,
-        is_reviewer: false,
-    };
+    let request = ChangeRequest::without_workspace(operation_id, expected_revision, change);
     carry_out(app, &person.correspondent()?, Some(id), request, true).await
 }
 

@@ -274,8 +274,10 @@ impl Drop for Server {
         self.running = None;
         if std::thread::panicking() {
             let log = self.log();
-            let unusual: Vec<&str> =
-                log.lines().filter(|line| !line.contains("status=20") && !line.contains("status=40")).collect();
+            let unusual: Vec<&str> = log
+                .lines()
+                .filter(|line| !line.contains("status=20") && !line.contains("status=40"))
+                .collect();
             eprintln!("the server's log:\n{}", unusual.join("\n"));
         }
     }

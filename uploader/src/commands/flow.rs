@@ -125,14 +125,8 @@ impl Flow {
                 let summary = gate::message_redactor(gate::Judge::by_last_known_policy()?, false)?
                     .redact_text(&summary);
                 let change = Change::SessionClose { flow, kind: Ending::Abandoned, summary };
-                let request = ChangeRequest {
-                    operation_id,
-                    expected_revision,
-                    change,
-                    workspace: None,
-                    diff: None,
-                    is_reviewer: false,
-                };
+                let request =
+                    ChangeRequest::without_workspace(operation_id, expected_revision, change);
                 client(scope)?.post("/v1/flows/change", &request)?
             }
         };
