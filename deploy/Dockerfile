@@ -8,7 +8,7 @@ RUN apt-get update && apt-get install --yes --no-install-recommends ca-certifica
 # A new volume takes the owner of the folder that it covers.
 RUN useradd --uid 10001 --home-dir /data rookery && install -d -o rookery -g rookery /data /objects /backups /secrets /postgres-secrets
 COPY --from=build /source/target/release/rookery-server /usr/local/libexec/rookery-server
-COPY deploy/compose/rookery-server deploy/compose/make-secrets /usr/local/bin/
+COPY --chmod=755 deploy/compose/rookery-server deploy/compose/make-secrets /usr/local/bin/
 USER 10001
 ENV ROOKERY_DATA=/data ROOKERY_OBJECTS=/objects ROOKERY_RELEASES=/releases
 ENV ROOKERY_LISTEN=0.0.0.0:7665 ROOKERY_METRICS_LISTEN=0.0.0.0:9665 ROOKERY_LOG_FORMAT=json

@@ -58,7 +58,7 @@ services:
       - ./compose/make-database:/docker-entrypoint-initdb.d/rookery.sh:ro
     healthcheck:
       # Over TCP, which is closed while the database is being made.
-      test: [CMD, pg_isready, --host, 127.0.0.1]
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, postgres]
       interval: 2s
       start_period: 2m
     depends_on:
@@ -74,7 +74,7 @@ services:
     <<: *service
     profiles: [s3]
     image: chrislusf/seaweedfs:4.18
-    # Its other parts ask for no credential, so only S3 leaves loopback.
+    # Its other parts ask for no credential, so only S3 leaves loopback, and no port is published.
     command:
       - server
       - -dir=/data
@@ -83,6 +83,7 @@ services:
       - -master.telemetry=false
       - -master.volumeSizeLimitMB=1024
       - -volume.max=0
+      - -volume.preStopSeconds=0
       - -s3
       - -s3.ip.bind=0.0.0.0
       - -s3.port.iceberg=0

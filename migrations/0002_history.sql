@@ -340,7 +340,7 @@ create table erasures (
     org_id uuid not null references orgs on delete cascade,
     requested_by uuid,
     sessions bigint[] not null,
-    state text not null default 'rows' check (state in ('rows', 'objects', 'index')),
+    state text not null default 'rows' check (state in ('rows', 'archive', 'index')),
     objects uuid[] not null default '{}',
     counter bigint not null default 0,
     created_at timestamptz not null default now()

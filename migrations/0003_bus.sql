@@ -174,7 +174,7 @@ begin
         'policy_version', coalesce((select version from policies where org_id = d.org_id), 0), 'cloud', d.cloud,
         'epoch', (select epoch from orgs where id = org),
         'waiting', array(
-            select json_build_object('ticket', ticket, 'is_request', is_request, 'wakes', wakes and d.wake,
+            select json_build_object('ticket', ticket, 'request', is_request, 'wakes', wakes and d.wake,
                 'agent', (select agent from sessions where id = session),
                 'session_id', (select native_id from sessions where id = session))
             from (

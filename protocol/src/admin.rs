@@ -68,7 +68,7 @@ pub struct Invited {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct InvitedList {
-    pub invited: Vec<Invited>,
+    pub invites: Vec<Invited>,
 }
 
 /// A source whose parsing failed too often. Uploads to it continue.
@@ -76,7 +76,7 @@ pub struct InvitedList {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Quarantined {
     /// The short id of its session, by which it is released.
-    pub session: String,
+    pub address: String,
     pub session_id: String,
     pub agent: Agent,
     pub user: String,
@@ -84,7 +84,7 @@ pub struct Quarantined {
     pub path: String,
     pub attempts: u32,
     pub reason: String,
-    pub since: Timestamp,
+    pub quarantined_at: Timestamp,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -174,7 +174,7 @@ pub struct Teams {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct AuditRecord {
-    pub at: Timestamp,
+    pub time: Timestamp,
     /// Null for the server itself or its operator.
     pub user: Option<String>,
     pub device: Option<String>,

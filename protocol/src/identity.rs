@@ -86,7 +86,7 @@ pub struct Enrolled {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct MintRequest {
     /// The name of the device that the token's uploads come from.
-    pub label: String,
+    pub device_name: String,
     /// By default `upload` and `read`.
     #[serde(default)]
     pub scopes: Vec<Scope>,

@@ -37,7 +37,7 @@ pub struct Redaction {
     pub id: uuid::Uuid,
     pub state: RedactionState,
     /// The masks written so far.
-    pub places: u64,
+    pub masks: u64,
     /// The short ids of the sessions that held them.
     pub sessions: Vec<String>,
     /// Files that are damaged in the archive, and so could not be checked.

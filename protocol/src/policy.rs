@@ -117,7 +117,7 @@ pub struct CurrentPolicy {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Affected {
-    pub session: String,
+    pub address: String,
     pub user: String,
     /// Null for a session that is hidden now.
     pub place: Option<String>,
@@ -148,7 +148,7 @@ crate::names::named_enum! {
     /// What an erasure has yet to remove. It is gone from answers from the start.
     ErasureState as "erasure state" {
         Rows = "rows",
-        Objects = "objects",
+        Archive = "archive",
         Index = "index",
         Done = "done",
     }
@@ -159,6 +159,6 @@ crate::names::named_enum! {
 pub struct Erasure {
     pub id: uuid::Uuid,
     /// With subagents.
-    pub sessions: u64,
+    pub session_count: u64,
     pub state: ErasureState,
 }

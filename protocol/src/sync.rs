@@ -219,7 +219,7 @@ pub struct Backlog {
     pub quarantined: u64,
     /// Nothing is pending, and the answering server's index has caught up.
     pub settled: bool,
-    /// Sent back in [`crate::query::AFTER_HEADER`], it makes any server show these uploads.
+    /// Sent back in the header `Rookery-After`, it makes any server show these uploads.
     pub counter: u64,
 }
 

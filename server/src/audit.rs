@@ -241,7 +241,7 @@ pub async fn list(
     let next_cursor =
         paging::last_before_more(&mut rows, limit).map(|row| List::Audit.cursor(&row.id));
     let record = |Row { at, email, device, action, detail, short_ids, .. }| AuditRecord {
-        at: at.0,
+        time: at.0,
         user: email,
         device,
         action,

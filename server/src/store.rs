@@ -135,6 +135,13 @@ impl Store {
         Ok(names)
     }
 
+    /// Some stores make a bucket at its first write, and list nothing until then.
+    pub async fn try_writing(&self) -> Result<()> {
+        const NAME: &str = ".rookery-trial";
+        self.put(NAME, Bytes::from_static(b"Rookery\n")).await?;
+        self.delete(NAME).await
+    }
+
     pub async fn mark_for(&self, instance: Uuid) -> Result<()> {
         self.put(&format!("instances/{instance}"), Bytes::from_static(b"Rookery\n")).await
     }

@@ -111,7 +111,7 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST /v1/admin/quarantine/release", "A"),
     ("POST /v1/admin/audit", "A"),
     // These end what the others need, so they come last.
-    ("DELETE /v1/admin/devices/{id}", "A"),
+    ("DELETE /v1/admin/devices/{device}", "A"),
     ("DELETE /v1/admin/sessions/{session}", "A"),
     ("DELETE /v1/admin/users/{email}/sessions", "A"),
     ("POST /v1/logout", "AM"),
@@ -128,7 +128,7 @@ fn body(route: &str, session: &str) -> Value {
         "redactions" => json!({ "address": format!("{session}/1") }),
         "send" => json!({ "to": session, "text": "x", "refs": [session] }),
         "raw" | "files" | "handoff" => json!({ "session": session }),
-        "tokens" => json!({ "label": "x" }),
+        "tokens" => json!({ "device_name": "x" }),
         "visibility" => json!({ "visibility": "organization" }),
         "withdraw" => json!({ "keys": [] }),
         "{device}" => json!({ "name": "renamed" }),
@@ -162,7 +162,7 @@ fn every_route_and_tool_admits_only_whom_it_should_and_leaks_nothing() {
                 "POST",
                 "/v1/tokens",
                 Some(&bo.credential()),
-                json!({ "label": "t", "scopes": [scope] }),
+                json!({ "device_name": "t", "scopes": [scope] }),
             )
             .body["device"]
             .clone()

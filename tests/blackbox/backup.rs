@@ -13,6 +13,11 @@ fn in_place_of(lost: &Server) -> Server {
     new
 }
 
+fn store_of(server: &Server) -> String {
+    let folder = || server.data().join("objects").display().to_string();
+    server.bucket.as_ref().map_or_else(folder, s3::Prefix::place)
+}
+
 fn folder_in(scratch: &Device) -> String {
     scratch.path("my backups").display().to_string()
 }
@@ -80,10 +85,7 @@ fn a_restored_server_erases_again_and_gets_back_what_it_lacks() {
     server.kill();
 
     let mut restored = in_place_of(&server);
-    let former = server
-        .bucket
-        .as_ref()
-        .map_or_else(|| server.data().join("objects").display().to_string(), s3::Prefix::place);
+    let former = store_of(&server);
     assert_eq!(
         restored.run(&["restore", &place, "--erasures-from", &former, "--json"]).json()["erasures"],
         4
@@ -102,6 +104,30 @@ fn a_restored_server_erases_again_and_gets_back_what_it_lacks() {
     assert_eq!(laptop.sees(), ["kept", "later"]);
     eventually("the marker was gone", || places_with_marker(&restored).is_empty());
     gone.run(&["sessions"]).fails_with("does not know this credential");
+}
+
+#[test]
+fn a_store_in_use_is_taken_over_only_when_asked_and_later_patterns_apply() {
+    let (mut server, laptop) = team();
+    let (laptop, place) = (laptop.logged_in(), "s3://made-by-writing/backups");
+    laptop.prompts("s1", &["acme-1234 needle"]);
+    laptop.sync();
+    s3::Prefix::new("awaited");
+    server.run(&["backup", place]).exits(0);
+    laptop.set_policy(serde_json::json!({ "redaction_patterns": [r"acme-\d+"] }));
+    laptop.run(&["redact", "--patterns", "--yes"]).exits(0);
+    server.stop();
+
+    let (mut restored, store) = (in_place_of(&server), store_of(&server));
+    restored.run(&["restore", place, "--objects", &store]).fails_with("--reuse-objects");
+    restored.run(&["restore", place, "--objects", &store, "--reuse-objects"]).exits(0);
+    restored.up(&["--objects", &store]);
+    eventually("it was masked again", || {
+        laptop.run(&["read", "s1"]).stdout.ends_with(b"********* needle\n")
+    });
+
+    let elsewhere = ["restore", place, "--objects", "s3://also-made-by-writing"];
+    Server::stopped().run(&elsewhere).exits(0);
 }
 
 #[test]

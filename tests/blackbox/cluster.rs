@@ -85,8 +85,12 @@ fn a_server_with_another_store_takes_no_upload() {
     let tablet = astray.member("acme", "bo@acme.test", "tablet");
     tablet.prompts("large", &[&noise(1, 100_000)]);
     tablet.run(&["sync"]).fails_with("not the database's own");
-    let token =
-        first.call("POST", "/v1/tokens", Some(&laptop.credential()), json!({ "label": "ci" }));
+    let token = first.call(
+        "POST",
+        "/v1/tokens",
+        Some(&laptop.credential()),
+        json!({ "device_name": "ci" }),
+    );
     assert_eq!(
         astray
             .call("GET", "/v1/info", token.body["device"]["credential"].as_str(), json!(null))

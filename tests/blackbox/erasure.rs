@@ -82,7 +82,10 @@ fn erased_text_is_in_no_table_object_or_index_file_and_stays_out() {
 
     laptop.run(&["delete", "doomed"]).fails_with("--yes");
     let erasure = laptop.json(&["delete", "doomed", "--yes"]);
-    assert_eq!((erasure["sessions"].as_u64(), erasure["state"].as_str()), (Some(2), Some("done")));
+    assert_eq!(
+        (erasure["session_count"].as_u64(), erasure["state"].as_str()),
+        (Some(2), Some("done"))
+    );
     assert_eq!(laptop.json(&["erasure", erasure["id"].as_str().unwrap()]), erasure);
     assert_eq!(places_with_marker(&server), [""; 0]);
 

@@ -34,13 +34,13 @@ fn a_folder_is_known_by_its_content_and_passes_the_gate() {
     assert_eq!((&planned["taken"], &planned["skipped"]), (&receipt["taken"], &receipt["skipped"]));
     assert_eq!(sorted(&receipt["taken"], "agent"), ["claude", "custom"]);
     assert_eq!(
-        sorted(&receipt["skipped"], "why"),
+        sorted(&receipt["skipped"], "reason"),
         ["no transcript that Rookery knows", "withheld: deny /gone/secret"]
     );
     assert_eq!(ana.sees(), ["open", "s"]);
     assert_eq!(ana.session("open")["imported"], true);
     assert!(!String::from_utf8(ana.raw("open")).unwrap().contains(&password));
-    assert_eq!(column(&import(&ana, &[], "brought")["taken"], "file"), [""; 0]);
+    assert_eq!(column(&import(&ana, &[], "brought")["taken"], "path"), [""; 0]);
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_zip_gives_each_file_its_own_session_or_a_reason() {
     let receipt = import(&ana, &[], "old.zip");
     assert_eq!(ana.sees().len(), 2);
     assert_eq!(
-        sorted(&receipt["skipped"], "why"),
+        sorted(&receipt["skipped"], "reason"),
         ["it is in UTF-16; save it as UTF-8", "line 2 is not JSON, from column 1"]
     );
     assert!(receipt["warnings"][0].as_str().unwrap().starts_with("old/b/chat.jsonl, lines [5]"));
@@ -111,6 +111,6 @@ fn part_of_a_harnesss_folder_is_judged_as_in_its_place() {
         );
     }
     let receipt = import(&ana, &[], "old/.cursor/projects/gone-secret");
-    assert_eq!(column(&receipt["skipped"], "why"), ["withheld: deny /gone/secret"]);
+    assert_eq!(column(&receipt["skipped"], "reason"), ["withheld: deny /gone/secret"]);
     assert_eq!(ana.sees(), [""; 0]);
 }

@@ -157,7 +157,7 @@ fn each_session_goes_to_its_one_scope_and_each_answer_names_it() {
     assert_eq!(laptop.json(&["redact", "--local", "mine/1", "--yes"])["scope"], "local");
     assert_eq!(laptop.json(&["delete", "--local", "mine", "--yes"])["state"], "done");
     laptop.write(RULES, "deny /hr\n");
-    assert_eq!(laptop.json(&["policy", "withdraw", "--local", "--yes"])["sessions"], 1);
+    assert_eq!(laptop.json(&["policy", "withdraw", "--local", "--yes"])["session_count"], 1);
     assert_eq!(laptop.json(&["sessions", "--local"])["sessions"], json!([]));
 }
 

@@ -89,7 +89,7 @@ fn every_copy_means_ones_own_or_for_an_admin_anyones() {
     bo.sync();
     bo.run(&["redact", "hers/1", "--yes"]).fails_with("someone else's");
     let done = bo.json(&["redact", "one/1", "--all-copies", "--yes"]);
-    assert_eq!((done["places"].as_u64(), done["sessions"].as_array().unwrap().len()), (Some(2), 2));
+    assert_eq!((done["masks"].as_u64(), done["sessions"].as_array().unwrap().len()), (Some(2), 2));
     bo.prompts("fork", &[&line]);
     bo.sync();
     let holders = || column(&ana.json(&["grep", MARKER, "--no-fold"])["hits"], "session_id");
@@ -123,7 +123,7 @@ fn a_leaked_value_is_masked_everywhere_and_its_readers_are_named() {
     ana.pipe(&["redact", "--value-stdin", "--yes"], "timestamp").fails_with("too ordinary");
     let done =
         ana.pipe(&["--json", "redact", "--value-stdin", "--yes"], &format!("{secret}\r\n")).json();
-    assert_eq!((done["places"].as_u64(), done["sessions"].as_array().unwrap().len()), (Some(4), 2));
+    assert_eq!((done["masks"].as_u64(), done["sessions"].as_array().unwrap().len()), (Some(4), 2));
     assert_eq!(column(&done["readers"], "user"), ["cy@acme.test"]);
     assert_eq!(bo.grep(&["^login"]).len(), 1);
     assert_valid_json(&bo.raw(&codex.id));
@@ -156,7 +156,7 @@ fn a_new_pattern_binds_uploads_and_can_be_applied_to_what_is_stored() {
     laptop.sync();
     assert_eq!(texts(&laptop, "new"), ["********* DB_PASSWORD=hunter2again"]);
     assert_eq!(texts(&laptop, "old"), ["acme-1234 acme-0000"]);
-    assert_eq!(laptop.json(&["redact", "--patterns", "--yes"])["places"], 1);
+    assert_eq!(laptop.json(&["redact", "--patterns", "--yes"])["masks"], 1);
     assert_eq!(laptop.grep(&["acme-"]), ["********* acme-0000"]);
 }
 

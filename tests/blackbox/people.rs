@@ -68,7 +68,7 @@ fn someone_who_leaves_loses_every_credential_and_keeps_their_name_on_their_work(
         run(command("tar", &ana.path("")).args(["-xOf", "out.tar"]), "").stdout,
         ana.raw("shared")
     );
-    assert_eq!(ana.json(&["admin", "users", "erase", "bo@acme.test", "--yes"])["sessions"], 2);
+    assert_eq!(ana.json(&["admin", "users", "erase", "bo@acme.test", "--yes"])["session_count"], 2);
     ana.run(&["admin", "users", "activate", "bo@acme.test"]).exits(0);
     bo.run(&["sessions"]).fails_with("revoked");
 }
@@ -136,7 +136,7 @@ fn a_token_gets_no_more_time_or_power_than_policy_and_its_parent_give() {
         "POST",
         "/v1/tokens",
         Some(&login),
-        json!({ "label": "capped", "ttl_seconds": 7200 }),
+        json!({ "device_name": "capped", "ttl_seconds": 7200 }),
     );
     assert_eq!(
         server.sql(

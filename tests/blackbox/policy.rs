@@ -58,7 +58,7 @@ fn a_new_deny_hides_at_once_can_be_reverted_and_is_purged() {
     assert_eq!(bo.sees(), ["b", "c"]);
     ana.set_policy(deny("/b"));
     assert_eq!(bo.sees(), ["a", "c"]);
-    assert_eq!(ana.json(&["admin", "policy", "purge", "--yes"])["sessions"], 1);
+    assert_eq!(ana.json(&["admin", "policy", "purge", "--yes"])["session_count"], 1);
     ana.set_policy(deny("/c"));
     server.sql("update sessions set hidden_at = hidden_at - interval '8 days'");
     server.restart(&[]);

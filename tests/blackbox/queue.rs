@@ -53,7 +53,7 @@ fn a_failing_source_is_quarantined_alone_and_released_whole() {
     fs::write(object, intact).unwrap();
     laptop.run(&["admin", "quarantine", "release", "good"]).fails_with("not in quarantine");
     assert_eq!(
-        laptop.json(&["admin", "quarantine", "release", listed["session"].as_str().unwrap()])["released"],
+        laptop.json(&["admin", "quarantine", "release", listed["address"].as_str().unwrap()])["released"],
         1
     );
     assert_eq!(laptop.sync()["quarantined"], 0);

@@ -145,14 +145,16 @@ fn the_script_installs_nothing_that_fails_its_checks_and_a_new_key_needs_a_perso
     let upgrade =
         |flags: &[&str]| installed(&laptop, &[&["upgrade", "--version", "7.0.0"], flags].concat());
     upgrade(&[]).fails_with("signature");
-    upgrade(&["--key", &format!("{}/key.pem", publisher.folder())]).exits(0);
+    let trust = ["upgrade", "--version", OWN, "--key", &format!("{}/key.pem", publisher.folder())];
+    installed(&laptop, &trust).exits(0);
+    upgrade(&[]).exits(0);
 }
 
 #[test]
 fn a_list_is_invited_whole_or_not_at_all_and_admins_see_who_has_not_enrolled() {
     let (server, ana) = team();
     let ana = ana.logged_in();
-    let invited = || column(&ana.json(&["admin", "invites"])["invited"], "email");
+    let invited = || column(&ana.json(&["admin", "invites"])["invites"], "email");
     ana.run(&["admin", "invite", "bo@acme.test", "cy"]).fails_with("`cy` is no e-mail address");
     assert_eq!(invited(), [""; 0]);
     ana.write(

@@ -37,7 +37,7 @@ pub fn follow_certificate(
     server_key: &str,
     patience: Duration,
 ) -> Result<Option<String>> {
-    let SignedAddress { pin, .. } = ask(url, server_key, patience)?;
+    let SignedAddress { pin, url: announced, .. } = ask(url, server_key, patience)?;
     let _ = Enrollment::amend(ServerScope::Team, |saved| {
         let is_news = saved.url == url
             && saved.device.server_key.as_deref() == Some(server_key)
@@ -45,6 +45,11 @@ pub fn follow_certificate(
         saved.pin = pin.clone();
         Ok(is_news)
     });
+    // A certificate for the new name alone leaves this as the only way to learn that name.
+    let is_ours = |it: &Enrollment| it.device.server_key.as_deref() == Some(server_key);
+    if let Some(saved) = Enrollment::load().ok().filter(|it| pin.is_none() && is_ours(it)) {
+        follow_url(&saved, Some(&announced));
+    }
     Ok(pin)
 }
 

@@ -39,7 +39,7 @@ pub struct Acceptance {
     pub user: String,
     /// Only to your sessions in this repository.
     pub repo: Option<String>,
-    pub seconds: Option<u32>,
+    pub ttl_seconds: Option<u32>,
     pub password: Option<String>,
 }
 
@@ -66,7 +66,7 @@ pub struct Restart {
 pub struct Accepted {
     pub user: String,
     pub repo: Option<String>,
-    pub until: Option<Timestamp>,
+    pub expires_at: Option<Timestamp>,
     /// `FROM > TO`.
     pub pair: Option<String>,
 }

@@ -18,6 +18,7 @@ pub type Ticket = i64;
 pub struct Poll {
     pub policy_version: Option<u64>,
     pub cloud: bool,
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<i64>))]
     pub known: Vec<Ticket>,
     pub wait_ms: u32,
 }
@@ -40,10 +41,12 @@ pub struct Polled {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Waiting {
+    #[cfg_attr(feature = "openapi", schema(value_type = i64))]
     pub ticket: Ticket,
     /// Both are null for a message to the person's next session, which a lease with a sighting takes.
     pub agent: Option<Agent>,
     pub session_id: Option<String>,
+    #[serde(rename = "request")]
     pub is_request: bool,
     /// It should wake its session, if that is idle.
     pub wakes: bool,
@@ -52,6 +55,7 @@ pub struct Waiting {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Held {
+    #[cfg_attr(feature = "openapi", schema(value_type = i64))]
     pub ticket: Ticket,
     pub id: String,
     /// The sender's e-mail address.

@@ -204,7 +204,7 @@ pub struct LogRequest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct LogEvent {
-    pub at: Timestamp,
+    pub time: Timestamp,
     /// A state that the message reached, or `approved`, `offered`, `woken`, `restarted` or `refused`.
     pub event: String,
     /// Why a send was refused.

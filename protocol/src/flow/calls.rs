@@ -84,7 +84,7 @@ pub struct ChangeRequest {
     /// With `review_start`: the redacted changes, taken at the workspace's digest.
     pub diff: Option<String>,
     /// The calling subagent is the read-only reviewer.
-    #[serde(default)]
+    #[serde(default, rename = "reviewer")]
     pub is_reviewer: bool,
 }
 
@@ -130,14 +130,16 @@ pub struct StatusRequest {
 #[serde(deny_unknown_fields)]
 pub struct Observation {
     pub validation: String,
+    #[serde(rename = "armed_command")]
     pub is_armed_command: bool,
     /// Null where the hook does not say. The transcript then has to.
     pub exit_code: Option<i32>,
+    #[serde(rename = "complete")]
     pub is_complete: bool,
     /// Of the workspace, when the command ended.
     pub digest: Option<String>,
     /// Record a failure even if its output has not reached the archive. A pass always needs that.
-    #[serde(default)]
+    #[serde(default, rename = "last_try")]
     pub is_last_try: bool,
 }
 
@@ -219,7 +221,7 @@ pub struct FlowReport {
     pub next_action: Option<NextAction>,
     /// The operation had been carried out before, and nothing changed.
     pub replayed: bool,
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
     /// In the execution view and the reviewer's.
     pub brief: Option<Brief>,
     /// In the detail view.

@@ -141,6 +141,7 @@ pub struct Review {
     pub id: String,
     pub revision: u32,
     /// Every other feature was complete.
+    #[serde(rename = "final")]
     pub is_final: bool,
     pub digest: String,
     /// The ids of the passes that it rests on.

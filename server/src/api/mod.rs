@@ -122,7 +122,7 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(flow::change_flow))
         .routes(routes!(flow::observe_validation))
         .routes(routes!(flow::approve_plan))
-        .routes(routes!(query::export_user))
+        .routes(routes!(people::export_user))
         .routes(routes!(admin::audit_log))
         .routes(routes!(admin::invite, admin::list_invites))
         .routes(routes!(admin::invite_all))
@@ -135,13 +135,15 @@ fn routes() -> OpenApiRouter<App> {
 }
 
 pub fn router(app: App) -> Router {
+    let layers = tower::ServiceBuilder::new()
+        .layer(axum::middleware::from_fn_with_state(app.clone(), record::request))
+        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES));
     Router::from(routes())
         .merge(crate::mcp::router(&app))
         .merge(crate::console::router())
         .fallback(problem::no_route)
         .method_not_allowed_fallback(problem::wrong_method)
-        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
-        .layer(axum::middleware::from_fn_with_state(app.clone(), record::request))
+        .layer(layers)
         .with_state(app)
 }
 

@@ -3,6 +3,8 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
 use rookery_protocol::admin::{Invite, Members, Named, ResetToken, Teams, UserChange, Users};
 use rookery_protocol::identity::{Devices, Enrolled, PasswordChange, PasswordReset, Rotated};
 
@@ -13,6 +15,7 @@ use crate::identity::throttle::{Budget, guarded};
 use crate::identity::{
     Admin, Caller, LoggedIn, Person, devices, invites, passwords, rotation, teams, users,
 };
+use crate::retrieval::{self, Asker};
 
 fn done((): ()) -> StatusCode {
     StatusCode::NO_CONTENT
@@ -163,7 +166,7 @@ pub async fn list_all_devices(State(app): State<App>, admin: Admin) -> Result<Js
 }
 
 /// Revoke anyone's device.
-#[utoipa::path(delete, path = "/v1/admin/devices/{id}", tag = "admin", params(("id" = String, Path)),
+#[utoipa::path(delete, path = "/v1/admin/devices/{device}", tag = "admin", params(("device" = String, Path)),
     responses((status = 204, description = "Done")))]
 pub async fn revoke_any_device(
     State(app): State<App>,
@@ -171,4 +174,17 @@ pub async fn revoke_any_device(
     Segment(id): Segment,
 ) -> Result<StatusCode> {
     devices::revoke_any(&app.db, &admin, &id).await.map(done)
+}
+
+/// Get all that you may read of one person's files, as a tar archive.
+#[utoipa::path(get, path = "/v1/users/{email}/export", tag = "query", params(("email" = String, Path)),
+    responses((status = 200, description = "The archive", body = Vec<u8>, content_type = "application/x-tar")))]
+pub async fn export_user(
+    State(app): State<App>,
+    asker: Asker,
+    Segment(email): Segment,
+) -> Result<Response> {
+    let bytes = retrieval::export::export(app, &asker, &email).await?;
+    Ok(([(CONTENT_TYPE, "application/x-tar")], axum::body::Body::from_stream(bytes))
+        .into_response())
 }

@@ -13,7 +13,7 @@ use rookery_protocol::query::{
     SessionsRequest,
 };
 
-use super::extract::{Body, Segment};
+use super::extract::Body;
 use crate::app::App;
 use crate::error::Result;
 use crate::retrieval::render::{Door, Style};
@@ -137,17 +137,4 @@ pub async fn raw(
     let headers =
         [(CONTENT_TYPE, "application/octet-stream".into()), (CONTENT_LENGTH, length.to_string())];
     Ok((headers, axum::body::Body::from_stream(bytes)).into_response())
-}
-
-/// Get all that you may read of one person's files, as a tar archive.
-#[utoipa::path(get, path = "/v1/users/{email}/export", tag = "query", params(("email" = String, Path)),
-    responses((status = 200, description = "The archive", body = Vec<u8>, content_type = "application/x-tar")))]
-pub async fn export_user(
-    State(app): State<App>,
-    asker: Asker,
-    Segment(email): Segment,
-) -> Result<Response> {
-    let bytes = retrieval::export::export(app, &asker, &email).await?;
-    Ok(([(CONTENT_TYPE, "application/x-tar")], axum::body::Body::from_stream(bytes))
-        .into_response())
 }

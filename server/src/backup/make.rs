@@ -10,7 +10,7 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, PgConnection};
 use uuid::Uuid;
 
-use super::shelf::{FORMAT, OBJECTS, Object, PARTS, Shelf, Snapshot};
+use super::shelf::{FORMAT, Object, Shelf, Snapshot};
 use super::{Damage, failing, tables};
 use crate::db::{self, schema};
 use crate::erasure::notes;
@@ -37,11 +37,14 @@ pub async fn make(
 ) -> Result<Made> {
     let mut connection = db::maintenance(options).await?;
     let instance = claim(&mut connection, archive, shelf).await?;
-    let held = shelf.0.names(OBJECTS).await?.into_iter().collect();
+    let held = shelf.files().await?.into_iter().collect();
     let mut maker = Maker { archive, shelf, instance, held, copied: 0, missed: HashSet::new() };
     for _ in 0..MOST_TRIES {
         let Some(made) = maker.attempt(&mut connection).await? else { continue };
-        if let Some(keep) = keep.filter(|_| made.damaged.is_empty()) {
+        if !made.damaged.is_empty() {
+            return Ok(made);
+        }
+        if let Some(keep) = keep {
             prune(shelf, keep).await?;
         }
         let record = sqlx::query("update instance set backed_up_at = now()");
@@ -77,9 +80,10 @@ async fn claim(connection: &mut PgConnection, archive: &Store, shelf: &Shelf) ->
     if shelf.0.place == archive.place {
         return refuse("that is the object store itself".into(), "back up to another place");
     }
+    shelf.0.try_writing().await?;
     let users = shelf.0.instances().await?;
     let is_foreign = match users.as_slice() {
-        [] => !(shelf.0.names(OBJECTS).await?.is_empty() && shelf.0.names(PARTS).await?.is_empty()),
+        [] => !shelf.files().await?.is_empty(),
         users => users != [instance],
     };
     if is_foreign {
@@ -122,14 +126,14 @@ impl Maker<'_> {
             schema: schema::version(&mut tx).await?,
             instance: self.instance,
             made_at,
-            tables: tables::dump(&mut tx, self.shelf).await?,
+            tables: tables::dump(&mut tx, self.shelf, &self.held).await?,
             sequences: tables::sequences(&mut tx).await?,
             objects: Vec::new(),
         };
         tx.commit().await?;
         for some in objects.chunks(OBJECTS_IN_A_PART) {
             let lines: String = some.iter().map(Object::line).collect();
-            snapshot.objects.push(self.shelf.put_part(lines.as_bytes()).await?);
+            snapshot.objects.push(self.shelf.put_part(lines.as_bytes(), &self.held).await?);
         }
         notes::copy(self.archive, &self.shelf.0).await?;
         let snapshot = self.shelf.add(&snapshot).await?;
@@ -166,7 +170,7 @@ async fn prune(shelf: &Shelf, keep: NonZeroUsize) -> Result<()> {
     for name in old {
         shelf.remove(name).await?;
     }
-    let files = [shelf.0.names(PARTS).await?, shelf.0.names(OBJECTS).await?].concat();
+    let files = shelf.files().await?;
     let delete = async |name: &String| shelf.0.delete(name).await.map(|()| true);
     failing(files.iter().filter(|name| !needed.contains(*name)), delete).await.map(drop)
 }

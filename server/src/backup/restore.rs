@@ -25,6 +25,7 @@ pub struct Restore {
     pub snapshot: Option<String>,
     pub archive: Store,
     pub former_store: Option<Store>,
+    pub reuse_objects: bool,
     pub despite_damage: bool,
 }
 
@@ -45,6 +46,7 @@ impl Restore {
         }
         let mut connection = db::maintenance(options.clone()).await?;
         require_empty(&mut connection, &snapshot).await?;
+        self.require_own_store(&snapshot).await?;
         self.gather_notes(&snapshot).await?;
         let objects = self.shelf.objects_of(&snapshot).await?;
         let damaged = self.copy_back(&objects).await?;
@@ -62,6 +64,20 @@ impl Restore {
         db.close().await;
         let objects = (objects.len() - damaged.len()) as u64;
         Ok(Restored { snapshot: name, objects, erasures: erasures?, damaged })
+    }
+
+    /// A restored server sweeps away the objects that its database does not name.
+    async fn require_own_store(&self, snapshot: &Snapshot) -> Result<()> {
+        self.archive.try_writing().await?;
+        if self.reuse_objects || !self.archive.instances().await?.contains(&snapshot.instance) {
+            return Ok(());
+        }
+        let detail = format!(
+            "{} is this installation's object store, and would lose all that is newer than the snapshot",
+            self.archive.place
+        );
+        let hint = "give an empty `--objects`; or, if its database is gone for good, add `--reuse-objects`";
+        Err(Code::Conflict.because(detail, hint).into())
     }
 
     async fn gather_notes(&self, snapshot: &Snapshot) -> Result<()> {

@@ -1,5 +1,7 @@
 //! What a backup holds, and under which names.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use jiff::Timestamp;
 use rookery_protocol::Code;
@@ -12,8 +14,8 @@ use crate::ids::{ObjectId, OrgId};
 use crate::store::Store;
 
 pub const FORMAT: u32 = 1;
-pub const OBJECTS: &str = "objects";
-pub const PARTS: &str = "tables";
+const OBJECTS: &str = "objects";
+const PARTS: &str = "tables";
 const SNAPSHOTS: &str = "snapshots";
 
 pub struct Shelf(pub Store);
@@ -95,9 +97,16 @@ impl Snapshot {
 }
 
 impl Shelf {
-    pub async fn put_part(&self, bytes: &[u8]) -> Result<Part> {
+    /// The names of the parts and objects that it holds.
+    pub async fn files(&self) -> Result<Vec<String>> {
+        Ok([self.0.names(PARTS).await?, self.0.names(OBJECTS).await?].concat())
+    }
+
+    pub async fn put_part(&self, bytes: &[u8], held: &HashSet<String>) -> Result<Part> {
         let part = Part(blake3::hash(bytes).to_string());
-        self.0.put(&part.name(), compress(bytes)?).await?;
+        if !held.contains(&part.name()) {
+            self.0.put(&part.name(), compress(bytes)?).await?;
+        }
         Ok(part)
     }
 

@@ -1,5 +1,7 @@
 //! The database's rows, out to a backup and back. It asks the catalog, and so knows any schema.
 
+use std::collections::HashSet;
+
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, PgConnection};
 
@@ -13,7 +15,11 @@ const OURS: &str = "c.relnamespace = current_schema()::regnamespace and c.relkin
     and (exists (select from pg_policy where polrelid = c.oid and polname = 'tenant')
          or c.relname in ('instance', 'acme', 'orgs', 'deleted_orgs', 'jobs', 'erasures', 'redactions'))";
 
-pub async fn dump(connection: &mut PgConnection, shelf: &Shelf) -> Result<Vec<Table>> {
+pub async fn dump(
+    connection: &mut PgConnection,
+    shelf: &Shelf,
+    held: &HashSet<String>,
+) -> Result<Vec<Table>> {
     let list = format!(
         "select relname::text, array(select attname::text from pg_attribute
              where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = '' order by attnum)
@@ -29,12 +35,12 @@ pub async fn dump(connection: &mut PgConnection, shelf: &Shelf) -> Result<Vec<Ta
         while let Some(row) = rows.try_next().await? {
             pending.extend_from_slice(&row);
             if pending.len() >= PART_BYTES {
-                table.parts.push(shelf.put_part(&pending).await?);
+                table.parts.push(shelf.put_part(&pending, held).await?);
                 pending.clear();
             }
         }
         if !pending.is_empty() {
-            table.parts.push(shelf.put_part(&pending).await?);
+            table.parts.push(shelf.put_part(&pending, held).await?);
         }
         tables.push(table);
     }

@@ -158,7 +158,7 @@ pub async fn accept(
     );
     let store =
         store.bind(person.user).bind(sender).bind(&repo).bind(repo.as_deref().map(repo_pattern));
-    store.bind(request.seconds.map(f64::from)).execute(tx.conn()).await?;
+    store.bind(request.ttl_seconds.map(f64::from)).execute(tx.conn()).await?;
     let changed =
         approval::review(&mut tx, policy.approve_messages_floor, Some(person.user)).await?;
     let what = format!("{} {}", request.user, repo.unwrap_or_default());

@@ -75,7 +75,7 @@ pub async fn log(
             next_cursor = Some(List::Log.cursor(&id));
             break;
         }
-        events.push(LogEvent { at, event, detail, message });
+        events.push(LogEvent { time: at, event, detail, message });
     }
     let text = page.finish("No messages.", next_cursor.as_deref());
     Ok(Said::new(Log { events, next_cursor }, text))

@@ -21,7 +21,7 @@ pub async fn show(app: &App, Person(person): &Person) -> Result<Settings> {
                  select json_build_object('device', name, 'approve_messages', approve_messages, 'wake', wake, 'cloud', cloud)
                  from devices where user_id = $1 and revoked_at is null and coalesce(expires_at > now(), true) order by name),
              'accepted', array(
-                 select json_build_object('user', u.email, 'repo', repo, 'until', until, 'pair', pair)
+                 select json_build_object('user', u.email, 'repo', repo, 'expires_at', until, 'pair', pair)
                  from acceptances join users u on u.id = sender_id
                  where recipient_id = $1 and coalesce(until > now(), true) order by u.email, repo, pair),
              'held', (select count(*) from mail where recipient_id = $1 and state = 'held' and $3))",

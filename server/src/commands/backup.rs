@@ -42,6 +42,9 @@ pub struct Restore {
     /// The former object store, whose erasures and redactions are applied too
     #[arg(long, value_name = "PLACE")]
     erasures_from: Option<Place>,
+    /// Take over the former object store. What is newer than the snapshot is deleted from it.
+    #[arg(long)]
+    reuse_objects: bool,
     /// Go on without the objects that the backup has lost
     #[arg(long)]
     despite_damage: bool,
@@ -85,6 +88,7 @@ impl Restore {
             shelf: Shelf(self.from.place.open()?),
             snapshot: self.from.snapshot,
             former_store: self.erasures_from.as_ref().map(Place::open).transpose()?,
+            reuse_objects: self.reuse_objects,
             despite_damage: self.despite_damage,
             archive: location.store()?,
         };

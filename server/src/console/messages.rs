@@ -102,7 +102,7 @@ fn senders(visit: &Visit, settings: &Settings) -> Markup {
             ul.rows { @for accepted in &settings.accepted { li.split {
                 div { strong { (accepted.user) } .meta {
                     span { (accepted.pair.as_deref().or(accepted.repo.as_deref()).unwrap_or("any of your sessions")) }
-                    @if let Some(until) = accepted.until { span { "ends " (ago(until)) } }
+                    @if let Some(until) = accepted.expires_at { span { "ends " (ago(until)) } }
                 } }
                 (visit.button("revoke", &accepted.user, "Revoke", Some("Hold all of this person's messages again?")))
             } } }
@@ -192,7 +192,7 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
             let request = Acceptance {
                 user: form.text("user"),
                 repo: form.get("repo"),
-                seconds: None,
+                ttl_seconds: None,
                 password: None,
             };
             (

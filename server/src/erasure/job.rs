@@ -66,7 +66,7 @@ async fn remove_rows(app: &App, id: Uuid, org: OrgId) -> Result<()> {
     }
     let counter = indexing::demand_purge(&mut tx).await?;
     let advance = sqlx::query(
-        "update erasures set state = 'objects', objects = $2, counter = $3 where id = $1",
+        "update erasures set state = 'archive', objects = $2, counter = $3 where id = $1",
     );
     advance.bind(id).bind(objects).bind(counter).execute(tx.conn()).await?;
     tx.commit().await?;
@@ -78,7 +78,7 @@ async fn remove_rows(app: &App, id: Uuid, org: OrgId) -> Result<()> {
 async fn remove_objects(app: &App, id: Uuid, org: OrgId) -> Result<()> {
     let db = app.background_db.outside_tenants();
     let listed = sqlx::query_as(
-        "select sessions, objects from erasures where id = $1 and state = 'objects'",
+        "select sessions, objects from erasures where id = $1 and state = 'archive'",
     );
     let listed: Option<(Vec<SessionId>, Vec<ObjectId>)> =
         listed.bind(id).fetch_optional(db).await?;

@@ -145,7 +145,7 @@ async fn erase_as(
     );
     queue.bind(id).bind(&sessions).bind(actor.user).bind(CHANNEL).execute(tx.conn()).await?;
     Action::Erase.by(actor).about(why).on(&sessions).commit(tx).await?;
-    Ok(Erasure { id, sessions: sessions.len() as u64, state: ErasureState::Rows })
+    Ok(Erasure { id, session_count: sessions.len() as u64, state: ErasureState::Rows })
 }
 
 /// For whoever asked for it, or an admin. `done` speaks for the index of the server that answers;
@@ -191,5 +191,5 @@ fn described(app: &App, org: OrgId, id: Uuid, sessions: i32, state: &str, counte
         }
         state => state,
     };
-    Erasure { id, sessions: sessions as u64, state }
+    Erasure { id, session_count: sessions as u64, state }
 }

@@ -1,6 +1,6 @@
 //! Notes of erasures, kept in the object store so that a restored database can learn of them.
 //!
-//! A note holds ids and keyed hashes, never text. Its form is a stored format.
+//! A note holds ids, keyed hashes and a policy's patterns, never a transcript's text. Its form is a stored format.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;

@@ -75,7 +75,7 @@ impl Viewing {
             armed: flow.armed().map(|it| it.id.clone()),
             next_action: next.map(|it| it.action),
             replayed: self.is_replay,
-            warning: self.warning.clone(),
+            warnings: self.warning.iter().cloned().collect(),
             brief,
             flow: is_whole.then(|| flow.clone()),
             text: self.page(flow, &text)?,

@@ -72,7 +72,7 @@ pub async fn unused(db: &Db, Admin(admin): &Admin) -> Result<InvitedList> {
         expired,
         expires_at,
     };
-    Ok(InvitedList { invited: rows.into_iter().map(invited).collect() })
+    Ok(InvitedList { invites: rows.into_iter().map(invited).collect() })
 }
 
 pub async fn withdraw(db: &Db, Admin(admin): &Admin, email: &str) -> Result<()> {

@@ -76,7 +76,8 @@ pub async fn mint(app: &App, caller: &Caller, request: &MintRequest) -> Result<M
     let expires_at = Timestamp::from_second(exp).map_err(Error::internal)?;
 
     let mut device =
-        enrollment::add_device(&mut tx, caller.user, &request.label, Some(expires_at)).await?;
+        enrollment::add_device(&mut tx, caller.user, &request.device_name, Some(expires_at))
+            .await?;
     let detail = format!(
         "{} for {} until {expires_at}",
         device.device_name,

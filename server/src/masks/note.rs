@@ -5,17 +5,25 @@ use uuid::Uuid;
 
 use crate::db::TenantTx;
 use crate::erasure::notes::SessionKey;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::SessionId;
+use crate::policy;
 
 #[derive(Serialize, Deserialize)]
 pub struct Note {
-    applies_patterns: bool,
+    /// Where it applied the policy's.
+    patterns: Option<Patterns>,
     /// `None` for every session.
     scope: Option<Vec<SessionKey>>,
     /// Length, opening and print.
     values: Vec<(i32, i32, Vec<u8>)>,
     lines: Vec<Line>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Patterns {
+    masked: Vec<String>,
+    allowed: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,10 +34,26 @@ struct Line {
     print: i64,
 }
 
+impl Patterns {
+    /// The restored policy may be older, and devices are about to send the text again.
+    async fn add_to_policy(&self, tx: &mut TenantTx) -> Result<()> {
+        let mut current = policy::hold_alone(tx).await?;
+        for (list, noted) in [
+            (&mut current.policy.redaction_patterns, &self.masked),
+            (&mut current.policy.redaction_allowlist, &self.allowed),
+        ] {
+            list.retain(|it| !noted.contains(it));
+            list.extend_from_slice(noted);
+        }
+        let document = serde_json::to_string(&current.policy).map_err(Error::internal)?;
+        policy::store(tx, current.version + 1, &document).await
+    }
+}
+
 impl Note {
     pub async fn of(tx: &mut TenantTx, id: Uuid) -> Result<Self> {
         let query = sqlx::query_as("select applies_patterns, scope from redactions where id = $1");
-        let (applies_patterns, scope): (_, Option<Vec<SessionId>>) =
+        let (applies_patterns, scope): (bool, Option<Vec<SessionId>>) =
             query.bind(id).fetch_one(tx.conn()).await?;
         let scope = match scope {
             Some(sessions) => Some(SessionKey::of(tx, &sessions).await?),
@@ -48,17 +72,25 @@ impl Note {
             let session = SessionKey::of(tx, session.as_slice()).await?.pop();
             lines.push(Line { owner, session, frame, print });
         }
-        Ok(Self { applies_patterns, scope, values, lines })
+        let policy = policy::read(tx).await?.policy;
+        let patterns = applies_patterns.then_some(Patterns {
+            masked: policy.redaction_patterns,
+            allowed: policy.redaction_allowlist,
+        });
+        Ok(Self { patterns, scope, values, lines })
     }
 
     /// Queues the redaction again under its own id.
     pub async fn apply(self, mut tx: TenantTx, id: Uuid) -> Result<()> {
+        if let Some(patterns) = &self.patterns {
+            patterns.add_to_policy(&mut tx).await?;
+        }
         let mut sessions = Vec::new();
         for key in self.scope.iter().flatten() {
             sessions.extend(key.row(&mut tx).await?);
         }
         let scope = self.scope.is_some().then_some(sessions.as_slice());
-        super::request::queue(&mut tx, id, None, scope, self.applies_patterns).await?;
+        super::request::queue(&mut tx, id, None, scope, self.patterns.is_some()).await?;
         for (length, opening, print) in self.values {
             let store = sqlx::query(
                 "insert into value_masks (redaction_id, length, opening, print) values ($1, $2, $3, $4)",

@@ -210,7 +210,7 @@ pub async fn state(app: &App, caller: &Caller, id: &str) -> Result<Redaction> {
     };
     let readers = if is_admin { Some(readers(&mut tx, id).await?) } else { None };
     let (places, unreadable) = (row.places.cast_unsigned(), row.unreadable.cast_unsigned());
-    Ok(Redaction { id, state, places, sessions: row.sessions, unreadable, readers })
+    Ok(Redaction { id, state, masks: places, sessions: row.sessions, unreadable, readers })
 }
 
 async fn readers(tx: &mut TenantTx, redaction: Uuid) -> Result<Vec<Reader>> {

@@ -44,16 +44,7 @@ pub async fn replace(
     let (version, document) =
         (old.version + 1, serde_json::to_string(&policy).map_err(Error::internal)?);
     masks::refuse_masked_values(&mut tx, &document).await?;
-    let store = sqlx::query(
-        "insert into policies (version, document) values ($1, $2)
-         on conflict (org_id) do update set version = $1, document = $2 returning pg_notify($3, '')",
-    );
-    store
-        .bind(version.cast_signed())
-        .bind(&document)
-        .bind(super::CHANNEL)
-        .execute(tx.conn())
-        .await?;
+    super::store(&mut tx, version, &document).await?;
     bus::review(&mut tx, policy.approve_messages_floor, None).await?;
     let judged = standing::apply(&mut tx, &policy, None).await?;
     let changed: Vec<_> =
@@ -85,9 +76,9 @@ pub async fn dry_run(
         describe.fetch_all(tx.conn()).await?;
     let affected_count = rows.len() as u64;
     let affected =
-        rows.into_iter().take(MAX_PAGE as usize).filter_map(|(id, session, user, place)| {
+        rows.into_iter().take(MAX_PAGE as usize).filter_map(|(id, address, user, place)| {
             let Judged { before, after, .. } = changed.get(&id)?;
-            Some(Affected { session, user, place, from: before.visibility, to: after.visibility })
+            Some(Affected { address, user, place, from: before.visibility, to: after.visibility })
         });
     Action::TryPolicy.by(admin).commit(db.begin(admin.org).await?).await?;
     let past_retention = erasure::past_retention(&mut tx, &policy).await?.len() as u64;

@@ -36,6 +36,16 @@ pub async fn read(tx: &mut TenantTx) -> Result<CurrentPolicy> {
     load(tx, "select version, document from policies where org_id = current_org()").await
 }
 
+/// For a transaction that holds the policy alone.
+pub async fn store(tx: &mut TenantTx, version: u64, document: &str) -> Result<()> {
+    let store = sqlx::query(
+        "insert into policies (version, document) values ($1, $2)
+         on conflict (org_id) do update set version = $1, document = $2 returning pg_notify($3, '')",
+    );
+    store.bind(version.cast_signed()).bind(document).bind(CHANNEL).execute(tx.conn()).await?;
+    Ok(())
+}
+
 async fn load(tx: &mut TenantTx, query: &'static str) -> Result<CurrentPolicy> {
     let (version, document): (i64, String) =
         sqlx::query_as(query).fetch_optional(tx.conn()).await?.unwrap_or((0, "{}".into()));

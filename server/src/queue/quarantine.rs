@@ -51,7 +51,7 @@ pub async fn list(
     let next_cursor =
         paging::last_before_more(&mut rows, limit).map(|it| List::Quarantine.cursor(&it.id));
     let sources = rows.into_iter().map(|row| Quarantined {
-        session: row.short_id,
+        address: row.short_id,
         session_id: row.native_id,
         agent: row.agent,
         user: row.email,
@@ -59,7 +59,7 @@ pub async fn list(
         path: row.path,
         attempts: row.attempts.cast_unsigned(),
         reason: row.failure.unwrap_or_default(),
-        since: row.quarantined_at.0,
+        quarantined_at: row.quarantined_at.0,
     });
     Ok(QuarantineList { sources: sources.collect(), next_cursor })
 }

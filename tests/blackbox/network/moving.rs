@@ -56,3 +56,19 @@ fn a_device_follows_an_announced_url_and_can_be_told_of_one_but_not_of_a_strange
     laptop.sync();
     assert_eq!(laptop.grep(&["needle"]), ["needle"]);
 }
+
+#[test]
+fn a_device_finds_the_new_url_when_the_old_one_has_no_good_certificate() {
+    let (server, running) = off_loopback(&[]);
+    let laptop = server.org("acme");
+    drop(running);
+    let mut moved = server.beside();
+    moved.up(&[]);
+
+    let (_files, [cert, key]) = own_certificate();
+    let mut old = server.command(&["up", "--tls-cert", &cert, "--tls-key", &key]);
+    old.args(["--listen", server.url.trim_start_matches("http://"), "--public-url", &moved.url]);
+    let _old = Running(old.stderr(std::process::Stdio::null()).spawn().unwrap());
+    eventually("the device followed", || laptop.run(&["sessions"]).status == Some(0));
+    assert!(enrollment(&laptop).contains(&format!(r#""url": "{}""#, moved.url)));
+}

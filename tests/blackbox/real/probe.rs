@@ -182,7 +182,7 @@ fn a_harness_that_fails_or_hangs_is_named_as_the_cause() {
         ("/bin/sleep 600", "1", "did not finish in 1 s"),
     ] {
         laptop.station.stand_in("opencode", script);
-        let checks = outcome(laptop.probe(&["--timeout", timeout]), 1);
+        let checks = outcome(laptop.probe(&["--timeout", &format!("{timeout}s")]), 1);
         assert!(checks[0]["detail"].as_str().unwrap().contains(cause), "{checks}");
         laptop.assert_cleaned_up();
     }

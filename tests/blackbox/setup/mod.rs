@@ -58,7 +58,7 @@ fn a_failing_or_hanging_harness_does_not_stop_the_others() {
     station.device.write(".gemini/extensions/extension-enablement.json", "{ half");
     station.stand_in("gemini", "");
     station
-        .setup(&["--timeout", "3"], 1)
+        .setup(&["--timeout", "3s"], 1)
         .has("claude plugin", "fault", "did not finish in 3 s")
         .has("codex plugin", "fault", "no such subcommand")
         .has("gemini plugin", "fault", "is broken")

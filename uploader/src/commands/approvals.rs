@@ -10,8 +10,7 @@ use rookery_protocol::bus::{Changed, InboxRequest};
 use rookery_protocol::text::counted;
 use ureq::http::Method;
 
-use super::filters::PageFlags;
-use super::{query, sso, table, token};
+use super::{durations, query, sso, table};
 use crate::client::Client;
 use crate::enrollment::Enrollment;
 use crate::{Result, caller, gate, terminal};
@@ -21,8 +20,12 @@ use crate::{Result, caller, gate, terminal};
 pub enum Approvals {
     /// Show the messages that await your approval
     Pending {
-        #[command(flatten)]
-        page: PageFlags,
+        /// How many messages, up to 500
+        #[arg(long, value_name = "N")]
+        limit: Option<u32>,
+        /// Continue an earlier answer
+        #[arg(long)]
+        cursor: Option<String>,
     },
     /// Let held messages through; takes your password
     Approve {
@@ -47,8 +50,8 @@ pub enum Approvals {
         #[arg(long)]
         repo: Option<String>,
         /// Only for so long, such as 90m or 7d
-        #[arg(long = "for", value_name = "DURATION", value_parser = token::seconds)]
-        seconds: Option<u32>,
+        #[arg(long = "for", value_name = "DURATION", value_parser = durations::seconds)]
+        ttl_seconds: Option<u32>,
         #[command(flatten)]
         password: Password,
     },
@@ -117,7 +120,7 @@ impl Approvals {
         let device = Enrollment::load()?.client()?;
         let messages = |changed: &Changed| counted(changed.changed, "message");
         let (changed, said): (Changed, &dyn Fn(&Changed) -> String) = match self {
-            Self::Pending { page: PageFlags { limit, cursor, .. } } => {
+            Self::Pending { limit, cursor } => {
                 let request = InboxRequest { limit, cursor, ..InboxRequest::default() };
                 return query::print(&human()?, "/v1/bus/pending", &request, json).map(drop);
             }
@@ -131,11 +134,11 @@ impl Approvals {
             Self::Deny { ids } => (human()?.post("/v1/bus/deny", &Denial { ids })?, &|it| {
                 format!("Denied {}.", messages(it))
             }),
-            Self::Accept { user, repo, seconds, password } => {
+            Self::Accept { user, repo, ttl_seconds, password } => {
                 let request = Acceptance {
                     user,
                     repo: repo.as_deref().map(gate::repo_name),
-                    seconds,
+                    ttl_seconds,
                     password: password.read(&device)?,
                 };
                 (device.post("/v1/bus/accept", &request)?, &|it| {
@@ -186,7 +189,7 @@ impl Change {
             let accepted = || {
                 format!(
                     "Accepted:\n{}",
-                    table::render(&shown["accepted"], &["user", "repo", "until", "pair"])
+                    table::render(&shown["accepted"], &["user", "repo", "expires_at", "pair"])
                 )
             };
             parts.extend((!settings.accepted.is_empty()).then(accepted));

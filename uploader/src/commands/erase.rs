@@ -1,11 +1,10 @@
-//! `delete`, `erasure` and `visibility`.
+//! `delete` and `erasure`.
 
 use std::time::Duration;
 
 use clap::Args;
 use rookery_protocol::ServerScope;
-use rookery_protocol::identity::Visibility as Who;
-use rookery_protocol::policy::{Audience, Erasure, ErasureState};
+use rookery_protocol::policy::{Erasure, ErasureState};
 use rookery_protocol::text::counted;
 use ureq::http::Method;
 
@@ -50,16 +49,18 @@ impl Confirmation {
 fn report(
     json: bool,
     scope: ServerScope,
-    erasure @ Erasure { id, sessions, state }: &Erasure,
+    erasure @ Erasure { id, session_count, state }: &Erasure,
 ) -> Result<()> {
-    let sessions = counted(*sessions, "session");
+    let sessions = counted(*session_count, "session");
     let flag = local::flag(scope);
     local::report(
         json,
         scope,
         erasure,
         match state {
-            ErasureState::Done => format!("Erased {sessions} from rows, objects and the index."),
+            ErasureState::Done => {
+                format!("Erased {sessions} from rows, the archive and the index.")
+            }
             _ => format!(
                 "Removed {sessions} from answers, and next from the {state}. To follow it: rookery erasure {id}{flag}"
             ),
@@ -103,27 +104,5 @@ impl Delete {
         let start =
             || client.ask(Method::DELETE, &format!("/v1/{route}/{}", segment(&self.session)), &());
         self.confirmation.erase("this session and its subagents", json, &client, start)
-    }
-}
-
-#[derive(Args)]
-pub struct Visibility {
-    session: String,
-    /// organization, teams or owner
-    visibility: Who,
-    /// With `teams`, which ones
-    teams: Vec<String>,
-    #[command(flatten)]
-    scope: ScopeFlag,
-}
-
-impl Visibility {
-    pub fn run(self, json: bool) -> Result<()> {
-        let Self { session, visibility, teams, scope } = self;
-        let client = scope.client()?;
-        let path = format!("/v1/sessions/{}/visibility", segment(&session));
-        let now: Audience = client.ask(Method::PUT, &path, &Audience { visibility, teams })?;
-        let text = format!("Visible to: {} {}", now.visibility, now.teams.join(", "));
-        local::report(json, scope.get(), &now, text.trim_end().into())
     }
 }

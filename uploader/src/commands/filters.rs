@@ -96,13 +96,6 @@ pub struct MatchFlags {
     #[arg(long)]
     pub no_fold: bool,
     /// The time budget in milliseconds, or with a unit, as in 30s [default: 10s]
-    #[arg(long, value_name = "MS", value_parser = milliseconds)]
+    #[arg(long, value_name = "MS", value_parser = super::durations::milliseconds::<MAX_TIMEOUT_MS>)]
     pub timeout: Option<u64>,
-}
-
-fn milliseconds(given: &str) -> Result<u64, String> {
-    let with_unit = || given.parse::<jiff::SignedDuration>().ok()?.as_millis().try_into().ok();
-    let found =
-        given.parse().ok().or_else(with_unit).filter(|it| (1..=MAX_TIMEOUT_MS).contains(it));
-    found.ok_or(format!("use 1 to {MAX_TIMEOUT_MS} milliseconds, or a unit as in 500ms or 30s"))
 }

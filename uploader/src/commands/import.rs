@@ -38,7 +38,7 @@ pub struct Import {
 
 #[derive(Serialize)]
 struct Taken {
-    file: String,
+    path: String,
     agent: Agent,
     session_id: String,
     role: SourceRole,
@@ -46,8 +46,8 @@ struct Taken {
 
 #[derive(Serialize)]
 struct Skipped {
-    file: String,
-    why: String,
+    path: String,
+    reason: String,
 }
 
 #[derive(Default, Serialize)]
@@ -135,7 +135,7 @@ impl Import {
                     receipt.skip(file, "imported before".into())
                 }
                 _ => receipt.taken.push(Taken {
-                    file,
+                    path: file,
                     agent: source.agent,
                     session_id: source.session_id,
                     role: source.role,
@@ -186,13 +186,13 @@ fn key(Found { source, content, .. }: &Found) -> io::Result<String> {
 }
 
 impl Receipt {
-    fn skip(&mut self, file: String, why: String) {
-        self.skipped.push(Skipped { file, why });
+    fn skip(&mut self, path: String, reason: String) {
+        self.skipped.push(Skipped { path, reason });
     }
 
-    fn fail(&mut self, file: String, why: String) {
+    fn fail(&mut self, path: String, reason: String) {
         self.failed += 1;
-        self.skipped.insert(0, Skipped { file, why });
+        self.skipped.insert(0, Skipped { path, reason });
     }
 
     fn note_skipped_records(&mut self, client: &Client) -> Result<()> {
@@ -209,7 +209,7 @@ impl Receipt {
                     let [code, detail] =
                         ["code", "detail"].map(|it| problem[it].as_str().unwrap_or_default());
                     self.warnings.push(
-                        format!("{}, lines {}: {code} {detail}", taken.file, problem["lines"])
+                        format!("{}, lines {}: {code} {detail}", taken.path, problem["lines"])
                             .trim_end()
                             .into(),
                     );
@@ -231,14 +231,12 @@ impl Receipt {
         )];
         lines.extend(
             (!self.taken.is_empty()).then(|| {
-                table::render(&json!(self.taken), &["agent", "session_id", "role", "file"])
+                table::render(&json!(self.taken), &["agent", "session_id", "role", "path"])
             }),
         );
-        lines.extend(
-            self.skipped.iter().take(MOST_SKIPPED_SHOWN).map(|it| {
-                format!("skipped {}: {}", one_line(&it.file, 200), one_line(&it.why, 300))
-            }),
-        );
+        lines.extend(self.skipped.iter().take(MOST_SKIPPED_SHOWN).map(|it| {
+            format!("skipped {}: {}", one_line(&it.path, 200), one_line(&it.reason, 300))
+        }));
         lines.extend(
             (self.skipped.len() > MOST_SKIPPED_SHOWN)
                 .then(|| "--json lists all that was skipped".into()),

@@ -92,8 +92,9 @@ pub struct Draft {
     /// Wait for the reply, and print it
     #[arg(long)]
     wait: bool,
-    /// How long to wait [default: 600000]
+    /// How long to wait, in milliseconds or with a unit, as in 30s [default: 10m]
     #[arg(long, value_name = "MS", requires = "wait")]
+    #[arg(value_parser = super::durations::milliseconds::<{ rookery_protocol::bus::LONGEST_WAIT_MS }>)]
     timeout: Option<u64>,
     /// Leave an idle recipient idle
     #[arg(long)]

@@ -5,6 +5,7 @@ mod approvals;
 mod cloud;
 mod devices;
 mod doctor;
+mod durations;
 mod enroll;
 mod erase;
 mod export;
@@ -29,8 +30,10 @@ mod sync;
 mod table;
 mod token;
 mod trace;
+mod unenroll;
 mod upgrade;
 mod usage;
+mod visibility;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use rookery_protocol::Agent;
@@ -99,7 +102,7 @@ enum Command {
     /// Try messages with your own harnesses and models, on a private bus; costs turns
     Probe(probe::Probe),
     /// Choose who sees a session of yours
-    Visibility(erase::Visibility),
+    Visibility(visibility::Visibility),
     /// Erase a session of yours, with its subagents
     Delete(erase::Delete),
     /// Say how far an erasure has come
@@ -250,8 +253,8 @@ impl Cli {
             Command::Devices(devices) => devices.run(json),
             Command::Teams => table::report(json, &Enrollment::load()?.client()?.get("/v1/teams")?, "teams", &["name", "members"]),
             Command::Password(password) => password.run(json),
-            Command::Unenroll { yes, local: false } => devices::unenroll(yes, json),
-            Command::Unenroll { yes, local: true } => devices::unenroll_local(yes, json),
+            Command::Unenroll { yes, local: false } => unenroll::team(yes, json),
+            Command::Unenroll { yes, local: true } => unenroll::local(yes, json),
             Command::Local(local) => local.run(json),
             Command::Admin(admin) => admin.run(json),
         }?;

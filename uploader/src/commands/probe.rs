@@ -16,9 +16,8 @@ pub struct Probe {
     #[arg(long)]
     yes: bool,
     /// How long each turn may take
-    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
-    timeout: u64,
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = super::durations::patience)]
+    timeout: Duration,
 }
 
 impl Probe {
@@ -43,6 +42,6 @@ impl Probe {
             names.join(", ")
         ));
         terminal::confirm("Go on?", self.yes)?;
-        check::report(&probe::run(&harnesses, Duration::from_secs(self.timeout))?, json)
+        check::report(&probe::run(&harnesses, self.timeout)?, json)
     }
 }

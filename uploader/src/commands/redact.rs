@@ -94,12 +94,12 @@ pub fn show(id: &str, scope: ScopeFlag, json: bool) -> Result<()> {
 }
 
 fn report(json: bool, scope: ServerScope, redaction: &Redaction) -> Result<()> {
-    let Redaction { id, state, places, sessions, unreadable, readers } = redaction;
+    let Redaction { id, state, masks, sessions, unreadable, readers } = redaction;
     let flag = local::flag(scope);
     local::report(json, scope, redaction, {
         let found = format!(
             "{} in {}",
-            counted(*places, "place"),
+            counted(*masks, "place"),
             counted(sessions.len() as u64, "session")
         );
         let mut lines = vec![match state {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rookery_protocol::{Agent, Code};
 
 use crate::enrollment::Enrollment;
-use crate::setup::{self, Plan};
+use crate::setup::Plan;
 use crate::{Result, check};
 
 #[derive(clap::Args)]
@@ -22,19 +22,17 @@ pub struct Setup {
     /// Only for the project that holds the current folder
     #[arg(long)]
     project: bool,
-    /// Only this harness: claude, codex, opencode or gemini; may be repeated
+    /// Only this harness: claude, codex, opencode, gemini or devin; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     agent: Vec<Agent>,
     /// How long each command of a harness may take
-    #[arg(long, value_name = "SECONDS", default_value_t = setup::PATIENCE_SECONDS)]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
-    timeout: u64,
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = super::durations::patience)]
+    timeout: Duration,
 }
 
 impl Setup {
     pub fn run(self, json: bool) -> Result<()> {
-        let plan = Plan::new(self.agent, self.project, Duration::from_secs(self.timeout))?
-            .with_flow(self.flow);
+        let plan = Plan::new(self.agent, self.project, self.timeout)?.with_flow(self.flow);
         let findings = if self.check {
             plan.check()
         } else if self.remove {

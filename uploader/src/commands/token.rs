@@ -1,7 +1,6 @@
 //! `token`.
 
 use clap::Subcommand;
-use jiff::{Span, SpanRelativeTo};
 use rookery_protocol::identity::{MintRequest, Minted};
 use serde_json::json;
 
@@ -15,35 +14,26 @@ pub enum Token {
     Mint {
         /// The device name that its sessions appear under
         #[arg(long, default_value = "ci")]
-        label: String,
+        name: String,
         /// upload, read or bus [default: upload,read]
         #[arg(long, value_delimiter = ',')]
         scope: Vec<rookery_protocol::identity::Scope>,
         /// How long it lasts, such as 90m or 12h [default: 1h]
-        #[arg(long, value_name = "DURATION", value_parser = seconds)]
+        #[arg(long, value_name = "DURATION", value_parser = super::durations::seconds)]
         ttl: Option<u32>,
     },
 }
 
 impl Token {
     pub fn run(self, json: bool) -> Result<()> {
-        let (Self::Mint { label, scope, ttl }, own) = (self, Enrollment::load()?);
-        let Minted { device, expires_at } = own
-            .client()?
-            .post("/v1/tokens", &MintRequest { label, scopes: scope, ttl_seconds: ttl })?;
+        let (Self::Mint { name, scope, ttl }, own) = (self, Enrollment::load()?);
+        let Minted { device, expires_at } = own.client()?.post(
+            "/v1/tokens",
+            &MintRequest { device_name: name, scopes: scope, ttl_seconds: ttl },
+        )?;
         let token = Enrollment::new(own.url, own.pin, device).to_token();
         terminal::report(json, &json!({ "token": token, "expires_at": expires_at }), || {
             token.clone()
         })
     }
-}
-
-pub fn seconds(given: &str) -> Result<u32, &'static str> {
-    let duration = given
-        .parse::<Span>()
-        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    duration
-        .ok()
-        .and_then(|it| it.as_secs().try_into().ok())
-        .ok_or("write a duration such as 90m, 12h or 7d")
 }

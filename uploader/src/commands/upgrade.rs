@@ -29,6 +29,12 @@ pub struct Upgrade {
 
 impl Upgrade {
     pub fn run(self, json: bool) -> Result<()> {
+        let saved = home::config_folder()?.join("release-key.pem");
+        if let Some(file) = &self.key {
+            let pem = home::read_text(file)?;
+            Key::parse(&pem)?;
+            home::write_private(&saved, pem.as_bytes())?;
+        }
         let client = Enrollment::load()?.anonymous_client()?;
         let offered: Releases = client.get("/v1/releases")?;
         let listed = offered.versions.join(", ");
@@ -55,14 +61,11 @@ impl Upgrade {
             return Err(Code::NotFound.because(detail, format!("choose one of: {listed}")));
         }
 
-        let saved = home::config_folder()?.join("release-key.pem");
-        let pem = match &self.key {
-            Some(file) => home::read_text(file)?,
-            None if saved.exists() => home::read_text(&saved)?,
-            None => {
-                terminal::note("This device has no key for releases yet, and takes the server's.");
-                offered.key
-            }
+        let pem = if saved.exists() {
+            home::read_text(&saved)?
+        } else {
+            terminal::note("This device has no key for releases yet, and takes the server's.");
+            offered.key
         };
         let daemon = upgrade::install(&client, &Key::parse(&pem)?, version)?;
         home::write_private(&saved, pem.as_bytes())?;

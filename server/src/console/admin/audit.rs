@@ -25,7 +25,7 @@ pub async fn page(visit: Visit) -> Page {
                 (input("Since", "since", "7d, or a date", query)) (input("Until", "until", "a date", query)) button { "Apply" }
             }
             (table("Audit", &["When", "Who", "Action", "Detail", "Sessions"], html! { @for record in &page.records { tr {
-                td { (ago(record.at)) }
+                td { (ago(record.time)) }
                 td { (record.user.as_deref().unwrap_or("the server")) @if let Some(device) = &record.device { span.hint { " on " (device) } } }
                 td.id { (record.action) }
                 td.wrap { (one_line(&record.detail, 120)) }

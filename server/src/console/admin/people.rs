@@ -16,7 +16,7 @@ pub async fn page(mut visit: Visit) -> Page {
     let db = &visit.app.db;
     let (users, teams) =
         (users::list(db, &admin).await?.users, teams::list(db, &visit.person()?).await?.teams);
-    let invited = invites::unused(db, &admin).await?.invited;
+    let invited = invites::unused(db, &admin).await?.invites;
     super::framed(
         &visit,
         html! {

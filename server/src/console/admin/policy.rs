@@ -73,7 +73,7 @@ fn effects(run: &DryRun) -> Markup {
         p { "Nothing is saved yet. It would change the audience of " (counted(run.affected_count, "session")) ", and erase " (run.past_retention) " for their age." }
         @if !run.affected.is_empty() {
             (table("Affected sessions", &["Session", "Person", "Place", "From", "To"], html! { @for each in &run.affected {
-                tr { td.id { (each.session) } td { (each.user) } td { (each.place.as_deref().unwrap_or_default()) } td { (each.from) } td { strong { (each.to) } } }
+                tr { td.id { (each.address) } td { (each.user) } td { (each.place.as_deref().unwrap_or_default()) } td { (each.from) } td { strong { (each.to) } } }
             } }))
         }
     }

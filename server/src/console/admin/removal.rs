@@ -25,9 +25,9 @@ pub async fn quarantine(mut visit: Visit) -> Page {
                     div {
                         p.removed { strong { (source.reason) } }
                         p.id { (source.path) }
-                        .meta { span.id { (source.session) } span.agent { (source.agent) } span { (source.user) " on " (source.device) } span { (counted(source.attempts.into(), "attempt")) } (ago(source.since)) }
+                        .meta { span.id { (source.address) } span.agent { (source.agent) } span { (source.user) " on " (source.device) } span { (counted(source.attempts.into(), "attempt")) } (ago(source.quarantined_at)) }
                     }
-                    (visit.button("release", &source.session, "Release", None))
+                    (visit.button("release", &source.address, "Release", None))
                 } } }
                 @if held.sources.len() > 1 { (visit.button("all", "", "Release all", None)) }
             }
@@ -62,7 +62,7 @@ pub async fn deletions(mut visit: Visit) -> Page {
             h2 { "The latest" }
             @if recent.is_empty() { p.hint { "Nothing has been erased." } } @else {
                 (table("Deletions", &["When", "Asked for by", "State", "#Sessions"], html! { @for (erasure, by, at) in &recent {
-                    tr { td { (ago(at.0)) } td { (by.as_deref().unwrap_or("policy")) } td { (badge(if erasure.state == ErasureState::Done { "done" } else { "erasing" })) } td.number { (erasure.sessions) } }
+                    tr { td { (ago(at.0)) } td { (by.as_deref().unwrap_or("policy")) } td { (badge(if erasure.state == ErasureState::Done { "done" } else { "erasing" })) } td.number { (erasure.session_count) } }
                 } }))
             }
         },
@@ -77,5 +77,5 @@ async fn erase(visit: &Visit, action: &str) -> Result<Markup> {
         "hidden" => erasure::hidden(db, &admin).await?,
         _ => return Err(unknown_action()),
     };
-    Ok(html! { "Erasing " (counted(erasure.sessions, "session")) "." })
+    Ok(html! { "Erasing " (counted(erasure.session_count, "session")) "." })
 }

@@ -1,5 +1,6 @@
 //! `admin`: each command is one REST call, made with a login.
 
+mod audit;
 mod invite;
 mod oidc;
 pub mod people;
@@ -42,7 +43,7 @@ pub enum Admin {
     #[command(subcommand)]
     Prices(prices::Prices),
     /// Who did or read what, newest first
-    Audit(policy::Audit),
+    Audit(audit::Audit),
     /// Sources whose parsing failed too often
     #[command(subcommand)]
     Quarantine(Quarantine),
@@ -81,7 +82,7 @@ impl Admin {
             Self::Invite(invite) => invite.run(&client, json),
             Self::Invites => {
                 let columns = ["email", "enrolled", "expired", "expires_at"];
-                table::report(json, &client.get("/v1/admin/invites")?, "invited", &columns)
+                table::report(json, &client.get("/v1/admin/invites")?, "invites", &columns)
             }
             Self::Users(users) => users.run(&client, json),
             Self::Teams(teams) => teams.run(&client, json),
@@ -126,13 +127,13 @@ impl Admin {
 }
 
 fn describe(source: &Quarantined) -> String {
-    let Quarantined { session, agent, user, device, attempts, .. } = source;
+    let Quarantined { address, agent, user, device, attempts, .. } = source;
     let (path, reason, since) = (
         one_line(&source.path, 300),
         one_line(&source.reason, 300),
-        source.since.strftime("%F %R UTC"),
+        source.quarantined_at.strftime("%F %R UTC"),
     );
     format!(
-        "{session} {agent} {user} {device}:{path}\n  since {since}, after {attempts} attempts: {reason}"
+        "{address} {agent} {user} {device}:{path}\n  since {since}, after {attempts} attempts: {reason}"
     )
 }

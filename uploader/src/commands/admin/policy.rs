@@ -1,11 +1,10 @@
-//! `admin policy` and `admin audit`.
+//! `admin policy`.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Subcommand};
-use rookery_protocol::admin::AuditRequest;
-use rookery_protocol::limits::{MAX_PAGE, MAX_REQUEST_BYTES};
+use clap::Subcommand;
+use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use serde_json::Value;
 use ureq::http::Method;
 
@@ -64,7 +63,7 @@ impl Policy {
                         "{}\nSessions with a new audience: {}. Past the retention age: {}.",
                         table::render(
                             &answer["affected"],
-                            &["session", "user", "place", "from", "to"]
+                            &["address", "user", "place", "from", "to"]
                         ),
                         answer["affected_count"],
                         answer["past_retention"],
@@ -91,63 +90,4 @@ pub fn read_document(file: &Path) -> Result<Vec<u8>> {
         .and_then(|it| it.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut document))
         .map_err(io_problem("read", file))?;
     Ok(document)
-}
-
-#[derive(Args)]
-pub struct Audit {
-    /// Whose actions, by e-mail address
-    #[arg(long)]
-    user: Option<String>,
-    /// An action such as policy.set, or a family such as read
-    #[arg(long)]
-    action: Option<String>,
-    /// A session's whole id
-    #[arg(long)]
-    session: Option<String>,
-    #[arg(long, value_name = "WHEN")]
-    since: Option<String>,
-    #[arg(long, value_name = "WHEN")]
-    until: Option<String>,
-    #[arg(long, value_name = "N")]
-    limit: Option<u32>,
-    #[arg(long)]
-    cursor: Option<String>,
-    /// Print every matching record, as JSON lines
-    #[arg(long, conflicts_with = "limit")]
-    export: bool,
-}
-
-impl Audit {
-    pub fn run(self, client: &Client, json: bool) -> Result<()> {
-        let Self { user, action, session, since, until, limit, cursor, export } = self;
-        let mut request = AuditRequest {
-            user,
-            action,
-            session,
-            since,
-            until,
-            limit: limit.or(export.then_some(MAX_PAGE)),
-            cursor,
-        };
-        loop {
-            let page: Value = client.post("/v1/admin/audit", &request)?;
-            if !export {
-                return table::report(
-                    json,
-                    &page,
-                    "records",
-                    &["at", "user", "device", "action", "sessions", "detail"],
-                );
-            }
-            page["records"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .try_for_each(|record| terminal::print_line(&record.to_string()))?;
-            request.cursor = page["next_cursor"].as_str().map(Into::into);
-            if request.cursor.is_none() {
-                return Ok(());
-            }
-        }
-    }
 }

@@ -40,7 +40,7 @@ struct Status<'a> {
     held_messages: Option<u64>,
     paused: bool,
     daemon: Option<daemon::Status>,
-    problems: Vec<String>,
+    problems: Vec<Problem>,
 }
 
 #[derive(Serialize)]
@@ -99,7 +99,7 @@ pub fn run(json: bool) -> Result<()> {
         held_messages: team.error().is_none().then(held_messages).flatten(),
         paused: rules::pause_path()?.exists(),
         daemon: daemon::ask_status(),
-        problems: discovery.problems.iter().map(|problem| problem.detail.clone()).collect(),
+        problems: discovery.problems.clone(),
     };
     if let (Ok(judge), Some(personal)) = (&mut judge, usable) {
         judge.recall(personal);
@@ -211,7 +211,11 @@ impl Status<'_> {
         }));
         let failing = self.daemon.iter().flat_map(|daemon| daemon.failing.values());
         lines.extend(
-            self.problems.iter().chain(failing).map(|problem| format!("warning: {problem}")),
+            self.problems
+                .iter()
+                .map(|it| &it.detail)
+                .chain(failing)
+                .map(|problem| format!("warning: {problem}")),
         );
         lines.join("\n")
     }
