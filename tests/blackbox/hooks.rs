@@ -124,7 +124,7 @@ fn a_hook_exits_0_in_silence_whatever_happens() {
 #[test]
 fn a_token_in_the_environment_is_all_that_a_sandbox_needs() {
     let (server, laptop) = team();
-    let token = laptop.run(&["token", "mint", "--label", "ci", "--ttl", "2h"]).text();
+    let token = laptop.run(&["token", "mint", "--name", "ci", "--ttl", "2h"]).text();
     let sandbox = Device::new();
     // Nothing can be written below a file, whoever asks.
     sandbox.write(".local", "");

@@ -164,6 +164,6 @@ mod tests {
         };
         let Bundle(files) = Bundle::plugin(&plan, Agent::Codex);
         let digest = blake3::hash(&serde_json::to_vec(&files).unwrap());
-        assert_eq!(&digest.to_hex()[..16], "8739393c79efa926");
+        assert_eq!(&digest.to_hex()[..16], "b8ea63fc026cbeb2");
     }
 }
