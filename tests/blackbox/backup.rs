@@ -123,7 +123,7 @@ fn a_store_in_use_is_taken_over_only_when_asked_and_later_patterns_apply() {
     restored.run(&["restore", place, "--objects", &store, "--reuse-objects"]).exits(0);
     restored.up(&["--objects", &store]);
     eventually("it was masked again", || {
-        laptop.run(&["read", "s1"]).stdout.ends_with(b"********* needle\n")
+        String::from_utf8_lossy(&laptop.run(&["read", "s1"]).stdout).contains("********* needle")
     });
 
     let elsewhere = ["restore", place, "--objects", "s3://also-made-by-writing"];

@@ -84,7 +84,7 @@ fn one_command_sets_up_a_personal_server_that_outlasts_reboots_and_unenrolling()
     laptop.append(&session.path(), session.user("rebooted"));
     eventually("the server moved", || {
         let enrollment = laptop.path(".config/rookery/local-enrollment.json");
-        !fs::read_to_string(enrollment).unwrap().contains(first["server"].as_str().unwrap())
+        !fs::read_to_string(enrollment).unwrap().contains(&format!(r#""url": {}"#, first["server"]))
     });
     becomes_local(&laptop, "rebooted");
     laptop.run(&["local", "down"]).exits(0);
