@@ -92,9 +92,20 @@ def started(folder: Path, history: Path, *flags: str) -> Iterator[Rig]:
 
 def first_token(program: list[str], environment: dict[str, str], slug: str) -> str:
     """Creates an organization."""
-    create = [*program, "org", "create", slug, "--admin", ADMIN["email"], "--password-stdin", "--json"]
+    create = [
+        *program,
+        "org",
+        "create",
+        slug,
+        "--admin",
+        ADMIN["email"],
+        "--password-stdin",
+        "--json",
+    ]
     password = ADMIN["password"].encode()
-    created = subprocess.run(create, env=environment, input=password, capture_output=True, check=True)
+    created = subprocess.run(
+        create, env=environment, input=password, capture_output=True, check=True
+    )
     return str(json.loads(created.stdout)["enroll_token"])
 
 

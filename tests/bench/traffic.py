@@ -54,6 +54,7 @@ class Transcripts:
             folder.mkdir(parents=True)
         self.live: dict[str, Iterator[str]] = {}
         self.finished: list[Path] = []
+        self.final_lengths: set[int] = set()
         self.deleted = 0
 
     def flowing(self) -> AbstractContextManager[None]:
@@ -66,19 +67,26 @@ class Transcripts:
         session = self.chance.choice(sorted(self.live))
         # Now and then enough for an object of its own.
         count = 150 if self.chance.random() < 0.06 else 2
-        records = "".join(next(self.live[session]) for _ in range(count))
+        lines = "".join(next(self.live[session]) for _ in range(count)).encode().splitlines()
+        records = b"".join(line + b" " * (1 - len(line) % 2) + b"\n" for line in lines)
+        own, is_last = self.folders[0] / f"{session}.jsonl", self.chance.random() < 0.08
+        if is_last:
+            # The ledger's keys are hashes. So a finished file is known by its length, which is odd and its own.
+            before = own.stat().st_size if own.exists() else 0
+            while (length := before + len(records)) % 2 == 0 or length in self.final_lengths:
+                records = records[:-1] + b" \n"
+            self.final_lengths.add(length)
         for folder in self.folders:
-            with (folder / f"{session}.jsonl").open("a") as file:
+            with (folder / own.name).open("ab") as file:
                 file.write(records)
-        if self.chance.random() < 0.08:
+        if is_last:
             del self.live[session]
-            self.finished.append(self.folders[0] / f"{session}.jsonl")
+            self.finished.append(own)
 
     def delete_acknowledged(self) -> None:
         for ledger in (self.rig.folder / "home").rglob("ledger.db"):
             with suppress(sqlite3.Error), closing(sqlite3.connect(ledger)) as db:
                 for path in self.finished.copy():
-                    # Keys are hashes, and lengths as good as unique.
                     query = "select 1 from sources where length = ?"
                     if db.execute(query, [path.stat().st_size]).fetchall():
                         path.unlink()
@@ -130,7 +138,9 @@ class Mail:
     def receive(self) -> None:
         with suppress(*FAILURES):
             if batch := self.post("recipient", "/v1/bus/lease", {"instructed": True})["batch"]:
-                self.arrivals.update(map(int, re.findall(r"^\| number (\d+)", batch["text"], re.MULTILINE)))
+                self.arrivals.update(
+                    map(int, re.findall(r"^\| number (\d+)", batch["text"], re.MULTILINE))
+                )
                 self.post("recipient", "/v1/bus/confirm", {"lease": batch["lease"]})
 
     def stored(self) -> Counter[int]:

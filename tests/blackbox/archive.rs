@@ -95,8 +95,8 @@ fn the_server_enforces_policy_on_a_device_that_ignores_it() {
     assert_eq!(column(&receipts["receipts"], "outcome"), ["withheld"]);
     assert_eq!(server.sql("select count(*) from sessions"), "0");
     // A bucket has the mark of its installation.
-    let in_bucket = server.bucket.as_ref().map_or(0, |it| it.contents().len() - 1);
-    assert_eq!(server.objects().len() + in_bucket, 0);
+    let in_bucket = server.bucket.as_ref().map(|it| it.contents().len() - 1);
+    assert_eq!(in_bucket.unwrap_or_else(|| server.objects().len()), 0);
 }
 
 #[test]

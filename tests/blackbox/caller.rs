@@ -116,8 +116,12 @@ fn a_subagent_that_is_not_parsed_yet_leaves_out_its_parent() {
     server.restart(&["--parse-workers", "0"]);
     let file = ".claude/projects/-gone-shop/mine/subagents/agent-new.jsonl";
     laptop.write(file, Claude::new("new").user("just begun"));
+    // As in opencode, where a subagent's place says nothing of its parent.
+    laptop.prompts("apart", &["just begun"]);
     laptop.run(&["sync"]).exits(0);
-    let query = json!({ "pattern": "needle" });
-    let answer = server.post_as(&laptop.credential(), "claude:mine:new", "/v1/query/grep", query);
-    assert_eq!(column(&answer.body["hits"], "text"), ["needle other"]);
+    for caller in ["claude:mine:new", "claude:mine:apart"] {
+        let query = json!({ "pattern": "needle" });
+        let answer = server.post_as(&laptop.credential(), caller, "/v1/query/grep", query);
+        assert_eq!(column(&answer.body["hits"], "text"), ["needle other"]);
+    }
 }

@@ -78,14 +78,15 @@ fn row_level_security_binds_every_table_with_content() {
         "_sqlx_migrations acme deleted_orgs erasures instance jobs orgs redactions throttles"
     );
     let owners = "select distinct rolname, rolsuper, rolbypassrls from pg_tables join pg_roles on rolname = tableowner where schemaname = 'public'";
-    assert_eq!(server.sql(owners), "rookery_tenant|f|f");
+    let owner = server.sql(owners);
+    let role = owner.strip_suffix("|f|f").filter(|it| !it.contains('|')).unwrap();
 
     let [acme, globex] = ["acme", "globex"]
         .map(|slug| server.sql(&format!("select id from orgs where slug = '{slug}'")));
     let as_tenant = |org: &str, sql: &str| {
         psql(
             server.database_url.as_ref().unwrap(),
-            &format!("set role rookery_tenant; set rookery.org = '{org}'; {sql}"),
+            &format!("set role {role}; set rookery.org = '{org}'; {sql}"),
         )
     };
     let blocks = |org| as_tenant(org, "select count(*) from blocks").text();

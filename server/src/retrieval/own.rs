@@ -41,12 +41,12 @@ pub async fn left_out(tx: &mut TenantTx, caller: &Caller, filters: &Filters) -> 
         return Ok(LeftOut::default());
     }
     let Some(own) = session(tx, caller).await? else { return Ok(LeftOut::default()) };
-    // A subagent has no `parent_id` until it is parsed, but says from the start what it lies within.
+    // A subagent has no `parent_id` until it is parsed, but it or its caller names the top session.
     let query = sqlx::query_as::<_, (SessionId, String)>(
         "with recursive kin (id, parent_id, short_id) as (
              select id, parent_id, short_id from sessions where id = any(array[$1, (
                  select top.id from sessions own join sessions top using (org_id, owner_id, agent)
-                 where own.id = $1 and top.native_id = own.within and top.within = '' limit 1
+                 where own.id = $1 and top.native_id in (own.within, $2) and top.within = '' limit 1
              )])
              union
              select s.id, s.parent_id, s.short_id from kin cross join lateral (
@@ -56,7 +56,8 @@ pub async fn left_out(tx: &mut TenantTx, caller: &Caller, filters: &Filters) -> 
          )
          select id, short_id from kin order by parent_id nulls first, id = $1",
     );
+    let query = query.bind(own).bind(caller.session.as_ref().map(|it| &it.session_id));
     let (sessions, addresses): (Vec<SessionId>, Vec<String>) =
-        query.bind(own).fetch_all(tx.conn()).await?.into_iter().unzip();
+        query.fetch_all(tx.conn()).await?.into_iter().unzip();
     Ok(LeftOut { sessions, address: addresses.into_iter().next() })
 }
