@@ -23,6 +23,8 @@ from wire import Connection
 PROJECT = ".claude/projects/-invented-shop"
 # Enough to stay within what one pair of sessions may send in an hour.
 SENDERS = [f"sender-{letter}" for letter in "abcdefgh"]
+# And within what an inbox holds, since nothing here reads them.
+RECIPIENTS = [f"recipient-{letter}" for letter in "abcde"]
 FAILURES = (OSError, RuntimeError, EOFError)
 
 
@@ -102,7 +104,7 @@ class Transcripts:
 
 
 class Mail:
-    """Sessions send numbered messages to another, each until it is acknowledged."""
+    """Sessions send numbered messages to others, each until it is acknowledged."""
 
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
@@ -112,7 +114,7 @@ class Mail:
         self.arrivals: Counter[int] = Counter()
         limits = ["max_messages_per_minute", "max_pair_messages_per_hour", "max_unread"]
         asyncio.run(bus.set_policy(dict.fromkeys(limits, 1000)))
-        for session in [*SENDERS, "recipient"]:
+        for session in SENDERS + RECIPIENTS:
             asyncio.run(bus.Device(self.credential, session).register())
 
     def post(self, session: str, path: str, request: object) -> Any:
@@ -131,17 +133,22 @@ class Mail:
     def send(self) -> None:
         number = len(self.acknowledged)
         with suppress(*FAILURES):
-            request = {"to": "recipient", "text": f"number {number}", "key": str(number)}
+            to = RECIPIENTS[number % len(RECIPIENTS)]
+            request = {"to": to, "text": f"number {number}", "key": str(number)}
             self.post(SENDERS[number % len(SENDERS)], "/v1/bus/send", request)
             self.acknowledged.append(number)
 
     def receive(self) -> None:
+        for recipient in RECIPIENTS:
+            self.receive_as(recipient)
+
+    def receive_as(self, recipient: str) -> None:
         with suppress(*FAILURES):
-            if batch := self.post("recipient", "/v1/bus/lease", {"instructed": True})["batch"]:
+            if batch := self.post(recipient, "/v1/bus/lease", {"instructed": True})["batch"]:
                 self.arrivals.update(
                     map(int, re.findall(r"^\| number (\d+)", batch["text"], re.MULTILINE))
                 )
-                self.post("recipient", "/v1/bus/confirm", {"lease": batch["lease"]})
+                self.post(recipient, "/v1/bus/confirm", {"lease": batch["lease"]})
 
     def stored(self) -> Counter[int]:
         return Counter(number for sender in SENDERS for number in self.sent_by(sender))
