@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use rookery_index::Cores;
 use rookery_protocol::Code;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
@@ -13,11 +14,16 @@ use crate::error::{Error, Result};
 use crate::ids::OrgId;
 use crate::indexing::lock;
 use crate::priority::{LOWEST, stand_back};
+use crate::queue::Priority;
 
 /// A query that runs for longer gives up its turn, so that scans cannot hold up everyone else.
 const TURN: Duration = Duration::from_millis(150);
 /// For this long after a query, an organization has half the cores kept from each of the others.
 const ACTIVE_FOR: Duration = Duration::from_secs(600);
+/// And for this long, the others' backfills are held to half the cores.
+const SEARCHING_FOR: Duration = Duration::from_secs(5);
+/// A step of a backfill waits no longer for the one before, which may be a giant file or an outage.
+const STEP_PATIENCE: Duration = Duration::from_millis(500);
 /// The server takes as many queries as this many organizations may send.
 const FULL_ORGS: usize = 4;
 const MOST_HELPERS: usize = 3;
@@ -44,6 +50,7 @@ struct Share {
     turns: Arc<Semaphore>,
     /// For the queries that keep their priority while other organizations are active.
     leads: Arc<Semaphore>,
+    backfill_steps: Arc<Semaphore>,
     upload_memory: Arc<Semaphore>,
 }
 
@@ -54,9 +61,7 @@ pub type Held = [OwnedSemaphorePermit; 2];
 pub struct Place {
     share: Share,
     held: Held,
-    is_contended: bool,
-    /// How many more threads its scan may start.
-    pub helpers: usize,
+    pub cores: Cores,
 }
 
 impl Shares {
@@ -76,6 +81,7 @@ impl Shares {
             queries: permits(self.queries_per_org),
             turns: permits(2 * self.cores),
             leads: permits((self.cores / 2 / (1 + MOST_HELPERS)).max(1)),
+            backfill_steps: permits((self.cores / 2).max(1)),
             upload_memory: permits(UPLOAD_KIB_PER_ORG),
         };
         lock(&self.orgs).entry(org).or_insert_with(new).clone()
@@ -89,10 +95,10 @@ impl Shares {
             Code::Overloaded.because(detail, "try again shortly")
         })?;
         let any = self.queries.clone().try_acquire_owned().map_err(|_| busy("queries"))?;
-        let is_contended = self.note_activity(org);
-        let spare = if is_contended { self.cores / 2 } else { self.cores };
+        let are_contended = self.note_activity(org);
+        let spare = if are_contended { self.cores / 2 } else { self.cores };
         let helpers = spare.saturating_sub(1).min(MOST_HELPERS);
-        Ok(Place { share, held: [own, any], is_contended, helpers })
+        Ok(Place { share, held: [own, any], cores: Cores { helpers, are_contended } })
     }
 
     /// Whether another organization is active too.
@@ -101,6 +107,20 @@ impl Shares {
         let other = active.iter().flatten().find(|(other, _)| *other != org).copied();
         *active = [Some((org, Instant::now())), other];
         other.is_some_and(|(_, at)| at.elapsed() < ACTIVE_FOR)
+    }
+
+    /// Held for one step of a backfill. A low priority is not enough, since PostgreSQL does much
+    /// of the work at its own.
+    pub async fn pace(&self, org: OrgId, priority: Priority) -> Option<OwnedSemaphorePermit> {
+        if priority == Priority::Live {
+            return None;
+        }
+        let active = *lock(&self.active);
+        active
+            .iter()
+            .flatten()
+            .find(|(other, at)| *other != org && at.elapsed() < SEARCHING_FOR)?;
+        timeout(STEP_PATIENCE, self.of(org).backfill_steps.acquire_owned()).await.ok()?.ok()
     }
 
     pub async fn hold_upload(&self, org: OrgId, bytes: u64) -> Result<Held> {
@@ -123,7 +143,7 @@ impl Place {
     ) -> Result<T> {
         let turn = self.share.turns.acquire().await.map_err(Error::internal)?;
         let lead = self.share.leads.clone().try_acquire_owned().ok();
-        let stands_back = self.is_contended && lead.is_none();
+        let stands_back = self.cores.are_contended && lead.is_none();
         let (held, (done, mut outcome)) = ((self.held, lead), oneshot::channel());
         let task = move || {
             let value = work();
@@ -167,6 +187,8 @@ fn busy(with: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
 
     #[test]
@@ -176,9 +198,29 @@ mod tests {
             shares.admit_query(OrgId(uuid::Uuid::from_u128(n))).map_err(|it| it.for_client().status)
         };
         let mut places: Vec<Place> = (0..4).map(|n| admit(n).unwrap()).collect();
-        assert_eq!(places.iter().map(|it| it.helpers).collect::<Vec<_>>(), [1, 0, 0, 0]);
+        assert_eq!(places.iter().map(|it| it.cores.helpers).collect::<Vec<_>>(), [1, 0, 0, 0]);
         assert_eq!([admit(0).err(), admit(4).err()], [Some(429), Some(503)]);
         places.pop();
         assert!(admit(4).is_ok());
+    }
+
+    #[tokio::test]
+    async fn a_backfill_takes_turns_only_while_another_organization_searches() {
+        let shares = Shares::new(2, 1);
+        let [own, other] = [1, 2].map(|n| OrgId(uuid::Uuid::from_u128(n)));
+        // `None` while it must wait; otherwise whether it took a turn.
+        let paced =
+            |org, priority| shares.pace(org, priority).now_or_never().map(|it| it.is_some());
+        shares.note_activity(own);
+        assert_eq!(paced(own, Priority::Backfill), Some(false));
+
+        shares.note_activity(other);
+        let step = shares.pace(own, Priority::Backfill).await.unwrap();
+        assert_eq!([paced(own, Priority::Backfill), paced(own, Priority::Reparse)], [None, None]);
+        assert_eq!(paced(own, Priority::Live), Some(false));
+        assert_eq!(paced(other, Priority::Backfill), Some(true));
+        assert!(shares.pace(own, Priority::Backfill).await.is_none(), "a stuck step is passed");
+        drop(step);
+        assert_eq!(paced(own, Priority::Backfill), Some(true));
     }
 }

@@ -37,9 +37,12 @@ def milliseconds(environment: dict[str, str], command: list[str], runs: int = RU
     return [once() for _ in range(runs + warm_ups)][warm_ups:]
 
 
+def p95(times: list[float]) -> float:
+    return statistics.quantiles(times, n=20, method="inclusive")[-1]
+
+
 def summary(times: list[float]) -> str:
-    high = statistics.quantiles(times, n=20, method="inclusive")[-1]
-    return f"{statistics.median(times):.1f} / {high:.1f}"
+    return f"{statistics.median(times):.1f} / {p95(times):.1f}"
 
 
 def ripgrep(rig: Rig, pattern: list[str], runs: int) -> list[float]:

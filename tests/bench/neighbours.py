@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from latency import PATTERNS, QUESTIONS, SCAN, milliseconds, summary
+from latency import PATTERNS, QUESTIONS, SCAN, milliseconds, p95, summary
 from rig import BIN, Rig, first_token, row, table
 from traffic import repeated
 
@@ -57,7 +57,7 @@ def measure(quiet: Rig) -> None:
         "Query",
         "Beside",
         "ms (median / p95)",
-        "Times slower (median)",
+        "Times slower (median / p95)",
     )
     for name, own in alone.items():
         row(name, "nothing", summary(own), "")
@@ -66,5 +66,5 @@ def measure(quiet: Rig) -> None:
                 name,
                 load,
                 summary(slowed[name]),
-                f"{statistics.median(slowed[name]) / statistics.median(own):.1f}",
+                " / ".join(f"{it(slowed[name]) / it(own):.1f}" for it in (statistics.median, p95)),
             )

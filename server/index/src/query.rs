@@ -40,8 +40,16 @@ pub struct Scope {
     /// Unix milliseconds.
     pub time: Range<i64>,
     pub deadline: Instant,
-    /// How many more threads a long scan may start, where cores are spare.
+    pub cores: Cores,
+}
+
+/// What a long scan may take of the machine.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cores {
+    /// How many more threads it may start, where cores are spare.
     pub helpers: usize,
+    /// Whether others want them too.
+    pub are_contended: bool,
 }
 
 /// Which part of the answer is wanted.

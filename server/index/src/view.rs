@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::storage::layout::{FIELDS, tool_hash};
 use crate::storage::segment::{BlockRow, Segment, docs};
 use crate::storage::snapshot::Snapshot;
-use crate::{Scope, SessionKey, Sessions};
+use crate::{Cores, Scope, SessionKey, Sessions};
 
 /// A document of one snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,7 +46,7 @@ pub struct View<'a> {
     /// The admitted sessions that have a block within reach.
     pub sessions: Vec<SessionKey>,
     deadline: Instant,
-    pub helpers: usize,
+    pub cores: Cores,
 }
 
 /// One segment of a view.
@@ -99,7 +99,7 @@ impl<'a> View<'a> {
             let (reach, stretches) = (reach.collect(), OnceLock::new());
             parts.push(Part { segment, reach, stretches, scope, kinds, has_tool });
         }
-        Ok(Self { parts, sessions, deadline: scope.deadline, helpers: scope.helpers })
+        Ok(Self { parts, sessions, deadline: scope.deadline, cores: scope.cores })
     }
 
     pub fn numbered_parts(&self) -> impl Iterator<Item = (u32, &Part<'a>)> {

@@ -45,12 +45,14 @@ pub async fn upload(app: &App, device: Device, body: Bytes) -> Result<Receipts> 
     }
     tx.commit().await?;
 
+    let urgency = appends.iter().map(|(append, _)| priority(append)).min();
+    let step = app.shares.pace(device.org, urgency.unwrap_or(Priority::Live)).await;
     // One bad append is refused alone, so that it cannot hold up the others.
     let turn = app.upload_checks.acquire().await.map_err(Error::internal)?;
     let check_all =
         move || appends.into_iter().map(|(append, frame)| check(append, frame, &masks)).collect();
     let checked: Vec<Result<Checked>> = app.ingest.threads.spawn_blocking(check_all).await?;
-    drop(turn);
+    drop((turn, step));
 
     // Appends to one source keep their order; different sources overlap their waits for the disk.
     let mut runs: Vec<Vec<Result<Checked>>> = Vec::new();
@@ -66,6 +68,11 @@ pub async fn upload(app: &App, device: Device, body: Bytes) -> Result<Receipts> 
         .buffered(STORED_AT_ONCE);
     let runs: Vec<Result<Vec<Receipt>>> = stored.collect().await;
     Ok(Receipts { receipts: runs.into_iter().collect::<Result<Vec<_>>>()?.concat() })
+}
+
+fn priority(append: &Append) -> Priority {
+    let age = append.modified_at.duration_until(jiff::Timestamp::now()).unsigned_abs();
+    if age < LIVE_FOR { Priority::Live } else { Priority::Backfill }
 }
 
 async fn store_run(
@@ -102,6 +109,7 @@ async fn store(
         }
         _ => (Frame::Resting(frame), None),
     };
+    let _step = app.shares.pace(device.org, priority(&append)).await;
     let (receipt, is_kept) =
         admit(app.db.begin(device.org).await?, device, &append, range, frame, mask_counter).await?;
     if let Some(object) = object.filter(|_| !is_kept) {
@@ -164,8 +172,7 @@ async fn admit(
         Chunk { source: held.id, generation, range, frame }.insert(&mut tx).await?;
     }
     advance(&mut tx, &held, append, &append.source.path).await?;
-    let age = append.modified_at.duration_until(jiff::Timestamp::now()).unsigned_abs();
-    let priority = if age < LIVE_FOR { Priority::Live } else { Priority::Backfill };
+    let priority = priority(append);
     queue::request_parse(&mut tx, held.session_id, priority).await?;
     if append.source.role == SourceRole::Output {
         queue::request_subagents(&mut tx, device.owner, &append.source.session_id, priority)

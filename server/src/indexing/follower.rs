@@ -15,6 +15,7 @@ use crate::db::TenantTx;
 use crate::error::{Error, Result};
 use crate::identity::orgs;
 use crate::ids::{BlockId, OrgId, SessionId};
+use crate::queue::Priority;
 
 /// After this long a turn commits, and another organization may have the writer.
 const TURN: Duration = Duration::from_secs(2);
@@ -104,6 +105,8 @@ impl Follower<'_> {
             let changed = changed_after(&mut tx, reached).await?;
             let is_caught_up = changed.is_empty();
             for (session, stamp) in changed {
+                let priority = if fed < BULK_BYTES { Priority::Live } else { Priority::Backfill };
+                let _step = app.shares.pace(org, priority).await;
                 fed += reconcile(&mut tx, &mut writer, session).await?;
                 reached = stamp.cast_unsigned();
                 if started.elapsed() > TURN {

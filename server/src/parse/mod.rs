@@ -63,6 +63,7 @@ struct Session {
 }
 
 pub async fn run(app: &App, lease: &Lease) -> Result<(), Failure> {
+    let _step = app.shares.pace(lease.org, lease.priority).await;
     let mut tx = app.background_db.begin(lease.org).await?;
     let session: Session = sqlx::query_as(
         "select s.id, s.owner_id, s.agent, s.native_id, s.within, s.parser_version,

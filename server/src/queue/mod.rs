@@ -15,7 +15,7 @@ pub const CHANNEL: &str = "rookery_jobs";
 /// Failed attempts in a row after which a job is quarantined.
 const MAX_ATTEMPTS: i32 = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
 #[repr(i16)]
 pub enum Priority {
     Live = 0,

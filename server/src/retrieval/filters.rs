@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use jiff::Timestamp;
-use rookery_index::{Scope, Sessions};
+use rookery_index::{Cores, Scope, Sessions};
 use rookery_protocol::query::Filters;
 use rookery_protocol::{Code, Kind, Problem, directories, repo};
 
@@ -66,7 +66,7 @@ pub async fn scope(
         tools: filters.tool.clone(),
         time: bound(period.since, i64::MIN)..bound(period.until, i64::MAX),
         deadline,
-        helpers: 0,
+        cores: Cores::default(),
     })
 }
 

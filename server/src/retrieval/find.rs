@@ -155,7 +155,7 @@ async fn run(
     let scope =
         filters::scope(&mut tx, caller, query.filters, &left_out.sessions, started + budget)
             .await?;
-    let scope = Scope { helpers: place.helpers, ..scope };
+    let scope = Scope { cores: place.cores, ..scope };
     drop(tx);
     needed.counter = needed.counter.min(asker.after);
     let view =

@@ -3,9 +3,14 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::Cores;
 
 /// Fewer do not repay starting a thread.
 const ITEMS_PER_HELPER: usize = 64;
+/// A short query wakes a dozen times, and each time could wait out a scan's whole time slice.
+const YIELD_AFTER: Duration = Duration::from_micros(400);
 
 /// Shared by all queries, so that a busy server does not start more threads than it has cores.
 static SPARE_CORES: LazyLock<AtomicUsize> =
@@ -29,22 +34,26 @@ impl Drop for Core {
 /// `items` that holds at least the first.
 pub fn map<T: Sync, R: Send>(
     items: &[T],
-    most_helpers: usize,
+    allowed: Cores,
     stop: impl Fn() -> bool + Sync,
     work: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let drain = || {
-        let mut results = Vec::new();
+        let (mut results, mut since) = (Vec::new(), Instant::now());
         while let Some(item) = items.get(next.fetch_add(1, Relaxed)) {
             results.push(work(item));
             if stop() {
                 break;
             }
+            if allowed.are_contended && since.elapsed() > YIELD_AFTER {
+                thread::yield_now();
+                since = Instant::now();
+            }
         }
         results
     };
-    let wanted = most_helpers.min(items.len() / ITEMS_PER_HELPER);
+    let wanted = allowed.helpers.min(items.len() / ITEMS_PER_HELPER);
     let cores: Vec<_> = std::iter::from_fn(Core::claim).take(wanted).collect();
     thread::scope(|scope| {
         let spawn = |_| thread::Builder::new().spawn_scoped(scope, drain).ok();

@@ -98,5 +98,5 @@ fn count_lines(view: &View, pattern: &Pattern, blocks: &[Address]) -> Result<u64
         let admitted = messages.filter(|&(doc, _)| part.admit(doc).is_some());
         Ok(admitted.map(|(_, (_, text))| pattern.lines(text).count() as u64).sum::<u64>())
     };
-    parallel::map(blocks, view.helpers, || false, count).into_iter().sum()
+    parallel::map(blocks, view.cores, || false, count).into_iter().sum()
 }

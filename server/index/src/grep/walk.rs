@@ -125,7 +125,7 @@ impl<'a> Walk<'a> {
             let block = segment.recent_block(segment.row_of(address.doc))?;
             Ok(matching(view, pattern, address, &block))
         };
-        let results = parallel::map(&wave, view.helpers, || view.out_of_time(), read);
+        let results = parallel::map(&wave, view.cores, || view.out_of_time(), read);
         self.unread.extend(wave.into_iter().skip(results.len()).map(Reverse));
         for found in results {
             self.note(found?);

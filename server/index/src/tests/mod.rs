@@ -98,7 +98,7 @@ fn everything() -> Scope {
         tools: Vec::new(),
         time: i64::MIN..i64::MAX,
         deadline: Instant::now() + Duration::from_secs(3600),
-        helpers: 3,
+        cores: Cores { helpers: 3, are_contended: true },
     }
 }
 
