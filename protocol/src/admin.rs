@@ -32,7 +32,8 @@ impl Invite {
     }
 
     pub fn to_text(&self) -> String {
-        let (email, day) = (&self.email, self.expires_at.strftime("%F"));
+        let email = &self.email;
+        let day = self.expires_at.strftime("%F");
         format!(
             "To enroll one device for {email}, run this on it before {day}:\n\n  {}",
             self.command()

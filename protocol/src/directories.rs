@@ -8,14 +8,14 @@ use serde::Deserializer;
 
 use crate::limits::MAX_PATH_BYTES;
 use crate::repo;
-use crate::sync::Place;
+use crate::sync::WorkingDirectory;
 
 /// How far into its line a record says what type it is.
 const RECORD_HEAD: usize = 400;
 
 /// Every absolute directory that the records name, once each, in order of appearance. One has a
 /// remote if the harness recorded that with it.
-pub fn named_in(bytes: &[u8]) -> Vec<Place> {
+pub fn named_in(bytes: &[u8]) -> Vec<WorkingDirectory> {
     let members = ["\"cwd\"", "\"workdir\"", "\"dir_path\"", "\"Cwd\""]
         .into_iter()
         .flat_map(|name| members(bytes, name));
@@ -33,8 +33,9 @@ pub fn named_in(bytes: &[u8]) -> Vec<Place> {
     let mut directories = HashSet::new();
     let decoded = found.into_iter().filter_map(|(_, body, depth)| directory(body, depth));
     let new = decoded.filter(|directory| directories.insert(directory.clone()));
-    let mut places: Vec<Place> =
-        new.map(|directory| Place { directory, ..Place::default() }).collect();
+    let mut places: Vec<WorkingDirectory> = new
+        .map(|directory| WorkingDirectory { directory, ..WorkingDirectory::default() })
+        .collect();
     note_recorded_remote(bytes, &mut places);
     places
 }
@@ -70,7 +71,7 @@ fn in_calls(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8], usize)> {
 }
 
 /// It belongs to the directory on its own line; in Codex's first format, to the first that follows.
-fn note_recorded_remote(bytes: &[u8], places: &mut [Place]) -> Option<()> {
+fn note_recorded_remote(bytes: &[u8], places: &mut [WorkingDirectory]) -> Option<()> {
     let (at, url) = members(bytes, "\"repository_url\"").next()?;
     let own = members(&bytes[line_start(bytes, at)..], "\"cwd\"")
         .next()

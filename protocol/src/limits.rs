@@ -19,7 +19,7 @@ pub const MAX_UPLOAD_PLAIN_BYTES: usize = 64 * MIB;
 /// The most appends in one upload request.
 pub const MAX_APPENDS: usize = 256;
 /// The most working directories that one append may name.
-pub const MAX_PLACES: usize = 1024;
+pub const MAX_DIRECTORIES: usize = 1024;
 /// The longest path, remote or source key.
 pub const MAX_PATH_BYTES: usize = 2048;
 /// The longest session id, name or e-mail address.

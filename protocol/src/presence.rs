@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Agent;
 use crate::names::named_enum;
-use crate::sync::Place;
+use crate::sync::WorkingDirectory;
 
 /// Request header: the session on whose behalf a request is made, as a [`CallingSession`].
 pub const CALLER_HEADER: &str = "rookery-caller";
@@ -22,14 +22,14 @@ named_enum! {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Sighting {
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Sighting))]
+pub struct PresenceReport {
     pub agent: Agent,
     pub session_id: String,
     pub presence: Presence,
     /// By the device's clock. It only orders one device's sightings.
     pub observed_at: Timestamp,
-    pub place: Option<Place>,
+    pub place: Option<WorkingDirectory>,
     /// The person's own rules keep the session to themselves.
     #[serde(default)]
     pub private: bool,
@@ -44,9 +44,9 @@ pub struct Sighting {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Sightings {
-    pub sessions: Vec<Sighting>,
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Sightings))]
+pub struct PresenceReports {
+    pub sessions: Vec<PresenceReport>,
 }
 
 /// `AGENT:SESSION`, `AGENT:SESSION:SUBAGENT`, or a session's id alone.

@@ -57,8 +57,8 @@ pub struct Position {
 
 /// A working directory, and the repository that the device found there.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Place {
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Place))]
+pub struct WorkingDirectory {
     pub directory: String,
     /// The directory with its links followed, where that differs.
     pub resolved: Option<String>,
@@ -70,7 +70,7 @@ pub struct Place {
     pub remote: Option<String>,
 }
 
-impl Place {
+impl WorkingDirectory {
     /// Where git tells nothing, as of a folder that is gone, the harness's record of it stands.
     pub fn or_recorded(mut self, remote: Option<String>) -> Self {
         self.remote = self.remote.or(remote.filter(|_| self.checkout.is_none()));
@@ -93,10 +93,10 @@ pub struct Append {
     /// Further on in the same generation, or anywhere in the next.
     pub to: Position,
     pub modified_at: Timestamp,
-    pub places: Vec<Place>,
+    pub places: Vec<WorkingDirectory>,
     /// Folders outside those, in which the session's tool calls named something.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub named_places: Vec<Place>,
+    pub named_places: Vec<WorkingDirectory>,
     /// What `~` stands for in the organization's rules.
     #[serde(default)]
     pub home: Option<String>,
@@ -220,8 +220,8 @@ named_enum! {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct HeldSource {
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = HeldSource))]
+pub struct StoredSource {
     pub key: String,
     pub position: Position,
     pub stage: Stage,
@@ -235,9 +235,9 @@ pub struct HeldSource {
 
 /// Everything that the server holds from the calling device.
 #[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct HeldSources {
-    pub sources: Vec<HeldSource>,
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = HeldSources))]
+pub struct StoredSources {
+    pub sources: Vec<StoredSource>,
     /// The server's `--public-url`. When it changes, devices move there.
     pub public_url: Option<String>,
 }

@@ -11,23 +11,24 @@ use crate::names::named_enum;
 pub const MAX_COMMITS: usize = 100;
 /// In one request.
 pub const MAX_FILES: usize = 2_000;
-pub const MAX_PRINTS: usize = 50_000;
+pub const MAX_FINGERPRINTS: usize = 50_000;
 pub const MAX_BLAMED_LINES: usize = 5_000;
 /// The path of a session's side file in which hooks record its commits, as [`HookedCommit`]s.
 pub const HOOKED_COMMITS: &str = "rookery/commits.jsonl";
 
 /// A line, whatever its spacing: 29 bits of a hash, under 3 bits that say how much text it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct LinePrint(pub u32);
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = LinePrint))]
+pub struct LineFingerprint(pub u32);
 
-impl LinePrint {
+impl LineFingerprint {
     /// `None` for a line that says nothing, such as a closing bracket.
     pub fn of(line: &str) -> Option<Self> {
         // Formatters move or swap these.
         let kept =
             line.bytes().filter(|byte| !byte.is_ascii_whitespace() && !b",;'\"".contains(byte));
-        let (mut hash, mut letters) = (0x811c_9dc5_u32, 0);
+        let mut hash = 0x811c_9dc5_u32;
+        let mut letters = 0;
         for byte in kept {
             hash = (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
             letters += u32::from(!byte.is_ascii_punctuation());
@@ -54,8 +55,8 @@ pub struct HookedCommit {
 pub struct ChangedFile {
     /// From the repository's root.
     pub path: String,
-    pub added: Vec<LinePrint>,
-    pub removed: Vec<LinePrint>,
+    pub added: Vec<LineFingerprint>,
+    pub removed: Vec<LineFingerprint>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -68,7 +69,7 @@ pub struct CommitDescription {
     pub twins: Vec<String>,
     pub subject: String,
     /// Of the lines of its message, among which a squash lists the subjects that it joined.
-    pub body: Vec<LinePrint>,
+    pub body: Vec<LineFingerprint>,
     pub author_time: Option<Timestamp>,
     pub commit_time: Option<Timestamp>,
     pub files: Vec<ChangedFile>,
@@ -127,7 +128,7 @@ pub struct BlamedLine {
     pub number: u32,
     /// Its place in `commits`.
     pub commit: usize,
-    pub print: Option<LinePrint>,
+    pub print: Option<LineFingerprint>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -30,7 +30,7 @@ id! {
     BlockId(i64);
     MailSeq(i64);
     ModelId(i64);
-    Print(i64);
+    Fingerprint(i64);
 }
 
 impl From<SessionId> for rookery_index::SessionKey {

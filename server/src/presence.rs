@@ -2,7 +2,7 @@
 
 use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_APPENDS;
-use rookery_protocol::presence::{Presence, Sighting, Sightings, is_id};
+use rookery_protocol::presence::{Presence, PresenceReport, PresenceReports, is_id};
 
 use crate::archive::register;
 use crate::bus::offers;
@@ -14,9 +14,13 @@ use crate::masks::Masks;
 use crate::policy::{self, standing};
 use rookery_protocol::identity::Visibility;
 
-const LONGEST_VALIDITY_SECONDS: u32 = 3600;
+const MAX_VALIDITY_SECONDS: u32 = 3600;
 
-pub async fn report(db: &Db, device: Device, Sightings { sessions }: Sightings) -> Result<()> {
+pub async fn report(
+    db: &Db,
+    device: Device,
+    PresenceReports { sessions }: PresenceReports,
+) -> Result<()> {
     if sessions.len() > MAX_APPENDS
         || !sessions
             .iter()
@@ -46,7 +50,7 @@ pub async fn report(db: &Db, device: Device, Sightings { sessions }: Sightings) 
 async fn record(
     tx: &mut TenantTx,
     device: Device,
-    mut sighting: Sighting,
+    mut sighting: PresenceReport,
 ) -> Result<Option<SessionId>> {
     let policy = policy::hold(tx).await?.policy;
     let masks = Masks::of(tx, &policy).await?;
@@ -79,7 +83,7 @@ async fn record(
     .bind(device.id)
     .bind(sighting.presence.as_str())
     .bind(Time(sighting.observed_at))
-    .bind(f64::from(sighting.valid_for_seconds.min(LONGEST_VALIDITY_SECONDS)))
+    .bind(f64::from(sighting.valid_for_seconds.min(MAX_VALIDITY_SECONDS)))
     .bind(sighting.presence == Presence::Ended)
     .bind(place.map(|it| &it.directory))
     .bind(place.and_then(|it| it.remote.as_ref().or(it.checkout.as_ref())))

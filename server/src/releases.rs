@@ -81,7 +81,8 @@ impl ReleaseFolder {
 /// Not a pipe, so that the script can ask for a password.
 pub fn install_line(address: &Address, token: &str) -> String {
     let trust = address.pin.as_ref().map(|pin| format!(" -k --pinnedpubkey sha256//{pin}"));
-    let (trust, url) = (trust.unwrap_or_default(), &address.url);
+    let trust = trust.unwrap_or_default();
+    let url = &address.url;
     format!(r#"sh -c "$(curl -fgsS{trust} '{url}/install.sh' || echo exit 1)" install {token}"#)
 }
 

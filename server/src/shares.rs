@@ -23,10 +23,10 @@ const ACTIVE_FOR: Duration = Duration::from_secs(600);
 /// And for this long, the others' backfills are held to half the cores.
 const SEARCHING_FOR: Duration = Duration::from_secs(5);
 /// A step of a backfill waits no longer for the one before, which may be a giant file or an outage.
-const STEP_PATIENCE: Duration = Duration::from_millis(500);
+const STEP_TIMEOUT: Duration = Duration::from_millis(500);
 /// The server takes as many queries as this many organizations may send.
 const FULL_ORGS: usize = 4;
-const MOST_HELPERS: usize = 3;
+const MAX_HELPERS: usize = 3;
 
 pub struct Shares {
     cores: usize,
@@ -49,12 +49,12 @@ struct Share {
 }
 
 /// Held for as long as what it stands for is in use.
-type Held = [OwnedSemaphorePermit; 2];
+type Permits = [OwnedSemaphorePermit; 2];
 
 /// An admitted query.
-pub struct Place {
+pub struct QuerySlot {
     share: Share,
-    held: Held,
+    held: Permits,
     pub cores: Cores,
 }
 
@@ -73,13 +73,13 @@ impl Shares {
         let new = || Share {
             queries: permits(self.queries_per_org),
             turns: permits(2 * self.cores),
-            leads: permits((self.cores / 2 / (1 + MOST_HELPERS)).max(1)),
+            leads: permits((self.cores / 2 / (1 + MAX_HELPERS)).max(1)),
             backfill_steps: permits((self.cores / 2).max(1)),
         };
         lock(&self.orgs).entry(org).or_insert_with(new).clone()
     }
 
-    pub fn admit_query(&self, org: OrgId) -> Result<Place> {
+    pub fn admit_query(&self, org: OrgId) -> Result<QuerySlot> {
         let share = self.of(org);
         let own = share.queries.clone().try_acquire_owned().map_err(|_| {
             let detail =
@@ -89,8 +89,8 @@ impl Shares {
         let any = self.queries.clone().try_acquire_owned().map_err(|_| busy("queries"))?;
         let are_contended = self.note_activity(org);
         let spare = if are_contended { self.cores / 2 } else { self.cores };
-        let helpers = spare.saturating_sub(1).min(MOST_HELPERS);
-        Ok(Place { share, held: [own, any], cores: Cores { helpers, are_contended } })
+        let helpers = spare.saturating_sub(1).min(MAX_HELPERS);
+        Ok(QuerySlot { share, held: [own, any], cores: Cores { helpers, are_contended } })
     }
 
     /// Whether another organization is active too.
@@ -112,11 +112,11 @@ impl Shares {
             .iter()
             .flatten()
             .find(|(other, at)| *other != org && at.elapsed() < SEARCHING_FOR)?;
-        timeout(STEP_PATIENCE, self.of(org).backfill_steps.acquire_owned()).await.ok()?.ok()
+        timeout(STEP_TIMEOUT, self.of(org).backfill_steps.acquire_owned()).await.ok()?.ok()
     }
 }
 
-impl Place {
+impl QuerySlot {
     /// Its place is kept until the work ends, even if the caller has gone.
     pub async fn run<T: Send + 'static>(
         self,
@@ -125,7 +125,8 @@ impl Place {
         let turn = self.share.turns.acquire().await.map_err(Error::internal)?;
         let lead = self.share.leads.clone().try_acquire_owned().ok();
         let stands_back = self.cores.are_contended && lead.is_none();
-        let (held, (done, mut outcome)) = ((self.held, lead), oneshot::channel());
+        let held = (self.held, lead);
+        let (done, mut outcome) = oneshot::channel();
         let task = move || {
             let value = work();
             drop(held);
@@ -178,7 +179,7 @@ mod tests {
         let admit = |n| {
             shares.admit_query(OrgId(uuid::Uuid::from_u128(n))).map_err(|it| it.for_client().status)
         };
-        let mut places: Vec<Place> = (0..4).map(|n| admit(n).unwrap()).collect();
+        let mut places: Vec<QuerySlot> = (0..4).map(|n| admit(n).unwrap()).collect();
         assert_eq!(places.iter().map(|it| it.cores.helpers).collect::<Vec<_>>(), [1, 0, 0, 0]);
         assert_eq!([admit(0).err(), admit(4).err()], [Some(429), Some(503)]);
         places.pop();

@@ -21,19 +21,20 @@ use crate::folders::create_private_folder;
 use crate::network::tls;
 
 /// A store that stays silent must not hold a request, and its database connection, for minutes.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Place {
+pub enum StoreLocation {
     Folder(PathBuf),
     Bucket { name: String, prefix: String },
 }
 
-impl FromStr for Place {
+impl FromStr for StoreLocation {
     type Err = &'static str;
 
     fn from_str(given: &str) -> Result<Self, Self::Err> {
-        let (given, form) = (given.trim(), "write it as a folder, or as s3://BUCKET/PREFIX");
+        let given = given.trim();
+        let form = "write it as a folder, or as s3://BUCKET/PREFIX";
         match given.split_once("://") {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("s3") => {
                 let (name, prefix) = rest.split_once('/').unwrap_or((rest, ""));
@@ -47,7 +48,7 @@ impl FromStr for Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for StoreLocation {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(folder) => folder.display().fmt(to),
@@ -56,7 +57,7 @@ impl fmt::Display for Place {
     }
 }
 
-impl Place {
+impl StoreLocation {
     /// A missing folder is made.
     pub fn create(&self) -> Result<Store> {
         match self {
@@ -87,7 +88,7 @@ impl Place {
 fn bucket(name: &str) -> Result<impl ObjectStore> {
     let _ = Arc::unwrap_or_clone(tls::provider()).install_default();
     let retry =
-        RetryConfig { backoff: BackoffConfig::default(), max_retries: 3, retry_timeout: PATIENCE };
+        RetryConfig { backoff: BackoffConfig::default(), max_retries: 3, retry_timeout: TIMEOUT };
     let builder = AmazonS3Builder::from_env().with_bucket_name(name).with_allow_http(true);
     // Not every store that speaks S3 can delete in bulk.
     let builder = builder.with_retry(retry).with_disable_bulk_delete(true);
@@ -99,7 +100,7 @@ fn bucket(name: &str) -> Result<impl ObjectStore> {
 
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
-    pub place: Place,
+    pub place: StoreLocation,
 }
 
 impl Store {
@@ -180,10 +181,11 @@ mod tests {
 
     #[test]
     fn a_place_is_a_folder_or_a_bucket() {
-        let bucket = |prefix: &str| Ok(Place::Bucket { name: "b".into(), prefix: prefix.into() });
+        let bucket =
+            |prefix: &str| Ok(StoreLocation::Bucket { name: "b".into(), prefix: prefix.into() });
         assert_eq!(" S3://b/x/y/ ".parse(), bucket("x/y"));
         assert_eq!("s3://b".parse(), bucket(""));
-        assert_eq!("my backups".parse(), Ok(Place::Folder("my backups".into())));
-        assert!(["", "s3://", "gs://b"].iter().all(|it| it.parse::<Place>().is_err()));
+        assert_eq!("my backups".parse(), Ok(StoreLocation::Folder("my backups".into())));
+        assert!(["", "s3://", "gs://b"].iter().all(|it| it.parse::<StoreLocation>().is_err()));
     }
 }

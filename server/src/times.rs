@@ -44,7 +44,9 @@ fn unix(given: &str) -> Option<Timestamp> {
 /// The time of day and the zone may stand anywhere, as they do in `git log` and in `date`.
 fn civil(given: &str, now: Timestamp) -> Option<Timestamp> {
     let lower = given.to_lowercase().replace(',', " ");
-    let (mut time, mut offset, mut words) = (Time::midnight(), Offset::UTC, Vec::new());
+    let mut time = Time::midnight();
+    let mut offset = Offset::UTC;
+    let mut words = Vec::new();
     for word in lower.split_whitespace() {
         let zone = ["%z", "%:z"].iter().find_map(|it| strtime::parse(it, word).ok()?.offset());
         let clock = ["%H:%M:%S%.f", "%H:%M"].iter().find_map(|it| Time::strptime(it, word).ok());

@@ -8,8 +8,8 @@ use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-const SHORTEST_ID: usize = 12;
-const SHORTEST_WORD: usize = 4;
+const MIN_ID: usize = 12;
+const MIN_WORD: usize = 4;
 
 fn mix(seed: u64, bytes: &[u8]) -> u64 {
     let step = |hash: u64, byte: &u8| {
@@ -22,11 +22,12 @@ fn vary(bytes: &mut [u8], seed: u64) {
     let mut start = 0;
     while start < bytes.len() {
         let length = bytes[start..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
-        let (before, after) = (bytes[start.saturating_sub(1)], bytes.get(start + length).copied());
+        let before = bytes[start.saturating_sub(1)];
+        let after = bytes.get(start + length).copied();
         let run = &mut bytes[start..start + length];
         start += length + 1;
         // Between two spaces a word is no key, path or name that a parser needs.
-        if length >= SHORTEST_WORD
+        if length >= MIN_WORD
             && (before, after) == (b' ', Some(b' '))
             && run.iter().all(u8::is_ascii_lowercase)
         {
@@ -34,7 +35,7 @@ fn vary(bytes: &mut [u8], seed: u64) {
             if hash.is_multiple_of(3) {
                 run[1] = b'a' + (run[1] - b'a' + 1 + (hash >> 8) as u8 % 25) % 26;
             }
-        } else if length >= SHORTEST_ID
+        } else if length >= MIN_ID
             && before != b'\\'
             && before != b'.'
             && (before == b'-' || run.iter().any(u8::is_ascii_alphabetic))

@@ -14,7 +14,7 @@ from relay import Relay
 from rig import ADDRESS, BIN, PORT, Rig, first_token, is_ready
 
 RELAY_PORT, S3_PORT = PORT + 1, PORT + 2
-PATIENCE_SECONDS = 180
+TIMEOUT_SECONDS = 180
 
 
 class Kept:
@@ -101,7 +101,7 @@ class Stage:
         self.daemon = self.run("daemon", self.rig.command("daemon"), self.rig.environment)
 
     def until(self, holds: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not holds():
             if time.monotonic() > deadline:
                 raise TimeoutError(f"still not so: {holds.__name__}")

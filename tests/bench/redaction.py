@@ -15,7 +15,7 @@ import rig
 EACH_KIND = 60
 # A secret is missed if this many of its characters in a row can still be read.
 READABLE = 6
-LEAST_RECALL = 0.99
+MIN_RECALL = 0.99
 SAMPLE = 200
 MASK = re.compile(rb"\[REDACTED(?::[^\]]*)?\]\**|\*+")
 
@@ -79,7 +79,7 @@ def measure_recall(seed: int) -> bool:
     if misses:
         listed = ", ".join(f"{kind} {count}" for kind, count in misses.most_common())
         print(f"\nMissed, of {total // kinds} for each kind: {listed}")
-    return 1 - misses.total() / total >= LEAST_RECALL
+    return 1 - misses.total() / total >= MIN_RECALL
 
 
 def recall_row(name: str, missed: int, total: int) -> None:

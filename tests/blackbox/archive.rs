@@ -32,8 +32,8 @@ pub fn upload(server: &Server, device: &Device, appends: &[&(Value, Vec<u8>)]) -
 #[test]
 fn no_damaged_byte_of_an_upload_fails_the_server() {
     let (server, laptop) = team();
-    let (whole, credential) =
-        (encoded(&[&append("s1", (0, 0), (1, 3), b"{}\n")]), laptop.credential());
+    let whole = encoded(&[&append("s1", (0, 0), (1, 3), b"{}\n")]);
+    let credential = laptop.credential();
     for at in 0..whole.len() {
         let with = |byte: u8| [&whole[..at], &[byte], &whole[at + 1..]].concat();
         for body in [with(b'9'), with(whole[at] ^ 0x80), whole[..at].to_vec()] {
@@ -46,8 +46,8 @@ fn no_damaged_byte_of_an_upload_fails_the_server() {
 #[test]
 fn replayed_and_reordered_appends_change_nothing() {
     let (server, laptop) = team();
-    let (first, second) =
-        (append("s1", (0, 0), (1, 3), b"{}\n"), append("s1", (1, 3), (1, 6), b"[]\n"));
+    let first = append("s1", (0, 0), (1, 3), b"{}\n");
+    let second = append("s1", (1, 3), (1, 6), b"[]\n");
     let outcomes =
         |appends: &[_]| column(&upload(&server, &laptop, appends).body["receipts"], "outcome");
     assert_eq!(outcomes(&[&second]), ["elsewhere"]);

@@ -109,7 +109,8 @@ fn a_restored_server_erases_again_and_gets_back_what_it_lacks() {
 #[test]
 fn a_store_in_use_is_taken_over_only_when_asked_and_later_patterns_apply() {
     let (mut server, laptop) = team();
-    let (laptop, place) = (laptop.logged_in(), "s3://made-by-writing/backups");
+    let laptop = laptop.logged_in();
+    let place = "s3://made-by-writing/backups";
     laptop.prompts("s1", &["acme-1234 needle"]);
     laptop.sync();
     s3::Prefix::new("awaited");
@@ -118,7 +119,8 @@ fn a_store_in_use_is_taken_over_only_when_asked_and_later_patterns_apply() {
     laptop.run(&["redact", "--patterns", "--yes"]).exits(0);
     server.stop();
 
-    let (mut restored, store) = (in_place_of(&server), store_of(&server));
+    let mut restored = in_place_of(&server);
+    let store = store_of(&server);
     restored.run(&["restore", place, "--objects", &store]).fails_with("--reuse-objects");
     restored.run(&["restore", place, "--objects", &store, "--reuse-objects"]).exits(0);
     restored.up(&["--objects", &store]);
@@ -133,7 +135,8 @@ fn a_store_in_use_is_taken_over_only_when_asked_and_later_patterns_apply() {
 #[test]
 fn every_snapshot_taken_during_uploads_is_whole() {
     let (mut server, laptop) = team();
-    let (place, is_done) = (folder_in(&laptop), AtomicBool::new(false));
+    let place = folder_in(&laptop);
+    let is_done = AtomicBool::new(false);
     let mut session = laptop.prompts("growing", &["first"]);
     laptop.sync();
     let snapshots = std::thread::scope(|scope| {

@@ -83,8 +83,9 @@ fn bad_bytes_cost_at_most_their_own_line() {
 fn a_line_of_100_mb_is_archived_skipped_and_counted() {
     let (_server, laptop) = team();
     let mut session = Claude::new("s1");
-    let (before, giant, after) =
-        (session.user("before"), session.user("@@"), session.user("after"));
+    let before = session.user("before");
+    let giant = session.user("@@");
+    let after = session.user("after");
     let file = before + &giant.replace("@@", &"so long ".repeat(12_500_000)) + &after;
     laptop.write(&session.path(), &file);
     assert_eq!(laptop.sync()["quarantined"], 0);
@@ -121,7 +122,8 @@ fn a_broken_or_explosive_compressed_file_fails_alone() {
 #[test]
 fn a_query_past_a_limit_is_refused_with_its_cause() {
     let (_server, laptop) = team();
-    let (long, nested) = ("a".repeat(20_000), format!("{}a{}", "(".repeat(500), ")".repeat(500)));
+    let long = "a".repeat(20_000);
+    let nested = format!("{}a{}", "(".repeat(500), ")".repeat(500));
     let cases = [
         (&["grep", "("][..], "bad_pattern"),
         (&["grep", &long], "bad_pattern"),

@@ -57,8 +57,8 @@ fn a_shell_names_its_session_only_on_exact_evidence() {
     laptop.write(&codex.path(), codex.start() + &codex.user("hello"));
     laptop.sync();
     laptop.write(".claude/sessions/4242.json", json!({ "sessionId": "other" }).to_string());
-    let (claude, thread) =
-        (("CLAUDE_CODE_SESSION_ID", "mine"), ("CODEX_THREAD_ID", codex.id.as_str()));
+    let claude = ("CLAUDE_CODE_SESSION_ID", "mine");
+    let thread = ("CODEX_THREAD_ID", codex.id.as_str());
     let parent = std::process::id().to_string();
     let cases = [
         (vec![claude], Some("mine")),

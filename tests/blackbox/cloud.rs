@@ -31,7 +31,8 @@ impl Laptop {
     }
 
     fn with_devin(self, sessions: &[Value]) -> Self {
-        let (python, script) = (python(), checkout().join("tests/harness/devin.py"));
+        let python = python();
+        let script = checkout().join("tests/harness/devin.py");
         self.station.stand_in("devin", &format!("exec {python:?} -B {script:?} \"$@\""));
         self.devin_has(sessions);
         self

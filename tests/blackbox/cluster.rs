@@ -65,7 +65,8 @@ fn what_one_takes_all_answer_for_and_an_erasure_reaches_every_index() {
 #[test]
 fn a_message_and_a_wait_cross_between_them() {
     let ([first, _second], [laptop, desktop]) = two_servers();
-    let (laptop, desktop) = (laptop.trusting(), desktop.trusting());
+    let laptop = laptop.trusting();
+    let desktop = desktop.trusting();
     laptop.hook("claude", "UserPromptSubmit", "asker");
     desktop.hook("claude", "UserPromptSubmit", "knower");
     let as_session = |device: &Device, session, arguments: &[&str]| {

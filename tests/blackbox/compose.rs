@@ -115,10 +115,8 @@ fn the_entry_point_serves_tls_from_two_servers_behind_the_proxy() {
         fs::read_to_string(image.path("secrets/database-password")).unwrap()
     });
     assert!(passwords[0].len() == 48 && passwords[0] == passwords[1]);
-    let (socket, path) = (
-        setting("ROOKERY_TEST_SOCKET"),
-        format!("{}:/usr/bin:/bin", setting("ROOKERY_PG_BIN").display()),
-    );
+    let socket = setting("ROOKERY_TEST_SOCKET");
+    let path = format!("{}:/usr/bin:/bin", setting("ROOKERY_PG_BIN").display());
     run(script("make-database").env("PATH", path).env("PGHOST", &socket), "").exits(0);
     std::os::unix::fs::symlink(
         checkout().join("deploy/compose/rookery-server"),
@@ -128,7 +126,8 @@ fn the_entry_point_serves_tls_from_two_servers_behind_the_proxy() {
     std::os::unix::fs::symlink(binary("rookery-server"), image.path("libexec/rookery-server"))
         .unwrap();
 
-    let (front, dockerfile) = (free_port(), deployed("Dockerfile"));
+    let front = free_port();
+    let dockerfile = deployed("Dockerfile");
     let entry_point = |data: &str| {
         let settings = dockerfile
             .lines()

@@ -46,10 +46,8 @@ fn write_history(ana: &Device) {
 fn in_a_real_browser() {
     let mut server = Server::stopped().alone();
     server.up(&["--parse-workers", "0"]);
-    let (ana, bo) = (
-        server.org("acme").logged_in(),
-        server.member("acme", "bo@acme.test", "desktop").logged_in(),
-    );
+    let ana = server.org("acme").logged_in();
+    let bo = server.member("acme", "bo@acme.test", "desktop").logged_in();
     server.org("globex");
     ana.prompts("bad", &[&noise(1, 100_000)]);
     ana.run(&["sync"]).exits(0);
@@ -64,7 +62,8 @@ fn in_a_real_browser() {
     Agent::start(&ana, "planner", "shop").does("plan_save", plan());
     assert_eq!(ana.sync()["quarantined"], 1);
 
-    let (tools, scratch) = (setting("ROOKERY_TEST_TOOLS"), Device::new());
+    let tools = setting("ROOKERY_TEST_TOOLS");
+    let scratch = Device::new();
     let chromium = std::env::split_paths(&setting("PATH"))
         .map(|it| it.join("chromium"))
         .find(|it| it.exists());

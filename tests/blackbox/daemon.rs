@@ -66,7 +66,8 @@ fn it_outlasts_an_outage_a_restore_and_its_own_death() {
 fn a_failing_source_delays_only_itself() {
     let (_server, laptop) = team();
     let mut codex = Codex::new(1);
-    let (packed, whole) = (format!("{}.zst", codex.path()), codex.start() + &codex.user("mended"));
+    let packed = format!("{}.zst", codex.path());
+    let whole = codex.start() + &codex.user("mended");
     laptop.write(&packed, "not zstd");
     let _daemon = laptop.daemon();
     laptop.prompts("s1", &["fine"]);

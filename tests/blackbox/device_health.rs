@@ -23,7 +23,8 @@ fn a_rule_withholds_a_session_with_all_that_goes_with_it() {
         ".claude/projects/-gone-shop/strayed/subagents/agent-kid.jsonl",
         Claude::new("kid").user("secret"),
     );
-    let (mut parent, mut child) = (Codex::new(1), Codex::new(2));
+    let mut parent = Codex::new(1);
+    let mut child = Codex::new(2);
     laptop.write(
         &parent.path(),
         parent.record("session_meta", json!({ "id": parent.id, "cwd": strayed.cwd })),

@@ -53,8 +53,8 @@ fn erased_text_is_in_no_table_object_or_index_file_and_stays_out() {
     let desktop = server.member("acme", "ana@acme.test", "desktop");
     let mut session = Claude::new("doomed");
     (session.cwd, session.branch) = (format!("/gone/{MARKER}"), MARKER);
-    let (folder, first) =
-        (format!(".claude/projects/{MARKER}"), session.user(&format!("a long prompt on {MARKER}")));
+    let folder = format!(".claude/projects/{MARKER}");
+    let first = session.user(&format!("a long prompt on {MARKER}"));
     let path = format!("{folder}/doomed.jsonl");
     laptop.prompts("kept", &["innocent"]);
     laptop.write(&path, first.clone() + &session.user(&noise(1, 100_000)));

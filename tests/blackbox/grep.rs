@@ -51,12 +51,15 @@ fn filters_mean_the_same_to_every_query() {
         &claude.path(),
         claude.user("needle asked") + &claude.tool("Read", json!({ "file_path": "/a" }), "fine"),
     );
-    let (desktop, mut codex) = (server.member("acme", "bo@acme.test", "desktop"), Codex::new(1));
+    let desktop = server.member("acme", "bo@acme.test", "desktop");
+    let mut codex = Codex::new(1);
     desktop.write(&codex.path(), codex.start() + &codex.shell("ls", 0, "needle printed"));
     desktop.sync();
     laptop.sync();
 
-    let (ana, bo, both) = (vec!["s1"], vec![&*codex.id], vec![&*codex.id, "s1"]);
+    let ana = vec!["s1"];
+    let bo = vec![&*codex.id];
+    let both = vec![&*codex.id, "s1"];
     let cases = [
         (["--agent", "Codex"], &bo),
         (["--agent", "claude,codex"], &both),
@@ -113,7 +116,8 @@ fn cursors_survive_appends_and_restarts() {
     let texts: Vec<String> = (0..7).map(|n| format!("needle {n}")).collect();
     let mut session = laptop.prompts("s1", &texts.iter().map(String::as_str).collect::<Vec<_>>());
     laptop.sync();
-    let (mut seen, mut cursor) = (Vec::new(), json!(""));
+    let mut seen = Vec::new();
+    let mut cursor = json!("");
     while let Some(after) = cursor.as_str() {
         let page = laptop.json(&["grep", "needle", "--limit", "3", "--cursor", after]);
         assert_eq!(page["complete"], true);
@@ -136,7 +140,8 @@ fn a_text_answer_fits_its_size_and_names_the_rest() {
         laptop.prompts(id, &lines.iter().map(String::as_str).collect::<Vec<_>>());
     }
     laptop.sync();
-    let (mut hits, mut cursor) = (std::collections::HashSet::new(), Some(String::new()));
+    let mut hits = std::collections::HashSet::new();
+    let mut cursor = Some(String::new());
     while let Some(after) = cursor {
         let page = laptop.run(&["grep", "needle", "--limit", "500", "--cursor", &after]).text();
         assert!(page.len() <= 10_000 && !page.contains('\x1b'));

@@ -46,8 +46,9 @@ fn a_claude_session_gets_its_messages_and_digest() {
 #[test]
 fn subagents_and_long_outputs_link_up_in_any_order() {
     let (_server, laptop) = team();
-    let (mut parent, mut child, mut old_child) =
-        (Claude::new("top"), Claude::new("kid"), Claude::new("top"));
+    let mut parent = Claude::new("top");
+    let mut child = Claude::new("kid");
+    let mut old_child = Claude::new("top");
     let preview = "<persisted-output>\nOutput too large (40KB). Full output saved to: /x/top/tool-results/big.txt\n\nPreview:\nline 1\n</persisted-output>";
     laptop.write(
         &format!("{FOLDER}/top/subagents/agent-a1.jsonl"),
@@ -66,7 +67,8 @@ fn subagents_and_long_outputs_link_up_in_any_order() {
     laptop.write(&format!("{FOLDER}/top/tool-results/scan.pdf"), "%PDF");
     assert_eq!(laptop.sync()["uploaded"], 4);
 
-    let (top, kid) = (laptop.session("top"), laptop.session("agent-a1"));
+    let top = laptop.session("top");
+    let kid = laptop.session("agent-a1");
     assert_eq!((&kid["parent_address"], &kid["title"]), (&top["address"], &json!("Survey")));
     assert_eq!(laptop.session("a2")["parent_address"], top["address"]);
     assert_eq!((&top["tokens"]["output"], &kid["tokens"]["output"]), (&json!(5), &json!(5)));
@@ -86,7 +88,8 @@ fn subagents_and_long_outputs_link_up_in_any_order() {
 fn copied_history_shows_and_counts_once_whichever_arrives_first() {
     for order in [["original", "fork"], ["fork", "original"]] {
         let (_server, laptop) = team();
-        let (mut original, mut fork) = (Claude::new("original"), Claude::new("fork"));
+        let mut original = Claude::new("original");
+        let mut fork = Claude::new("fork");
         fork.day = "2026-03-05";
         let shared = original.user("the shared question") + &original.say("the shared answer");
         let copy = shared.replace("\"sessionId\":\"original\"", "\"sessionId\":\"fork\"");
@@ -104,7 +107,8 @@ fn copied_history_shows_and_counts_once_whichever_arrives_first() {
             (vec!["original".into()], vec!["1".into()])
         );
         assert_eq!(laptop.grep(&["shared answer", "--no-fold"]).len(), 2);
-        let (original, fork) = (laptop.session("original"), laptop.session("fork"));
+        let original = laptop.session("original");
+        let fork = laptop.session("fork");
         assert_eq!(
             original["tokens"],
             json!({ "input": 20, "output": 10, "cache_read": 200, "cache_write": 14 })
@@ -124,7 +128,8 @@ fn copied_history_shows_and_counts_once_whichever_arrives_first() {
 #[test]
 fn an_original_that_is_resumed_after_its_fork_stays_the_original() {
     let (_server, laptop) = team();
-    let (mut original, mut fork) = (Claude::new("original"), Claude::new("fork"));
+    let mut original = Claude::new("original");
+    let mut fork = Claude::new("fork");
     let shared = original.user("the question") + &original.say("the answer");
     (fork.day, original.day) = ("2026-03-02", "2026-03-03");
     laptop.write(&original.path(), &shared);

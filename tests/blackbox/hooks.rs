@@ -61,7 +61,8 @@ fn a_session_is_known_from_its_hooks_before_any_upload() {
 fn a_session_ends_with_its_last_process_and_never_by_silence() {
     let (server, laptop) = team();
     let mut daemon = laptop.daemon();
-    let (mut first, second) = (harness(&laptop), harness(&laptop));
+    let mut first = harness(&laptop);
+    let second = harness(&laptop);
     hook_from(&laptop, &first, "opencode", "UserPromptSubmit", "s1");
     hook_from(&laptop, &second, "opencode", "SessionStart", "s1");
     hook_from(&laptop, &second, "opencode", "SessionEnd", "s1");
@@ -80,7 +81,8 @@ fn a_session_ends_with_its_last_process_and_never_by_silence() {
 #[test]
 fn a_harnesses_own_files_tell_of_an_interrupt_and_a_quiet_end() {
     let (_server, laptop) = team();
-    let (_daemon, process) = (laptop.daemon(), harness(&laptop));
+    let _daemon = laptop.daemon();
+    let process = harness(&laptop);
     let lock = ".codex/thread-writer-locks/thread.lock";
     laptop.write(lock, "");
     hook_from(&laptop, &process, "codex", "UserPromptSubmit", "thread");
@@ -101,7 +103,8 @@ fn a_hook_exits_0_in_silence_whatever_happens() {
     let (mut server, laptop) = team();
     server.stop();
     let prompt = json!({ "hook_event_name": "UserPromptSubmit", "session_id": "s1" }).to_string();
-    let (deep, odd_id) = ("[".repeat(100_000), prompt.replace("s1", "../\\n"));
+    let deep = "[".repeat(100_000);
+    let odd_id = prompt.replace("s1", "../\\n");
     let is_silent = |device: &Device, arguments: &[&str], input: &str| {
         assert_eq!(device.pipe(arguments, input).text(), "")
     };

@@ -11,7 +11,8 @@ fn a_token_enrolls_one_device_and_a_refusal_does_not_spend_it() {
     let (server, laptop) = team();
     laptop.pipe(&["login", "--password-stdin"], &format!("\u{feff}{PASSWORD}\r\n")).exits(0);
     let invite = laptop.json(&["admin", "invite", " Bo@Acme.test "]);
-    let (token, desktop) = (invite["enroll_token"].as_str().unwrap(), Device::new());
+    let token = invite["enroll_token"].as_str().unwrap();
+    let desktop = Device::new();
 
     desktop.run(&["enroll", token]).fails_with("needs a password");
     desktop.pipe(&["enroll", token, "--password-stdin"], "short").fails_with("too short");

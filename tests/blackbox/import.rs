@@ -19,7 +19,8 @@ fn sorted(items: &Value, field: &str) -> Vec<String> {
 #[test]
 fn a_folder_is_known_by_its_content_and_passes_the_gate() {
     let (_server, ana) = team();
-    let (mut open, mut denied) = (Claude::new("open"), Claude::new("denied"));
+    let mut open = Claude::new("open");
+    let mut denied = Claude::new("denied");
     denied.cwd = "/gone/secret".into();
     let password = ["k7Qw", "9zXp", "2mVb"].concat();
     ana.write("brought/a.txt", open.user(&format!("use postgres://ana:{password}@db/shop")));
@@ -47,7 +48,8 @@ fn a_folder_is_known_by_its_content_and_passes_the_gate() {
 fn the_live_file_continues_an_imported_session() {
     let (_server, ana) = team();
     let mut session = Claude::new("grown");
-    let (first, later) = (session.user("first remark"), session.user("later remark"));
+    let first = session.user("first remark");
+    let later = session.user("later remark");
     ana.write("copy.jsonl.zst", zstd::encode_all(first.as_bytes(), 1).unwrap());
     import(&ana, &[], "copy.jsonl.zst");
     assert_eq!(ana.grep(&["remark"]), ["first remark"]);

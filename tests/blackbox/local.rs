@@ -19,7 +19,8 @@ fn token(server: &Server) -> String {
 
 /// The team's server, a personal one, and a laptop whose own rules keep `/lab` local.
 fn two_scopes() -> (Server, Server, Device) {
-    let ((server, laptop), personal) = (team(), Server::start());
+    let (server, laptop) = team();
+    let personal = Server::start();
     laptop.write(RULES, "local /lab\ndeny /vault\n");
     laptop.run(&["enroll", "--local", &token(&personal)]).exits(0);
     (server, personal, laptop)
@@ -286,7 +287,8 @@ fn a_local_session_that_asks_the_team_is_not_named_to_it() {
 
 /// Up to the end of its JSON body.
 fn whole_request(mut stream: TcpStream) -> String {
-    let (mut request, mut buffer) = (String::new(), [0; 4096]);
+    let mut request = String::new();
+    let mut buffer = [0; 4096];
     while request
         .split_once("\r\n\r\n")
         .is_none_or(|(_, body)| serde_json::from_str::<Value>(body).is_err())

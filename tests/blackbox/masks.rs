@@ -25,7 +25,8 @@ fn assert_valid_json(bytes: &[u8]) {
 #[test]
 fn masked_lines_are_gone_from_everything_and_stay_gone() {
     let (server, laptop) = team();
-    let (mut claude, mut codex) = (Claude::new("talk"), Codex::new(1));
+    let mut claude = Claude::new("talk");
+    let mut codex = Codex::new(1);
     let prompt = format!("first line\n  the \"{MARKER}\" is é\nlast line");
     let flattened = json!({ "lastPrompt": prompt.replace('\n', " ") });
     let file =

@@ -37,8 +37,9 @@ fn the_official_client_works_over_both_transports_in_both_eras() {
         ["grep", { "pattern": "(" }],
         ["grep", { "patern": "x" }],
     ]);
-    let (relay, url, token) =
-        (binary("rookery"), format!("{}/mcp", server.url), laptop.credential());
+    let relay = binary("rookery");
+    let url = format!("{}/mcp", server.url);
+    let token = laptop.credential();
     for transport in [["http", &url, &token], ["stdio", relay.to_str().unwrap(), "mcp"]] {
         for (mode, revision) in [("auto", "2026-07-28"), ("legacy", "2025-11-25")] {
             let seen = official_client(&laptop, mode, &calls, &transport);

@@ -16,8 +16,8 @@ fn off_loopback(flags: &[&str]) -> (Server, Running) {
 }
 
 pub fn restart(server: &Server, flags: &[&str]) -> Running {
-    let (listen, url) =
-        (server.url.replace("http://127.0.0.1", "0.0.0.0"), server.url.replace("http:", "https:"));
+    let listen = server.url.replace("http://127.0.0.1", "0.0.0.0");
+    let url = server.url.replace("http:", "https:");
     let running = Running(
         server
             .command(&["up", "--listen", &listen, "--public-url", &url])

@@ -9,7 +9,8 @@ use crate::support::*;
 
 #[test]
 fn metrics_are_private_and_tell_of_ingest_the_queue_search_and_the_bus() {
-    let (mut server, address) = (Server::stopped().alone(), format!("127.0.0.1:{}", free_port()));
+    let mut server = Server::stopped().alone();
+    let address = format!("127.0.0.1:{}", free_port());
     server.up(&["--metrics-listen", &address, "--parse-workers", "0"]);
     let laptop = server.org("acme");
     laptop.prompts("s1", &["needle"]);
@@ -57,7 +58,8 @@ fn the_log_ties_a_request_to_its_id_and_holds_no_text_or_secret() {
     let request = ureq::get(format!("{}/v1/users/needle@acme.test/export?needle", server.url));
     let request = request.header("authorization", format!("Bearer {}", laptop.credential()));
     let refused = request.config().http_status_as_error(false).build().call().unwrap();
-    let (id, log) = (refused.headers()["x-request-id"].to_str().unwrap(), server.log());
+    let id = refused.headers()["x-request-id"].to_str().unwrap();
+    let log = server.log();
 
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let line = lines.iter().find(|line| line["span"]["request_id"] == id).unwrap();
@@ -75,7 +77,8 @@ fn the_log_ties_a_request_to_its_id_and_holds_no_text_or_secret() {
 fn a_full_organization_is_told_to_wait_while_others_are_served_and_a_stop_lets_it_finish() {
     let mut server = Server::stopped().alone();
     server.up(&["--queries-per-org", "1"]);
-    let (laptop, other) = (server.org("acme"), server.org("globex"));
+    let laptop = server.org("acme");
+    let other = server.org("globex");
     let mut psql = command(setting("ROOKERY_PG_BIN").join("psql"), &laptop.path(""));
     let mut holder = Running(
         psql.args(["-Xq", server.database_url.as_ref().unwrap()])

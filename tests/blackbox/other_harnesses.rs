@@ -242,7 +242,8 @@ fn cowork_is_judged_by_the_folders_shared_with_it() {
 #[test]
 fn extra_roots_are_read_however_the_file_was_saved() {
     let (_server, ana) = team();
-    let (mut second, mut mounted) = (Claude::new("second"), Claude::new("mounted"));
+    let mut second = Claude::new("second");
+    let mut mounted = Claude::new("mounted");
     ana.write(&second.path().replace(".claude", "café work"), second.user("one"));
     ana.write(&format!("old home/{}", mounted.path()), mounted.user("two"));
     ana.write(

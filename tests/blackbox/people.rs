@@ -52,7 +52,8 @@ fn someone_who_leaves_loses_every_credential_and_keeps_their_name_on_their_work(
         |device: &Device| run(command("tar", &device.path("")).args(["-tf", "out.tar"]), "").text();
     bo.run(&["takeout", "out.tar"]).exits(0);
     assert_eq!(listing(&bo).lines().count(), 2);
-    let (login, token) = (server.login("acme", "bo@acme.test"), bo.run(&["token", "mint"]).text());
+    let login = server.login("acme", "bo@acme.test");
+    let token = bo.run(&["token", "mint"]).text();
 
     ana.run(&["admin", "users", "deactivate", "ana@acme.test"]).fails_with("no admin");
     assert!(ana.run(&["admin", "users", "deactivate", "bo@acme.test"]).text().contains("export"));
@@ -78,7 +79,8 @@ fn someone_who_leaves_loses_every_credential_and_keeps_their_name_on_their_work(
 #[test]
 fn a_password_is_changed_reset_and_recovered() {
     let (server, ana, bo) = team_of_two();
-    let (bo, other_login) = (bo.logged_in(), server.login("acme", "bo@acme.test"));
+    let bo = bo.logged_in();
+    let other_login = server.login("acme", "bo@acme.test");
     let log_in = |password: &str| bo.pipe(&["login", "--password-stdin"], password).status;
     bo.pipe(&["password", "change", "--password-stdin"], "wrong one\nsecond password\n")
         .fails_with("password is wrong");
@@ -107,7 +109,8 @@ fn a_password_is_changed_reset_and_recovered() {
 #[test]
 fn a_credential_rotates_safely_and_takes_its_tokens_along() {
     let (server, laptop) = team();
-    let (old, token) = (laptop.credential(), laptop.run(&["token", "mint"]).text());
+    let old = laptop.credential();
+    let token = laptop.run(&["token", "mint"]).text();
     let works = |credential: &str| {
         server.call("GET", "/v1/info", Some(credential), Value::Null).status == 200
     };

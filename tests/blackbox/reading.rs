@@ -45,7 +45,8 @@ fn the_calls_that_cuts_name_show_every_byte_once() {
         (0..400).map(|n| format!("{n}{}", noise(n, 60))).chain(["é".repeat(20_000)]).collect();
     laptop.prompts("s1", &["before", &lines.join("\n"), "after"]);
     laptop.sync();
-    let (mut call, mut seen) = (Some("s1/2 -C 0".to_owned()), String::new());
+    let mut call = Some("s1/2 -C 0".to_owned());
+    let mut seen = String::new();
     while let Some(arguments) = call {
         let page = laptop
             .run(&["read"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>())

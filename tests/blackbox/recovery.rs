@@ -151,7 +151,8 @@ fn an_earlier_device_confirms_a_new_one_and_nothing_else_of_its_group() {
     reset(&ana, &ana, CHOSEN);
     let taken = login(&server, CHOSEN);
     let add = || enrolled(&server.call("POST", "/v1/devices", Some(&taken), Value::Null).body);
-    let (kept_by_admin, handed_over) = (add(), add());
+    let kept_by_admin = add();
+    let handed_over = add();
     uploads_privately(&handed_over, "own");
 
     bo.pipe(&["devices", "unlock", "--password-stdin"], CHOSEN).fails_with("was there before");

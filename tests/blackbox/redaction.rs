@@ -11,14 +11,17 @@ use crate::support::*;
 
 /// Passes connections on to the server, keeping all that the device sends.
 fn wiretap(server: &Server, device: &Device) -> Arc<Mutex<Vec<u8>>> {
-    let (listener, heard) =
-        (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Vec::new())));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let heard = Arc::new(Mutex::new(Vec::new()));
     device.point_at(server, &listener);
-    let (address, tape) = (server.url["http://".len()..].to_owned(), heard.clone());
+    let address = server.url["http://".len()..].to_owned();
+    let tape = heard.clone();
     std::thread::spawn(move || {
         for mut from in listener.incoming().flatten() {
-            let (mut to, tape) = (TcpStream::connect(&address).unwrap(), tape.clone());
-            let (mut answers, mut back) = (to.try_clone().unwrap(), from.try_clone().unwrap());
+            let mut to = TcpStream::connect(&address).unwrap();
+            let tape = tape.clone();
+            let mut answers = to.try_clone().unwrap();
+            let mut back = from.try_clone().unwrap();
             std::thread::spawn(move || std::io::copy(&mut answers, &mut back));
             std::thread::spawn(move || {
                 let mut buffer = [0; 4096];
@@ -46,7 +49,8 @@ fn frames(heard: &[u8]) -> Vec<String> {
 fn secrets_are_masked_before_they_leave_and_all_else_is_kept() {
     let (server, laptop) = team();
     let heard = wiretap(&server, &laptop);
-    let (token, password) = (format!("ghp_{}", "Zq7x".repeat(9)), "Zq7x-tr0ub4dor");
+    let token = format!("ghp_{}", "Zq7x".repeat(9));
+    let password = "Zq7x-tr0ub4dor";
     let harmless = "commit 3f786850e387550fdab836ed7e6dc881de23001b id 123e4567-e89b-12d3-a456-426614174000 token = lexer.next()";
     let nested = json!({ "env": json!({ "DB_PASSWORD": password }).to_string() }).to_string();
     let mut session = Claude::new("s1");

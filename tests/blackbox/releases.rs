@@ -57,7 +57,8 @@ fn installed(device: &Device, arguments: &[&str]) -> Ran {
 
 #[test]
 fn one_line_installs_and_an_upgrade_goes_both_ways_or_changes_nothing() {
-    let (publisher, server) = (Publisher(Device::new()), Server::stopped());
+    let publisher = Publisher(Device::new());
+    let server = Server::stopped();
     publisher.publish_real(OWN);
     let _running = crate::network::restart(&server, &["--releases", &publisher.folder()]);
     let admin = server.org("acme").logged_in();
@@ -119,7 +120,8 @@ fn one_line_installs_and_an_upgrade_goes_both_ways_or_changes_nothing() {
 
 #[test]
 fn the_script_installs_nothing_that_fails_its_checks_and_a_new_key_needs_a_person() {
-    let (publisher, mut server) = (Publisher(Device::new()), Server::stopped());
+    let publisher = Publisher(Device::new());
+    let mut server = Server::stopped();
     publisher.publish(OWN, b"#!/bin/sh\n");
     server.up(&["--releases", &publisher.folder()]);
     let laptop = server.org("acme").logged_in();

@@ -69,7 +69,8 @@ fn schemathesis_finds_no_server_error_and_no_mismatch() {
 #[test]
 fn every_error_is_a_problem_with_a_code_and_a_hint() {
     let (server, laptop) = team();
-    let (huge, deep) = (" ".repeat(1024 * 1024 + 1), format!("{{\"pattern\":{}", "[".repeat(9000)));
+    let huge = " ".repeat(1024 * 1024 + 1);
+    let deep = format!("{{\"pattern\":{}", "[".repeat(9000));
     let cases = [
         ("GET", "/v1/nothing", "", 404),
         ("GET", "/v1/query/grep", "", 405),

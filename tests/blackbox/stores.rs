@@ -92,7 +92,8 @@ fn a_changed_row_ships_alone_and_replaces_its_message() {
     store.say("prt_1", "The rate is unknown");
     store.say("prt_2", "Asking finance");
     laptop.sync();
-    let (before, address) = (raw(&laptop, "ses_1"), laptop.hit("The rate")["address"].clone());
+    let before = raw(&laptop, "ses_1");
+    let address = laptop.hit("The rate")["address"].clone();
 
     store.say("prt_1", "The rate is 19 percent");
     laptop.sync();

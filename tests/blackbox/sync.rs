@@ -31,7 +31,9 @@ fn only_what_is_new_is_shipped() {
 fn a_half_written_line_waits_until_it_is_whole_or_still() {
     let (_server, laptop) = team();
     let mut session = Claude::new("s1");
-    let (first, second, third) = (session.user("one"), session.user("two"), session.user("three"));
+    let first = session.user("one");
+    let second = session.user("two");
+    let third = session.user("three");
     laptop.write(&session.path(), first.clone() + &second[..40]);
     assert_eq!(laptop.sync()["unfinished"], 1);
     assert_eq!(laptop.raw("s1"), first.as_bytes());
@@ -187,7 +189,8 @@ fn either_process_may_be_killed_mid_upload() {
     let mut sync = start_sync();
     eventually("a first source was stored", || stored(&server) > 0);
     sync.end_with(Signal::KILL);
-    let (before, sync) = (stored(&server), start_sync());
+    let before = stored(&server);
+    let sync = start_sync();
     eventually("more were stored", || stored(&server) > before || before == sessions.len());
     server.kill();
     drop(sync);

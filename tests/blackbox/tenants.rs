@@ -32,7 +32,8 @@ fn secret_session(device: &Device) -> String {
 #[test]
 fn another_organization_sees_nothing() {
     let (server, laptop) = team();
-    let (address, outsider) = (secret_session(&laptop), server.org("globex"));
+    let address = secret_session(&laptop);
+    let outsider = server.org("globex");
     outsider.prompts("own", &["common"]);
     outsider.sync();
     assert_blind(&outsider, &address);
@@ -42,8 +43,8 @@ fn another_organization_sees_nothing() {
 #[test]
 fn a_session_for_its_owner_alone_is_hidden_from_teammates() {
     let (server, laptop) = team();
-    let (address, teammate) =
-        (secret_session(&laptop), server.member("acme", "bo@acme.test", "desktop"));
+    let address = secret_session(&laptop);
+    let teammate = server.member("acme", "bo@acme.test", "desktop");
     teammate.prompts("own", &["common"]);
     teammate.sync();
     assert_eq!(teammate.grep(&["classified"]).len(), 1);

@@ -25,7 +25,8 @@ impl<'a> Coder<'a> {
 
     /// Three lines that only this file has.
     fn writes(&mut self, name: &str) {
-        let (path, content) = (format!("{}/{name}", self.folder), source(name));
+        let path = format!("{}/{name}", self.folder);
+        let content = source(name);
         self.device.write(&path, &content);
         let input = json!({ "file_path": self.device.path(path), "content": content });
         self.device.append(&self.transcript.path(), self.transcript.tool("Write", input, "Done"));
@@ -109,8 +110,8 @@ fn a_commit_is_followed_through_a_worktree_a_rebase_and_an_amend() {
 fn a_squash_names_each_session_and_a_commit_by_hand_only_its_writer() {
     let (server, laptop) = shop();
     laptop.sh("shop", "git checkout -qb topic");
-    let (mut one, mut two) =
-        (Coder::start(&laptop, "one", "shop"), Coder::start(&laptop, "two", "shop"));
+    let mut one = Coder::start(&laptop, "one", "shop");
+    let mut two = Coder::start(&laptop, "two", "shop");
     one.writes("tax");
     one.writes("duty");
     one.runs("git add .; git commit -m Tax");

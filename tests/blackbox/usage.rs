@@ -33,7 +33,8 @@ fn rows(report: &Value) -> Vec<String> {
 fn copies_count_once_subagents_count_and_replies_go_by_their_own_day() {
     let (server, ana, bo) = team_of_two();
     assert_eq!(usage(&ana, "")["total"]["cost_usd"], 0.0);
-    let (opus, mut first) = ("claude-opus-4-5-20251101", Claude::new("first"));
+    let opus = "claude-opus-4-5-20251101";
+    let mut first = Claude::new("first");
     let history = first.user("go") + &reply(&mut first, opus);
     first.day = "2026-03-02";
     ana.write(&first.path(), history.clone() + &reply(&mut first, opus));
@@ -142,8 +143,8 @@ fn private_sessions_count_in_totals_only_and_hidden_ones_nowhere() {
 fn prices_are_checked_audited_and_kept_by_organization() {
     let (server, ana, bo) = team_of_two();
     works(&bo, "s1", "/gone/shop", "2026-03-01", "=cmd|x,y");
-    let (set, built_in) =
-        (["admin", "prices", "set", "-"], bo.run(&["admin", "prices", "get"]).text());
+    let set = ["admin", "prices", "set", "-"];
+    let built_in = bo.run(&["admin", "prices", "get"]).text();
     ana.pipe(&set, &built_in).exits(0);
 
     let price = json!({ "input": 1, "output": 1 });

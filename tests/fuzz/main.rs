@@ -24,7 +24,8 @@ fn exercise(bytes: &[u8]) {
 
 fn parse(agent: Agent, bytes: &[u8]) {
     let in_appends = |lengths: &[usize]| {
-        let (mut parser, mut parsed) = (Parser::new(agent, "s"), Parsed::default());
+        let mut parser = Parser::new(agent, "s");
+        let mut parsed = Parsed::default();
         for &length in lengths {
             parser.feed(&bytes[parser.offset() as usize..length], &mut parsed);
             parser.finish(&mut parsed);

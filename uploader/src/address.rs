@@ -14,7 +14,7 @@ use crate::Result;
 use crate::client::Client;
 use crate::enrollment::Enrollment;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 fn is_signed(key: &str, text: &[u8], signature: &str) -> bool {
     let [key, signature] = [key, signature].map(|text| STANDARD.decode(text).unwrap_or_default());
@@ -22,9 +22,9 @@ fn is_signed(key: &str, text: &[u8], signature: &str) -> bool {
 }
 
 /// The answer keeps its successor only if `server_key` endorses that.
-fn ask(url: &str, server_key: &str, patience: Duration) -> Result<SignedAddress> {
+fn ask(url: &str, server_key: &str, timeout: Duration) -> Result<SignedAddress> {
     let nonce = uuid::Uuid::new_v4().simple().to_string();
-    let client = Client::unverified(url)?.with_patience(patience.min(PATIENCE));
+    let client = Client::unverified(url)?.with_timeout(timeout.min(TIMEOUT));
     let mut address: SignedAddress = client.get(&format!("/v1/address?nonce={nonce}"))?;
     let text = signed_text(&nonce, &address.url, address.pin.as_deref());
     let signature = match &address.successor {
@@ -47,16 +47,16 @@ fn ask(url: &str, server_key: &str, patience: Duration) -> Result<SignedAddress>
 pub fn successor_key(enrollment: &Enrollment) -> Option<String> {
     let key =
         enrollment.device.server_key.as_ref().filter(|_| enrollment.scope == ServerScope::Team)?;
-    Some(ask(&enrollment.url, key, PATIENCE).ok()?.successor?.key)
+    Some(ask(&enrollment.url, key, TIMEOUT).ok()?.successor?.key)
 }
 
 /// The pin that the server has now. It is saved, where there is a file to hold it.
 pub fn follow_certificate(
     url: &str,
     server_key: &str,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<Option<String>> {
-    let SignedAddress { pin, url: announced, .. } = ask(url, server_key, patience)?;
+    let SignedAddress { pin, url: announced, .. } = ask(url, server_key, timeout)?;
     let _ = Enrollment::amend(ServerScope::Team, |saved| {
         let is_news = saved.url == url
             && saved.device.server_key.as_deref() == Some(server_key)
@@ -80,7 +80,7 @@ pub fn relocate(url: &str, server_key: Option<&str>) -> Result<()> {
         if let Some(key) = server_key {
             saved.device.server_key = Some(key.trim().into());
         }
-        let address = ask(url, saved.device.server_key.as_deref().unwrap_or_default(), PATIENCE)?;
+        let address = ask(url, saved.device.server_key.as_deref().unwrap_or_default(), TIMEOUT)?;
         // Anyone could pass that answer on, from a name for which they hold a certificate.
         if (address.pin.is_none() || !url.starts_with("https:")) && address.url != url {
             let detail = format!("the server gives its address as {}", address.url);
@@ -88,7 +88,7 @@ pub fn relocate(url: &str, server_key: Option<&str>) -> Result<()> {
         }
         (saved.url, saved.pin, saved.device.public_url) =
             (url.into(), address.pin, Some(address.url));
-        match saved.client()?.with_patience(PATIENCE).get::<ServerInfo>("/v1/info") {
+        match saved.client()?.with_timeout(TIMEOUT).get::<ServerInfo>("/v1/info") {
             // After a restore, the organization may still be closed.
             Err(problem) if problem.code == Code::Unavailable && server_key.is_some() => Ok(true),
             answer => answer.map(|_| true),

@@ -23,7 +23,7 @@ pub fn on_path(name: &Path) -> Option<PathBuf> {
 /// The status, unless time ran out, and everything that was printed.
 pub fn outcome(
     mut command: Command,
-    patience: Duration,
+    timeout: Duration,
 ) -> io::Result<(Option<ExitStatus>, String)> {
     let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
@@ -31,20 +31,20 @@ pub fn outcome(
     // It holds the pipe open.
     drop(command);
     let output = read_in_background(reader);
-    let status = wait(&mut child, patience)?;
+    let status = wait(&mut child, timeout)?;
     // Something that it left running may keep the pipe open.
     Ok((status, output.recv_timeout(Duration::from_millis(200)).unwrap_or_default()))
 }
 
 /// What it printed, if it succeeded in time.
-pub fn output(command: Command, patience: Duration) -> Option<String> {
-    let (status, said) = outcome(command, patience).ok()?;
+pub fn output(command: Command, timeout: Duration) -> Option<String> {
+    let (status, said) = outcome(command, timeout).ok()?;
     status?.success().then_some(said)
 }
 
-fn wait(child: &mut Child, patience: Duration) -> io::Result<Option<ExitStatus>> {
+fn wait(child: &mut Child, timeout: Duration) -> io::Result<Option<ExitStatus>> {
     let started = Instant::now();
-    while started.elapsed() < patience {
+    while started.elapsed() < timeout {
         if let Some(status) = child.try_wait()? {
             return Ok(Some(status));
         }

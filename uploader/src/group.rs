@@ -21,7 +21,8 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        let (group, deadline) = (Pid::from_child(&self.0), Instant::now() + GRACE);
+        let group = Pid::from_child(&self.0);
+        let deadline = Instant::now() + GRACE;
         let _ = kill_process_group(group, Signal::TERM);
         while matches!(self.0.try_wait(), Ok(None)) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(10));

@@ -109,9 +109,10 @@ fn from_ps(pid: u32) -> Option<Facts> {
 }
 
 fn facts(pid: u32, state: &str, parent: &str, started: &str, name: &str) -> Option<Facts> {
-    let (process, name) =
-        (Process { pid, started: started.into() }, name.trim_start_matches('-').into());
-    let (is_foreground, has_ended) = (state.contains('+'), state.starts_with('Z'));
+    let process = Process { pid, started: started.into() };
+    let name = name.trim_start_matches('-').into();
+    let is_foreground = state.contains('+');
+    let has_ended = state.starts_with('Z');
     Some(Facts { process, name, is_foreground, parent: parent.parse().ok()?, has_ended })
 }
 

@@ -51,12 +51,13 @@ pub fn send<T>(
         Sender::Unknown => enrollment.client()?,
         Sender::Person(client) => client,
     };
-    let (started, timeout) = (Instant::now(), request.timeout_ms.unwrap_or(DEFAULT_WAIT_MS));
+    let started = Instant::now();
+    let timeout = request.timeout_ms.unwrap_or(DEFAULT_WAIT_MS);
     let waits = Duration::from_millis(if request.wait { timeout } else { 0 });
     loop {
         let left = waits.saturating_sub(started.elapsed());
-        let patience = if left > 2 * SLICE { SLICE } else { left + RETRY_FOR };
-        let problem = match attempt(&client.clone().with_patience(patience), &request) {
+        let timeout = if left > 2 * SLICE { SLICE } else { left + RETRY_FOR };
+        let problem = match attempt(&client.clone().with_timeout(timeout), &request) {
             Err(problem) => problem,
             Ok(sent) => {
                 if request.wait && is_wanted() {

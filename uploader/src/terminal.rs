@@ -41,7 +41,8 @@ pub fn done(json: bool, said: &str) -> Result<()> {
 }
 
 pub fn ask(question: &str) -> String {
-    let (_, mut answer) = (write!(io::stderr(), "{question} "), String::new());
+    let _ = write!(io::stderr(), "{question} ");
+    let mut answer = String::new();
     let _ = io::stdin().read_line(&mut answer);
     answer.trim().into()
 }

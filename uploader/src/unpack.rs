@@ -23,7 +23,8 @@ pub fn unpacked(path: &Path) -> Result<Option<TempDir>> {
 }
 
 fn unpack(path: &Path, state: &Path) -> io::Result<Option<TempDir>> {
-    let (mut file, mut magic) = (File::open(path)?, Vec::new());
+    let mut file = File::open(path)?;
+    let mut magic = Vec::new();
     (&file).take(4).read_to_end(&mut magic).and_then(|_| file.rewind())?;
     let room = ALLOWANCE.saturating_add(file.metadata()?.len().saturating_mul(RATIO));
     let mut target =
@@ -47,7 +48,8 @@ fn unpack(path: &Path, state: &Path) -> io::Result<Option<TempDir>> {
     };
     let mut header = Vec::new();
     (&mut stream).take(512).read_to_end(&mut header)?;
-    let (is_tar, stream) = (header.get(257..262) == Some(b"ustar"), header.chain(stream));
+    let is_tar = header.get(257..262) == Some(b"ustar");
+    let stream = header.chain(stream);
     if is_tar {
         for entry in tar::Archive::new(stream).entries()? {
             let entry = entry?;

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::Agent;
-use crate::presence::Sighting;
+use crate::presence::PresenceReport;
 
-pub const LONGEST_POLL_MS: u32 = 25_000;
+pub const MAX_POLL_MS: u32 = 25_000;
 
 /// Stands for a message in one state at one recipient. Any change gives it a new one.
 pub type Ticket = i64;
@@ -34,7 +34,7 @@ pub struct Polled {
     pub cloud: bool,
     pub waiting: Vec<Waiting>,
     /// For the person alone.
-    pub held: Vec<Held>,
+    pub held: Vec<HeldMessage>,
 }
 
 /// A message, or the notice that one has failed.
@@ -53,8 +53,8 @@ pub struct Waiting {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Held {
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Held))]
+pub struct HeldMessage {
     #[cfg_attr(feature = "openapi", schema(value_type = i64))]
     pub ticket: Ticket,
     pub id: String,
@@ -74,7 +74,7 @@ pub struct LeaseRequest {
     /// How long printing may take, up to 60,000; by default 3,000.
     pub lease_ms: Option<u32>,
     /// Recorded first.
-    pub sighting: Option<Sighting>,
+    pub sighting: Option<PresenceReport>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

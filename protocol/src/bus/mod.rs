@@ -11,7 +11,7 @@ use crate::names::named_enum;
 use crate::presence::Presence;
 
 pub const DEFAULT_WAIT_MS: u64 = 600_000;
-pub const LONGEST_WAIT_MS: u64 = 3_600_000;
+pub const MAX_WAIT_MS: u64 = 3_600_000;
 
 named_enum! {
     Intent as "intent" {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ending, Feature, Finding, Flow, Plan, PlanApproval, Run, Verdict};
 use crate::names::named_enum;
-use crate::sync::Place;
+use crate::sync::WorkingDirectory;
 
 pub const MAX_DIFF_BYTES: usize = 400 * 1024;
 
@@ -16,7 +16,7 @@ pub const MAX_DIFF_BYTES: usize = 400 * 1024;
 pub struct Workspace {
     /// A hash of its path.
     pub id: String,
-    pub place: Place,
+    pub place: WorkingDirectory,
     /// Where the caller is, from the worktree's root.
     #[serde(default)]
     pub folder: String,

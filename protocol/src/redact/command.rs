@@ -5,7 +5,7 @@ use super::cursor::Cursor;
 use super::shape::{self, SAMPLE};
 use super::value::{Bar, Value, open_quote};
 
-const LONGEST_COMMAND: usize = 1024;
+const MAX_COMMAND: usize = 1024;
 
 #[derive(PartialEq)]
 enum Form {
@@ -50,7 +50,7 @@ pub(super) fn scan(start: Cursor, program: &Program, found: &mut Vec<Secret>) {
     }
     let mut previous = b'a';
     let mut in_single_quotes = false;
-    while cursor.at - start.at < LONGEST_COMMAND {
+    while cursor.at - start.at < MAX_COMMAND {
         if matches!(previous, b' ' | b'\t' | b'"') {
             let argument = program.flags.iter().find_map(|flag| program.argument(cursor, flag));
             if let Some(argument) = argument {

@@ -5,7 +5,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use super::texts::{Role, mask_texts};
 use super::{Syntax, mask_built_in};
 
-const MOST_REGEX_BYTES: usize = 1024 * 1024;
+const MAX_REGEX_BYTES: usize = 1024 * 1024;
 
 /// A mask cannot be undone, so whatever would mask these is refused.
 const ORDINARY: &str = "assistant timestamp message content thinking reasoning payload arguments \
@@ -60,7 +60,7 @@ impl Redactor {
 }
 
 fn compile(pattern: &str) -> Result<Regex, String> {
-    let built = RegexBuilder::new(pattern).multi_line(true).size_limit(MOST_REGEX_BYTES).build();
+    let built = RegexBuilder::new(pattern).multi_line(true).size_limit(MAX_REGEX_BYTES).build();
     built.map_err(|error| error.to_string().lines().last().unwrap_or_default().into())
 }
 

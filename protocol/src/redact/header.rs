@@ -7,7 +7,7 @@ use super::value::{Bar, Value, open_quote};
 
 const SCHEMES: &str = "bearer basic token bot apikey api-key key negotiate ntlm oauth ssws splunk";
 const COOKIE_ATTRIBUTES: &str = "path domain expires max-age samesite";
-const MOST_COOKIES: usize = 64;
+const MAX_COOKIES: usize = 64;
 
 /// The credential after `Bearer`, wherever that word stands.
 pub(super) fn bearer(cursor: Cursor) -> Option<Secret> {
@@ -38,7 +38,7 @@ pub(super) fn cookies(mut cursor: Cursor, found: &mut Vec<Secret>) {
     if open_quote(&mut cursor).is_none() {
         return;
     }
-    for _ in 0..MOST_COOKIES {
+    for _ in 0..MAX_COOKIES {
         let name = cursor.take(64, |byte| shape::is_base64url(byte) || byte == b'.');
         if name.is_empty() || shape::is_listed("cookie", &name) || !cursor.eat("=") {
             return;

@@ -4,7 +4,7 @@ use super::Secret;
 use super::cursor::Cursor;
 use super::shape::{SAMPLE, is_base64url};
 
-const SHORTEST_PART: usize = 10;
+const MIN_PART: usize = 10;
 /// `{"` and `{ "` in base64.
 const OPENINGS: [&[u8]; 2] = [b"eyJ", b"eyAi"];
 
@@ -15,7 +15,7 @@ pub(super) fn scan(start: Cursor) -> Option<Secret> {
     // One run of base64url can hold many starts after `-` or `_`, so those look less far.
     let longest_header = if is_base64url(start.previous()) { SAMPLE } else { usize::MAX };
     let mut cursor = start;
-    if cursor.skip(longest_header, is_base64url) < SHORTEST_PART {
+    if cursor.skip(longest_header, is_base64url) < MIN_PART {
         return None;
     }
     // An encrypted token has five parts, of which the second may be empty.
@@ -32,5 +32,5 @@ pub(super) fn scan(start: Cursor) -> Option<Secret> {
             break;
         }
     }
-    (later_length >= SHORTEST_PART).then_some(Secret { span: start.at..end, kind: "jwt" })
+    (later_length >= MIN_PART).then_some(Secret { span: start.at..end, kind: "jwt" })
 }

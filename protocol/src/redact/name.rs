@@ -23,20 +23,20 @@ pub(super) const STEMS: [&str; 12] = [
 
 pub(super) const PASSWORD_ENDINGS: &[&str] = &["password", "passwd", "passphrase", "passcode"];
 
-const LONGEST_NAME: usize = 64;
+const MAX_NAME: usize = 64;
 
 /// Where the name around `stem` starts and ends. `API key` is one name.
 pub(super) fn around(stem: Cursor) -> (Cursor, Cursor) {
     let in_name = |byte: &&u8| shape::is_base64url(**byte);
     let word_start = |end: Cursor| {
-        let length = end.before().iter().rev().take(LONGEST_NAME).take_while(in_name).count();
+        let length = end.before().iter().rev().take(MAX_NAME).take_while(in_name).count();
         let start = end.at - length;
         match stem.moved_to(start).is_inside_escape() {
             true => start + if stem.bytes[start] == b'u' { 5 } else { 1 },
             false => start,
         }
     };
-    let end = stem.at + stem.rest().iter().take(LONGEST_NAME).take_while(in_name).count();
+    let end = stem.at + stem.rest().iter().take(MAX_NAME).take_while(in_name).count();
     let mut start = word_start(stem).min(end);
     if stem.bytes[start..end].eq_ignore_ascii_case(b"key") && stem.before().ends_with(b" ") {
         let earlier = word_start(stem.moved_to(stem.at - 1)).min(stem.at - 1);

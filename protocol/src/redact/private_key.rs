@@ -11,11 +11,11 @@ use super::Secret;
 use super::cursor::Cursor;
 use super::shape::{self, SAMPLE};
 
-const SHORTEST_FULL_LINE: usize = 32;
+const MIN_FULL_LINE: usize = 32;
 /// The most bytes between two lines of one key: armour headers, or a path and a line number.
-const LONGEST_GAP: usize = 240;
+const MAX_GAP: usize = 240;
 /// How far before an END line a key whose BEGIN was cut off is looked for.
-const LONGEST_TAIL: usize = 8192;
+const MAX_TAIL: usize = 8192;
 
 /// Reads on from `PRIVATE KEY`, or back if that is in an END line.
 pub(super) fn scan(label: Cursor, found: &mut Vec<Secret>) {
@@ -42,13 +42,13 @@ pub(super) fn scan(label: Cursor, found: &mut Vec<Secret>) {
 /// The lines that lead without a break to the END line at `armour`.
 fn lines_before(armour: Cursor) -> Vec<Range<usize>> {
     let bytes = armour.bytes;
-    let floor = armour.at.saturating_sub(LONGEST_TAIL);
+    let floor = armour.at.saturating_sub(MAX_TAIL);
     let earlier_armour = memmem::rfind(&bytes[floor..armour.at.saturating_sub(1)], b"----");
     let mut cursor = armour.moved_to(floor + earlier_armour.map_or(0, |dashes| dashes + 4));
     if floor > 0 && earlier_armour.is_none() {
         // This may be the middle of an escape, and no escape goes on past these bytes.
         let resumes = cursor.rest().iter().position(|byte| b" \n\"n".contains(byte));
-        cursor.at += resumes.map_or(LONGEST_TAIL, |offset| offset + 1);
+        cursor.at += resumes.map_or(MAX_TAIL, |offset| offset + 1);
     }
     while cursor.at < armour.at {
         let body = Body::read(cursor);
@@ -74,7 +74,7 @@ impl Body {
         // A key's last line, a checksum, or other text: only what follows can tell.
         let mut short_lines = Vec::new();
         let mut gap_start = cursor.at;
-        while cursor.at - gap_start <= LONGEST_GAP {
+        while cursor.at - gap_start <= MAX_GAP {
             let start = cursor.at;
             let sample = cursor.take(SAMPLE, shape::is_base64);
             cursor.skip(usize::MAX, shape::is_base64);
@@ -113,7 +113,7 @@ fn has_both_cases(run: &[u8]) -> bool {
 }
 
 fn is_full_line(run: &[u8]) -> bool {
-    run.len() >= SHORTEST_FULL_LINE
+    run.len() >= MIN_FULL_LINE
         && run.iter().any(u8::is_ascii_uppercase)
         && !shape::is_hex(run)
         && !shape::is_wordy(run)

@@ -60,7 +60,8 @@ pub(super) fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
 
 /// Whether it reads as a person's words and small numbers, rather than a generator's output.
 pub(super) fn is_wordy(text: &[u8]) -> bool {
-    let (mut wordy, mut noisy) = (0, 0);
+    let mut wordy = 0;
+    let mut noisy = 0;
     for word in words(text) {
         *(if is_word(word) { &mut wordy } else { &mut noisy }) += word.len();
     }

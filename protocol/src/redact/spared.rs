@@ -7,8 +7,8 @@ use memchr::{memchr, memrchr};
 use super::cursor::Cursor;
 use super::shape;
 
-const LONGEST_MEMBER_NAME: usize = 512;
-const SHORTEST_BLOB: usize = 100;
+const MAX_MEMBER_NAME: usize = 512;
+const MIN_BLOB: usize = 100;
 
 /// The last words of names such as `thoughtSignature`, `encrypted_content` and `reasoningOpaque`.
 const OPAQUE_ENDINGS: [&str; 6] =
@@ -20,7 +20,7 @@ pub(super) fn is_in_member_name(bytes: &[u8], span: &Range<usize>) -> bool {
 }
 
 fn member_name_around(bytes: &[u8], span: &Range<usize>) -> Option<()> {
-    let floor = span.end.saturating_sub(LONGEST_MEMBER_NAME);
+    let floor = span.end.saturating_sub(MAX_MEMBER_NAME);
     let quote = floor + memrchr(b'"', bytes.get(floor..span.start)?)?;
     let lead = trim_end(&bytes[floor..quote], b"\\");
     let mut cursor = Cursor::new(bytes, floor + lead.len());
@@ -29,8 +29,8 @@ fn member_name_around(bytes: &[u8], span: &Range<usize>) -> Option<()> {
     if !b"{,\n".contains(&before_name) {
         return None;
     }
-    memchr(b'"', &bytes[span.end..bytes.len().min(quote + 1 + LONGEST_MEMBER_NAME)])?;
-    cursor.skip(LONGEST_MEMBER_NAME, |byte| !matches!(byte, b'"' | b'\n'));
+    memchr(b'"', &bytes[span.end..bytes.len().min(quote + 1 + MAX_MEMBER_NAME)])?;
+    cursor.skip(MAX_MEMBER_NAME, |byte| !matches!(byte, b'"' | b'\n'));
     cursor.next_if(|char| char.byte == b'"' && char.depth == depth)?;
     cursor.skip_blanks();
     cursor.eat(":").then_some(())
@@ -69,8 +69,7 @@ fn blob_around(token: Cursor) -> Option<Range<usize>> {
     let is_whole_value = is_data_url || end.peek_byte().is_none_or(|next| next == b'"');
     let is_noise = start == token.at
         || !shape::is_wordy(&token.bytes[start..token.at.min(start + shape::SAMPLE)]);
-    (length >= SHORTEST_BLOB && is_one_encoding && is_whole_value && is_noise)
-        .then_some(start..end.at)
+    (length >= MIN_BLOB && is_one_encoding && is_whole_value && is_noise).then_some(start..end.at)
 }
 
 fn opens_opaque_member(lead: &[u8]) -> bool {

@@ -12,7 +12,7 @@ use super::{Syntax, mask};
 
 const DEEPEST: usize = 6;
 /// Between two strings there is mostly just punctuation.
-const SHORTEST_GAP: usize = 4;
+const MIN_GAP: usize = 4;
 
 /// Members whose values hold a record together.
 const STRUCTURE: [&str; 22] = [
@@ -106,7 +106,9 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn json(&mut self, bytes: &[u8], frame: Option<usize>, depth: usize) {
-        let (mut at, mut member, was_in_payload) = (0, &b""[..], self.in_payload);
+        let mut at = 0;
+        let mut member = &b""[..];
+        let was_in_payload = self.in_payload;
         // How many brackets are open in the payload at hand.
         let mut open_brackets: Option<usize> = None;
         while at < bytes.len() {
@@ -137,13 +139,13 @@ impl Walk<'_> {
     }
 
     fn gap(&mut self, bytes: &[u8], frame: Option<usize>) {
-        if bytes.len() < SHORTEST_GAP {
+        if bytes.len() < MIN_GAP {
             return;
         }
         self.ask(&Text { bytes, role: Role::Gap, frame });
         let mut at = 0;
         for digits in bytes.split(|byte| !byte.is_ascii_digit()) {
-            if self.in_payload && digits.len() >= SHORTEST_GAP {
+            if self.in_payload && digits.len() >= MIN_GAP {
                 let number =
                     Text { bytes: digits, role: Role::Number, frame: frame.or(Some(digits.len())) };
                 self.shifted(at, |walk| walk.ask(&number));
@@ -225,7 +227,8 @@ fn string_length(rest: &[u8]) -> usize {
 }
 
 fn unescape(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let (mut plain, mut copied) = (Vec::new(), 0);
+    let mut plain = Vec::new();
+    let mut copied = 0;
     for (span, char) in escapes(bytes) {
         plain.extend_from_slice(&bytes[copied..span.start]);
         plain.extend_from_slice(char.encode_utf8(&mut [0; 4]).as_bytes());

@@ -5,7 +5,7 @@ use super::cursor::Cursor;
 use super::shape::{self, SAMPLE};
 use super::value::Bar;
 
-const LONGEST_PASSWORD: usize = 4096;
+const MAX_PASSWORD: usize = 4096;
 
 /// Reads on from the colon after a scheme.
 pub(super) fn scan(mut cursor: Cursor) -> Option<Secret> {
@@ -35,7 +35,7 @@ fn password(start: Cursor) -> Option<Secret> {
     }
     cursor = start;
     let mut end = None;
-    for _ in 0..LONGEST_PASSWORD {
+    for _ in 0..MAX_PASSWORD {
         let mut ahead = cursor;
         let at = cursor.at;
         match cursor.next_char().map(|char| char.byte) {

@@ -74,7 +74,9 @@ fn matches<T>(
     is_star: impl Fn(&T) -> bool,
     same: impl Fn(&T, &T) -> bool,
 ) -> bool {
-    let (mut at, mut read, mut star) = (0, 0, None);
+    let mut at = 0;
+    let mut read = 0;
+    let mut star = None;
     while let Some(next) = text.get(read) {
         match (pattern.get(at), star) {
             (Some(part), _) if is_star(part) => (star, at) = (Some((at + 1, read)), at + 1),

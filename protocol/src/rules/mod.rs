@@ -12,7 +12,7 @@ pub use self::rule::Rule;
 pub use self::spelling::RuleError;
 
 use self::glob::Segments;
-use crate::sync::Place;
+use crate::sync::WorkingDirectory;
 
 crate::names::named_enum! {
     /// How far a session may go, from the laxest to the strictest.
@@ -60,11 +60,13 @@ impl Rules {
     }
 
     /// The strictest verdict on any of a session's places.
-    pub fn judge(&self, places: &[Place]) -> Verdict {
+    pub fn judge(&self, places: &[WorkingDirectory]) -> Verdict {
         // A link is judged at both ends, so that it cannot lend one folder another's permission.
         let ends = places.iter().flat_map(|place| {
-            let far_end =
-                place.resolved.clone().map(|directory| Place { directory, ..place.clone() });
+            let far_end = place
+                .resolved
+                .clone()
+                .map(|directory| WorkingDirectory { directory, ..place.clone() });
             [place.clone()].into_iter().chain(far_end)
         });
         let verdicts = ends.map(|place| {

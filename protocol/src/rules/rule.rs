@@ -7,7 +7,7 @@ use super::spelling::{self, RuleError};
 use super::{Mode, Verdict};
 use crate::directories::{below_home, is_absolute};
 use crate::repo;
-use crate::sync::Place;
+use crate::sync::WorkingDirectory;
 
 /// A session may come from another machine, whose home folder is not this device's.
 const OTHER_HOMES: [&str; 4] = ["/home/*", "/Users/*", "/root", "?:/Users/*"];
@@ -129,7 +129,7 @@ impl Rule {
         self.paths.iter().any(|glob| glob.may_match_spelling(&folder))
     }
 
-    pub fn covers(&self, place: &Place) -> bool {
+    pub fn covers(&self, place: &WorkingDirectory) -> bool {
         let mut folders =
             [&place.directory].into_iter().chain(&place.worktree).chain(&place.checkout);
         place.remote.as_ref().is_some_and(|remote| self.covers_repo(remote))

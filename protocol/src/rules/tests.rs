@@ -8,8 +8,8 @@ fn rule(line: &str) -> Rule {
     Rule::parse(line, HOME).unwrap().unwrap()
 }
 
-fn place(directory: &str) -> Place {
-    Place { directory: directory.into(), ..Place::default() }
+fn place(directory: &str) -> WorkingDirectory {
+    WorkingDirectory { directory: directory.into(), ..WorkingDirectory::default() }
 }
 
 #[test]
@@ -34,7 +34,8 @@ fn a_pattern_covers_what_lies_below_it() {
         ("deny repo:acme/other", "/acme/other", false),
     ];
     for (line, directory, expected) in cases {
-        let place = Place { remote: Some("example.test/acme/shop".into()), ..place(directory) };
+        let place =
+            WorkingDirectory { remote: Some("example.test/acme/shop".into()), ..place(directory) };
         assert_eq!(rule(line).covers(&place), expected, "{line} on {directory}");
     }
 }
@@ -121,7 +122,7 @@ fn what_is_shared_is_a_repository_unless_it_is_a_folder() {
 fn the_strictest_verdict_on_any_place_wins() {
     let lines = ["allow /work", "deny /work/vault", "private /work/vault/open"];
     let rules = Rules::new(lines.map(rule).into(), Mode::Private, None);
-    let link = Place { resolved: Some("/home/diary".into()), ..place("/work/link") };
+    let link = WorkingDirectory { resolved: Some("/home/diary".into()), ..place("/work/link") };
     assert_eq!(rules.judge(&[place("/work/shop")]).rule, "allow /work");
     assert_eq!(rules.judge(&[place("/work/shop"), place("/tmp")]).rule, "default private");
     assert_eq!(rules.judge(&[place("/work/vault/open")]).rule, "deny /work/vault");

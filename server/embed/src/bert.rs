@@ -9,7 +9,7 @@ use crate::layers::{Linear, Norm, add, attend};
 use crate::wordpiece::{Token, WordPiece};
 use crate::{ModelError, Result};
 
-const FEWEST_POSITIONS: usize = 16;
+const MIN_POSITIONS: usize = 16;
 
 #[derive(Deserialize)]
 pub struct Config {
@@ -41,7 +41,7 @@ impl Config {
         let is_sound = config.hidden_size.min(config.intermediate_size) > 0
             && config.hidden_size.is_multiple_of(config.num_attention_heads)
             && config.type_vocab_size >= 2
-            && config.max_position_embeddings >= FEWEST_POSITIONS;
+            && config.max_position_embeddings >= MIN_POSITIONS;
         is_sound.then_some(config).ok_or_else(|| unusable(CONFIG, "its sizes do not fit together"))
     }
 }
@@ -69,7 +69,8 @@ pub struct Bert {
 
 impl Bert {
     pub fn load(config: Config, folder: &mut Folder, weights: &Weights) -> Result<Self> {
-        let (width, wide) = (config.hidden_size, config.intermediate_size);
+        let width = config.hidden_size;
+        let wide = config.intermediate_size;
         let table = |name, rows| {
             weights.get(&format!("embeddings.{name}_embeddings.weight"), &[rows, width])
         };
@@ -103,7 +104,7 @@ impl Bert {
     /// A row for each token of a text or a pair, cut to `most` tokens.
     pub fn encode(&self, first: &str, second: Option<&str>, most: usize) -> Result<Vec<f32>> {
         let WordPiece { opener, separator, .. } = self.tokenizer;
-        let most = most.clamp(FEWEST_POSITIONS, self.config.max_position_embeddings);
+        let most = most.clamp(MIN_POSITIONS, self.config.max_position_embeddings);
         let closed = |text, room: usize| {
             self.tokenizer.encode(text, room - 1).into_iter().chain([separator])
         };
@@ -126,8 +127,10 @@ impl Bert {
 
 impl Layer {
     fn apply(&self, rows: &[f32], config: &Config) -> Result<Vec<f32>> {
-        let (width, heads) = (config.hidden_size, config.num_attention_heads);
-        let (queries, keys) = (self.query.apply(rows)?, self.key.apply(rows)?);
+        let width = config.hidden_size;
+        let heads = config.num_attention_heads;
+        let queries = self.query.apply(rows)?;
+        let keys = self.key.apply(rows)?;
         let mixed = attend([&queries, &keys, &self.value.apply(rows)?], width, width / heads)?;
         let rows = self.attended_norm.of_sum(self.attended.apply(&mixed)?, rows);
         let mut wide = self.widen.apply(&rows)?;

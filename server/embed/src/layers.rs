@@ -32,7 +32,8 @@ impl Linear {
         let gemm = GemmExecutor::<u8, i8, i32>::new();
         // Older processors add pairs of products in 16 bits.
         let steps = if gemm.may_saturate() { 63.0 } else { 127.0 };
-        let (mut bytes, mut scales) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut scales = Vec::new();
         for row in weight.chunks_exact(inputs) {
             let (low, high) = MinMax::new(row).dispatch();
             let scale = high.max(-low).max(f32::EPSILON) / steps;
@@ -44,12 +45,15 @@ impl Linear {
     }
 
     pub fn apply(&self, rows: &[f32]) -> Result<Vec<f32>> {
-        let (mut bytes, mut scales, mut zeros) = (Vec::with_capacity(rows.len()), vec![], vec![]);
+        let mut bytes = Vec::with_capacity(rows.len());
+        let mut scales = vec![];
+        let mut zeros = vec![];
         for row in rows.chunks_exact(self.inputs) {
             let (low, high) = MinMax::new(row).dispatch();
             let scale = (high.max(0.0) - low.min(0.0)).max(f32::EPSILON) / 255.0;
             let zero = (-low / scale).round() as u8;
-            let (steps, offset) = (scale.recip(), f32::from(zero));
+            let steps = scale.recip();
+            let offset = f32::from(zero);
             bytes.extend(
                 row.iter().map(|value| rounded((value * steps + offset).clamp(0.0, 255.0))),
             );
@@ -109,9 +113,11 @@ pub fn add(sums: &mut [f32], values: &[f32]) {
 
 /// Lets every token attend to every other, in heads of `size` columns.
 pub fn attend([queries, keys, values]: [&[f32]; 3], width: usize, size: usize) -> Result<Vec<f32>> {
-    let (gemm, tokens) = (GemmExecutor::<f32>::new(), queries.len() / width);
+    let gemm = GemmExecutor::<f32>::new();
+    let tokens = queries.len() / width;
     let mut output = vec![0.0; queries.len()];
-    let (mut shares, mut mixed) = (vec![0.0; tokens * tokens], vec![0.0; tokens * size]);
+    let mut shares = vec![0.0; tokens * tokens];
+    let mut mixed = vec![0.0; tokens * size];
     for start in (0..width).step_by(size) {
         let head = |all| matrix(all, width).slice((.., start..start + size));
         gemm.gemm(

@@ -52,8 +52,8 @@ impl Embedder {
     pub fn embed(&self, texts: &[String]) -> Result<Vec<Vector>> {
         let width = self.bert.config.hidden_size;
         let embed = |text: &String| {
-            let (rows, mut sums) =
-                (self.bert.encode(text, None, self.most_tokens)?, vec![0.0; width]);
+            let rows = self.bert.encode(text, None, self.most_tokens)?;
+            let mut sums = vec![0.0; width];
             rows.chunks_exact(width).take(self.pooled).for_each(|row| add(&mut sums, row));
             Vector::new(&sums).ok_or(ModelError::NotANumber)
         };
@@ -70,8 +70,10 @@ pub struct CrossEncoder {
 impl CrossEncoder {
     pub fn load(path: &Path) -> Result<Self> {
         let mut folder = Folder::new(path);
-        let (config, bytes) = (Config::load(&mut folder)?, folder.bytes(WEIGHTS)?);
-        let (weights, width) = (Weights::new(&bytes)?, config.hidden_size);
+        let config = Config::load(&mut folder)?;
+        let bytes = folder.bytes(WEIGHTS)?;
+        let weights = Weights::new(&bytes)?;
+        let width = config.hidden_size;
         Ok(Self {
             classifier: Linear::load(&weights, "classifier", width, 1)?,
             pooler: Linear::load(&weights, "pooler.dense", width, width)?,

@@ -91,7 +91,8 @@ impl WordPiece {
         if word.chars().count() > MAX_WORD_CHARACTERS {
             return None;
         }
-        let (mut pieces, mut rest) = (Vec::new(), word);
+        let mut pieces = Vec::new();
+        let mut rest = word;
         while !rest.is_empty() {
             let mark = if pieces.is_empty() { "" } else { "##" };
             let mut piece = format!("{mark}{rest}");

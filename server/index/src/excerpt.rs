@@ -52,7 +52,8 @@ pub fn hit(
     lines: &mut LineCounter,
     cursor: Cursor,
 ) -> Hit {
-    let (text, mut matches) = (message.text, matches.peekable());
+    let text = message.text;
+    let mut matches = matches.peekable();
     let mut window = shown.clone();
     if shown.len() > MAX_EXCERPT_BYTES {
         let first = matches.peek().map_or(shown.start, |first| first.start);

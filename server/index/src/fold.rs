@@ -51,7 +51,8 @@ fn gather(view: &View, member: Address, hash: u64) -> Result<Family> {
         (traits.remoteness(), position.time(), position, address)
     };
     let term = Term::from_field_u64(FIELDS.text_hash, hash);
-    let (mut best, mut others) = (precedence(member), 0);
+    let mut best = precedence(member);
+    let mut others = 0;
     for (number, part) in view.numbered_parts() {
         for doc in docs(part.segment.postings(&term)?) {
             let address = Address { part: number, doc };

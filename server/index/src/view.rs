@@ -64,7 +64,8 @@ pub struct Part<'a> {
 impl<'a> View<'a> {
     pub fn new(snapshot: &'a Snapshot, scope: &'a Scope) -> Result<Self> {
         let kinds = scope.kinds.iter().fold(0, |mask, &kind| mask | 1 << kind as u16);
-        let (mut sessions, mut slots) = (Vec::new(), HashMap::new());
+        let mut sessions = Vec::new();
+        let mut slots = HashMap::new();
         // A session's blocks mostly lie together, which saves most lookups.
         let mut last = None;
         let mut slot_of = |session: SessionKey| match last {
@@ -96,7 +97,8 @@ impl<'a> View<'a> {
                 slot_of(row.name.session).map_or(Reach::Nothing, reach)
             });
             let has_tool = mark_tools(segment, &scope.tools)?;
-            let (reach, stretches) = (reach.collect(), OnceLock::new());
+            let reach = reach.collect();
+            let stretches = OnceLock::new();
             parts.push(Part { segment, reach, stretches, scope, kinds, has_tool });
         }
         Ok(Self { parts, sessions, deadline: scope.deadline, cores: scope.cores })

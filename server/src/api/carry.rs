@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::Response;
-use rookery_protocol::carry::{FilesRequest, Handoff, HandoffRequest, SessionFiles};
+use rookery_protocol::resume::{FilesRequest, Handoff, HandoffRequest, SessionFiles};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 

@@ -31,7 +31,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(report_withheld))
 }
 
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -52,7 +52,7 @@ async fn device_policy(
     caller: Caller,
     Params(known): Params<Known>,
 ) -> Result<Json<CurrentPolicy>> {
-    policy::wait_for_change(&app, caller.org, known.after, LONGEST_WAIT).await.map(Json)
+    policy::wait_for_change(&app, caller.org, known.after, MAX_WAIT).await.map(Json)
 }
 
 /// Get the policy, with its version as the ETag.

@@ -15,14 +15,16 @@ const METHODS: [&str; 6] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"];
 
 /// Only the route's template is recorded, since a path or a query may hold anything.
 pub async fn request(State(app): State<App>, request: Request, next: Next) -> Response {
-    let (started, id) = (Instant::now(), Uuid::new_v4().simple().to_string());
+    let started = Instant::now();
+    let id = Uuid::new_v4().simple().to_string();
     let method = METHODS.into_iter().find(|it| request.method() == *it).unwrap_or("other");
     let matched = request.extensions().get::<MatchedPath>().cloned();
     let route = matched.as_ref().map_or("none", MatchedPath::as_str);
     let span = tracing::error_span!("request", request_id = %id, org = field::Empty);
     let mut response = next.run(request).instrument(span.clone()).await;
 
-    let (status, took) = (response.status().as_u16(), started.elapsed());
+    let status = response.status().as_u16();
+    let took = started.elapsed();
     app.metrics.request(route, status, took);
     let ms = took.as_micros() as f64 / 1000.0;
     match route {

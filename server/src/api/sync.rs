@@ -10,7 +10,7 @@ use axum::http::header::USER_AGENT;
 use futures_util::TryStreamExt;
 use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_UPLOAD_BYTES;
-use rookery_protocol::sync::{Backlog, HeldSources, Receipts};
+use rookery_protocol::sync::{Backlog, Receipts, StoredSources};
 use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use utoipa_axum::router::OpenApiRouter;
@@ -26,7 +26,7 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(upload)).routes(routes!(sources)).routes(routes!(backlog))
 }
 
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(30);
 /// An upload is ended once it has fallen `MAX_UPLOAD_LAG` behind this rate. Sending faster at
 /// first earns it nothing.
 const MIN_UPLOAD_BYTES_PER_SECOND: u32 = 4 * 1024;
@@ -34,7 +34,7 @@ const MAX_UPLOAD_LAG: Duration = Duration::from_secs(15);
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Patience {
+pub struct BacklogQuery {
     /// How long to wait for the uploads to settle, up to 30,000.
     wait_ms: Option<u32>,
 }
@@ -82,25 +82,25 @@ async fn upload(State(app): State<App>, device: Device, body: Body) -> Result<Js
 
 /// List what the server holds from the calling device.
 #[utoipa::path(get, path = "/v1/sync/sources", tag = "sync",
-    responses((status = 200, description = "Every source", body = HeldSources)))]
+    responses((status = 200, description = "Every source", body = StoredSources)))]
 async fn sources(
     State(app): State<App>,
     device: Device,
     headers: HeaderMap,
-) -> Result<Json<HeldSources>> {
+) -> Result<Json<StoredSources>> {
     let user_agent = headers.get(USER_AGENT).and_then(|it| it.to_str().ok());
     devices::note_version(&app.db, device, user_agent.unwrap_or_default()).await?;
     held::sources(&app, device).await.map(Json)
 }
 
 /// Say whether the calling device's uploads are searchable yet.
-#[utoipa::path(get, path = "/v1/sync/backlog", tag = "sync", params(Patience),
+#[utoipa::path(get, path = "/v1/sync/backlog", tag = "sync", params(BacklogQuery),
     responses((status = 200, description = "What remains", body = Backlog)))]
 async fn backlog(
     State(app): State<App>,
     device: Device,
-    Params(patience): Params<Patience>,
+    Params(timeout): Params<BacklogQuery>,
 ) -> Result<Json<Backlog>> {
-    let patience = Duration::from_millis(patience.wait_ms.unwrap_or(0).into());
-    held::backlog(&app, device, patience.min(LONGEST_WAIT)).await.map(Json)
+    let timeout = Duration::from_millis(timeout.wait_ms.unwrap_or(0).into());
+    held::backlog(&app, device, timeout.min(MAX_WAIT)).await.map(Json)
 }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use rookery_protocol::SourceRole;
 use rookery_protocol::policy::Policy;
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 use rookery_transcript::records::{is_row, record_time, repeats_history};
 
 use super::check::Checked;
@@ -170,7 +170,7 @@ pub async fn reopen(
     tx: &mut TenantTx,
     policy: &Policy,
     session: SessionId,
-    places: &[Place],
+    places: &[WorkingDirectory],
 ) -> Result<()> {
     let line = sqlx::query_scalar(
         "select p.id from sessions s cross join lateral (

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use jiff::Timestamp;
 use rookery_protocol::limits::{
-    MAX_APPEND_BYTES, MAX_APPENDS, MAX_NAME_BYTES, MAX_PATH_BYTES, MAX_PLACES,
+    MAX_APPEND_BYTES, MAX_APPENDS, MAX_DIRECTORIES, MAX_NAME_BYTES, MAX_PATH_BYTES,
     MAX_UPLOAD_PLAIN_BYTES,
 };
 use rookery_protocol::named_paths::Scanner;
@@ -85,11 +85,11 @@ pub fn check(
         named_mode = strictest_named(&append, &plain, rules, home);
         last_record_at =
             plain.rsplit(|byte| *byte == b'\n').take(LAST_LINES).filter_map(record_time).max();
-        for named in directories::named_in(&plain).into_iter().take(MAX_PLACES) {
+        for named in directories::named_in(&plain).into_iter().take(MAX_DIRECTORIES) {
             match append
                 .places
                 .iter_mut()
-                .take(MAX_PLACES)
+                .take(MAX_DIRECTORIES)
                 .find(|it| it.directory == named.directory)
             {
                 Some(known) => *known = known.clone().or_recorded(named.remote),
@@ -146,7 +146,7 @@ fn check_names(append: &Append) -> Result<(), Problem> {
     if source.agent == rookery_protocol::Agent::Flow {
         return Err(malformed("only the server writes the records of flows"));
     }
-    if append.places.len() > 2 * MAX_PLACES || append.named_places.len() > MAX_PLACES {
+    if append.places.len() > 2 * MAX_DIRECTORIES || append.named_places.len() > MAX_DIRECTORIES {
         return Err(malformed("it names too many directories"));
     }
     Ok(())

@@ -97,7 +97,8 @@ impl Reader {
         .await?;
         let damaged = |why| Error::Damaged(format!("the chunk at byte {at} {why}"));
         let Stored { start, length, object, frame } = chunk.ok_or_else(|| damaged("is missing"))?;
-        let (start, length) = (start.cast_unsigned(), length as usize);
+        let start = start.cast_unsigned();
+        let length = length as usize;
         let frame = match object {
             Some(object) => objects.get(tx.org(), object).await?,
             None => frame.unwrap_or_default().into(),

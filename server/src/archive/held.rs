@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rookery_protocol::sync::{Backlog, HeldSource, HeldSources, Position, Stage};
+use rookery_protocol::sync::{Backlog, Position, Stage, StoredSource, StoredSources};
 use tokio::time::{Instant, sleep};
 
 use crate::app::App;
@@ -24,7 +24,7 @@ struct Row {
     quarantined: Option<bool>,
 }
 
-pub async fn sources(app: &App, device: Device) -> Result<HeldSources> {
+pub async fn sources(app: &App, device: Device) -> Result<StoredSources> {
     let mut tx = app.db.begin(device.org).await?;
     let indexed = app.indexes.reached(device.org, &indexing::head(&mut tx).await?);
     let rows: Vec<Row> = sqlx::query_as(
@@ -37,7 +37,7 @@ pub async fn sources(app: &App, device: Device) -> Result<HeldSources> {
     .bind(device.id)
     .fetch_all(tx.conn())
     .await?;
-    let sources = rows.into_iter().map(|row| HeldSource {
+    let sources = rows.into_iter().map(|row| StoredSource {
         stage: match row.quarantined {
             _ if row.is_erased => Stage::Erased,
             Some(true) => Stage::Quarantined,
@@ -55,12 +55,12 @@ pub async fn sources(app: &App, device: Device) -> Result<HeldSources> {
         discarded_bytes: row.discarded_bytes.cast_unsigned(),
     });
     let public_url = app.address.is_public.then(|| app.address.url.clone());
-    Ok(HeldSources { sources: sources.collect(), public_url })
+    Ok(StoredSources { sources: sources.collect(), public_url })
 }
 
-/// Waits up to `patience` for everything that the device has sent to be searchable or quarantined.
-pub async fn backlog(app: &App, device: Device, patience: Duration) -> Result<Backlog> {
-    let deadline = Instant::now() + patience;
+/// Waits up to `timeout` for everything that the device has sent to be searchable or quarantined.
+pub async fn backlog(app: &App, device: Device, timeout: Duration) -> Result<Backlog> {
+    let deadline = Instant::now() + timeout;
     let mut pause = Duration::from_millis(2);
     loop {
         let mut tx = app.db.begin(device.org).await?;
@@ -78,7 +78,8 @@ pub async fn backlog(app: &App, device: Device, patience: Duration) -> Result<Ba
         let settled =
             pending == 0 && app.indexes.view(device.org, &head, deadline).await.is_current;
         if settled || Instant::now() >= deadline || app.stopping.is_cancelled() {
-            let (pending, quarantined) = (pending.cast_unsigned(), quarantined.cast_unsigned());
+            let pending = pending.cast_unsigned();
+            let quarantined = quarantined.cast_unsigned();
             return Ok(Backlog {
                 pending,
                 quarantined,

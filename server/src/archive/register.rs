@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rookery_protocol::Agent;
 use rookery_protocol::limits::MAX_PATH_BYTES;
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 
 use crate::db::TenantTx;
 use crate::error::Result;
@@ -47,8 +47,8 @@ pub fn is_storable(text: &str, longest: usize) -> bool {
     !text.is_empty() && text.len() <= longest && !text.contains('\0')
 }
 
-pub fn are_storable(places: &[Place]) -> bool {
-    places.iter().all(|Place { directory, resolved, worktree, checkout, remote }| {
+pub fn are_storable(places: &[WorkingDirectory]) -> bool {
+    places.iter().all(|WorkingDirectory { directory, resolved, worktree, checkout, remote }| {
         [resolved, worktree, checkout, remote]
             .into_iter()
             .flatten()
@@ -58,19 +58,27 @@ pub fn are_storable(places: &[Place]) -> bool {
 }
 
 /// A known place only has its gaps filled, since a deleted folder no longer tells its repository.
-pub async fn places(tx: &mut TenantTx, session: SessionId, places: &[Place]) -> Result<()> {
+pub async fn places(
+    tx: &mut TenantTx,
+    session: SessionId,
+    places: &[WorkingDirectory],
+) -> Result<()> {
     add_places(tx, session, places, false).await
 }
 
 /// Folders in which its tool calls named something.
-pub async fn named_places(tx: &mut TenantTx, session: SessionId, places: &[Place]) -> Result<()> {
+pub async fn named_places(
+    tx: &mut TenantTx,
+    session: SessionId,
+    places: &[WorkingDirectory],
+) -> Result<()> {
     add_places(tx, session, places, true).await
 }
 
 async fn add_places(
     tx: &mut TenantTx,
     session: SessionId,
-    places: &[Place],
+    places: &[WorkingDirectory],
     is_named: bool,
 ) -> Result<()> {
     let mut seen = HashSet::new();

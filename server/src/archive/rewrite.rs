@@ -15,7 +15,8 @@ pub async fn next_lines(
     tx: &mut TenantTx,
     objects: &Objects,
 ) -> Result<Option<(u64, Vec<u8>)>> {
-    let (start, mut bytes) = (reader.range.start, Vec::new());
+    let start = reader.range.start;
+    let mut bytes = Vec::new();
     while !bytes.ends_with(b"\n") && bytes.len() < MAX_APPEND_BYTES {
         let Some(chunk) = reader.next(tx, objects).await? else { break };
         bytes.extend_from_slice(&chunk);
@@ -32,7 +33,8 @@ pub async fn replace(
     start: u64,
     bytes: Vec<u8>,
 ) -> Result<Vec<ObjectId>> {
-    let (&Reader { source, generation, .. }, range) = (reader, start..start + bytes.len() as u64);
+    let &Reader { source, generation, .. } = reader;
+    let range = start..start + bytes.len() as u64;
     let frame = tokio::task::spawn_blocking(move || compress(&bytes)).await??;
     // Always an object, so that a compaction which read the old chunks finds them gone.
     let frame = Frame::Object { bytes: frame.len(), id: objects.put(tx.org(), frame).await? };

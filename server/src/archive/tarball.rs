@@ -28,7 +28,8 @@ impl Entry {
     pub fn header(&self) -> Result<Bytes> {
         let parts = self.name.split(['/', '\\']);
         let safe: Vec<&str> = parts.filter(|part| !["", ".", ".."].contains(part)).collect();
-        let (mut header, mut archive) = (tar::Header::new_gnu(), tar::Builder::new(Vec::new()));
+        let mut header = tar::Header::new_gnu();
+        let mut archive = tar::Builder::new(Vec::new());
         header.set_size(self.length.cast_unsigned());
         header.set_mode(0o600);
         archive

@@ -43,10 +43,13 @@ pub async fn compact(db: &Db, objects: &Objects, org: OrgId) -> Result<()> {
 }
 
 async fn compact_run(db: &Db, objects: &Objects, org: OrgId, run: Reader) -> Result<()> {
-    let (source, generation, range) = (run.source, run.generation, run.range.clone());
+    let source = run.source;
+    let generation = run.generation;
+    let range = run.range.clone();
     let plain = run.all(&mut db.begin(org).await?, objects).await?;
     let frame = tokio::task::spawn_blocking(move || compress(&plain)).await??;
-    let (bytes, id) = (frame.len(), objects.put(org, frame).await?);
+    let bytes = frame.len();
+    let id = objects.put(org, frame).await?;
     let mut tx = db.begin(org).await?;
     // An erasure takes this row first, so it sees either the old chunks or the new one.
     sqlx::query("select from sources where id = $1 for share")
@@ -103,7 +106,8 @@ async fn prune_generation(
     let mut old = Reader::whole(&mut tx, source, generation).await?;
     let mut new = Reader::whole(&mut tx, source, generation + 1).await?;
     let mut is_contained = old.range.end <= new.range.end;
-    let (mut left, mut right) = (Bytes::new(), Bytes::new());
+    let mut left = Bytes::new();
+    let mut right = Bytes::new();
     while is_contained {
         if left.is_empty() {
             let Some(next) = old.next(&mut tx, objects).await? else { break };

@@ -54,7 +54,8 @@ pub async fn export(db: &Db, objects: &Objects, org: OrgId, folder: &Path) -> Re
         write_records(&mut tx, table, records.join(format!("{table}.jsonl"))).await?;
     }
     let people = sqlx::query_as("select id, email from users where org_id = current_org()");
-    let (people, mut files): (Vec<(UserId, String)>, _) = (people.fetch_all(tx.conn()).await?, 0);
+    let people: Vec<(UserId, String)> = people.fetch_all(tx.conn()).await?;
+    let mut files = 0;
     for (person, email) in people {
         let name: String = form_urlencoded::byte_serialize(email.as_bytes()).collect();
         let path = transcripts.join(format!("{}.tar", name.replace("%40", "@")));
@@ -68,7 +69,8 @@ async fn write_records(tx: &mut TenantTx, table: &str, path: PathBuf) -> Result<
         "select (to_jsonb(t) - $1::text[])::text from {table} t where org_id = current_org()"
     );
     let rows = sqlx::query_scalar::<_, String>(AssertSqlSafe(all)).bind(SECRET_COLUMNS);
-    let (mut rows, mut file) = (rows.fetch(tx.conn()), Output::create(path)?);
+    let mut rows = rows.fetch(tx.conn());
+    let mut file = Output::create(path)?;
     while let Some(row) = rows.try_next().await? {
         file.write((row + "\n").as_bytes())?;
     }

@@ -10,14 +10,14 @@ use sqlx::postgres::PgConnectOptions;
 use uuid::Uuid;
 
 use super::encryption::Recipients;
-use super::shelf::Shelf;
+use super::shelf::BackupStore;
 use super::snapshot::{ENCRYPTED_FORMAT, Object, PLAIN_FORMAT, Snapshot};
 use super::{Damage, counts, describe, failing, tables, verify};
 use crate::db::{Endpoint, Maintenance, Time, schema};
 use crate::error::Result;
 use crate::store::Store;
 
-const MOST_TRIES: usize = 20;
+const MAX_TRIES: usize = 20;
 const OBJECTS_IN_A_PART: usize = 100_000;
 
 #[derive(Serialize)]
@@ -44,7 +44,7 @@ impl Backup {
         let mut lock = lock_holder.begin().await?;
         let installation = Installation::lock(&mut lock).await?;
         let shelf =
-            &Shelf::for_writing(self.place, self.recipients, installation.secret.as_bytes());
+            &BackupStore::for_writing(self.place, self.recipients, installation.secret.as_bytes());
         claim(&installation, &self.archive, shelf).await?;
         let mut maker = Maker {
             archive: &self.archive,
@@ -55,7 +55,7 @@ impl Backup {
             missed: HashSet::new(),
         };
         let mut connection = endpoint.maintenance().await?;
-        for _ in 0..MOST_TRIES {
+        for _ in 0..MAX_TRIES {
             let Some(made) = maker.attempt(&mut connection).await? else { continue };
             if made.damaged.is_empty() {
                 // Pruning is safe only while the lock holds, which this shows.
@@ -108,7 +108,7 @@ impl Installation {
 }
 
 /// One installation to a place, for the same reason.
-async fn claim(installation: &Installation, archive: &Store, shelf: &Shelf) -> Result<()> {
+async fn claim(installation: &Installation, archive: &Store, shelf: &BackupStore) -> Result<()> {
     let refuse = |detail: String, hint| Err(Code::Conflict.because(detail, hint).into());
     if installation.has_store && !archive.instances().await?.contains(&installation.id) {
         let detail = format!("{} is not the database's object store", archive.place);
@@ -135,7 +135,7 @@ async fn claim(installation: &Installation, archive: &Store, shelf: &Shelf) -> R
 
 struct Maker<'a> {
     archive: &'a Store,
-    shelf: &'a Shelf,
+    shelf: &'a BackupStore,
     instance: Uuid,
     held: HashSet<String>,
     copied: u64,
@@ -224,7 +224,7 @@ impl Maker<'_> {
 }
 
 /// Snapshots go first, so that none is left without its files. An empty one does not count as kept.
-async fn prune(shelf: &Shelf, keep: NonZeroUsize) -> Result<()> {
+async fn prune(shelf: &BackupStore, keep: NonZeroUsize) -> Result<()> {
     let mut needed = HashSet::new();
     let mut kept = 0;
     for name in shelf.snapshots().await?.iter().rev() {

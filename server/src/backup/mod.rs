@@ -22,14 +22,14 @@ pub use verify::verify;
 use crate::error::Result;
 
 const AT_ONCE: usize = 8;
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 /// The names of files that are missing or do not read.
 pub type Damage = Vec<String>;
 
 pub fn describe(damaged: &Damage, holder: &str) -> String {
-    let named = damaged[..damaged.len().min(MOST_NAMED)].join(", ");
-    let more = if damaged.len() > MOST_NAMED { ", ..." } else { "" };
+    let named = damaged[..damaged.len().min(MAX_NAMED)].join(", ");
+    let more = if damaged.len() > MAX_NAMED { ", ..." } else { "" };
     format!(
         "{holder} has {} missing or damaged: {named}{more}",
         counted(damaged.len() as u64, "file")

@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 use sqlx::postgres::PgConnectOptions;
 
 use super::encryption::Identities;
-use super::shelf::{Shelf, too_new};
+use super::shelf::{BackupStore, too_new};
 use super::snapshot::{Object, Snapshot};
 use super::{Damage, describe, failing, tables};
 use crate::access;
@@ -54,7 +54,7 @@ impl Restore {
         identities: Identities,
         snapshot: Option<&str>,
     ) -> Result<Restored> {
-        let (shelf, name, snapshot) = Shelf::for_reading(place, identities, snapshot).await?;
+        let (shelf, name, snapshot) = BackupStore::for_reading(place, identities, snapshot).await?;
         if snapshot.schema > schema::newest() {
             return Err(too_new(&name));
         }
@@ -116,7 +116,7 @@ impl Restore {
         Err(Code::Conflict.because(detail, hint).into())
     }
 
-    async fn gather_notes(&self, shelf: &Shelf, snapshot: &Snapshot) -> Result<()> {
+    async fn gather_notes(&self, shelf: &BackupStore, snapshot: &Snapshot) -> Result<()> {
         if let Some(former) = &self.former_store {
             if !former.instances().await?.contains(&snapshot.instance) {
                 let detail = format!("{} was not this installation's object store", former.place);
@@ -129,7 +129,7 @@ impl Restore {
         shelf.restore_notes(&self.archive).await
     }
 
-    async fn copy_back(&self, shelf: &Shelf, objects: &[Object]) -> Result<Damage> {
+    async fn copy_back(&self, shelf: &BackupStore, objects: &[Object]) -> Result<Damage> {
         let copy = async |object: &Object| {
             let name = object.name_in_archive();
             if object.check(self.archive.get(&name).await?).await?.is_some() {

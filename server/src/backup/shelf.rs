@@ -22,7 +22,7 @@ const SNAPSHOTS: &str = "snapshots";
 const RECIPIENTS: &str = "recipients.txt";
 const ENCRYPTED: &str = ".age";
 
-pub struct Shelf {
+pub struct BackupStore {
     pub store: Store,
     recipients: Option<Recipients>,
     identities: Identities,
@@ -30,7 +30,7 @@ pub struct Shelf {
     hash_key: Option<[u8; 32]>,
 }
 
-impl Shelf {
+impl BackupStore {
     /// `secret` must stay the same from one backup to the next, for them to share parts.
     pub fn for_writing(store: Store, recipients: Option<Recipients>, secret: &[u8]) -> Self {
         let hash_key =

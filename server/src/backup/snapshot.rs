@@ -88,7 +88,8 @@ impl Object {
     pub fn from_line(line: &str) -> Option<Self> {
         let (org, rest) = line.split_once(' ')?;
         let (object, length) = rest.split_once(' ')?;
-        let (org_id, object) = (OrgId(org.parse().ok()?), ObjectId(object.parse().ok()?));
+        let org_id = OrgId(org.parse().ok()?);
+        let object = ObjectId(object.parse().ok()?);
         Some(Self { org_id, object, length: length.parse().ok()? })
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, PgConnection};
 
-use super::shelf::Shelf;
+use super::shelf::BackupStore;
 use super::snapshot::{Snapshot, Table, count_rows};
 use crate::error::Result;
 
@@ -39,7 +39,7 @@ const SAVED_ONLY_ENCRYPTED: &[&str] = &[
 
 pub async fn dump(
     connection: &mut PgConnection,
-    shelf: &Shelf,
+    shelf: &BackupStore,
     held: &HashSet<String>,
 ) -> Result<Vec<Table>> {
     let list = format!(
@@ -65,7 +65,8 @@ pub async fn dump(
         let mut count = 0;
         let copy =
             format!("copy (select {} from {}) to stdout", table.column_list(), quoted(&table.name));
-        let (mut rows, mut pending) = (connection.copy_out_raw(&copy).await?, Vec::new());
+        let mut rows = connection.copy_out_raw(&copy).await?;
+        let mut pending = Vec::new();
         while let Some(row) = rows.try_next().await? {
             count += count_rows(&row);
             pending.extend_from_slice(&row);
@@ -92,7 +93,7 @@ pub async fn sequences(connection: &mut PgConnection) -> Result<Vec<(String, i64
 
 /// `COPY` cannot pass row-level security, tables refer to each other in circles, and triggers must
 /// not fire again. So all three are lifted inside the caller's transaction, and then put back.
-pub async fn load(tx: &mut PgConnection, shelf: &Shelf, snapshot: &Snapshot) -> Result<()> {
+pub async fn load(tx: &mut PgConnection, shelf: &BackupStore, snapshot: &Snapshot) -> Result<()> {
     let obstacles = format!(
         "select format('alter table %I no force row level security', relname),
                 format('alter table %I force row level security', relname), 1

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::encryption::Identities;
-use super::shelf::Shelf;
+use super::shelf::BackupStore;
 use super::snapshot::{Object, Table, count_rows};
 use super::{Damage, failing};
 use crate::error::Result;
@@ -19,7 +19,7 @@ pub struct Checked {
 }
 
 pub async fn verify(store: Store, identities: Identities, name: Option<&str>) -> Result<Checked> {
-    let (shelf, name, snapshot) = Shelf::for_reading(store, identities, name).await?;
+    let (shelf, name, snapshot) = BackupStore::for_reading(store, identities, name).await?;
     let mut damaged = damaged_parts(&shelf, &snapshot.tables).await?;
     let objects = shelf.objects_of(&snapshot).await?;
     let reads = async |object: &Object| Ok(shelf.object(object).await?.is_some());
@@ -33,7 +33,7 @@ pub async fn verify(store: Store, identities: Identities, name: Option<&str>) ->
 }
 
 /// The parts that do not read, and the tables whose parts do not add up to their count of rows.
-pub async fn damaged_parts(shelf: &Shelf, tables: &[Table]) -> Result<Damage> {
+pub async fn damaged_parts(shelf: &BackupStore, tables: &[Table]) -> Result<Damage> {
     let mut damaged = Vec::new();
     for table in tables {
         let known = damaged.len();

@@ -8,8 +8,8 @@ use crate::db::{TenantTx, storable};
 use crate::error::Result;
 use crate::ids::{DeviceId, SessionId, UserId};
 
-const SHORTEST_PREFIX: usize = 4;
-const MOST_CANDIDATES: usize = 10;
+const MIN_PREFIX: usize = 4;
+const MAX_CANDIDATES: usize = 10;
 
 #[derive(Clone, Copy)]
 pub struct Recipient {
@@ -47,8 +47,8 @@ pub async fn resolve(tx: &mut TenantTx, sender: &Mailbox, given: &str) -> Result
     }
     found.retain(|it| !is_self(it));
     // A whole id is never in doubt, and a name's running holders come before its earlier ones.
-    let (has_exact, has_live_name) =
-        (found.iter().any(|it| it.is_exact), found.iter().any(|it| it.is_named && it.is_live));
+    let has_exact = found.iter().any(|it| it.is_exact);
+    let has_live_name = found.iter().any(|it| it.is_named && it.is_live);
     found.retain(|it| {
         if has_exact { it.is_exact } else { it.is_live || !(it.is_named && has_live_name) }
     });
@@ -77,7 +77,7 @@ async fn candidates(tx: &mut TenantTx, sender: &Mailbox, given: &str) -> Result<
     let (device, name) =
         lower.rsplit_once(':').map_or((None, &*lower), |(device, name)| (Some(device), name));
     let past_prefix =
-        if given.len() < SHORTEST_PREFIX { given.into() } else { format!("{given}{}", char::MAX) };
+        if given.len() < MIN_PREFIX { given.into() } else { format!("{given}{}", char::MAX) };
     // Each branch can use an index, which one condition with `or` could not.
     let query = sqlx::query_as(
         "with found as (
@@ -129,9 +129,9 @@ pub async fn person(tx: &mut TenantTx, asker: UserId, given: &str) -> Result<Use
 }
 
 fn ambiguous<'a>(given: &str, candidates: impl ExactSizeIterator<Item = &'a String>) -> Problem {
-    let more = if candidates.len() > MOST_CANDIDATES { "\n  and more" } else { "" };
+    let more = if candidates.len() > MAX_CANDIDATES { "\n  and more" } else { "" };
     let listed: String = candidates
-        .take(MOST_CANDIDATES)
+        .take(MAX_CANDIDATES)
         .map(|it| format!("\n  {}", text::one_line(it, 200)))
         .collect();
     Code::Ambiguous.because(

@@ -23,10 +23,8 @@ pub async fn pending(
     request: &InboxRequest,
     form: Form,
 ) -> Result<Said<Inbox>> {
-    let (limit, cursor) = (
-        paging::limit(request.limit, 50)?,
-        List::Inbox.position::<Bookmark>(request.cursor.as_deref())?,
-    );
+    let limit = paging::limit(request.limit, 50)?;
+    let cursor = List::Inbox.position::<Bookmark>(request.cursor.as_deref())?;
     let mut sql = rows::select_as(person.viewer);
     sql.push("m.recipient_id = $1 and m.state = 'held' and m.expires_at > now() and m.seq >= ");
     sql.push_bind(cursor.unwrap_or_default().0)

@@ -2,7 +2,7 @@
 
 use rookery_protocol::bus::Intent;
 use rookery_protocol::bus::delivery::{Batch, LeaseRequest, Leased, Wake};
-use rookery_protocol::presence::Sightings;
+use rookery_protocol::presence::PresenceReports;
 use uuid::Uuid;
 
 use super::envelope::INSTRUCTION;
@@ -16,18 +16,22 @@ use crate::identity::Correspondent;
 use crate::ids::{MailSeq, SessionId};
 use crate::{paging, presence};
 
-const MOST_MESSAGES: usize = 5;
-pub(super) const MOST_FAILURES: usize = 10;
+const MAX_MESSAGES: usize = 5;
+pub(super) const MAX_FAILURES: usize = 10;
 /// After this many leases that nobody confirmed, a message is undelivered.
-pub(super) const MOST_ATTEMPTS: i32 = 5;
+pub(super) const MAX_ATTEMPTS: i32 = 5;
 /// A hook lives for a second at most.
 pub(super) const LEASE_MS: u32 = 3_000;
 
 pub async fn lease(app: &App, from: &Correspondent, request: LeaseRequest) -> Result<Leased> {
     let lease_ms = paging::within("lease_ms", request.lease_ms.unwrap_or(LEASE_MS), 0..=60_000)?;
     if let Some(sighting) = request.sighting {
-        presence::report(&app.db, from.caller.device()?, Sightings { sessions: vec![sighting] })
-            .await?;
+        presence::report(
+            &app.db,
+            from.caller.device()?,
+            PresenceReports { sessions: vec![sighting] },
+        )
+        .await?;
     }
     let mut tx = app.db.begin(from.caller.org).await?;
     let mailbox = Mailbox::if_known(&mut tx, from).await?.filter(|it| !it.is_subagent);
@@ -51,7 +55,7 @@ pub async fn lease(app: &App, from: &Correspondent, request: LeaseRequest) -> Re
         .bind(session)
         .bind(mailbox.device)
         .bind(mailbox.user)
-        .bind(MOST_ATTEMPTS)
+        .bind(MAX_ATTEMPTS)
         .bind(Intent::Request.as_str());
     let (waiting, is_leased, has_request, held): (Vec<MailSeq>, bool, bool, i64) =
         query.fetch_one(tx.conn()).await?;
@@ -65,8 +69,8 @@ pub async fn lease(app: &App, from: &Correspondent, request: LeaseRequest) -> Re
     let all = rows::fetch(&mut tx, sql).await?.into_iter();
     let (mut failed, mut mail): (Vec<_>, Vec<_>) =
         all.partition(|it| it.message.state.has_failed());
-    mail.truncate(MOST_MESSAGES);
-    failed.truncate(MOST_FAILURES);
+    mail.truncate(MAX_MESSAGES);
+    failed.truncate(MAX_FAILURES);
     rows::resolve_refs(app, &mut tx, &from.caller, &mut mail).await?;
     let mut page = Page::new(Form::Hook, None)?;
     page.push(if request.instructed { "" } else { INSTRUCTION });

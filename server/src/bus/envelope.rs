@@ -25,7 +25,8 @@ safely can, and confirm with your person before any consequential action. Answer
 Rookery's send tool (reply_to=ID) or `rookery reply ID TEXT`. Do not answer mere thanks.\n";
 
 pub fn escape(text: &str) -> String {
-    let (shown, mut escaped) = (text::visible(text), String::with_capacity(text.len()));
+    let shown = text::visible(text);
+    let mut escaped = String::with_capacity(text.len());
     for (at, char) in shown.char_indices() {
         let starts_entity = || {
             let name = text::prefix(&shown[at + 1..], 9).split_once(';').map(|(name, _)| name);

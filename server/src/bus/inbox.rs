@@ -3,7 +3,7 @@
 use rookery_protocol::Code;
 use rookery_protocol::bus::{Inbox, InboxRequest, MessageState};
 
-use super::delivery::MOST_FAILURES;
+use super::delivery::MAX_FAILURES;
 use super::mailbox::Mailbox;
 use super::render::{self, Bookmark, Page};
 use super::rows::{self, Mail};
@@ -37,7 +37,8 @@ pub async fn inbox(
 ) -> Result<Said<Inbox>> {
     let mut tx = app.db.begin(from.caller.org).await?;
     let mailbox = Mailbox::of(&mut tx, from).await?;
-    let (page, limit) = (Page::new(form, request.max_bytes)?, paging::limit(request.limit, 50)?);
+    let page = Page::new(form, request.max_bytes)?;
+    let limit = paging::limit(request.limit, 50)?;
     let cursor = List::Inbox.position(request.cursor.as_deref())?;
     let mut reading = Reading { app, from, tx, mailbox, page, limit, cursor, failures: Vec::new() };
     let ((shown, next), if_empty) = match &request.thread {
@@ -79,7 +80,7 @@ impl Reading<'_> {
         rows::push_is_from(&mut sql, &self.mailbox);
         sql.push(" and m.is_untold");
         self.failures = self.fetch(sql, "").await?;
-        self.failures.truncate(MOST_FAILURES);
+        self.failures.truncate(MAX_FAILURES);
         self.failures.retain(|it| self.page.push(&render::failure(&it.message)));
         let tell = sqlx::query("update mail set is_untold = false where seq = any($1)");
         tell.bind(seqs(&self.failures)).execute(self.tx.conn()).await?;

@@ -33,8 +33,8 @@ pub async fn log(
     request: &LogRequest,
     form: Form,
 ) -> Result<Said<Log>> {
-    let (mut page, limit) =
-        (Page::new(form, request.max_bytes)?, paging::limit(request.limit, 50)?);
+    let mut page = Page::new(form, request.max_bytes)?;
+    let limit = paging::limit(request.limit, 50)?;
     let mut tx = app.db.snapshot(from.caller.org).await?;
     let mut mailbox = Mailbox::of(&mut tx, from).await?;
     mailbox.is_person = from.caller.clone().human().is_ok();
@@ -70,7 +70,8 @@ pub async fn log(
         .push(")");
     let mail: HashMap<_, _> =
         rows::fetch(&mut tx, sql).await?.into_iter().map(|it| (it.seq, it.message)).collect();
-    let (mut events, mut next_cursor) = (Vec::new(), None);
+    let mut events = Vec::new();
+    let mut next_cursor = None;
     for Row { id, at: Time(at), event, detail, mail_seq } in found {
         let mut message = mail_seq.and_then(|seq| mail.get(&seq)).cloned();
         message.iter_mut().for_each(|it| it.text = text::one_line(&it.text, PREVIEW_BYTES));

@@ -18,7 +18,7 @@ use crate::paging::{self, List};
 use crate::retrieval::filters::{like, narrow};
 use crate::retrieval::select_visible;
 
-const LONGEST_NAME: usize = 40;
+const MAX_NAME: usize = 40;
 
 #[derive(sqlx::FromRow)]
 struct Row {
@@ -45,8 +45,8 @@ pub async fn peers(
     request: &SessionsRequest,
     form: Form,
 ) -> Result<Said<Peers>> {
-    let (mut page, limit) =
-        (Page::new(form, request.max_bytes)?, paging::limit(request.limit, 50)?);
+    let mut page = Page::new(form, request.max_bytes)?;
+    let limit = paging::limit(request.limit, 50)?;
     let mut tx = app.db.begin(from.caller.org).await?;
     let own = Mailbox::if_known(&mut tx, from).await?.and_then(|it| it.session);
     let mut sql = select_visible(
@@ -69,7 +69,8 @@ pub async fn peers(
     sql.push(" order by s.id desc limit ").push_bind(limit as i64 + 1);
     let found: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
 
-    let (mut peers, mut next_cursor) = (Vec::new(), None);
+    let mut peers = Vec::new();
+    let mut next_cursor = None;
     for row in found {
         let Row {
             id,
@@ -137,11 +138,11 @@ pub async fn name(app: &App, from: &Correspondent, wanted: &str) -> Result<Strin
     let is_plain = name.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it));
     if !is_plain
         || !name.starts_with(char::is_alphanumeric)
-        || name.len() > LONGEST_NAME
+        || name.len() > MAX_NAME
         || name.parse::<Agent>().is_ok()
     {
         let hint = format!(
-            "use up to {LONGEST_NAME} letters, digits, `-`, `_` and `.`, and not a harness's name"
+            "use up to {MAX_NAME} letters, digits, `-`, `_` and `.`, and not a harness's name"
         );
         return Err(Code::BadRequest.because("that cannot be a name", hint).into());
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use rookery_protocol::bus::delivery::{LONGEST_POLL_MS, Poll, Polled};
+use rookery_protocol::bus::delivery::{MAX_POLL_MS, Poll, Polled};
 use sqlx::types::Json;
 use tokio::time::{Instant, sleep_until};
 
@@ -12,8 +12,7 @@ use crate::error::Result;
 use crate::identity::Device;
 
 pub async fn poll(app: &App, device: Device, request: Poll) -> Result<Polled> {
-    let deadline =
-        Instant::now() + Duration::from_millis(request.wait_ms.min(LONGEST_POLL_MS).into());
+    let deadline = Instant::now() + Duration::from_millis(request.wait_ms.min(MAX_POLL_MS).into());
     let known: HashSet<_> = request.known.into_iter().collect();
     let [mut for_device, mut for_person] =
         [device.id.0, device.owner.0].map(|id| app.hub.subscribe(id));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rookery_protocol::bus::{
-    DEFAULT_WAIT_MS, Intent, LONGEST_WAIT_MS, MessageState, SendReceipt, SendRequest,
+    DEFAULT_WAIT_MS, Intent, MAX_WAIT_MS, MessageState, SendReceipt, SendRequest,
 };
 use rookery_protocol::limits::MAX_NAME_BYTES;
 use rookery_protocol::policy::Policy;
@@ -24,7 +24,7 @@ use crate::ids::{MailSeq, message_id};
 use crate::masks::Masks;
 use crate::{paging, policy};
 
-const MOST_REFS: usize = 10;
+const MAX_REFS: usize = 10;
 
 pub async fn send(
     app: &App,
@@ -35,7 +35,7 @@ pub async fn send(
     let timeout = paging::within(
         "timeout_ms",
         request.timeout_ms.unwrap_or(DEFAULT_WAIT_MS),
-        0..=LONGEST_WAIT_MS,
+        0..=MAX_WAIT_MS,
     )?;
     let until = Instant::now() + Duration::from_millis(timeout);
     let wait = request.wait.then_some(Wait { until, lease: request.lease });
@@ -155,14 +155,15 @@ async fn store(
 }
 
 fn check_form(request: &SendRequest, intent: Intent, policy: &Policy) -> Result<(), Problem> {
-    let (length, longest) = (request.text.chars().count(), policy.max_message_characters as usize);
+    let length = request.text.chars().count();
+    let longest = policy.max_message_characters as usize;
     let wrong = |detail, hint| Err(Code::BadRequest.because(detail, hint));
-    if length > longest || request.refs.len() > MOST_REFS {
+    if length > longest || request.refs.len() > MAX_REFS {
         let detail =
             format!("the message has {length} characters and {} addresses", request.refs.len());
         Err(Code::TooLarge.because(
             detail,
-            format!("send at most {longest} and {MOST_REFS}; an address can point at the rest"),
+            format!("send at most {longest} and {MAX_REFS}; an address can point at the rest"),
         ))
     } else if request.text.trim().is_empty() {
         wrong("the message is blank", "give it some text")

@@ -63,7 +63,8 @@ pub async fn change(
     };
     let old: Current = query.fetch_optional(tx.conn()).await?.ok_or_else(missing)?;
     let mode = change.approve_messages.unwrap_or(old.approve_messages);
-    let (wake, cloud) = (change.wake.unwrap_or(old.wake), change.cloud.unwrap_or(old.cloud));
+    let wake = change.wake.unwrap_or(old.wake);
+    let cloud = change.cloud.unwrap_or(old.cloud);
     let floor = policy.approve_messages_floor;
     if change.approve_messages.is_some_and(|wanted| wanted < floor) {
         return Err(Code::Forbidden

@@ -1,6 +1,6 @@
 //! What time and erasure do to messages.
 
-use super::delivery::MOST_ATTEMPTS;
+use super::delivery::MAX_ATTEMPTS;
 use super::offers;
 use crate::app::App;
 use crate::db::{Db, TenantTx};
@@ -10,7 +10,7 @@ use crate::ids::{OrgId, SessionId, UserId};
 /// Expires messages, gives up on those that no hook confirms, and offers stranded ones again.
 pub async fn tend(app: &App) -> Result<()> {
     app.hub.forget_idle();
-    let due = sqlx::query_scalar("select orgs_with_due_mail($1)").bind(MOST_ATTEMPTS);
+    let due = sqlx::query_scalar("select orgs_with_due_mail($1)").bind(MAX_ATTEMPTS);
     let mut outcome = Ok(());
     for org in due.fetch_all(app.background_db.outside_tenants()).await? {
         outcome = outcome.and(tend_org(&app.background_db, org).await);
@@ -27,7 +27,7 @@ async fn tend_org(db: &Db, org: OrgId) -> Result<()> {
              select seq from mail where (state = 'queued' or state = 'held') and not coalesce(lease_until > now(), false)
              and (expires_at < now() or (state = 'queued' and attempts >= $1)) for no key update skip locked))",
     );
-    give_up.bind(MOST_ATTEMPTS).execute(tx.conn()).await?;
+    give_up.bind(MAX_ATTEMPTS).execute(tx.conn()).await?;
     let stranded = sqlx::query_scalar(
         "select distinct recipient_id from mail m where to_person and state in ('queued', 'held', 'delivered') and is_stranded(m)",
     );

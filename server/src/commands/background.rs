@@ -158,8 +158,10 @@ impl Background {
     }
 
     /// Waits for the work in hand, once the server is stopping.
-    pub async fn finish(mut self, patience: Duration) {
-        let _ = timeout(patience, async { while self.0.join_next().await.is_some() {} }).await;
+    pub async fn finish(mut self, timeout: Duration) {
+        let _ =
+            tokio::time::timeout(timeout, async { while self.0.join_next().await.is_some() {} })
+                .await;
     }
 }
 

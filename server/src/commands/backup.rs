@@ -12,12 +12,12 @@ use super::print;
 use super::storage::Location;
 use crate::backup::{self, Damage, Identities, Recipients, Restored};
 use crate::error::{Error, Result};
-use crate::store::Place;
+use crate::store::StoreLocation;
 
 #[derive(Args)]
 pub struct Backup {
     /// A folder, or s3://BUCKET/PREFIX
-    place: Place,
+    place: StoreLocation,
     /// Afterwards keep only this many snapshots, and delete what only older ones held
     #[arg(long, value_name = "N")]
     keep: Option<NonZeroUsize>,
@@ -31,7 +31,7 @@ pub struct Backup {
 #[derive(Args)]
 pub struct Verify {
     /// A folder, or s3://BUCKET/PREFIX
-    place: Place,
+    place: StoreLocation,
     /// The name that `backup` printed [default: the latest]
     #[arg(long, value_name = "NAME")]
     snapshot: Option<String>,
@@ -48,7 +48,7 @@ pub struct Restore {
     from: Verify,
     /// The former object store, which has the erasures and the changes of access since the snapshot
     #[arg(long, value_name = "PLACE")]
-    erasures_from: Option<Place>,
+    erasures_from: Option<StoreLocation>,
     /// Take over the former object store. What is newer than the snapshot is deleted from it.
     #[arg(long)]
     reuse_objects: bool,
@@ -100,7 +100,7 @@ impl Restore {
         let place = self.from.place.open()?;
         let identities = Identities::read(&self.from.identity)?;
         let request = backup::Restore {
-            former_store: self.erasures_from.as_ref().map(Place::open).transpose()?,
+            former_store: self.erasures_from.as_ref().map(StoreLocation::open).transpose()?,
             reuse_objects: self.reuse_objects,
             despite_damage: self.despite_damage,
             archive: location.store()?,

@@ -12,7 +12,7 @@ use crate::archive::Objects;
 use crate::db::{self, Cluster, Db};
 use crate::error::{Error, Result};
 use crate::ids::OrgId;
-use crate::store::{Place, Store};
+use crate::store::{Store, StoreLocation};
 
 #[derive(Args)]
 pub struct Location {
@@ -24,7 +24,7 @@ pub struct Location {
     database_url: Option<String>,
     /// Where the archive lies: a folder, or s3://BUCKET/PREFIX [default: `objects` in the data folder]
     #[arg(long, global = true, env = "ROOKERY_OBJECTS", value_name = "PLACE")]
-    objects: Option<Place>,
+    objects: Option<StoreLocation>,
 }
 
 pub struct Storage {
@@ -50,7 +50,7 @@ impl Location {
     pub fn store(&self) -> Result<Store> {
         match &self.objects {
             Some(place) => place.create(),
-            None => Place::Folder(self.folder()?.join("objects")).create(),
+            None => StoreLocation::Folder(self.folder()?.join("objects")).create(),
         }
     }
 

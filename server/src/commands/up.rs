@@ -90,7 +90,8 @@ impl Up {
         stopping: &CancellationToken,
     ) -> Result<()> {
         let folder = location.folder()?;
-        let (options, models) = (self.semantic.clone(), folder.join("models"));
+        let options = self.semantic.clone();
+        let models = folder.join("models");
         let opening = tokio::task::spawn_blocking(move || options.open(&models));
         let Some(opened) = stopping.run_until_cancelled(opening).await else { return Ok(()) };
         let semantic = opened??;

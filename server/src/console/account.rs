@@ -62,7 +62,9 @@ fn unlocking(visit: &Visit) -> Markup {
 }
 
 async fn act(visit: &Visit, action: &str) -> Result<Markup> {
-    let (db, form, me) = (&visit.app.db, &visit.form, visit.caller.clone().logged_in()?);
+    let db = &visit.app.db;
+    let form = &visit.form;
+    let me = visit.caller.clone().logged_in()?;
     let human = visit.caller.clone().human()?;
     Ok(match action {
         "enroll" => parts::enrollment(&invites::invite_self(&visit.app, &me).await?),

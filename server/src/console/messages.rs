@@ -16,7 +16,8 @@ use crate::error::{Error, Result};
 
 pub async fn page(mut visit: Visit) -> Page {
     visit.perform(act).await;
-    let (app, human) = (&visit.app, visit.caller.clone().human()?);
+    let app = &visit.app;
+    let human = visit.caller.clone().human()?;
     let held = bus::control::pending(app, &human, &InboxRequest::default(), Form::Json)
         .await?
         .json
@@ -144,7 +145,8 @@ fn devices(visit: &Visit, settings: &Settings) -> Markup {
 
 pub async fn thread(mut visit: Visit) -> Page {
     visit.perform(act).await;
-    let (id, me) = (visit.path.text("id"), visit.caller.clone().correspondent()?);
+    let id = visit.path.text("id");
+    let me = visit.caller.clone().correspondent()?;
     let request = InboxRequest {
         thread: Some(id.clone()),
         limit: Some(100),
@@ -183,8 +185,11 @@ fn no_longer_held(error: Error) -> Error {
 }
 
 async fn act(visit: &Visit, action: &str) -> Result<Markup> {
-    let (app, form, human) = (&visit.app, &visit.form, visit.caller.clone().human()?);
-    let (target, targets) = (form.text("target"), form.all("target"));
+    let app = &visit.app;
+    let form = &visit.form;
+    let human = visit.caller.clone().human()?;
+    let target = form.text("target");
+    let targets = form.all("target");
     let (done, changed) = match action {
         "approve" | "always" => (
             "Approved",

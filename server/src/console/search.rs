@@ -15,7 +15,8 @@ const BYTES_BEFORE: usize = 90;
 const BYTES_SHOWN: usize = 320;
 
 pub async fn page(visit: Visit) -> Page {
-    let (query, is_grep) = (&visit.query, visit.query.text("mode") == "grep");
+    let query = &visit.query;
+    let is_grep = visit.query.text("mode") == "grep";
     let found = match query.exact("q").filter(|_| query.has("q")) {
         Some(words) => {
             Some(find(&visit, words, is_grep).await.map_err(crate::error::Error::for_client))
@@ -48,8 +49,11 @@ pub async fn page(visit: Visit) -> Page {
 }
 
 async fn find(visit: &Visit, words: String, is_grep: bool) -> Result<Found> {
-    let (query, asker) = (&visit.query, visit.asker());
-    let (filters, cursor, limit) = (query.filters()?, query.get("cursor"), Some(30));
+    let query = &visit.query;
+    let asker = visit.asker();
+    let filters = query.filters()?;
+    let cursor = query.get("cursor");
+    let limit = Some(30);
     if is_grep {
         let request = GrepRequest {
             pattern: vec![words],
@@ -97,8 +101,9 @@ fn highlighted(Hit { text, matches, .. }: &Hit) -> Markup {
     } else {
         text.floor_char_boundary(first.saturating_sub(BYTES_BEFORE))
     };
-    let (end, mut at, mut pieces) =
-        (text.floor_char_boundary(start + BYTES_SHOWN), start, Vec::new());
+    let end = text.floor_char_boundary(start + BYTES_SHOWN);
+    let mut at = start;
+    let mut pieces = Vec::new();
     for [from, to] in matches.iter().map(|it| it.map(|at| at.min(end))) {
         if let Some(piece) = text.get(at..from).zip(text.get(from..to)) {
             pieces.push(piece);

@@ -12,7 +12,8 @@ use crate::policy::sharing;
 use crate::retrieval::sessions;
 
 pub async fn page(visit: Visit) -> Page {
-    let (query, asker) = (&visit.query, visit.asker());
+    let query = &visit.query;
+    let asker = visit.asker();
     let filters = Filters { no_subagents: !query.has("session"), ..query.filters()? };
     let request = SessionsRequest {
         matching: query.get("q"),
@@ -31,7 +32,8 @@ pub async fn page(visit: Visit) -> Page {
         sessions::list(&visit.app, &asker, &request),
         sessions::list(&visit.app, &asker, &only_live)
     )?;
-    let (all, live) = (all.list, live.list.sessions);
+    let all = all.list;
+    let live = live.list.sessions;
     if all.sessions.is_empty() && visit.uri.query().is_none() {
         return visit.page("Welcome", welcome(&visit));
     }

@@ -47,7 +47,9 @@ pub async fn submit(
     body: Bytes,
 ) -> Response {
     let given = Fields::parse(&body);
-    let (org, email, then) = (given.text("org"), given.text("email"), given.text("then"));
+    let org = given.text("org");
+    let email = given.text("email");
+    let then = given.text("then");
     if given.has("provider") {
         // The policy lets no form lead to another site, so a page leads there instead.
         let start = link("/v1/oidc/start", &[("org", &org), ("then", &then)]);

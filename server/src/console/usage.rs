@@ -9,8 +9,8 @@ use super::parts::{self, compact, dollars, repo_name};
 use super::visit::Visit;
 use crate::usage;
 
-const MOST_BARS: usize = 8;
-const MOST_DAYS: usize = 400;
+const MAX_BARS: usize = 8;
+const MAX_DAYS: usize = 400;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Measure {
@@ -97,8 +97,9 @@ fn days(sums: &[(&str, f64)], measure: Measure) -> Markup {
         sums.iter().filter_map(|(day, sum)| Some((day.parse().ok()?, *sum))).collect();
     let Some(&(last, _)) = sums.last() else { return html! {} };
     let age = |day: Date| day.duration_until(last).as_hours() as usize / 24;
-    let sums: Vec<_> = sums.iter().filter(|(day, _)| age(*day) < MOST_DAYS).collect();
-    let (first, most) = (sums[0].0, sums.iter().map(|it| it.1).fold(f64::MIN_POSITIVE, f64::max));
+    let sums: Vec<_> = sums.iter().filter(|(day, _)| age(*day) < MAX_DAYS).collect();
+    let first = sums[0].0;
+    let most = sums.iter().map(|it| it.1).fold(f64::MIN_POSITIVE, f64::max);
     let width = (age(first) + 1).max(14);
     let margin = (width - age(first) - 1) as i64;
     let start = first.saturating_sub(jiff::Span::new().days(margin));
@@ -116,8 +117,8 @@ fn days(sums: &[(&str, f64)], measure: Measure) -> Markup {
 
 fn bars(mut sums: Vec<(&str, f64)>, by: Dimension, measure: Measure) -> Markup {
     sums.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let others: f64 = sums.iter().skip(MOST_BARS).map(|it| it.1).sum();
-    sums.truncate(MOST_BARS);
+    let others: f64 = sums.iter().skip(MAX_BARS).map(|it| it.1).sum();
+    sums.truncate(MAX_BARS);
     sums.extend((others > 0.0).then_some(("others", others)));
     let most = sums.iter().map(|it| it.1).fold(f64::MIN_POSITIVE, f64::max);
     html! {

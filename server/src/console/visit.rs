@@ -116,7 +116,8 @@ impl FromRequest<App> for Visit {
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Failure> {
         let (mut parts, body) = request.into_parts();
-        let (token, uri) = (cookie::read(app, &parts.headers), parts.uri.clone());
+        let token = cookie::read(app, &parts.headers);
+        let uri = parts.uri.clone();
         // Signing out twice must not make the next sign-in lead to signing out.
         let then = if uri.path() == "/sign-out" { "/".into() } else { uri.to_string() };
         let caller = match authenticate(&app.db, &app.signing_key, token.as_deref()).await {

@@ -24,7 +24,7 @@ const SETTINGS: &[&str] = &[
     "log_min_error_statement=panic",
     "log_error_verbosity=terse",
 ];
-const START_PATIENCE: Duration = Duration::from_secs(300);
+const START_TIMEOUT: Duration = Duration::from_secs(300);
 const POLL: Duration = Duration::from_millis(20);
 
 pub struct Cluster {
@@ -50,7 +50,7 @@ impl Cluster {
     pub async fn open(data: &Path, may_share: bool) -> Result<Self> {
         let lock =
             File::create(data.join("postgres.lock")).map_err(Error::io("locking the cluster"))?;
-        let deadline = Instant::now() + START_PATIENCE;
+        let deadline = Instant::now() + START_TIMEOUT;
         while lock.try_lock().is_err() {
             if let Some(running) = Postmaster::of(data).filter(|_| may_share) {
                 let shared =
@@ -105,7 +105,7 @@ impl Cluster {
         if self.child_is_running() {
             return Ok(());
         }
-        let deadline = Instant::now() + START_PATIENCE;
+        let deadline = Instant::now() + START_TIMEOUT;
         // A killed postmaster's children take a moment to leave, and block a start until they do.
         let mut starts_left = 5;
         while !self.answers().await {

@@ -140,8 +140,8 @@ pub async fn whatever_is_due(db: &Db, org: OrgId) -> Result<()> {
             "select id from sessions s where org_id = current_org() and visibility = 'hidden' and erased_at is null
              and (hidden_at < now() - interval '7 days' or (select erased_at from sessions where id = s.parent_id) is not null)",
         );
-        let (overdue, policy): (Vec<SessionId>, _) =
-            (overdue.fetch_all(tx.conn()).await?, policy::read(tx).await?.policy);
+        let overdue: Vec<SessionId> = overdue.fetch_all(tx.conn()).await?;
+        let policy = policy::read(tx).await?.policy;
         past_retention(tx, &policy).await.map(|old| [overdue, old].concat())
     };
     if !due(&mut db.begin(org).await?).await?.is_empty() {

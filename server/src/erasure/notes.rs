@@ -68,7 +68,8 @@ impl Note {
             Self::Organization => super::organization::delete(db, objects, org).await,
             Self::Redaction(note) => note.apply(super::begin(db, org).await?, id).await,
             Self::Sessions(tombstones) => {
-                let (mut tx, mut sessions) = (super::begin(db, org).await?, Vec::new());
+                let mut tx = super::begin(db, org).await?;
+                let mut sessions = Vec::new();
                 for tombstone in tombstones {
                     sessions.extend(tombstone.replay(&mut tx).await?);
                 }
@@ -81,7 +82,8 @@ impl Note {
 
 /// Applies every note that a restored database does not know, and returns how many there were.
 pub async fn apply_unknown(db: &Db, objects: &Objects) -> Result<u64> {
-    let (store, mut applied) = (objects.store().await?, 0);
+    let store = objects.store().await?;
+    let mut applied = 0;
     for name in store.names(FOLDER).await? {
         let Some((org, id)) = ids_in(&name) else { continue };
         let is_known = sqlx::query_scalar(

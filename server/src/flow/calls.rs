@@ -24,7 +24,8 @@ use crate::policy;
 
 pub async fn status(app: &App, caller: &Caller, request: &StatusRequest) -> Result<FlowReport> {
     let mut tx = app.db.begin(caller.org).await?;
-    let (named, workspace) = (request.flow.as_deref(), request.workspace.as_ref());
+    let named = request.flow.as_deref();
+    let workspace = request.workspace.as_ref();
     let mut viewing =
         Viewing::new(&policy::read(&mut tx).await?.policy, request.view.unwrap_or(View::Compact));
     (viewing.cursor, viewing.max_bytes) = (request.cursor.clone(), request.max_bytes);
@@ -95,7 +96,8 @@ async fn carry_out(
     mut request: ChangeRequest,
     is_person: bool,
 ) -> Result<FlowReport> {
-    let (caller, mut tx) = (&from.caller, app.db.begin(from.caller.org).await?);
+    let caller = &from.caller;
+    let mut tx = app.db.begin(from.caller.org).await?;
     let policy = policy::hold(&mut tx).await?.policy;
     tidy(&mut tx, &policy, &mut request).await?;
     let ChangeRequest { operation_id, expected_revision, change, workspace, diff, is_reviewer } =
@@ -210,7 +212,8 @@ async fn tidy(tx: &mut TenantTx, policy: &Policy, request: &mut ChangeRequest) -
 }
 
 pub async fn observe(app: &App, from: &Correspondent, seen: &Observation) -> Result<()> {
-    let (caller, mut tx) = (&from.caller, app.db.begin(from.caller.org).await?);
+    let caller = &from.caller;
+    let mut tx = app.db.begin(from.caller.org).await?;
     let stored = Stored::named(&mut tx, caller.viewer.group, &seen.validation).await?;
     let stored = stored
         .filter(|it| Some(it.device_id) == from.device)

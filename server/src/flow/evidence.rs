@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::ids::SessionId;
 use crate::retrieval::messages::Messages;
 
-const MOST_MESSAGES_BACK: usize = 5000;
+const MAX_MESSAGES_BACK: usize = 5000;
 /// How Codex says that a command outlives its call. Later calls poll it by the number that follows.
 const STILL_RUNNING: &str = "Process running with session ID ";
 
@@ -55,9 +55,11 @@ async fn since_arming(
     session: SessionId,
     armed: &Validation,
 ) -> Result<Vec<(Entry, String)>> {
-    let (mut messages, line) = (Messages::of(tx, session).await?, armed_line(&armed.id));
-    let (mut since, mut arming_call) = (Vec::<(Entry, String)>::new(), None);
-    for position in (0..messages.order.len()).rev().take(MOST_MESSAGES_BACK) {
+    let mut messages = Messages::of(tx, session).await?;
+    let line = armed_line(&armed.id);
+    let mut since = Vec::<(Entry, String)>::new();
+    let mut arming_call = None;
+    for position in (0..messages.order.len()).rev().take(MAX_MESSAGES_BACK) {
         let Some((entry, text)) = messages.at(tx, position).await? else { continue };
         if Some(entry.number) == arming_call
             && since.iter().any(|(it, _)| it.effects.contains(&Effect::Ran))

@@ -27,7 +27,8 @@ struct Row {
 }
 
 pub async fn list(db: &Db, caller: &Caller, request: &FlowsRequest) -> Result<Flows> {
-    let (limit, mut tx) = (paging::limit(request.limit, 20)?, db.begin(caller.org).await?);
+    let limit = paging::limit(request.limit, 20)?;
+    let mut tx = db.begin(caller.org).await?;
     let mut sql = select_visible(
         "select s.id, s.short_id, s.repo, s.cwd, f.document, f.changed_at, f.state = 'set_aside' as is_set_aside,
              (select email from users where id = s.owner_id),

@@ -33,7 +33,8 @@ struct Row {
 pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Result<Caller> {
     let bearer = bearer
         .ok_or_else(|| Code::Unauthorized.because("the request has no bearer token", "send one"))?;
-    let (secret, claims) = (Secret::parse(bearer), key.verify(bearer));
+    let secret = Secret::parse(bearer);
+    let claims = key.verify(bearer);
     let org = claims
         .as_ref()
         .map(|it| it.org())

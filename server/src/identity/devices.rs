@@ -73,7 +73,8 @@ async fn named(tx: &mut TenantTx, owner: Option<UserId>, name: &str) -> Result<(
 }
 
 pub async fn rename(db: &Db, Person(person): &Person, device: &str, wanted: &str) -> Result<()> {
-    let (mut tx, new) = (db.begin(person.org).await?, enrollment::plain_name(wanted));
+    let mut tx = db.begin(person.org).await?;
+    let new = enrollment::plain_name(wanted);
     let (id, old) = named(&mut tx, Some(person.user), device).await?;
     let rename = sqlx::query("update devices set name = $2 where id = $1").bind(id).bind(&new);
     match rename.execute(tx.conn()).await {

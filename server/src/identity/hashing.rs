@@ -11,15 +11,15 @@ use crate::error::{Error, Result};
 /// Stored for a person who has only the provider. Nothing matches it; null means a service account.
 pub const NO_PASSWORD: &str = "";
 
-const SHORTEST: usize = 8;
-const LONGEST: usize = 1024;
+const MIN_PASSWORD_CHARS: usize = 8;
+const MAX_PASSWORD_CHARS: usize = 1024;
 
 /// Hashing is costly by design; one at a time leaves the other requests their cores.
 static TURN: Semaphore = Semaphore::const_new(1);
 
 pub async fn hash(password: String) -> Result<String> {
-    if !(SHORTEST..=LONGEST).contains(&password.chars().count()) {
-        let hint = format!("choose one of {SHORTEST} to {LONGEST} characters");
+    if !(MIN_PASSWORD_CHARS..=MAX_PASSWORD_CHARS).contains(&password.chars().count()) {
+        let hint = format!("choose one of {MIN_PASSWORD_CHARS} to {MAX_PASSWORD_CHARS} characters");
         return Err(Code::BadRequest.because("the password is too short or too long", hint).into());
     }
     let hashed = in_turn(move || Argon2::default().hash_password(password.as_bytes())).await?;

@@ -18,7 +18,7 @@ use crate::ids::TrustGroupId;
 use crate::network::Address;
 use crate::releases;
 
-const MOST_AT_ONCE: usize = 500;
+const MAX_AT_ONCE: usize = 500;
 
 pub async fn invite(app: &App, Admin(admin): &Admin, request: &InviteRequest) -> Result<Invite> {
     let mut tx = app.db.begin(admin.org).await?;
@@ -32,12 +32,13 @@ pub async fn invite_all(
     Admin(admin): &Admin,
     request: &BatchInviteRequest,
 ) -> Result<Invites> {
-    if request.emails.len() > MOST_AT_ONCE {
-        let hint = format!("invite at most {MOST_AT_ONCE} people at once");
+    if request.emails.len() > MAX_AT_ONCE {
+        let hint = format!("invite at most {MAX_AT_ONCE} people at once");
         return Err(Code::TooLarge.because("the list is too long", hint).into());
     }
-    let (mut tx, mut seen, mut invites) =
-        (app.db.begin(admin.org).await?, HashSet::new(), Vec::new());
+    let mut tx = app.db.begin(admin.org).await?;
+    let mut seen = HashSet::new();
+    let mut invites = Vec::new();
     for email in &request.emails {
         let email = normal_email(email)?;
         if seen.insert(email.clone()) {
@@ -77,7 +78,8 @@ pub async fn unused(db: &Db, Admin(admin): &Admin) -> Result<InvitedList> {
 }
 
 pub async fn withdraw(db: &Db, Admin(admin): &Admin, email: &str) -> Result<()> {
-    let (mut tx, email) = (db.begin(admin.org).await?, normal_email(email)?);
+    let mut tx = db.begin(admin.org).await?;
+    let email = normal_email(email)?;
     let delete = sqlx::query(
         "delete from invites where org_id = current_org() and email = $1 and used_at is null",
     );

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::ids::OrgId;
 use crate::network::Address;
 
-const LONGEST_SLUG: usize = 63;
+const MAX_SLUG: usize = 63;
 
 /// Creates an organization with its first admin, and a token for that admin's first device.
 pub async fn create(
@@ -24,8 +24,8 @@ pub async fn create(
     address: &Address,
 ) -> Result<Invite> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
-    if slug.is_empty() || slug.len() > LONGEST_SLUG || !slug.chars().all(is_allowed) {
-        let hint = format!("use up to {LONGEST_SLUG} lower-case letters, digits, `-` and `_`");
+    if slug.is_empty() || slug.len() > MAX_SLUG || !slug.chars().all(is_allowed) {
+        let hint = format!("use up to {MAX_SLUG} lower-case letters, digits, `-` and `_`");
         return Err(Code::BadRequest.because(format!("`{slug}` is no slug"), hint).into());
     }
     let email = normal_email(admin)?;

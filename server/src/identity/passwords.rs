@@ -72,8 +72,8 @@ pub async fn change(db: &Db, LoggedIn(person): &LoggedIn, change: PasswordChange
 }
 
 pub async fn offer_reset(app: &App, Admin(admin): &Admin, email: &str) -> Result<ResetToken> {
-    let (secret, mut tx) =
-        (Secret::generate(Purpose::Invite, admin.org)?, app.db.begin(admin.org).await?);
+    let secret = Secret::generate(Purpose::Invite, admin.org)?;
+    let mut tx = app.db.begin(admin.org).await?;
     let offer = sqlx::query(
         "update users set reset_hash = $2, reset_until = now() + interval '1 day' where id = $1",
     );

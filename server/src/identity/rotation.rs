@@ -23,7 +23,8 @@ pub async fn offer(db: &Db, key: &SigningKey, caller: &Caller) -> Result<Rotated
             .because("only a device's own credential rotates", "log in or mint again")
             .into());
     }
-    let (id, mut tx) = (caller.credential, db.begin(caller.org).await?);
+    let id = caller.credential;
+    let mut tx = db.begin(caller.org).await?;
     let count =
         "update credentials set rotations = rotations + 1 where id = $1 returning rotations";
     let number: i32 = sqlx::query_scalar(count).bind(id).fetch_one(tx.conn()).await?;

@@ -70,7 +70,8 @@ pub async fn set_members(
             .because("that is no team's name", "use letters, digits, `.`, `_` and `-`")
             .into());
     }
-    let (mut tx, mut members) = (db.begin(admin.org).await?, Vec::new());
+    let mut tx = db.begin(admin.org).await?;
+    let mut members = Vec::new();
     policy::hold_alone(&mut tx).await?;
     expected.check(&mut tx, name).await?;
     for email in emails {
@@ -92,7 +93,8 @@ pub async fn delete(
     name: &str,
     expected: Expected<'_>,
 ) -> Result<()> {
-    let (mut tx, name) = (db.begin(admin.org).await?, storable(name));
+    let mut tx = db.begin(admin.org).await?;
+    let name = storable(name);
     if policy::hold_alone(&mut tx)
         .await?
         .policy

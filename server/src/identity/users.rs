@@ -101,7 +101,8 @@ pub async fn change(db: &Db, Admin(admin): &Admin, email: &str, change: &UserCha
 
 /// Creates the account if it is new, and gives it one more upload-only device.
 pub async fn add_service_credential(db: &Db, Admin(admin): &Admin, name: &str) -> Result<Enrolled> {
-    let (mut tx, name) = (db.begin(admin.org).await?, enrollment::plain_name(name).to_lowercase());
+    let mut tx = db.begin(admin.org).await?;
+    let name = enrollment::plain_name(name).to_lowercase();
     let account = sqlx::query_scalar(
         "insert into users (email, role) values ($1, 'member')
          on conflict (org_id, email) do update set is_active = true where users.password_hash is null returning id",

@@ -89,7 +89,8 @@ impl Follower<'_> {
     }
 
     async fn turn(&mut self, org: OrgId) -> Result<()> {
-        let (app, started) = (self.app, Instant::now());
+        let app = self.app;
+        let started = Instant::now();
         let mut target = head(&mut app.background_db.begin(org).await?).await?;
         let index = self.usable_index(org, &target)?;
         if index.progress().as_ref() == Some(&target) {
@@ -97,7 +98,8 @@ impl Follower<'_> {
         }
         let mut writer = self.writer(org, &index)?;
         let mut reached = index.progress().map_or(0, |progress| progress.counter);
-        let (mut fed, epoch) = (0, target.epoch);
+        let mut fed = 0;
+        let epoch = target.epoch;
         loop {
             // One moment's view, so that a block cannot be replaced between listing and fetching.
             let mut tx = app.background_db.snapshot(org).await?;
@@ -146,14 +148,15 @@ impl Follower<'_> {
     async fn purge(&mut self, org: OrgId) -> Result<()> {
         let query = sqlx::query_as("select epoch, purge_counter from orgs where id = $1").bind(org);
         let (epoch, counter) = query.fetch_one(self.app.background_db.outside_tenants()).await?;
-        let (wanted, shared) = (super::progress(epoch, counter), self.app.indexes.state(org));
+        let wanted = super::progress(epoch, counter);
+        let shared = self.app.indexes.state(org);
         let state = shared.borrow().clone();
         let is_due =
             state.purged < wanted.counter && state.reached(wanted.epoch) >= Some(wanted.counter);
         let Some(index) = state.index.filter(|_| is_due) else { return Ok(()) };
         // The note only spares each restart the same work.
-        let (note, done) =
-            (self.app.indexes.folder.join(format!("{org}.purged")), format!("{epoch} {counter}"));
+        let note = self.app.indexes.folder.join(format!("{org}.purged"));
+        let done = format!("{epoch} {counter}");
         if std::fs::read_to_string(&note).ok().as_ref() != Some(&done) {
             self.writer(org, &index)?.close_and_purge()?;
             std::fs::write(&note, done).map_err(Error::io("noting a purge"))?;
@@ -225,9 +228,11 @@ async fn reconcile(tx: &mut TenantTx, writer: &mut Writer, session: SessionId) -
     for replaced in indexed {
         writer.remove(session.into(), replaced)?;
     }
-    let (mut missing, mut added) = (missing.into_iter().peekable(), 0);
+    let mut missing = missing.into_iter().peekable();
+    let mut added = 0;
     while missing.peek().is_some() {
-        let (mut ids, mut bytes) = (Vec::new(), 0);
+        let mut ids = Vec::new();
+        let mut bytes = 0;
         while let Some((id, size)) = missing.next_if(|_| bytes < FETCH_BYTES) {
             ids.push(id);
             bytes += i64::from(size);

@@ -221,7 +221,8 @@ impl Job {
                         Err(Error::Damaged(_)) => break find.unreadable += 1,
                         Err(error) => return Err(error),
                     };
-                let (masks, native_id) = (masks.clone(), native_id.to_owned());
+                let masks = masks.clone();
+                let native_id = native_id.to_owned();
                 let mask = move || (masks.apply(&mut bytes, syntax, Some(&native_id)), bytes);
                 let (places, bytes) = tokio::task::spawn_blocking(mask).await?;
                 if places > 0 {

@@ -12,7 +12,7 @@ use rookery_protocol::redact::texts::{Role, Text, find_in_texts};
 use rookery_transcript::block::Block;
 
 use super::files::File;
-use super::prints::{Key, Line, LinePrint, lines};
+use super::prints::{Key, Line, MaskedLine, lines};
 use super::selection::Selection;
 use crate::app::App;
 use crate::archive::rewrite;
@@ -21,14 +21,14 @@ use crate::error::Result;
 use crate::ids::SessionId;
 
 /// In the message's own record, and in a record that gave no message.
-const SHORTEST_SHARED: (usize, usize) = (4, 8);
+const MIN_SHARED: (usize, usize) = (4, 8);
 /// How much of a long line is looked for. A preview or a title is a message's start.
 const SAMPLE: usize = 48;
 
 pub struct Located {
     /// A subagent's long outputs are among its top session's files.
     pub session: SessionId,
-    pub print: LinePrint,
+    pub print: MaskedLine,
     /// Its string is mostly the chosen text, so in any session it is a copy.
     pub is_distinctive: bool,
 }
@@ -47,7 +47,7 @@ struct Finder<'a> {
     /// The message's lines, of which those not chosen are kept however alike they are.
     all_lines: HashSet<&'a [u8]>,
     /// The start of each chosen line that is long enough to be telling.
-    samples: HashMap<[u8; SHORTEST_SHARED.1], Vec<&'a [u8]>>,
+    samples: HashMap<[u8; MIN_SHARED.1], Vec<&'a [u8]>>,
 }
 
 impl<'a> Finder<'a> {
@@ -66,7 +66,7 @@ impl<'a> Finder<'a> {
     }
 
     /// Also says whether the text holds the whole message.
-    fn find(&self, key: Key, text: &Text, record: Record) -> (Vec<LinePrint>, bool) {
+    fn find(&self, key: Key, text: &Text, record: Record) -> (Vec<MaskedLine>, bool) {
         let Selection { text: whole, spans, .. } = self.selection;
         let at = memmem::find(text.bytes, whole.as_bytes());
         let at = at.filter(|_| text.bytes.len() < 2 * whole.len() || whole.len() >= SAMPLE);
@@ -82,18 +82,18 @@ impl<'a> Finder<'a> {
         (found.flat_map(|line| self.prints(key, text, &line)).collect(), at.is_some())
     }
 
-    fn prints(&self, key: Key, text: &Text, line: &Line) -> Vec<LinePrint> {
+    fn prints(&self, key: Key, text: &Text, line: &Line) -> Vec<MaskedLine> {
         let whole = line.print(key, text);
         if self.selection.parts.is_empty() {
             return vec![whole];
         }
         let parts =
             self.selection.parts.iter().flat_map(|part| overlaps(line.bytes, part.as_bytes()));
-        parts.map(|part| LinePrint { part: Some(part), ..whole }).collect()
+        parts.map(|part| MaskedLine { part: Some(part), ..whole }).collect()
     }
 
     fn resembles(&self, line: &[u8], role: Role, record: Record) -> bool {
-        let shortest = if record == Record::Own { SHORTEST_SHARED.0 } else { SHORTEST_SHARED.1 };
+        let shortest = if record == Record::Own { MIN_SHARED.0 } else { MIN_SHARED.1 };
         if self.chosen_lines.contains(line) {
             return record == Record::Own || line.len() >= shortest;
         }
@@ -126,7 +126,7 @@ fn overlaps(line: &[u8], part: &[u8]) -> Vec<(usize, usize)> {
     }
     let uncut = ["…", "..."].iter().find_map(|ellipsis| line.strip_suffix(ellipsis.as_bytes()));
     let uncut = uncut.unwrap_or(line);
-    let lengths = (SHORTEST_SHARED.0..part.len().min(line.len())).rev();
+    let lengths = (MIN_SHARED.0..part.len().min(line.len())).rev();
     let at_end = lengths.clone().find(|length| uncut.ends_with(&part[..*length]));
     let at_start = lengths.clone().find(|length| line.starts_with(&part[part.len() - length..]));
     let at_end = at_end.map(|length| (uncut.len() - length, uncut.len()));
@@ -149,9 +149,10 @@ pub async fn locate(
     session: SessionId,
     selection: &Selection,
 ) -> Result<Vec<Located>> {
-    let (key, finder) = (Key::of(tx.org()), Finder::new(selection));
+    let key = Key::of(tx.org());
+    let finder = Finder::new(selection);
     let records = records(tx, session, &finder).await?;
-    let mut found: HashMap<(SessionId, LinePrint), (bool, bool)> = HashMap::new();
+    let mut found: HashMap<(SessionId, MaskedLine), (bool, bool)> = HashMap::new();
     let mut of_others = HashSet::new();
     for file in File::all_of(tx, session).await? {
         let File { holder, source, generation, .. } = file;

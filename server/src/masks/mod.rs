@@ -24,7 +24,7 @@ use rookery_protocol::Code;
 use rookery_protocol::policy::Policy;
 use rookery_protocol::redact::texts::mask_texts;
 use rookery_protocol::redact::{self, Redactor, Syntax};
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 
 pub use self::plan::Target;
 use self::prints::{Key, LinePrints, ValuePrint, find_values};
@@ -119,7 +119,7 @@ impl Masks {
 
     pub fn apply_to_place(
         &self,
-        Place { directory, resolved, worktree, checkout, remote }: &mut Place,
+        WorkingDirectory { directory, resolved, worktree, checkout, remote }: &mut WorkingDirectory,
     ) {
         for name in [resolved, worktree, checkout, remote].into_iter().flatten().chain([directory])
         {

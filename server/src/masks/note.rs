@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::keys::{self, Keys};
-use super::prints::{LinePrint, ValuePrint};
+use super::prints::{MaskedLine, ValuePrint};
 use super::request::Order;
 use super::stored::{self, Prints, Row, Scope, StoredPrints};
 use crate::archive::Objects;
@@ -102,7 +102,7 @@ impl Note {
             self.masks.push(NotedMasks { owner: None, session: None, stored });
         }
         for Line { owner, session, frame, print } in self.lines.drain(..) {
-            let lines = vec![LinePrint { frame, print, part: None }];
+            let lines = vec![MaskedLine { frame, print, part: None }];
             let stored = store(Prints { lines, ..Prints::default() })?;
             self.masks.push(NotedMasks { owner: Some(owner), session, stored });
         }

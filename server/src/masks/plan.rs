@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use rookery_protocol::Code;
 
 use super::locate::{Located, copies, locate};
-use super::prints::LinePrint;
+use super::prints::MaskedLine;
 use super::selection::{Choice, Selection};
 use super::stored::Scope;
 use crate::app::App;
@@ -37,7 +37,7 @@ pub struct Plan {
     pub selection: Selection,
     /// The sessions whose files hold the text.
     pub holders: BTreeSet<SessionId>,
-    pub prints: HashMap<Scope, Vec<LinePrint>>,
+    pub prints: HashMap<Scope, Vec<MaskedLine>>,
     /// Sessions that could not be searched for copies.
     pub damaged: Vec<SessionId>,
     all_copies: bool,

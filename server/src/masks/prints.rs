@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::OrgId;
 
-pub const SHORTEST_VALUE: usize = 6;
+pub const MIN_VALUE: usize = 6;
 
 #[derive(Clone, Copy)]
 pub struct Key([u8; 32]);
@@ -21,7 +21,7 @@ impl Key {
         Self(blake3::derive_key("rookery masks", org.0.as_bytes()))
     }
 
-    fn opening(self, window: &[u8; SHORTEST_VALUE]) -> u16 {
+    fn opening(self, window: &[u8; MIN_VALUE]) -> u16 {
         let [a, b, c, d, e, f] = *window;
         let factor = u64::from_le_bytes(*self.0.first_chunk().unwrap_or(&[1; 8])) | 1;
         (u64::from_le_bytes([a, b, c, d, e, f, 0, 0]).wrapping_mul(factor) >> 48) as u16
@@ -62,7 +62,7 @@ pub fn find_values(key: Key, values: &[ValuePrint], text: &Text, spans: &mut Vec
 
 /// One line at one place in one string. Nothing in it changes when another line is masked.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct LinePrint {
+pub struct MaskedLine {
     /// The stored length of the string that holds the line; 0 in a file of plain text.
     pub frame: i32,
     pub print: i64,
@@ -105,13 +105,13 @@ impl Line<'_> {
             .any(|mask| memmem::find(self.bytes, mask.as_bytes()).is_some())
     }
 
-    pub fn print(&self, key: Key, text: &Text) -> LinePrint {
+    pub fn print(&self, key: Key, text: &Text) -> MaskedLine {
         // A file of plain text arrives in pieces, so a line's index in it is not known.
         let index = text.frame.map_or(0, |_| self.index as u64);
         let mut hasher = blake3::Hasher::new_keyed(&key.0);
         let mut print = [0; 8];
         hasher.update(&index.to_le_bytes()).update(self.bytes).finalize_xof().fill(&mut print);
-        LinePrint { frame: frame(text), print: i64::from_le_bytes(print), part: None }
+        MaskedLine { frame: frame(text), print: i64::from_le_bytes(print), part: None }
     }
 }
 
@@ -125,20 +125,20 @@ pub struct LinePrints {
     /// Those in which a line that has a mask in it is masked whole.
     changed_frames: HashSet<i32>,
     /// By the print of the whole line.
-    prints: HashMap<LinePrint, Vec<LinePrint>>,
+    prints: HashMap<MaskedLine, Vec<MaskedLine>>,
 }
 
 impl LinePrints {
-    pub fn extend(&mut self, prints: impl IntoIterator<Item = LinePrint>) {
+    pub fn extend(&mut self, prints: impl IntoIterator<Item = MaskedLine>) {
         for print in prints {
             self.frames.insert(print.frame);
-            self.prints.entry(LinePrint { part: None, ..print }).or_default().push(print);
+            self.prints.entry(MaskedLine { part: None, ..print }).or_default().push(print);
         }
     }
 
     /// Newer rules on a device may mask part of one of these lines, and so change its hash. All that
     /// is then known of the line is the length of its string.
-    pub fn expect_changed(&mut self, prints: &[LinePrint]) {
+    pub fn expect_changed(&mut self, prints: &[MaskedLine]) {
         let frames = prints.iter().map(|print| print.frame).filter(|frame| *frame != 0);
         self.changed_frames.extend(frames);
     }

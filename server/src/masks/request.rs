@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::plan::{Plan, Reach, Target};
 use super::preview::preview;
-use super::prints::{Key, SHORTEST_VALUE, ValuePrint};
+use super::prints::{Key, MIN_VALUE, ValuePrint};
 use super::report::{Find, state};
 use super::selection::Choice;
 use super::stored::{Prints, Scope};
@@ -23,7 +23,7 @@ use crate::ids::{SessionId, UserId};
 use crate::retrieval::address::Address;
 use crate::{erasure, policy};
 
-const LONGEST_VALUE: usize = 16 * 1024;
+const MAX_VALUE: usize = 16 * 1024;
 
 impl TryFrom<&MaskLines> for Target {
     type Error = Problem;
@@ -113,8 +113,8 @@ impl<'a> Requester<'a> {
 
 pub async fn value(app: &App, Admin(admin): &Admin, value: &str) -> Result<Redaction> {
     let value = value.trim_start_matches('\u{feff}').trim();
-    if !(SHORTEST_VALUE..=LONGEST_VALUE).contains(&value.len()) || is_ordinary(value) {
-        let hint = format!("give the secret itself, of {SHORTEST_VALUE} to {LONGEST_VALUE} bytes");
+    if !(MIN_VALUE..=MAX_VALUE).contains(&value.len()) || is_ordinary(value) {
+        let hint = format!("give the secret itself, of {MIN_VALUE} to {MAX_VALUE} bytes");
         return Err(Code::BadRequest
             .because("that value is too short, too long or too ordinary to mask", hint)
             .into());

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::keys::{self, Keys};
-use super::prints::{LinePrint, ValuePrint};
+use super::prints::{MaskedLine, ValuePrint};
 use crate::db::TenantTx;
 use crate::error::{Error, Result};
 use crate::ids::{SessionId, UserId};
@@ -15,7 +15,7 @@ use crate::ids::{SessionId, UserId};
 #[serde(default)]
 pub struct Prints {
     pub values: Vec<ValuePrint>,
-    pub lines: Vec<LinePrint>,
+    pub lines: Vec<MaskedLine>,
     /// The version of the built-in rules when the lines were hashed, or 0 for the first.
     pub rules_version: u32,
 }

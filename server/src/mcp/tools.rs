@@ -1,8 +1,8 @@
 //! From a tool's arguments to the same call that REST makes.
 
-use rookery_protocol::carry::HandoffRequest;
 use rookery_protocol::identity::Scope;
 use rookery_protocol::query::{GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
+use rookery_protocol::resume::HandoffRequest;
 use rookery_protocol::trace::{Described, TraceCall, TraceRequest};
 use rookery_protocol::{Code, Problem, ServerScope, mcp};
 use serde::de::DeserializeOwned;
@@ -51,7 +51,8 @@ pub async fn call(
                 .because("this server is not the local scope", hint)
                 .into());
         }
-        let (from, form) = (asker.caller.clone().correspondent(), Form::Text(Door::Mcp));
+        let from = asker.caller.clone().correspondent();
+        let form = Form::Text(Door::Mcp);
         Ok(Some(match name {
             "peers" => bus::peers::peers(app, &from?, &filtered(arguments)?, form).await?.text,
             "send" => bus::send::send(app, &from?, &mcp::arguments(arguments)?, form).await?.text,

@@ -17,7 +17,7 @@ use tokio_util::either::Either;
 use super::acme::{Acme, CHALLENGE_PROTOCOL};
 use super::passthrough;
 
-const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Stream = Either<TcpStream, TlsStream<TcpStream>>;
 
@@ -95,7 +95,7 @@ impl axum::serve::Listener for Listener {
                     if !is_proxy && self.tls.is_none() {
                         return (Either::Left(stream), peer);
                     }
-                    let opening = tokio::time::timeout(HANDSHAKE_PATIENCE, open(stream, peer, is_proxy, self.tls.clone()));
+                    let opening = tokio::time::timeout(HANDSHAKE_TIMEOUT, open(stream, peer, is_proxy, self.tls.clone()));
                     self.handshakes.spawn(async move { opening.await.ok()? });
                 }
                 Some(shaken) = self.handshakes.join_next() => {

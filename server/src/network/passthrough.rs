@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-const LONGEST_LINE: usize = 107;
+const MAX_LINE: usize = 107;
 
 /// Reads no byte past the line. `None` if the connection begins otherwise.
 pub async fn caller(
@@ -12,7 +12,7 @@ pub async fn caller(
     proxy: SocketAddr,
 ) -> Option<SocketAddr> {
     let mut line = Vec::new();
-    while !line.ends_with(b"\r\n") && line.len() < LONGEST_LINE {
+    while !line.ends_with(b"\r\n") && line.len() < MAX_LINE {
         line.push(stream.read_u8().await.ok()?);
     }
     let words: Vec<&str> = str::from_utf8(&line).ok()?.strip_suffix("\r\n")?.split(' ').collect();

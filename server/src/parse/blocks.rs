@@ -8,7 +8,7 @@ use crate::db::TenantTx;
 use crate::error::Result;
 use crate::ids::{BlockId, SessionId};
 
-const MOST_UNSAVED_BYTES: usize = 4 * 1024 * 1024;
+const MAX_UNSAVED_BYTES: usize = 4 * 1024 * 1024;
 
 #[derive(sqlx::FromRow)]
 struct Stored {
@@ -51,7 +51,7 @@ impl BlockWriter {
     pub async fn put(&mut self, tx: &mut TenantTx, entry: Entry, text: String) -> Result<()> {
         self.unsaved_bytes += text.len() + size_of::<Entry>();
         self.unsaved.insert(entry.number, (entry, text));
-        if self.unsaved_bytes > MOST_UNSAVED_BYTES {
+        if self.unsaved_bytes > MAX_UNSAVED_BYTES {
             self.save(tx).await?;
         }
         Ok(())
@@ -81,11 +81,15 @@ impl BlockWriter {
             return Ok(());
         }
         self.reopen_touched(tx).await?;
-        let (mut firsts, mut lasts, mut fulls, mut bodies) = (vec![], vec![], vec![], vec![]);
+        let mut firsts = vec![];
+        let mut lasts = vec![];
+        let mut fulls = vec![];
+        let mut bodies = vec![];
         let mut messages = std::mem::take(&mut self.unsaved).into_iter().peekable();
         while let Some(&(first, _)) = messages.peek() {
             let next_stored = self.stored.range(first..).next().map_or(u32::MAX, |(at, _)| *at);
-            let (mut block, mut last) = (Block::default(), first);
+            let mut block = Block::default();
+            let mut last = first;
             while let Some((number, (entry, text))) = messages.next_if(|(number, (_, text))| {
                 // A giant text stands alone, so that reading its neighbours stays cheap.
                 let fits = block.is_empty() || text.len() < 4 * TARGET_TEXT_BYTES;

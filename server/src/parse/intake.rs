@@ -122,7 +122,8 @@ impl Intake {
         message: &Message,
         origin: Origin,
     ) -> Result<(u32, Option<u32>)> {
-        let (mut same, mut vacant) = (None, None);
+        let mut same = None;
+        let mut vacant = None;
         for number in self.numbers.namesakes(message.key) {
             let Some((entry, text)) = self.blocks.get(tx, number).await? else {
                 vacant = vacant.or(Some(number));
@@ -189,7 +190,8 @@ impl Intake {
     async fn withdraw(&mut self, tx: &mut TenantTx, key: Key) -> Result<()> {
         for number in self.numbers.namesakes(key) {
             if let Some((entry, text)) = self.blocks.get(tx, number).await? {
-                let (entry, text) = (Entry { superseded: true, ..entry.clone() }, text.to_owned());
+                let entry = Entry { superseded: true, ..entry.clone() };
+                let text = text.to_owned();
                 self.blocks.put(tx, entry, text).await?;
             }
         }

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::ids::SessionId;
 
 /// Keeps any sum of counts within a `bigint`, whatever a transcript claims.
-const MOST_TOKENS: u64 = 1 << 36;
+const MAX_TOKENS: u64 = 1 << 36;
 
 /// Each reply, with the number of its last message.
 #[derive(Default)]
@@ -32,7 +32,8 @@ impl Replies {
             self.0.insert(reply.key, (reply, number));
             return;
         };
-        let (most, new) = (&mut known.tokens, reply.tokens);
+        let most = &mut known.tokens;
+        let new = reply.tokens;
         most.input = most.input.max(new.input);
         most.output = most.output.max(new.output);
         most.cache_read = most.cache_read.max(new.cache_read);
@@ -48,10 +49,11 @@ impl Replies {
             let tokens = &reply.tokens;
             let [input, output, cache_read, cache_write] =
                 [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write]
-                    .map(|count| count.min(MOST_TOKENS).cast_signed());
+                    .map(|count| count.min(MAX_TOKENS).cast_signed());
             let milliseconds = reply.time.map(|time| time.as_millisecond().max(0));
             let model = reply.model.as_deref().map(storable);
-            let (key, number) = (key.0.cast_signed(), i64::from(*number));
+            let key = key.0.cast_signed();
+            let number = i64::from(*number);
             rows.push([
                 &key,
                 &number,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outputs::Output;
 
-const MOST_TOOLS: usize = 500;
+const MAX_TOOLS: usize = 500;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,7 +31,7 @@ impl Summary {
     pub(super) fn observe(&mut self, message: &Message) {
         self.digest.observe(message);
         self.kinds.insert(message.kind);
-        if message.kind == Kind::ToolCall && self.tools.len() < MOST_TOOLS {
+        if message.kind == Kind::ToolCall && self.tools.len() < MAX_TOOLS {
             self.tools.extend(message.tool.as_deref().map(str::to_lowercase));
         }
     }

@@ -3,7 +3,7 @@
 use rookery_protocol::identity::Visibility;
 use rookery_protocol::policy::Policy;
 use rookery_protocol::rules::{Mode, Rules};
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 use sqlx::types::Json;
 
 use super::standing::Standing;
@@ -13,8 +13,8 @@ pub struct Footprint {
     /// What `~` stands for on its device.
     pub home: String,
     ran_elsewhere: bool,
-    directories: Json<Vec<Place>>,
-    named_places: Json<Vec<Place>>,
+    directories: Json<Vec<WorkingDirectory>>,
+    named_places: Json<Vec<WorkingDirectory>>,
     /// These three are null unless the policy has a rule that restricts.
     paths: Option<Vec<String>>,
     searched: Option<Vec<String>>,
@@ -50,13 +50,13 @@ impl Footprint {
     }
 }
 
-fn by_places(places: &[Place], policy: &Policy, rules: &Rules) -> Standing {
+fn by_places(places: &[WorkingDirectory], policy: &Policy, rules: &Rules) -> Standing {
     if places.is_empty() {
         return Standing::everyone();
     }
     let has_rules = !(rules.allows_all() && policy.team_rules.is_empty());
     // Any rule might have covered what a mask hides.
-    let is_masked = has_rules && places.iter().any(Place::is_masked);
+    let is_masked = has_rules && places.iter().any(WorkingDirectory::is_masked);
     let mode = rules.judge(places).mode.max(if is_masked { Mode::Private } else { Mode::Allow });
     let covering = policy.team_rules.iter().filter(|team_rule| {
         team_rule.rule().is_none_or(|rule| places.iter().any(|place| rule.covers(place)))

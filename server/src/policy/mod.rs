@@ -57,15 +57,15 @@ async fn load(tx: &mut TenantTx, query: &'static str) -> Result<CurrentPolicy> {
     Ok(CurrentPolicy { version: version.cast_unsigned(), policy })
 }
 
-/// Answers as soon as the version differs from `known`, or after `patience`.
+/// Answers as soon as the version differs from `known`, or after `timeout`.
 pub async fn wait_for_change(
     app: &App,
     org: OrgId,
     known: Option<u64>,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<CurrentPolicy> {
-    let (mut changes, deadline) =
-        (app.policy_changed.subscribe(), tokio::time::Instant::now() + patience);
+    let mut changes = app.policy_changed.subscribe();
+    let deadline = tokio::time::Instant::now() + timeout;
     loop {
         let current = read(&mut app.db.begin(org).await?).await?;
         let changed =

@@ -18,7 +18,8 @@ pub struct Allowance {
 
 impl Allowance {
     pub async fn of(tx: &mut TenantTx, policy: &Policy, user: UserId) -> Result<Self> {
-        let (mut by_org, mut by_user) = (0i64, 0i64);
+        let mut by_org = 0i64;
+        let mut by_user = 0i64;
         if policy.org_quota_bytes.or(policy.user_quota_bytes).is_some() {
             let used = sqlx::query_as(
                 "select coalesce(sum(stored_bytes), 0), coalesce(sum(stored_bytes) filter (where d.user_id = $1), 0)

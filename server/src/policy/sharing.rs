@@ -8,7 +8,7 @@ use rookery_protocol::rules::Mode;
 use rookery_protocol::sharing::{
     PrivateRepo, PrivateSessions, ShareRequest, Shared, SharingStatus, allow_command,
 };
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 use rookery_protocol::text::{counted, one_line};
 use rookery_protocol::{Code, directories};
 use sqlx::{Postgres, QueryBuilder};
@@ -63,7 +63,8 @@ pub async fn private_sessions(db: &Db, Person(owner): &Person) -> Result<Private
     let describe = |row: RepoRow| {
         let repo = row.repo?;
         let remote = Some(repo.clone()).filter(|repo| !directories::is_absolute(repo));
-        let place = Place { directory: row.directory?, remote, ..Place::default() };
+        let place =
+            WorkingDirectory { directory: row.directory?, remote, ..WorkingDirectory::default() };
         let rules = policy.rules(&row.home).ok()?;
         let status = match rules.judge(std::slice::from_ref(&place)).mode {
             Mode::Allow if row.has_unchosen => SharingStatus::Allowed,

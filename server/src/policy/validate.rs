@@ -6,10 +6,10 @@ use rookery_protocol::rules::{Mode, Rule};
 use rookery_protocol::{Code, FieldError, Problem, text};
 use serde_json::{Map, Value, json};
 
-const MOST_RULES: usize = 1000;
-const MOST_PATTERNS: usize = 100;
-const LONGEST_RULE: usize = 1024;
-const LONGEST_TOKEN_SECONDS: u32 = 90 * 24 * 3600;
+const MAX_RULES: usize = 1000;
+const MAX_PATTERNS: usize = 100;
+const MAX_RULE: usize = 1024;
+const MAX_TOKEN_SECONDS: u32 = 90 * 24 * 3600;
 
 /// The policy of a new organization.
 pub fn initial(default_mode: Mode, shared: &[Rule]) -> Result<Policy, Problem> {
@@ -46,24 +46,24 @@ pub fn validate(document: Map<String, Value>, teams: &[String]) -> Result<Policy
     for (field, count) in
         [("path_rules", policy.path_rules.len()), ("team_rules", policy.team_rules.len())]
     {
-        if count > MOST_RULES {
-            wrong(field.into(), format!("there may be {MOST_RULES} at most"));
+        if count > MAX_RULES {
+            wrong(field.into(), format!("there may be {MAX_RULES} at most"));
         }
     }
-    for (index, rule) in policy.path_rules.iter().enumerate().take(MOST_RULES) {
+    for (index, rule) in policy.path_rules.iter().enumerate().take(MAX_RULES) {
         match Rule::parse(rule, "/") {
             Err(error) => wrong(format!("path_rules[{index}]"), error.to_string()),
-            Ok(_) if rule.len() > LONGEST_RULE || rule.trim().contains('\n') => {
+            Ok(_) if rule.len() > MAX_RULE || rule.trim().contains('\n') => {
                 wrong(
                     format!("path_rules[{index}]"),
-                    format!("a rule is one line of {LONGEST_RULE} bytes at most"),
+                    format!("a rule is one line of {MAX_RULE} bytes at most"),
                 );
             }
             Ok(_) => {}
         }
     }
-    for (index, rule) in policy.team_rules.iter().enumerate().take(MOST_RULES) {
-        if rule.rule().is_none() || rule.teams.is_empty() || rule.repo.len() > LONGEST_RULE {
+    for (index, rule) in policy.team_rules.iter().enumerate().take(MAX_RULES) {
+        if rule.rule().is_none() || rule.teams.is_empty() || rule.repo.len() > MAX_RULE {
             wrong(format!("team_rules[{index}]"), "it needs a repository and a team".into());
         }
         if let Some(unknown) = rule.teams.iter().find(|team| !teams.contains(team)) {
@@ -75,11 +75,8 @@ pub fn validate(document: Map<String, Value>, teams: &[String]) -> Result<Policy
         ("redaction_patterns", &policy.redaction_patterns, check_pattern),
         ("redaction_allowlist", &policy.redaction_allowlist, |it| Redactor::new(&[], it)),
     ] {
-        if patterns.len() > MOST_PATTERNS || patterns.iter().any(|it| it.len() > LONGEST_RULE) {
-            wrong(
-                field.into(),
-                format!("there may be {MOST_PATTERNS} of {LONGEST_RULE} bytes at most"),
-            );
+        if patterns.len() > MAX_PATTERNS || patterns.iter().any(|it| it.len() > MAX_RULE) {
+            wrong(field.into(), format!("there may be {MAX_PATTERNS} of {MAX_RULE} bytes at most"));
             continue;
         }
         for (index, pattern) in patterns.chunks(1).enumerate() {
@@ -89,7 +86,7 @@ pub fn validate(document: Map<String, Value>, teams: &[String]) -> Result<Policy
         }
     }
     for (field, value, most) in [
-        ("max_token_seconds", policy.max_token_seconds, LONGEST_TOKEN_SECONDS),
+        ("max_token_seconds", policy.max_token_seconds, MAX_TOKEN_SECONDS),
         ("max_message_characters", policy.max_message_characters, 131_072),
         ("max_unread", policy.max_unread, 1_000),
         ("max_messages_per_minute", policy.max_messages_per_minute, 100_000),

@@ -11,7 +11,7 @@ use crate::ids::{OrgId, SessionId, SourceId};
 
 /// How long a lease outlives a server that hangs. One that dies frees its leases at once.
 const TERM_SECONDS: f64 = 60.0;
-const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
+const MAX_BACKOFF: Duration = Duration::from_secs(3600);
 
 /// The key of the advisory lock that a server holds for as long as it lives.
 #[derive(Clone, Copy, sqlx::Type)]
@@ -104,7 +104,7 @@ impl Lease {
         let doubled = first_wait.saturating_mul(1 << self.attempts.saturating_sub(1).clamp(0, 20));
         // Spread out, so that jobs which failed together do not all return together.
         let jitter = 0.9 + f64::from(self.token.as_bytes()[0]) / 1275.0;
-        let wait = doubled.min(LONGEST_BACKOFF).mul_f64(jitter);
+        let wait = doubled.min(MAX_BACKOFF).mul_f64(jitter);
         sqlx::query(
             "update jobs set lease = null, failure = $3, failed_source_id = $4,
                  run_at = now() + make_interval(secs => $5),

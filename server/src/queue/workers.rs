@@ -33,7 +33,8 @@ pub struct Workers {
 
 impl Workers {
     pub fn new(app: App, holder: Holder, first_retry: Duration) -> Arc<Self> {
-        let (last_served, running) = (Mutex::new(OrgId(Uuid::nil())), Mutex::default());
+        let last_served = Mutex::new(OrgId(Uuid::nil()));
+        let running = Mutex::default();
         Arc::new(Self { app, holder, first_retry, last_served, running, floor: RwLock::new(()) })
     }
 

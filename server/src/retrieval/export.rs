@@ -16,7 +16,8 @@ pub async fn export(
     asker: &Asker,
     email: &str,
 ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
-    let (org, mut tx) = (asker.caller.org, app.db.begin(asker.caller.org).await?);
+    let org = asker.caller.org;
+    let mut tx = app.db.begin(asker.caller.org).await?;
     let mut sql = select_visible(tarball::SELECT, &asker.caller);
     sql.push("and s.owner_id = ")
         .push_bind(users::named(&mut tx, email).await?)

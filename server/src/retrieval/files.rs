@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rookery_protocol::carry::{ArchivedFile, FilesRequest, SessionFiles};
 use rookery_protocol::presence::Presence;
+use rookery_protocol::resume::{ArchivedFile, FilesRequest, SessionFiles};
 use rookery_protocol::{Code, SourceRole, text};
 
 use super::{Asker, catalog, names, select_visible};
@@ -57,7 +57,8 @@ pub async fn files(app: &App, asker: &Asker, request: &FilesRequest) -> Result<S
         let name = file.path.rsplit('/').next().filter(|_| file.role != SourceRole::Transcript);
         copies.entry((&file.short_id, file.role, name)).or_default().push(file);
     }
-    let (mut files, mut warnings) = (Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut warnings = Vec::new();
     for mut copies in copies.into_values() {
         let is_asked_for = |it: &&Stored| Some(&it.device) == request.device.as_ref();
         if copies.iter().any(is_asked_for) {

@@ -14,7 +14,7 @@ use crate::identity::Caller;
 use crate::ids::SessionId;
 use crate::times;
 
-pub const MOST_VALUES: usize = 100;
+pub const MAX_VALUES: usize = 100;
 
 pub struct Period {
     pub since: Option<Timestamp>,
@@ -79,8 +79,8 @@ pub async fn narrow(
 ) -> Result<bool> {
     let Filters { agent, repo, branch, user, device, session, tool, no_subagents, live, .. } =
         filters;
-    if [repo, branch, user, device, session, tool].iter().any(|values| values.len() > MOST_VALUES) {
-        let hint = format!("give each filter at most {MOST_VALUES} values");
+    if [repo, branch, user, device, session, tool].iter().any(|values| values.len() > MAX_VALUES) {
+        let hint = format!("give each filter at most {MAX_VALUES} values");
         return Err(Code::TooLarge.because("a filter has too many values", hint).into());
     }
     if !agent.is_empty() {

@@ -117,8 +117,10 @@ pub async fn search(app: &App, asker: &Asker, request: &SearchRequest) -> Result
         fold: !request.no_fold,
         timeout_ms: request.timeout_ms,
     };
-    let (words, is_lexical) = (request.query.clone(), request.lexical);
-    let (shared, caller) = (app.clone(), asker.caller.clone());
+    let words = request.query.clone();
+    let is_lexical = request.lexical;
+    let shared = app.clone();
+    let caller = asker.caller.clone();
     run(app, asker, query, move |index, scope, paging| {
         let mut warnings = Vec::new();
         let ranked = if is_lexical {
@@ -138,7 +140,8 @@ async fn run(
     query: Query<'_>,
     work: impl FnOnce(&Index, &Scope, &Paging) -> Result<Outcome, IndexError> + Send + 'static,
 ) -> Result<Found> {
-    let (caller, started) = (&asker.caller, Instant::now());
+    let caller = &asker.caller;
+    let started = Instant::now();
     let timeout_ms = paging::within(
         "timeout_ms",
         query.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rookery_protocol::carry::{Excerpt, Handoff, HandoffRequest, OpenFailure};
+use rookery_protocol::resume::{Excerpt, Handoff, HandoffRequest, OpenFailure};
 use rookery_protocol::{Kind, text};
 use rookery_transcript::block::Entry;
 use rookery_transcript::{Effect, Key};
@@ -52,7 +52,8 @@ pub async fn handoff(app: &App, asker: &Asker, request: &HandoffRequest) -> Resu
     let session = catalog::session(&mut tx, &asker.caller, id).await?;
     app.reads.note(&asker.caller, Action::Read, &[id]);
     let warnings = Vec::from_iter(read::parsing_warning(&mut tx, id).await?);
-    let (mut messages, mut notes) = (Messages::of(&mut tx, id).await?, Notes::default());
+    let mut messages = Messages::of(&mut tx, id).await?;
+    let mut notes = Notes::default();
     let short_id = &session.heading.address;
     for position in 0..messages.order.len() {
         if let Some((entry, text)) = messages.at(&mut tx, position).await?
@@ -137,7 +138,8 @@ impl Notes {
         if result.outcome.failed {
             let from = text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BYTES));
             let output = format!("{}{}", if from > 0 { "…" } else { "" }, &text[from..]);
-            let (exit_code, line) = (result.outcome.exit_code, call.line.clone());
+            let exit_code = result.outcome.exit_code;
+            let line = call.line.clone();
             let failure = OpenFailure { address, call: line, exit_code, output };
             self.failures.insert(call.attempt, (position, number, failure));
         } else if self.failures.get(&call.attempt).is_some_and(|(_, failed, _)| *failed != number) {

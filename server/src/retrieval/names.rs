@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::identity::{Caller, trust};
 use crate::ids::SessionId;
 
-const MOST_CANDIDATES: usize = 10;
+const MAX_CANDIDATES: usize = 10;
 
 #[derive(sqlx::FromRow)]
 struct Candidate {
@@ -59,15 +59,15 @@ async fn candidates(tx: &mut TenantTx, caller: &Caller, name: &str) -> Result<Ve
     sql.push("and ((s.short_id >= ").push_bind(name);
     sql.push(" and s.short_id < ").push_bind(format!("{name}{}", char::MAX));
     sql.push(") or (s.native_id >= $2 and s.native_id < $3)) order by claim, s.id limit ");
-    sql.push(MOST_CANDIDATES + 1);
+    sql.push(MAX_CANDIDATES + 1);
     Ok(sql.build_query_as().fetch_all(tx.conn()).await?)
 }
 
 fn ambiguous(name: &str, candidates: &[&Candidate]) -> Problem {
     let describe =
         |it: &&Candidate| format!("\n  {} {} {} {}", it.short_id, it.native_id, it.agent, it.email);
-    let listed: String = candidates.iter().take(MOST_CANDIDATES).map(describe).collect();
-    let more = if candidates.len() > MOST_CANDIDATES { "\n  and more" } else { "" };
+    let listed: String = candidates.iter().take(MAX_CANDIDATES).map(describe).collect();
+    let more = if candidates.len() > MAX_CANDIDATES { "\n  and more" } else { "" };
     Code::Ambiguous.because(
         format!("`{name}` names several sessions:{listed}{more}"),
         "use one of the short ids",

@@ -23,7 +23,7 @@ use crate::paging::{self, List};
 
 const NEIGHBOURS: u32 = 2;
 /// A page ends early once it holds this much text.
-const MOST_PAGE_BYTES: usize = 32 * 1024 * 1024;
+const MAX_PAGE_BYTES: usize = 32 * 1024 * 1024;
 const OUTLINE_LINE_BYTES: usize = 160;
 
 /// Where reading goes on: a message, and a byte of its text.
@@ -67,7 +67,8 @@ pub async fn read(app: &App, asker: &Asker, request: &ReadRequest) -> Result<Rea
     let count = |name, asked: Option<u32>| {
         paging::within(name, asked.unwrap_or(NEIGHBOURS), 0..=MAX_CONTEXT)
     };
-    let (before, after) = (count("before", request.before)?, count("after", request.after)?);
+    let before = count("before", request.before)?;
+    let after = count("after", request.after)?;
 
     let mut tx = app.db.snapshot(asker.caller.org).await?;
     let id = names::resolve(&mut tx, &asker.caller, name).await?;
@@ -146,7 +147,8 @@ impl Pager {
             Effect::Spawned { session_id } => self.subagents.get(session_id).cloned(),
             _ => None,
         });
-        let (address, facts) = (address(session, entry.number), message_facts(session, entry));
+        let address = address(session, entry.number);
+        let facts = message_facts(session, entry);
         Ok(shape(entry, text)
             .map(|text| (entry.number, Message { address, facts, subagent, text })))
     }
@@ -165,7 +167,7 @@ impl Pager {
     }
 
     fn is_heavy(&self) -> bool {
-        self.read.reading.messages.iter().map(|it| it.text.len()).sum::<usize>() > MOST_PAGE_BYTES
+        self.read.reading.messages.iter().map(|it| it.text.len()).sum::<usize>() > MAX_PAGE_BYTES
     }
 
     fn continue_at(&mut self, number: u32) {

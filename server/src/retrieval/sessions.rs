@@ -21,7 +21,8 @@ pub struct Listing {
 }
 
 pub async fn list(app: &App, asker: &Asker, request: &SessionsRequest) -> Result<Listing> {
-    let (caller, filters) = (&asker.caller, &request.filters);
+    let caller = &asker.caller;
+    let filters = &request.filters;
     let limit = paging::limit(request.limit, 20)?;
     let period = Period::of(filters)?;
     let mut tx = app.db.begin(caller.org).await?;

@@ -20,8 +20,8 @@ use crate::usage;
 
 const MESSAGES: usize = 100;
 const BEFORE_FOCUS: usize = 12;
-const LONGEST_TEXT: usize = 24 * 1024;
-const LONGEST_FOCUS: usize = 1024 * 1024;
+const MAX_TEXT: usize = 24 * 1024;
+const MAX_FOCUS: usize = 1024 * 1024;
 const OUTLINED_MESSAGES: usize = 2_000;
 
 #[derive(Clone, Copy)]
@@ -62,10 +62,10 @@ pub async fn window(
 ) -> Result<Window> {
     let mut tx = app.db.snapshot(asker.caller.org).await?;
     let id = names::resolve(&mut tx, &asker.caller, name).await?;
-    let (session, mut all) =
-        (catalog::session(&mut tx, &asker.caller, id).await?, Messages::of(&mut tx, id).await?);
-    let (count, is_live) =
-        (all.order.len(), session.heading.presence.is_some_and(|it| it != Presence::Ended));
+    let session = catalog::session(&mut tx, &asker.caller, id).await?;
+    let mut all = Messages::of(&mut tx, id).await?;
+    let count = all.order.len();
+    let is_live = session.heading.presence.is_some_and(|it| it != Presence::Ended);
     let position = |number| all.position(number).unwrap_or(count);
     let start = match anchor {
         Anchor::Natural if !is_live => 0,
@@ -74,7 +74,8 @@ pub async fn window(
         Anchor::Before(number) => position(number).saturating_sub(MESSAGES),
         Anchor::Around(number) => position(number).saturating_sub(BEFORE_FOCUS),
     };
-    let (mut messages, mut next) = (Vec::new(), None);
+    let mut messages = Vec::new();
+    let mut next = None;
     for position in start..count {
         let Some((entry, whole)) = all.at(&mut tx, position).await? else { continue };
         // A call stays with its result.
@@ -86,7 +87,7 @@ pub async fn window(
         }
         let is_focus =
             matches!(anchor, Anchor::Around(it) if it == entry.number || Some(it) == entry.call);
-        let text = text::prefix(whole, if is_focus { LONGEST_FOCUS } else { LONGEST_TEXT });
+        let text = text::prefix(whole, if is_focus { MAX_FOCUS } else { MAX_TEXT });
         messages.push(Shown {
             entry: entry.clone(),
             text: text.into(),
@@ -119,10 +120,11 @@ pub struct Outline {
 pub async fn outline(app: &App, asker: &Asker, name: &str, from: Option<u32>) -> Result<Outline> {
     let mut tx = app.db.snapshot(asker.caller.org).await?;
     let id = names::resolve(&mut tx, &asker.caller, name).await?;
-    let (session, mut all) =
-        (catalog::session(&mut tx, &asker.caller, id).await?, Messages::of(&mut tx, id).await?);
+    let session = catalog::session(&mut tx, &asker.caller, id).await?;
+    let mut all = Messages::of(&mut tx, id).await?;
     app.reads.note_seldom(&asker.caller, Action::Read, id);
-    let (start, mut points) = (from.and_then(|it| all.position(it)).unwrap_or(0), Vec::new());
+    let start = from.and_then(|it| all.position(it)).unwrap_or(0);
+    let mut points = Vec::new();
     for position in start..all.order.len().min(start + OUTLINED_MESSAGES) {
         let Some((entry, text)) = all.at(&mut tx, position).await? else { continue };
         points.extend(

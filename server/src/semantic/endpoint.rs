@@ -45,9 +45,9 @@ impl Endpoint {
     }
 
     /// Its errors quote nothing of a reply, which may repeat the texts.
-    pub fn embed(&self, texts: &[String], patience: Duration) -> Result<Vec<Vector>> {
+    pub fn embed(&self, texts: &[String], timeout: Duration) -> Result<Vec<Vector>> {
         let failed = |cause: &str| Error::internal(format!("the embedding endpoint {cause}"));
-        let request = self.agent.post(&self.url).config().timeout_global(Some(patience)).build();
+        let request = self.agent.post(&self.url).config().timeout_global(Some(timeout)).build();
         let reply = authorized(request, self.key.as_deref())
             .content_type("application/json")
             .send(serde_json::json!({ "model": self.model, "input": texts }).to_string())

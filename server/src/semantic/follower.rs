@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rookery_transcript::block::Block;
 use tokio::time::{sleep, timeout};
 
-use super::store::{self, Place};
+use super::store::{self, PassageLocation};
 use super::{Semantic, passages};
 use crate::app::App;
 use crate::db::Db;
@@ -99,7 +99,8 @@ impl Turn<'_> {
         if !claim.bind(self.model).fetch_one(held.conn()).await? {
             return Ok(End::Blocked);
         }
-        let (mut reached, mut finished) = (store::reached(&mut held, self.model).await?, None);
+        let mut reached = store::reached(&mut held, self.model).await?;
+        let mut finished = None;
         loop {
             let mut tx = self.db.begin(self.org).await?;
             store::drop_orphans(&mut tx, finished.as_slice()).await?;
@@ -152,7 +153,10 @@ impl Turn<'_> {
         }
     }
 
-    async fn embed_blocks(&self, blocks: &[(BlockId, Vec<(Place, String)>)]) -> Result<bool> {
+    async fn embed_blocks(
+        &self,
+        blocks: &[(BlockId, Vec<(PassageLocation, String)>)],
+    ) -> Result<bool> {
         let all = blocks.iter().flat_map(|(_, passages)| passages);
         let texts: HashMap<_, _> = all.map(|(place, text)| (place.print, text.as_str())).collect();
         let prints = texts.keys().copied().collect();
@@ -179,12 +183,12 @@ impl Turn<'_> {
     }
 }
 
-fn cut(session_id: SessionId, body: &[u8]) -> Result<Vec<(Place, String)>> {
+fn cut(session_id: SessionId, body: &[u8]) -> Result<Vec<(PassageLocation, String)>> {
     let mut found = Vec::new();
     for (entry, text) in Block::decode(body)?.messages() {
         let mut message_print = None;
         for range in passages::of(entry, text) {
-            let place = Place {
+            let place = PassageLocation {
                 session_id,
                 number: entry.number.cast_signed(),
                 start: range.start as i32,

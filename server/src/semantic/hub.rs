@@ -10,7 +10,7 @@ use rookery_protocol::Code;
 use super::http::{agent, authorized, setting};
 use crate::error::{Error, Result};
 
-const FILE_PATIENCE: Duration = Duration::from_secs(3600);
+const FILE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// The model's folder. It takes its name only when it is whole.
 pub fn fetch(name: &str, downloads: &Path) -> Result<PathBuf> {
@@ -19,16 +19,18 @@ pub fn fetch(name: &str, downloads: &Path) -> Result<PathBuf> {
         let hint = "give a folder, or a name such as sentence-transformers/all-MiniLM-L6-v2";
         return Err(Code::BadConfiguration.because(detail, hint).into());
     }
-    let (folder, partial) = (downloads.join(name), downloads.join(format!("{name}~")));
+    let folder = downloads.join(name);
+    let partial = downloads.join(format!("{name}~"));
     if folder.is_dir() {
         return Ok(folder);
     }
     tracing::info!(model = name, "downloading");
     let hub = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-    let (agent, token) = (agent(), setting("HF_TOKEN"));
+    let agent = agent();
+    let token = setting("HF_TOKEN");
     for file in REQUIRED_FILES.into_iter().chain(OPTIONAL_FILES) {
         let url = format!("{}/{name}/resolve/main/{file}", hub.trim_end_matches('/'));
-        let request = agent.get(url).config().timeout_global(Some(FILE_PATIENCE)).build();
+        let request = agent.get(url).config().timeout_global(Some(FILE_TIMEOUT)).build();
         let response = authorized(request, token.as_deref()).call();
         match response.and_then(|it| Ok(save(it.into_body(), &partial.join(file))?)) {
             Ok(()) => {}

@@ -12,8 +12,8 @@ use crate::error::{Error, Result};
 use crate::ids::ModelId;
 use crate::priority::{LOWEST, stand_back};
 
-const BATCH_PATIENCE: Duration = Duration::from_secs(120);
-const MOST_QUESTION_THREADS: usize = 4;
+const BATCH_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_QUESTION_THREADS: usize = 4;
 
 pub enum Engine {
     Local(Box<Embedder>),
@@ -32,15 +32,10 @@ pub struct Models {
 }
 
 impl Engine {
-    fn embed(
-        &self,
-        texts: &[String],
-        pool: &ThreadPool,
-        patience: Duration,
-    ) -> Result<Vec<Vector>> {
+    fn embed(&self, texts: &[String], pool: &ThreadPool, timeout: Duration) -> Result<Vec<Vector>> {
         match self {
             Self::Local(model) => pool.install(|| model.embed(texts)).map_err(failed),
-            Self::Remote(endpoint) => endpoint.embed(texts, patience),
+            Self::Remote(endpoint) => endpoint.embed(texts, timeout),
         }
     }
 }
@@ -62,7 +57,7 @@ impl Models {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let background =
             ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| stand_back(LOWEST));
-        let foreground = ThreadPoolBuilder::new().num_threads(cores.min(MOST_QUESTION_THREADS));
+        let foreground = ThreadPoolBuilder::new().num_threads(cores.min(MAX_QUESTION_THREADS));
         Ok(Self {
             name,
             id: ModelId(id.0),
@@ -77,14 +72,15 @@ impl Models {
 
     pub async fn embed_passages(&self, texts: impl Iterator<Item = &str>) -> Result<Vec<Vector>> {
         let texts: Vec<_> = texts.map(|text| format!("{}{text}", self.passage_prefix)).collect();
-        let (engine, pool) = (self.engine.clone(), self.background.clone());
-        tokio::task::spawn_blocking(move || engine.embed(&texts, &pool, BATCH_PATIENCE)).await?
+        let engine = self.engine.clone();
+        let pool = self.background.clone();
+        tokio::task::spawn_blocking(move || engine.embed(&texts, &pool, BATCH_TIMEOUT)).await?
     }
 
     /// Blocks.
-    pub fn embed_question(&self, question: &str, patience: Duration) -> Result<Vector> {
+    pub fn embed_question(&self, question: &str, timeout: Duration) -> Result<Vector> {
         let texts = [format!("{}{question}", self.query_prefix)];
-        let vector = self.engine.embed(&texts, &self.foreground, patience)?.pop();
+        let vector = self.engine.embed(&texts, &self.foreground, timeout)?.pop();
         vector.ok_or_else(|| Error::internal("the model gave no vector"))
     }
 

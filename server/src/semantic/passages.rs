@@ -5,7 +5,7 @@ use std::ops::Range;
 use rookery_protocol::Kind;
 use rookery_transcript::block::Entry;
 
-use crate::ids::Print;
+use crate::ids::Fingerprint;
 
 /// Raise it when the same message would give other passages: everything is then embedded again.
 pub const VERSION: u8 = 1;
@@ -13,13 +13,13 @@ pub const PROSE: [Kind; 3] = [Kind::User, Kind::Assistant, Kind::AgentMessage];
 /// About 200 tokens, which small models read whole.
 pub const PASSAGE_BYTES: usize = 800;
 /// "Yes, go on" is near to every question and answers none.
-const FEWEST_BYTES: usize = 24;
+const MIN_BYTES: usize = 24;
 /// What runs on beyond this many is a pasted log.
-const MOST_PASSAGES: usize = 32;
+const MAX_PASSAGES: usize = 32;
 
-pub fn print(bytes: impl AsRef<[u8]>) -> Print {
+pub fn print(bytes: impl AsRef<[u8]>) -> Fingerprint {
     let [a, b, c, d, e, f, g, h, ..] = *blake3::hash(bytes.as_ref()).as_bytes();
-    Print(i64::from_le_bytes([a, b, c, d, e, f, g, h]))
+    Fingerprint(i64::from_le_bytes([a, b, c, d, e, f, g, h]))
 }
 
 pub fn of(entry: &Entry, text: &str) -> Vec<Range<usize>> {
@@ -28,11 +28,12 @@ pub fn of(entry: &Entry, text: &str) -> Vec<Range<usize>> {
 
 /// Passages of about equal length, each ending at the strongest break in its second half.
 fn split(text: &str) -> Vec<Range<usize>> {
-    let (mut passages, mut rest) = (Vec::new(), text.trim_end());
+    let mut passages = Vec::new();
+    let mut rest = text.trim_end();
     let end = rest.len();
-    while passages.len() < MOST_PASSAGES {
+    while passages.len() < MAX_PASSAGES {
         rest = rest.trim_start();
-        if rest.len() < FEWEST_BYTES {
+        if rest.len() < MIN_BYTES {
             break;
         }
         let mut length = rest.len();
@@ -59,11 +60,11 @@ mod tests {
         for unit in ["A sentence ends. ", "line\r\n", "数据库", "x", "one\n\n  two é "] {
             let text = unit.repeat(700);
             let passages: Vec<&str> = split(&text).into_iter().map(|it| &text[it]).collect();
-            assert!(passages.iter().all(|it| (FEWEST_BYTES..=PASSAGE_BYTES).contains(&it.len())));
+            assert!(passages.iter().all(|it| (MIN_BYTES..=PASSAGE_BYTES).contains(&it.len())));
             let solid = |text: &str| text.split_whitespace().collect::<String>();
             assert_eq!(solid(&passages.concat()), solid(&text));
         }
         assert!(split("  yes, go on \n").is_empty());
-        assert_eq!(split(&"log ".repeat(100_000)).len(), MOST_PASSAGES);
+        assert_eq!(split(&"log ".repeat(100_000)).len(), MAX_PASSAGES);
     }
 }

@@ -8,7 +8,7 @@ use futures_util::TryStreamExt;
 use rookery_embed::Vector;
 use sqlx::{FromRow, Row};
 
-use super::store::{self, Place};
+use super::store::{self, PassageLocation};
 use crate::db::Db;
 use crate::error::Result;
 use crate::ids::{ModelId, OrgId, SessionId};
@@ -16,17 +16,17 @@ use crate::indexing::lock;
 
 const UNLOAD_WHEN_IDLE: Duration = Duration::from_secs(15 * 60);
 
-pub type Passages = Arc<[(Place, Vector)]>;
+pub type Passages = Arc<[(PassageLocation, Vector)]>;
 
 #[derive(Clone, Default)]
-pub struct Shelf {
+pub struct VectorCache {
     pub sessions: HashMap<SessionId, Passages>,
     /// The counter up to which sessions were embedded when it was filled.
     pub reached: i64,
 }
 
 struct Slot {
-    shelf: Arc<tokio::sync::Mutex<Arc<Shelf>>>,
+    shelf: Arc<tokio::sync::Mutex<Arc<VectorCache>>>,
     /// The organization's `purge_counter`. Once that moves, the shelf may hold erased text's vectors.
     purges: i64,
     used: Instant,
@@ -36,7 +36,7 @@ struct Slot {
 pub struct Shelves(Mutex<HashMap<OrgId, Slot>>);
 
 impl Shelves {
-    pub async fn current(&self, db: &Db, org: OrgId, model: ModelId) -> Result<Arc<Shelf>> {
+    pub async fn current(&self, db: &Db, org: OrgId, model: ModelId) -> Result<Arc<VectorCache>> {
         let mut tx = db.begin(org).await?;
         let purges = sqlx::query_scalar("select purge_counter from orgs where id = current_org()");
         let purges = purges.fetch_one(tx.conn()).await?;
@@ -45,7 +45,8 @@ impl Shelves {
         drop(tx);
         self.tend(org, purges);
         let shared = {
-            let (mut slots, used) = (lock(&self.0), Instant::now());
+            let mut slots = lock(&self.0);
+            let used = Instant::now();
             let slot = slots.entry(org).or_insert(Slot { shelf: Arc::default(), purges, used });
             slot.used = used;
             slot.shelf.clone()
@@ -72,7 +73,7 @@ impl Shelves {
     }
 }
 
-impl Shelf {
+impl VectorCache {
     async fn catch_up(&mut self, db: &Db, org: OrgId, model: ModelId) -> Result<()> {
         let mut tx = db.snapshot(org).await?;
         let reached = store::reached(&mut tx, model).await?;
@@ -87,8 +88,8 @@ impl Shelf {
         let mut rows = rows.bind(&changed).bind(model).fetch(tx.conn());
         let mut loaded: HashMap<SessionId, Vec<_>> = HashMap::new();
         while let Some(row) = rows.try_next().await? {
-            let (place, vector) =
-                (Place::from_row(&row)?, Vector::from_bytes(row.try_get("vector")?));
+            let place = PassageLocation::from_row(&row)?;
+            let vector = Vector::from_bytes(row.try_get("vector")?);
             loaded.entry(place.session_id).or_default().push((place, vector));
         }
         for session in &changed {

@@ -7,11 +7,11 @@ use rookery_protocol::Kind;
 
 use crate::db::{Db, TenantTx};
 use crate::error::Result;
-use crate::ids::{BlockId, ModelId, OrgId, Print, SessionId};
+use crate::ids::{BlockId, Fingerprint, ModelId, OrgId, SessionId};
 
 /// Where a passage is, and what filters and folding ask of its message.
 #[derive(Clone, sqlx::FromRow)]
-pub struct Place {
+pub struct PassageLocation {
     pub session_id: SessionId,
     pub number: i32,
     pub start: i32,
@@ -19,8 +19,8 @@ pub struct Place {
     pub kind: Kind,
     pub time: i64,
     pub remoteness: i16,
-    pub message_print: Print,
-    pub print: Print,
+    pub message_print: Fingerprint,
+    pub print: Fingerprint,
 }
 
 /// The counter up to which sessions are embedded.
@@ -44,14 +44,15 @@ pub(super) async fn advance(tx: &mut TenantTx, model: ModelId, counter: i64) -> 
 pub(super) async fn known(
     tx: &mut TenantTx,
     model: ModelId,
-    prints: Vec<Print>,
-) -> Result<HashMap<Print, Vector>> {
+    prints: Vec<Fingerprint>,
+) -> Result<HashMap<Fingerprint, Vector>> {
     let query = sqlx::query_as(
         "select wanted, vector from unnest($2::bigint[]) wanted, lateral (
              select vector from passages where org_id = current_org() and model = $1 and print = wanted limit 1
          ) found",
     );
-    let rows: Vec<(Print, Vec<u8>)> = query.bind(model).bind(prints).fetch_all(tx.conn()).await?;
+    let rows: Vec<(Fingerprint, Vec<u8>)> =
+        query.bind(model).bind(prints).fetch_all(tx.conn()).await?;
     Ok(rows.into_iter().map(|(print, bytes)| (print, Vector::from_bytes(bytes))).collect())
 }
 
@@ -60,9 +61,12 @@ pub(super) async fn save(
     mut tx: TenantTx,
     model: ModelId,
     block: BlockId,
-    passages: &[(&Place, &Vector)],
+    passages: &[(&PassageLocation, &Vector)],
 ) -> Result<bool> {
-    fn column<T>(passages: &[(&Place, &Vector)], field: fn(&Place) -> T) -> Vec<T> {
+    fn column<T>(
+        passages: &[(&PassageLocation, &Vector)],
+        field: fn(&PassageLocation) -> T,
+    ) -> Vec<T> {
         passages.iter().map(|(place, _)| field(place)).collect()
     }
     let insert = sqlx::query_scalar(

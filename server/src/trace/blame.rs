@@ -3,7 +3,7 @@
 use rookery_protocol::presence::Presence;
 use rookery_protocol::text::one_line;
 use rookery_protocol::trace::{
-    BlameRequest, BlameSpan, Blamed, Confidence, LinePrint, MAX_BLAMED_LINES, Quote,
+    BlameRequest, BlameSpan, Blamed, Confidence, LineFingerprint, MAX_BLAMED_LINES, Quote,
 };
 use rookery_protocol::{Code, Kind};
 
@@ -21,7 +21,7 @@ use crate::retrieval::{Answer, Asker, catalog};
 
 /// A shorter prompt, such as "yes", only agrees to an earlier one.
 const TELLING_PROMPT_BYTES: usize = 20;
-const MOST_MESSAGES_BACK: usize = 2_000;
+const MAX_MESSAGES_BACK: usize = 2_000;
 
 pub struct Blaming {
     pub answer: Blamed,
@@ -42,11 +42,12 @@ struct Span {
     by: Option<(SessionId, Confidence)>,
     edit: Option<Edit>,
     /// Of its first line that the edit wrote.
-    print: Option<LinePrint>,
+    print: Option<LineFingerprint>,
 }
 
 pub async fn blame(app: &App, asker: &Asker, request: BlameRequest) -> Result<Blaming> {
-    let (caller, limit) = (&asker.caller, paging::limit(request.limit, 20)?);
+    let caller = &asker.caller;
+    let limit = paging::limit(request.limit, 20)?;
     let skipped: usize = List::Blame.position(request.cursor.as_deref())?.unwrap_or(0);
     if request.lines.len() > MAX_BLAMED_LINES
         || request.lines.iter().any(|it| it.commit >= request.commits.len())
@@ -65,11 +66,13 @@ pub async fn blame(app: &App, asker: &Asker, request: BlameRequest) -> Result<Bl
     app.reads.note(caller, Action::Trace, &ids);
     let headings = catalog::headings(&mut tx, caller, &ids).await?;
 
-    let (mut spans, mut cursors) = (Vec::new(), Vec::new());
+    let mut spans = Vec::new();
+    let mut cursors = Vec::new();
     for (place, Span { lines, commit, by, edit, print }) in page {
-        let (commit, session) =
-            (&request.commits[commit], by.and_then(|(id, _)| headings.get(&id)));
-        let (mut quoted, mut prompt) = (None, None);
+        let commit = &request.commits[commit];
+        let session = by.and_then(|(id, _)| headings.get(&id));
+        let mut quoted = None;
+        let mut prompt = None;
         if let (Some(edit), Some((top, _)), Some(session)) = (&edit, by, session) {
             quoted = quote_edit(&mut tx, edit, print).await?;
             prompt = prompt_before(&mut tx, top, &session.address, edit).await?;
@@ -108,7 +111,8 @@ fn spans(testimony: &Testimony, request: &BlameRequest) -> Vec<Span> {
             commit.files.first().map(|file| inquiry.writers(file)).unwrap_or_default(),
         )
     });
-    let (origins, mut spans): (Vec<_>, Vec<Span>) = (origins.collect(), Vec::new());
+    let origins: Vec<_> = origins.collect();
+    let mut spans: Vec<Span> = Vec::new();
     for line in &request.lines {
         let (cases, writers) = &origins[line.commit];
         let writer = line
@@ -160,13 +164,13 @@ fn spans(testimony: &Testimony, request: &BlameRequest) -> Vec<Span> {
 async fn quote_edit(
     tx: &mut TenantTx,
     edit: &Edit,
-    print: Option<LinePrint>,
+    print: Option<LineFingerprint>,
 ) -> Result<Option<Quote>> {
     let mut messages = Messages::of(tx, edit.session).await?;
     let Some(position) = messages.position(edit.number) else { return Ok(None) };
     let text = messages.at(tx, position).await?.map_or("", |it| it.1);
     let is_it = |(line, _): &(&str, u32)| {
-        [line, line.trim_start_matches('+')].into_iter().any(|it| LinePrint::of(it) == print)
+        [line, line.trim_start_matches('+')].into_iter().any(|it| LineFingerprint::of(it) == print)
     };
     let (line, number) = text.lines().zip(1..).find(is_it).unwrap_or(("", 1));
     Ok(Some(Quote { address: format!("{}:{number}", edit.address), text: one_line(line, 200) }))
@@ -190,7 +194,7 @@ async fn prompt_before(
         }
     }
     let mut nearest = None;
-    for position in (0..late).rev().take(MOST_MESSAGES_BACK) {
+    for position in (0..late).rev().take(MAX_MESSAGES_BACK) {
         if let Some((entry, text)) =
             messages.at(tx, position).await?.filter(|(it, _)| it.kind == Kind::User)
         {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use rookery_protocol::trace::{self, HookedCommit, LinePrint};
+use rookery_protocol::trace::{self, HookedCommit, LineFingerprint};
 use rookery_transcript::block::Entry;
 use rookery_transcript::changes::{ChangeLine, changes, commit_subjects};
 use rookery_transcript::{Effect, Key, Relayed};
@@ -12,8 +12,8 @@ use crate::db::TenantTx;
 use crate::error::Result;
 use crate::ids::SessionId;
 
-const MOST_UNSAVED_BYTES: usize = 4 * 1024 * 1024;
-const MOST_LINES: usize = 2_000;
+const MAX_UNSAVED_BYTES: usize = 4 * 1024 * 1024;
+const MAX_LINES: usize = 2_000;
 
 /// What a clue is looked up by.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
@@ -35,7 +35,7 @@ impl Topic {
         Self::of("commit", id.get(..7).unwrap_or(id).as_bytes())
     }
 
-    pub fn subject(subject: LinePrint) -> Self {
+    pub fn subject(subject: LineFingerprint) -> Self {
         Self::of("subject", &subject.0.to_le_bytes())
     }
 
@@ -63,7 +63,7 @@ pub enum Deed {
     },
     Committed {
         id: String,
-        subject: Option<LinePrint>,
+        subject: Option<LineFingerprint>,
     },
     /// The topic says all.
     Named,
@@ -74,14 +74,14 @@ pub enum Deed {
 pub struct Prints(Vec<[u8; 4]>);
 
 impl Prints {
-    fn only_in(own: &HashSet<LinePrint>, other: &HashSet<LinePrint>) -> Self {
+    fn only_in(own: &HashSet<LineFingerprint>, other: &HashSet<LineFingerprint>) -> Self {
         let mut prints: Vec<_> = own.difference(other).map(|it| it.0.to_le_bytes()).collect();
         prints.sort_unstable();
         Self(prints)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = LinePrint> {
-        self.0.iter().map(|it| LinePrint(u32::from_le_bytes(*it)))
+    pub fn iter(&self) -> impl Iterator<Item = LineFingerprint> {
+        self.0.iter().map(|it| LineFingerprint(u32::from_le_bytes(*it)))
     }
 }
 
@@ -122,14 +122,15 @@ impl Clues {
         let lines = changes(text, effects);
         for file in lines.chunk_by(|_, next| !matches!(next, ChangeLine::File(_))) {
             let Some(ChangeLine::File(path)) = file.first() else { continue };
-            let (mut added, mut removed) = (HashSet::new(), HashSet::new());
+            let mut added = HashSet::new();
+            let mut removed = HashSet::new();
             for line in file {
                 match line {
-                    ChangeLine::Added(line) if added.len() < MOST_LINES => {
-                        added.extend(LinePrint::of(line))
+                    ChangeLine::Added(line) if added.len() < MAX_LINES => {
+                        added.extend(LineFingerprint::of(line))
                     }
-                    ChangeLine::Removed(line) if removed.len() < MOST_LINES => {
-                        removed.extend(LinePrint::of(line))
+                    ChangeLine::Removed(line) if removed.len() < MAX_LINES => {
+                        removed.extend(LineFingerprint::of(line))
                     }
                     _ => {}
                 }
@@ -152,7 +153,10 @@ impl Clues {
                     subjects.push(subject);
                     self.add(
                         Topic::commit(id),
-                        &clue(Deed::Committed { id: id.clone(), subject: LinePrint::of(subject) }),
+                        &clue(Deed::Committed {
+                            id: id.clone(),
+                            subject: LineFingerprint::of(subject),
+                        }),
                     );
                 }
                 Effect::OpenedPullRequest { url } => {
@@ -163,7 +167,7 @@ impl Clues {
                 _ => {}
             }
         }
-        for subject in subjects.into_iter().filter_map(LinePrint::of) {
+        for subject in subjects.into_iter().filter_map(LineFingerprint::of) {
             self.add(Topic::subject(subject), &clue(Deed::Named));
         }
     }
@@ -186,7 +190,7 @@ impl Clues {
     }
 
     pub fn is_full(&self) -> bool {
-        self.bytes > MOST_UNSAVED_BYTES
+        self.bytes > MAX_UNSAVED_BYTES
     }
 
     pub async fn save(&mut self, tx: &mut TenantTx, session: SessionId) -> Result<()> {

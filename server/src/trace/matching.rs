@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rookery_protocol::text::counted;
 use rookery_protocol::trace::{
-    ChangedFile, CommitDescription, Confidence, Evidence, EvidenceKind, LinePrint,
+    ChangedFile, CommitDescription, Confidence, Evidence, EvidenceKind, LineFingerprint,
 };
 
 use super::clues::{Clue, Deed, Topic};
@@ -15,10 +15,10 @@ use crate::ids::SessionId;
 const SLACK: i64 = 300;
 const HOUR: i64 = 3600;
 /// Work is seldom committed later than this.
-const LONGEST_WAIT: i64 = 30 * 24 * HOUR;
+const MAX_WAIT: i64 = 30 * 24 * HOUR;
 /// Less text than this could be anyone's.
-const LEAST_WEIGHT: u32 = 6;
-const MOST_FILES_CITED: usize = 3;
+const MIN_WEIGHT: u32 = 6;
+const MAX_FILES_CITED: usize = 3;
 
 /// What speaks for one top session.
 #[derive(Default)]
@@ -99,7 +99,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn by_id(&self, cases: &mut Cases) {
-        let own_subject = LinePrint::of(&self.commit.subject);
+        let own_subject = LineFingerprint::of(&self.commit.subject);
         for (index, wanted) in self.commit.id.iter().chain(&self.commit.twins).enumerate() {
             for source @ (_, clue) in self.testimony.about(Topic::commit(wanted)) {
                 let Deed::Committed { id, subject } = &clue.deed else { continue };
@@ -140,8 +140,8 @@ impl<'a> Inquiry<'a> {
         for (subject, is_own) in subjects(self.commit).map(|it| (it, true)).chain(listed) {
             for source @ (witness, clue) in self.testimony.about(Topic::subject(subject)) {
                 let is_then = is_own && (clue.time - self.authored()).abs() <= SLACK;
-                let is_earlier = (self.committed() - LONGEST_WAIT..=self.committed() + SLACK)
-                    .contains(&clue.time);
+                let is_earlier =
+                    (self.committed() - MAX_WAIT..=self.committed() + SLACK).contains(&clue.time);
                 let is_telling = subject.weight() >= 4 && may_be_same_repo(witness, self.repo);
                 let (score, detail) = match (is_then, is_own) {
                     (true, _) if is_telling || cases.contains_key(&witness.top) => {
@@ -199,7 +199,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn edits_of(&self, file: &'a ChangedFile) -> impl Iterator<Item = Source<'a>> {
-        let period = self.authored() - LONGEST_WAIT..=self.committed() + SLACK;
+        let period = self.authored() - MAX_WAIT..=self.committed() + SLACK;
         self.testimony.about(Topic::file(&file.path)).filter(move |(_, clue)| {
             period.contains(&clue.time)
                 && matches!(&clue.deed, Deed::Edited { path, .. } if is_same_file(path, &file.path))
@@ -209,10 +209,11 @@ impl<'a> Inquiry<'a> {
     /// For each line that the commit adds (true) or removes, the edit that did so: the last before
     /// it was authored, else the first after. An edit counts only if much of it is in the commit, or
     /// much of the commit in it; any two changes share a few common lines.
-    pub fn writers(&self, file: &'a ChangedFile) -> HashMap<(bool, LinePrint), Source<'a>> {
-        let lines: HashSet<(bool, LinePrint)> =
+    pub fn writers(&self, file: &'a ChangedFile) -> HashMap<(bool, LineFingerprint), Source<'a>> {
+        let lines: HashSet<(bool, LineFingerprint)> =
             sided(file.added.iter().copied(), file.removed.iter().copied()).collect();
-        let (whole, authored) = (weight(lines.iter()), self.authored());
+        let whole = weight(lines.iter());
+        let authored = self.authored();
         let distance = |clue: &Clue| {
             (clue.time > authored + 5, (authored - clue.time).abs(), std::cmp::Reverse(clue.number))
         };
@@ -221,7 +222,8 @@ impl<'a> Inquiry<'a> {
             let Deed::Edited { added, removed, .. } = &clue.deed else { continue };
             let (shared, rest): (Vec<_>, Vec<_>) =
                 sided(added.iter(), removed.iter()).partition(|it| lines.contains(it));
-            let (inside, outside) = (weight(shared.iter()), weight(rest.iter()));
+            let inside = weight(shared.iter());
+            let outside = weight(rest.iter());
             if 3 * inside >= inside + outside || 2 * inside >= whole {
                 for line in shared {
                     let known = writers.entry(line).or_insert(source);
@@ -233,7 +235,8 @@ impl<'a> Inquiry<'a> {
     }
 
     fn by_lines(&self, cases: &mut Cases) {
-        let (mut whole, mut shares) = (0, BTreeMap::<SessionId, Vec<Share>>::new());
+        let mut whole = 0;
+        let mut shares = BTreeMap::<SessionId, Vec<Share>>::new();
         for file in &self.commit.files {
             whole += weight(
                 sided(file.added.iter().copied(), file.removed.iter().copied())
@@ -271,10 +274,10 @@ impl<'a> Inquiry<'a> {
                     && may_be_same_repo(it.largest.0.0, self.repo)
             };
             // A little text will do if it is most of the commit and was only just written.
-            let is_enough = own >= LEAST_WEIGHT && (own >= 10 * LEAST_WEIGHT || 10 * own >= whole)
+            let is_enough = own >= MIN_WEIGHT && (own >= 10 * MIN_WEIGHT || 10 * own >= whole)
                 || 2 * own > whole && files.iter().any(is_at_hand);
             if is_enough || cases.contains_key(&top) {
-                for Share { path, lines, largest, .. } in files.iter().take(MOST_FILES_CITED) {
+                for Share { path, lines, largest, .. } in files.iter().take(MAX_FILES_CITED) {
                     let detail =
                         format!("its edits match {} of {path}", counted(*lines, "changed line"));
                     self.cite(cases, largest.0, EvidenceKind::Lines, 0.0, detail);
@@ -286,12 +289,12 @@ impl<'a> Inquiry<'a> {
 }
 
 fn sided(
-    added: impl Iterator<Item = LinePrint>,
-    removed: impl Iterator<Item = LinePrint>,
-) -> impl Iterator<Item = (bool, LinePrint)> {
+    added: impl Iterator<Item = LineFingerprint>,
+    removed: impl Iterator<Item = LineFingerprint>,
+) -> impl Iterator<Item = (bool, LineFingerprint)> {
     added.map(|it| (true, it)).chain(removed.map(|it| (false, it)))
 }
 
-fn weight<'a>(lines: impl Iterator<Item = &'a (bool, LinePrint)>) -> u32 {
+fn weight<'a>(lines: impl Iterator<Item = &'a (bool, LineFingerprint)>) -> u32 {
     lines.map(|(_, line)| line.weight()).sum()
 }

@@ -15,7 +15,7 @@ use crate::paging::{self, List};
 use crate::retrieval::render::{self, Style};
 use crate::retrieval::{Answer, Asker, catalog};
 
-const MOST_EVIDENCE: usize = 20;
+const MAX_EVIDENCE: usize = 20;
 
 pub struct Tracing {
     pub answer: Traced,
@@ -24,7 +24,8 @@ pub struct Tracing {
 }
 
 pub async fn trace(app: &App, asker: &Asker, request: TraceRequest) -> Result<Tracing> {
-    let (caller, limit) = (&asker.caller, paging::limit(request.limit, 20)?);
+    let caller = &asker.caller;
+    let limit = paging::limit(request.limit, 20)?;
     let skipped: usize = List::Trace.position(request.cursor.as_deref())?.unwrap_or(0);
     let pull_request = request
         .pull_request
@@ -53,7 +54,7 @@ pub async fn trace(app: &App, asker: &Asker, request: TraceRequest) -> Result<Tr
     let mut headings = catalog::headings(&mut tx, caller, &ids).await?;
     let described = page.into_iter().filter_map(|(place, (id, mut case))| {
         case.evidence.sort_by_key(|it| it.kind);
-        case.evidence.truncate(MOST_EVIDENCE);
+        case.evidence.truncate(MAX_EVIDENCE);
         Some((
             TraceMatch {
                 session: headings.remove(&id)?,
@@ -87,7 +88,8 @@ fn pull_request(given: &str, repo: Option<&str>) -> Result<Topic> {
 }
 
 fn all_cases(testimony: &Testimony, request: &TraceRequest, pull_request: Option<Topic>) -> Cases {
-    let (mut all, repo) = (Cases::new(), request.repo.as_deref());
+    let mut all = Cases::new();
+    let repo = request.repo.as_deref();
     for (session, case) in
         request.commits.iter().flat_map(|commit| Inquiry { testimony, repo, commit }.cases())
     {
@@ -96,7 +98,8 @@ fn all_cases(testimony: &Testimony, request: &TraceRequest, pull_request: Option
         known.evidence.extend(case.evidence);
     }
     for (witness, clue) in pull_request.into_iter().flat_map(|it| testimony.about(it)) {
-        let (kind, detail) = (EvidenceKind::PullRequest, "it opened the pull request".into());
+        let kind = EvidenceKind::PullRequest;
+        let detail = "it opened the pull request".into();
         all.entry(witness.top).or_default().evidence.push(Evidence {
             kind,
             address: witness.address(clue),

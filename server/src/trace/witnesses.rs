@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rookery_protocol::trace::{CommitDescription, LinePrint, MAX_COMMITS, MAX_FILES, MAX_PRINTS};
+use rookery_protocol::trace::{
+    CommitDescription, LineFingerprint, MAX_COMMITS, MAX_FILES, MAX_FINGERPRINTS,
+};
 use rookery_protocol::{Code, Problem};
 
 use super::clues::{self, Clue, Topic};
@@ -76,9 +78,9 @@ impl Testimony {
 }
 
 /// As it is, and without the number that a forge adds when it merges.
-pub fn subjects(commit: &CommitDescription) -> impl Iterator<Item = LinePrint> {
+pub fn subjects(commit: &CommitDescription) -> impl Iterator<Item = LineFingerprint> {
     let bare = commit.subject.rsplit_once(" (#").map(|it| it.0);
-    [&*commit.subject].into_iter().chain(bare).filter_map(LinePrint::of)
+    [&*commit.subject].into_iter().chain(bare).filter_map(LineFingerprint::of)
 }
 
 fn check_size(commits: &[CommitDescription]) -> Result<(), Problem> {
@@ -87,9 +89,9 @@ fn check_size(commits: &[CommitDescription]) -> Result<(), Problem> {
         .map(|it| it.added.len() + it.removed.len())
         .chain(commits.iter().map(|it| it.body.len() + it.twins.len()))
         .sum();
-    if commits.len() > MAX_COMMITS || files().count() > MAX_FILES || prints > 2 * MAX_PRINTS {
+    if commits.len() > MAX_COMMITS || files().count() > MAX_FILES || prints > 2 * MAX_FINGERPRINTS {
         let hint = format!(
-            "describe at most {MAX_COMMITS} commits, {MAX_FILES} files and {MAX_PRINTS} lines"
+            "describe at most {MAX_COMMITS} commits, {MAX_FILES} files and {MAX_FINGERPRINTS} lines"
         );
         return Err(Code::TooLarge.because("the description is too large", hint));
     }

@@ -27,7 +27,8 @@ use crate::retrieval::filters::Period;
 use crate::retrieval::{Asker, names};
 
 pub async fn report(app: &App, asker: &Asker, request: &UsageRequest) -> Result<UsageReport> {
-    let (caller, by) = (&asker.caller, groupings(&request.by));
+    let caller = &asker.caller;
+    let by = groupings(&request.by);
     let period = Period::of(&request.filters)?;
     // One snapshot, so that a session whose audience changes meanwhile counts exactly once.
     let mut tx = app.db.snapshot(caller.org).await?;

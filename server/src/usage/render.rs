@@ -5,7 +5,7 @@ use rookery_protocol::usage::{Amount, Dimension, UsageReport};
 
 const PRIVATE: &str = "(private)";
 const COUNTS: [&str; 5] = ["replies", "input", "output", "cache_read", "cache_write"];
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 fn counts(Amount { replies, tokens, .. }: &Amount) -> [u64; 5] {
     [*replies, tokens.input, tokens.output, tokens.cache_read, tokens.cache_write]
@@ -47,8 +47,8 @@ fn notes(report: &UsageReport) -> Vec<String> {
     if report.total.unpriced_tokens > 0 {
         let models = &report.unpriced_models;
         let mut named: Vec<String> =
-            models.iter().take(MOST_NAMED).map(|it| one_line(it, 60)).collect();
-        named.extend((models.len() > MOST_NAMED).then(|| "and more".into()));
+            models.iter().take(MAX_NAMED).map(|it| one_line(it, 60)).collect();
+        named.extend((models.len() > MAX_NAMED).then(|| "and more".into()));
         let named =
             if named.is_empty() { String::new() } else { format!(" ({})", named.join(", ")) };
         let tokens = thousands(report.total.unpriced_tokens);
@@ -102,7 +102,8 @@ pub fn csv(report: &UsageReport) -> String {
 /// Transcripts choose these texts, and a spreadsheet runs what looks like a formula, even in quotes.
 /// Set to another separator, it starts a new cell inside the quotes, so those places are guarded too.
 fn cell(text: &str) -> String {
-    let (mut cell, mut may_start) = (String::from('"'), true);
+    let mut cell = String::from('"');
+    let mut may_start = true;
     for character in visible(text).chars() {
         if may_start && "=+-@＝＋－＠".contains(character) {
             cell.push('\'');

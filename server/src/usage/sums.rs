@@ -8,7 +8,7 @@ use crate::db::{TenantTx, Time, storable};
 use crate::error::Result;
 use crate::identity::Caller;
 use crate::ids::SessionId;
-use crate::retrieval::filters::{MOST_VALUES, Period, like, narrow, narrow_by_messages};
+use crate::retrieval::filters::{MAX_VALUES, Period, like, narrow, narrow_by_messages};
 use crate::retrieval::select_visible;
 
 type Sql = QueryBuilder<Postgres>;
@@ -55,8 +55,8 @@ pub async fn visible(
     by: &[Dimension],
     period: &Period,
 ) -> Result<Visible> {
-    if request.model.len() > MOST_VALUES {
-        let hint = format!("give at most {MOST_VALUES}, or use a glob");
+    if request.model.len() > MAX_VALUES {
+        let hint = format!("give at most {MAX_VALUES}, or use a glob");
         return Err(Code::TooLarge.because("too many models are named", hint).into());
     }
     let mut sql = select_visible("select s.id from sessions s", caller);

@@ -10,9 +10,9 @@ use serde_json::{Map, Value};
 
 use super::lookup::spelling;
 
-const MOST_MODELS: usize = 2_000;
-const LONGEST_ID: usize = 200;
-const MOST_ERRORS: usize = 20;
+const MAX_MODELS: usize = 2_000;
+const MAX_ID: usize = 200;
+const MAX_ERRORS: usize = 20;
 /// Below the least, a price would round to nothing, and was most likely meant for one token.
 const PRICES: std::ops::RangeInclusive<f64> = 0.000_1..=100_000.0;
 
@@ -28,22 +28,23 @@ pub fn validate(mut document: Map<String, Value>) -> Result<PriceTable, Problem>
         wrong("as_of", "it must be a date such as 2026-03-01");
     }
     let given = match document.remove("models") {
-        Some(Value::Object(given)) if given.len() <= MOST_MODELS => given,
+        Some(Value::Object(given)) if given.len() <= MAX_MODELS => given,
         _ => {
-            wrong("models", &format!("it must be an object of at most {MOST_MODELS} model ids"));
+            wrong("models", &format!("it must be an object of at most {MAX_MODELS} model ids"));
             Map::new()
         }
     };
     document.keys().for_each(|field| wrong(field, "there is no such field"));
 
-    let (mut models, mut spellings) = (BTreeMap::new(), HashMap::new());
+    let mut models = BTreeMap::new();
+    let mut spellings = HashMap::new();
     for (id, value) in given {
         let (id, field) = (id.trim().to_owned(), format!("models.{id}"));
         if id.is_empty()
-            || id.len() > LONGEST_ID
+            || id.len() > MAX_ID
             || id.contains(|it: char| it.is_control() || it == '*')
         {
-            wrong(&field, &format!("an id is one line of 1 to {LONGEST_ID} bytes, and no glob"));
+            wrong(&field, &format!("an id is one line of 1 to {MAX_ID} bytes, and no glob"));
         } else if let Some(twin) = spellings.insert(spelling(&id), id.clone()) {
             wrong(&field, &format!("it is the same model as `{twin}`"));
         }
@@ -67,7 +68,8 @@ fn price(value: Value) -> Result<Price, String> {
         ("cache_write", price.cache_write),
     ];
     let is_wrong = |rate: f64| rate != 0.0 && !PRICES.contains(&rate);
-    let (least, most) = (PRICES.start(), PRICES.end());
+    let least = PRICES.start();
+    let most = PRICES.end();
     match rates.into_iter().find(|(_, rate)| rate.is_some_and(is_wrong)) {
         Some((name, _)) => {
             Err(format!("`{name}` must be 0, or {least} to {most} dollars for a million tokens"))
@@ -77,8 +79,8 @@ fn price(value: Value) -> Result<Price, String> {
 }
 
 fn refusal(mut errors: Vec<FieldError>) -> Problem {
-    let more = errors.len().saturating_sub(MOST_ERRORS);
-    errors.truncate(MOST_ERRORS);
+    let more = errors.len().saturating_sub(MAX_ERRORS);
+    errors.truncate(MAX_ERRORS);
     let listed: String =
         errors.iter().map(|it| format!("\n  {}: {}", it.field, it.message)).collect();
     let more = if more > 0 { format!("\n  and {more} more") } else { String::new() };

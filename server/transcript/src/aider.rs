@@ -10,7 +10,9 @@ use crate::{Key, Tokens, rows};
 
 pub fn read(record: Json, cx: &mut Context) {
     let Some((key, row)) = rows::row(record, cx) else { return };
-    let (text, mut is_fenced, mut kind) = (row.text(), false, None);
+    let text = row.text();
+    let mut is_fenced = false;
+    let mut kind = None;
     // An editor may have trimmed the spaces that tell them apart.
     let is_trimmed = !text.lines().any(|it| it.ends_with("  "));
     let lines = text.lines().map(|line| {
@@ -45,7 +47,8 @@ pub fn read(record: Json, cx: &mut Context) {
         return;
     }
     for (index, run) in lines.chunk_by(|a, b| a.0 == b.0).enumerate() {
-        let (key, kind) = (key.nth(index), run[0].0);
+        let key = key.nth(index);
+        let kind = run[0].0;
         cx.say(key, kind, run.iter().map(|it| it.1).collect::<Vec<_>>().join("\n").trim());
         for (number, (_, line)) in run.iter().enumerate().filter(|_| kind == Kind::System) {
             notice(key.part("notice").nth(number), line, cx);

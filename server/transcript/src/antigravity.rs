@@ -11,9 +11,11 @@ use crate::{Facts, Outcome, chat};
 
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("created_at").time());
-    let (name, step, text) =
-        (record.get("type").name(), record.get("step_index"), content_text(record.get("content")));
-    let (key, status) = (cx.key("step", step, record.get("content")), record.get("status").name());
+    let name = record.get("type").name();
+    let step = record.get("step_index");
+    let text = content_text(record.get("content"));
+    let key = cx.key("step", step, record.get("content"));
+    let status = record.get("status").name();
     match name {
         "USER_INPUT" if record.get("source").name() == "USER_EXPLICIT" => {
             chat::prompt(key, &text, &["ADDITIONAL_METADATA"], &["USER_REQUEST"], cx)
@@ -31,7 +33,8 @@ pub fn read(record: Json, cx: &mut Context) {
             }
             for (index, call) in record.get("tool_calls").items().enumerate() {
                 let answering_step = (step.count() + 1 + index as u64).to_string();
-                let (tool, arguments) = (call.get("name").name(), decoded(call.get("args")));
+                let tool = call.get("name").name();
+                let arguments = decoded(call.get("args"));
                 chat::call_with(key.part("call").nth(index), &answering_step, tool, arguments, cx);
             }
         }

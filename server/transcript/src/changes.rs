@@ -35,7 +35,9 @@ fn edits<'a>(text: &'a str, paths: &[&'a str]) -> Vec<ChangeLine<'a>> {
         };
         paths.iter().find(is_it).filter(|_| !name.is_empty()).copied()
     };
-    let (mut found, mut lines, mut follows_old) = (Vec::new(), text.lines(), false);
+    let mut found = Vec::new();
+    let mut lines = text.lines();
+    let mut follows_old = false;
     while let Some(line) = lines.next() {
         let counted =
             |header| line.strip_prefix(header)?.split_once(" line")?.0.parse::<usize>().ok();
@@ -64,7 +66,8 @@ fn edits<'a>(text: &'a str, paths: &[&'a str]) -> Vec<ChangeLine<'a>> {
 }
 
 fn here_documents(script: &str) -> Vec<ChangeLine<'_>> {
-    let (mut found, mut lines) = (Vec::new(), script.lines());
+    let mut found = Vec::new();
+    let mut lines = script.lines();
     while let Some(line) = lines.next() {
         let Some(end) = crate::tool::here_document_delimiter(line) else { continue };
         let body: Vec<_> =

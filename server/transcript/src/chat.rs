@@ -49,8 +49,8 @@ pub fn input(tool: &str, given: Json, cwd: Option<&str>) -> Input {
     let encoded = given.text();
     let decoded = Document::embedded(&encoded);
     let arguments = decoded.as_ref().map_or(given, Document::root);
-    let ((command_name, command), (path_name, path)) =
-        (member(arguments, COMMAND), member(arguments, PATH));
+    let (command_name, command) = member(arguments, COMMAND);
+    let (path_name, path) = member(arguments, PATH);
     let is_editor = EDITING.iter().any(|it| tool.to_lowercase().contains(it));
     if is_editor && path.is_string() && command.name() != "view" {
         let mut input = Input { text: path.text().into_owned(), ..Input::default() };
@@ -133,8 +133,8 @@ pub fn blocks(
     cx: &mut Context,
 ) {
     for (index, block) in content.items().enumerate() {
-        let (key, name) =
-            (key.nth(index), if block.is_string() { "text" } else { block.get("type").name() });
+        let key = key.nth(index);
+        let name = if block.is_string() { "text" } else { block.get("type").name() };
         let text = if block.is_string() { block } else { block.get("text") };
         match (name, role) {
             ("text", "user") => typed(key, &text.text(), cx),
@@ -173,8 +173,8 @@ pub fn blocks(
 }
 
 fn block_result(key: Key, block: Json, cx: &mut Context) {
-    let (run, content) =
-        (member(block, &["run", "toolRun"]).1, member(block, &["content", "result"]).1);
+    let run = member(block, &["run", "toolRun"]).1;
+    let content = member(block, &["content", "result"]).1;
     let failed = member(block, &["is_error", "isError"]).1.is_true()
         || matches!(run.get("status").name(), "error" | "cancelled" | "rejected-by-user")
         || content.items().any(|it| it.get("success").is_false());

@@ -51,11 +51,12 @@ pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(message.get("ts").time());
     let model = message.get("modelInfo");
     cx.note_model(model.get("modelId").or(model.get("id")));
-    let (role, mut blocks) =
-        (message.get("role").name(), message.get("content").items().enumerate());
+    let role = message.get("role").name();
+    let mut blocks = message.get("content").items().enumerate();
     while let Some((index, block)) = blocks.next() {
-        let (key, tool, text) =
-            (key.nth(index), block.get("name").name(), block.get("text").or(block).text());
+        let key = key.nth(index);
+        let tool = block.get("name").name();
+        let text = block.get("text").or(block).text();
         let answer = content_text(block.get("content"));
         match SPEAKING.iter().find(|it| it.0 == tool) {
             Some((_, words)) => cx.say(key, Kind::Assistant, block.get("input").get(words).text()),
@@ -129,7 +130,8 @@ fn element<'a>(text: &'a str, tag: &str) -> (&'a str, &'a str) {
 
 fn arguments(mut inside: &str) -> impl Iterator<Item = (&str, &str)> {
     std::iter::from_fn(move || {
-        let (name, value) = (between(inside, "<", ">")?, &inside[inside.find('<')?..]);
+        let name = between(inside, "<", ">")?;
+        let value = &inside[inside.find('<')?..];
         let value = element(value, name);
         inside = value.1;
         Some((name, value.0))

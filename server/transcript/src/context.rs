@@ -123,7 +123,8 @@ impl<'a> Context<'a> {
 
     pub fn reply(&mut self, key: Key, tokens: Tokens) {
         if !self.copied {
-            let (model, after) = (self.session.facts.model.clone(), self.session.latest_message);
+            let model = self.session.facts.model.clone();
+            let after = self.session.latest_message;
             self.out.replies.push(Reply { key, time: self.time, model, tokens, after });
         }
     }

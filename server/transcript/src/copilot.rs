@@ -24,8 +24,10 @@ const BOOKKEEPING: &[&str] = &[
 
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("timestamp").time());
-    let (name, data) = (record.get("type").name(), record.get("data"));
-    let (key, text) = (cx.key(name, record.get("id"), data), content_text(data.get("content")));
+    let name = record.get("type").name();
+    let data = record.get("data");
+    let key = cx.key(name, record.get("id"), data);
+    let text = content_text(data.get("content"));
     let is_subagent = record.get("agentId").or(data.get("parentToolCallId")).exists()
         || data.get("source").name().starts_with("agent-");
     match name {

@@ -9,8 +9,8 @@ use crate::tool::value_text;
 use crate::{Key, Outcome, chat, rows};
 
 pub fn read(record: Json, cx: &mut Context) {
-    let (role, name) =
-        (record.get("role").name(), record.get("type").or(record.get("event")).name());
+    let role = record.get("role").name();
+    let name = record.get("type").or(record.get("event")).name();
     match (role, name) {
         ("user" | "assistant" | "system", _) => {
             cx.set_time(record.get("timestamp").time());
@@ -54,7 +54,8 @@ fn plain(key: Key, message: &str, cx: &mut Context) {
         !ends
     });
     for (index, part) in parts.enumerate() {
-        let (key, below) = (key.nth(index), part[1..].iter().map(|it| it.trim()));
+        let key = key.nth(index);
+        let below = part[1..].iter().map(|it| it.trim());
         match part[0].split_once(']').map(|(marker, rest)| (marker, rest.trim())) {
             Some(("[Thinking", first)) => cx.say(
                 key,
@@ -116,8 +117,8 @@ fn bubble(key: Key, bubble: Json, cx: &mut Context) {
             tool.get("params").or(tool.get("rawArgs")),
             cx,
         );
-        let (status, encoded) =
-            (tool.get("status").name(), tool.get("result").or(tool.get("error")).text());
+        let status = tool.get("status").name();
+        let encoded = tool.get("result").or(tool.get("error")).text();
         if matches!(status, "completed" | "error" | "cancelled") {
             let decoded = Document::embedded(&encoded);
             let text = decoded.as_ref().map_or(encoded.to_string(), |it| value_text(it.root()));

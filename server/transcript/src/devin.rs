@@ -10,8 +10,9 @@ use crate::{Outcome, chat, rows};
 pub fn read(record: Json, cx: &mut Context) {
     let Some((key, node)) = rows::row(record, cx) else { return };
     cx.set_time(node.get("time").time());
-    let (role, text, thinking) =
-        (node.get("role").name(), content_text(node.get("content")), node.get("thinking"));
+    let role = node.get("role").name();
+    let text = content_text(node.get("content"));
+    let thinking = node.get("thinking");
     match role {
         "user" if !node.get("is_user_input").is_false() => chat::plain_prompt(key, &text, cx),
         "user" | "system" => cx.say(key, Kind::Injected, text),

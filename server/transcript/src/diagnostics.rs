@@ -62,7 +62,8 @@ impl Diagnostics {
         let problem = match self.position(code, detail) {
             Some(index) => &mut self.problems[index],
             None => {
-                let (detail, lines) = (detail.to_owned(), Vec::new());
+                let detail = detail.to_owned();
+                let lines = Vec::new();
                 self.problems.push_mut(Problem { code, detail, count: 0, lines })
             }
         };

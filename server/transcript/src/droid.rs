@@ -9,7 +9,8 @@ use crate::{Facts, Key, Tokens, chat};
 
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("timestamp").time());
-    let (name, message) = (record.get("type").name(), record.get("message"));
+    let name = record.get("type").name();
+    let message = record.get("message");
     match name {
         "session_start" => {
             cx.note_facts(record);
@@ -44,7 +45,8 @@ fn typed(key: Key, text: &str, cx: &mut Context) {
 
 pub fn metadata(bytes: &[u8]) -> Facts {
     let Ok(document) = Document::prefix(bytes) else { return Facts::default() };
-    let (model, usage) = (document.root().get("model"), document.root().get("tokenUsage"));
+    let model = document.root().get("model");
+    let usage = document.root().get("tokenUsage");
     let totals = usage.exists().then(|| {
         Tokens::read(
             usage,

@@ -10,7 +10,8 @@ use crate::{Key, Outcome};
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("time").time());
     let name = &*record.get("type").name().trim().to_ascii_lowercase();
-    let (id, text) = (record.get("id"), record.get("text").or(record.get("content")));
+    let id = record.get("id");
+    let text = record.get("text").or(record.get("content"));
     match (name, name.parse()) {
         ("session", _) => {
             cx.note_facts(record);
@@ -22,7 +23,8 @@ pub fn read(record: Json, cx: &mut Context) {
             cx.usage(cx.own(key), record, ["input", "output", "cache_read", "cache_write"]);
         }
         (_, Ok(Kind::ToolCall)) => {
-            let (key, tool) = (key(name, id, cx), record.get("tool").name());
+            let key = key(name, id, cx);
+            let tool = record.get("tool").name();
             let input = if record.get("command").exists() {
                 Input::shell(record.get("command"))
             } else if record.get("path").exists() {

@@ -37,7 +37,8 @@ pub fn read(record: Json, cx: &mut Context) {
 }
 
 fn message(key: Key, message: Json, cx: &mut Context) {
-    let (role, content) = (message.get("role").name(), message.get("content"));
+    let role = message.get("role").name();
+    let content = message.get("content");
     match role {
         "user" | "assistant" => {
             cx.note_model(message.get("model"));

@@ -15,7 +15,8 @@ pub fn read(record: Json, cx: &mut Context) {
     cx.note_facts(record);
     cx.session.facts.add_branch(&record.get("gitBranch").text());
     update(&mut cx.session.facts.version, &record.get("version").text());
-    let (name, payload) = (record.get("type").name(), record.get("systemPayload"));
+    let name = record.get("type").name();
+    let payload = record.get("systemPayload");
     let origin = record.get("forkedFrom").get("sessionId");
     update(&mut cx.session.facts.forked_from, origin.name());
     cx.copied = origin.exists();
@@ -58,12 +59,14 @@ pub fn read(record: Json, cx: &mut Context) {
 }
 
 fn part(key: Key, part: Json, record: Json, cx: &mut Context) {
-    let (call, response, text) =
-        (part.get("functionCall"), part.get("functionResponse"), part.get("text").text());
+    let call = part.get("functionCall");
+    let response = part.get("functionResponse");
+    let text = part.get("text").text();
     if call.exists() {
         chat::call(key, call.get("id").name(), call.get("name").name(), call.get("args"), cx);
     } else if response.exists() {
-        let (body, told) = (response.get("response"), record.get("toolCallResult"));
+        let body = response.get("response");
+        let told = record.get("toolCallResult");
         let mut text = value_text(body.get("output").or(body.get("error")).or(body));
         if text.is_empty() {
             text = content_text(told.get("resultDisplay"));

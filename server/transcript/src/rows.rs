@@ -6,7 +6,7 @@ use crate::context::Context;
 use crate::json::Json;
 
 /// A row with more blocks than this leaves the rest current when it goes.
-const MOST_BLOCKS: usize = 64;
+const MAX_BLOCKS: usize = 64;
 
 /// Gives a row's key and content, and deals with any other line itself.
 pub fn row<'a>(record: Json<'a>, cx: &mut Context) -> Option<(Key, Json<'a>)> {
@@ -26,5 +26,5 @@ pub fn row<'a>(record: Json<'a>, cx: &mut Context) -> Option<(Key, Json<'a>)> {
 }
 
 pub fn withdraw(key: Key, cx: &mut Context) {
-    (0..MOST_BLOCKS).for_each(|index| cx.withdraw(key.nth(index)));
+    (0..MAX_BLOCKS).for_each(|index| cx.withdraw(key.nth(index)));
 }

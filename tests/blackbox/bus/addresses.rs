@@ -136,10 +136,8 @@ fn addresses_in_a_message_are_read_with_the_readers_rights() {
     ana.prompts("diary", &["private words"]);
     ana.sync();
     ana.run(&["visibility", "diary", "owner"]).exits(0);
-    let (asker, reader) = (
-        Agent::start(&server, &ana, "asker", "shop"),
-        Agent::start(&server, &bo, "reader", "shop"),
-    );
+    let asker = Agent::start(&server, &ana, "asker", "shop");
+    let reader = Agent::start(&server, &bo, "reader", "shop");
     with_password(&bo, &["accept", "ana"]).exits(0);
     asker.run(&["send", "reader", "see", "--ref", "open/9"]).fails_with("no message 9");
     asker.run(&["send", "reader", "see", "--ref", "open/1:2", "--ref", "diary/1"]).exits(0);

@@ -35,8 +35,8 @@ impl Run<'_> {
 
     fn step(&mut self, step: usize) {
         let chosen = self.mail.len().saturating_sub(1 + self.below(6));
-        let (device, id) =
-            (self.recipient.device.credential(), self.mail.get(chosen).map(|it| it.id.clone()));
+        let device = self.recipient.device.credential();
+        let id = self.mail.get(chosen).map(|it| it.id.clone());
         let person = |server: &Server, route: &str, body| {
             server.call("POST", &format!("/v1/bus/{route}"), Some(&device), body).status
         };

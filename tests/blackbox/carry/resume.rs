@@ -94,7 +94,8 @@ fn copies_that_part_ways_stay_one_session_and_neither_is_overwritten() {
 #[test]
 fn a_masked_secret_is_no_difference_and_stays_in_the_original() {
     let (_server, laptop, desktop) = two_devices();
-    let (mut session, secret) = (Codex::new(1), format!("ghp_{}", "aB3xK9".repeat(6)));
+    let mut session = Codex::new(1);
+    let secret = format!("ghp_{}", "aB3xK9".repeat(6));
     let original = session.start() + &session.user(&format!("use {secret} here"));
     laptop.write(&session.path(), &original);
     laptop.sync();

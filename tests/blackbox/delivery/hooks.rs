@@ -18,7 +18,8 @@ fn with_and_without_a_daemon(agent: &str, test: impl Fn(&Server, &Device)) {
 /// The text that a message comes in. A hook that a busy machine cut short is made up for by a repeat.
 #[track_caller]
 fn delivered(server: &Server, laptop: &Device, agent: &str, event: &str) -> String {
-    let (id, mut text) = (send(laptop, "the bittern booms", &[]), String::new());
+    let id = send(laptop, "the bittern booms", &[]);
+    let mut text = String::new();
     eventually(&format!("{event} delivered"), || {
         let output = &hook(laptop, agent, event, json!({}))["hookSpecificOutput"];
         if let Some(context) = output["additionalContext"].as_str() {
@@ -161,7 +162,8 @@ fn the_daemon_hears_of_mail_after_the_server_has_restarted() {
 #[test]
 fn a_daemon_without_the_bus_still_hears_of_a_new_policy() {
     let (_server, laptop) = team();
-    let (laptop, sandbox) = (laptop.trusting().logged_in(), Device::new());
+    let laptop = laptop.trusting().logged_in();
+    let sandbox = Device::new();
     laptop.set_policy(json!({ "path_rules": ["deny /hr"] }));
     sandbox.works_in("payroll", "/hr");
     sandbox.works_in("open", "/shop");

@@ -177,7 +177,8 @@ fn a_repeat_replays_and_of_racing_callers_one_wins() {
 #[test]
 fn policy_can_require_a_person_to_approve() {
     let (server, laptop) = workshop();
-    let (laptop, bo) = (laptop.logged_in(), server.member("acme", "bo@acme.test", "desktop"));
+    let laptop = laptop.logged_in();
+    let bo = server.member("acme", "bo@acme.test", "desktop");
     laptop.set_policy(json!({ "plan_approver": "person" }));
     let mut agent = Agent::start(&laptop, "worker", "shop");
     let id = word_after(&agent.does("plan_save", plan()), "flow ");
@@ -204,8 +205,8 @@ fn a_teammates_agent_reviews_the_redacted_diff_once_its_person_lets_it() {
     let (server, laptop) = workshop();
     let bo = server.member("acme", "bo@acme.test", "desktop");
     laptop.write(".config/rookery/rules", "private ~/shop\ndeny ~/shop/vault\n");
-    let (mut agent, mut guest) =
-        (Agent::start(&laptop, "worker", "shop"), Agent::start(&bo, "guest", ""));
+    let mut agent = Agent::start(&laptop, "worker", "shop");
+    let mut guest = Agent::start(&bo, "guest", "");
     let id = agent.begins();
     laptop.write(
         "shop/cart.env",
@@ -219,7 +220,8 @@ fn a_teammates_agent_reviews_the_redacted_diff_once_its_person_lets_it() {
         "",
     );
     let asked = agent.does("review_start", json!({ "summary": "Done", "reviewer": "guest" }));
-    let (message, review) = (word_after(&asked, "; message "), word_after(&asked, "took review "));
+    let message = word_after(&asked, "; message ");
+    let review = word_after(&asked, "took review ");
     let mut view = json!({ "view": "reviewer", "flow": review });
     assert_refused(&guest.call("status", view.clone()), "there is no flow", "list");
 
@@ -355,8 +357,8 @@ fn the_diff_has_all_that_the_digest_covers_and_the_rules_let_through() {
 fn the_gate_counts_only_in_its_own_folder_and_no_worker_gives_the_last_verdict() {
     let (_server, laptop) = workshop();
     laptop.write("shop/lib/file", "");
-    let (mut first, mut below) =
-        (Agent::start(&laptop, "first", "shop"), Agent::start(&laptop, "below", "shop/lib"));
+    let mut first = Agent::start(&laptop, "first", "shop");
+    let mut below = Agent::start(&laptop, "below", "shop/lib");
     first.begins();
     assert_refused(
         &below.try_to("validation_start", json!({ "command": GATE })),

@@ -12,7 +12,8 @@ fn devices_and_tokens_follow_a_new_certificate() {
     let (server, running) = off_loopback(&[]);
     let laptop = server.org("acme");
     laptop.prompts("s1", &["needle"]);
-    let (token, before) = (laptop.run(&["token", "mint"]).text(), enrollment(&laptop));
+    let token = laptop.run(&["token", "mint"]).text();
+    let before = enrollment(&laptop);
     drop(running);
 
     let (_files, [cert, key]) = own_certificate();

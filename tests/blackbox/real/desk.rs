@@ -40,7 +40,8 @@ impl Desk {
         teammate.prompts("bos-session", &[TEAMMATES_TEXT]);
         teammate.sync();
 
-        let (mut station, model) = (Workstation::new(laptop), Model::start());
+        let mut station = Workstation::new(laptop);
+        let model = Model::start();
         let agents = [&[agent], others].concat();
         for agent in &agents {
             station = station.with_harness(agent);

@@ -36,7 +36,8 @@ impl Laptop {
     fn new(agent: &'static str) -> Self {
         let (server, device) = team();
         device.prompts("earlier", &["the person's own history"]);
-        let (station, model) = (Workstation::new(device).with_harness(agent), Model::start());
+        let station = Workstation::new(device).with_harness(agent);
+        let model = Model::start();
         model.cast(TURNS);
         wiring::configure(&station, agent, &model.url);
         // The probe must get by without any standing permission.
@@ -102,7 +103,8 @@ fn word_after(text: &str, mark: &str) -> String {
 
 /// Returns the request's id. A hook may give up on a loaded machine; the next one delivers.
 fn await_request(role: &mut Role) -> String {
-    let (mark, mut calls) = ("It asks for a reply to ", 0);
+    let mark = "It asks for a reply to ";
+    let mut calls = 0;
     eventually("a hook delivered the request", || {
         // Some harnesses take the very same call, repeated, for a loop.
         calls += 1;
@@ -114,7 +116,8 @@ fn await_request(role: &mut Role) -> String {
 
 fn passes(agent: &'static str) {
     let laptop = Laptop::new(agent);
-    let (settings, probe) = (laptop.settings(), laptop.probe(&[]));
+    let settings = laptop.settings();
+    let probe = laptop.probe(&[]);
     let mut first = laptop.model.role("first");
     let request = await_request(&mut first);
     let name = format!("lookout-{}", word_after(&first.mcp("peers", json!({})), "lookout-"));

@@ -41,7 +41,8 @@ impl Machine {
     /// Resumes, and starts what was printed: a shell splits it, and the harness gets no terminal.
     fn resume(&self, model: &Model, arguments: &[&str], role: &str) -> (Running, Role) {
         let resumed = self.rookery(&[&["resume"], arguments].concat());
-        let (agent, printed) = (self.agent, resumed["command"].as_str().unwrap());
+        let agent = self.agent;
+        let printed = resumed["command"].as_str().unwrap();
         let script = format!("{agent}() {{ pwd -P; printf '%s\\n' \"$@\"; }}; {printed}");
         let words =
             run(command("/bin/sh", &self.station.device.path("")).args(["-c", &script]), "").text();

@@ -91,11 +91,13 @@ fn pages_hold_every_hit_once() {
     let addresses = |flags: &[&str]| {
         column(&hits(&laptop, &[&[QUESTION, "--limit", "500"], flags].concat()), "address")
     };
-    let (all, by_words) = (addresses(&[]), addresses(&["--lexical"]));
+    let all = addresses(&[]);
+    let by_words = addresses(&["--lexical"]);
     assert_eq!(by_words.len(), 63);
     assert!(by_words.iter().all(|hit| all.iter().filter(|it| *it == hit).count() == 1));
 
-    let (mut paged, mut cursor) = (Vec::new(), json!(""));
+    let mut paged = Vec::new();
+    let mut cursor = json!("");
     while let Some(after) = cursor.as_str() {
         let page = laptop.json(&["search", QUESTION, "--limit", "4", "--cursor", after]);
         paged.extend(column(&page["hits"], "address"));
@@ -107,7 +109,8 @@ fn pages_hold_every_hit_once() {
 #[test]
 fn only_those_who_may_see_a_session_find_or_count_it() {
     let (server, ana) = semantic_team(&[]);
-    let (bo, outsider) = (server.member("acme", "bo@acme.test", "desktop"), server.org("globex"));
+    let bo = server.member("acme", "bo@acme.test", "desktop");
+    let outsider = server.org("globex");
     ana.prompts("car", &[ANSWER]);
     sync_and_embed(&ana);
     assert_eq!(found(&bo, &[]), ["car"]);

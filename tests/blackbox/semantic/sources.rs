@@ -30,8 +30,10 @@ fn a_model_is_downloaded_once_by_name() {
 
 #[test]
 fn an_endpoint_gets_each_passage_once_and_its_failure_leaves_words() {
-    let (is_up, received) = (Arc::new(AtomicBool::new(false)), Arc::new(Mutex::new(Vec::new())));
-    let (works, log) = (is_up.clone(), received.clone());
+    let is_up = Arc::new(AtomicBool::new(false));
+    let received = Arc::new(Mutex::new(Vec::new()));
+    let works = is_up.clone();
+    let log = received.clone();
     let url = stand_in::serve(move |request| {
         if !works.load(Ordering::SeqCst) {
             return (503, request.body);
@@ -85,7 +87,8 @@ fn answers_say_what_is_not_embedded_yet() {
     });
     let mut server = Server::stopped();
     server.up(&["--embedding-model", "tiny", "--embedding-url", &url]);
-    let (ana, bo) = (server.org("acme"), server.member("acme", "bo@acme.test", "desktop"));
+    let ana = server.org("acme");
+    let bo = server.member("acme", "bo@acme.test", "desktop");
     ana.prompts("car", &[ANSWER]);
     ana.sync();
     ana.run(&["visibility", "car", "owner"]).exits(0);
@@ -95,11 +98,13 @@ fn answers_say_what_is_not_embedded_yet() {
 
 #[test]
 fn a_bad_setting_stops_the_start_with_its_cause() {
-    let (server, device) = (Server::stopped(), Device::new());
+    let server = Server::stopped();
+    let device = Device::new();
     let up = |flags: &[&str]| {
         server.run(&[&["up", "--listen", "127.0.0.1:0", "--embedding-model"], flags].concat())
     };
-    let (folder, embedder) = (device.path("").display().to_string(), model(EMBEDDER));
+    let folder = device.path("").display().to_string();
+    let embedder = model(EMBEDDER);
     up(&["./missing"]).fails_with("neither a folder nor");
     up(&[&folder]).fails_with("config.json is unusable");
     device.write("config.json", r#"{"model_type": "mpnet"}"#);

@@ -12,7 +12,8 @@ fn station(agent: &str) -> (Server, Workstation) {
 
 /// `own` is a settings file and the user's text in it. `copy` is a file that the harness loads.
 fn life_cycle(station: &Workstation, agent: &str, own: [&str; 2], by_hand: &str, copy: &str) {
-    let (plugin, [settings, own_text]) = (format!("{agent} plugin"), own);
+    let plugin = format!("{agent} plugin");
+    let [settings, own_text] = own;
     // Codex's hooks are still untrusted.
     let healthy = i32::from(agent == "codex");
     station.device.write(settings, own_text);
@@ -74,8 +75,8 @@ fn claude_gets_a_plugin() {
 #[test]
 fn codex_gets_a_plugin_but_no_trust() {
     let (_server, station) = station("codex");
-    let (config, copy) =
-        (".codex/config.toml", ".codex/plugins/cache/rookery-local/rookery/1.0.0/hooks/hooks.json");
+    let config = ".codex/config.toml";
+    let copy = ".codex/plugins/cache/rookery-local/rookery/1.0.0/hooks/hooks.json";
     let by_hand = "[mcp_servers.history]\ncommand = 'rookery'\nargs = ['mcp']\n";
     life_cycle(&station, "codex", [config, "# MINE\nmodel = 'm'\n"], by_hand, copy);
 
@@ -113,8 +114,8 @@ fn gemini_gets_an_extension_and_no_folder_becomes_trusted() {
 #[test]
 fn opencode_gets_one_file() {
     let (_server, station) = station("opencode");
-    let (settings, file) =
-        (".config/opencode/opencode.jsonc", ".config/opencode/plugins/rookery.js");
+    let settings = ".config/opencode/opencode.jsonc";
+    let file = ".config/opencode/plugins/rookery.js";
     let by_hand = r#"{"mcp": {"history": {"command": ["rookery", "mcp"],},}, /* by hand */}"#;
     life_cycle(&station, "opencode", [settings, "{} // MINE"], by_hand, file);
 

@@ -23,7 +23,8 @@ fn accept(server: &Server, bearer: &str, password: Option<&str>) -> u16 {
 
 #[test]
 fn a_sign_in_works_once_and_only_in_the_browser_that_began_it() {
-    let (sso, mut browser) = (Sso::start(), Browser::default());
+    let sso = Sso::start();
+    let mut browser = Browser::default();
     let callback = browser.authorize(&sso.start_url("&then=/sessions"), BO);
     let elsewhere = Browser::default().visit(&callback, &[]);
     elsewhere.says("used, expired or unknown");

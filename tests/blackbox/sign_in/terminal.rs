@@ -31,8 +31,8 @@ fn a_proof_passes_once_and_a_terminals_login_never() {
     let device = bo.credential();
     let post = |path, body| server.call("POST", path, Some(&device), body).body;
     let sign_in = |proof: bool| {
-        let (begun, mut browser) =
-            (post("/v1/oidc/terminal", json!({ "proof": proof })), Browser::default());
+        let begun = post("/v1/oidc/terminal", json!({ "proof": proof }));
+        let mut browser = Browser::default();
         let [url, code, secret] = ["url", "code", "secret"].map(|it| begun[it].as_str().unwrap());
         let form = browser.sign_in(url, BO);
         assert_eq!(accept(server, &device, Some(secret)), 401);
@@ -72,7 +72,8 @@ fn requiring_the_provider_refuses_passwords_until_the_operator_recovers() {
     Waiting::on(bo, &["accept", ANA]).complete(server, BO);
     Waiting::on(bo, &["settings", "--approve-messages", "never"]).complete(server, BO);
 
-    let (invite, cy) = (ana.json(&["admin", "invite", "cy@acme.test"]), Device::new());
+    let invite = ana.json(&["admin", "invite", "cy@acme.test"]);
+    let cy = Device::new();
     cy.run(&["enroll", invite["enroll_token"].as_str().unwrap()]).exits(0);
     Waiting::on(&cy, &["login"]).complete(server, "cy@acme.test");
     assert!(cy.sees().is_empty(), "a person, who may read, and no service account");

@@ -43,7 +43,8 @@ impl Prefix {
                 .header("accept", "application/json");
             request.call().ok()?.body_mut().read_to_vec().ok()
         };
-        let (mut folders, mut contents) = (vec![format!("/buckets/{}", self.0)], Vec::new());
+        let mut folders = vec![format!("/buckets/{}", self.0)];
+        let mut contents = Vec::new();
         while let Some(folder) = folders.pop() {
             let listing: Value =
                 get(&folder).map_or(Value::Null, |it| serde_json::from_slice(&it).unwrap());

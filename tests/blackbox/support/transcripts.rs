@@ -124,8 +124,8 @@ impl Codex {
     }
 
     pub fn shell(&mut self, command: &str, exit_code: i32, output: &str) -> String {
-        let (id, arguments) =
-            (format!("call-{}", self.step), json!({ "cmd": command }).to_string());
+        let id = format!("call-{}", self.step);
+        let arguments = json!({ "cmd": command }).to_string();
         let output = format!(
             "Wall time: 0.1 seconds\nProcess exited with code {exit_code}\nOutput:\n{output}"
         );

@@ -118,6 +118,7 @@ fn word(value: &Value) -> String {
 /// The fence is longer than any run of backticks inside, so nothing there can close it.
 fn fenced(text: &str) -> String {
     let longest = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
-    let (fence, text) = ("`".repeat(longest.max(2) + 1), text.replace("\r\n", "\n"));
+    let fence = "`".repeat(longest.max(2) + 1);
+    let text = text.replace("\r\n", "\n");
     format!("{fence}text\n{}\n{fence}\n", visible(text.strip_suffix('\n').unwrap_or(&text)))
 }

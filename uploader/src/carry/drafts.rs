@@ -35,7 +35,8 @@ impl Draft {
     }
 
     fn copy_to(&self, target: &Path) -> io::Result<()> {
-        let (mut from, mut to) = (File::open(&self.0)?, create(target)?);
+        let mut from = File::open(&self.0)?;
+        let mut to = create(target)?;
         io::copy(&mut from, &mut to).map(drop).inspect_err(|_| drop(fs::remove_file(target)))
     }
 }

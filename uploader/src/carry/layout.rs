@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use rookery_protocol::carry::{ArchivedFile, SessionFiles};
+use rookery_protocol::resume::{ArchivedFile, SessionFiles};
 use rookery_protocol::{Code, Problem, SourceRole, text};
 use walkdir::WalkDir;
 
 use crate::Result;
 
 /// Claude Code cuts a longer name, and adds a hash of the directory.
-const LONGEST_PROJECT_NAME: usize = 200;
+const MAX_PROJECT_NAME: usize = 200;
 
 pub enum Layout {
     Claude {
@@ -49,7 +49,8 @@ impl Layout {
 
     /// `None` for a file that is not put back.
     pub fn place(&self, session: &SessionFiles, file: &ArchivedFile) -> Result<Option<PathBuf>> {
-        let (parts, id) = (plain_parts(&file.path)?, session.session_id.as_str());
+        let parts = plain_parts(&file.path)?;
+        let id = session.session_id.as_str();
         Ok(Some(match (self, &parts[..]) {
             (Self::Claude { project }, _) if session.is_main(file) => {
                 project.join(format!("{id}.jsonl"))
@@ -105,12 +106,12 @@ fn project_name(directory: &str) -> String {
     let spell =
         |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
     let name: String = directory.encode_utf16().map(spell).collect();
-    if name.len() <= LONGEST_PROJECT_NAME {
+    if name.len() <= MAX_PROJECT_NAME {
         return name;
     }
     let mix = |hash: i32, unit: u16| hash.wrapping_mul(31).wrapping_add(unit.into());
     let hash = directory.encode_utf16().fold(0, mix).unsigned_abs();
     let rests = std::iter::successors(Some(hash), |rest| Some(rest / 36).filter(|it| *it > 0));
     let digits: Vec<char> = rests.filter_map(|rest| char::from_digit(rest % 36, 36)).collect();
-    format!("{}-{}", &name[..LONGEST_PROJECT_NAME], String::from_iter(digits.iter().rev()))
+    format!("{}-{}", &name[..MAX_PROJECT_NAME], String::from_iter(digits.iter().rev()))
 }

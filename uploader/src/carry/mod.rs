@@ -8,8 +8,8 @@ pub mod restore;
 
 use std::io::Read;
 
-use rookery_protocol::carry::{ArchivedFile, FilesRequest, SessionFiles};
 use rookery_protocol::query::RawRequest;
+use rookery_protocol::resume::{ArchivedFile, FilesRequest, SessionFiles};
 
 pub use layout::plain_parts;
 
@@ -25,7 +25,8 @@ pub fn files(client: &Client, session: &str, device: Option<&str>) -> Result<Ses
 }
 
 pub fn download(client: &Client, file: &ArchivedFile, sink: Sink) -> Result<()> {
-    let (session, source) = (file.address.clone(), Some(file.source));
+    let session = file.address.clone();
+    let source = Some(file.source);
     let request = RawRequest { session, source, ..RawRequest::default() };
     let mut bytes = client.post_for("/v1/query/raw", &request, "*/*")?.into_body().into_reader();
     let mut buffer = vec![0; 256 * 1024];

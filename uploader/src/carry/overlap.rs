@@ -23,7 +23,9 @@ pub fn compare(local: &Path, archived: &Path) -> io::Result<Overlap> {
     let content = if is_compressed(local) { Content::Zstd } else { Content::File }(local.into());
     let mut ours = BufReader::new(content.open()?);
     let mut theirs = BufReader::new(File::open(archived)?);
-    let (mut our_line, mut their_line, mut shared) = (Vec::new(), Vec::new(), 0);
+    let mut our_line = Vec::new();
+    let mut their_line = Vec::new();
+    let mut shared = 0;
     loop {
         our_line.clear();
         their_line.clear();
@@ -31,7 +33,8 @@ pub fn compare(local: &Path, archived: &Path) -> io::Result<Overlap> {
         theirs.read_until(b'\n', &mut their_line)?;
         // Lengths may differ only where a file ends within the line.
         let length = our_line.len().min(their_line.len());
-        let (our_part, their_part) = (&our_line[..length], &their_line[..length]);
+        let our_part = &our_line[..length];
+        let their_part = &their_line[..length];
         let is_same = our_part == their_part
             || (our_part.ends_with(b"\n") == their_part.ends_with(b"\n")
                 && differ_only_in_masks(our_part, their_part));
@@ -64,7 +67,8 @@ fn differ_only_in_masks(one: &[u8], other: &[u8]) -> bool {
 
 /// Adds the rest of the archived copy to a file that is still `length` bytes long.
 pub fn catch_up(local: &Path, archived: &Path, length: u64) -> io::Result<()> {
-    let (mut from, mut to) = (File::open(archived)?, File::options().append(true).open(local)?);
+    let mut from = File::open(archived)?;
+    let mut to = File::options().append(true).open(local)?;
     if to.metadata()?.len() != length {
         return Err(io::Error::other("something else is writing to it"));
     }

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use rookery_protocol::carry::SessionFiles;
+use rookery_protocol::resume::SessionFiles;
 use rookery_protocol::{Agent, Code, SourceRole, presence, text};
 use serde::Serialize;
 
@@ -54,7 +54,8 @@ impl Restore<'_> {
             _ => Layout::claude(&root, self.directory),
         };
         let mut fetched = Vec::new();
-        let (mut waiting, mut known) = (vec![session.clone()], HashSet::from([id.clone()]));
+        let mut waiting = vec![session.clone()];
+        let mut known = HashSet::from([id.clone()]);
         let mut sources = HashSet::new();
         while let Some(mut next) = waiting.pop() {
             let address = next.address.clone();

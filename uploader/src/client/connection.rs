@@ -15,7 +15,7 @@ use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnecto
 use super::pinned;
 use crate::Result;
 
-pub const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub enum Trust {
     Authorities,
@@ -53,7 +53,7 @@ pub fn agent(url: &str, trust: Trust) -> Result<Agent> {
         .max_redirects(0)
         .allow_non_standard_methods(true)
         .user_agent(concat!("rookery/", env!("CARGO_PKG_VERSION")))
-        .timeout_connect(Some(CONNECT_PATIENCE));
+        .timeout_connect(Some(CONNECT_TIMEOUT));
     if is_loopback {
         config = config.proxy(None);
     }

@@ -15,15 +15,15 @@ use serde::de::DeserializeOwned;
 use ureq::http::{self, Method, header};
 use ureq::{Agent, AsSendBody, SendBody};
 
-use self::connection::{CONNECT_PATIENCE, Trust, is_loopback};
+use self::connection::{CONNECT_TIMEOUT, Trust, is_loopback};
 use crate::{Result, address};
 
 pub type Response = http::Response<ureq::Body>;
 
 /// For one read or write, so that a large transfer may take as long as it keeps moving.
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(20);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+const MAX_PAUSE: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub struct Client {
@@ -34,7 +34,7 @@ pub struct Client {
     scope: ServerScope,
     bearer: Option<String>,
     after: Option<u64>,
-    patience: Duration,
+    timeout: Duration,
     caller: Option<CallingSession>,
     /// From the last `Retry-After`. Clones share it.
     quiet_until: Arc<Mutex<Option<Instant>>>,
@@ -60,7 +60,7 @@ impl Client {
             scope: ServerScope::Team,
             bearer: None,
             after: None,
-            patience: DEFAULT_PATIENCE,
+            timeout: DEFAULT_TIMEOUT,
             caller: None,
             quiet_until: Arc::default(),
         })
@@ -103,8 +103,8 @@ impl Client {
     }
 
     /// How long the server may stay silent.
-    pub fn with_patience(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -193,8 +193,8 @@ impl Client {
     }
 
     fn learn_certificate(&self) -> Option<()> {
-        let pin = address::follow_certificate(&self.url, self.server_key.as_ref()?, self.patience)
-            .ok()?;
+        let pin =
+            address::follow_certificate(&self.url, self.server_key.as_ref()?, self.timeout).ok()?;
         *self.agent.lock().ok()? = connection::agent(&self.url, Trust::of(pin.as_deref())).ok()?;
         Some(())
     }
@@ -224,12 +224,12 @@ impl Client {
         let agent = self.agent.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let request = agent
             .configure_request(request.body(body)?)
-            .timeout_connect(Some(self.patience.min(CONNECT_PATIENCE)));
+            .timeout_connect(Some(self.timeout.min(CONNECT_TIMEOUT)));
         let request =
-            request.timeout_per_read(Some(self.patience)).timeout_per_write(Some(self.patience));
+            request.timeout_per_read(Some(self.timeout)).timeout_per_write(Some(self.timeout));
         let response = agent.run(request.build())?;
         if let (Some(pause), Ok(mut until)) = (retry_after(&response), self.quiet_until.lock()) {
-            *until = Some(Instant::now() + pause.min(LONGEST_PAUSE));
+            *until = Some(Instant::now() + pause.min(MAX_PAUSE));
         }
         Ok(response)
     }

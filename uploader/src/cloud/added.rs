@@ -31,7 +31,8 @@ fn save(all: &[Added]) -> Result<()> {
 }
 
 pub fn add(id: CloudId, directory: String) -> Result<()> {
-    let (mut all, program) = (load()?, cli::require(id.agent())?);
+    let mut all = load()?;
+    let program = cli::require(id.agent())?;
     all.retain(|it| it.id != id);
     all.push(Added { id, directory, program });
     save(&all)

@@ -14,8 +14,8 @@ use crate::setup::program;
 use crate::{Result, home};
 
 /// Shorter than a push's lease, so that no push is still under way when it is tried again.
-const PATIENCE: Duration = Duration::from_secs(45);
-const MOST_OUTPUT: u64 = 32 * 1024 * 1024;
+const TIMEOUT: Duration = Duration::from_secs(45);
+const MAX_OUTPUT: u64 = 32 * 1024 * 1024;
 
 pub fn find(agent: Agent) -> Option<PathBuf> {
     program::find(agent.as_str()).or_else(|| {
@@ -56,7 +56,8 @@ impl Cli {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut process = Group::spawn(&mut command)?;
 
-        let ((input, to_write), (heard, lines)) = (mpsc::channel::<String>(), mpsc::channel());
+        let (input, to_write) = mpsc::channel::<String>();
+        let (heard, lines) = mpsc::channel();
         if let Some(mut stdin) = process.0.stdin.take() {
             std::thread::spawn(move || {
                 to_write.iter().try_for_each(|text| stdin.write_all(text.as_bytes()))
@@ -64,7 +65,8 @@ impl Cli {
         }
         listen(process.0.stdout.take(), Line::Output, heard.clone());
         listen(process.0.stderr.take(), Line::Complaint, heard);
-        let (input, deadline) = (Some(input), Instant::now() + PATIENCE);
+        let input = Some(input);
+        let deadline = Instant::now() + TIMEOUT;
         Ok(Self { agent, input, lines, last_complaint: None, deadline, _process: process })
     }
 
@@ -84,7 +86,7 @@ impl Cli {
                 Ok(Line::Output(line)) => return Ok(line),
                 Ok(Line::Complaint(line)) => self.last_complaint = Some(line),
                 Err(RecvTimeoutError::Timeout) => {
-                    return Err(self.failure(&format!("no answer in {} s", PATIENCE.as_secs())));
+                    return Err(self.failure(&format!("no answer in {} s", TIMEOUT.as_secs())));
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     let cause = self.last_complaint.as_deref();
@@ -95,7 +97,8 @@ impl Cli {
     }
 
     pub fn failure(&self, cause: &str) -> Problem {
-        let (agent, cause) = (self.agent, text::one_line(cause, 300));
+        let agent = self.agent;
+        let cause = text::one_line(cause, 300);
         let hint = format!("check that `{agent}` is up to date and logged in");
         Code::Unavailable.because(format!("`{agent}` failed: {cause}"), hint)
     }
@@ -104,7 +107,7 @@ impl Cli {
 fn listen(pipe: Option<impl Read + Send + 'static>, kind: fn(String) -> Line, heard: Sender<Line>) {
     let Some(pipe) = pipe else { return };
     std::thread::spawn(move || {
-        let lines = BufReader::new(pipe.take(MOST_OUTPUT)).split(b'\n').map_while(Result::ok);
+        let lines = BufReader::new(pipe.take(MAX_OUTPUT)).split(b'\n').map_while(Result::ok);
         let mut lines = lines.filter(|line| !line.trim_ascii().is_empty());
         lines.try_for_each(|line| heard.send(kind(String::from_utf8_lossy(&line).into())))
     });

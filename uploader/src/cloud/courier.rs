@@ -11,7 +11,7 @@ use rookery_protocol::bus::delivery::{
     Confirmation, LeaseRequest, Leased, Polled, Ticket, Waiting, Wake,
 };
 use rookery_protocol::limits::MAX_APPENDS;
-use rookery_protocol::presence::{CallingSession, Presence, Sighting, Sightings};
+use rookery_protocol::presence::{CallingSession, Presence, PresenceReport, PresenceReports};
 use ureq::http::Method;
 
 use super::added::{self, Added};
@@ -56,10 +56,13 @@ impl Adapter {
     }
 
     fn start(&self) -> (Sender<Vec<Waiting>>, JoinHandle<()>) {
-        let (enrollment, client, log) = (self.enrollment.clone(), self.client.clone(), self.log);
+        let enrollment = self.enrollment.clone();
+        let client = self.client.clone();
+        let log = self.log;
         let (sender, news) = mpsc::channel();
         let work = move || {
-            let (gate, list_at) = (Gate::new(&enrollment), Instant::now());
+            let gate = Gate::new(&enrollment);
+            let list_at = Instant::now();
             let (added, followed, waiting, logged) = Default::default();
             Courier { client, gate, log, news, list_at, added, followed, waiting, logged }.run();
         };
@@ -70,7 +73,7 @@ impl Adapter {
 /// A session that the server has been told of.
 struct Followed {
     session: Session,
-    sighting: Sighting,
+    sighting: PresenceReport,
     /// The messages for which the server has said yes to a wake. It says so only once.
     may_wake_for: Vec<Ticket>,
     retry_at: Instant,
@@ -111,9 +114,9 @@ impl Courier {
     }
 
     /// Takes the latest news. False once the setting is off.
-    fn hear(&mut self, mut patience: Duration) -> bool {
+    fn hear(&mut self, mut timeout: Duration) -> bool {
         loop {
-            match self.news.recv_timeout(std::mem::take(&mut patience)) {
+            match self.news.recv_timeout(std::mem::take(&mut timeout)) {
                 Ok(waiting) => self.waiting = waiting,
                 Err(end) => return end == RecvTimeoutError::Timeout,
             }
@@ -130,7 +133,7 @@ impl Courier {
                 && !sessions.iter().any(|it| it.id == *id)
         };
         let gone = self.followed.extract_if(|id, _| is_gone(id));
-        let mut sightings: Vec<Sighting> = gone.map(|(_, it)| ended(&it)).collect();
+        let mut sightings: Vec<PresenceReport> = gone.map(|(_, it)| ended(&it)).collect();
         for session in sessions {
             let known = self.followed.remove(&session.id);
             let Some(sighting) = self.gate.cloud_sighting(&session, VALID_SECONDS) else {
@@ -145,16 +148,21 @@ impl Courier {
         self.report(sightings)
     }
 
-    fn report(&self, sightings: Vec<Sighting>) -> Result<()> {
+    fn report(&self, sightings: Vec<PresenceReport>) -> Result<()> {
         sightings.chunks(MAX_APPENDS).try_for_each(|some| {
-            self.client.change(Method::POST, "/v1/presence", &Sightings { sessions: some.into() })
+            self.client.change(
+                Method::POST,
+                "/v1/presence",
+                &PresenceReports { sessions: some.into() },
+            )
         })
     }
 
     /// Pushes one batch, if there is one that may go now.
     fn serve(&mut self, followed: &mut Followed) -> Result<()> {
         let Followed { session, sighting, may_wake_for, retry_at } = followed;
-        let (agent, id) = (sighting.agent, &sighting.session_id);
+        let agent = sighting.agent;
+        let id = &sighting.session_id;
         let is_its = |it: &Waiting| it.agent == Some(agent) && it.session_id.as_ref() == Some(id);
         let mail: Vec<Waiting> = self.waiting.iter().filter(|it| is_its(it)).cloned().collect();
         may_wake_for.retain(|ticket| mail.iter().any(|it| it.ticket == *ticket));
@@ -207,7 +215,7 @@ impl Courier {
     }
 }
 
-fn ended(followed: &Followed) -> Sighting {
+fn ended(followed: &Followed) -> PresenceReport {
     let observed_at = Timestamp::now();
-    Sighting { presence: Presence::Ended, observed_at, ..followed.sighting.clone() }
+    PresenceReport { presence: Presence::Ended, observed_at, ..followed.sighting.clone() }
 }

@@ -12,7 +12,7 @@ use super::cli::Cli;
 use super::id::Vendor;
 use crate::Result;
 
-const MOST_PAGES: usize = 50;
+const MAX_PAGES: usize = 50;
 
 fn connect() -> Result<Acp> {
     Acp::open(Cli::start(Agent::Devin, &["acp", "--cloud"])?)
@@ -31,9 +31,11 @@ fn own_user_id() -> Result<String> {
 
 /// The person's own live sessions. Devin lists their whole organization's.
 pub fn list() -> Result<Vec<(CloudId, Presence)>> {
-    let (user, mut acp) = (own_user_id()?, connect()?);
-    let (mut own, mut params) = (Vec::new(), json!({}));
-    for _ in 0..MOST_PAGES {
+    let user = own_user_id()?;
+    let mut acp = connect()?;
+    let mut own = Vec::new();
+    let mut params = json!({});
+    for _ in 0..MAX_PAGES {
         let page = acp.call("session/list", params)?;
         let sessions = page["sessions"].as_array().into_iter().flatten();
         own.extend(sessions.filter_map(|session| own_and_live(session, &user)));

@@ -16,8 +16,8 @@ use crate::{Result, daemon, gate};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Past this, `--since` and the order of hits go visibly wrong.
-const MOST_SKEW_SECONDS: u64 = 60;
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+const MAX_SKEW_SECONDS: u64 = 60;
+const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 
 pub fn run(json: bool) -> Result<()> {
     let mut checks = Vec::new();
@@ -48,7 +48,7 @@ fn fault(name: &str, problem: &Problem) -> Check {
 
 fn org_rules(enrollment: &Enrollment) -> Option<Check> {
     let current: CurrentPolicy =
-        enrollment.client().ok()?.with_patience(PATIENCE).get("/v1/policy").ok()?;
+        enrollment.client().ok()?.with_timeout(TIMEOUT).get("/v1/policy").ok()?;
     current.policy.rules("/").err().map(|error| fault("policy", &unusable_rule(&error)))
 }
 
@@ -86,7 +86,7 @@ fn enrolled(enrollment: &Enrollment) -> Check {
 }
 
 fn server(enrollment: &Enrollment) -> Vec<Check> {
-    let client = enrollment.client().map(|client| client.with_patience(PATIENCE));
+    let client = enrollment.client().map(|client| client.with_timeout(TIMEOUT));
     let info: ServerInfo = match client.and_then(|client| client.get("/v1/info")) {
         Ok(info) => info,
         Err(problem) if problem.status == 401 => {
@@ -100,7 +100,7 @@ fn server(enrollment: &Enrollment) -> Vec<Check> {
     };
     let skew = info.time.duration_until(Timestamp::now()).as_secs();
     let clock = match skew.unsigned_abs() {
-        0..=MOST_SKEW_SECONDS => Check::ok("clock", "agrees with the server's"),
+        0..=MAX_SKEW_SECONDS => Check::ok("clock", "agrees with the server's"),
         seconds => {
             let detail = format!(
                 "{seconds} s {} the server's",
@@ -129,7 +129,7 @@ fn personal_server() -> Option<Check> {
         return is_wanted.then(|| Check::warning(NAME, detail, "run `rookery local up`"));
     };
     let reached = enrollment.and_then(|it| {
-        let info: ServerInfo = it.client()?.with_patience(PATIENCE).get("/v1/info")?;
+        let info: ServerInfo = it.client()?.with_timeout(TIMEOUT).get("/v1/info")?;
         Ok((enrolled(&it), it.url, info.version))
     });
     Some(match reached {

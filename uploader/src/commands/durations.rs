@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 
-const LONGEST_PATIENCE: Duration = Duration::from_secs(3600);
+const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 
 fn with_unit(given: &str) -> Option<Duration> {
     let span = given.parse::<Span>().ok()?;
     span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
-pub fn milliseconds<const MOST: u64>(given: &str) -> Result<u64, String> {
+pub fn milliseconds<const MAX: u64>(given: &str) -> Result<u64, String> {
     let found = given.parse().ok().or_else(|| with_unit(given)?.as_millis().try_into().ok());
-    let found = found.filter(|it| (1..=MOST).contains(it));
-    found.ok_or(format!("use 1 to {MOST} milliseconds, or a unit as in 500ms or 30s"))
+    let found = found.filter(|it| (1..=MAX).contains(it));
+    found.ok_or(format!("use 1 to {MAX} milliseconds, or a unit as in 500ms or 30s"))
 }
 
 pub fn seconds(given: &str) -> Result<u32, &'static str> {
@@ -23,8 +23,8 @@ pub fn seconds(given: &str) -> Result<u32, &'static str> {
 }
 
 /// How long another program may take.
-pub fn patience(given: &str) -> Result<Duration, &'static str> {
-    let found = with_unit(given).filter(|it| !it.is_zero() && *it <= LONGEST_PATIENCE);
+pub fn timeout(given: &str) -> Result<Duration, &'static str> {
+    let found = with_unit(given).filter(|it| !it.is_zero() && *it <= MAX_TIMEOUT);
     found.ok_or("write a duration of up to an hour, such as 30s or 5m")
 }
 
@@ -35,8 +35,8 @@ mod tests {
     #[test]
     fn a_unit_means_the_same_in_every_flag() {
         assert_eq!(["250", "2m"].map(milliseconds::<120_000>), [Ok(250), Ok(120_000)]);
-        assert_eq!((seconds("2m"), patience("2m")), (Ok(120), Ok(Duration::from_secs(120))));
+        assert_eq!((seconds("2m"), timeout("2m")), (Ok(120), Ok(Duration::from_secs(120))));
         assert!(["0", "-1s", "3m"].iter().all(|it| milliseconds::<120_000>(it).is_err()));
-        assert!(["30", "0s", "2h"].iter().all(|it| patience(it).is_err()));
+        assert!(["30", "0s", "2h"].iter().all(|it| timeout(it).is_err()));
     }
 }

@@ -74,8 +74,8 @@ impl Enroll {
         let mut enrollment = Enrollment::new(token.url, token.pin, device);
         enrollment.scope = scope;
         // Paused first: a running daemon would ship at once, and the person may break off.
-        let (is_reviewed, pause) =
-            (scope == ServerScope::Team && terminal::is_attended(), rules::pause_path()?);
+        let is_reviewed = scope == ServerScope::Team && terminal::is_attended();
+        let pause = rules::pause_path()?;
         let pauses = is_reviewed && !pause.exists();
         if pauses {
             home::write_private(&pause, b"")?;

@@ -33,8 +33,8 @@ impl Confirmation {
         start: impl FnOnce() -> Result<Erasure>,
     ) -> Result<()> {
         terminal::confirm(&format!("Erase {what} for good?"), self.yes)?;
-        let (mut erasure, deadline) =
-            (start()?, std::time::Instant::now() + Duration::from_secs(120));
+        let mut erasure = start()?;
+        let deadline = std::time::Instant::now() + Duration::from_secs(120);
         while !self.no_wait
             && erasure.state != ErasureState::Done
             && std::time::Instant::now() < deadline

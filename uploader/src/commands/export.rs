@@ -47,7 +47,8 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, json: bool) -> Result<Outcome> {
-        let (client, filters) = (self.scope.client()?, Filters::from(self.filters));
+        let client = self.scope.client()?;
+        let filters = Filters::from(self.filters);
         let format = self.format.unwrap_or(if json { Format::Json } else { Format::Markdown });
         let folder = self.output.as_deref().filter(|it| *it != Path::new("-"));
         let addresses = choose(&client, &self.sessions, &filters, folder.is_some())?;
@@ -55,7 +56,8 @@ impl Export {
             let detail = "the raw files of several sessions would run together";
             return Err(Code::BadRequest.because(detail, "name a folder with `--output`"));
         }
-        let (mut outlet, mut gaps) = (Outlet { folder, ..Outlet::default() }, Vec::new());
+        let mut outlet = Outlet { folder, ..Outlet::default() };
+        let mut gaps = Vec::new();
         let warn = |it: &String| terminal::note(&format!("warning: {}", visible(it)));
         for address in &addresses {
             if format == Format::Raw {
@@ -82,7 +84,8 @@ impl Export {
         gaps.iter().for_each(warn);
         let Outlet { written, kept, .. } = outlet;
         if let Some(first) = kept.first() {
-            let (others, written) = (kept.len() - 1, written.len());
+            let others = kept.len() - 1;
+            let written = written.len();
             let detail = format!(
                 "{first} exists and was left as it is, as were {others} more; {written} new ones were written"
             );

@@ -23,7 +23,7 @@ use crate::gate::{self, Judge};
 use crate::sync::{Fate, Syncer};
 use crate::{Result, io_problem, terminal, unpack};
 
-const MOST_SKIPPED_SHOWN: usize = 20;
+const MAX_SKIPPED_SHOWN: usize = 20;
 
 #[derive(Args)]
 pub struct Import {
@@ -69,8 +69,8 @@ impl Import {
                 "give a file or a folder",
             )
         })?;
-        let (enrollment, unpacked) =
-            (Enrollment::load_in(self.scope.get())?, unpack::unpacked(&given)?);
+        let enrollment = Enrollment::load_in(self.scope.get())?;
+        let unpacked = unpack::unpacked(&given)?;
         let top = unpacked
             .as_ref()
             .map_or(Ok(given), |it| it.path().canonicalize())
@@ -85,11 +85,12 @@ impl Import {
         let mut receipt = Receipt { dry_run: self.dry_run, ..Receipt::default() };
         discovery.problems.into_iter().for_each(|it| receipt.fail(String::new(), it.detail));
 
-        let (mut syncer, mut judge) =
-            (Syncer::new(&enrollment, enrollment.client()?)?, Judge::new(&Enrollment::load()?)?);
+        let mut syncer = Syncer::new(&enrollment, enrollment.client()?)?;
+        let mut judge = Judge::new(&Enrollment::load()?)?;
         syncer.ask_server()?;
         judge.acquaint(&discovery.found);
-        let (mut due, mut keys) = (Vec::new(), HashSet::new());
+        let mut due = Vec::new();
+        let mut keys = HashSet::new();
         for mut found in discovery.found.iter().cloned() {
             let file = name(found.content.path());
             match key(&found).and_then(|key| Ok((key, judge.ruling_on(&found)?))) {
@@ -239,11 +240,11 @@ impl Receipt {
                 table::render(&json!(self.taken), &["agent", "session_id", "role", "path"])
             }),
         );
-        lines.extend(self.skipped.iter().take(MOST_SKIPPED_SHOWN).map(|it| {
+        lines.extend(self.skipped.iter().take(MAX_SKIPPED_SHOWN).map(|it| {
             format!("skipped {}: {}", one_line(&it.path, 200), one_line(&it.reason, 300))
         }));
         lines.extend(
-            (self.skipped.len() > MOST_SKIPPED_SHOWN)
+            (self.skipped.len() > MAX_SKIPPED_SHOWN)
                 .then(|| "--json lists all that was skipped".into()),
         );
         lines.extend(self.warnings.iter().map(|it| format!("warning: {}", one_line(it, 400))));

@@ -94,7 +94,7 @@ pub struct Draft {
     wait: bool,
     /// How long to wait, in milliseconds or with a unit, as in 30s [default: 10m]
     #[arg(long, value_name = "MS", requires = "wait")]
-    #[arg(value_parser = super::durations::milliseconds::<{ rookery_protocol::bus::LONGEST_WAIT_MS }>)]
+    #[arg(value_parser = super::durations::milliseconds::<{ rookery_protocol::bus::MAX_WAIT_MS }>)]
     timeout: Option<u64>,
     /// Leave an idle recipient idle
     #[arg(long)]
@@ -201,7 +201,8 @@ impl Draft {
 }
 
 fn piped_text() -> Result<String> {
-    let (mut bytes, mut input) = (Vec::new(), std::io::stdin().take(MAX_REQUEST_BYTES as u64));
+    let mut bytes = Vec::new();
+    let mut input = std::io::stdin().take(MAX_REQUEST_BYTES as u64);
     input.read_to_end(&mut bytes).map_err(io_problem("read", Path::new("standard input")))?;
     Ok(String::from_utf8_lossy(&bytes)
         .trim_start_matches('\u{feff}')

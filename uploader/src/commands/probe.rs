@@ -16,7 +16,7 @@ pub struct Probe {
     #[arg(long)]
     yes: bool,
     /// How long each turn may take
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = super::durations::patience)]
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = super::durations::timeout)]
     timeout: Duration,
 }
 

@@ -22,8 +22,8 @@ pub fn ask(
     json: bool,
 ) -> Result<Outcome> {
     // Longer than the server's budget, so that an answer cut short by it still arrives.
-    let patience = Duration::from_millis(timeout_ms.unwrap_or(10_000) + 10_000);
-    let client = scope.client()?.with_patience(patience);
+    let timeout = Duration::from_millis(timeout_ms.unwrap_or(10_000) + 10_000);
+    let client = scope.client()?.with_timeout(timeout);
     print(&client, &format!("/v1/query/{query}"), request, json)
 }
 
@@ -68,7 +68,8 @@ impl Search {
     pub fn run(self, json: bool) -> Result<Outcome> {
         let PageFlags { limit, cursor, max_bytes } = self.page;
         let MatchFlags { no_fold, timeout: timeout_ms } = self.matching;
-        let (query, filters) = (self.query.join(" "), self.filters.into());
+        let query = self.query.join(" ");
+        let filters = self.filters.into();
         ask(
             self.scope,
             "search",
@@ -148,7 +149,8 @@ impl Read {
             page: PageFlags { limit, cursor, max_bytes },
             ..
         } = self;
-        let (before, after) = (self.before.or(context), self.after.or(context));
+        let before = self.before.or(context);
+        let after = self.after.or(context);
         ask(
             self.scope,
             "read",
@@ -213,7 +215,8 @@ impl Raw {
             &RawRequest { session, file, generation, source: None },
             "*/*",
         )?;
-        let (mut bytes, mut buffer) = (response.into_body().into_reader(), vec![0; 256 * 1024]);
+        let mut bytes = response.into_body().into_reader();
+        let mut buffer = vec![0; 256 * 1024];
         loop {
             match bytes.read(&mut buffer).map_err(|error| client.unreachable(error))? {
                 0 => return Ok(()),

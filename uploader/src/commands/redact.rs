@@ -17,7 +17,7 @@ use crate::client::segment;
 use crate::{Result, io_problem, terminal};
 
 /// Looking for every copy reads all of someone's sessions.
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").required(true))]
@@ -57,7 +57,7 @@ impl Redact {
             true => login::client()?,
             false => self.scope.client()?,
         };
-        let client = client.with_patience(PATIENCE);
+        let client = client.with_timeout(TIMEOUT);
         let mut redaction: Redaction = match address {
             Some(address) => {
                 let route = if admin { "/v1/admin/redactions" } else { "/v1/redactions" };
@@ -119,8 +119,8 @@ fn describe(preview: &MaskPreview, reaches_unreadable: bool) -> String {
 }
 
 fn read_value() -> Result<String> {
-    let (mut value, mut input) =
-        (String::new(), std::io::stdin().take(MAX_REQUEST_BYTES as u64 / 8));
+    let mut value = String::new();
+    let mut input = std::io::stdin().take(MAX_REQUEST_BYTES as u64 / 8);
     input.read_to_string(&mut value).map_err(io_problem("read", Path::new("standard input")))?;
     Ok(value)
 }

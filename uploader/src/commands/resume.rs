@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use rookery_protocol::carry::{HandoffRequest, SessionFiles};
+use rookery_protocol::resume::{HandoffRequest, SessionFiles};
 use rookery_protocol::text::{counted, visible};
 use rookery_protocol::{Agent, Code, ServerScope};
 use serde_json::json;
@@ -31,7 +31,8 @@ pub struct Resume {
 
 impl Resume {
     pub fn run(self, json: bool) -> Result<()> {
-        let (client, scope) = (self.scope.client()?, self.scope.get());
+        let client = self.scope.client()?;
+        let scope = self.scope.get();
         let session = carry::files(&client, &self.session, self.from.as_deref())?;
         let program = program(&session, local::flag(scope))?;
         let directory = self.directory(&session)?;

@@ -6,7 +6,7 @@ use rookery_protocol::SourceRole;
 use rookery_protocol::identity::ServerInfo;
 use rookery_protocol::rules::{Mode, Rule};
 use rookery_protocol::sharing::owners;
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 use rookery_protocol::text::{counted, one_line};
 
 use super::policy::audience;
@@ -42,7 +42,8 @@ pub fn unlisted_owners(judge: &mut Judge) -> Result<Vec<String>> {
     if !judge.can_give(Mode::Private) {
         return Ok(Vec::new());
     }
-    let places: Vec<Place> = transcripts()?.filter_map(|found| judge.first_place(&found)).collect();
+    let places: Vec<WorkingDirectory> =
+        transcripts()?.filter_map(|found| judge.first_place(&found)).collect();
     let unlisted = places.iter().filter(|place| judge.is_unlisted(place));
     Ok(owners(unlisted.filter_map(|place| Some((place.remote.as_deref()?, 1)))))
 }
@@ -82,7 +83,7 @@ fn choose_what_stays(enrollment: &Enrollment) -> Result<()> {
     let home = home_folder()?;
     for source in transcripts()? {
         let places = judge.ruling_on(&source).map(|ruling| ruling.directories).unwrap_or_default();
-        let row = |one: &[Place]| {
+        let row = |one: &[WorkingDirectory]| {
             (one.first().map(|place| pattern(place, &home)), judge.verdict(one).mode)
         };
         let mut rows: BTreeSet<Row> = places.chunks(1).map(row).collect();
@@ -109,7 +110,7 @@ fn choose_what_stays(enrollment: &Enrollment) -> Result<()> {
     })
 }
 
-fn pattern(place: &Place, home: &str) -> String {
+fn pattern(place: &WorkingDirectory, home: &str) -> String {
     let by_remote = place
         .remote
         .as_ref()

@@ -26,7 +26,7 @@ pub struct Setup {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     agent: Vec<Agent>,
     /// How long each command of a harness may take
-    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = super::durations::patience)]
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = super::durations::timeout)]
     timeout: Duration,
 }
 

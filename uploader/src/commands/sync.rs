@@ -17,7 +17,7 @@ use crate::gate::org_policy;
 use crate::sync::{Fate, Syncer};
 use crate::{Result, discover, home, terminal};
 
-const MOST_PROBLEMS_SHOWN: usize = 10;
+const MAX_PROBLEMS_SHOWN: usize = 10;
 
 #[derive(Args)]
 pub struct Sync {
@@ -29,7 +29,8 @@ pub struct Sync {
 impl Sync {
     pub fn run(self, json: bool) -> Result<()> {
         ServerScope::ALL.iter().for_each(|scope| crate::enrollment::rotate_if_due(*scope));
-        let (team, personal) = (Enrollment::load()?, Enrollment::personal().transpose());
+        let team = Enrollment::load()?;
+        let personal = Enrollment::personal().transpose();
         // Side by side, so that neither waits for the other's server.
         let (team, local) = std::thread::scope(|threads| {
             let local = personal.map(|it| threads.spawn(|| self.pass(&it?)));
@@ -60,16 +61,18 @@ impl Sync {
         terminal::report(json, &both, || {
             format!("team: {}\nlocal: {}", text(&team), text(&local))
         })?;
-        let (mut problems, more) = (team?.problems, local?.problems);
+        let mut problems = team?.problems;
+        let more = local?.problems;
         problems.extend(more.into_iter().filter(|it| !problems.contains(it)).collect::<Vec<_>>());
         summarize(problems)
     }
 
     /// Ships what belongs to this enrollment's scope.
     fn pass(&self, enrollment: &Enrollment) -> Result<Tally> {
-        let (_alone, scope) = (take_turn(enrollment), enrollment.scope);
+        let _alone = take_turn(enrollment);
+        let scope = enrollment.scope;
         if scope == ServerScope::Local {
-            org_policy::catch_up(org_policy::PATIENCE);
+            org_policy::catch_up(org_policy::TIMEOUT);
         }
         let mut syncer = Syncer::new(enrollment, enrollment.client()?)?;
         syncer.ask_server()?;
@@ -166,7 +169,8 @@ impl Tally {
             );
         }
         if self.discarded > 0 {
-            let (bytes, files) = (size(self.discarded_bytes), counted(self.discarded, "file"));
+            let bytes = size(self.discarded_bytes);
+            let files = counted(self.discarded, "file");
             text += &format!(
                 " The server discarded {bytes} of {files}, because what was erased stays erased."
             );
@@ -235,7 +239,7 @@ pub fn wait(enrollment: &Enrollment) -> Result<Backlog> {
 fn summarize(problems: Vec<Problem>) -> Result<()> {
     let listed: String = problems
         .iter()
-        .take(MOST_PROBLEMS_SHOWN)
+        .take(MAX_PROBLEMS_SHOWN)
         .map(|it| format!("\n  {}", text::one_line(&it.detail, 500)))
         .collect();
     let detail = format!("{} could not be synced:{listed}", counted(problems.len() as u64, "file"));

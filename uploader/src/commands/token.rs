@@ -26,7 +26,8 @@ pub enum Token {
 
 impl Token {
     pub fn run(self, json: bool) -> Result<()> {
-        let (Self::Mint { name, scope, ttl }, own) = (self, Enrollment::load()?);
+        let Self::Mint { name, scope, ttl } = self;
+        let own = Enrollment::load()?;
         let Minted { device, expires_at } = own.client()?.post(
             "/v1/tokens",
             &MintRequest { device_name: name, scopes: scope, ttl_seconds: ttl },

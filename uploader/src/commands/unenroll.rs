@@ -13,7 +13,7 @@ use crate::{Result, check, home, personal, setup, terminal};
 /// The person's rules file stays, since they wrote it.
 pub fn team(yes: bool, json: bool) -> Result<()> {
     terminal::confirm("Remove the daemon, the plugins and this device's enrollment?", yes)?;
-    let plan = setup::Plan::new(Vec::new(), false, Duration::from_secs(setup::PATIENCE_SECONDS))?;
+    let plan = setup::Plan::new(Vec::new(), false, Duration::from_secs(setup::TIMEOUT_SECONDS))?;
     let mut findings = plan.remove();
     crate::daemon::stop();
     let _ = login::end();

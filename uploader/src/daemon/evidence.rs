@@ -72,7 +72,8 @@ impl Tracked {
 }
 
 fn ends_aborted(rollout: &Path) -> std::io::Result<bool> {
-    let (content, mut tail) = (Content::File(rollout.into()), Vec::new());
+    let content = Content::File(rollout.into());
+    let mut tail = Vec::new();
     content
         .open_at(content.snapshot()?.size.saturating_sub(TAIL_BYTES))?
         .take(TAIL_BYTES)

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use rookery_protocol::bus::delivery::Held;
+use rookery_protocol::bus::delivery::HeldMessage;
 use rookery_protocol::text;
 use serde::{Deserialize, Serialize};
 
 use super::spawn;
 use crate::{external, home};
 
-const MOST_SENDERS: usize = 3;
-const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_SENDERS: usize = 3;
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Notices {
     /// Kept on disk, so that the next daemon does not tell again.
@@ -33,9 +33,10 @@ impl Notices {
         Self { held: home::read_json(&file, "").ok().flatten().unwrap_or_default(), file }
     }
 
-    pub fn learn(&mut self, held: Vec<Held>) {
-        let (mut before, mut senders) = (std::mem::take(&mut self.held), Vec::new());
-        for Held { id, from, .. } in held {
+    pub fn learn(&mut self, held: Vec<HeldMessage>) {
+        let mut before = std::mem::take(&mut self.held);
+        let mut senders = Vec::new();
+        for HeldMessage { id, from, .. } in held {
             let told = before.remove(&id).unwrap_or_else(|| {
                 senders.push(from.clone());
                 Told { from, in_harness: false }
@@ -69,8 +70,8 @@ pub fn notice(count: u64, senders: &[String]) -> String {
     // Some desktops read a notification as markup.
     let plain = |sender: &String| text::one_line(sender, 80).replace(['<', '>', '&', '\\'], "?");
     let senders: BTreeSet<String> = senders.iter().map(plain).collect();
-    let mut named: Vec<&str> = senders.iter().take(MOST_SENDERS).map(String::as_str).collect();
-    named.extend((senders.len() > MOST_SENDERS).then_some("others"));
+    let mut named: Vec<&str> = senders.iter().take(MAX_SENDERS).map(String::as_str).collect();
+    named.extend((senders.len() > MAX_SENDERS).then_some("others"));
     let from = if named.is_empty() { String::new() } else { format!(" from {}", named.join(", ")) };
     let (noun, verb) = if count == 1 { ("message", "awaits") } else { ("messages", "await") };
     format!(
@@ -88,7 +89,7 @@ fn show_on_desktop(notice: &str) {
     for (program, arguments) in ways {
         let mut command = Command::new(program);
         command.args(arguments).arg(notice);
-        if external::output(command, PATIENCE).is_some() {
+        if external::output(command, TIMEOUT).is_some() {
             return;
         }
     }

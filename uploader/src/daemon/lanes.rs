@@ -15,8 +15,8 @@ use rookery_protocol::{Code, Problem, ServerScope};
 
 /// Also when a poll has failed, or has shown a new epoch: either may mean a restore or a move.
 const ASK_SERVER_EVERY: Duration = Duration::from_secs(3600);
-const LONGEST_OUTAGE_WAIT_SECONDS: u64 = 15;
-const MOST_FAILING_SHOWN: usize = 20;
+const MAX_OUTAGE_WAIT_SECONDS: u64 = 15;
+const MAX_FAILING_SHOWN: usize = 20;
 
 struct Shipping<'a> {
     lane: Lane,
@@ -27,10 +27,11 @@ struct Shipping<'a> {
 
 pub fn run(lane: Lane, syncer: Syncer, route: &Route, shared: &Shared) {
     if route.enrollment.scope == ServerScope::Local {
-        org_policy::catch_up(org_policy::PATIENCE);
+        org_policy::catch_up(org_policy::TIMEOUT);
     }
     let mut shipping = Shipping { lane, syncer, route, shared };
-    let (mut failures, mut ask_at) = (0, Instant::now());
+    let mut failures = 0;
+    let mut ask_at = Instant::now();
     while !route.is_revoked() {
         shipping.syncer.wait_as_asked();
         // Either lane asks after an outage; otherwise the live one has better things to do.
@@ -46,14 +47,15 @@ pub fn run(lane: Lane, syncer: Syncer, route: &Route, shared: &Shared) {
         failures = if outcome.is_err() { failures + 1 } else { 0 };
         shipping.report(outcome);
         if failures > 0 {
-            std::thread::sleep(backoff(failures, LONGEST_OUTAGE_WAIT_SECONDS));
+            std::thread::sleep(backoff(failures, MAX_OUTAGE_WAIT_SECONDS));
         }
     }
 }
 
 impl Shipping<'_> {
     fn report(&self, outcome: Result<()>) {
-        let (mut stalls, scope) = (lock(&self.route.stalls), self.route.enrollment.scope);
+        let mut stalls = lock(&self.route.stalls);
+        let scope = self.route.enrollment.scope;
         stalls[self.lane as usize] = outcome
             .err()
             .inspect(|problem| self.route.end_if_revoked(problem, self.shared))
@@ -67,9 +69,10 @@ impl Shipping<'_> {
         }
     }
 
-    fn next(&mut self, patience: Duration) -> Result<()> {
-        let (lane, queue) = (self.lane, &self.route.queue);
-        let batch = queue.take(lane, patience);
+    fn next(&mut self, timeout: Duration) -> Result<()> {
+        let lane = self.lane;
+        let queue = &self.route.queue;
+        let batch = queue.take(lane, timeout);
         if batch.is_empty() {
             return Ok(());
         }
@@ -103,7 +106,7 @@ impl Shipping<'_> {
             Fate::Shipped { is_done: true, .. } | Fate::Withheld(_) => Next::Done,
             Fate::Shipped { is_done: false, .. } => Next::OnceStill,
             Fate::Failed(problem) => {
-                if failing.len() < MOST_FAILING_SHOWN {
+                if failing.len() < MAX_FAILING_SHOWN {
                     if !was_failing {
                         log(&problem.detail);
                     }

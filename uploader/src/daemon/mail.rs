@@ -14,7 +14,7 @@ use crate::enrollment::Enrollment;
 use crate::hook::Event;
 
 /// Far more than one lease takes, and little enough for one line on the socket.
-const MOST_TICKETS: usize = 1000;
+const MAX_TICKETS: usize = 1000;
 
 /// The daemon's answer to a hook.
 #[derive(Default, Serialize, Deserialize)]
@@ -105,7 +105,7 @@ impl Mail {
         let board = lock(&self.board);
         let waiting: Vec<&Waiting> = board.waiting_for(event).collect();
         News {
-            tickets: waiting.iter().map(|it| it.ticket).take(MOST_TICKETS).collect(),
+            tickets: waiting.iter().map(|it| it.ticket).take(MAX_TICKETS).collect(),
             has_request: waiting.iter().any(|it| it.is_request),
             is_for_anyone: waiting.iter().any(|it| it.session_id.is_none()),
             is_unsure: !board.has_asked,

@@ -111,7 +111,8 @@ pub fn run() -> Result<()> {
             .each_ref()
             .map(|path| path.metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec())))
     };
-    let (at_start, enrollment) = (versions(), Enrollment::load()?);
+    let at_start = versions();
+    let enrollment = Enrollment::load()?;
     let Some(_only_one) = claim()? else {
         terminal::note("Another daemon is running already.");
         return Ok(());
@@ -122,7 +123,8 @@ pub fn run() -> Result<()> {
         version: env!("CARGO_PKG_VERSION").into(),
         ..Status::default()
     };
-    let (mail, routes) = (Mail::new(&enrollment)?, Route::all(enrollment));
+    let mail = Mail::new(&enrollment)?;
+    let routes = Route::all(enrollment);
     let shared = Arc::new(Shared { routes, mail, status: Mutex::new(status), signals });
     let listener = socket::listen()?;
     let urls: Vec<&str> = shared.routes.iter().map(|it| it.enrollment.url.as_str()).collect();
@@ -151,21 +153,25 @@ fn start_threads(shared: &Arc<Shared>, listener: UnixListener) -> Result<()> {
         // One client, so that a pause which the server asks of any thread binds them all.
         let client = enrollment.client()?;
         for lane in [Lane::Live, Lane::Backfill] {
-            let (syncer, shared) = (Syncer::new(enrollment, client.clone())?, shared.clone());
+            let syncer = Syncer::new(enrollment, client.clone())?;
+            let shared = shared.clone();
             spawn(move || lanes::run(lane, syncer, &shared.routes[at], &shared));
         }
-        let (for_upkeep, upkeep_client) = (shared.clone(), client.clone());
+        let for_upkeep = shared.clone();
+        let upkeep_client = client.clone();
         match enrollment.scope {
             ServerScope::Team => {
                 spawn(move || upkeep::run(upkeep_client, &for_upkeep.routes[at], &for_upkeep));
-                let (client, shared) = (client.clone(), shared.clone());
+                let client = client.clone();
+                let shared = shared.clone();
                 spawn(move || waking::run(&client, &shared.routes[at].enrollment, &shared.mail));
             }
             ServerScope::Local => spawn(upkeep::keep_personal_server),
         }
         let (events, heard) = mpsc::channel();
         let tracker = presence::Tracker::new(enrollment, client)?;
-        let (shared, is_team) = (shared.clone(), enrollment.scope == ServerScope::Team);
+        let shared = shared.clone();
+        let is_team = enrollment.scope == ServerScope::Team;
         spawn(move || tracker.run(&heard, is_team.then_some(&shared.mail)));
         trackers.push(events);
     }

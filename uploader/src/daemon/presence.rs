@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_APPENDS;
-use rookery_protocol::presence::{Presence, Sightings};
+use rookery_protocol::presence::{Presence, PresenceReports};
 
 use super::evidence::Tracked;
 use super::mail::Mail;
@@ -134,7 +134,11 @@ impl Tracker {
             self.gate.sighting(&session.event, session.presence, seconds)
         });
         for some in sightings.collect::<Vec<_>>().chunks(MAX_APPENDS) {
-            self.client.post_for("/v1/presence", &Sightings { sessions: some.to_vec() }, "*/*")?;
+            self.client.post_for(
+                "/v1/presence",
+                &PresenceReports { sessions: some.to_vec() },
+                "*/*",
+            )?;
         }
         let count = self.sessions.len();
         self.sessions.retain(|it| it.presence != Presence::Ended && !it.processes.is_empty());

@@ -9,8 +9,8 @@ use super::{backoff, lock};
 use crate::discover::Found;
 use crate::sync::STILL;
 
-const MOST_WAITING: usize = 1000;
-const LONGEST_BACKOFF_SECONDS: u64 = 600;
+const MAX_WAITING: usize = 1000;
+const MAX_BACKOFF_SECONDS: u64 = 600;
 
 /// Each lane has a thread, so no backlog stands in a live session's way.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,12 +72,13 @@ impl Queue {
     /// The files are the real queue, so a long backlog need not all be held here.
     pub fn is_full(&self) -> bool {
         let state = lock(&self.state);
-        state.waiting.len().saturating_sub(state.failing.len()) >= MOST_WAITING
+        state.waiting.len().saturating_sub(state.failing.len()) >= MAX_WAITING
     }
 
-    /// Waits up to `patience` for work, and takes the most recently written first.
-    pub fn take(&self, lane: Lane, patience: Duration) -> Vec<Found> {
-        let (mut state, deadline) = (lock(&self.state), Instant::now() + patience);
+    /// Waits up to `timeout` for work, and takes the most recently written first.
+    pub fn take(&self, lane: Lane, timeout: Duration) -> Vec<Found> {
+        let mut state = lock(&self.state);
+        let deadline = Instant::now() + timeout;
         loop {
             let now = Instant::now();
             let free = state
@@ -113,7 +114,9 @@ impl Queue {
     }
 
     pub fn give_back(&self, found: Found, lane: Lane, next: Next) {
-        let (mut state, key, now) = (lock(&self.state), found.source.key.clone(), Instant::now());
+        let mut state = lock(&self.state);
+        let key = found.source.key.clone();
+        let now = Instant::now();
         state.taken.remove(&key);
         self.changed.notify_all();
         let failures = state.failing.get(&key).map_or(0, |(failures, _)| *failures);
@@ -121,7 +124,7 @@ impl Queue {
             Next::Done => (0, None),
             Next::OnceStill => (0, Some((Lane::Backfill, now + STILL))),
             Next::BackOff => {
-                (failures + 1, Some((lane, now + backoff(failures + 1, LONGEST_BACKOFF_SECONDS))))
+                (failures + 1, Some((lane, now + backoff(failures + 1, MAX_BACKOFF_SECONDS))))
             }
             Next::Again => (failures, Some((lane, now))),
         };

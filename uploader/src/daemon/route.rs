@@ -62,7 +62,8 @@ impl Route {
     /// With its last route the daemon ends, and well, so that its service does not start it again.
     pub fn end_if_revoked(&self, problem: &Problem, shared: &Shared) {
         if problem.code == Code::Revoked && !self.is_revoked.swap(true, Ordering::SeqCst) {
-            let (scope, Problem { detail, hint, .. }) = (self.enrollment.scope, problem);
+            let scope = self.enrollment.scope;
+            let Problem { detail, hint, .. } = problem;
             log(&format!("{scope} scope: stopping, because {detail}; {hint}"));
             lock(&shared.status).stalled_in(scope).replace(detail.clone());
             if shared.routes.iter().all(Self::is_revoked) {

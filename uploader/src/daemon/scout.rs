@@ -26,9 +26,9 @@ const AFTER_COMMIT: Duration = Duration::from_millis(100);
 const UNTIL_SETTLED: Duration = Duration::from_secs(2);
 const UNTIL_THERE_IS_ROOM: Duration = Duration::from_secs(3);
 const RECENT_FOR: Duration = Duration::from_secs(600);
-const MOST_RECENT: usize = 24;
+const MAX_RECENT: usize = 24;
 /// More than this at once is a backlog, even in a live session.
-const MOST_LIVE_BYTES: u64 = 4 * 1024 * 1024;
+const MAX_LIVE_BYTES: u64 = 4 * 1024 * 1024;
 
 pub struct Scout<'a> {
     shared: &'a Shared,
@@ -188,7 +188,7 @@ impl<'a> Scout<'a> {
         };
         self.recent.retain(|_, found| found.source.agent != agent);
         for (found, rank) in discovery.found.iter().zip(0..) {
-            let is_live = rank < MOST_RECENT && is_recent(found);
+            let is_live = rank < MAX_RECENT && is_recent(found);
             if let (true, Content::File(path)) = (is_live, &found.content) {
                 self.recent.insert(path.clone(), found.clone());
             }
@@ -220,7 +220,7 @@ impl Outbox<'_> {
             return;
         }
         let shipped = self.ledger.position(&source.key).map_or(0, |position| position.length);
-        let is_small = snapshot.size.saturating_sub(shipped) <= MOST_LIVE_BYTES;
+        let is_small = snapshot.size.saturating_sub(shipped) <= MAX_LIVE_BYTES;
         self.route
             .queue
             .offer(found.clone(), if is_live && is_small { Lane::Live } else { Lane::Backfill });

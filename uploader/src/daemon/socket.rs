@@ -18,8 +18,8 @@ use crate::hook::Event;
 use crate::{Result, home, io_problem};
 
 /// Under the shortest limit among systems.
-const LONGEST_PATH: usize = 100;
-const LONGEST_LINE: u64 = 64 * 1024;
+const MAX_PATH: usize = 100;
+const MAX_LINE: u64 = 64 * 1024;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,7 +36,7 @@ enum Request {
 /// In the state folder, or in a folder of this user's under `/tmp` if that path is too long.
 fn path() -> Result<PathBuf> {
     let own = home::state_folder()?.join("daemon.sock");
-    if own.as_os_str().len() <= LONGEST_PATH {
+    if own.as_os_str().len() <= MAX_PATH {
         return Ok(own);
     }
     let name = blake3::hash(own.as_os_str().as_encoded_bytes()).to_hex();
@@ -56,11 +56,11 @@ fn send(request: &Request) -> Option<UnixStream> {
     Some(stream)
 }
 
-fn receive<T: serde::de::DeserializeOwned>(stream: &UnixStream, patience: Duration) -> Option<T> {
+fn receive<T: serde::de::DeserializeOwned>(stream: &UnixStream, timeout: Duration) -> Option<T> {
     // Some systems refuse this once the other side has written its line and gone.
-    let _ = stream.set_read_timeout(Some(patience));
+    let _ = stream.set_read_timeout(Some(timeout));
     let mut line = String::new();
-    BufReader::new(stream.take(LONGEST_LINE)).read_line(&mut line).ok()?;
+    BufReader::new(stream.take(MAX_LINE)).read_line(&mut line).ok()?;
     serde_json::from_str(&line).ok()
 }
 

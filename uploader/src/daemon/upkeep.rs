@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use rookery_protocol::bus::delivery::{LONGEST_POLL_MS, Poll, Polled};
+use rookery_protocol::bus::delivery::{MAX_POLL_MS, Poll, Polled};
 use rookery_protocol::policy::CurrentPolicy;
 use rookery_protocol::{Code, ServerScope};
 
@@ -16,18 +16,19 @@ use crate::gate::org_policy;
 use crate::{Result, personal};
 
 /// Longer than the server holds a poll.
-const PATIENCE: Duration = Duration::from_secs(45);
-const SHORTEST_EMPTY_POLL: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(45);
+const MIN_EMPTY_POLL: Duration = Duration::from_secs(1);
 const LOOK_AT_PERSONAL_SERVER_EVERY: Duration = Duration::from_secs(10);
 
 /// For the team's route.
 pub fn run(client: Client, route: &Route, shared: &Shared) {
-    let client = client.with_patience(PATIENCE);
+    let client = client.with_timeout(TIMEOUT);
     let cloud = Adapter::new(&route.enrollment, client.clone(), log);
     let mut poller =
         Poller { client, route, shared, cloud, policy_version: None, epoch: None, has_bus: true };
     // The lanes go first, so that a server which wants quiet has said so by now.
-    let (mut rest, mut failures) = (backoff(1, 15), 0);
+    let mut rest = backoff(1, 15);
+    let mut failures = 0;
     while !route.is_revoked() {
         std::thread::sleep(rest);
         let asked = Instant::now();
@@ -37,7 +38,7 @@ pub fn run(client: Client, route: &Route, shared: &Shared) {
                 route.queue.doubt_server();
             }
             // A server that is stopping answers at once, with nothing.
-            let early = SHORTEST_EMPTY_POLL.saturating_sub(asked.elapsed());
+            let early = MIN_EMPTY_POLL.saturating_sub(asked.elapsed());
             (rest, failures) = (if is_news { Duration::ZERO } else { early }, 0);
             rotate_if_due(ServerScope::Team);
             continue;
@@ -71,8 +72,9 @@ impl Poller<'_> {
         }
         let known = mail.known();
         // With nothing known, what waits is wanted at once.
-        let wait_ms = if known.is_some() { LONGEST_POLL_MS } else { 0 };
-        let (cloud, known) = (mail.wants_cloud(), known.unwrap_or_default());
+        let wait_ms = if known.is_some() { MAX_POLL_MS } else { 0 };
+        let cloud = mail.wants_cloud();
+        let known = known.unwrap_or_default();
         let poll = Poll { policy_version, cloud, known, wait_ms };
         let polled: Polled = match self.client.post("/v1/bus/poll", &poll) {
             Err(problem) if problem.code == Code::Forbidden => {

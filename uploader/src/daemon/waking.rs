@@ -44,7 +44,8 @@ fn try_to_wake(sleeper: &Event, client: &Client, team: &Enrollment, mail: &Mail)
     }
     let client = client.clone().called_by(Some(sleeper.caller()));
     if let Wake { wake: true } = client.post("/v1/bus/wake", &())? {
-        let (agent, session) = (sleeper.agent, sleeper.session_id.clone());
+        let agent = sleeper.agent;
+        let session = sleeper.session_id.clone();
         spawn(move || {
             if bell.ring(&session).is_none() {
                 log(&format!(

@@ -106,7 +106,8 @@ fn read(path: &Path, id: &str, is_in_its_project: bool) -> io::Result<Export> {
         .find(|it| it.0 == id)
         .and_then(|it| it.1.split_once('\n'))
         .ok_or(ErrorKind::NotFound)?;
-    let (mut rows, mut was_prompt) = (vec![String::new()], false);
+    let mut rows = vec![String::new()];
+    let mut was_prompt = false;
     for line in rest.split_inclusive('\n') {
         // Aider ends what was typed with two spaces; a reply's own headings have none.
         let is_prompt = line.starts_with("#### ")

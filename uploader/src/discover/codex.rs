@@ -42,7 +42,8 @@ pub fn discover(search: &mut Search) {
             Identity { name: &stem, session_id, within: None, role: Transcript },
         );
         if let Some(bytes) = titles.remove(session_id) {
-            let (name, from) = (&format!("{TITLES}/{session_id}"), search.root.join(TITLES));
+            let name = &format!("{TITLES}/{session_id}");
+            let from = search.root.join(TITLES);
             search.add(
                 TITLES,
                 Content::Extract { from, bytes },

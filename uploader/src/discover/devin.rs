@@ -64,10 +64,11 @@ fn read(database: &Database, id: &str) -> io::Result<Export> {
         .collect();
 
     // A message has several nodes. It stands where it first did, with the words of the active one.
-    let (mut rows, mut places) = (Vec::<(String, Value)>::new(), HashMap::new());
+    let mut rows = Vec::<(String, Value)>::new();
+    let mut places = HashMap::new();
     for node in &nodes {
-        let (message, is_off_chain) =
-            (decoded(&node["chat_message"]), !chain.contains(&node["node_id"]));
+        let message = decoded(&node["chat_message"]);
+        let is_off_chain = !chain.contains(&node["node_id"]);
         let mut row =
             picked(&message, &["role", "content", "thinking", "tool_calls", "tool_call_id"]);
         let state = states.get(&message["tool_call_id"]).unwrap_or(&Value::Null);

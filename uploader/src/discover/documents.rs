@@ -35,7 +35,8 @@ fn read_amp(path: &Path, _: &str) -> io::Result<Export> {
     let trees = &thread["env"]["initial"]["trees"];
     let more: Vec<_> =
         items(trees).skip(1).map(|it| json!({ "cwd": folder(&it["uri"]) })).collect();
-    let (repository, title) = (&trees[0]["repository"], &thread["title"]);
+    let repository = &trees[0]["repository"];
+    let title = &thread["title"];
     let branch = repository["ref"].as_str().map(|it| it.trim_start_matches("refs/heads/"));
     let head = json!({ "title": title, "time": thread["created"], "cwd": folder(&trees[0]["uri"]), "branch": branch, "remote": repository["url"], "more": more });
     let row = |(index, message): (usize, &Value)| {
@@ -75,10 +76,8 @@ fn read_cline(path: &Path, id: &str) -> io::Result<Export> {
     let document = lenient::parse(&std::fs::read(path)?)?;
     let messages = document.get("messages").unwrap_or(&document);
     let history = read_json(&path.with_file_name("../../state/taskHistory.json"));
-    let (task, manifest) = (
-        items(&history).find(|it| it["id"] == id).unwrap_or(&Value::Null),
-        read_json(&path.with_file_name(format!("{id}.json"))),
-    );
+    let task = items(&history).find(|it| it["id"] == id).unwrap_or(&Value::Null);
+    let manifest = read_json(&path.with_file_name(format!("{id}.json")));
     let mut texts = items(&messages[0]["content"]).filter_map(|it| it["text"].as_str());
     let told = texts.find_map(|it| {
         Some(it.split_once("# Current Working Directory (")?.1.split_once(") Files")?.0)

@@ -28,7 +28,8 @@ pub fn discover(search: &mut Search) {
     let mut ids = SESSION_IDS.lock().unwrap_or_else(PoisonError::into_inner);
     let mut earlier: BTreeMap<_, _> =
         ids.extract_if(.., |path, _| path.starts_with(&search.root)).collect();
-    let (mut projects, mut names) = (BTreeMap::new(), BTreeSet::new());
+    let mut projects = BTreeMap::new();
+    let mut names = BTreeSet::new();
     for (path, entry) in &files {
         let parts: Vec<&str> = path.split('/').collect();
         let [_, project, below @ ..] = &parts[..] else { continue };

@@ -68,7 +68,8 @@ pub fn agents() -> Vec<Agent> {
 impl Harness {
     /// This device's own first.
     pub fn roots(&self, extra: &[Root]) -> Result<Vec<PathBuf>> {
-        let (home, mut roots) = (home::user_home()?, Vec::new());
+        let home = home::user_home()?;
+        let mut roots = Vec::new();
         let homes = extra.iter().filter(|it| it.agent.is_none()).map(|it| &it.folder);
         for home in [&home].into_iter().chain(homes) {
             roots.extend(self.homes.iter().map(|it| home.join(it)));

@@ -86,7 +86,9 @@ pub(super) fn first_records(path: &Path) -> Vec<Value> {
 
 /// Also gives the files that are no history.
 pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<PathBuf>) {
-    let (mut discovery, mut files, mut roots) = (Discovery::default(), Vec::new(), Vec::new());
+    let mut discovery = Discovery::default();
+    let mut files = Vec::new();
+    let mut roots = Vec::new();
     // A part of a harness's folder is read as it would be in its place.
     for above in top.ancestors().skip(1) {
         roots.extend(read_as_root(above, false, &mut discovery).then(|| above.to_owned()));
@@ -137,7 +139,8 @@ fn read_as_root(folder: &Path, may_be_takeout: bool, discovery: &mut Discovery) 
     let before = discovery.found.len();
     for harness in harnesses::ALL.iter().filter(|it| it.agent != Agent::Aider) {
         if is_takeout(harness.agent) || harness.homes.iter().any(|home| folder.ends_with(home)) {
-            let (agent, root) = (harness.agent, folder.into());
+            let agent = harness.agent;
+            let root = folder.into();
             (harness.discover)(&mut Search { agent, root, is_own: false, discovery });
         }
     }
@@ -188,7 +191,8 @@ fn adopt(path: &Path, is_unpacked: bool, discovery: &mut Discovery) -> Option<()
     if is_json && records.is_empty() && path.metadata().ok()?.len() < LARGEST_DOCUMENT {
         records.push(read_json(path));
     }
-    let (file, before) = (Loose { path, start, records, is_unpacked }, discovery.found.len());
+    let file = Loose { path, start, records, is_unpacked };
+    let before = discovery.found.len();
     let logged = file
         .first_of_type("head")
         .and_then(|it| Some((it["agent"].as_str()?.parse::<Agent>().ok()?, it["id"].as_str()?)));

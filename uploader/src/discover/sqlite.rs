@@ -11,7 +11,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 
 use super::Content;
 
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Sqlite {
     connection: Connection,
@@ -28,7 +28,8 @@ pub fn beside(database: &Path, suffix: &str) -> PathBuf {
 
 impl Sqlite {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let (path, deadline) = (path.canonicalize()?, Instant::now() + PATIENCE);
+        let path = path.canonicalize()?;
+        let deadline = Instant::now() + TIMEOUT;
         let has = |suffix| beside(&path, suffix).metadata().is_ok_and(|it| it.len() > 0);
         while has("-journal") && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(10));
@@ -42,7 +43,7 @@ impl Sqlite {
             | OpenFlags::SQLITE_OPEN_NO_MUTEX
             | OpenFlags::SQLITE_OPEN_URI;
         let connection = Connection::open_with_flags(uri, flags).map_err(io_error)?;
-        connection.busy_timeout(PATIENCE).map_err(io_error)?;
+        connection.busy_timeout(TIMEOUT).map_err(io_error)?;
         connection.execute_batch("begin").map_err(io_error)?;
         Ok(Self { connection, unlocked })
     }

@@ -111,8 +111,8 @@ impl Scan<'_> {
     }
 
     fn share(&self, paths: &[&[u8]]) -> Result<Vec<Entry>> {
-        let (mut entries, mut last_folder) =
-            (Vec::with_capacity(paths.len()), (Path::new(""), true));
+        let mut entries = Vec::with_capacity(paths.len());
+        let mut last_folder = (Path::new(""), true);
         for path in paths.iter().map(|it| it.strip_suffix(b"/").unwrap_or(it)) {
             let relative = Path::new(OsStr::from_bytes(path));
             let folder = relative.parent().unwrap_or(Path::new(""));
@@ -186,8 +186,8 @@ fn stamp(path: &[u8], status: &fs::Metadata) -> Stamp {
 
 fn read(full: &Path, path: &[u8], expected: Stamp) -> io::Result<Hash> {
     let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
-    let (file, mut hasher) =
-        (File::options().read(true).custom_flags(flags).open(full)?, blake3::Hasher::new());
+    let file = File::options().read(true).custom_flags(flags).open(full)?;
+    let mut hasher = blake3::Hasher::new();
     hasher.update_reader(&file)?;
     let is_still = stamp(path, &file.metadata()?) == expected;
     is_still

@@ -23,7 +23,7 @@ const RUN_GUIDE: &str = include_str!("../../plugins/flow/guides/run.md");
 /// All that a reviewer may call.
 pub const REVIEWER_TOOLS: [&str; 2] = ["flow_status", "flow_feature_complete"];
 
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const MAX_WAIT: Duration = Duration::from_secs(600);
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
@@ -64,12 +64,13 @@ pub fn call(
         }
         .into()),
         Some("status") => {
-            let (waits, started) = (arguments.remove("wait") == Some(true.into()), Instant::now());
+            let waits = arguments.remove("wait") == Some(true.into());
+            let started = Instant::now();
             let request: StatusRequest = mcp::arguments(arguments)?;
             loop {
                 let report = visit()?.status(request.clone())?;
                 let is_waiting = waits && report.next_action == Some(NextAction::AwaitReview);
-                if !is_waiting || started.elapsed() > LONGEST_WAIT || !is_wanted() {
+                if !is_waiting || started.elapsed() > MAX_WAIT || !is_wanted() {
                     return Ok(report.text);
                 }
                 std::thread::sleep(BETWEEN_LOOKS);

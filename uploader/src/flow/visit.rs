@@ -39,7 +39,8 @@ impl Visit {
             passage = Passage::for_query(&git.root)?;
         }
         let workspace = git.as_ref().map(|git| {
-            let (digest, (place, private)) = (digest::of(git), passage.place(&git.root));
+            let digest = digest::of(git);
+            let (place, private) = passage.place(&git.root);
             let failure = digest.as_ref().err().map(|it| passage.redact(&it.detail));
             Workspace {
                 id: super::worktree_id(&git.root),

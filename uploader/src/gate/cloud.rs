@@ -1,17 +1,18 @@
 //! What may be said of a session in a vendor's cloud. Of a withheld one, not even that it exists.
 
 use jiff::Timestamp;
-use rookery_protocol::presence::Sighting;
+use rookery_protocol::presence::PresenceReport;
 
 use super::{Gate, passes, redacted_place};
 use crate::cloud::Session;
 
 impl Gate {
-    pub fn cloud_sighting(&mut self, session: &Session, seconds: u32) -> Option<Sighting> {
-        let (scope, judge) = (self.enrollment.scope, self.judge().ok()?);
+    pub fn cloud_sighting(&mut self, session: &Session, seconds: u32) -> Option<PresenceReport> {
+        let scope = self.enrollment.scope;
+        let judge = self.judge().ok()?;
         let place = session.directory.clone().map(|directory| judge.place(directory));
         passes(judge.verdict(place.as_slice()).mode, scope).ok()?;
-        Some(Sighting {
+        Some(PresenceReport {
             agent: session.id.agent(),
             session_id: session.id.to_string(),
             presence: session.presence,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rookery_protocol::named_paths::{NamedPath, Scanner};
 use rookery_protocol::rules::{Mode, Rules, Verdict};
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 use rookery_protocol::{Agent, directories};
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
@@ -63,7 +63,7 @@ const BUILD_FOLDERS: &[&str] = &["node_modules", "target", "vendor", "venv", "Li
 pub struct Notes {
     scanner: Scanner,
     /// Working directories, each with the remote that the harness recorded.
-    pub directories: Vec<Place>,
+    pub directories: Vec<WorkingDirectory>,
     /// Folders outside those, in which a tool call named something.
     pub named_folders: Vec<String>,
     /// The strictest of the person's rules on any named path, and of the organization's.
@@ -76,7 +76,10 @@ pub struct Notes {
 impl Notes {
     /// `directories` are those that the harness keeps outside the transcript.
     pub fn new(directories: &[String], ran_elsewhere: bool) -> Self {
-        let place = |directory: &String| Place { directory: directory.clone(), ..Place::default() };
+        let place = |directory: &String| WorkingDirectory {
+            directory: directory.clone(),
+            ..WorkingDirectory::default()
+        };
         Self {
             scanner: Scanner::starting_in(directories.first().cloned()),
             directories: directories.iter().map(place).collect(),
@@ -103,7 +106,7 @@ impl Notes {
         self.ran_elsewhere |= other.ran_elsewhere;
     }
 
-    fn add_directories(&mut self, places: Vec<Place>) {
+    fn add_directories(&mut self, places: Vec<WorkingDirectory>) {
         for place in places {
             match self.directories.iter_mut().find(|known| known.directory == place.directory) {
                 Some(known) => known.remote = known.remote.take().or(place.remote),
@@ -125,7 +128,7 @@ pub struct Inspector {
     pub org: Rules,
     pub home: String,
     real_home: String,
-    places: HashMap<String, Place>,
+    places: HashMap<String, WorkingDirectory>,
     /// What the rules make of the folders below each one that was searched.
     searched: HashMap<String, Notes>,
 }
@@ -158,7 +161,7 @@ impl Inspector {
             .any(|rule| rule.fixed_folder(&self.home).is_none())
     }
 
-    pub fn place(&mut self, directory: &str) -> Place {
+    pub fn place(&mut self, directory: &str) -> WorkingDirectory {
         self.places.entry(directory.into()).or_insert_with(|| git::place(directory)).clone()
     }
 
@@ -172,7 +175,8 @@ impl Inspector {
         let named = notes.scanner.scan(agent, bytes, &self.home);
         let on_disk =
             notes.directories.iter().filter(|_| !notes.ran_elsewhere && !named.is_empty());
-        let working: Vec<Place> = on_disk.map(|place| self.place(&place.directory)).collect();
+        let working: Vec<WorkingDirectory> =
+            on_disk.map(|place| self.place(&place.directory)).collect();
         for named in named {
             self.note_rules(&named.path, named.is_searched, notes);
             if !notes.ran_elsewhere {
@@ -187,7 +191,7 @@ impl Inspector {
     }
 
     /// Follows the path's links, and finds out whose repository it is in.
-    fn look_up(&mut self, named: &NamedPath, working: &[Place], notes: &mut Notes) {
+    fn look_up(&mut self, named: &NamedPath, working: &[WorkingDirectory], notes: &mut Notes) {
         let real = resolved(&named.path);
         if real.is_none() && !named.is_certain {
             return;
@@ -205,7 +209,7 @@ impl Inspector {
             self.look_below(path, notes);
         }
 
-        let roots = |own: &Place| {
+        let roots = |own: &WorkingDirectory| {
             [
                 Some(own.directory.clone()),
                 own.resolved.clone(),
@@ -227,7 +231,7 @@ impl Inspector {
         }
     }
 
-    fn note_repo_rules(&self, place: &Place, notes: &mut Notes) {
+    fn note_repo_rules(&self, place: &WorkingDirectory, notes: &mut Notes) {
         for (rules, strictest) in
             [(&self.own, &mut notes.own_rule), (&self.org, &mut notes.org_rule)]
         {

@@ -5,7 +5,7 @@ use std::io;
 use rookery_protocol::policy::{Policy, unusable_rule};
 use rookery_protocol::redact::Redactor;
 use rookery_protocol::rules::{Mode, Rule, Rules, Verdict};
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 use rookery_protocol::{Code, SourceRole, directories};
 
 use super::family::Families;
@@ -27,9 +27,9 @@ pub struct Judge {
 
 /// Where a session has been, and what the rules make of that.
 pub struct Ruling {
-    pub directories: Vec<Place>,
+    pub directories: Vec<WorkingDirectory>,
     /// Folders outside those, in which its tool calls named something.
-    pub named_places: Vec<Place>,
+    pub named_places: Vec<WorkingDirectory>,
     /// By the person's own rules alone.
     pub own: Verdict,
     /// The stricter of that and the organization's.
@@ -47,7 +47,7 @@ impl Judge {
 
     /// Like [`Self::new`], but writes nothing.
     pub fn by_stated_policy() -> Result<Self> {
-        let client = Enrollment::load()?.client()?.with_patience(org_policy::PATIENCE);
+        let client = Enrollment::load()?.client()?.with_timeout(org_policy::TIMEOUT);
         Self::by(|| org_policy::ask(&client))
     }
 
@@ -112,21 +112,21 @@ impl Judge {
         self.families.acquaint(sources);
     }
 
-    pub fn place(&mut self, directory: String) -> Place {
+    pub fn place(&mut self, directory: String) -> WorkingDirectory {
         self.inspector.place(&directory)
     }
 
     /// On a session that works in these places and names nothing else.
-    pub fn verdict(&self, places: &[Place]) -> Verdict {
+    pub fn verdict(&self, places: &[WorkingDirectory]) -> Verdict {
         self.ruling_on_places(places).verdict
     }
 
-    pub fn is_kept_private(&self, places: &[Place]) -> bool {
+    pub fn is_kept_private(&self, places: &[WorkingDirectory]) -> bool {
         self.ruling_on_places(places).is_kept_private
     }
 
     /// Whether it is private only because no rule names it.
-    pub fn is_unlisted(&self, place: &Place) -> bool {
+    pub fn is_unlisted(&self, place: &WorkingDirectory) -> bool {
         let Inspector { own, org, .. } = &self.inspector;
         self.verdict(std::slice::from_ref(place)).mode == Mode::Private
             && own.default == Mode::Allow
@@ -134,13 +134,13 @@ impl Judge {
     }
 
     /// Where the session began. It reads only the start of the transcript.
-    pub fn first_place(&mut self, found: &Found) -> Option<Place> {
-        let stated = found
-            .directories
-            .first()
-            .map(|directory| Place { directory: directory.clone(), ..Place::default() });
+    pub fn first_place(&mut self, found: &Found) -> Option<WorkingDirectory> {
+        let stated = found.directories.first().map(|directory| WorkingDirectory {
+            directory: directory.clone(),
+            ..WorkingDirectory::default()
+        });
         let recorded = || directories::named_in(&found.content.head().ok()?).into_iter().next();
-        let Place { directory, remote, .. } =
+        let WorkingDirectory { directory, remote, .. } =
             stated.or_else(recorded).filter(|_| !found.source.ran_elsewhere())?;
         Some(self.place(directory).or_recorded(remote))
     }
@@ -170,7 +170,7 @@ impl Judge {
     }
 
     pub(super) fn ruling(&mut self, found: Option<&Found>, notes: &Notes) -> Ruling {
-        let look_up = |recorded: &Place| match notes.ran_elsewhere {
+        let look_up = |recorded: &WorkingDirectory| match notes.ran_elsewhere {
             true => recorded.clone(),
             false => self.inspector.place(&recorded.directory).or_recorded(recorded.remote.clone()),
         };
@@ -180,7 +180,7 @@ impl Judge {
         self.decide(found, notes, directories, named_places)
     }
 
-    fn ruling_on_places(&self, places: &[Place]) -> Ruling {
+    fn ruling_on_places(&self, places: &[WorkingDirectory]) -> Ruling {
         self.decide(None, &Notes::default(), places.into(), Vec::new())
     }
 
@@ -188,8 +188,8 @@ impl Judge {
         &self,
         found: Option<&Found>,
         notes: &Notes,
-        directories: Vec<Place>,
-        named_places: Vec<Place>,
+        directories: Vec<WorkingDirectory>,
+        named_places: Vec<WorkingDirectory>,
     ) -> Ruling {
         let by = |rules: &Rules, on_paths: &Option<Verdict>| {
             let others = [

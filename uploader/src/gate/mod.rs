@@ -14,12 +14,12 @@ mod survey;
 use std::io;
 use std::ops::Range;
 
-use rookery_protocol::limits::{MAX_PATH_BYTES, MAX_PLACES};
+use rookery_protocol::limits::{MAX_DIRECTORIES, MAX_PATH_BYTES};
 use rookery_protocol::policy::Policy;
-use rookery_protocol::presence::{Presence, Sighting};
+use rookery_protocol::presence::{Presence, PresenceReport};
 use rookery_protocol::redact::Redactor;
 use rookery_protocol::rules::Mode;
-use rookery_protocol::sync::{Append, Place, Position, Source};
+use rookery_protocol::sync::{Append, Position, Source, WorkingDirectory};
 use rookery_protocol::{ServerScope, SourceRole, directories, text};
 use serde::de::IgnoredAny;
 
@@ -92,7 +92,8 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(enrollment: &Enrollment) -> Self {
-        let (enrollment, survey) = (enrollment.clone(), Survey::default());
+        let enrollment = enrollment.clone();
+        let survey = Survey::default();
         Self {
             enrollment,
             survey,
@@ -148,7 +149,8 @@ impl Gate {
 
     /// Judges a source by all that its session names, before any piece of it is cleared.
     pub fn admit(&mut self, found: &Found) -> Result<(), Stopped> {
-        let (scope, judge) = (self.enrollment.scope, self.judge()?);
+        let scope = self.enrollment.scope;
+        let judge = self.judge()?;
         if scope == ServerScope::Local && !judge.can_give(Mode::Local) {
             return Err(Stopped::Withheld(None));
         }
@@ -166,9 +168,11 @@ impl Gate {
         from: Position,
         to: Position,
     ) -> Result<Cleared, Stopped> {
-        let (Piece { mut window, body }, Found { source, snapshot, .. }) = (piece, found);
+        let Piece { mut window, body } = piece;
+        let Found { source, snapshot, .. } = found;
         let mut notes = self.admitted.clone().for_any_piece();
-        let (scope, judge) = (self.enrollment.scope, self.judge()?);
+        let scope = self.enrollment.scope;
+        let judge = self.judge()?;
         if source.role == SourceRole::Transcript {
             judge.inspector.inspect(source.agent, &window, &mut notes);
         }
@@ -183,7 +187,7 @@ impl Gate {
         let [places, named_places] = [directories, named_places].map(|places| {
             places
                 .into_iter()
-                .take(MAX_PLACES)
+                .take(MAX_DIRECTORIES)
                 .map(|place| redacted_place(redactor, place))
                 .collect()
         });
@@ -193,7 +197,8 @@ impl Gate {
         };
         compressor.include_checksum(true)?;
         let frame = compressor.compress(&window[body])?;
-        let (modified_at, frame_bytes) = (snapshot.modified_at, frame.len() as u32);
+        let modified_at = snapshot.modified_at;
+        let frame_bytes = frame.len() as u32;
         Ok(Cleared(
             Append {
                 source,
@@ -217,8 +222,9 @@ impl Gate {
         event: &Event,
         presence: Presence,
         valid_for_seconds: u32,
-    ) -> Option<Sighting> {
-        let (scope, judge) = (self.enrollment.scope, self.judge().ok()?);
+    ) -> Option<PresenceReport> {
+        let scope = self.enrollment.scope;
+        let judge = self.judge().ok()?;
         let transcript = event
             .transcript
             .clone()
@@ -235,7 +241,7 @@ impl Gate {
             None => start,
         };
         let Ruling { directories, verdict, is_kept_private, .. } = judge.ruling(None, &notes);
-        passes(verdict.mode, scope).ok().map(|()| Sighting {
+        passes(verdict.mode, scope).ok().map(|()| PresenceReport {
             agent: event.agent,
             session_id: event.session_id.clone(),
             presence,
@@ -259,12 +265,12 @@ fn passes(mode: Mode, scope: ServerScope) -> Result<(), Stopped> {
     }
 }
 
-fn redacted_place(redactor: &Redactor, place: Place) -> Place {
-    let Place { directory, resolved, worktree, checkout, remote } = place;
+fn redacted_place(redactor: &Redactor, place: WorkingDirectory) -> WorkingDirectory {
+    let WorkingDirectory { directory, resolved, worktree, checkout, remote } = place;
     let redacted = |name: &str| redacted(redactor, name);
     let [resolved, worktree, checkout, remote] =
         [resolved, worktree, checkout, remote].map(|it| it.as_deref().map(redacted));
-    Place { directory: redacted(&directory), resolved, worktree, checkout, remote }
+    WorkingDirectory { directory: redacted(&directory), resolved, worktree, checkout, remote }
 }
 
 /// Redacts before it cuts, since half a secret is not recognized.
@@ -282,6 +288,7 @@ pub fn repo_name(given: &str) -> String {
     let Some(folder) = is_path.then(|| path.canonicalize().ok()).flatten() else {
         return redacted(&path.to_string_lossy());
     };
-    let Place { directory, checkout, remote, .. } = git::place(&folder.to_string_lossy());
+    let WorkingDirectory { directory, checkout, remote, .. } =
+        git::place(&folder.to_string_lossy());
     redacted(&remote.or(checkout).unwrap_or(directory))
 }

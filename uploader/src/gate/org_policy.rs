@@ -11,7 +11,7 @@ use crate::enrollment::Enrollment;
 use crate::{Result, home};
 
 /// How long other work waits for the team's server to state its policy.
-pub const PATIENCE: Duration = Duration::from_secs(2);
+pub const TIMEOUT: Duration = Duration::from_secs(2);
 
 fn path(team: &Enrollment) -> Result<PathBuf> {
     team.state_file("policy.json")
@@ -37,17 +37,17 @@ pub(super) fn fetch(team: &Enrollment, client: &Client) -> Result<Policy> {
     ask(client).inspect(|policy| keep(team, policy))
 }
 
-fn fetch_within(team: &Enrollment, patience: Duration) -> Result<Policy> {
-    fetch(team, &team.client()?.with_patience(patience))
+fn fetch_within(team: &Enrollment, timeout: Duration) -> Result<Policy> {
+    fetch(team, &team.client()?.with_timeout(timeout))
 }
 
 /// Brings the copy up to date if the team's server answers in time.
-pub fn catch_up(patience: Duration) {
-    let _ = Enrollment::load().and_then(|team| fetch_within(&team, patience));
+pub fn catch_up(timeout: Duration) {
+    let _ = Enrollment::load().and_then(|team| fetch_within(&team, timeout));
 }
 
 /// The copy. The server is asked only when there is none.
 pub fn last_known() -> Result<Policy> {
     let team = Enrollment::load()?;
-    copy(&team).map_or_else(|| fetch_within(&team, PATIENCE), Ok)
+    copy(&team).map_or_else(|| fetch_within(&team, TIMEOUT), Ok)
 }

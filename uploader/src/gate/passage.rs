@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rookery_protocol::presence::CallingSession;
 use rookery_protocol::rules::Mode;
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 use rookery_protocol::{Code, ServerScope};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -24,7 +24,7 @@ impl Passage {
     /// The calling session must belong to the same server as the folder.
     pub fn open(caller: Option<&CallingSession>, directory: &Path) -> Result<Self> {
         rules::require_unpaused()?;
-        org_policy::catch_up(org_policy::PATIENCE);
+        org_policy::catch_up(org_policy::TIMEOUT);
         let passage = Self::for_query(directory)?;
         let is_nameable = caller.is_none() || nameable(caller.cloned(), passage.scope).is_some();
         is_nameable.then_some(passage).ok_or_else(withheld)
@@ -51,7 +51,10 @@ impl Passage {
         self.judge.allows_all() || {
             let folder =
                 self.judge.place(file.parent().unwrap_or(file).to_string_lossy().into_owned());
-            let own = Place { directory: file.to_string_lossy().into_owned(), ..folder.clone() };
+            let own = WorkingDirectory {
+                directory: file.to_string_lossy().into_owned(),
+                ..folder.clone()
+            };
             self.judge.verdict(&[folder, own]).mode <= self.mode
         }
     }
@@ -61,7 +64,7 @@ impl Passage {
     }
 
     /// As it may be told, and whether it is kept private.
-    pub fn place(&mut self, directory: &Path) -> (Place, bool) {
+    pub fn place(&mut self, directory: &Path) -> (WorkingDirectory, bool) {
         let place = self.judge.place(directory.to_string_lossy().into_owned());
         let is_private = self.judge.is_kept_private(std::slice::from_ref(&place));
         (redacted_place(&self.judge.redactor, place), is_private)

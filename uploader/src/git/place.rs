@@ -4,14 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rookery_protocol::repo;
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 
 /// Folders in a main checkout where tools keep its linked worktrees.
 const WORKTREE_FOLDERS: &[&str] = &[".claude/worktrees", ".worktrees"];
 
 /// A directory that is gone, or in no repository, is a place with nothing else known.
-pub fn place(directory: &str) -> Place {
-    let mut place = Place { directory: directory.into(), ..Place::default() };
+pub fn place(directory: &str) -> WorkingDirectory {
+    let mut place = WorkingDirectory { directory: directory.into(), ..WorkingDirectory::default() };
     let path = Path::new(directory);
     let resolved =
         path.canonicalize().ok().filter(|resolved| path.is_absolute() && resolved != path);
@@ -72,7 +72,8 @@ fn read(path: &Path) -> Option<String> {
 
 /// The identity of `origin`, else of the first remote that has one.
 fn remote(config: &str) -> Option<String> {
-    let (mut section, mut first) = (None, None);
+    let mut section = None;
+    let mut first = None;
     for line in config.lines().map(str::trim) {
         if let Some(header) = line.strip_prefix('[') {
             let is_remote =

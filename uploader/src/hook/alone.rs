@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use rookery_protocol::presence::{Presence, Sighting, Sightings};
+use rookery_protocol::presence::{Presence, PresenceReport, PresenceReports};
 
 use super::{Delivery, Event};
 use crate::client::Client;
@@ -13,7 +13,7 @@ use crate::gate::{Gate, org_policy};
 
 /// With nothing to repeat it, a sighting must last through a long turn.
 pub const UNATTENDED_SECONDS: u32 = 3600;
-const POLICY_PATIENCE: Duration = Duration::from_millis(250);
+const POLICY_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub fn handle(event: &Event, delivery: Option<&Delivery>) -> Option<()> {
     if !event.is_boundary {
@@ -30,7 +30,7 @@ pub fn handle(event: &Event, delivery: Option<&Delivery>) -> Option<()> {
     std::thread::scope(|threads| {
         if let Ok(Some(personal)) = Enrollment::personal() {
             threads.spawn(move || {
-                org_policy::catch_up(POLICY_PATIENCE);
+                org_policy::catch_up(POLICY_TIMEOUT);
                 report(&personal, event)
             });
         }
@@ -45,13 +45,15 @@ pub fn handle(event: &Event, delivery: Option<&Delivery>) -> Option<()> {
 }
 
 fn report(enrollment: &Enrollment, event: &Event) -> Option<()> {
-    let (client, mut gate) = (enrollment.client().ok()?, Gate::new(enrollment));
+    let client = enrollment.client().ok()?;
+    let mut gate = Gate::new(enrollment);
     gate.refresh(&client).ok()?;
     post(&client, gate.sighting(event, event.presence?, UNATTENDED_SECONDS)?)
 }
 
 /// Only a daemon wakes a session.
-pub fn post(client: &Client, sighting: Sighting) -> Option<()> {
-    let sightings = Sightings { sessions: vec![Sighting { can_wake: false, ..sighting }] };
+pub fn post(client: &Client, sighting: PresenceReport) -> Option<()> {
+    let sightings =
+        PresenceReports { sessions: vec![PresenceReport { can_wake: false, ..sighting }] };
     client.post_for("/v1/presence", &sightings, "*/*").ok().map(drop)
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rookery_protocol::bus::delivery::{Batch, Confirmation, LeaseRequest, Leased};
-use rookery_protocol::presence::{Presence, Sighting};
+use rookery_protocol::presence::{Presence, PresenceReport};
 use serde_json::{Map, json};
 use ureq::http::Method;
 
@@ -26,7 +26,7 @@ pub struct Delivery<'a> {
 /// A session that has passed the gate.
 struct Admitted {
     client: Client,
-    sighting: Sighting,
+    sighting: PresenceReport,
 }
 
 impl Delivery<'_> {
@@ -65,15 +65,17 @@ impl Delivery<'_> {
         let Some(Admitted { client, sighting }) = self.admit(enrollment, false)? else {
             return Ok(());
         };
-        let leased = self.lease(&client, Some(Sighting { can_wake: false, ..sighting.clone() }))?;
+        let leased =
+            self.lease(&client, Some(PresenceReport { can_wake: false, ..sighting.clone() }))?;
         let notice =
             self.marks.is_more_held(leased.held).then(|| daemon::held_notice(leased.held, &[]));
         self.print(leased.batch.as_ref(), notice)?;
         if let Some(batch) = &leased.batch {
             let _ = self.confirm(&client, batch);
             if self.opening == Opening::TurnEnd {
-                let (presence, observed_at) = (Presence::Busy, Timestamp::now());
-                alone::post(&client, Sighting { presence, observed_at, ..sighting });
+                let presence = Presence::Busy;
+                let observed_at = Timestamp::now();
+                alone::post(&client, PresenceReport { presence, observed_at, ..sighting });
             }
         }
         Ok(())
@@ -81,7 +83,8 @@ impl Delivery<'_> {
 
     /// `None` for a session that the rules keep from the team's server.
     fn admit(&self, enrollment: &Enrollment, is_named: bool) -> Result<Option<Admitted>> {
-        let (client, mut gate) = (enrollment.client()?, Gate::new(enrollment));
+        let client = enrollment.client()?;
+        let mut gate = Gate::new(enrollment);
         if is_named {
             gate.refresh_from_copy()?
         } else {
@@ -93,7 +96,7 @@ impl Delivery<'_> {
         Ok(sighting.map(|sighting| Admitted { client, sighting }))
     }
 
-    fn lease(&self, client: &Client, sighting: Option<Sighting>) -> Result<Leased> {
+    fn lease(&self, client: &Client, sighting: Option<PresenceReport>) -> Result<Leased> {
         let request = LeaseRequest {
             turn_ends: self.opening == Opening::TurnEnd,
             instructed: self.marks.is_instructed(),

@@ -72,7 +72,8 @@ pub struct Event {
 
 impl Event {
     pub fn caller(&self) -> CallingSession {
-        let (agent, session_id) = (Some(self.agent), self.session_id.clone());
+        let agent = Some(self.agent);
+        let session_id = self.session_id.clone();
         CallingSession { agent, session_id, subagent_id: None }
     }
 }

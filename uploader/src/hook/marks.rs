@@ -51,7 +51,8 @@ impl Marks {
     /// Where hooks look the same in a subagent, none takes mail while any subagent runs.
     pub fn may_be_in_subagent(&self, input: &Input) -> bool {
         let running = || {
-            let (mut file, mut signs) = (self.open(DELEGATIONS)?, String::new());
+            let mut file = self.open(DELEGATIONS)?;
+            let mut signs = String::new();
             file.rewind().and_then(|()| file.read_to_string(&mut signs)).ok()?;
             Some(signs.matches('+').count() > signs.matches('-').count())
         };

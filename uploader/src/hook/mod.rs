@@ -22,7 +22,7 @@ use crate::flow::capture::Shell;
 use crate::trace::hooked;
 use crate::{daemon, terminal};
 
-const PATIENCE: Duration = Duration::from_millis(700);
+const TIMEOUT: Duration = Duration::from_millis(700);
 const LARGEST_INPUT: u64 = 64 * 1024 * 1024;
 
 /// Takes the arguments after `hook`. They are not left to the usual parser, whose exit status for a
@@ -35,7 +35,7 @@ pub fn run(arguments: &[String]) {
     std::panic::set_hook(Box::new(|_| {}));
     let (working, done) = mpsc::channel::<()>();
     let _ = std::thread::Builder::new().spawn(move || (handle(agent), working));
-    let _ = done.recv_timeout(PATIENCE);
+    let _ = done.recv_timeout(TIMEOUT);
 }
 
 fn handle(agent: Agent) -> Option<()> {

@@ -16,8 +16,8 @@ use crate::sending::{self, Sender};
 use crate::{Result, caller, gate, trace};
 
 /// Harnesses give up on a server that is slow to start, so the relay answers in its place.
-const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(2);
-const CALL_PATIENCE: Duration = Duration::from_millis(MAX_TIMEOUT_MS + 10_000);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
+const CALL_TIMEOUT: Duration = Duration::from_millis(MAX_TIMEOUT_MS + 10_000);
 
 pub fn forward(
     request: &mut Value,
@@ -48,9 +48,9 @@ pub fn forward(
         Some("inbox") => gate::correspondent(caller)?,
         _ => gate::nameable(caller.filter(|_| is_call), scope),
     };
-    let patience = if is_call { CALL_PATIENCE } else { HANDSHAKE_PATIENCE };
+    let timeout = if is_call { CALL_TIMEOUT } else { HANDSHAKE_TIMEOUT };
     // Read each time: the device may be enrolled, or enrolled anew, while an agent runs.
-    let client = Enrollment::load_in(scope)?.client()?.with_patience(patience);
+    let client = Enrollment::load_in(scope)?.client()?.with_timeout(timeout);
     post(&client.called_by(caller), request, agreed_revision)
 }
 

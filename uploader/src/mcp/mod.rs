@@ -44,7 +44,8 @@ enum Tools {
 /// Runs until standard input ends and every request has its answer.
 pub fn relay(relay: Relay) -> Result<()> {
     let (requests, queue) = mpsc::sync_channel::<Value>(0);
-    let (queue, revision) = (Mutex::new(queue), OnceLock::new());
+    let queue = Mutex::new(queue);
+    let revision = OnceLock::new();
     std::thread::scope(|scope| {
         for _ in 0..CALLS_AT_ONCE {
             scope.spawn(|| {

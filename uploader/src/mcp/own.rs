@@ -25,7 +25,8 @@ pub fn in_servers_place(request: &Value, problem: Problem) -> Value {
 pub fn for_flow(mut request: Value, harness: Option<Agent>) -> Value {
     let caller = caller::of_call(harness, &mut request);
     answer(&request, "rookery-flow", tools::INSTRUCTIONS, tools::TOOLS, || {
-        let (name, arguments) = (&request["params"]["name"], &request["params"]["arguments"]);
+        let name = &request["params"]["name"];
+        let arguments = &request["params"]["arguments"];
         let arguments = arguments.as_object().cloned().unwrap_or_default();
         tools::call(name.as_str().unwrap_or_default(), arguments, caller, || {
             !super::is_cancelled(&request["id"])

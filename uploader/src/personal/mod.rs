@@ -41,7 +41,8 @@ fn check(enrollment: &Enrollment) -> Result<()> {
 
 /// Does whatever is still to do, so it can be run again at any point.
 pub fn up() -> Result<Enrollment> {
-    let (team, _turn) = (Enrollment::load_in(ServerScope::Team)?, take_turn()?);
+    let team = Enrollment::load_in(ServerScope::Team)?;
+    let _turn = take_turn()?;
     let known = match Enrollment::personal()? {
         Some(own) if own.launch.is_none() => {
             return check(&own).map(|()| own).map_err(|mut problem| {
@@ -110,7 +111,8 @@ pub fn down() -> Result<()> {
         );
         return Err(Code::BadRequest.because(detail, "stop it with `rookery-server down`"));
     };
-    let (_turn, url) = (take_turn()?, enrollment.url.clone());
+    let _turn = take_turn()?;
+    let url = enrollment.url.clone();
     settle(&mut enrollment, &Launch { is_stopped: true, ..launch.clone() }, &url)?;
     Launch::find(Some(&launch))?.stop(&folder()?)
 }

@@ -19,7 +19,7 @@ use crate::{Result, home, io_problem};
 const PROGRAM: &str = "rookery-server";
 /// Below the ports that systems hand out by themselves, so that it is still free after a reboot.
 const PORTS: std::ops::Range<u16> = 27_000..32_000;
-const START_PATIENCE: Duration = Duration::from_secs(300);
+const START_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// How the server was started. A service has neither this shell's `PATH` nor its variables.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,7 +103,8 @@ impl Launch {
         }
         self.stop(folder)?;
         let address = free_address(known)?.to_string();
-        let (url, path) = (format!("http://{address}"), folder.join("server.log"));
+        let url = format!("http://{address}");
+        let path = folder.join("server.log");
         let _ = std::fs::rename(&path, path.with_extension("log.old"));
         let log = File::create(&path).map_err(io_problem("write", &path))?;
         let mut up = self.command(folder, &["up", "--listen", &address, "--log-level", "warn"])?;
@@ -123,13 +124,13 @@ impl Launch {
 fn is_ready(url: &str) -> bool {
     Client::in_scope(ServerScope::Local, url, None)
         .and_then(|it| {
-            it.with_patience(Duration::from_secs(5)).send(Method::GET, "/readyz", &[], &[])
+            it.with_timeout(Duration::from_secs(5)).send(Method::GET, "/readyz", &[], &[])
         })
         .is_ok_and(|response| response.status().is_success())
 }
 
 fn becomes_ready(child: &mut Child, url: &str) -> bool {
-    let deadline = Instant::now() + START_PATIENCE;
+    let deadline = Instant::now() + START_TIMEOUT;
     while Instant::now() < deadline && matches!(child.try_wait(), Ok(None)) {
         if is_ready(url) {
             return true;

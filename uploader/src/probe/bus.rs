@@ -9,7 +9,7 @@ use rookery_protocol::admin::Named;
 use rookery_protocol::bus::{
     BusMessage, Inbox, InboxRequest, Intent, Peer, Peers, SendReceipt, SendRequest,
 };
-use rookery_protocol::presence::{CallingSession, Presence, Sighting, Sightings};
+use rookery_protocol::presence::{CallingSession, Presence, PresenceReport, PresenceReports};
 use rookery_protocol::query::SessionsRequest;
 use ureq::http::Method;
 
@@ -55,7 +55,7 @@ impl Bus {
 
     /// Makes the probe's two sessions live, the lookout under this name.
     pub fn open(&self, lookout: &str) -> Result<()> {
-        let sighting = |id: &str| Sighting {
+        let sighting = |id: &str| PresenceReport {
             agent: Agent::Claude,
             session_id: id.into(),
             presence: Presence::Busy,
@@ -68,7 +68,7 @@ impl Bus {
             valid_for_seconds: 3600,
         };
         let sessions = [ASKER, LOOKOUT].map(sighting).into();
-        self.client.change(Method::POST, "/v1/presence", &Sightings { sessions })?;
+        self.client.change(Method::POST, "/v1/presence", &PresenceReports { sessions })?;
         let name = Named { name: lookout.into() };
         self.as_session(LOOKOUT).change(Method::POST, "/v1/bus/name", &name)
     }

@@ -49,22 +49,21 @@ impl Interrupt {
     }
 }
 
-pub fn run(harnesses: &[Harness], patience: Duration) -> Result<Vec<Check>> {
-    let (interrupt, mut checks) = (Interrupt::catch()?, Vec::new());
+pub fn run(harnesses: &[Harness], timeout: Duration) -> Result<Vec<Check>> {
+    let interrupt = Interrupt::catch()?;
+    let mut checks = Vec::new();
     // Each has a bus of its own, so that none can take what was left for another.
     for harness in harnesses {
         let scratch = Scratch::create()?;
         // No turn is spent on one that cannot pass, or whose `rookery` might not keep to the probe.
-        let obstacles =
-            Plan::new(vec![harness.agent], false, patience)?.obstacles_in(&scratch.work);
+        let obstacles = Plan::new(vec![harness.agent], false, timeout)?.obstacles_in(&scratch.work);
         if !obstacles.is_empty() {
             checks.extend(obstacles);
             continue;
         }
         terminal::note(&format!("Probing {}...", harness.agent));
         let bus = Bus::start(&scratch)?;
-        let trial =
-            Trial { harness, bus: &bus, scratch: &scratch, interrupt: &interrupt, patience };
+        let trial = Trial { harness, bus: &bus, scratch: &scratch, interrupt: &interrupt, timeout };
         checks.extend(trial.run()?);
     }
     Ok(checks)

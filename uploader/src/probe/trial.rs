@@ -27,7 +27,7 @@ pub struct Trial<'a> {
     pub bus: &'a Bus,
     pub scratch: &'a Scratch,
     pub(super) interrupt: &'a Interrupt,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 struct Turn {
@@ -108,9 +108,11 @@ impl Trial<'_> {
 
     fn turn(&self, resumed: Option<&str>, prompt: &str) -> Result<Turn> {
         self.interrupt.check()?;
-        let (agent, deadline) = (self.harness.agent, Instant::now() + self.patience);
+        let agent = self.harness.agent;
+        let deadline = Instant::now() + self.timeout;
         let mut process = self.harness.start(self.scratch, resumed, prompt)?;
-        let (by_hand, mut session) = (format!("run `{agent}` by hand to check its login"), None);
+        let by_hand = format!("run `{agent}` by hand to check its login");
+        let mut session = None;
         let failure = loop {
             self.interrupt.check()?;
             if session.is_none() {
@@ -120,7 +122,7 @@ impl Trial<'_> {
                 Some(status) if status.success() => break None,
                 Some(status) => break Some((format!("failed ({status})"), by_hand)),
                 None if Instant::now() >= deadline => {
-                    let cause = format!("did not finish in {} s", self.patience.as_secs());
+                    let cause = format!("did not finish in {} s", self.timeout.as_secs());
                     break Some((cause, format!("{by_hand}, or raise `--timeout`")));
                 }
                 None => std::thread::sleep(LOOK_EVERY),

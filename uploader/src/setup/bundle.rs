@@ -157,7 +157,7 @@ mod tests {
             plugin: Plugin::Core,
             wants_flow: false,
             only_project: false,
-            patience: Default::default(),
+            timeout: Default::default(),
             home: "/home".into(),
             folder: "/setup".into(),
             project: "/project".into(),

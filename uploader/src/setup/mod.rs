@@ -19,7 +19,7 @@ use crate::check::{Check, Health};
 use crate::{Result, home, io_problem};
 
 pub const SKILL: &str = include_str!("../../plugins/SKILL.md");
-pub const PATIENCE_SECONDS: u64 = 60;
+pub const TIMEOUT_SECONDS: u64 = 60;
 const RUN_SETUP: &str = "run `rookery setup`";
 
 /// Changes nothing on disk: it reads the harnesses' files, because their commands write when run.
@@ -38,7 +38,7 @@ pub struct Plan {
     /// Empty means every harness that is found.
     agents: Vec<Agent>,
     only_project: bool,
-    patience: Duration,
+    timeout: Duration,
     home: PathBuf,
     /// Holds the launcher and the plugins' sources.
     folder: PathBuf,
@@ -47,7 +47,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(agents: Vec<Agent>, only_project: bool, patience: Duration) -> Result<Self> {
+    pub fn new(agents: Vec<Agent>, only_project: bool, timeout: Duration) -> Result<Self> {
         if let Some(agent) = agents.iter().find(|it| !Agent::HOOKED.contains(it)) {
             let hint = format!("name one of {}", local_names());
             return Err(Code::BadRequest.because(format!("there is no plugin for {agent}"), hint));
@@ -65,7 +65,7 @@ impl Plan {
             wants_flow: false,
             agents,
             only_project,
-            patience,
+            timeout,
             home,
             folder,
             project,

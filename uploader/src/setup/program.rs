@@ -29,7 +29,7 @@ pub struct Program {
     path: PathBuf,
     folder: PathBuf,
     variable: Option<(&'static str, &'static str)>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Program {
@@ -40,7 +40,7 @@ impl Program {
             Code::NotFound.because(format!("`{name}` is not on PATH"), hint)
         })?;
         let folder = if plan.folder.is_dir() { plan.folder.clone() } else { "/".into() };
-        Ok(Self { name, path, folder, variable: None, patience: plan.patience })
+        Ok(Self { name, path, folder, variable: None, timeout: plan.timeout })
     }
 
     pub fn inside(self, folder: &Path) -> Self {
@@ -54,13 +54,13 @@ impl Program {
     pub fn run(&self, arguments: &[&str]) -> Result<()> {
         let mut command = Command::new(&self.path);
         command.args(arguments).current_dir(&self.folder).envs(self.variable);
-        let (what, hint) = match external::outcome(command, self.patience) {
+        let (what, hint) = match external::outcome(command, self.timeout) {
             Ok((Some(status), _)) if status.success() => return Ok(()),
             Ok((Some(status), said)) => {
                 (format!("failed ({status}): {}", last_lines(&said)), "fix that or update it")
             }
             Ok((None, _)) => (
-                format!("did not finish in {} s", self.patience.as_secs()),
+                format!("did not finish in {} s", self.timeout.as_secs()),
                 "run it by hand to see what it waits for, or raise `--timeout`",
             ),
             Err(error) => (format!("could not be run: {error}"), "repair its installation"),

@@ -19,7 +19,7 @@ pub const STILL: Duration = Duration::from_secs(60);
 /// Hashing a larger file whole on every append would be felt.
 const BOOKMARK_FROM: u64 = 16 * 1024 * 1024;
 const EDGE_BYTES: u64 = 64 * 1024;
-const MOST_BOOKMARKS: usize = 64;
+const MAX_BOOKMARKS: usize = 64;
 
 /// For large live files, by source key: the hash so far, and a hash of the bytes at either end.
 /// While those ends are unchanged the file is taken to have only grown, until it is still and is
@@ -59,7 +59,8 @@ pub fn read(
             (pieces, hasher)
         }
         None => {
-            let (mut pieces, mut hasher) = (open_at(0)?, Hasher::new_keyed(key));
+            let mut pieces = open_at(0)?;
+            let mut hasher = Hasher::new_keyed(key);
             pieces.skip(shipped, |bytes| _ = hasher.update(bytes))?;
             (pieces, hasher)
         }
@@ -77,7 +78,7 @@ pub fn read(
     if outlet.is_starting_over() {
         outlet.put(Piece { window: Vec::new(), body: 0..0 }, proof(&hasher))?;
     }
-    if !is_final && hasher.count() >= BOOKMARK_FROM && bookmarks.0.len() < MOST_BOOKMARKS {
+    if !is_final && hasher.count() >= BOOKMARK_FROM && bookmarks.0.len() < MAX_BOOKMARKS {
         let ends = edges(content, hasher.count())?;
         bookmarks.0.insert(source.key.clone(), (hasher, ends));
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rookery_protocol::sync::{HeldSource, Position};
+use rookery_protocol::sync::{Position, StoredSource};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior};
 
 use crate::discover::Found;
@@ -121,7 +121,7 @@ impl Ledger {
     }
 
     /// True if any belief was wrong.
-    pub fn agree_with(&mut self, held: &[HeldSource]) -> Result<bool> {
+    pub fn agree_with(&mut self, held: &[StoredSource]) -> Result<bool> {
         let before = self.db.total_changes();
         self.write(|tx| {
             let is_held: HashSet<&str> = held.iter().map(|it| it.key.as_str()).collect();

@@ -13,7 +13,7 @@ use std::sync::mpsc;
 
 use indicatif::ProgressBar;
 use rookery_protocol::redact::Unreadable;
-use rookery_protocol::sync::{Discarded, HeldSources, Position, Receipt, Restricted};
+use rookery_protocol::sync::{Discarded, Position, Receipt, Restricted, StoredSources};
 use rookery_protocol::{Code, Problem, ServerScope};
 
 pub use files::STILL;
@@ -86,7 +86,7 @@ impl Syncer {
     /// True if that was news.
     pub fn ask_server(&mut self) -> Result<bool> {
         self.gate.refresh(&self.client)?;
-        let held: HeldSources = self.client.get("/v1/sync/sources")?;
+        let held: StoredSources = self.client.get("/v1/sync/sources")?;
         address::follow_url(&self.enrollment, held.public_url.as_deref());
         self.ledger.agree_with(&held.sources)
     }
@@ -129,7 +129,8 @@ impl Syncer {
         progress: &ProgressBar,
     ) -> Result<Vec<(&'f str, Fate)>> {
         let (batches, to_ship) = mpsc::sync_channel(0);
-        let (client, mut readings) = (self.client.clone(), Vec::new());
+        let client = self.client.clone();
+        let mut readings = Vec::new();
         let shipper = std::thread::spawn(move || ship(&client, to_ship));
         let mut batcher = Batcher::new(batches);
         for found in due {
@@ -145,9 +146,12 @@ impl Syncer {
             .join()
             .map_err(|_| Code::Internal.because("shipping failed", "run the sync again"))??;
 
-        let (mut fates, mut entries, mut strayed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut fates = Vec::new();
+        let mut entries = Vec::new();
+        let mut strayed = Vec::new();
         for (found, reading) in due.iter().zip(readings) {
-            let (key, path) = (found.source.key.as_str(), found.content.path());
+            let key = found.source.key.as_str();
+            let path = found.content.path();
             let fate = match (setbacks.remove(key), reading) {
                 (Some(Receipt::Elsewhere { position }), _) => {
                     entries.push(Entry::at(key, position));

@@ -14,10 +14,10 @@ use crate::gate::Cleared;
 const BATCH_APPENDS: usize = 128;
 const BATCH_PLAIN_BYTES: u64 = 16 * 1024 * 1024;
 const BATCH_FRAME_BYTES: usize = 4 * 1024 * 1024;
-const UPLOAD_PATIENCE: Duration = Duration::from_secs(90);
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(90);
 /// How often a server that asks for a pause is given one.
 const PAUSES: usize = 5;
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Batch {
@@ -73,7 +73,7 @@ pub struct Exceptions {
 
 /// Sends batches until they end or one fails.
 pub fn ship(client: &Client, batches: Receiver<Batch>) -> Result<Exceptions> {
-    let client = client.clone().with_patience(UPLOAD_PATIENCE);
+    let client = client.clone().with_timeout(UPLOAD_TIMEOUT);
     let mut exceptions = Exceptions::default();
     for batch in batches {
         let Receipts { receipts, discarded } = send(&client, &batch)?;
@@ -109,7 +109,7 @@ fn send(client: &Client, batch: &Batch) -> Result<Receipts> {
             batch.frames.iter().fold(start, |body, frame| Box::new(body.chain(&frame[..])))
         };
         let response = client.stream("/v1/sync/appends", &headers, body)?;
-        match client.pause_asked().filter(|pause| pauses < PAUSES && *pause <= LONGEST_PAUSE) {
+        match client.pause_asked().filter(|pause| pauses < PAUSES && *pause <= MAX_PAUSE) {
             Some(pause) if !response.status().is_success() => std::thread::sleep(pause),
             _ => return client.parse(client.checked(response)?),
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use rookery_protocol::trace::{
-    BlameRequest, BlamedLine, CommitDescription, LinePrint, MAX_BLAMED_LINES, MAX_COMMITS,
+    BlameRequest, BlamedLine, CommitDescription, LineFingerprint, MAX_BLAMED_LINES, MAX_COMMITS,
 };
 use rookery_protocol::{Code, text};
 
@@ -53,7 +53,11 @@ pub fn request(git: &Git, passage: &mut Passage, file: &Path, lines: &str) -> Re
     let lines = origins.iter().zip(first..).map(|(origin, number)| {
         let line = content.get(number - 1).filter(|it| passage.redact(it) == **it);
         let commit = distinct.iter().position(|it| it == origin).unwrap_or_default();
-        BlamedLine { number: number as u32, commit, print: line.and_then(|it| LinePrint::of(it)) }
+        BlamedLine {
+            number: number as u32,
+            commit,
+            print: line.and_then(|it| LineFingerprint::of(it)),
+        }
     });
     let lines: Vec<_> = lines.collect();
     describe::fit(&mut commits);
@@ -109,7 +113,8 @@ fn origins(git: &Git, path: &str, first: usize, last: usize) -> Result<Vec<Origi
         "--",
         path,
     ])?;
-    let (mut origins, mut id) = (Vec::new(), None);
+    let mut origins = Vec::new();
+    let mut id = None;
     for line in blamed.split('\n') {
         let own = *id.get_or_insert(line.split(' ').next().unwrap_or_default());
         if let Some(name) = line.strip_prefix("filename ") {
@@ -129,8 +134,8 @@ fn described(
 ) -> Result<Vec<CommitDescription>> {
     let committed = || origins.iter().flatten();
     let names: Vec<String> = committed().map(|(_, name)| format!(":(literal){name}")).collect();
-    let (ids, names): (Vec<&str>, Vec<&str>) =
-        (committed().map(|it| &*it.0).collect(), names.iter().map(String::as_str).collect());
+    let ids: Vec<&str> = committed().map(|it| &*it.0).collect();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let mut found = Vec::new();
     if !ids.is_empty() {
         found = describe::commits(

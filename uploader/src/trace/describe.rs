@@ -6,7 +6,9 @@ use std::process::Stdio;
 
 use jiff::Timestamp;
 use rookery_protocol::text::prefix;
-use rookery_protocol::trace::{ChangedFile, CommitDescription, LinePrint, MAX_FILES, MAX_PRINTS};
+use rookery_protocol::trace::{
+    ChangedFile, CommitDescription, LineFingerprint, MAX_FILES, MAX_FINGERPRINTS,
+};
 
 use crate::Result;
 use crate::gate::Passage;
@@ -15,10 +17,10 @@ use crate::git::{self, Git, PLAIN_PATCH};
 /// A commit starts with \x01, and its message ends with \x02.
 const FORMAT: &str = "--format=%x01%H %at %ct %s%n%b%n%x02";
 /// No more of a patch is read, or of one file's lines kept.
-const MOST_BYTES: u64 = 64 * 1024 * 1024;
-const MOST_LINES: usize = 1_000;
-const MOST_BODY_LINES: usize = 200;
-const MOST_TWINS: usize = 20;
+const MAX_BYTES: u64 = 64 * 1024 * 1024;
+const MAX_LINES: usize = 1_000;
+const MAX_BODY_LINES: usize = 200;
+const MAX_TWINS: usize = 20;
 
 /// The commits that `git log` lists for these arguments.
 pub fn commits(
@@ -38,7 +40,8 @@ const FLAGS: &[&str] = &["--unified=0", "--find-renames", "--no-relative"];
 
 /// What the worktree has at this path that is not committed.
 pub fn uncommitted(git: &Git, passage: &mut Passage, path: &str) -> Result<CommitDescription> {
-    let (whole, literal) = (git.root.join(path), format!(":(literal){path}"));
+    let whole = git.root.join(path);
+    let literal = format!(":(literal){path}");
     let is_new =
         whole.is_file() && git.bytes(&["cat-file", "-e", &format!("HEAD:{path}")]).is_err();
     let arguments = if is_new {
@@ -63,7 +66,7 @@ fn read(git: &Git, passage: &mut Passage, arguments: &[&str]) -> Result<Vec<Comm
         .stdout
         .take()
         .into_iter()
-        .flat_map(|it| BufReader::new(it.take(MOST_BYTES)).split(b'\n'))
+        .flat_map(|it| BufReader::new(it.take(MAX_BYTES)).split(b'\n'))
     {
         reader.take(&String::from_utf8_lossy(&line.map_err(git::not_run)?));
     }
@@ -84,7 +87,7 @@ fn read(git: &Git, passage: &mut Passage, arguments: &[&str]) -> Result<Vec<Comm
         .iter()
         .filter(|_| has_secret)
         .filter(masked)
-        .filter_map(|it| LinePrint::of(it))
+        .filter_map(|it| LineFingerprint::of(it))
         .collect();
     for commit in &mut commits {
         commit.body.retain(|it| !secret.contains(it));
@@ -111,10 +114,10 @@ impl Reader {
     fn take(&mut self, line: &str) {
         if let Some(head) = line.strip_prefix('\x01').filter(|_| !self.is_in_message) {
             let mut fields = head.splitn(4, ' ');
-            let (id, mut time) = (fields.next().map(Into::into), || {
-                Timestamp::from_second(fields.next()?.parse().ok()?).ok()
-            });
-            let (author_time, commit_time) = (time(), time());
+            let id = fields.next().map(Into::into);
+            let mut time = || Timestamp::from_second(fields.next()?.parse().ok()?).ok();
+            let author_time = time();
+            let commit_time = time();
             let subject = fields.next().unwrap_or_default().into();
             self.commits.push(CommitDescription {
                 id,
@@ -133,17 +136,13 @@ impl Reader {
         let (prints, most, text) = match (line.split_at_checked(1), commit.files.last_mut()) {
             _ if self.is_in_message => {
                 self.is_in_message = line != "\x02";
-                (
-                    &mut commit.body,
-                    MOST_BODY_LINES,
-                    line.trim_start_matches(['*', '-', ' ', '\x02']),
-                )
+                (&mut commit.body, MAX_BODY_LINES, line.trim_start_matches(['*', '-', ' ', '\x02']))
             }
             (Some(("+", text)), Some(file)) if self.is_in_hunk => {
-                (&mut file.added, MOST_LINES, text)
+                (&mut file.added, MAX_LINES, text)
             }
             (Some(("-", text)), Some(file)) if self.is_in_hunk => {
-                (&mut file.removed, MOST_LINES, text)
+                (&mut file.removed, MAX_LINES, text)
             }
             (_, file) => {
                 let named = line.strip_prefix("--- a/").or_else(|| line.strip_prefix("+++ b/"));
@@ -158,7 +157,7 @@ impl Reader {
                     line.starts_with("@@") || self.is_in_hunk && line.starts_with('\\');
             }
         };
-        if let Some(print) = LinePrint::of(text).filter(|_| prints.len() < most) {
+        if let Some(print) = LineFingerprint::of(text).filter(|_| prints.len() < most) {
             prints.push(print);
             self.lines.push(text.into());
         }
@@ -184,7 +183,7 @@ pub fn add_twins(
         .filter_map(|it| it.split_once(' '))
         .filter(|(id, time)| !own.contains_key(id) && own.values().any(|it| it == time));
     let candidates: Vec<&str> =
-        same_time.map(|it| it.0).collect::<HashSet<_>>().into_iter().take(MOST_TWINS).collect();
+        same_time.map(|it| it.0).collect::<HashSet<_>>().into_iter().take(MAX_TWINS).collect();
     if !candidates.is_empty() {
         let patch = |it: &CommitDescription| {
             it.files.iter().map(|it| (it.added.clone(), it.removed.clone())).collect::<Vec<_>>()
@@ -212,13 +211,13 @@ pub fn fit(commits: &mut [CommitDescription]) {
         commit.files.sort_by_key(|it| std::cmp::Reverse(it.added.len().min(50)));
         commit.files.truncate(most_files);
     }
-    let mut most = MOST_LINES;
+    let mut most = MAX_LINES;
     while commits
         .iter()
         .flat_map(|it| &it.files)
         .map(|it| it.added.len() + it.removed.len())
         .sum::<usize>()
-        > MAX_PRINTS
+        > MAX_FINGERPRINTS
     {
         most /= 2;
         for file in commits.iter_mut().flat_map(|it| &mut it.files) {

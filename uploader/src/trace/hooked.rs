@@ -47,7 +47,8 @@ pub fn after(agent: Agent, session: &str, script: &str) -> Option<()> {
     let mark = mark(session)?;
     let (reflog, length): (PathBuf, u64) = home::read_json(&mark, "").ok()??;
     fs::remove_file(mark).ok()?;
-    let (mut file, mut added) = (File::open(reflog).ok()?, Vec::new());
+    let mut file = File::open(reflog).ok()?;
+    let mut added = Vec::new();
     file.seek(SeekFrom::Start(length))
         .and_then(|_| file.take(1 << 20).read_to_end(&mut added))
         .ok()?;

@@ -20,7 +20,8 @@ pub fn request(
         TraceRequest { repo: passage.place(&git.root).0.remote, ..TraceRequest::default() };
     let path = git.relative(&directory.join(target)).filter(|it| !it.is_empty());
     let literal = path.as_ref().map(|it| format!(":(literal){it}"));
-    let (mut paths, mut uncommitted) = (Vec::new(), None);
+    let mut paths = Vec::new();
+    let mut uncommitted = None;
     let revisions = if let Some(id) = git.commit(target) {
         vec!["--no-walk".into(), id]
     } else if let Some(range) = range(git, target) {

@@ -17,9 +17,9 @@ pub use release::Key;
 use crate::client::Client;
 use crate::{Result, daemon, external, io_problem};
 
-const TEST_PATIENCE: Duration = Duration::from_secs(20);
+const TEST_TIMEOUT: Duration = Duration::from_secs(20);
 /// A daemon looks at its program every few seconds, and starts again when that has changed.
-const DAEMON_PATIENCE: Duration = Duration::from_secs(15);
+const DAEMON_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -63,7 +63,7 @@ pub fn install(client: &Client, key: &Key, version: &str) -> Result<Daemon> {
 fn test_run(program: &Path, version: &str) -> Result<()> {
     let mut command = Command::new(program);
     command.arg("--version");
-    let said = match external::outcome(command, TEST_PATIENCE) {
+    let said = match external::outcome(command, TEST_TIMEOUT) {
         Ok((Some(status), said))
             if status.success() && said.trim() == format!("rookery {version}") =>
         {
@@ -79,7 +79,7 @@ fn test_run(program: &Path, version: &str) -> Result<()> {
 fn daemon_becomes(version: &str) -> bool {
     let started = Instant::now();
     while daemon::ask_status().is_none_or(|status| status.version != version) {
-        if started.elapsed() > DAEMON_PATIENCE {
+        if started.elapsed() > DAEMON_TIMEOUT {
             return false;
         }
         std::thread::sleep(Duration::from_millis(100));

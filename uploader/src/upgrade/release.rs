@@ -43,7 +43,8 @@ pub fn download(client: &Client, key: &Key, version: &str, path: &Path) -> Resul
             .read_to_vec()
             .map_err(|error| client.unreachable(error))
     };
-    let (checksums, signature) = (fetch(CHECKSUMS)?, fetch(SIGNATURE)?);
+    let checksums = fetch(CHECKSUMS)?;
+    let signature = fetch(SIGNATURE)?;
     UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, &key.0)
         .verify(&checksums, &signature)
         .map_err(|_| {

@@ -3,7 +3,7 @@
 use rookery_protocol::Agent;
 
 /// Below the box there are only status lines. With more, something else is on show.
-const MOST_LINES_BELOW: usize = 4;
+const MAX_LINES_BELOW: usize = 4;
 const GEMINI_PLACEHOLDER: &str = "Type your message or @path/to/file";
 
 /// False, too, for a screen that is not understood.
@@ -26,8 +26,10 @@ fn last_box(screen: &str) -> Option<String> {
     let is_rule =
         |line: &&str| line.trim().chars().take(10).filter(|it| "─╭╰▀▄".contains(*it)).count() == 10;
     let mut parts = lines.rsplitn(3, is_rule);
-    let (below, inside, _above) = (parts.next()?, parts.next()?, parts.next()?);
-    (below.len() <= MOST_LINES_BELOW).then(|| inside.concat())
+    let below = parts.next()?;
+    let inside = parts.next()?;
+    let _above = parts.next()?;
+    (below.len() <= MAX_LINES_BELOW).then(|| inside.concat())
 }
 
 #[cfg(test)]

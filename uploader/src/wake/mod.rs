@@ -18,7 +18,7 @@ use self::tmux::Pane;
 use crate::process::{self, Process};
 use crate::{discover, external, home};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Found by a hook, which has its harness's environment, and rung by the daemon. It may hold a
 /// token, so it has no `Debug`, and no part of it goes to a server.
@@ -85,7 +85,7 @@ impl Bell {
                 let mut codex = Command::new(program);
                 codex.args(["queue", "--thread", session, "--message", WAKE_NOTICE]);
                 codex.env("CODEX_HOME", codex_home).env("PATH", search_path);
-                external::output(codex, PATIENCE).map(drop)
+                external::output(codex, TIMEOUT).map(drop)
             }
             Way::Tmux(pane) => pane.enter(&self.harness, WAKE_NOTICE),
         }
@@ -110,7 +110,7 @@ fn codex_queue(harness: &Process) -> Option<Way> {
 
 fn write_lines(socket: &Path, lines: &[Value]) -> Option<()> {
     let mut stream = UnixStream::connect(socket).ok()?;
-    stream.set_write_timeout(Some(PATIENCE)).ok()?;
+    stream.set_write_timeout(Some(TIMEOUT)).ok()?;
     let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
     stream.write_all(text.as_bytes()).ok()
 }

@@ -11,10 +11,10 @@ use super::composer;
 use crate::external;
 use crate::process::{self, Process};
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 /// An Enter that follows text too closely counts as part of a paste.
 const KEY_PAUSE: Duration = Duration::from_millis(500);
-const MOST_LOOKS: usize = 40;
+const MAX_LOOKS: usize = 40;
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pane {
@@ -27,7 +27,8 @@ pub struct Pane {
 impl Pane {
     /// The one that this process was started in.
     pub fn own(agent: Agent) -> Option<Self> {
-        let (server, id) = (std::env::var("TMUX").ok()?, std::env::var("TMUX_PANE").ok()?);
+        let server = std::env::var("TMUX").ok()?;
+        let id = std::env::var("TMUX_PANE").ok()?;
         let socket = server.rsplitn(3, ',').last()?.into();
         Some(Self { agent, program: external::on_path(Path::new("tmux"))?, socket, id })
     }
@@ -43,7 +44,7 @@ impl Pane {
             std::thread::sleep(KEY_PAUSE);
             self.holds(harness, text)
         };
-        (0..MOST_LOOKS).any(has_arrived).then(|| std::thread::sleep(KEY_PAUSE))?;
+        (0..MAX_LOOKS).any(has_arrived).then(|| std::thread::sleep(KEY_PAUSE))?;
         self.holds(harness, text).then(|| self.tmux("send-keys", &["Enter"]))?.map(drop)
     }
 
@@ -66,6 +67,6 @@ impl Pane {
         let mut tmux = Command::new(&self.program);
         // Without `-u`, a service's lack of a locale would turn the screen's borders into underscores.
         tmux.args(["-u", "-S"]).arg(&self.socket).args([verb, "-t", &self.id]).args(arguments);
-        external::output(tmux, PATIENCE)
+        external::output(tmux, TIMEOUT)
     }
 }

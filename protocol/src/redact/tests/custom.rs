@@ -54,7 +54,8 @@ proptest! {
         if is_ascii {
             line = super::ascii_only(&line);
         }
-        let (redactor, mut bytes) = (redactor(&["«.{4}»"], &[]).unwrap(), line.into_bytes());
+        let redactor = redactor(&["«.{4}»"], &[]).unwrap();
+        let mut bytes = line.into_bytes();
         prop_assert_eq!(redactor.redact(&mut bytes, Syntax::Json), 1);
         prop_assert_eq!(redactor.redact(&mut bytes, Syntax::Json), 0);
         let unnest = |text: String, _| serde_json::from_str::<Value>(&text).unwrap()["inner"].as_str().unwrap().into();
@@ -64,7 +65,8 @@ proptest! {
 
     #[test]
     fn any_bytes_keep_their_length(mut bytes in prop::collection::vec(prop::sample::select(b"\"\\{[:u0d8\n\xe2\x80x1".to_vec()), 0..60)) {
-        let (redactor, length) = (redactor(&["(?-u)x1.{1,3}"], &[]).unwrap(), bytes.len());
+        let redactor = redactor(&["(?-u)x1.{1,3}"], &[]).unwrap();
+        let length = bytes.len();
         redactor.redact(&mut bytes, Syntax::Json);
         redactor.redact(&mut bytes, Syntax::Text);
         prop_assert_eq!(bytes.len(), length);

@@ -99,7 +99,8 @@ fn keep_marked(docs: &mut Vec<DocId>, mut list: BlockSegmentPostings) {
 /// row. The first and the last may be parts of longer words, so only those between them count.
 fn with_words(segment: &Segment, text: &str, blocks: Vec<DocId>) -> Result<Vec<DocId>> {
     let mut pieces = text.split(|char: char| !char.is_ascii_alphanumeric());
-    let (_, _) = (pieces.next(), pieces.next_back());
+    let _ = pieces.next();
+    let _ = pieces.next_back();
     let terms: Vec<String> =
         pieces.filter(|word| !word.is_empty()).take(MAX_WORDS_PER_TEXT).map(term).collect();
     if blocks.is_empty() || terms.is_empty() || !text.is_ascii() {

@@ -21,7 +21,8 @@ pub fn lines(
     let from = Position::of(paging)?.unwrap_or(Position::START);
     let mut walk = Walk::new(view, pattern, &candidates(view, &pattern.plan)?, from);
     let mut folder = Folder::new(view, paging.fold);
-    let (mut items, mut resume) = (Vec::new(), from);
+    let mut items = Vec::new();
+    let mut resume = from;
     loop {
         let (position, address) = match walk.step()? {
             Step::Match(position, address) => (position, address),
@@ -30,7 +31,8 @@ pub fn lines(
         };
         let Some(copies) = folder.copies(address)? else { continue };
         let message = walk.shelf.message(view, address)?;
-        let (text, mut counter) = (message.text, LineCounter::default());
+        let text = message.text;
+        let mut counter = LineCounter::default();
         for shown in excerpts(pattern, text, excerpting) {
             if position.at(shown.start) < from {
                 continue;

@@ -40,7 +40,8 @@ pub fn map<T: Sync, R: Send>(
 ) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let drain = || {
-        let (mut results, mut since) = (Vec::new(), Instant::now());
+        let mut results = Vec::new();
+        let mut since = Instant::now();
         while let Some(item) = items.get(next.fetch_add(1, Relaxed)) {
             results.push(work(item));
             if stop() {

@@ -118,7 +118,9 @@ impl<'a> Walk<'a> {
     }
 
     fn read_wave(&mut self) -> Result<()> {
-        let (view, pattern, size) = (self.view, self.pattern, self.misses.min(MAX_WAVE_BLOCKS));
+        let view = self.view;
+        let pattern = self.pattern;
+        let size = self.misses.min(MAX_WAVE_BLOCKS);
         let wave: Vec<_> = std::iter::from_fn(|| self.next_unread()).take(size).collect();
         let read = |&(_, address): &(Position, Address)| -> Result<_> {
             let segment = view.part(address).segment;

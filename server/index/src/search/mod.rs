@@ -25,7 +25,7 @@ use crate::{Hit, Page, Paging, QueryError, Ranked, SessionKey};
 
 /// How far a cursor's hit is looked for below its old rank.
 const MAX_DRIFT: usize = 32;
-const MOST_CORRECTIONS: usize = 4;
+const MAX_CORRECTIONS: usize = 4;
 /// A word that matches nothing may be meant as it is.
 const CORRECTION_WEIGHT: f32 = 0.8;
 
@@ -51,7 +51,7 @@ pub fn search(view: &View, text: &str, paging: &Paging) -> Result<Ranked> {
     let mut scores = scoring::score(view, &query)?;
     let mut unmatched = unmatched(view, text, &query, &scores)?;
     let clauses = query.clauses.len();
-    for typed in unmatched.iter_mut().take(MOST_CORRECTIONS) {
+    for typed in unmatched.iter_mut().take(MAX_CORRECTIONS) {
         if let Some(meant) = typos::correction(view, typed)? {
             query.add(vec![term(&meant)], CORRECTION_WEIGHT);
             *typed += &format!(" (searched for {meant})");
@@ -73,7 +73,8 @@ fn page(
     paging: &Paging,
 ) -> Result<Page<Hit>> {
     let mut overshot = catch_up(view, &mut ranking, &mut reported)?.into_iter();
-    let (mut items, mut shelf) = (Vec::new(), Shelf::default());
+    let mut items = Vec::new();
+    let mut shelf = Shelf::default();
     loop {
         let next = overshot.next().map_or_else(|| ranking.next(), |placed| Ok(Some(placed)))?;
         let Some(placed) = next else { return Ok(Page::last(items)) };
@@ -83,7 +84,8 @@ fn page(
             return Ok(Page::cut_short(items, reported.cursor()));
         }
         let message = shelf.message(view, placed.message)?;
-        let (SessionKey(session), number) = (message.session, message.entry.number);
+        let SessionKey(session) = message.session;
+        let number = message.entry.number;
         reported = Reported { count: reported.count + 1, session, number };
         let Snippet { line, matches } = snippets.choose(message.text);
         let mut lines = LineCounter::default();

@@ -22,8 +22,8 @@ pub fn each(part: &Part, terms: &[String], mut visit: impl FnMut(DocId, Slot, u3
     let Some(mut run) = words.read_block_postings(&term, IndexRecordOption::WithFreqs)? else {
         return Ok(());
     };
-    let (mut ahead, mut stretch) =
-        (part.stretches().iter(), Stretch { reach: Reach::Nothing, end: 0 });
+    let mut ahead = part.stretches().iter();
+    let mut stretch = Stretch { reach: Reach::Nothing, end: 0 };
     while !run.docs().is_empty() {
         for (&doc, &count) in run.docs().iter().zip(run.freqs()) {
             while doc >= stretch.end {

@@ -15,8 +15,8 @@ use crate::error::Result;
 use crate::storage::layout::FIELDS;
 use crate::view::{Part, View};
 
-const MOST_MESSAGES: usize = 64;
-const MOST_TERMS: usize = 8;
+const MAX_MESSAGES: usize = 64;
+const MAX_TERMS: usize = 8;
 /// Words that stand side by side count this much more.
 const REWARD: f32 = 0.4;
 
@@ -27,7 +27,7 @@ pub fn reward(view: &View, query: &Query, strength: &Strength, scores: &mut Scor
         .map(|(it, worth)| (&*it.terms[0], *worth))
         .collect();
     terms.sort_by(|a, b| b.1.total_cmp(&a.1));
-    terms.truncate(MOST_TERMS);
+    terms.truncate(MAX_TERMS);
     if terms.len() < 2 {
         return Ok(());
     }
@@ -53,17 +53,17 @@ fn leaders(scores: &Scores) -> Vec<(usize, usize)> {
     let mut by_best: BinaryHeap<_> =
         scores.runs.iter().enumerate().map(|(at, run)| (run.best.to_bits(), Reverse(at))).collect();
     let mut found = Vec::new();
-    for (_, Reverse(at)) in std::iter::from_fn(|| by_best.pop()).take(MOST_MESSAGES) {
+    for (_, Reverse(at)) in std::iter::from_fn(|| by_best.pop()).take(MAX_MESSAGES) {
         let run = &scores.runs[at];
         found.extend(run.places.clone().map(|place| {
             (Reverse(scores.messages[run.part as usize][place].1.to_bits()), at, place)
         }));
     }
-    if found.len() > MOST_MESSAGES {
-        found.select_nth_unstable(MOST_MESSAGES);
+    if found.len() > MAX_MESSAGES {
+        found.select_nth_unstable(MAX_MESSAGES);
     }
     let mut leaders: Vec<_> =
-        found.into_iter().take(MOST_MESSAGES).map(|(_, run, place)| (run, place)).collect();
+        found.into_iter().take(MAX_MESSAGES).map(|(_, run, place)| (run, place)).collect();
     leaders.sort_unstable();
     leaders
 }
@@ -74,7 +74,8 @@ fn occurrences(
     terms: &[(&str, f32)],
     docs: &[DocId],
 ) -> Result<Vec<Vec<(u32, usize)>>> {
-    let (mut found, mut positions) = (vec![Vec::new(); docs.len()], Vec::new());
+    let mut found = vec![Vec::new(); docs.len()];
+    let mut positions = Vec::new();
     let words = part.segment.reader.inverted_index(FIELDS.words)?;
     for (which, (term, _)) in terms.iter().enumerate().filter(|_| !docs.is_empty()) {
         let term = Term::from_field_text(FIELDS.words, term);
@@ -95,8 +96,8 @@ fn occurrences(
 }
 
 /// For each term, how much it has another for a neighbour: by the inverse square of the distance.
-fn nearness(words: &[(u32, usize)]) -> [f32; MOST_TERMS] {
-    let mut nearness = [0.0; MOST_TERMS];
+fn nearness(words: &[(u32, usize)]) -> [f32; MAX_TERMS] {
+    let mut nearness = [0.0; MAX_TERMS];
     // The parts of an identifier share a position.
     for [(at, one), (next, other)] in
         words.array_windows().filter(|[a, b]| a.1 != b.1 && a.0 != b.0)

@@ -61,7 +61,9 @@ impl<'a> Ranking<'a> {
     pub fn new(view: &'a View, scores: Scores, fold: bool) -> Self {
         let Scores { messages, mut runs, sessions, .. } = scores;
         runs.sort_by_key(|run| run.slot);
-        let (mut bests, mut contenders, mut end) = (Vec::new(), Vec::new(), 0);
+        let mut bests = Vec::new();
+        let mut contenders = Vec::new();
+        let mut end = 0;
         for (slot, &session_score) in (0..).zip(&sessions) {
             let unordered =
                 end..end + runs[end..].iter().take_while(|run| run.slot == slot).count();

@@ -67,7 +67,8 @@ impl Strength {
 
 pub fn score(view: &View, query: &Query) -> Result<Scores> {
     let census = Census::take(view);
-    let (strength, slots) = (Strength::new(&census), view.sessions.len());
+    let strength = Strength::new(&census);
+    let slots = view.sessions.len();
     let mut scores = Scores {
         messages: Vec::new(),
         runs: Vec::new(),
@@ -76,12 +77,11 @@ pub fn score(view: &View, query: &Query) -> Result<Scores> {
     };
     let mut strengths = vec![Vec::<Scored>::new(); view.parts.len()];
     for clause in &query.clauses {
-        let (mut evidence, mut holders) = (vec![0.0; slots], 0);
+        let mut evidence = vec![0.0; slots];
+        let mut holders = 0;
         for (part, lists) in view.parts.iter().zip(&mut strengths) {
-            let (table, mut list) = (
-                &*part.segment.table,
-                Scored::with_capacity(postings::at_most(part, &clause.terms)?),
-            );
+            let table = &*part.segment.table;
+            let mut list = Scored::with_capacity(postings::at_most(part, &clause.terms)?);
             postings::each(part, &clause.terms, |doc, slot, count| {
                 let strength = strength.of(table, doc, count as f32);
                 evidence[slot as usize] += strength;
@@ -115,13 +115,15 @@ fn add_runs(runs: &mut Vec<Run>, number: u32, part: &Part, scored: &Scored) {
     let mut start = 0;
     for stretch in part.stretches() {
         let (Reach::Some(slot) | Reach::All(slot)) = stretch.reach else { continue };
-        let (mut length, mut best) = (0, 0);
+        let mut length = 0;
+        let mut best = 0;
         for (_, score) in scored[start..].iter().take_while(|(doc, _)| *doc < stretch.end) {
             // The bits of floats that are not negative order as their values do, and compare faster.
             (length, best) = (length + 1, best.max(score.to_bits()));
         }
         if length > 0 {
-            let (places, best) = (start..start + length, f32::from_bits(best));
+            let places = start..start + length;
+            let best = f32::from_bits(best);
             runs.push(Run { slot, part: number, places, best });
         }
         start += length;
@@ -140,7 +142,8 @@ fn add_evidence(sessions: &mut [f32], evidence: &[f32], weight: f32, census: &Ce
 fn sum(lists: &[Scored], worth: &[f32]) -> Scored {
     let mut rests: Vec<_> = lists.iter().map(Vec::as_slice).collect();
     let mut sums = Scored::with_capacity(lists.iter().map(Vec::len).sum());
-    let (mut totals, mut touched) = ([0.0; WINDOW], [0_u64; WINDOW / 64]);
+    let mut totals = [0.0; WINDOW];
+    let mut touched = [0_u64; WINDOW / 64];
     while let Some(base) = rests.iter().filter_map(|rest| Some(rest.first()?.0)).min() {
         for (rest, worth) in rests.iter_mut().zip(worth) {
             let inside = rest[..rest.len().min(WINDOW)]

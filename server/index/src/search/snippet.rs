@@ -55,7 +55,8 @@ impl<'a> Snippets<'a> {
 
     /// The first line with the most quoted phrases, and then the best cover of rare terms.
     pub fn choose(&self, text: &str) -> Snippet {
-        let (mut best, mut best_merit) = (Snippet::default(), None);
+        let mut best = Snippet::default();
+        let mut best_merit = None;
         let mut reading = Reading::default();
         let mut from = 0;
         while from < text.len() {
@@ -74,7 +75,8 @@ impl<'a> Snippets<'a> {
         let Reading { spelling, matches, steps } = reading;
         matches.clear();
         steps.clear();
-        let (start, line) = (line.start, &text[line]);
+        let start = line.start;
+        let line = &text[line];
         let mut covered = 0_u64;
         for piece in Pieces::new(line) {
             spell(&line[piece.range.clone()], spelling);

@@ -87,7 +87,8 @@ impl Draft {
     }
 
     pub fn write(mut self, segment: &Segment) -> Result<SegmentMeta> {
-        let (messages, blocks) = (self.lengths.len(), std::mem::take(&mut self.blocks));
+        let messages = self.lengths.len();
+        let blocks = std::mem::take(&mut self.blocks);
         for &(name, _) in &blocks {
             let doc = self.next_document(name, Traits::BLOCK, 0);
             self.columns.record_message(doc, 0, 0, 0);
@@ -119,10 +120,12 @@ fn store_blocks(
     blocks: Vec<(BlockName, Vec<u8>)>,
     segment: &Segment,
 ) -> Result<Inverter> {
-    let (file, settings) = (segment.open_write(SegmentComponent::Store)?, layout::settings());
+    let file = segment.open_write(SegmentComponent::Store)?;
+    let settings = layout::settings();
     let mut store =
         StoreWriter::new(file, settings.docstore_compression, settings.docstore_blocksize, false)?;
-    let (mut inverter, mut trigrams) = (Inverter::default(), Trigrams::default());
+    let mut inverter = Inverter::default();
+    let mut trigrams = Trigrams::default();
     for _ in 0..messages {
         store.store_bytes(NOTHING_STORED)?;
         inverter.start_document();

@@ -59,7 +59,8 @@ impl Inverter {
         let with_positions = record.is_some_and(|record| record.has_positions());
         // Without lengths Tantivy stores no score bounds, which only its own scorer would read.
         let mut out = files.new_field(field, positions.len() as u64, None)?;
-        let (mut start, mut deltas) = (0, Vec::new());
+        let mut start = 0;
+        let mut deltas = Vec::new();
         for (forms, &end) in synonyms().zip(&ends) {
             out.new_term(terms.of(forms[0]), 0, with_positions)?;
             let mut rest = &positions[start..end as usize];
@@ -101,7 +102,9 @@ fn sort(mut log: Vec<u32>, ranks: Vec<u32>) -> Sorted {
     for cursor in &mut cursors {
         total += std::mem::replace(cursor, total);
     }
-    let (mut positions, mut starts, mut position) = (vec![0; total as usize], Vec::new(), 0);
+    let mut positions = vec![0; total as usize];
+    let mut starts = Vec::new();
+    let mut position = 0;
     for token in log {
         position += u32::from(token & STEP != 0);
         match cursors.get_mut((token & !STEP) as usize) {

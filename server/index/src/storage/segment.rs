@@ -110,7 +110,8 @@ impl Segment {
         let traits = column(&self.reader, FIELDS.traits)?;
         let traits: Vec<_> = docs.clone().map(|doc| Traits(traits.get_val(doc) as u8)).collect();
 
-        let (mut blocks, mut places) = (Vec::new(), HashMap::new());
+        let mut blocks = Vec::new();
+        let mut places = HashMap::new();
         for doc in docs.clone().filter(|&doc| traits[doc as usize] == Traits::BLOCK) {
             let name = BlockName {
                 session: SessionKey(sessions.get_val(doc)),
@@ -118,8 +119,10 @@ impl Segment {
                 serial: Serial(serials.get_val(doc)),
             };
             places.insert(name.serial, blocks.len());
-            let (oldest, newest) = (i64::MAX, i64::MIN);
-            let (messages, first_number) = (0..0, u32::MAX);
+            let oldest = i64::MAX;
+            let newest = i64::MIN;
+            let messages = 0..0;
+            let first_number = u32::MAX;
             blocks.push(BlockRow { name, doc, messages, first_number, oldest, newest, kinds: 0 });
         }
 
@@ -137,7 +140,8 @@ impl Segment {
             let Some(tally) = tallies[place].get_mut(traits.kind()) else { continue };
             tally.messages += 1;
             tally.words = tally.words.saturating_add(self.lengths.fieldnorm(doc));
-            let (row, time) = (&mut blocks[place], self.times.get_val(doc));
+            let row = &mut blocks[place];
+            let time = self.times.get_val(doc);
             row.messages = if row.messages.is_empty() { doc } else { row.messages.start }..doc + 1;
             row.first_number = row.first_number.min(self.number(doc));
             (row.oldest, row.newest) = (row.oldest.min(time), row.newest.max(time));

@@ -39,7 +39,8 @@ impl Writer {
         // Skips the last commit's stamp: a running merge would take a removal with it as committed.
         segments.run([])?;
         let snapshot = store.reload()?;
-        let (mut blocks, mut next_serial) = (BTreeMap::new(), Serial(0));
+        let mut blocks = BTreeMap::new();
+        let mut next_serial = Serial(0);
         for segment in &snapshot.segments {
             for row in &segment.table.blocks {
                 next_serial = next_serial.max(row.name.serial.next());

@@ -168,7 +168,8 @@ fn scan_message(regex: &Regex, question: &Question, text: &str) -> Vec<(u32, Str
 }
 
 fn scan(history: &History, question: &Question) -> Vec<Found> {
-    let (regex, scope) = (plain_regex(&question.options), &question.scope);
+    let regex = plain_regex(&question.options);
+    let scope = &question.scope;
     let (Sessions::AllBut(hidden) | Sessions::Only(hidden)) = &scope.sessions;
     let mut visible = history.clone();
     visible.retain(|(session, Said { entry, .. })| {

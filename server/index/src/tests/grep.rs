@@ -89,7 +89,9 @@ fn appends_between_pages_neither_repeat_nor_skip() {
     let mut fixture = Fixture::new();
     (1..=3).for_each(|n| _ = fixture.add(n.into(), &[said(n, &format!("needle {n}"))]));
     fixture.commit();
-    let (index, needle, mut number) = (fixture.index.clone(), pattern("needle"), 10);
+    let index = fixture.index.clone();
+    let needle = pattern("needle");
+    let mut number = 10;
     let mut append = || {
         number += 1;
         fixture.add(1, &[said(number, "needle 1")]);

@@ -137,7 +137,8 @@ fn marked(hit: &Hit) -> Vec<&str> {
 
 /// Follows cursors to the end, checking what every page promises.
 fn all_pages<T>(mut paging: Paging, mut fetch: impl FnMut(&Paging) -> Page<T>) -> Vec<T> {
-    let (mut items, mut promised) = (Vec::new(), false);
+    let mut items = Vec::new();
+    let mut promised = false;
     loop {
         let page = fetch(&paging);
         assert!(page.items.len() <= paging.limit);

@@ -92,7 +92,8 @@ fn nothing_out_of_scope_shows_in_hits_scores_or_notes() {
 #[test]
 fn pages_add_up_to_the_whole_despite_deadlines_and_appends() {
     let mut fixture = Fixture::of(&["lease a", "lease b b", "lease c c c", "lease d d d d"]);
-    let (index, whole) = (fixture.index.clone(), search(&fixture, "lease").page.items);
+    let index = fixture.index.clone();
+    let whole = search(&fixture, "lease").page.items;
     let late =
         all_pages(first(3), |paging| index.search("lease", &expired(), paging).unwrap().page);
     assert_eq!(late, whole);

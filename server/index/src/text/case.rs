@@ -13,7 +13,8 @@ pub fn fold(character: char) -> char {
     if character.is_ascii() {
         return character.to_ascii_lowercase();
     }
-    let (number, offset) = (character as usize / PAGE, character as usize % PAGE);
+    let number = character as usize / PAGE;
+    let offset = character as usize % PAGE;
     let Some(page) = PAGES.get(number) else { return character };
     let codes = (number * PAGE..).take(PAGE);
     page.get_or_init(|| {

@@ -84,8 +84,10 @@ impl<'a> Pieces<'a> {
 
     #[inline]
     fn word(&mut self) -> Range<usize> {
-        let (bytes, start) = (self.text.as_bytes(), self.at);
-        let (mut end, mut inner_capital) = (start, false);
+        let bytes = self.text.as_bytes();
+        let start = self.at;
+        let mut end = start;
+        let mut inner_capital = false;
         while let Some(&byte) = bytes.get(end) {
             if byte.is_ascii_lowercase() || byte.is_ascii_digit() {
                 end += 1;

@@ -25,7 +25,8 @@ impl Trigrams {
     pub fn of(&mut self, mut text: &str) -> &[u32] {
         let seen = &mut self.seen[..=MASK as usize / 64];
         // 0xFF is never in UTF-8, so the two incomplete windows at the start match no pattern.
-        let (mut window, mut count) = (MASK, 0);
+        let mut window = MASK;
+        let mut count = 0;
         while !text.is_empty() {
             let chunk;
             (chunk, text) = text.split_at(text.floor_char_boundary(CHUNK_BYTES));
@@ -41,7 +42,8 @@ impl Trigrams {
             // Whether a trigram is new cannot be predicted, so this loop does not branch on it.
             for byte in self.folded.bytes() {
                 window = (window << 8 | u32::from(byte)) & MASK;
-                let (word, bit) = (&mut seen[window as usize / 64], 1 << (window % 64));
+                let word = &mut seen[window as usize / 64];
+                let bit = 1 << (window % 64);
                 found[count] = window;
                 count += usize::from(*word & bit == 0);
                 *word |= bit;

@@ -15,8 +15,8 @@ pub async fn page(mut visit: Visit) -> Page {
     let admin = visit.admin()?;
     visit.perform(act).await;
     let db = &visit.app.db;
-    let (users, teams) =
-        (users::list(db, &admin).await?.users, teams::list(db, &visit.person()?).await?.teams);
+    let users = users::list(db, &admin).await?.users;
+    let teams = teams::list(db, &visit.person()?).await?.teams;
     let invited = invites::unused(db, &admin).await?.invites;
     super::framed(
         &visit,
@@ -82,7 +82,9 @@ fn team(visit: &Visit, team: Option<&Team>, users: &[User]) -> Markup {
 }
 
 async fn act(visit: &Visit, action: &str) -> Result<Markup> {
-    let (app, admin, target) = (&visit.app, visit.admin()?, visit.form.text("target"));
+    let app = &visit.app;
+    let admin = visit.admin()?;
+    let target = visit.form.text("target");
     let change = async |role, active| {
         users::change(&app.db, &admin, &target, &UserChange { role, active }).await
     };

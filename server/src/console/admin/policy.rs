@@ -106,7 +106,8 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
     if !["try", "save"].contains(&action) {
         return Err(unknown_action());
     }
-    let (db, admin) = (&visit.app.db, visit.admin()?);
+    let db = &visit.app.db;
+    let admin = visit.admin()?;
     let text = visit.form.text("document");
     let version = visit.form.text("version");
     let document: serde_json::Map<_, _> = serde_json::from_str(text.trim_start_matches('\u{feff}'))

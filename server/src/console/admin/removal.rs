@@ -86,7 +86,9 @@ fn confirm_button(action: &str, count: u64, label: &str) -> Markup {
 
 /// Nothing is erased before its count has been shown.
 async fn erase(visit: &Visit, action: &str) -> Result<Markup> {
-    let (db, admin, target) = (&visit.app.db, visit.admin()?, visit.form.text("target"));
+    let db = &visit.app.db;
+    let admin = visit.admin()?;
+    let target = visit.form.text("target");
     let selection = match action {
         "session" => Selection::Session(&target),
         "person" => Selection::Person(&target),

@@ -21,7 +21,8 @@ struct Conversation<'a> {
 }
 
 pub fn render(window: &Window, focus: Option<u32>, can_redact: bool) -> Markup {
-    let (all, conversation) = (&window.messages, Conversation { window, focus, can_redact });
+    let all = &window.messages;
+    let conversation = Conversation { window, focus, can_redact };
     let is_folded_in = |it: &Shown| all.iter().any(|call| Some(call.entry.number) == it.entry.call);
     let items: Vec<_> = all.iter().filter(|it| !is_folded_in(it)).collect();
     // The script asks again from here: a call may still await its result.
@@ -115,7 +116,8 @@ impl Conversation<'_> {
     }
 
     fn tool(&self, call: &Shown) -> Markup {
-        let (entry, results) = (&call.entry, self.results(call).collect::<Vec<_>>());
+        let entry = &call.entry;
+        let results = self.results(call).collect::<Vec<_>>();
         let parts = || results.iter().copied().chain([call]);
         let is_open = parts().any(|it| self.is_focus(it));
         let failure = parts().map(|it| it.entry.outcome).find(|it| it.failed);

@@ -21,7 +21,8 @@ pub async fn page(mut visit: Visit) -> Page {
         return visit
             .page("Deleted", html! { h1 { "Deleted" } a href="/" { "Back to the sessions" } });
     }
-    let (query, focus) = (&visit.query, visit.path.text("number").parse().ok());
+    let query = &visit.query;
+    let focus = visit.path.text("number").parse().ok();
     let number = |name| query.text(name).parse().ok();
     let anchor = focus
         .map(Anchor::Around)
@@ -74,7 +75,8 @@ pub async fn page(mut visit: Visit) -> Page {
 }
 
 fn facts(Window { session, cost, .. }: &Window) -> Markup {
-    let (address, tokens) = (&session.heading.address, &session.tokens);
+    let address = &session.heading.address;
+    let tokens = &session.tokens;
     html! {
         form action="/search" { input type="hidden" name="session" value=(address); input type="search" name="q" placeholder="Search this session" aria-label="Search this session"; }
         dl.facts {

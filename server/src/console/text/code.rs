@@ -27,7 +27,8 @@ pub fn highlighted(code: &str, language: &str) -> Markup {
         _ => "//",
     };
     let quotes = if matches!(language.as_str(), "rs" | "rust") { "\"" } else { "\"'`" };
-    let (mut rest, mut follows_space) = (code, true);
+    let mut rest = code;
+    let mut follows_space = true;
     let tokens = std::iter::from_fn(|| {
         let (class, length) = token(rest, comment, quotes, follows_space)?;
         let text;

@@ -10,7 +10,7 @@ use similar::{Algorithm, ChangeTag};
 use super::highlighted;
 
 /// Past this, lines that both sides share may show as changed.
-const PATIENCE: Duration = Duration::from_millis(5);
+const TIMEOUT: Duration = Duration::from_millis(5);
 
 pub struct Diff<'a>(Vec<ChangeLine<'a>>);
 
@@ -19,7 +19,8 @@ impl<'a> Diff<'a> {
     pub fn new(lines: &[ChangeLine<'a>]) -> Self {
         let is_changed =
             |it: &ChangeLine| matches!(it, ChangeLine::Added(_) | ChangeLine::Removed(_));
-        let (mut shown, deadline) = (Vec::new(), Instant::now() + PATIENCE);
+        let mut shown = Vec::new();
+        let deadline = Instant::now() + TIMEOUT;
         for run in lines.chunk_by(|a, b| is_changed(a) && is_changed(b)) {
             let old: Vec<_> = run
                 .iter()

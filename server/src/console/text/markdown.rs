@@ -11,7 +11,8 @@ pub fn markdown(text: &str) -> Markup {
     let text = visible(&text);
     let mut parser = Parser::new_ext(&text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
     let own = |html: &str| Event::Html(html.to_owned().into());
-    let (mut events, mut link_ends) = (Vec::new(), Vec::new());
+    let mut events = Vec::new();
+    let mut link_ends = Vec::new();
     while let Some(event) = parser.next() {
         events.push(match event {
             Event::Html(raw) | Event::InlineHtml(raw) => Event::Text(raw),

@@ -15,7 +15,7 @@ pub use derived::Derived;
 pub use next::next;
 pub use shape::is_sound;
 
-const MOST_OPERATIONS: usize = 4096;
+const MAX_OPERATIONS: usize = 4096;
 const LARGEST_FLOW: usize = 4 * 1024 * 1024;
 
 /// Who asks for a change, and from where.
@@ -63,7 +63,9 @@ pub fn blank(id: String) -> Flow {
         decisions: Vec::new(),
         features: Vec::new(),
     };
-    let (goal, runs, operations) = (String::new(), Vec::new(), Vec::new());
+    let goal = String::new();
+    let runs = Vec::new();
+    let operations = Vec::new();
     Flow {
         id,
         revision: 0,
@@ -97,10 +99,12 @@ pub fn apply(flow: &Flow, mutation: &Mutation, at: &Situation) -> Result<Option<
     }
     let mut changed = Flow { revision: flow.revision + 1, ..flow.clone() };
     steps::take(flow, &mut changed, change, at)?;
-    let (id, input, revision) = (id.clone(), mutation.input(), changed.revision);
+    let id = id.clone();
+    let input = mutation.input();
+    let revision = changed.revision;
     changed.operations.push(Operation { id, input, revision });
     let is_full = || {
-        changed.operations.len() > MOST_OPERATIONS
+        changed.operations.len() > MAX_OPERATIONS
             || serde_json::to_vec(&changed).is_ok_and(|it| it.len() > LARGEST_FLOW)
     };
     if changed.closure.is_none() && is_full() {

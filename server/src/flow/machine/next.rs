@@ -103,7 +103,8 @@ fn before_review(flow: &Flow, run: &Run, digest: Option<&str>) -> Next {
             one_line(&armed.command, 500)
         ));
     }
-    let (passes, needs_gate) = (passes(run, digest), needs_gate(flow, run));
+    let passes = passes(run, digest);
+    let needs_gate = needs_gate(flow, run);
     if passes.iter().any(|it| it.broad || !needs_gate) {
         return Next::new(NextAction::StartReview, "ask for the review with `flow_review_start`");
     }

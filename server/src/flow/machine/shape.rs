@@ -9,9 +9,9 @@ use rookery_protocol::{Code, Problem};
 
 use super::Derived;
 
-const MOST_ITEMS: usize = 64;
-const MOST_FINDINGS: usize = 100;
-const LONGEST_TEXT: usize = 32 * 1024;
+const MAX_ITEMS: usize = 64;
+const MAX_FINDINGS: usize = 100;
+const MAX_TEXT: usize = 32 * 1024;
 const LARGEST_PLAN: usize = 256 * 1024;
 
 type Outcome = Result<(), Problem>;
@@ -25,12 +25,10 @@ pub fn check(operation_id: &str, change: &Change) -> Outcome {
             text("summary", summary).and_then(|()| texts("focus", focus))
         }
         Change::FeatureComplete { verdict, summary, findings, .. } => {
-            within("summary", summary.len(), LONGEST_TEXT, "bytes")
+            within("summary", summary.len(), MAX_TEXT, "bytes")
                 .and_then(|()| result(*verdict, findings))
         }
-        Change::SessionClose { summary, .. } => {
-            within("summary", summary.len(), LONGEST_TEXT, "bytes")
-        }
+        Change::SessionClose { summary, .. } => within("summary", summary.len(), MAX_TEXT, "bytes"),
         Change::PlanApprove {} | Change::RunStart { .. } | Change::FeatureReset { .. } => Ok(()),
     }
 }
@@ -60,17 +58,17 @@ fn text(name: &str, text: &str) -> Outcome {
     if text.trim().is_empty() {
         return wrong(format!("`{name}` is blank"), "give it some text");
     }
-    within(name, text.len(), LONGEST_TEXT, "bytes")
+    within(name, text.len(), MAX_TEXT, "bytes")
 }
 
 fn texts(name: &str, texts: &[String]) -> Outcome {
-    within(name, texts.len(), MOST_ITEMS, "items")?;
+    within(name, texts.len(), MAX_ITEMS, "items")?;
     texts.iter().try_for_each(|it| text(name, it))
 }
 
 fn plan(plan: &Plan) -> Outcome {
     within("plan", serde_json::to_vec(plan).map_or(0, |it| it.len()), LARGEST_PLAN, "bytes")?;
-    within("features", plan.features.len(), MOST_ITEMS, "items")?;
+    within("features", plan.features.len(), MAX_ITEMS, "items")?;
     text("summary", &plan.summary)?;
     text("gate", &plan.gate)?;
     texts("requirements", &plan.requirements)?;
@@ -79,7 +77,7 @@ fn plan(plan: &Plan) -> Outcome {
     for feature in &plan.features {
         id("id", &feature.id)?;
         text("title", &feature.title)?;
-        within("summary", feature.summary.len(), LONGEST_TEXT, "bytes")?;
+        within("summary", feature.summary.len(), MAX_TEXT, "bytes")?;
         texts("targets", &feature.targets)?;
         texts("validation", &feature.validation)?;
         texts("depends_on", &feature.depends_on)?;
@@ -118,11 +116,11 @@ fn plan(plan: &Plan) -> Outcome {
 }
 
 fn result(verdict: Option<Verdict>, findings: &[Finding]) -> Outcome {
-    within("findings", findings.len(), MOST_FINDINGS, "items")?;
+    within("findings", findings.len(), MAX_FINDINGS, "items")?;
     for Finding { severity, summary, evidence } in findings {
         let evidence = evidence.as_deref().unwrap_or_default();
         text("summary", summary)?;
-        within("evidence", evidence.len(), LONGEST_TEXT, "bytes")?;
+        within("evidence", evidence.len(), MAX_TEXT, "bytes")?;
         if *severity == Severity::Blocking && evidence.trim().is_empty() {
             return wrong(
                 "a blocking finding has no evidence",

@@ -27,7 +27,8 @@ pub fn take(before: &Flow, flow: &mut Flow, change: &Change, at: &Situation) -> 
         let hint = "submit it with `flow_feature_complete`";
         return Err(Code::Forbidden.because("a reviewer may change nothing but its verdict", hint));
     }
-    let (revision, by) = (step.flow.revision, at.by.clone());
+    let revision = step.flow.revision;
+    let by = at.by.clone();
     match change {
         _ if before.closure.is_some() => {
             return Err(step.refusal(Code::WrongStep, "the flow is closed"));
@@ -125,8 +126,8 @@ impl<'a> Step<'a> {
 
     /// The active run, with the caller among those who worked on it.
     fn work_on(&mut self) -> Outcome<&mut Run> {
-        let (session, missing) =
-            (self.session()?, self.refusal(Code::WrongStep, "no run is active"));
+        let session = self.session()?;
+        let missing = self.refusal(Code::WrongStep, "no run is active");
         let run = active_mut(self.flow).ok_or(missing)?;
         if !run.sessions.contains(&session) {
             run.sessions.push(session);
@@ -209,7 +210,8 @@ impl<'a> Step<'a> {
     }
 
     fn start_review(&mut self, summary: &str, focus: &[String]) -> Outcome {
-        let (run, digest) = (self.active()?, self.at.digest.clone()?);
+        let run = self.active()?;
+        let digest = self.at.digest.clone()?;
         self.require(run.review.is_none(), "a run has one review, and this one's has begun")?;
         self.require_next(NextAction::StartReview, Code::NotValidated)?;
         self.work_on()?.review = Some(Review {

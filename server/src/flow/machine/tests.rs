@@ -69,7 +69,8 @@ impl World {
     }
 
     fn pick(&self, action: NextAction, how: u8) -> Change {
-        let (flow, feature) = (self.flow(), FEATURES[usize::from(how) % 3]);
+        let flow = self.flow();
+        let feature = FEATURES[usize::from(how) % 3];
         let review = flow.run_in(RunState::Active).and_then(|it| it.review.clone());
         let review = review.map_or("none".into(), |it| it.id);
         let blocking = json!([{ "severity": "blocking", "summary": "s", "evidence": "e" }]);
@@ -115,7 +116,8 @@ impl World {
             self.revisions[who] = flow.revision;
         }
         let id = if what % 17 == 0 { usize::from(how) } else { self.sent.len() };
-        let (expected_revision, change) = (self.revisions[who], self.pick(action, how));
+        let expected_revision = self.revisions[who];
+        let change = self.pick(action, how);
         self.send(
             Mutation { operation_id: format!("op{id}"), expected_revision, change },
             self.situation(who, how),
@@ -136,8 +138,9 @@ impl World {
     fn run_command(&mut self, how: u8) {
         let mut flow = self.flow();
         let armed = flow.armed().unwrap().clone();
-        let (exit_code, is_armed_command, is_complete) =
-            (i32::from(how < 30), !how.is_multiple_of(13), !how.is_multiple_of(17));
+        let exit_code = i32::from(how < 30);
+        let is_armed_command = !how.is_multiple_of(13);
+        let is_complete = !how.is_multiple_of(17);
         let seen = Observation {
             validation: armed.id,
             is_armed_command,
@@ -248,7 +251,7 @@ fn a_full_flow_can_still_be_closed() {
     let mut world = World::default();
     world.play(Event { what: 31, who: 0, how: 0 });
     let mut flow = world.flow();
-    flow.operations.resize(MOST_OPERATIONS, flow.operations[0].clone());
+    flow.operations.resize(MAX_OPERATIONS, flow.operations[0].clone());
     let ask = |json| {
         let mutation =
             Mutation { operation_id: "more".into(), expected_revision: 1, change: change(json) };

@@ -30,10 +30,8 @@ pub struct Prompt {
 pub async fn begin(app: &App, Human(person): &Human, is_proof: bool) -> Result<TerminalSignIn> {
     let mut tx = app.db.begin(person.org).await?;
     Client::load(&mut tx).await?;
-    let (secret, link) = (
-        Secret::generate(Purpose::Proof, person.org)?,
-        Secret::generate(Purpose::SignIn, person.org)?,
-    );
+    let secret = Secret::generate(Purpose::Proof, person.org)?;
+    let link = Secret::generate(Purpose::SignIn, person.org)?;
     let code = typed_code::<8>()?;
     let store = sqlx::query(
         "with old as (delete from oidc_terminals where user_id = $3 and expires_at < now())
@@ -111,7 +109,8 @@ pub async fn enter_code(db: &Db, ticket: &str, typed: &str) -> Result<Option<Pro
 }
 
 pub async fn poll(db: &Db, Human(person): &Human, secret: &str) -> Result<TerminalOutcome> {
-    let (secret, mut tx) = (Secret::parse(secret).ok_or_else(gone)?, db.begin(person.org).await?);
+    let secret = Secret::parse(secret).ok_or_else(gone)?;
+    let mut tx = db.begin(person.org).await?;
     let find = sqlx::query_as(
         "select is_done, is_proof from oidc_terminals where secret_hash = $1 and user_id = $2 and expires_at > clock_timestamp() for update",
     );

@@ -15,7 +15,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::network::tls::provider;
 
-const REQUEST_PATIENCE: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Client(ureq::Agent);
@@ -36,7 +36,7 @@ impl Client {
             .tls_config(tls.root_certs(roots).build())
             .https_only(true)
             .http_status_as_error(false)
-            .timeout_global(Some(REQUEST_PATIENCE));
+            .timeout_global(Some(REQUEST_TIMEOUT));
         Ok(Self(config.build().new_agent()))
     }
 

@@ -25,7 +25,7 @@ use crate::error::{Error, Result};
 
 /// The ALPN protocol by which an authority asks for the challenge's answer (RFC 8737).
 pub const CHALLENGE_PROTOCOL: &[u8] = b"acme-tls/1";
-const ORDER_PATIENCE: Duration = Duration::from_secs(300);
+const ORDER_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct Acme {
     authority: Authority,
@@ -70,7 +70,7 @@ impl Acme {
     pub async fn tend(&self) -> Result<()> {
         if let Some(_turn) = self.store.turn_to_order().await? {
             let ordering = order::place(&self.authority, &self.store);
-            match tokio::time::timeout(ORDER_PATIENCE, ordering).await {
+            match tokio::time::timeout(ORDER_TIMEOUT, ordering).await {
                 Ok(Ok(issued)) => self.keep(&issued).await?,
                 Ok(Err(failure)) => self.postpone(&failure).await?,
                 Err(_) => self.postpone(&instant_acme::Error::Timeout(None).into()).await?,

@@ -87,7 +87,8 @@ impl Store {
     pub async fn issued(&self) -> Result<Option<Issued>> {
         let row = self.on_row("select chain, key from acme");
         let row = row.fetch_one(self.db.outside_tenants()).await?;
-        let (chain, key): (Option<_>, Option<_>) = (row.try_get(0)?, row.try_get(1)?);
+        let chain: Option<_> = row.try_get(0)?;
+        let key: Option<_> = row.try_get(1)?;
         Ok(chain.zip(key).map(|(chain, key)| Issued { chain, key }))
     }
 

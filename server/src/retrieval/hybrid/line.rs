@@ -9,7 +9,7 @@ use rookery_transcript::block::Entry;
 use crate::ids::SessionId;
 
 /// Shorter words mostly carry grammar.
-const SHORTEST_WORD: usize = 4;
+const MIN_WORD: usize = 4;
 /// Words that begin alike for this long count as the same.
 const STEM: usize = 5;
 
@@ -28,7 +28,8 @@ pub fn hit(
     let lines = parts(&text[passage.clone()], |it| it == '\n');
     let (offset, line) = lines.max_by_key(|(_, line)| merit(*line)).unwrap_or_default();
     let (before, from_line) = text.split_at(passage.start + offset);
-    let (lead, trail) = (before.rsplit('\n').next(), from_line[line.len()..].lines().next());
+    let lead = before.rsplit('\n').next();
+    let trail = from_line[line.len()..].lines().next();
     Hit {
         session: session.into(),
         entry: entry.clone(),
@@ -45,7 +46,7 @@ pub fn hit(
 }
 
 fn stems(text: &str) -> impl Iterator<Item = (String, Range<usize>)> {
-    let words = parts(text, |it| !it.is_alphanumeric()).filter(|(_, it)| it.len() >= SHORTEST_WORD);
+    let words = parts(text, |it| !it.is_alphanumeric()).filter(|(_, it)| it.len() >= MIN_WORD);
     words.map(|(at, word)| (word.to_lowercase().chars().take(STEM).collect(), at..at + word.len()))
 }
 

@@ -25,7 +25,7 @@ use crate::semantic::{Semantic, cause, coverage};
 
 /// How many hits of each kind make the head.
 const DEPTH: usize = 50;
-const ENDPOINT_PATIENCE: Duration = Duration::from_secs(3);
+const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Tells its cursors from the index's.
 const TAG: u8 = b'h';
 
@@ -102,9 +102,11 @@ impl Search<'_> {
         question: &str,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Near>> {
-        let (db, org, runtime) = (&self.app.db, self.caller.org, Handle::current());
+        let db = &self.app.db;
+        let org = self.caller.org;
+        let runtime = Handle::current();
         let left = self.scope.deadline.saturating_duration_since(Instant::now());
-        let vector = semantic.models.embed_question(question, ENDPOINT_PATIENCE.min(left / 2))?;
+        let vector = semantic.models.embed_question(question, ENDPOINT_TIMEOUT.min(left / 2))?;
         // A task of its own, so that a long loading goes on after this question has given up.
         let app = self.app.clone();
         let loading = runtime.spawn(async move {

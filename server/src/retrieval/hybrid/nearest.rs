@@ -11,15 +11,15 @@ use crate::db::TenantTx;
 use crate::error::{Error, Result};
 use crate::ids::SessionId;
 use crate::semantic::passages;
-use crate::semantic::shelf::Shelf;
-use crate::semantic::store::Place;
+use crate::semantic::shelf::VectorCache;
+use crate::semantic::store::PassageLocation;
 
 /// Below this cosine, texts have nothing to do with each other.
 pub const UNRELATED: f32 = 0.2;
 
 /// A message, by its nearest passage.
 pub struct Match<'a> {
-    place: &'a Place,
+    place: &'a PassageLocation,
     similarity: f32,
     copies: u32,
 }
@@ -39,7 +39,7 @@ pub fn admits(scope: &Scope, session: SessionId) -> bool {
 
 /// Compares every passage in scope, so nothing outside it can displace a match.
 pub fn search<'a>(
-    shelf: &'a Shelf,
+    shelf: &'a VectorCache,
     question: &Vector,
     scope: &Scope,
     fold: bool,
@@ -59,13 +59,15 @@ pub fn search<'a>(
         }
     }
     // Copies tie, and then the one that the index would show comes first.
-    let precedence = |it: &Place| (it.remoteness, it.time, it.session_id, it.number, it.start);
+    let precedence =
+        |it: &PassageLocation| (it.remoteness, it.time, it.session_id, it.number, it.start);
     related.sort_unstable_by(|a, b| {
         b.similarity
             .total_cmp(&a.similarity)
             .then_with(|| precedence(a.place).cmp(&precedence(b.place)))
     });
-    let (mut best, mut seen) = (Vec::<Match>::new(), HashSet::new());
+    let mut best = Vec::<Match>::new();
+    let mut seen = HashSet::new();
     for found in related {
         let place = found.place;
         if best.len() == DEPTH && best.last().is_some_and(|last| found.similarity < last.similarity)

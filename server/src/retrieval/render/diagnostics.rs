@@ -17,8 +17,9 @@ pub fn reports(reports: &Reports, style: Style) -> String {
 
 fn source(source: &SourceReport) -> String {
     let SourceReport { address, agent, device, role, generation, .. } = source;
-    let (path, size, records) =
-        (one_line(&source.path, 300), size(source.bytes), counted(source.records, "record"));
+    let path = one_line(&source.path, 300);
+    let size = size(source.bytes);
+    let records = counted(source.records, "record");
     let mut text = format!(
         "## {address} {agent} {device}:{path}\n  {role}, generation {generation}, {size}, {records}\n"
     );

@@ -1,13 +1,13 @@
 //! The brief. Its sections share the room, and what a short one leaves goes to the others.
 
-use rookery_protocol::carry::{Excerpt, Handoff, OpenFailure};
+use rookery_protocol::resume::{Excerpt, Handoff, OpenFailure};
 use rookery_protocol::text::{one_line, prefix, visible};
 
 use super::sessions::heading;
 use super::{Sheet, Style};
 
 /// Items are shortened down to this before any is left out.
-const SHORTEST_ITEM: usize = 200;
+const MIN_ITEM: usize = 200;
 
 struct Section {
     title: &'static str,
@@ -51,7 +51,8 @@ pub fn brief(handoff: &Handoff, style: Style) -> String {
     }
     modest_first.sort_by_key(|(_, it)| it.items.iter().map(String::len).sum::<usize>() / it.weight);
     let mut weights: usize = modest_first.iter().map(|(_, it)| it.weight).sum();
-    let (mut room, mut written) = (sheet.room(), Vec::new());
+    let mut room = sheet.room();
+    let mut written = Vec::new();
     for (place, section) in modest_first {
         let text = section.within(room * section.weight / weights);
         (room, weights) = (room.saturating_sub(text.len()), weights - section.weight);
@@ -81,8 +82,8 @@ impl Section {
         let size = |item: &String, most: usize| (item.len() + 1).min(most);
         let total = |most| self.items.iter().map(|it| size(it, most)).sum::<usize>();
         let mut most = room;
-        while most > SHORTEST_ITEM && total(most) > room {
-            most = (most * 9 / 10).max(SHORTEST_ITEM);
+        while most > MIN_ITEM && total(most) > room {
+            most = (most * 9 / 10).max(MIN_ITEM);
         }
         let mut shown = self.items.len();
         if total(most) > room {

@@ -71,13 +71,15 @@ fn item(hit: &Hit, largest: usize, style: Style) -> String {
         .map(|line| indented(':', line))
         .chain(hit.after.iter().map(|line| indented('-', line)));
     let after: Vec<String> = after.collect();
-    let (before_text, after_text) = (before.concat(), after.concat());
+    let before_text = before.concat();
+    let after_text = after.concat();
     if before_text.len() + own.len() + after_text.len() <= largest {
         return before_text + &own + &after_text;
     }
     let note = format!("  [lines left out: {}]\n", style.read_call(&hit.address, None));
     let each_side = largest.saturating_sub(own.len() + note.len()) / 2;
-    let (before, after) = (fit(before.iter().rev(), each_side), fit(after.iter(), each_side));
+    let before = fit(before.iter().rev(), each_side);
+    let after = fit(after.iter(), each_side);
     before.into_iter().rev().chain([own.as_str()]).chain(after).chain([note.as_str()]).collect()
 }
 

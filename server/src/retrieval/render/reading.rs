@@ -47,7 +47,8 @@ pub fn read(read: &Read, style: Style) -> String {
 /// Nearest neighbours first, in the room that the addressed message can spare. Returns how many
 /// messages lie before the end of what was shown.
 fn around(sheet: &mut Sheet, read: &Read, index: usize, start: Start) -> usize {
-    let (messages, style) = (&read.reading.messages, sheet.style);
+    let messages = &read.reading.messages;
+    let style = sheet.style;
     let (Some(target), Some(&number)) = (messages.get(index), read.numbers.get(index)) else {
         return 0;
     };
@@ -59,7 +60,8 @@ fn around(sheet: &mut Sheet, read: &Read, index: usize, start: Start) -> usize {
         spare = spare.checked_sub(text.len())?;
         Some(text)
     };
-    let (mut before, mut after) = (Vec::new(), Vec::new());
+    let mut before = Vec::new();
+    let mut after = Vec::new();
     loop {
         let earlier = fit(index.checked_sub(before.len() + 1).and_then(|at| messages.get(at)));
         let later = fit(messages.get(index + after.len() + 1));
@@ -153,7 +155,8 @@ fn line_at(text: &str, byte: usize) -> usize {
 /// Numbered lines from byte `from`, in at most `room` bytes, and the byte where they stop short.
 /// A line is split only when it would fill most of the room alone.
 fn numbered(text: &str, from: usize, room: usize) -> (String, Option<usize>) {
-    let (mut shown, mut at) = (String::new(), from);
+    let mut shown = String::new();
+    let mut at = from;
     for (line, number) in text[from..].split_inclusive('\n').zip(line_at(text, from)..) {
         let margin = format!("{number:>4} ");
         let left = room.saturating_sub(shown.len() + margin.len() + 1);

@@ -6,12 +6,12 @@ use rookery_protocol::trace::{BlameSpan, Blamed, TraceMatch, Traced};
 use super::sessions::heading;
 use super::{Door, Sheet, Style};
 
-const MOST_EVIDENCE: usize = 6;
+const MAX_EVIDENCE: usize = 6;
 
 pub fn matches(traced: &Traced, cursors: &[String], style: Style) -> String {
     let item = |TraceMatch { session, confidence, evidence }: &TraceMatch| {
         let mut text = format!("{} [{confidence}]\n", heading(session));
-        for each in evidence.iter().take(MOST_EVIDENCE) {
+        for each in evidence.iter().take(MAX_EVIDENCE) {
             let commit = each
                 .commit
                 .as_ref()

@@ -23,8 +23,9 @@ pub fn spawning_call_key(id: &str) -> Key {
 }
 
 pub fn call(block_key: Key, block: Json, cx: &mut Context) {
-    let (id, tool, arguments) =
-        (block.get("id").name(), block.get("name").name(), block.get("input"));
+    let id = block.get("id").name();
+    let tool = block.get("name").name();
+    let arguments = block.get("input");
     // Some gateways reuse call ids, so the record's own key is the safer one.
     let key = if SPAWNERS.contains(&tool) && !id.is_empty() {
         cx.session.keys.by_id(spawning_call_key(id), arguments)

@@ -122,7 +122,8 @@ fn printed(event: Json) -> String {
 }
 
 fn command(event: Json, usual_folder: Option<&str>) -> Completed {
-    let (mut input, folder) = (Input::shell(event.get("command")), event.get("cwd").text());
+    let mut input = Input::shell(event.get("command"));
+    let folder = event.get("cwd").text();
     let folder = percent_encoding::percent_decode_str(folder.trim_start_matches("file://"))
         .decode_utf8_lossy();
     if !folder.is_empty() && usual_folder.is_some_and(|it| it != folder.trim_end_matches('/')) {

@@ -25,8 +25,8 @@ impl Usage {
     }
 
     pub fn event(&mut self, info: Json, cx: &mut Context) {
-        let (last, total) =
-            (tokens(info.get("last_token_usage")), tokens(info.get("total_token_usage")));
+        let last = tokens(info.get("last_token_usage"));
+        let total = tokens(info.get("total_token_usage"));
         if last.is_some() && last == self.recorded {
             self.total = total.unwrap_or(self.total);
         } else {

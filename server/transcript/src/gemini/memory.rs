@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::recent::push_recent;
 
 const MAX_MESSAGES: usize = 256;
-const MAX_PRINTS: usize = 384;
+const MAX_FINGERPRINTS: usize = 384;
 /// Withdrawn for a message whose calls are no longer remembered.
 const ASSUMED_CALLS: usize = 32;
 
@@ -43,7 +43,7 @@ impl Memory {
         let print = xxhash_rust::xxh3::xxh3_64(&visible) as u32;
         let is_known = visible.is_empty() || self.prints.contains(&print);
         if !is_known {
-            self.has_forgotten |= push_recent(&mut self.prints, MAX_PRINTS, print).is_some();
+            self.has_forgotten |= push_recent(&mut self.prints, MAX_FINGERPRINTS, print).is_some();
         }
         telling == Telling::First || telling == Telling::Again && !is_known
     }

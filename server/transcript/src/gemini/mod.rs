@@ -41,7 +41,8 @@ enum Telling {
 impl Gemini {
     pub fn read(&mut self, record: Json, cx: &mut Context) {
         cx.revises = true;
-        let (set, rewind) = (record.get("$set"), record.get("$rewindTo"));
+        let set = record.get("$set");
+        let rewind = record.get("$rewindTo");
         if record.get("type").name() == "gone" {
             self.memory.withdraw(message_key(record.get("id")), cx);
         } else if record.get("type").exists() {
@@ -112,7 +113,8 @@ impl Gemini {
     }
 
     fn reply(&mut self, key: Key, record: Json, telling: Telling, cx: &mut Context) {
-        let (mut thinking, mut pieces) = (String::new(), Vec::new());
+        let mut thinking = String::new();
+        let mut pieces = Vec::new();
         for thought in record.get("thoughts").items() {
             push_line(&mut thinking, &thought.get("subject").text());
             push_line(&mut thinking, &thought.get("description").text());

@@ -23,7 +23,8 @@ const BEFORE_DIRECTORY: &[&str] =
     &["**Workspace Directories:**\n", "currently working in the directory: "];
 
 pub fn read(key: Key, content: Json, telling: Telling, memory: &mut Memory, cx: &mut Context) {
-    let (mut parts, mut is_referenced) = (Parts::default(), false);
+    let mut parts = Parts::default();
+    let mut is_referenced = false;
     for (index, part) in content.items().enumerate() {
         let response = part.get("functionResponse");
         if response.exists() {

@@ -29,8 +29,9 @@ pub fn call_key(message: Key, index: usize) -> Key {
 }
 
 pub fn call(key: Key, entry: Json, telling: Telling, memory: &mut Memory, cx: &mut Context) {
-    let (id, tool, arguments) =
-        (entry.get("id").name(), entry.get("name").name(), entry.get("args"));
+    let id = entry.get("id").name();
+    let tool = entry.get("name").name();
+    let arguments = entry.get("args");
     if !memory.is_news(&format!("call {id}"), telling) {
         return;
     }

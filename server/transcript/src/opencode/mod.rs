@@ -19,17 +19,18 @@ const UNTITLED: &[&str] = &["New session - ", "Child session - "];
 /// Types of whole messages that hold nothing of the conversation.
 const BOOKKEEPING: &[&str] = &["agent-switched", "model-switched", "location-switched", "idle"];
 /// A row that is gone does not say how many parts it held, so this many are withdrawn.
-const MOST_WITHDRAWN_PARTS: usize = 64;
+const MAX_WITHDRAWN_PARTS: usize = 64;
 
 pub fn read(record: Json, cx: &mut Context) {
     cx.revises = true;
     cx.set_time(record.get("created").time());
-    let (id, data) = (record.get("id").name(), record.get("data"));
+    let id = record.get("id").name();
+    let data = record.get("data");
     let key = Key::of(&[b"opencode row", id.as_bytes()]);
     match record.get("type").name() {
         "session" => session(record, cx),
         "gone" => {
-            let parts = if id.starts_with("prt_") { 1 } else { MOST_WITHDRAWN_PARTS };
+            let parts = if id.starts_with("prt_") { 1 } else { MAX_WITHDRAWN_PARTS };
             (0..parts).for_each(|index| cx.withdraw(key.nth(index)));
             cx.withdraw(key.part("error"));
         }
@@ -85,7 +86,8 @@ fn reply(key: Key, data: Json, cx: &mut Context) {
     let model = data.get("modelID").or(model.get("id")).or(model.get("modelID"));
     update(&mut cx.session.facts.model, model.name());
     cx.say(key.part("error"), Kind::System, error_text(data.get("error")));
-    let (time, usage) = (data.get("time"), data.get("tokens"));
+    let time = data.get("time");
+    let usage = data.get("tokens");
     if !(time.get("completed").exists() && usage.is_object()) {
         return;
     }

@@ -13,7 +13,8 @@ use crate::{Effect, Key, Outcome};
 const SPAWNERS: &[&str] = &["task", "subagent"];
 
 pub fn read(key: Key, part: Json, cx: &mut Context) {
-    let (tool, state) = (part.get("tool").or(part.get("name")).name(), part.get("state"));
+    let tool = part.get("tool").or(part.get("name")).name();
+    let state = part.get("state");
     let status = state.get("status").name();
     if matches!(status, "pending" | "streaming") {
         // The arguments have not all arrived.

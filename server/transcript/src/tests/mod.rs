@@ -66,7 +66,8 @@ struct Stored {
 
 fn parse(agent: Agent, bytes: impl AsRef<[u8]>) -> Stored {
     let (parser, parsed) = parse_appends(agent, bytes.as_ref(), &[]);
-    let (mut messages, mut digest) = (Vec::<Message>::new(), Digest::default());
+    let mut messages = Vec::<Message>::new();
+    let mut digest = Digest::default();
     for message in parsed.messages {
         if let Some(known) = messages.iter_mut().find(|known| known.key == message.key) {
             digest.revise(&message);
@@ -82,7 +83,8 @@ fn parse(agent: Agent, bytes: impl AsRef<[u8]>) -> Stored {
 
 /// Parses a file that grew to each of `lengths` in turn, with a new parser for every append.
 fn parse_appends(agent: Agent, bytes: &[u8], lengths: &[usize]) -> (Parser, Parsed) {
-    let (mut parser, mut parsed) = (Parser::new(agent, "s"), Parsed::default());
+    let mut parser = Parser::new(agent, "s");
+    let mut parsed = Parsed::default();
     for &length in lengths.iter().chain([&bytes.len()]) {
         parser.feed(&bytes[parser.offset() as usize..length], &mut parsed);
         parser.finish(&mut parsed);

@@ -70,7 +70,8 @@ proptest! {
         lengths.sort();
         prop_assert_eq!(&outcome(parse_appends(agent, &bytes, &lengths)), &whole);
 
-        let (mut parser, mut parsed) = (Parser::new(agent, "s"), Parsed::default());
+        let mut parser = Parser::new(agent, "s");
+        let mut parsed = Parsed::default();
         bytes.chunks(lengths[0] + 1).for_each(|chunk| parser.feed(chunk, &mut parsed));
         parser.finish(&mut parsed);
         prop_assert_eq!(&outcome((parser, parsed)), &whole);

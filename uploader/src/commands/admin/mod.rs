@@ -133,11 +133,9 @@ impl Admin {
 
 fn describe(source: &Quarantined) -> String {
     let Quarantined { address, agent, user, device, attempts, .. } = source;
-    let (path, reason, since) = (
-        one_line(&source.path, 300),
-        one_line(&source.reason, 300),
-        source.quarantined_at.strftime("%F %R UTC"),
-    );
+    let path = one_line(&source.path, 300);
+    let reason = one_line(&source.reason, 300);
+    let since = source.quarantined_at.strftime("%F %R UTC");
     format!(
         "{address} {agent} {user} {device}:{path}\n  since {since}, after {attempts} attempts: {reason}"
     )

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rookery_protocol::SourceRole;
 use rookery_protocol::rules::Verdict;
-use rookery_protocol::sync::Place;
+use rookery_protocol::sync::WorkingDirectory;
 use rookery_protocol::text::visible;
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ pub fn run(subject: &str, json: bool) -> Result<()> {
         return terminal::report(json, &data, || visible(&summary(&verdict)).into());
     };
     let ruling = judge.ruling_on(&found).map_err(io_problem("read", found.content.path()))?;
-    let line = |verb: &str, place: &Place| {
+    let line = |verb: &str, place: &WorkingDirectory| {
         format!(
             "\n  {verb} {}: {}",
             place.directory,

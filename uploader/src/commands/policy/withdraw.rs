@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use rookery_protocol::rules::{Mode, Rule};
-use rookery_protocol::sync::{HeldSources, Restricted, SourceKeys, Stage};
+use rookery_protocol::sync::{Restricted, SourceKeys, Stage, StoredSources};
 use rookery_protocol::text::{counted, one_line};
 use rookery_protocol::{ServerScope, SourceRole};
 use ureq::http::Method;
@@ -57,7 +57,7 @@ fn transcripts() -> Result<impl Iterator<Item = Found>> {
 }
 
 pub fn shipped_keys(client: &Client) -> Result<HashSet<String>> {
-    let HeldSources { sources, .. } = client.get("/v1/sync/sources")?;
+    let StoredSources { sources, .. } = client.get("/v1/sync/sources")?;
     Ok(sources
         .into_iter()
         .filter(|source| source.stage != Stage::Erased)

@@ -63,8 +63,10 @@ struct Harness {
 
 /// Prints what the device knows even when a server is away, and then fails.
 pub fn run(json: bool) -> Result<()> {
-    let (enrollment, personal) = (Enrollment::load()?, Enrollment::personal());
-    let (team, discovery) = (Holdings::of(&enrollment)?, discover::everything()?);
+    let enrollment = Enrollment::load()?;
+    let personal = Enrollment::personal();
+    let team = Holdings::of(&enrollment)?;
+    let discovery = discover::everything()?;
     let usable = personal.as_ref().ok().and_then(Option::as_ref);
     let local = usable.map(Holdings::of).transpose()?;
     let mut judge = match team.error() {

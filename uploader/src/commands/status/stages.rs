@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rookery_protocol::Problem;
-use rookery_protocol::sync::{HeldSource, HeldSources, Stage};
+use rookery_protocol::sync::{Stage, StoredSource, StoredSources};
 use serde::Serialize;
 
 use crate::Result;
@@ -13,7 +13,7 @@ use crate::sync::Ledger;
 
 /// What a server holds: by its own word, or by the device's ledger while it is away.
 pub struct Holdings {
-    sources: Result<HashMap<String, HeldSource>>,
+    sources: Result<HashMap<String, StoredSource>>,
     ledger: Ledger,
 }
 
@@ -41,7 +41,7 @@ pub struct Stages {
 impl Holdings {
     pub fn of(enrollment: &Enrollment) -> Result<Self> {
         let held = enrollment.client().and_then(|client| client.get("/v1/sync/sources"));
-        let by_key = |HeldSources { sources, .. }| {
+        let by_key = |StoredSources { sources, .. }| {
             sources.into_iter().map(|it| (it.key.clone(), it)).collect()
         };
         Ok(Self { sources: held.map(by_key), ledger: Ledger::open(enrollment)? })
@@ -72,7 +72,7 @@ impl Holdings {
 
     /// With the server's counts filled in.
     pub fn stages(&self) -> Stages {
-        let count = |is_counted: fn(&HeldSource) -> bool| {
+        let count = |is_counted: fn(&StoredSource) -> bool| {
             Some(self.sources.as_ref().ok()?.values().filter(|source| is_counted(source)).count())
         };
         Stages {

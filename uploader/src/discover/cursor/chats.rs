@@ -49,8 +49,8 @@ fn read(database: &Database, _: &str) -> io::Result<Export> {
     let current: Vec<String> = field(MESSAGE_FIELD).map(hexadecimal).collect();
     // What a summary has replaced is in the store still.
     let earlier = blobs.iter().map(|it| &it.0).filter(|id| !current.contains(id));
-    let (by_id, mut repeats): (HashMap<_, _>, HashMap<_, u32>) =
-        (blobs.iter().map(|it| (&it.0, &it.1)).collect(), HashMap::new());
+    let by_id: HashMap<_, _> = blobs.iter().map(|it| (&it.0, &it.1)).collect();
+    let mut repeats: HashMap<_, u32> = HashMap::new();
     let row = |id: &String| {
         let message = lenient::parse(by_id.get(id).filter(|it| it.starts_with(b"{"))?).ok()?;
         message["role"].as_str().filter(|role| *role != "system")?;

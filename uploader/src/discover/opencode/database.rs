@@ -39,7 +39,8 @@ impl Rows for Session {
     }
 
     fn export(&self, sink: &mut dyn RowSink) -> io::Result<()> {
-        let (tables, id) = (Tables::open(&self.path)?, self.id.as_str());
+        let tables = Tables::open(&self.path)?;
+        let id = self.id.as_str();
         let upgraded = head(&tables, "session_v2", id)?;
         let is_upgraded = upgraded.is_some();
         // A session that was deleted since it was found stays on the server as it was.

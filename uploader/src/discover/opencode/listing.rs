@@ -68,11 +68,13 @@ impl Listing {
         }
         let tables = Tables::open(path)?;
         let entries = tables.select(SESSIONS, [], |row| {
-            let (updated, sequence) = (row.number(1).unwrap_or(0), row.number(3));
+            let updated = row.number(1).unwrap_or(0);
+            let sequence = row.number(3);
             (row.text(0), Entry { updated, title: blake3::hash(row.bytes(2)), sequence })
         })?;
         let oldest_output = oldest_file(outputs);
-        let (path, mut sessions) = (Arc::from(path), HashMap::with_capacity(entries.len()));
+        let path = Arc::from(path);
+        let mut sessions = HashMap::with_capacity(entries.len());
         for (rank, (id, entry)) in entries.into_iter().enumerate() {
             let known = self.sessions.get(&id);
             let is_trusted = entry.sequence.is_some() || !(audits || rank < LATEST_SESSIONS);

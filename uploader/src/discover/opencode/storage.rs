@@ -46,7 +46,8 @@ pub fn discover(search: &mut Search, is_in_database: impl Fn(&str) -> bool) {
         }
     }
     for (id, (path, file)) in newest {
-        let (storage, session) = (search.root.join("storage"), search.root.join(&path));
+        let storage = search.root.join("storage");
+        let session = search.root.join(&path);
         let files = Files { storage, session, id: id.clone() };
         let folder = files.folder("message", &id).metadata().map(|it| stamp(&it)).ok();
         let stamps = format!("{} {folder:?}", stamp(&file));
@@ -93,7 +94,8 @@ impl Files {
     }
 
     fn snapshot(&self, session: &Metadata) -> io::Result<Snapshot> {
-        let (mut size, mut modified_at) = (0, Timestamp::UNIX_EPOCH);
+        let mut size = 0;
+        let mut modified_at = Timestamp::UNIX_EPOCH;
         let mut stamps = blake3::Hasher::new();
         let mut add = |file: &Metadata| {
             size += file.len();
@@ -125,9 +127,12 @@ impl Rows for Session {
         let session = lenient::parse(&fs::read(&files.session)?)?;
         let [cwd, title, parent, version] = ["directory", "title", "parentID", "version"]
             .map(|name| session[name].as_str().unwrap_or_default().to_owned());
-        let (id, forked_from, created) = (files.id.clone(), String::new(), created(&session));
+        let id = files.id.clone();
+        let forked_from = String::new();
+        let created = created(&session);
         let head = Head { id, cwd, title, parent, forked_from, version, created };
-        let (mut paths, mut messages) = (Paths::default(), Vec::new());
+        let mut paths = Paths::default();
+        let mut messages = Vec::new();
         for (name, file) in files.list("message", &files.id)? {
             let row = paths.row(Table::Message, &files.folder("message", &files.id), name, &file);
             let data = lenient::parse(&paths.data(&row)?).unwrap_or_default();

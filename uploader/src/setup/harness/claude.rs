@@ -84,7 +84,8 @@ impl Harness for Claude {
     }
 
     fn state(&self, plan: &Plan) -> Result<State> {
-        let (all, plugin) = (Installed::all(plan)?, Bundle::plugin(plan, Agent::Claude));
+        let all = Installed::all(plan)?;
+        let plugin = Bundle::plugin(plan, Agent::Claude);
         let here: Vec<_> = all.iter().filter(|it| it.applies_to(&plan.project)).collect();
         let is_current = known_source(plan)?.is_some_and(|known| is_same(&known, &source(plan)))
             && Bundle::catalog(plan.plugin).is_in(&source(plan))
@@ -101,7 +102,8 @@ impl Harness for Claude {
     }
 
     fn install(&self, plan: &Plan, state: State) -> Result<()> {
-        let (claude, source) = (Program::new(plan, "claude")?, source(plan));
+        let claude = Program::new(plan, "claude")?;
+        let source = source(plan);
         Bundle::catalog(plan.plugin).write(&source)?;
         Bundle::plugin(plan, Agent::Claude).write(&source.join(plan.plugin.name()))?;
         if known_source(plan)?.is_some_and(|known| !is_same(&known, &source)) {

@@ -54,7 +54,8 @@ impl Harness for Codex {
     }
 
     fn state(&self, plan: &Plan) -> Result<State> {
-        let (config, plugin) = (config(plan)?, Bundle::plugin(plan, Agent::Codex));
+        let config = config(plan)?;
+        let plugin = Bundle::plugin(plan, Agent::Codex);
         let is_current = known_source(plan, &config)
             .is_some_and(|known| is_same(known, &source(plan)))
             && Bundle::catalog(plan.plugin).is_in(&source(plan))
@@ -70,7 +71,9 @@ impl Harness for Codex {
     }
 
     fn install(&self, plan: &Plan, state: State) -> Result<()> {
-        let (codex, config, source) = (Program::new(plan, "codex")?, config(plan)?, source(plan));
+        let codex = Program::new(plan, "codex")?;
+        let config = config(plan)?;
+        let source = source(plan);
         let plugin = Bundle::plugin(plan, Agent::Codex);
         if state == State::Outdated && plan.plugin == Plugin::Core && copy(plan).is_dir() {
             codex_trust::remember(plan, &config, &copy_digest(plan))?;

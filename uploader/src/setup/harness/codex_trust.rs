@@ -21,7 +21,8 @@ pub fn check(plan: &Plan, config: &Value, digest: &str) -> Result<Check> {
         let fix = "take `hooks = false` out of `[features]` in Codex's config.toml";
         return Ok(Check::fault(NAME, "all hooks are turned off", fix));
     }
-    let (earlier, states) = (earlier_grants(plan)?, states(config));
+    let earlier = earlier_grants(plan)?;
+    let states = states(config);
     let is_trusted = |state: &Value| {
         grant(state).is_some_and(|grant| earlier.get(&grant).is_none_or(|was| was == digest))
     };

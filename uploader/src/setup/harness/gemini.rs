@@ -55,7 +55,8 @@ impl Harness for Gemini {
     }
 
     fn state(&self, plan: &Plan) -> Result<State> {
-        let (copy, rules) = (extensions(plan).join(plan.plugin.name()), rules(plan)?);
+        let copy = extensions(plan).join(plan.plugin.name());
+        let rules = rules(plan)?;
         Ok(match (is_enabled(&rules, &plan.project), is_enabled(&rules, &home(plan))) {
             _ if !copy.is_dir() => State::Missing,
             _ if !Bundle::plugin(plan, Agent::Gemini).is_in(&copy) => State::Outdated,

@@ -125,7 +125,9 @@ pub fn install(plan: &Plan, harness: &dyn Harness) -> Result<Vec<Check>> {
 
 /// The first finding is about the plugin itself.
 pub fn check(plan: &Plan, harness: &dyn Harness) -> Result<Vec<Check>> {
-    let (name, agent, state) = (name(plan, harness), harness.agent(), harness.state(plan)?);
+    let name = name(plan, harness);
+    let agent = harness.agent();
+    let state = harness.state(plan)?;
     let flag = if plan.plugin == Plugin::Flow { " --flow" } else { "" };
     let fix = format!("run `rookery setup{flag} --agent {agent}`");
     let mut findings = vec![match state {

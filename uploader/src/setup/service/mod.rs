@@ -46,7 +46,8 @@ pub fn check(plan: &Plan) -> Check {
         }
         return by_hand("not installed", "run `rookery setup`; without systemd or launchd, ");
     };
-    let (kind, file) = (manager.kind(), manager.file(plan));
+    let kind = manager.kind();
+    let file = manager.file(plan);
     if !bundle::holds(&file, &manager.definition(plan)) {
         Check::fault(NAME, format!("{} is outdated or altered", file.display()), RUN_SETUP)
     } else if !manager.is_loaded(plan) {
