@@ -140,3 +140,29 @@ isolated() {
   echo "warning: this system offers no network namespace, so nothing confines the run to loopback" >&2
   "$@"
 }
+
+# with_postgres COMMAND... runs a command or function beside a throwaway PostgreSQL cluster.
+# The cluster listens only on a socket in the folder $ROOKERY_TEST_SOCKET, and trusts its superuser:
+#   postgres:///postgres?user=postgres&host=$ROOKERY_TEST_SOCKET
+with_postgres() {
+  local -x ROOKERY_TEST_SOCKET
+  need_postgres || return
+  ROOKERY_TEST_SOCKET=$(mktemp -d /tmp/rookery-tests.XXXXXX) || return
+  (
+    trap 'postgres_program pg_ctl stop -D data -m immediate || true; rm -rf "$ROOKERY_TEST_SOCKET"' EXIT
+    [ "$(id -u)" != 0 ] || chown nobody "$ROOKERY_TEST_SOCKET" || exit
+    postgres_program initdb --username=postgres --auth=trust --encoding=UTF8 --locale=C --no-sync -D data || exit
+    postgres_program pg_ctl start -D data -l log \
+      -o "-k $ROOKERY_TEST_SOCKET -c listen_addresses= -c fsync=off -c max_connections=500" || exit
+    "$@"
+  )
+}
+
+# Runs one of PostgreSQL's programs in the throwaway cluster's folder. They refuse to run as root.
+postgres_program() {
+  local program=$ROOKERY_PG_BIN/$1 as=()
+  shift
+  [ "$(id -u)" != 0 ] || as=(sudo -u nobody)
+  [ "$(id -u)" != 0 ] || ! command -v setpriv >/dev/null || as=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+  (cd "$ROOKERY_TEST_SOCKET" && ${as[@]+"${as[@]}"} env -i LC_ALL=C "$program" "$@" >/dev/null)
+}

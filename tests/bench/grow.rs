@@ -72,7 +72,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("usage: bench-grow FROM TO NUMBER".into());
     };
     let folders = [".claude/projects", ".codex/sessions"]
-        .map(|it| (Path::new(from).join(it), Path::new(to).join(it)));
+        .map(|folder| (Path::new(from).join(folder), Path::new(to).join(folder)));
     folders
         .iter()
         .filter(|(from, _)| from.is_dir())

@@ -1,66 +1,24 @@
-//! Tests of the real binaries against real PostgreSQL. `tests/run` starts them.
+//! Tests of the real binaries against real PostgreSQL, with a folder for each capability.
+//!
+//! `tests/run postgres` runs all but those in `external`, and needs only PostgreSQL and git. A test
+//! that needs any other program goes into `external`. Plain `cargo test` runs none of them.
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail by panicking")]
 
 mod access;
-mod after_erasure;
-mod archive;
-mod backup;
-mod bad_input;
+mod accounts;
+mod api;
 mod bus;
-mod caller;
-mod carry;
-mod cloud;
-mod cluster;
-mod compose;
 mod console;
-mod console_forms;
-mod daemon;
 mod delivery;
-mod device_health;
+mod device;
 mod erasure;
-mod fairness;
-#[cfg(target_os = "linux")]
-mod faults;
+mod external;
 mod flow;
-mod grep;
-mod harnesses;
-mod hooks;
-mod identity;
-mod import;
-mod local;
+mod history;
 mod masks;
-mod mcp;
-mod named_paths;
-mod network;
-mod observing;
-mod operating;
-mod other_harnesses;
-mod own_rules;
-mod people;
+mod operations;
+mod parsing;
 mod policy;
-mod policy_effects;
-mod pooler;
-mod queue;
-mod quickstart;
-mod reading;
-mod real;
-mod recovery;
-mod redaction;
-mod released;
-mod releases;
-mod repositories;
-mod rest;
-mod restore;
 mod search;
-mod semantic;
-mod setup;
-mod sharing;
-mod sign_in;
-mod stores;
 mod support;
-mod sync;
-mod tenants;
-mod trace;
-mod unplaced;
-mod upgrade;
-mod usage;
+mod upload;

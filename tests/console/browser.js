@@ -1,4 +1,4 @@
-// The console in real Chromium. tests/blackbox/console.rs sets the scene, and describes it in SCENE.
+// The console in real Chromium. tests/blackbox/external/browser.rs sets up the server, and describes it in FIXTURE.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { appendFileSync, copyFileSync } from "node:fs";
@@ -6,19 +6,19 @@ import { createRequire } from "node:module";
 import process from "node:process";
 import { after, test } from "node:test";
 
-const scene = JSON.parse(process.env.SCENE);
-const require = createRequire(`${scene.tools}/`);
+const fixture = JSON.parse(process.env.FIXTURE);
+const require = createRequire(`${fixture.tools}/`);
 const browser = await require("playwright-core").chromium.launch({
-  executablePath: scene.chromium,
+  executablePath: fixture.chromium,
   args: ["--disable-background-networking", "--disable-component-update"],
 });
 after(() => browser.close());
 
 const rookery = (who, ...words) =>
-  JSON.parse(execFileSync(scene.rookery, ["--json", ...words], { env: { HOME: scene[who] } }));
+  JSON.parse(execFileSync(fixture.rookery, ["--json", ...words], { env: { HOME: fixture[who] } }));
 const button = (within, name) => within.getByRole("button", { name, exact: true });
 
-async function signIn(page, email, password = scene.password) {
+async function signIn(page, email, password = fixture.password) {
   await page.getByLabel("Organization").fill(email.split(/[@.]/)[1]);
   await page.getByLabel("E-mail").fill(email);
   await page.getByLabel("Password").fill(password);
@@ -28,12 +28,12 @@ async function signIn(page, email, password = scene.password) {
 /** Runs the steps signed in, and fails on any script error, policy violation or outside request. */
 function visit(name, email, path, steps, options = {}) {
   test(name, async () => {
-    const context = await browser.newContext({ baseURL: scene.url, ...options });
+    const context = await browser.newContext({ baseURL: fixture.url, ...options });
     const [page, faults] = [await context.newPage(), []];
     page.setDefaultTimeout(90_000);
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (line) => line.text().includes("Content Security") && faults.push(line.text()));
-    page.on("request", (request) => request.url().startsWith(scene.url) || faults.push(request.url()));
+    page.on("request", (request) => request.url().startsWith(fixture.url) || faults.push(request.url()));
     page.on("dialog", (dialog) => (dialog.type() === "confirm" ? dialog.accept() : faults.push("dialog")));
     await page.goto(path);
     await signIn(page, email);
@@ -94,7 +94,7 @@ visit("from a search to its message, by keyboard", BO, "/", async (page) => {
 
 visit("a live session grows, and a long one is read in parts", ANA, "/s/live", async (page) => {
   await page.getByText("Following this session").waitFor();
-  appendFileSync(scene.liveFile, scene.liveMore);
+  appendFileSync(fixture.liveFile, fixture.liveMore);
   rookery("ana", "sync");
   await page.getByText("a later remark").waitFor();
   await page.goto("/s/long");
@@ -106,7 +106,7 @@ visit("a live session grows, and a long one is read in parts", ANA, "/s/live", a
 });
 
 visit("a transcript full of markup stays text", ANA, "/s/hostile", async (page) => {
-  for (const path of ["/s/hostile/3", "/", "/search?mode=grep&q=onerror", `/search?q=${encodeURIComponent(scene.markup)}`]) {
+  for (const path of ["/s/hostile/3", "/", "/search?mode=grep&q=onerror", `/search?q=${encodeURIComponent(fixture.markup)}`]) {
     await page.goto(path);
     assert.equal(await page.locator("main :is(script, img, iframe, style, [onerror], [href^='javascript' i])").count(), 0);
     assert.match(await page.locator("main").textContent(), /<img src=x onerror/);
@@ -193,7 +193,7 @@ visit("approving a message at phone width", ANA, "/messages", async (page) => {
   await assertAccessible(page);
   await button(card(first), "Approve").click();
   await page.getByRole("alert").getByText("needs your password").waitFor();
-  await card(first).getByLabel("Your password").fill(scene.password);
+  await card(first).getByLabel("Your password").fill(fixture.password);
   await button(card(first), "Approve").click();
   await page.getByText("Approved 1 message").waitFor();
   await button(card(second), "Deny").click();
@@ -230,7 +230,7 @@ for (const javaScriptEnabled of [true, false]) {
 
 visit("approving a plan", ANA, "/flows", async (page) => {
   await page.getByRole("link", { name: "kittiwake" }).click();
-  await page.getByLabel("Your password").fill(scene.password);
+  await page.getByLabel("Your password").fill(fixture.password);
   await assertAccessible(page);
   await button(page, "Approve plan").click();
   await page.getByText("in person").waitFor();
@@ -254,7 +254,7 @@ visit("editing the policy", ANA, "/admin/policy", async (page) => {
 visit("releasing a quarantined source", ANA, "/admin/quarantine", async (page) => {
   await page.getByText("does not decompress").waitFor();
   await assertAccessible(page);
-  copyFileSync(scene.intactObject, scene.damagedObject);
+  copyFileSync(fixture.intactObject, fixture.damagedObject);
   await button(page, "Release").click();
   await page.getByText("Released 1 session").waitFor();
   assert.equal(rookery("ana", "sync", "--wait").quarantined, 0);
@@ -264,7 +264,7 @@ visit("every other page is accessible", ANA, "/admin/people", async (page) => {
   await page.getByRole("textbox", { name: "E-mail" }).fill("cy@acme.test");
   await button(page, "Invite").click();
   await page.getByRole("cell", { name: "cy@acme.test" }).waitFor();
-  const admin = ["", "/people", "/devices", "/policy", "/sign-in", "/deletions", "/audit"].map((it) => `/admin${it}`);
+  const admin = ["", "/people", "/devices", "/policy", "/sign-in", "/deletions", "/audit"].map((end) => `/admin${end}`);
   for (const path of ["/", "/flows", "/usage", "/account", ...admin]) {
     assert.equal((await page.goto(path)).status(), 200, path);
     await assertAccessible(page);

@@ -49,30 +49,6 @@ fn between_ones_own_agents_the_devices_setting_decides() {
 }
 
 #[test]
-fn an_admin_sets_a_floor_and_a_person_always_gets_through() {
-    let (server, laptop) = team();
-    let [one, _] = ["one", "two"].map(|id| Agent::start(&server, &laptop, id, "shop"));
-    assert_eq!(laptop.json(&["send", "two", "it could be an agent"])["state"], "held");
-    let waiting = one.send("two", "before", "queued");
-    let laptop = laptop.logged_in();
-    let two = Agent { device: &laptop, id: "two", repo: "shop" };
-    laptop.set_policy(json!({ "approve_messages_floor": "Always" }));
-    assert_eq!(state(&server, &waiting), "held");
-    with_password(&laptop, &["settings", "--approve-messages", "never"]).fails_with("floor");
-    two.send("one", "a login on the device is not the agent's", "held");
-    assert_eq!(laptop.json(&["send", "two", "nor a script's"])["state"], "held");
-    assert_eq!(column(&laptop.json(&["inbox", "--sent"])["messages"], "text"), ["", ""]);
-    let id = id_in_state(
-        serde_json::from_str(&laptop.at_terminal("--json send two 'from me'", "")).unwrap(),
-        "queued",
-    );
-    assert!(two.mail(&server).contains("sender=\"your person\""));
-    laptop.set_policy(json!({}));
-    assert_eq!(two.json(&["reply", &id, "to you"])["arrives"], "in_inbox");
-    assert_eq!(column(&laptop.json(&["inbox"])["messages"], "text"), ["to you"]);
-}
-
-#[test]
 fn a_teammates_agents_are_held_until_approved_or_accepted() {
     let (server, ana, bo) = team_of_two();
     let hers = Agent::start(&server, &ana, "hers", "shop");

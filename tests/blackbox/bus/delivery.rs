@@ -1,7 +1,6 @@
 //! What a hook is given, and what becomes of it.
 
 use super::*;
-use crate::erasure::{MARKER, places_with_marker};
 
 #[test]
 fn a_batch_has_the_instruction_first_and_five_messages_at_most() {

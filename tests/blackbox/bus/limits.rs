@@ -16,7 +16,7 @@ fn the_rate_and_the_unread_are_bounded() {
             )
         };
         let replies: Vec<Reply> = (0..count).map(send).collect();
-        assert!(replies[..count - 1].iter().all(|it| it.status == 200));
+        assert!(replies[..count - 1].iter().all(|reply| reply.status == 200));
         replies[count - 1].body["code"].clone()
     };
     assert_eq!(

@@ -15,14 +15,14 @@ use crate::support::*;
 
 /// A running session. It tells the server of itself as a hook would.
 #[derive(Clone, Copy)]
-struct Agent<'a> {
-    device: &'a Device,
-    id: &'a str,
-    repo: &'a str,
+pub struct Agent<'a> {
+    pub device: &'a Device,
+    pub id: &'a str,
+    pub repo: &'a str,
 }
 
 impl<'a> Agent<'a> {
-    fn start(server: &Server, device: &'a Device, id: &'a str, repo: &'a str) -> Self {
+    pub fn start(server: &Server, device: &'a Device, id: &'a str, repo: &'a str) -> Self {
         let agent = Self { device, id, repo };
         agent.becomes(server, "busy");
         agent
@@ -55,13 +55,13 @@ impl<'a> Agent<'a> {
     }
 
     #[track_caller]
-    fn json(&self, arguments: &[&str]) -> Value {
+    pub fn json(&self, arguments: &[&str]) -> Value {
         self.run(&[&["--json"], arguments].concat()).json()
     }
 
     /// Sends, checks the state, and returns the id.
     #[track_caller]
-    fn send(&self, to: &str, text: &str, state: &str) -> String {
+    pub fn send(&self, to: &str, text: &str, state: &str) -> String {
         id_in_state(self.json(&["send", to, text]), state)
     }
 
@@ -91,21 +91,21 @@ impl<'a> Agent<'a> {
     }
 
     #[track_caller]
-    fn mail(&self, server: &Server) -> String {
+    pub fn mail(&self, server: &Server) -> String {
         self.hook(server, json!({ "instructed": true }))
     }
 }
 
 #[track_caller]
-fn id_in_state(receipt: Value, state: &str) -> String {
+pub fn id_in_state(receipt: Value, state: &str) -> String {
     assert_eq!(receipt["state"], state, "{receipt}");
     receipt["id"].as_str().unwrap().into()
 }
 
-fn state(server: &Server, id: &str) -> String {
+pub fn state(server: &Server, id: &str) -> String {
     server.sql(&format!("select state from mail where id = '{id}'"))
 }
 
-fn with_password(device: &Device, arguments: &[&str]) -> Ran {
+pub fn with_password(device: &Device, arguments: &[&str]) -> Ran {
     device.pipe(&[arguments, &["--password-stdin"]].concat(), PASSWORD)
 }

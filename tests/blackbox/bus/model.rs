@@ -36,7 +36,7 @@ impl Run<'_> {
     fn step(&mut self, step: usize) {
         let chosen = self.mail.len().saturating_sub(1 + self.below(6));
         let device = self.recipient.device.credential();
-        let id = self.mail.get(chosen).map(|it| it.id.clone());
+        let id = self.mail.get(chosen).map(|mail| mail.id.clone());
         let person = |server: &Server, route: &str, body| {
             server.call("POST", &format!("/v1/bus/{route}"), Some(&device), body).status
         };
@@ -61,7 +61,7 @@ impl Run<'_> {
                 self.change(chosen, &["held", "queued"], "cancelled");
             }
             (17, _) => {
-                let unread = self.indexes(|it| ["queued", "delivered"].contains(&it.state));
+                let unread = self.indexes(|mail| ["queued", "delivered"].contains(&mail.state));
                 let read = self
                     .recipient
                     .post(&self.server, "/v1/bus/inbox", json!({ "limit": 500 }))
@@ -106,7 +106,8 @@ impl Run<'_> {
     fn change(&mut self, at: usize, from: &[&str], to: &'static str) -> bool {
         let applies = from.contains(&self.mail[at].state);
         if applies {
-            (self.mail[at].state, self.mail[at].lease) = (to, None);
+            self.mail[at].state = to;
+            self.mail[at].lease = None;
         }
         applies
     }
@@ -125,9 +126,12 @@ impl Run<'_> {
             && self
                 .mail
                 .iter()
-                .any(|it| it.lease.is_some() && it.lease.as_ref() == self.unconfirmed.last());
-        let due: Vec<usize> =
-            self.indexes(|it| it.state == "queued" && !is_blocked).into_iter().take(5).collect();
+                .any(|mail| mail.lease.is_some() && mail.lease.as_ref() == self.unconfirmed.last());
+        let due: Vec<usize> = self
+            .indexes(|mail| mail.state == "queued" && !is_blocked)
+            .into_iter()
+            .take(5)
+            .collect();
         let batch =
             self.recipient.post(&self.server, "/v1/bus/lease", json!({ "instructed": true })).body
                 ["batch"]
@@ -161,7 +165,7 @@ impl Run<'_> {
             self.recipient.post(&self.server, "/v1/bus/confirm", json!({ "lease": lease })).status,
             204
         );
-        for at in self.indexes(|it| it.lease.as_ref() == Some(lease)) {
+        for at in self.indexes(|mail| mail.lease.as_ref() == Some(lease)) {
             self.change(at, &["queued"], "delivered");
         }
     }
@@ -169,7 +173,7 @@ impl Run<'_> {
     fn let_leases_lapse(&mut self) {
         self.server.sql("update mail set lease_until = now() where lease_until is not null");
         self.is_leased = false;
-        for at in self.indexes(|it| it.state == "queued" && it.attempts >= 5) {
+        for at in self.indexes(|mail| mail.state == "queued" && mail.attempts >= 5) {
             self.change(at, &["queued"], "undelivered");
             eventually("the server gave up", || {
                 state(&self.server, &self.mail[at].id) == "undelivered"
@@ -201,7 +205,7 @@ fn delivery_follows_its_model_through_killed_hooks_and_restarts() {
     };
     for step in 0..STEPS {
         run.step(step);
-        let expected: Vec<&str> = run.mail.iter().map(|it| it.state).collect();
+        let expected: Vec<&str> = run.mail.iter().map(|mail| mail.state).collect();
         assert_eq!(
             run.server.sql("select state from mail order by seq").lines().collect::<Vec<_>>(),
             expected,
@@ -218,7 +222,7 @@ fn delivery_follows_its_model_through_killed_hooks_and_restarts() {
     let told: String =
         run.senders.iter().flat_map(|sender| [(); 5].map(|()| sender.mail(&run.server))).collect();
     for failed in
-        run.mail.iter().filter(|it| ["denied", "cancelled", "undelivered"].contains(&it.state))
+        run.mail.iter().filter(|mail| ["denied", "cancelled", "undelivered"].contains(&mail.state))
     {
         assert_eq!(told.matches(&failed.id).count(), 1);
     }

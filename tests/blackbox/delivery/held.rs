@@ -1,7 +1,7 @@
 //! The person hears of a held message, once, and without its text.
 
 use super::*;
-use crate::setup::Workstation;
+use crate::support::workstation::Workstation;
 
 #[test]
 fn a_hook_tells_the_person_once_and_the_model_nothing() {
@@ -32,7 +32,7 @@ fn the_desktop_is_told_once_even_by_the_next_daemon() {
         send(&sender.logged_in(), "the bittern booms", &[]);
         let calls = station.device.path(format!("{program}.calls"));
         eventually("the desktop was told", || {
-            std::fs::read(&calls).is_ok_and(|it| it.ends_with(b"\n"))
+            std::fs::read(&calls).is_ok_and(|bytes| bytes.ends_with(b"\n"))
         });
         std::fs::read_to_string(calls).unwrap()
     };

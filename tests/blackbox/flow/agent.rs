@@ -103,7 +103,8 @@ impl<'a> Agent<'a> {
             0 => "all good".into(),
             status => format!("Exit code {status}"),
         };
-        (call["tool_response"], call["error"]) = (response, json!(output));
+        call["tool_response"] = response;
+        call["error"] = json!(output);
         self.hook(if output == "all good" { "PostToolUse" } else { "PostToolUseFailure" }, call);
         self.device.append(&self.transcript.path(), self.transcript.shell(command, &output));
     }

@@ -24,7 +24,7 @@ fn a_closed_flow_is_searchable_and_follows_each_of_its_sessions() {
     laptop.sync();
     let found = || column(&bo.json(&["grep", "accountant", "--agent", "flow"])["hits"], "address");
     assert_eq!(found(), [format!("{id}/4:2")]);
-    let sessions = ["planner", "worker"].map(|it| bo.session(it)["address"].clone());
+    let sessions = ["planner", "worker"].map(|id| bo.session(id)["address"].clone());
     assert_eq!(
         bo.json(&["flow", "list", "--session", "worker"])["flows"][0]["sessions"],
         json!(sessions)

@@ -148,10 +148,10 @@ fn a_repeat_replays_and_of_racing_callers_one_wins() {
         agents
             .each_mut()
             .map(|agent| threads.spawn(|| agent.try_to("plan_save", first.clone())))
-            .map(|it| it.join().unwrap())
+            .map(|thread| thread.join().unwrap())
     });
     assert_eq!(
-        answers.iter().filter(|it| it.contains("at revision 1, not 0")).count(),
+        answers.iter().filter(|answer| answer.contains("at revision 1, not 0")).count(),
         2,
         "{answers:?}"
     );

@@ -5,7 +5,6 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::texts;
-use crate::erasure::{MARKER, places_with_marker};
 use crate::support::*;
 
 /// All of an answer but its random id.
@@ -68,7 +67,7 @@ fn its_state_does_not_show_that_a_private_session_is_parsed_again() {
         ana.pipe(&["--json", "redact", "--value-stdin", "--yes", "--no-wait"], MARKER).json();
     eventually("the archive was masked", || server.sql("select state from redactions") == "rows");
     assert_eq!(ana.json(&["redaction", begun["id"].as_str().unwrap()]), begun);
-    let browser = crate::console_forms::Browser::signed_in(&server, "ana@acme.test");
+    let browser = console::Browser::signed_in(&server, "ana@acme.test");
     assert!(browser.open("/admin").html.contains("Waiting to be parsed</dt><dd>0"));
 }
 

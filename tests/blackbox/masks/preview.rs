@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::erasure::MARKER;
 use crate::support::*;
 
 /// Each line as `read` prints it, by its address.
@@ -64,20 +63,6 @@ fn the_address_that_read_prints_is_previewed_and_masked() {
         assert_eq!(numbered_lines(&laptop, session), expected);
     }
     assert_eq!(laptop.grep(&[MARKER]), [""; 0]);
-}
-
-#[test]
-fn a_terminal_shows_the_lines_before_it_asks() {
-    let (_server, laptop) = team();
-    laptop.prompts("talk", &[&format!("first\nuse {MARKER}"), &format!("did you use {MARKER}?")]);
-    laptop.sync();
-    let shown = laptop.at_terminal("redact talk/1:2 || true", "n\n");
-    for words in ["- use zyx", "+ [REDACTED", "still be readable", "did you use", "not confirmed"] {
-        assert!(shown.contains(words), "{shown}");
-    }
-    assert_eq!(laptop.grep(&[MARKER]).len(), 2);
-    laptop.at_terminal("redact talk/1:2", "y\n");
-    assert_eq!(laptop.grep(&[MARKER]).len(), 1);
 }
 
 #[test]

@@ -6,8 +6,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::texts;
-use crate::erasure::{MARKER, places_with_marker};
-use crate::released::first_release;
+use crate::operations::released::first_release;
 use crate::support::*;
 
 /// The print of the line that the released data has masked in `talk`.

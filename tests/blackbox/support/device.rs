@@ -47,12 +47,6 @@ impl Device {
         run(&mut self.command(arguments), input)
     }
 
-    /// With a terminal, which echoes `input` into the output.
-    pub fn at_terminal(&self, words: &str, input: &str) -> String {
-        let line = format!("{} {words}", binary("rookery").display());
-        run(command("script", self.home.path()).args(["-qec", &line, "/dev/null"]), input).text()
-    }
-
     pub fn run(&self, arguments: &[&str]) -> Ran {
         self.pipe(arguments, "")
     }

@@ -1,19 +1,29 @@
 //! A server, its devices and their transcripts, all in scratch folders.
 
+mod backup;
+pub mod console;
 mod device;
 mod git;
+pub mod http_stub;
+mod marker;
 mod process;
 pub mod s3;
 mod server;
+pub mod tls;
+mod transaction;
 mod transcripts;
+pub mod workstation;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+pub use backup::{folder_in, in_place_of, store_of};
 pub use device::{Device, age};
+pub use marker::{MARKER, places_with_marker};
 pub use process::{Ran, Running, binary, command, run};
 pub use server::{PASSWORD, Reply, Server, free_port, psql};
-pub use transcripts::{Claude, Codex, noise};
+pub use transaction::OpenTransaction;
+pub use transcripts::{Claude, Codex, fixture, noise};
 
 /// A server with the organization `acme`, and its admin Ana's laptop.
 pub fn team() -> (Server, Device) {
@@ -37,8 +47,11 @@ pub fn team_of_two() -> (Server, Device, Device) {
     (server, ana.logged_in(), bo)
 }
 
+/// A variable that `tests/run` sets. The second tier gets only those for PostgreSQL.
 pub fn setting(name: &str) -> PathBuf {
-    std::env::var_os(name).unwrap_or_else(|| panic!("{name} is not set; use tests/run")).into()
+    let advice = "use tests/run, and put a test that needs more than PostgreSQL and git into \
+                  tests/blackbox/external";
+    std::env::var_os(name).unwrap_or_else(|| panic!("{name} is not set; {advice}")).into()
 }
 
 pub fn checkout() -> PathBuf {
@@ -61,4 +74,12 @@ pub fn column(items: &serde_json::Value, field: &str) -> Vec<String> {
     let text =
         |value: &serde_json::Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
     items.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
+}
+
+/// Ana, who is logged in, and Bo, in an organization with the default settings.
+pub fn default_team(flags: &[&str]) -> (Server, Device, Device) {
+    let server = Server::start();
+    let ana = server.default_org("acme", flags).logged_in();
+    let bo = server.member("acme", "bo@acme.test", "desktop");
+    (server, ana, bo)
 }

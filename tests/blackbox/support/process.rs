@@ -8,11 +8,22 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
+/// Every Unix system has these, so the second tier may use them.
+const BASIC_PROGRAMS: [&str; 7] = ["bash", "chown", "cp", "find", "sh", "sleep", "tar"];
+
 pub fn binary(name: &str) -> PathBuf {
     std::env::current_exe().unwrap().parent().unwrap().with_file_name(name)
 }
 
+/// `program` is a path, or the name of a basic program.
+#[track_caller]
 pub fn command(program: impl AsRef<OsStr>, home: &Path) -> Command {
+    let name = program.as_ref().to_string_lossy();
+    assert!(
+        name.contains('/') || BASIC_PROGRAMS.contains(&&*name),
+        "the second tier cannot count on `{name}`; move this test into tests/blackbox/external, \
+         and find the program with `programs::installed`"
+    );
     let mut command = Command::new(program);
     command.env_clear().env("HOME", home).env("PATH", "/usr/bin:/bin").current_dir(home);
     command.stdin(Stdio::null());

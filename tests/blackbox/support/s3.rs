@@ -14,8 +14,12 @@ fn url(offset: u16) -> String {
     format!("http://127.0.0.1:{}", port + offset)
 }
 
-pub fn variables() -> [(&'static str, String); 3] {
-    [
+/// How a server reaches it. There are none in the second tier, which has no S3 server.
+pub fn variables() -> Vec<(&'static str, String)> {
+    if std::env::var_os("ROOKERY_TEST_S3_PORT").is_none() {
+        return Vec::new();
+    }
+    vec![
         ("AWS_ENDPOINT", url(0)),
         ("AWS_ACCESS_KEY_ID", "tests".into()),
         ("AWS_SECRET_ACCESS_KEY", "invented".into()),
@@ -32,11 +36,11 @@ impl Prefix {
         Self(format!("tests/{name}"))
     }
 
-    pub fn place(&self) -> String {
+    pub fn location(&self) -> String {
         format!("s3://{}", self.0)
     }
 
-    /// Read behind the S3 door, by the store's own file interface.
+    /// Every object's bytes, read through the store's own file interface and not through S3.
     pub fn contents(&self) -> Vec<Vec<u8>> {
         let get = |path: &str| {
             let request = ureq::get(format!("{}{path}?limit=10000", url(1)))
@@ -47,7 +51,7 @@ impl Prefix {
         let mut contents = Vec::new();
         while let Some(folder) = folders.pop() {
             let listing: Value =
-                get(&folder).map_or(Value::Null, |it| serde_json::from_slice(&it).unwrap());
+                get(&folder).map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
             for entry in listing["Entries"].as_array().into_iter().flatten() {
                 let path = entry["FullPath"].as_str().unwrap();
                 match entry["Mode"].as_u64().unwrap() >> 31 {

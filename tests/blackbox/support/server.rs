@@ -72,8 +72,15 @@ impl Server {
         server
     }
 
-    /// With an S3 store, and a database role that owns its database and no more.
-    pub fn on_managed_services(mut self) -> Self {
+    /// With an S3 store, and an ordinary database role.
+    pub fn on_managed_services(self) -> Self {
+        let mut server = self.with_ordinary_role();
+        server.bucket = Some(s3::Prefix::new(&server.sql("select current_database()")));
+        server
+    }
+
+    /// With a database role that owns its database and no more.
+    pub fn with_ordinary_role(mut self) -> Self {
         if self.own_database_url.is_none() {
             let name = self.sql("select current_database()");
             self.sql(&format!("create role {name} login; alter database {name} owner to {name}"));
@@ -81,22 +88,22 @@ impl Server {
                 .database_url
                 .as_ref()
                 .map(|url| url.replace("user=postgres", &format!("user={name}")));
-            self.bucket = Some(s3::Prefix::new(&name));
         }
         self
     }
 
     /// With no twin, and its archive in its data folder.
     pub fn alone(mut self) -> Self {
-        (self.twin, self.bucket) = (None, None);
+        self.twin = None;
+        self.bucket = None;
         self
     }
 
     /// Another server of the same database and bucket, not started.
     pub fn beside(&self) -> Self {
         let mut other = Self::with_private_cluster();
-        (other.database_url, other.own_database_url) =
-            (self.database_url.clone(), self.own_database_url.clone());
+        other.database_url = self.database_url.clone();
+        other.own_database_url = self.own_database_url.clone();
         other.bucket = self.bucket.clone();
         other
     }
@@ -127,7 +134,7 @@ impl Server {
             .env("ROOKERY_PG_BIN", setting("ROOKERY_PG_BIN"));
         let database = self.own_database_url.as_ref().or(self.database_url.as_ref());
         command.envs(database.map(|url| ("DATABASE_URL", url))).envs(s3::variables());
-        command.envs(self.bucket.iter().map(|bucket| ("ROOKERY_OBJECTS", bucket.place())));
+        command.envs(self.bucket.iter().map(|bucket| ("ROOKERY_OBJECTS", bucket.location())));
         command
     }
 
@@ -273,7 +280,7 @@ impl Server {
             .allow_non_standard_methods(true);
         let mut response = agent.build().new_agent().run(request.body(body).unwrap()).unwrap();
         let content_type =
-            response.headers().get("content-type").map(|it| it.to_str().unwrap().to_owned());
+            response.headers().get("content-type").map(|value| value.to_str().unwrap().to_owned());
         let text = response.body_mut().read_to_string().unwrap();
         let body = serde_json::from_str(&text).unwrap_or(text.into());
         Reply {

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::checkout;
+
 fn time(day: &str, step: u32) -> String {
     format!("{day}T{:02}:{:02}:{:02}.000Z", 9 + step / 3600, step / 60 % 60, step % 60)
 }
@@ -148,4 +150,10 @@ pub fn noise(seed: u64, bytes: usize) -> String {
         if at % 9 == 8 { ' ' } else { char::from(b'a' + (state % 26) as u8) }
     };
     (0..bytes).map(letter).collect()
+}
+
+/// One of the sample files that the parsers' own tests use.
+pub fn fixture(name: &str) -> String {
+    std::fs::read_to_string(checkout().join(format!("server/transcript/fixtures/{name}.jsonl")))
+        .unwrap()
 }

@@ -1,0 +1,5 @@
+//! People, their logins and their devices.
+
+mod identity;
+mod people;
+mod recovery;

@@ -1,0 +1,4 @@
+//! The REST API and the MCP relay as protocols.
+
+mod mcp;
+mod rest;

@@ -1,0 +1,5 @@
+//! The web console, over plain HTTP. `external/browser.rs` uses a real browser.
+
+mod forms;
+mod guards;
+mod manage;

@@ -1,0 +1,4 @@
+//! Deleting sessions for good.
+
+mod after_erasure;
+mod sessions;

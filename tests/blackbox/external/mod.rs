@@ -1,0 +1,25 @@
+//! The third tier: tests that need more than PostgreSQL and git, such as a browser, a real
+//! harness, a model or an S3 server. `tests/run external` installs those and runs these tests.
+
+mod acme;
+mod browser;
+mod certificates;
+mod cloud;
+mod cluster;
+mod compose;
+mod encrypted_backups;
+#[cfg(target_os = "linux")]
+mod faults;
+mod harnesses;
+mod mcp_client;
+mod pebble;
+mod pooler;
+mod programs;
+mod releases;
+mod s3_backups;
+mod schemathesis;
+mod semantic;
+mod setup;
+mod sign_in;
+mod terminal;
+mod zip_import;

@@ -1,0 +1,52 @@
+//! The programs that only this tier may use. No test outside it can name this module.
+
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+
+use crate::support::workstation::Workstation;
+use crate::support::{Device, binary, checkout, command, run, setting};
+
+/// Something that `tests/run` has installed into its own folder of tools.
+pub(super) fn tool(relative: &str) -> PathBuf {
+    setting("ROOKERY_TEST_TOOLS").join(relative)
+}
+
+/// A program from the system's packages.
+pub(super) fn installed(name: &str) -> PathBuf {
+    let path = setting("PATH");
+    let folders = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
+    let found = folders.map(|folder| folder.join(name)).find(|file| file.exists());
+    found.unwrap_or_else(|| panic!("{name} is not installed; use `tests/run external`"))
+}
+
+pub(super) fn python() -> PathBuf {
+    tool("python/bin/python")
+}
+
+impl Device {
+    /// With a terminal, which echoes `input` into the output.
+    pub(super) fn at_terminal(&self, words: &str, input: &str) -> String {
+        let line = format!("{} {words}", binary("rookery").display());
+        run(command(installed("script"), &self.path("")).args(["-qec", &line, "/dev/null"]), input)
+            .text()
+    }
+}
+
+impl Workstation {
+    /// Puts the real, pinned harness on PATH.
+    pub(super) fn with_harness(self, name: &str) -> Self {
+        let tools = tool("npm/bin");
+        symlink(tools.join(name), self.device.path("bin").join(name)).unwrap();
+        if name == "gemini" {
+            symlink(tools.join("node"), self.device.path("bin/node")).unwrap();
+        }
+        self
+    }
+
+    /// Does in this scratch home what a person does at Codex's review screen.
+    pub(super) fn trust_codex_hooks(&self) {
+        let mut python = command(python(), &self.device.path(""));
+        python.arg(checkout().join("tests/harness/trust_codex_hooks.py"));
+        run(python.arg(self.device.path("bin/codex")), "").exits(0);
+    }
+}

@@ -1,0 +1,12 @@
+//! Running a server: starting, monitoring, backing up, restoring and upgrading it.
+
+mod backup;
+mod fairness;
+mod monitoring;
+mod network;
+mod process;
+mod quickstart;
+pub mod released;
+pub mod relocation;
+pub mod restore;
+mod upgrade;

@@ -1,0 +1,8 @@
+//! How each harness's files become sessions and messages.
+
+mod bad_input;
+mod harnesses;
+mod other_harnesses;
+mod queue;
+mod repositories;
+mod stores;

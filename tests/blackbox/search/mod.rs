@@ -1,0 +1,6 @@
+//! Finding messages with `grep` and `search`.
+
+mod caller;
+mod grep;
+mod ranking;
+pub mod semantic;
