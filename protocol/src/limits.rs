@@ -1,4 +1,4 @@
-//! Stated limits. `docs/limits.md` says what happens past each.
+//! Stated limits. `docs/reference/limits.md` says what happens past each.
 
 const MIB: usize = 1024 * 1024;
 

@@ -19,6 +19,7 @@ mod masks;
 mod operations;
 mod parsing;
 mod policy;
+mod reference;
 mod search;
 mod support;
 mod upload;

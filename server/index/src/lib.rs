@@ -1,6 +1,6 @@
 //! Regex and ranked search over one organization's messages. No SQL or HTTP.
 //!
-//! `docs/search.md` says what queries match and why the index is laid out as it is.
+//! `docs/reference/search.md` says what queries match and why the index is laid out as it is.
 
 mod cursor;
 mod error;
