@@ -20,6 +20,7 @@ mod operations;
 mod parsing;
 mod policy;
 mod reference;
+mod schema;
 mod search;
 mod support;
 mod upload;

@@ -1,4 +1,10 @@
 //! Who may call what, and what keeps organizations apart.
 
+mod console;
+mod console_requests;
 mod private_data;
+mod requests;
+mod rest;
+mod routes;
+mod team;
 mod tenants;

@@ -11,13 +11,15 @@ pub struct Browser {
 pub struct Page {
     pub status: u16,
     pub html: String,
+    /// Empty unless it is a redirect.
+    pub location: String,
     path: String,
 }
 
 /// A form with its hidden fields, and whatever has been entered.
 #[derive(Clone)]
 pub struct Form {
-    path: String,
+    pub path: String,
     pub fields: Vec<(String, String)>,
 }
 
@@ -38,6 +40,16 @@ impl Browser {
         Self { url: server.url.clone(), cookie: cookie.into() }
     }
 
+    /// With any text in the place of a login's token.
+    pub fn with_login(server: &Server, token: &str) -> Self {
+        Self { url: server.url.clone(), cookie: format!("rookery={token}") }
+    }
+
+    /// A new one, which any form of this login may carry.
+    pub fn form_token(&self) -> String {
+        between(&self.open("/account").html, r#"name="token" value=""#, "\"").unwrap().into()
+    }
+
     /// The same login, as another server behind the same address gets it.
     pub fn through(&self, server: &Server) -> Self {
         Self { url: server.url.clone(), cookie: self.cookie.clone() }
@@ -49,7 +61,19 @@ impl Browser {
     }
 
     pub fn send(&self, form: &Form) -> Page {
-        let request = agent().post(format!("{}{}", self.url, form.path));
+        self.post(form, None)
+    }
+
+    /// As a page of that origin would send it.
+    pub fn send_from(&self, origin: &str, form: &Form) -> Page {
+        self.post(form, Some(origin))
+    }
+
+    fn post(&self, form: &Form, origin: Option<&str>) -> Page {
+        let mut request = agent().post(format!("{}{}", self.url, form.path));
+        if let Some(origin) = origin {
+            request = request.header("origin", origin);
+        }
         let response = request.header("cookie", &self.cookie).send_form(form.fields.clone());
         Page::of(&form.path, response.unwrap())
     }
@@ -58,7 +82,14 @@ impl Browser {
 impl Page {
     fn of(path: &str, mut response: ureq::http::Response<ureq::Body>) -> Self {
         let html = response.body_mut().read_to_string().unwrap();
-        Self { status: response.status().as_u16(), html, path: path.into() }
+        let location =
+            response.headers().get("location").map_or("", |value| value.to_str().unwrap());
+        Self {
+            status: response.status().as_u16(),
+            html,
+            location: location.into(),
+            path: path.into(),
+        }
     }
 
     /// The first form that has a button for this action, with that button pressed.
@@ -76,6 +107,14 @@ impl Page {
             .with("action", action)
     }
 
+    /// The action of each of its buttons.
+    pub fn actions(&self) -> impl Iterator<Item = &str> {
+        self.html
+            .split(r#"name="action" value=""#)
+            .skip(1)
+            .filter_map(|rest| rest.split('"').next())
+    }
+
     /// What the page says became of the action.
     #[track_caller]
     pub fn notice(&self) -> &str {
@@ -90,6 +129,10 @@ impl Page {
 }
 
 impl Form {
+    pub fn new(path: &str) -> Self {
+        Self { path: path.into(), fields: Vec::new() }
+    }
+
     pub fn with(mut self, name: &str, value: &str) -> Self {
         self.fields.push((name.into(), value.into()));
         self

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 
 pub struct Request {
+    pub host: String,
     pub path: String,
     pub authorization: String,
     pub body: Vec<u8>,
@@ -23,8 +24,12 @@ pub fn serve(answer: impl Fn(Request) -> (u16, Vec<u8>) + Send + 'static) -> Str
             let mut body = vec![0; header("content-length: ").parse().unwrap_or(0)];
             reader.read_exact(&mut body).unwrap();
             let path = head[0].split(' ').nth(1).unwrap().into();
-            let (status, body) =
-                answer(Request { path, authorization: header("authorization: ").into(), body });
+            let (status, body) = answer(Request {
+                host: header("host: ").into(),
+                path,
+                authorization: header("authorization: ").into(),
+                body,
+            });
             let head = format!(
                 "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
                 body.len()

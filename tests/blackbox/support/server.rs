@@ -190,6 +190,14 @@ impl Server {
         psql(self.database_url.as_ref().unwrap(), sql).text().trim_end().into()
     }
 
+    /// Makes it look as if parsing this session had failed too often.
+    pub fn quarantine(&self, session: &str) {
+        self.sql(&format!(
+            "insert into jobs (session_id, org_id, priority, failure, quarantined_at)
+             select id, org_id, 0, 'a test', now() from sessions where '{session}' in (short_id, native_id)"
+        ));
+    }
+
     pub fn objects(&self) -> Vec<PathBuf> {
         let mut find = command("find", self.folder.path());
         run(find.arg(self.data().join("objects")).args(["-name", "*.zst"]), "")
@@ -255,17 +263,27 @@ impl Server {
     }
 
     pub fn send(&self, method: &str, path: &str, bearer: Option<&str>, body: &[u8]) -> Reply {
-        Self::exchange(self.request(method, path), bearer, body)
+        self.send_as(method, path, bearer, None, body)
     }
 
     /// A POST on behalf of a session.
     pub fn post_as(&self, bearer: &str, session: &str, path: &str, body: Value) -> Reply {
-        let request = self.request("POST", path).header("rookery-caller", session);
-        Self::exchange(request, Some(bearer), body.to_string().as_bytes())
+        self.send_as("POST", path, Some(bearer), Some(session), body.to_string().as_bytes())
     }
 
-    fn request(&self, method: &str, path: &str) -> Builder {
-        ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url))
+    pub fn send_as(
+        &self,
+        method: &str,
+        path: &str,
+        bearer: Option<&str>,
+        session: Option<&str>,
+        body: &[u8],
+    ) -> Reply {
+        let mut request = Builder::new().method(method).uri(format!("{}{path}", self.url));
+        if let Some(session) = session {
+            request = request.header("rookery-caller", session);
+        }
+        Self::exchange(request, bearer, body)
     }
 
     fn exchange(mut request: Builder, bearer: Option<&str>, body: &[u8]) -> Reply {

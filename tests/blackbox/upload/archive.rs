@@ -18,7 +18,7 @@ pub fn append(key: &str, from: (u32, usize), to: (u32, usize), plain: &[u8]) -> 
     (header, frame)
 }
 
-fn encoded(appends: &[&(Value, Vec<u8>)]) -> Vec<u8> {
+pub fn encoded(appends: &[&(Value, Vec<u8>)]) -> Vec<u8> {
     let header = Value::from_iter(appends.iter().map(|(header, _)| header.clone())).to_string();
     let mut body = [&(header.len() as u32).to_le_bytes(), header.as_bytes()].concat();
     appends.iter().for_each(|(_, frame)| body.extend(frame));
