@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ingest import disk, megabytes
 from latency import QUESTIONS, milliseconds, summary
-from rig import is_ready, row, table
+from testbed import is_ready, row, table
 
 ADDRESS = "127.0.0.1:7666"
 EVERYTHING = ["--include-children", "--include-one-shot", "--include-automated"]

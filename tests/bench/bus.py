@@ -11,33 +11,35 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from latency import summary
-from rig import ADMIN, Rig, peak_memory, row, table
+from testbed import ADMIN, Testbed, peak_memory, row, table
 from wire import Connection
 
 SENDS = 200
-PEOPLE, DEVICES_EACH = 100, 10
-RATE, SECONDS = 200, 60
+PEOPLE = 100
+DEVICES_EACH = 10
+RATE = 200
+SECONDS = 60
 
 
-def hook(rig: Rig, name: str, session: str) -> bytes:
+def hook(testbed: Testbed, name: str, session: str) -> bytes:
     event = json.dumps({"hook_event_name": name, "session_id": session, "cwd": "/invented/shop"})
-    command = rig.command("hook", "--agent", "claude")
-    return subprocess.check_output(command, env=rig.environment, input=event.encode())
+    command = testbed.command("hook", "--agent", "claude")
+    return subprocess.check_output(command, env=testbed.environment, input=event.encode())
 
 
-def delivery_times(rig: Rig) -> list[float]:
+def delivery_times(testbed: Testbed) -> list[float]:
     """From starting `rookery send` to the end of the first hook that prints it."""
     for session in ["sender", "recipient"]:
-        hook(rig, "UserPromptSubmit", session)
-    while len(rig.json("peers")["peers"]) < 2:
+        hook(testbed, "UserPromptSubmit", session)
+    while len(testbed.json("peers")["peers"]) < 2:
         time.sleep(0.1)
     times = []
     for number in range(SENDS):
         text = f"note{number}x"
-        send = rig.command("send", "recipient", text)
+        send = testbed.command("send", "recipient", text)
         start = time.perf_counter()
-        subprocess.check_output(send, env={**rig.environment, "ROOKERY_SESSION": "sender"})
-        while text.encode() not in hook(rig, "PostToolUse", "recipient"):
+        subprocess.check_output(send, env={**testbed.environment, "ROOKERY_SESSION": "sender"})
+        while text.encode() not in hook(testbed, "PostToolUse", "recipient"):
             pass
         times.append((time.perf_counter() - start) * 1e3)
         time.sleep(0.02)
@@ -94,7 +96,8 @@ async def set_policy(policy: object) -> None:
 
 
 async def enroll() -> list[list[Device]]:
-    admin, anyone = await as_admin(), Connection()
+    admin = await as_admin()
+    anyone = Connection()
     people: list[list[Device]] = [[] for _ in range(PEOPLE)]
     for person, devices in enumerate(people):
         for number in range(DEVICES_EACH):
@@ -109,20 +112,25 @@ async def enroll() -> list[list[Device]]:
 
 async def load() -> bool:
     """Sends go out on schedule whether or not earlier ones are done, and are timed from it."""
-    people, chance = await enroll(), random.Random(1)
+    people = await enroll()
+    rng = random.Random(1)
     arrivals: list[tuple[int, float]] = []
-    receivers = [asyncio.create_task(it.receive(arrivals)) for own in people for it in own]
+    receivers = [asyncio.create_task(device.receive(arrivals)) for own in people for device in own]
     await asyncio.sleep(5)
-    start, total, sends = time.perf_counter(), RATE * SECONDS, []
+    start = time.perf_counter()
+    total = RATE * SECONDS
+    sends = []
     for number in range(total):
         await asyncio.sleep(start + number / RATE - time.perf_counter())
-        sender, recipient = chance.sample(chance.choice(people), 2)
+        sender, recipient = rng.sample(rng.choice(people), 2)
         sends.append(asyncio.create_task(sender.send(recipient, number)))
     outcomes = await asyncio.gather(*sends, return_exceptions=True)
     seconds = time.perf_counter() - start
     await asyncio.sleep(5)
     counts = Counter(number for number, _ in arrivals)
-    failures = sum(it is not None for it in outcomes) + sum(it.done() for it in receivers)
+    failures = sum(outcome is not None for outcome in outcomes) + sum(
+        receiver.done() for receiver in receivers
+    )
     row(f"{len(receivers):,} devices, each in a long poll", f"{total / seconds:.0f} sends a second")
     row("Sent / printed / repeated", f"{total:,} / {len(counts):,} / {len(arrivals) - len(counts)}")
     row("Failed requests", failures)
@@ -131,20 +139,20 @@ async def load() -> bool:
     return len(counts) == total and not failures
 
 
-def measure(rig: Rig) -> bool:
+def measure(testbed: Testbed) -> bool:
     table("Messages", "Measure", "Result")
     limits = ["max_messages_per_minute", "max_pair_messages_per_hour", "max_unread"]
     asyncio.run(set_policy(dict.fromkeys(limits, 1000)))
-    command = rig.command("daemon")
-    with subprocess.Popen(command, env=rig.environment, stderr=subprocess.DEVNULL) as daemon:
+    command = testbed.command("daemon")
+    with subprocess.Popen(command, env=testbed.environment, stderr=subprocess.DEVNULL) as daemon:
         try:
             time.sleep(3)
-            row("Send to hook output, ms (median / p95)", summary(delivery_times(rig)))
+            row("Send to hook output, ms (median / p95)", summary(delivery_times(testbed)))
         finally:
             daemon.terminate()
     asyncio.run(set_policy({}))
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
     is_lossless = asyncio.run(load())
-    row("Server's peak memory", f"{peak_memory(rig.server.pid) / 1e6:.0f} MB")
+    row("Server's peak memory", f"{peak_memory(testbed.server.pid) / 1e6:.0f} MB")
     return is_lossless

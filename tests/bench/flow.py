@@ -4,12 +4,12 @@ import statistics
 import subprocess
 import time
 
-import rig
+import testbed
 
 FILES = 50_000
 
 
-def measure(running: rig.Rig) -> None:
+def measure(running: testbed.Testbed) -> None:
     worktree = running.folder / "worktree"
     for number in range(FILES):
         path = worktree / f"crate{number % 50}" / f"module{number // 50 % 50}" / f"file{number}.rs"
@@ -28,7 +28,9 @@ def measure(running: rig.Rig) -> None:
     # The cache trusts no file that has only just been written.
     time.sleep(3)
     status = running.command("flow", "status")
-    rig.table(f"Flow: the digest of {FILES:,} files", "`rookery flow status`", "Median", "Slowest")
-    rig.row("first", f"{run(*status):.0f} ms", "")
+    testbed.table(
+        f"Flow: the digest of {FILES:,} files", "`rookery flow status`", "Median", "Slowest"
+    )
+    testbed.row("first", f"{run(*status):.0f} ms", "")
     times = [run(*status) for _ in range(20)]
-    rig.row("unchanged", f"{statistics.median(times):.0f} ms", f"{max(times):.0f} ms")
+    testbed.row("unchanged", f"{statistics.median(times):.0f} ms", f"{max(times):.0f} ms")

@@ -36,7 +36,8 @@ class Writer:
         """Claude Code turns without end, with the mirrored results that real files have."""
         now = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=self.random.randrange(6000))
         while True:
-            call, output = self.new_id(), self.text(self.random.choice([2, 5, 20, 120]))
+            call = self.new_id()
+            output = self.text(self.random.choice([2, 5, 20, 120]))
             use = {
                 "type": "tool_use",
                 "id": call,

@@ -20,7 +20,7 @@ from typing import Any
 
 import invented_secrets
 import redaction
-import rig
+import testbed
 from invented_secrets import Secret
 
 # Python's parser of regular expressions has no public name.
@@ -70,8 +70,8 @@ class Drawing:
                 return text
             case "MAX_REPEAT":
                 # The shortest length that a rule accepts is seldom the one that is issued.
-                fewest, most, repeated = argument
-                count = self.source.randint(fewest, min(most, fewest + 24))
+                minimum, maximum, repeated = argument
+                count = self.source.randint(minimum, min(maximum, minimum + 24))
                 self.parts.append("".join(self.draw(repeated) for _ in range(count)))
                 return self.parts[-1]
             case "MIN_REPEAT":
@@ -152,10 +152,10 @@ def compare(title: str, secrets: list[Secret], rules: Path | None) -> None:
     missed = missed_indexes(secrets) & found.keys()
     reporting = {rule for names in found.values() for rule in names}
     masked = len(found) - len(missed)
-    rig.table(f"Redaction against gitleaks: {title}", "Measure", "Result")
-    rig.row("Secrets that gitleaks reports", f"{len(found)} of {len(secrets)}")
-    rig.row("Rules that report them", len(reporting))
-    rig.row("Of those secrets, masked", f"{masked} ({masked / len(found):.2%})")
+    testbed.table(f"Redaction against gitleaks: {title}", "Measure", "Result")
+    testbed.row("Secrets that gitleaks reports", f"{len(found)} of {len(secrets)}")
+    testbed.row("Rules that report them", len(reporting))
+    testbed.row("Of those secrets, masked", f"{masked} ({masked / len(found):.2%})")
     totals = Counter(secrets[index].kind for index in found)
     misses = Counter(secrets[index].kind for index in missed)
     if misses:

@@ -5,7 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from rig import Rig, memory, peak_memory, processor_seconds, row, table, transcripts
+from testbed import Testbed, memory, peak_memory, processor_seconds, row, table, transcripts
 
 
 def megabytes(count: float) -> str:
@@ -17,16 +17,18 @@ def disk(folder: Path) -> int:
     return int(counted.stdout.split()[0]) * 1024
 
 
-def measure(rig: Rig, title: str, compared: dict[str, float] | None = None) -> float:
+def measure(testbed: Testbed, title: str, compared: dict[str, float] | None = None) -> float:
     """Returns the seconds that it took. `compared` has others' seconds, by what they are."""
-    files = transcripts(rig.history)
+    files = transcripts(testbed.history)
     raw = sum(path.stat().st_size for path in files)
-    start, uploader_peak, heap_peak = time.perf_counter(), 0, 0
-    command = rig.command("sync", "--wait", "--json")
-    with subprocess.Popen(command, env=rig.environment, stdout=subprocess.PIPE) as sync:
+    start = time.perf_counter()
+    uploader_peak = 0
+    heap_peak = 0
+    command = testbed.command("sync", "--wait", "--json")
+    with subprocess.Popen(command, env=testbed.environment, stdout=subprocess.PIPE) as sync:
         while sync.poll() is None:
             uploader_peak = max(uploader_peak, peak_memory(sync.pid))
-            heap_peak = max(heap_peak, memory(rig.server.pid, "RssAnon"))
+            heap_peak = max(heap_peak, memory(testbed.server.pid, "RssAnon"))
             time.sleep(0.02)
         seconds = time.perf_counter() - start
         report = json.loads(sync.communicate()[0])
@@ -38,16 +40,19 @@ def measure(rig: Rig, title: str, compared: dict[str, float] | None = None) -> f
     row("Files to searchable", f"{seconds:.1f} s, {raw / seconds / 1e6:.0f} MB/s")
     for name, theirs in (compared or {}).items():
         row(f"Time against {name}", f"{seconds / theirs:.2f} times")
-    row("Server's processor time, PostgreSQL aside", f"{processor_seconds(rig.server.pid):.1f} s")
+    row(
+        "Server's processor time, PostgreSQL aside",
+        f"{processor_seconds(testbed.server.pid):.1f} s",
+    )
     row("Uploader's peak memory", megabytes(uploader_peak))
     row("Server's peak heap", megabytes(heap_peak))
-    row("Server's peak memory, mapped index included", megabytes(peak_memory(rig.server.pid)))
+    row("Server's peak memory, mapped index included", megabytes(peak_memory(testbed.server.pid)))
     start = time.perf_counter()
-    rig.run("sync")
+    testbed.run("sync")
     row("A sync with nothing new", f"{(time.perf_counter() - start) * 1e3:.0f} ms")
 
-    wait_until_quiet(rig)
-    data = rig.folder / "data"
+    wait_until_quiet(testbed)
+    data = testbed.folder / "data"
     sizes = {
         "archive": disk(data / "objects"),
         "database without WAL": disk(data / "postgres") - disk(data / "postgres/pg_wal"),
@@ -59,9 +64,9 @@ def measure(rig: Rig, title: str, compared: dict[str, float] | None = None) -> f
     return seconds
 
 
-def wait_until_quiet(rig: Rig) -> None:
+def wait_until_quiet(testbed: Testbed) -> None:
     """Segments are still being merged when the last of them becomes searchable."""
     before = -1.0
-    while (now := processor_seconds(rig.server.pid)) > before + 0.02:
+    while (now := processor_seconds(testbed.server.pid)) > before + 0.02:
         before = now
         time.sleep(1)

@@ -31,7 +31,9 @@ UUID = "<h8>-<h4>-<h4>-<h4>-<h12>"
 
 def jwt(claims: dict[str, str]) -> str:
     parts = [json.dumps(part).encode() for part in [{"alg": "HS256", "typ": "JWT"}, claims]]
-    return ".".join([*(base64.urlsafe_b64encode(it).decode().rstrip("=") for it in parts), "<u43>"])
+    return ".".join(
+        [*(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts), "<u43>"]
+    )
 
 
 def armoured(label: str, opening: str, width: int, lines: int) -> str:
@@ -189,7 +191,9 @@ def invent(kind: str, shape: str, source: random.Random) -> Secret:
 
 def of_every_kind(each: int, seed: int) -> Iterator[Secret]:
     source = random.Random(seed)
-    tokens = {kind: [it.format(shape) for it in SETTINGS] for kind, shape in TOKENS.items()}
+    tokens = {
+        kind: [setting.format(shape) for setting in SETTINGS] for kind, shape in TOKENS.items()
+    }
     for kind, shapes in (tokens | IN_CONTEXT).items():
         for n in range(each):
             yield invent(kind, shapes[n % len(shapes)], source)

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import time
 
-from rig import Rig, row, table
+from testbed import Testbed, row, table
 
 RUNS = 30
 PATTERNS = {
@@ -45,16 +45,16 @@ def summary(times: list[float]) -> str:
     return f"{statistics.median(times):.1f} / {p95(times):.1f}"
 
 
-def ripgrep(rig: Rig, pattern: list[str], runs: int) -> list[float]:
+def ripgrep(testbed: Testbed, pattern: list[str], runs: int) -> list[float]:
     """It can filter by harness only by being given that harness's folder."""
     command = [shutil.which("rg") or "rg", "-S", "-l", "--hidden", "--no-ignore"]
-    codex = rig.history / ".codex"
-    folder = codex if "--agent" in pattern and codex.is_dir() else rig.history
+    codex = testbed.history / ".codex"
+    folder = codex if "--agent" in pattern and codex.is_dir() else testbed.history
     own = pattern[: pattern.index("--agent")] if "--agent" in pattern else pattern
-    return milliseconds(rig.environment, [*command, *own, str(folder)], runs)
+    return milliseconds(testbed.environment, [*command, *own, str(folder)], runs)
 
 
-def measure(rig: Rig, title: str, peer: Medians, smaller: Medians | None = None) -> Medians:
+def measure(testbed: Testbed, title: str, peer: Medians, smaller: Medians | None = None) -> Medians:
     """`peer` has AgentsView's searches; `smaller`, an earlier result to compare with."""
     growth = ["Against the corpus"] if smaller else []
     table(title, "Query", "Rookery, ms (median / p95)", "Peer, ms", "Times faster", *growth)
@@ -65,26 +65,34 @@ def measure(rig: Rig, title: str, peer: Medians, smaller: Medians | None = None)
         against = [f"{theirs:,.0f}", f"{theirs / median:.1f}"] if theirs else ["", ""]
         row(name, summary(ours), *against, *[f"{median / smaller[name]:.1f}"] if smaller else [])
 
-    queries = {f"grep, {name}: `{' '.join(it)}`": ["grep", *it] for name, it in PATTERNS.items()}
+    queries = {
+        f"grep, {name}: `{' '.join(arguments)}`": ["grep", *arguments]
+        for name, arguments in PATTERNS.items()
+    }
     queries |= {f"search `{question}`": ["search", question] for question in QUESTIONS}
-    newest = rig.json("sessions")["sessions"][0]["address"]
+    newest = testbed.json("sessions")["sessions"][0]["address"]
     queries |= {"sessions": ["sessions"], "read": ["read", newest]}
-    times = {name: milliseconds(rig.environment, rig.command(*it)) for name, it in queries.items()}
+    times = {
+        name: milliseconds(testbed.environment, testbed.command(*arguments))
+        for name, arguments in queries.items()
+    }
     for name, (command, *arguments) in queries.items():
         if command == "grep":
-            theirs = statistics.median(ripgrep(rig, arguments, 3 if smaller else RUNS))
+            theirs = statistics.median(ripgrep(testbed, arguments, 3 if smaller else RUNS))
             report(name, times[name], theirs)
         else:
             report(name, times[name], peer.get(arguments[0]) if arguments else None)
     return medians
 
 
-def measure_scan(rig: Rig) -> None:
-    sessions = [session["address"] for session in rig.pages("sessions", "sessions")]
-    pages = (rig.pages("messages", "read", address, "--include-injected") for address in sessions)
-    text = sum(len(it["text"].encode(errors="replace")) for page in pages for it in page)
-    scan = rig.command("grep", "-c", SCAN, "--include-injected", "--limit", "500")
-    median = statistics.median(milliseconds(rig.environment, scan, 10))
+def measure_scan(testbed: Testbed) -> None:
+    sessions = [session["address"] for session in testbed.pages("sessions", "sessions")]
+    pages = (
+        testbed.pages("messages", "read", address, "--include-injected") for address in sessions
+    )
+    text = sum(len(message["text"].encode(errors="replace")) for page in pages for message in page)
+    scan = testbed.command("grep", "-c", SCAN, "--include-injected", "--limit", "500")
+    median = statistics.median(milliseconds(testbed.environment, scan, 10))
     table("A complete scan", "Measure", "Result")
     row(
         f"`grep -c {SCAN}`",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from generate import Writer
 from latency import summary
-from rig import BIN, Rig, memory, processor_seconds, row, table
+from testbed import BIN, Testbed, memory, processor_seconds, row, table
 
 FILES = 10_000
 APPENDS = 100
@@ -17,7 +17,7 @@ HOOKS = 300
 IDLE_SECONDS = 120
 
 
-def freshness(rig: Rig, path: Path) -> list[float]:
+def freshness(testbed: Testbed, path: Path) -> list[float]:
     """From a write to the end of the first grep that finds it, polling with whole processes."""
     times = []
     for number in range(APPENDS):
@@ -26,45 +26,46 @@ def freshness(rig: Rig, path: Path) -> list[float]:
         start = time.perf_counter()
         with path.open("a") as file:
             file.write(json.dumps(record) + "\n")
-        while not rig.json("grep", "-F", marker)["hits"]:
+        while not testbed.json("grep", "-F", marker)["hits"]:
             time.sleep(0.005)
         times.append((time.perf_counter() - start) * 1e3)
         time.sleep(0.1)
     return times
 
 
-def hook_times(rig: Rig, path: Path) -> list[float]:
+def hook_times(testbed: Testbed, path: Path) -> list[float]:
     times = []
     for number in range(HOOKS):
         name = ["UserPromptSubmit", "PreToolUse", "PostToolUse"][number % 3]
         event = {"hook_event_name": name, "session_id": path.stem, "transcript_path": str(path)}
-        hook = rig.command("hook", "--agent", "claude")
+        hook = testbed.command("hook", "--agent", "claude")
         start = time.perf_counter()
-        subprocess.run(hook, env=rig.environment, input=json.dumps(event).encode(), check=True)
+        subprocess.run(hook, env=testbed.environment, input=json.dumps(event).encode(), check=True)
         times.append((time.perf_counter() - start) * 1e3)
         time.sleep(0.01)
     return times
 
 
-def measure(rig: Rig) -> None:
+def measure(testbed: Testbed) -> None:
     writer = Writer(seed=3)
-    paths = [writer.session(rig.history, 3000) for _ in range(FILES)]
+    paths = [writer.session(testbed.history, 3000) for _ in range(FILES)]
     table(f"The daemon, over {FILES:,} files", "Measure", "Result")
-    command = rig.command("daemon")
-    with subprocess.Popen(command, env=rig.environment, stderr=subprocess.DEVNULL) as daemon:
+    command = testbed.command("daemon")
+    with subprocess.Popen(command, env=testbed.environment, stderr=subprocess.DEVNULL) as daemon:
         try:
-            while rig.json("status")["files"]["searchable"] < FILES:
+            while testbed.json("status")["files"]["searchable"] < FILES:
                 time.sleep(5)
-            row("Append to searchable, ms (median / p95)", summary(freshness(rig, paths[0])))
-            row("A hook, whole process, ms (median / p95)", summary(hook_times(rig, paths[0])))
+            row("Append to searchable, ms (median / p95)", summary(freshness(testbed, paths[0])))
+            row("A hook, whole process, ms (median / p95)", summary(hook_times(testbed, paths[0])))
             time.sleep(5)
-            before, start = processor_seconds(daemon.pid), time.perf_counter()
+            before = processor_seconds(daemon.pid)
+            start = time.perf_counter()
             time.sleep(IDLE_SECONDS)
             share = (processor_seconds(daemon.pid) - before) / (time.perf_counter() - start)
             row("Idle, share of a core", f"{share:.2%}")
             row("Idle, resident memory", f"{memory(daemon.pid, 'VmRSS') / 1e6:.1f} MB")
         finally:
             daemon.terminate()
-    stripped = shutil.copy(BIN / "rookery", rig.folder)
+    stripped = shutil.copy(BIN / "rookery", testbed.folder)
     subprocess.run(["strip", stripped], check=True)
     row("`rookery`, stripped", f"{Path(stripped).stat().st_size / 1e6:.1f} MB")

@@ -21,10 +21,10 @@ import neighbours
 import pages
 import questions
 import redaction
-import rig
 import scale
 import semantic
 import tenants
+import testbed
 import tracing
 import usage
 import verify
@@ -92,7 +92,7 @@ def measure_history(options: argparse.Namespace, history: Path, scratch: Path) -
     """These parts share a run, since each is stated against another."""
     peer = agentsview.measure(scratch / "agentsview", history)
     ranked = {question: statistics.median(times) for question, times in peer.ranked.items()}
-    with rig.started(scratch / "main", history) as running:
+    with testbed.started(scratch / "main", history) as running:
         seconds = ingest.measure(running, "Ingest", {"AgentsView": peer.sync_seconds})
         medians = latency.measure(running, "Queries", ranked)
         latency.measure_scan(running)
@@ -100,12 +100,12 @@ def measure_history(options: argparse.Namespace, history: Path, scratch: Path) -
             questions.measure(running, options.questions)
         is_correct = "verify" in options.skip or verify.measure(running)
     if "scale" not in options.skip:
-        with rig.started(scratch / "scale", scratch / "grown-history") as running:
+        with testbed.started(scratch / "scale", scratch / "grown-history") as running:
             scale.measure(running, history, seconds, medians)
     return is_correct
 
 
-def measure_uses(options: argparse.Namespace, running: rig.Rig) -> bool:
+def measure_uses(options: argparse.Namespace, running: testbed.Testbed) -> bool:
     """These parts share an ingest."""
     running.run("sync", "--wait")
     is_correct = "usage" in options.skip or usage.measure(running)
@@ -129,27 +129,29 @@ def main() -> int:
             history = find_history(options.history, scratch)
             semantic.measure(scratch / "semantic", history, options.questions)
         if not {"trace", "usage", "console", "neighbours"} <= set(options.skip):
-            with rig.started(scratch / "uses", find_history(options.history, scratch)) as running:
+            with testbed.started(
+                scratch / "uses", find_history(options.history, scratch)
+            ) as running:
                 is_correct &= measure_uses(options, running)
         if "tenants" not in options.skip:
-            with rig.started(scratch / "tenants", scratch / "tenants-history") as running:
+            with testbed.started(scratch / "tenants", scratch / "tenants-history") as running:
                 tenants.measure(running)
         if "live" not in options.skip:
-            with rig.started(scratch / "live", scratch / "live-history") as running:
+            with testbed.started(scratch / "live", scratch / "live-history") as running:
                 live.measure(running)
         if "giant" not in options.skip:
             generate.giant(scratch / "giant-history")
-            with rig.started(scratch / "giant", scratch / "giant-history") as running:
+            with testbed.started(scratch / "giant", scratch / "giant-history") as running:
                 ingest.measure(running, "One file of 2 GB")
         if "redaction" not in options.skip:
             is_correct &= redaction.measure_recall(options.seed)
             gitleaks.measure(options.seed, options.rules)
             redaction.measure_history(find_history(options.history, scratch), options.masks)
         if "bus" not in options.skip:
-            with rig.started(scratch / "bus", scratch / "no-history") as running:
+            with testbed.started(scratch / "bus", scratch / "no-history") as running:
                 is_correct &= bus.measure(running)
         if "flow" not in options.skip:
-            with rig.started(scratch / "flow", scratch / "no-history") as running:
+            with testbed.started(scratch / "flow", scratch / "no-history") as running:
                 flow.measure(running)
         if "faults" not in options.skip:
             is_correct &= faults.measure(scratch / "faults", 200, options.seed)

@@ -7,23 +7,24 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from latency import PATTERNS, QUESTIONS, SCAN, milliseconds, p95, summary
-from rig import BIN, Rig, first_token, row, table
+from testbed import BIN, Testbed, first_token, row, table
 from traffic import repeated
 
 QUERIES = {"search": ["search", QUESTIONS[0]], "grep": ["grep", *PATTERNS["common"]]}
-RUNS, SCANNERS = 150, 16
+RUNS = 150
+SCANNERS = 16
 
 
-def another_organization(rig: Rig, slug: str) -> Rig:
-    program = [str(BIN / "rookery-server"), "--data", str(rig.folder / "data")]
-    member = replace(rig, folder=rig.folder / slug)
+def another_organization(testbed: Testbed, slug: str) -> Testbed:
+    program = [str(BIN / "rookery-server"), "--data", str(testbed.folder / "data")]
+    member = replace(testbed, folder=testbed.folder / slug)
     (member.folder / "home").mkdir(parents=True)
     member.run("enroll", first_token(program, {}, slug))
     return member
 
 
 @contextmanager
-def backfill(noisy: Rig) -> Iterator[None]:
+def backfill(noisy: Testbed) -> Iterator[None]:
     """Its uploader would be on another machine, so here it gets only what time is left over."""
     command = ["nice", "-n", "19", *noisy.command("sync", "--wait")]
     with subprocess.Popen(command, env=noisy.environment, stdout=subprocess.DEVNULL) as sync:
@@ -34,11 +35,11 @@ def backfill(noisy: Rig) -> Iterator[None]:
             raise RuntimeError("the backfill ended before the measurement; give a larger history")
 
 
-def measure(quiet: Rig) -> None:
+def measure(quiet: Testbed) -> None:
     def times() -> dict[str, list[float]]:
         return {
-            name: milliseconds(quiet.environment, quiet.command(*it), RUNS)
-            for name, it in QUERIES.items()
+            name: milliseconds(quiet.environment, quiet.command(*query), RUNS)
+            for name, query in QUERIES.items()
         }
 
     def scan() -> None:
@@ -66,5 +67,8 @@ def measure(quiet: Rig) -> None:
                 name,
                 load,
                 summary(slowed[name]),
-                " / ".join(f"{it(slowed[name]) / it(own):.1f}" for it in (statistics.median, p95)),
+                " / ".join(
+                    f"{statistic(slowed[name]) / statistic(own):.1f}"
+                    for statistic in (statistics.median, p95)
+                ),
             )

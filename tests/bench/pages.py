@@ -6,13 +6,13 @@ import statistics
 import time
 import urllib.parse
 
-import rig
+import testbed
 
 TIMES = 60
 LONG_SESSION = 20_000
 
 
-def write_long_session(running: rig.Rig) -> None:
+def write_long_session(running: testbed.Testbed) -> None:
     """It goes into the device's own home, since the history is only read."""
     folder = running.folder / "long/projects/-long"
     folder.mkdir(parents=True)
@@ -24,18 +24,19 @@ def write_long_session(running: rig.Rig) -> None:
                 "content": [{"type": "text", "text": f"Remark **{number}**. " * 40}],
             }
             print(json.dumps({"type": role, "uuid": str(number), "message": message}), file=file)
-    history, running.history = running.history, running.folder / "long-history"
+    history = running.history
+    running.history = running.folder / "long-history"
     running.history.mkdir()
     (running.history / ".claude").symlink_to(running.folder / "long")
     running.run("sync", "--wait")
     running.history = history
 
 
-def measure(running: rig.Rig) -> None:
-    listed = [it["address"] for it in running.pages("sessions", "sessions")]
+def measure(running: testbed.Testbed) -> None:
+    listed = [session["address"] for session in running.pages("sessions", "sessions")]
     write_long_session(running)
-    connection = http.client.HTTPConnection(rig.ADDRESS)
-    connection.request("POST", "/sign-in", urllib.parse.urlencode(rig.ADMIN))
+    connection = http.client.HTTPConnection(testbed.ADDRESS)
+    connection.request("POST", "/sign-in", urllib.parse.urlencode(testbed.ADMIN))
     answer = connection.getresponse()
     answer.read()
     cookie = {"Cookie": answer.headers["Set-Cookie"].split(";")[0]}
@@ -60,8 +61,8 @@ def measure(running: rig.Rig) -> None:
         "Usage": ["/usage"],
         "Admin": ["/admin", "/admin/people", "/admin/devices", "/admin/policy", "/admin/audit"],
     }
-    rig.table("The console", "Page", "Median", "p95")
+    testbed.table("The console", "Page", "Median", "p95")
     for name, paths in pages.items():
         times = [fetch(paths[turn % len(paths)]) for turn in range(max(TIMES, len(paths)))]
         p95 = statistics.quantiles(times, n=20)[-1]
-        rig.row(name, f"{statistics.median(times):.1f} ms", f"{p95:.1f} ms")
+        testbed.row(name, f"{statistics.median(times):.1f} ms", f"{p95:.1f} ms")

@@ -5,16 +5,16 @@ import statistics
 from collections import defaultdict
 from pathlib import Path
 
-from rig import Rig, row, table
+from testbed import Testbed, row, table
 
 # Addresses and code make for short tokens, so this errs on the costly side.
 BYTES_A_TOKEN = 3
 
 
-def rank(rig: Rig, question: str, answering: list[str]) -> int | None:
+def rank(testbed: Testbed, question: str, answering: list[str]) -> int | None:
     """Among the sessions on the default page, from 1."""
-    found = [session["session_id"] for session in rig.json("search", question)["sessions"]]
-    return next((place for place, it in enumerate(found, 1) if it in answering), None)
+    found = [session["session_id"] for session in testbed.json("search", question)["sessions"]]
+    return next((place for place, session in enumerate(found, 1) if session in answering), None)
 
 
 def misspelled(question: str) -> str:
@@ -23,21 +23,25 @@ def misspelled(question: str) -> str:
     return question.replace(word, word[:2] + word[3:4] + word[2:3] + word[4:])
 
 
-def measure(rig: Rig, path: Path) -> None:
+def measure(testbed: Testbed, path: Path) -> None:
     questions = [json.loads(line) for line in path.read_text().splitlines()]
     ranks: dict[str, list[int | None]] = defaultdict(list)
-    for it in questions:
-        found = rank(rig, it["question"], it["sessions"])
+    for question in questions:
+        found = rank(testbed, question["question"], question["sessions"])
         ranks["all"].append(found)
-        ranks[it["type"]].append(found)
-        ranks["all, with a typo"].append(rank(rig, misspelled(it["question"]), it["sessions"]))
+        ranks[question["type"]].append(found)
+        ranks["all, with a typo"].append(
+            rank(testbed, misspelled(question["question"]), question["sessions"])
+        )
     table("Finding the answer", "Questions", "How many", "In the top five", "First")
     for name, found_at in sorted(ranks.items()):
-        shares = (sum(it is not None and it <= most for it in found_at) for most in [5, 1])
+        shares = (sum(place is not None and place <= top for place in found_at) for top in [5, 1])
         row(name, len(found_at), *(f"{count / len(found_at):.1%}" for count in shares))
 
-    size = statistics.median(len(rig.run("search", it["question"])) for it in questions)
+    size = statistics.median(
+        len(testbed.run("search", question["question"])) for question in questions
+    )
     listing = b'{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n'
     table("What an agent pays", "Measure", "Result")
     row("The default answer, median", f"{size:,.0f} bytes, about {size / BYTES_A_TOKEN:.0f} tokens")
-    row("The MCP tool list", f"{len(rig.run('mcp', given=listing)):,} bytes")
+    row("The MCP tool list", f"{len(testbed.run('mcp', given=listing)):,} bytes")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import invented_secrets
-import rig
+import testbed
 
 EACH_KIND = 60
 # A secret is missed if this many of its characters in a row can still be read.
@@ -45,8 +45,8 @@ FORMS: dict[str, tuple[int, Callable[[str], str]]] = {
 
 def run(documents: Iterable[bytes], is_json: bool, *flags: str) -> bytes:
     syntax = b"J" if is_json else b"T"
-    framed = b"".join(syntax + it.replace(b"\0", b" ") + b"\0" for it in documents)
-    return subprocess.check_output([rig.BIN / "bench-redact", *flags], input=framed, env={})
+    framed = b"".join(syntax + document.replace(b"\0", b" ") + b"\0" for document in documents)
+    return subprocess.check_output([testbed.BIN / "bench-redact", *flags], input=framed, env={})
 
 
 def redacted(documents: Iterable[bytes], is_json: bool) -> list[bytes]:
@@ -66,12 +66,14 @@ def is_readable(secret: invented_secrets.Secret, masked: str, depth: int) -> boo
 def measure_recall(seed: int) -> bool:
     secrets = list(invented_secrets.of_every_kind(EACH_KIND, seed))
     kinds = len({secret.kind for secret in secrets})
-    rig.table(f"Redaction: recall over {kinds} kinds", "Form", "Masked", "Recall")
+    testbed.table(f"Redaction: recall over {kinds} kinds", "Form", "Masked", "Recall")
     misses: Counter[str] = Counter()
     for name, (depth, form) in FORMS.items():
         outputs = redacted((form(secret.text).encode() for secret in secrets), depth > 0)
         pairs = zip(secrets, outputs, strict=True)
-        missed = [it.kind for it, output in pairs if is_readable(it, output.decode(), depth)]
+        missed = [
+            secret.kind for secret, output in pairs if is_readable(secret, output.decode(), depth)
+        ]
         misses.update(missed)
         recall_row(name, len(missed), len(secrets))
     total = len(secrets) * len(FORMS)
@@ -83,7 +85,7 @@ def measure_recall(seed: int) -> bool:
 
 
 def recall_row(name: str, missed: int, total: int) -> None:
-    rig.row(name, f"{total - missed} of {total}", f"{1 - missed / total:.2%}")
+    testbed.row(name, f"{total - missed} of {total}", f"{1 - missed / total:.2%}")
 
 
 def masks(document: bytes) -> Iterator[tuple[bytes, str]]:
@@ -95,22 +97,22 @@ def masks(document: bytes) -> Iterator[tuple[bytes, str]]:
         start, end = mask.span()
         if (value := document[start:end]) != mask[0]:
             shown = [output[max(start - 70, 0) : start], value[:100], output[end : end + 30]]
-            yield value, "{}⟦{}⟧{}".format(*(it.decode(errors="replace") for it in shown))
+            yield value, "{}⟦{}⟧{}".format(*(part.decode(errors="replace") for part in shown))
 
 
 def measure_history(history: Path, sample: Path | None) -> None:
-    documents = [path.read_bytes() for path in rig.transcripts(history)]
+    documents = [path.read_bytes() for path in testbed.transcripts(history)]
     megabytes = sum(map(len, documents)) / 1e6
     found = [list(masks(document)) for document in documents]
     counts = Counter(value for in_file in found for value, _ in in_file)
     # The clock ticks a hundred times a second.
     times = [max(float(run(documents, True, "--time")), 0.01) for _ in range(5)]
     speeds = [f"{megabytes / pick(times):.0f}" for pick in (statistics.median, max, min)]
-    rig.table("Redaction: a history", "Measure", "Result")
-    rig.row("Input", f"{len(documents)} files, {megabytes:.0f} MB")
-    rig.row("Speed on one core, median of 5", "{} MB/s ({} to {})".format(*speeds))
-    rig.row("Masks", f"{counts.total()} in {sum(map(bool, found))} files")
-    rig.row("Distinct masked values", len(counts))
+    testbed.table("Redaction: a history", "Measure", "Result")
+    testbed.row("Input", f"{len(documents)} files, {megabytes:.0f} MB")
+    testbed.row("Speed on one core, median of 5", "{} MB/s ({} to {})".format(*speeds))
+    testbed.row("Masks", f"{counts.total()} in {sum(map(bool, found))} files")
+    testbed.row("Distinct masked values", len(counts))
     if sample:
         places = dict(mask for in_file in found for mask in in_file)
         drawn = random.Random(1).sample(sorted(places), min(SAMPLE, len(places)))

@@ -24,9 +24,9 @@ class Relay:
                 continue
             self.open |= {near, far}
             for way in [(near, far, False), (far, near, True)]:
-                threading.Thread(target=self.carry, args=way, daemon=True).start()
+                threading.Thread(target=self.forward, args=way, daemon=True).start()
 
-    def carry(self, source: socket.socket, sink: socket.socket, is_answer: bool) -> None:
+    def forward(self, source: socket.socket, sink: socket.socket, is_answer: bool) -> None:
         with suppress(OSError):
             source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (piece := source.recv(65536)) and not (is_answer and self.drops_answers):

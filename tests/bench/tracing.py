@@ -8,10 +8,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import rig
+import testbed
 
 
-def checkout(running: rig.Rig, clones: Path, repo: str) -> Path:
+def checkout(running: testbed.Testbed, clones: Path, repo: str) -> Path:
     """An empty worktree that borrows the clone's objects. It has no refs, so no reflog helps."""
     folder = running.folder / "clones" / repo
     if not folder.exists():
@@ -25,7 +25,7 @@ def checkout(running: rig.Rig, clones: Path, repo: str) -> Path:
     return folder
 
 
-def ask(running: rig.Rig, clones: Path, commit: dict[str, Any]) -> tuple[list[Any], float]:
+def ask(running: testbed.Testbed, clones: Path, commit: dict[str, Any]) -> tuple[list[Any], float]:
     folder = checkout(running, clones, commit["repo"])
     started = time.perf_counter()
     command = running.command("trace", "--json", commit["commit"])
@@ -33,7 +33,7 @@ def ask(running: rig.Rig, clones: Path, commit: dict[str, Any]) -> tuple[list[An
     return json.loads(answer)["matches"], (time.perf_counter() - started) * 1000
 
 
-def measure(running: rig.Rig, commits: Path, clones: Path) -> None:
+def measure(running: testbed.Testbed, commits: Path, clones: Path) -> None:
     known = [json.loads(line) for line in commits.read_text().splitlines()]
     counts: Counter[str] = Counter()
     times = []
@@ -41,14 +41,14 @@ def measure(running: rig.Rig, commits: Path, clones: Path) -> None:
         matches, milliseconds = ask(running, clones, commit)
         times.append(milliseconds)
         counts["answered"] += bool(matches)
-        counts["first"] += any(it["session_id"] in commit["sessions"] for it in matches[:1])
+        counts["first"] += any(match["session_id"] in commit["sessions"] for match in matches[:1])
         for kind in ["exact", "likely"]:
-            named = {it["session_id"] for it in matches if it["confidence"] == kind}
+            named = {match["session_id"] for match in matches if match["confidence"] == kind}
             right = named & set(commit["sessions"])
             counts.update(
                 {f"{kind} named": len(named), f"{kind} right": len(right), kind: bool(right)}
             )
-    rig.table(
+    testbed.table(
         f"Trace: {len(known)} commits",
         "Confidence",
         "Sessions named",
@@ -58,7 +58,7 @@ def measure(running: rig.Rig, commits: Path, clones: Path) -> None:
     for kind in ["exact", "likely"]:
         named_count = counts[f"{kind} named"]
         precision = counts[f"{kind} right"] / max(named_count, 1)
-        rig.row(kind, named_count, f"{precision:.1%}", f"{counts[kind] / len(known):.1%}")
+        testbed.row(kind, named_count, f"{precision:.1%}", f"{counts[kind] / len(known):.1%}")
     print(f"\nThe right session is first for {counts['first'] / len(known):.1%} of the commits.")
     print(f"There is no evidence for {1 - counts['answered'] / len(known):.1%}.")
     p95 = statistics.quantiles(times, n=20)[-1]

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import bus
+from fault_injection import RELAY_PORT
 from generate import Writer
-from mishaps import RELAY_PORT
-from rig import Rig
+from testbed import Testbed
 from wire import Connection
 
 PROJECT = ".claude/projects/-invented-shop"
@@ -49,9 +49,11 @@ def repeated(*steps: Callable[[], None]) -> Iterator[None]:
 class Transcripts:
     """Each is also written to `copies`, since the device's own is deleted once it is acknowledged."""
 
-    def __init__(self, rig: Rig, copies: Path, seed: int) -> None:
-        self.rig, self.writer, self.chance = rig, Writer(seed), random.Random(seed)
-        self.folders = [rig.history / PROJECT, copies / PROJECT]
+    def __init__(self, testbed: Testbed, copies: Path, seed: int) -> None:
+        self.testbed = testbed
+        self.writer = Writer(seed)
+        self.rng = random.Random(seed)
+        self.folders = [testbed.history / PROJECT, copies / PROJECT]
         for folder in self.folders:
             folder.mkdir(parents=True)
         self.live: dict[str, Iterator[str]] = {}
@@ -66,12 +68,13 @@ class Transcripts:
         while len(self.live) < 3:
             session = self.writer.new_id()
             self.live[session] = self.writer.records(session)
-        session = self.chance.choice(sorted(self.live))
+        session = self.rng.choice(sorted(self.live))
         # Now and then enough for an object of its own.
-        count = 150 if self.chance.random() < 0.06 else 2
+        count = 150 if self.rng.random() < 0.06 else 2
         lines = "".join(next(self.live[session]) for _ in range(count)).encode().splitlines()
         records = b"".join(line + b" " * (1 - len(line) % 2) + b"\n" for line in lines)
-        own, is_last = self.folders[0] / f"{session}.jsonl", self.chance.random() < 0.08
+        own = self.folders[0] / f"{session}.jsonl"
+        is_last = self.rng.random() < 0.08
         if is_last:
             # The ledger's keys are hashes. So a finished file is known by its length, which is odd and its own.
             before = own.stat().st_size if own.exists() else 0
@@ -86,7 +89,7 @@ class Transcripts:
             self.finished.append(own)
 
     def delete_acknowledged(self) -> None:
-        for ledger in (self.rig.folder / "home").rglob("ledger.db"):
+        for ledger in (self.testbed.folder / "home").rglob("ledger.db"):
             with suppress(sqlite3.Error), closing(sqlite3.connect(ledger)) as db:
                 for path in self.finished.copy():
                     query = "select 1 from sources where length = ?"
@@ -100,15 +103,15 @@ class Transcripts:
         rare = [
             word for word, count in Counter(re.findall(r" ([a-z]{7,}) ", text)).items() if count < 9
         ]
-        return self.chance.sample(rare, min(20, len(rare)))
+        return self.rng.sample(rare, min(20, len(rare)))
 
 
 class Mail:
     """Sessions send numbered messages to others, each until it is acknowledged."""
 
-    def __init__(self, rig: Rig) -> None:
-        self.rig = rig
-        enrollment = rig.folder / "home/.config/rookery/enrollment.json"
+    def __init__(self, testbed: Testbed) -> None:
+        self.testbed = testbed
+        enrollment = testbed.folder / "home/.config/rookery/enrollment.json"
         self.credential = json.loads(enrollment.read_text())["credential"]
         self.acknowledged: list[int] = []
         self.arrivals: Counter[int] = Counter()
@@ -157,6 +160,6 @@ class Mail:
         cursor = None
         while True:
             page = self.post(sender, "/v1/bus/inbox", {"sent": True, "cursor": cursor})
-            yield from (int(it["text"].split()[1]) for it in page["messages"])
+            yield from (int(message["text"].split()[1]) for message in page["messages"])
             if not (cursor := page["next_cursor"]):
                 return

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rig import Rig, row, table
+from testbed import Testbed, row, table
 
 KINDS = ["input", "output", "cache_read", "cache_write"]
 CLAUDE_KINDS = [
@@ -54,11 +54,13 @@ def codex_replies(path: Path) -> Iterator[Reply]:
 
     A fork starts with its parent's records. Ids are UUIDv7, so its own turns sort after its id.
     """
-    thread, is_inherited = "", False
+    thread = ""
+    is_inherited = False
     model: str | None = None
     total: dict[str, int] | None = None
     for record in records(path):
-        kind, payload = record.get("type"), record.get("payload")
+        kind = record.get("type")
+        payload = record.get("payload")
         if not isinstance(payload, dict):
             continue
         if kind == "session_meta":
@@ -69,13 +71,12 @@ def codex_replies(path: Path) -> Iterator[Reply]:
             turn = payload.get("turn_id") or ""
             is_inherited &= not (turn[14:15] == "7" and turn >= thread)
         elif payload.get("type") == "token_count" and (info := payload.get("info")):
-            before, total = total, info["total_token_usage"]
+            before = total
+            total = info["total_token_usage"]
             if total != before and not is_inherited:
                 last = info["last_token_usage"]
-                read, written = (
-                    last.get("cached_input_tokens", 0),
-                    last.get("cache_write_input_tokens", 0),
-                )
+                read = last.get("cached_input_tokens", 0)
+                written = last.get("cache_write_input_tokens", 0)
                 yield (
                     model,
                     [last["input_tokens"] - read - written, last["output_tokens"], read, written],
@@ -93,24 +94,30 @@ def expected(history: Path) -> dict[str | None, list[int]]:
     return sums
 
 
-def milliseconds(rig: Rig, *flags: str) -> float:
+def milliseconds(testbed: Testbed, *flags: str) -> float:
     def once() -> float:
         start = time.perf_counter()
-        rig.run("usage", *flags)
+        testbed.run("usage", *flags)
         return (time.perf_counter() - start) * 1e3
 
     return statistics.median(once() for _ in range(21))
 
 
-def measure(rig: Rig) -> bool:
+def measure(testbed: Testbed) -> bool:
     """Returns whether every count of every model agrees."""
-    rig.run("sync", "--wait")
-    ours, report = expected(rig.history), rig.json("usage", "--by", "model")
-    theirs = {it["group"]["model"]: [it["tokens"][kind] for kind in KINDS] for it in report["rows"]}
+    testbed.run("sync", "--wait")
+    ours = expected(testbed.history)
+    report = testbed.json("usage", "--by", "model")
+    theirs = {
+        group["group"]["model"]: [group["tokens"][kind] for kind in KINDS]
+        for group in report["rows"]
+    }
     table("Tokens by an independent count", "Model", *KINDS, "`rookery usage`")
-    nothing, agrees = [0] * len(KINDS), True
+    nothing = [0] * len(KINDS)
+    agrees = True
     for model in sorted(ours.keys() | theirs.keys(), key=str):
-        counted, reported = ours.get(model, nothing), theirs.get(model, nothing)
+        counted = ours.get(model, nothing)
+        reported = theirs.get(model, nothing)
         agrees &= counted == reported
         verdict = "the same" if counted == reported else f"DIFFERS: {reported}"
         row(model or "(unknown)", *(f"{count:,}" for count in counted), verdict)
@@ -121,5 +128,5 @@ def measure(rig: Rig) -> bool:
         f"Usage of {report['total']['replies']:,} replies, {total:,} tokens", "Grouped by", "Median"
     )
     for by in ["model", "day", "person,repo,harness,model,day"]:
-        row(by, f"{milliseconds(rig, '--by', by):.0f} ms")
+        row(by, f"{milliseconds(testbed, '--by', by):.0f} ms")
     return agrees

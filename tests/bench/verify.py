@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rig import Rig, row, table, transcripts
+from testbed import Testbed, row, table, transcripts
 
 DRAWS = 1000
 # Text that a harness wraps in its own tags is not what a person or a model wrote.
@@ -71,23 +71,29 @@ def differs_only_by_masks(original: bytes, archived: bytes) -> bool:
     return restored == original
 
 
-def measure(rig: Rig) -> bool:
-    files, draw = transcripts(rig.history), random.Random(1)
-    short_ids = {it["session_id"]: it["address"] for it in rig.pages("sessions", "sessions")}
+def measure(testbed: Testbed) -> bool:
+    files = transcripts(testbed.history)
+    draw = random.Random(1)
+    short_ids = {
+        session["session_id"]: session["address"]
+        for session in testbed.pages("sessions", "sessions")
+    }
     picks = draw.choices(files, weights=[path.stat().st_size for path in files], k=2 * DRAWS)
     identical = masked = 0
     drawn: list[tuple[Path, str]] = []
     for path in files:
-        original, archived = path.read_bytes(), rig.run("raw", short_ids[session_id(path)])
+        original = path.read_bytes()
+        archived = testbed.run("raw", short_ids[session_id(path)])
         identical += archived == original
         masked += archived != original and differs_only_by_masks(original, archived)
         # Drawn from the masked bytes, since a line with a secret in it must not be found.
         if path in picks and (lines := message_lines(archived)):
             drawn += ((path, line) for line in draw.choices(lines, k=picks.count(path)))
 
-    drawn, missed = draw.sample(drawn, min(DRAWS, len(drawn))), 0
+    drawn = draw.sample(drawn, min(DRAWS, len(drawn)))
+    missed = 0
     for path, line in drawn:
-        hits = rig.pages("hits", "grep", "-F", "--no-fold", "--include-injected", "-e", line)
+        hits = testbed.pages("hits", "grep", "-F", "--no-fold", "--include-injected", "-e", line)
         if not any(hit["session_id"] == session_id(path) and line in hit["text"] for hit in hits):
             missed += 1
             print(f"not found in {path.name}: {line}")
@@ -101,5 +107,8 @@ def measure(rig: Rig) -> bool:
         "Drawn lines found by `grep -F --no-fold` in their session",
         f"{len(drawn) - missed} of {len(drawn)}",
     )
-    row("Files with unknown or malformed records", len(list(rig.pages("sources", "diagnostics"))))
+    row(
+        "Files with unknown or malformed records",
+        len(list(testbed.pages("sources", "diagnostics"))),
+    )
     return identical + masked == len(files) and not missed

@@ -4,7 +4,7 @@ import asyncio
 import json
 from typing import Any
 
-from rig import ADDRESS, PORT
+from testbed import ADDRESS, PORT
 
 
 class Connection:

@@ -97,7 +97,8 @@ class Claude(Dialect):
     def events(self, action: Say | Call) -> list[Json]:
         block: Json
         if isinstance(action, Say):
-            block, stop = {"type": "text", "text": ""}, "end_turn"
+            block = {"type": "text", "text": ""}
+            stop = "end_turn"
             delta = {"type": "text_delta", "text": action.text}
         else:
             block = {"type": "tool_use", "id": action.id, "name": action.tool, "input": {}}

@@ -5,7 +5,7 @@ Usage: model.py FOLDER. Prints its port.
 A prompt that contains `ROLE:name` starts a role. For the role's Nth request the model writes the
 latest tool result to FOLDER/name.N.seen, waits for FOLDER/name.N.step, and plays that step.
 Every request, of a role or not, is added to FOLDER/requests.
-FOLDER/cast.json may map other words of a prompt to roles.
+FOLDER/roles.json may map other words of a prompt to roles.
 """
 
 import json
@@ -41,8 +41,9 @@ def next_step(role: str, request: Json, dialect: Dialect) -> Json:
 def answer(request: Json, dialect: Dialect) -> list[Json]:
     with (FOLDER / "requests").open("ab", buffering=0) as log:
         log.write(f"{json.dumps(request)}\n".encode())
-    prompts, cast = " ".join(dialect.prompts(request)), FOLDER / "cast.json"
-    for words, role in json.loads(cast.read_text() if cast.exists() else "{}").items():
+    prompts = " ".join(dialect.prompts(request))
+    mapping = FOLDER / "roles.json"
+    for words, role in json.loads(mapping.read_text() if mapping.exists() else "{}").items():
         prompts = prompts.replace(words, f"ROLE:{role} ")
     roles = re.findall(r"ROLE:(\w+)", prompts)
     # Harnesses also ask for titles and the like, with the same prompt but no tools.

@@ -6,9 +6,9 @@ use super::*;
 fn a_session_is_reached_by_id_name_device_or_kind() {
     let (server, laptop) = team();
     let desktop = server.member("acme", "ana@acme.test", "desktop");
-    let asker = Agent::start(&server, &laptop, "asker", "shop");
-    let near = Agent::start(&server, &laptop, "other-near", "shop");
-    let far = Agent::start(&server, &desktop, "other-far", "shop");
+    let asker = LiveSession::start(&server, &laptop, "asker", "shop");
+    let near = LiveSession::start(&server, &laptop, "other-near", "shop");
+    let far = LiveSession::start(&server, &desktop, "other-far", "shop");
     far.run(&["name", " Reviewer "]).exits(0);
     let peers = asker.json(&["peers"])["peers"].clone();
     assert_eq!(column(&peers, "session_id"), ["other-far", "other-near"]);
@@ -55,13 +55,13 @@ fn a_session_is_reached_by_id_name_device_or_kind() {
 #[test]
 fn a_person_is_their_best_session_and_then_their_next() {
     let (server, ana, bo) = team_of_two();
-    let asker = Agent::start(&server, &ana, "asker", "shop");
+    let asker = LiveSession::start(&server, &ana, "asker", "shop");
     with_password(&bo, &["accept", "ana"]).exits(0);
     assert_eq!(asker.json(&["send", "@bo", "first"])["arrives"], "next_session");
-    let elsewhere = Agent::start(&server, &bo, "elsewhere", "blog");
+    let elsewhere = LiveSession::start(&server, &bo, "elsewhere", "blog");
     assert_eq!(elsewhere.inbox(), ["first"]);
 
-    let best = Agent::start(&server, &bo, "best", "shop");
+    let best = LiveSession::start(&server, &bo, "best", "shop");
     best.becomes(&server, "idle");
     let shown = asker.send("@bo@acme.test", "shown but not read", "queued");
     assert!(best.mail(&server).contains("shown but not read"));
@@ -78,18 +78,20 @@ fn a_person_is_their_best_session_and_then_their_next() {
 fn the_sender_is_the_credential_and_a_session_of_that_device() {
     let (server, ana, bo) = team_of_two();
     let desktop = server.member("acme", "ana@acme.test", "desktop");
-    let [one, two] = ["one", "two"].map(|id| Agent::start(&server, &ana, id, "shop"));
+    let [one, two] = ["one", "two"].map(|id| LiveSession::start(&server, &ana, id, "shop"));
     for device in [&desktop, &bo] {
-        let forged = Agent { device, ..one }.post(
+        let forged = LiveSession { device, ..one }.post(
             &server,
             "/v1/bus/send",
             json!({ "to": "two", "text": "x" }),
         );
         assert_eq!(forged.body["code"], "unknown_caller");
     }
-    let subagent = Agent { id: "claude:one:kid", ..one };
+    let subagent = LiveSession { id: "claude:one:kid", ..one };
     let id = subagent.send("two", "from below", "queued");
-    Agent { id: "one", ..one }.run(&["reply", &id, "not mine to answer"]).fails_with("no message");
+    LiveSession { id: "one", ..one }
+        .run(&["reply", &id, "not mine to answer"])
+        .fails_with("no message");
     let mail = two.reply(&id, "for the parent", "queued");
     assert!(!subagent.run(&["inbox", "--thread", &id]).text().contains("for the parent"));
     subagent.reply(&mail, "it may answer, but not take", "queued");
@@ -101,8 +103,8 @@ fn the_sender_is_the_credential_and_a_session_of_that_device() {
 #[test]
 fn private_and_withheld_sessions_stay_unknown() {
     let (server, ana, bo) = team_of_two();
-    let asker = Agent::start(&server, &ana, "asker", "shop");
-    let diary = Agent::start(&server, &bo, "diary", "hush");
+    let asker = LiveSession::start(&server, &ana, "asker", "shop");
+    let diary = LiveSession::start(&server, &bo, "diary", "hush");
     bo.run(&["visibility", "diary", "owner"]).exits(0);
     assert_eq!(asker.json(&["peers"])["peers"], json!([]));
     asker.run(&["send", "diary", "x"]).fails_with("no session goes by");
@@ -117,7 +119,7 @@ fn private_and_withheld_sessions_stay_unknown() {
         "{text}"
     );
 
-    let other = Agent::start(&server, &bo, "other", "shop");
+    let other = LiveSession::start(&server, &bo, "other", "shop");
     ana.set_policy(json!({ "path_rules": ["deny repo:acme/hush"] }));
     other.run(&["send", "diary", "x"]).fails_with("no session goes by");
     assert_eq!(
@@ -136,8 +138,8 @@ fn addresses_in_a_message_are_read_with_the_readers_rights() {
     ana.prompts("diary", &["private words"]);
     ana.sync();
     ana.run(&["visibility", "diary", "owner"]).exits(0);
-    let asker = Agent::start(&server, &ana, "asker", "shop");
-    let reader = Agent::start(&server, &bo, "reader", "shop");
+    let asker = LiveSession::start(&server, &ana, "asker", "shop");
+    let reader = LiveSession::start(&server, &bo, "reader", "shop");
     with_password(&bo, &["accept", "ana"]).exits(0);
     asker.run(&["send", "reader", "see", "--ref", "open/9"]).fails_with("no message 9");
     asker.run(&["send", "reader", "see", "--ref", "open/1:2", "--ref", "diary/1"]).exits(0);

@@ -6,7 +6,7 @@ use super::*;
 fn between_ones_own_agents_the_devices_setting_decides() {
     let (server, laptop) = team();
     let [shop, twin, blog] = [("in-shop", "shop"), ("twin", "shop"), ("in-blog", "blog")]
-        .map(|(id, repo)| Agent::start(&server, &laptop, id, repo));
+        .map(|(id, repo)| LiveSession::start(&server, &laptop, id, repo));
     shop.send("twin", "same repository", "queued");
     let held = shop.send("in-blog", "across", "held");
     assert_eq!((blog.mail(&server), blog.inbox()), (String::new(), vec![]));
@@ -51,9 +51,9 @@ fn between_ones_own_agents_the_devices_setting_decides() {
 #[test]
 fn a_teammates_agents_are_held_until_approved_or_accepted() {
     let (server, ana, bo) = team_of_two();
-    let hers = Agent::start(&server, &ana, "hers", "shop");
+    let hers = LiveSession::start(&server, &ana, "hers", "shop");
     let [shop, blog] = [("in-shop", "shop"), ("in-blog", "blog")]
-        .map(|(id, repo)| Agent::start(&server, &bo, id, repo));
+        .map(|(id, repo)| LiveSession::start(&server, &bo, id, repo));
     with_password(&bo, &["settings", "--approve-messages", "never"]).exits(0);
     let [first, denied] = ["first", "denied"].map(|text| hers.send("in-shop", text, "held"));
     with_password(&ana, &["approve", &first]).fails_with("held for you");
@@ -90,8 +90,8 @@ fn a_teammates_agents_are_held_until_approved_or_accepted() {
 fn nothing_held_shows_through_another_session_a_refusal_or_a_restart() {
     let (server, ana, bo) = team_of_two();
     ana.set_policy(json!({ "max_pair_messages_per_hour": 3 }));
-    let [hers, other] = ["hers", "other"].map(|id| Agent::start(&server, &ana, id, "shop"));
-    let his = Agent::start(&server, &bo, "his-own", "shop");
+    let [hers, other] = ["hers", "other"].map(|id| LiveSession::start(&server, &ana, id, "shop"));
+    let his = LiveSession::start(&server, &bo, "his-own", "shop");
     for text in ["one", "two", "three"] {
         his.send("hers", text, "held");
     }

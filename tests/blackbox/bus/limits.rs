@@ -6,7 +6,7 @@ use super::*;
 fn the_rate_and_the_unread_are_bounded() {
     let (server, laptop) = team();
     let agents =
-        ["one", "two", "three", "to-me"].map(|id| Agent::start(&server, &laptop, id, "shop"));
+        ["one", "two", "three", "to-me"].map(|id| LiveSession::start(&server, &laptop, id, "shop"));
     let burst = |from: usize, count: usize| {
         let send = |number| {
             agents[from].post(
@@ -37,7 +37,7 @@ fn a_conversation_and_a_pair_stop_until_a_person_restarts_them() {
     let (server, laptop) = team();
     let laptop = laptop.logged_in();
     laptop.set_policy(json!({ "max_pair_messages_per_hour": 10 }));
-    let pair = ["ping", "pong"].map(|id| Agent::start(&server, &laptop, id, "shop"));
+    let pair = ["ping", "pong"].map(|id| LiveSession::start(&server, &laptop, id, "shop"));
     let opener = pair[0].send("pong", "hello", "queued");
     let last = (1..=8).fold(opener, |id, turn| pair[turn % 2].reply(&id, "and you", "queued"));
     pair[1].run(&["reply", &last, "more"]).fails_with("its 8 replies");
@@ -64,7 +64,7 @@ fn what_waits_too_long_expires_and_its_sender_is_told() {
     let laptop = laptop.logged_in();
     laptop.set_policy(json!({ "message_expiry_seconds": 1 }));
     let [from, to, _] = [("from", "shop"), ("to-me", "shop"), ("far-off", "blog")]
-        .map(|(id, repo)| Agent::start(&server, &laptop, id, repo));
+        .map(|(id, repo)| LiveSession::start(&server, &laptop, id, repo));
     let ids = [from.send("to-me", "x", "queued"), from.send("far-off", "x", "held")];
     eventually("both expired", || ids.iter().all(|id| state(&server, id) == "expired"));
     assert_eq!(to.mail(&server), "");

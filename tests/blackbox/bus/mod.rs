@@ -15,13 +15,13 @@ use crate::support::*;
 
 /// A running session. It tells the server of itself as a hook would.
 #[derive(Clone, Copy)]
-pub struct Agent<'a> {
+pub struct LiveSession<'a> {
     pub device: &'a Device,
     pub id: &'a str,
     pub repo: &'a str,
 }
 
-impl<'a> Agent<'a> {
+impl<'a> LiveSession<'a> {
     pub fn start(server: &Server, device: &'a Device, id: &'a str, repo: &'a str) -> Self {
         let agent = Self { device, id, repo };
         agent.becomes(server, "busy");

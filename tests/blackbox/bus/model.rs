@@ -4,7 +4,7 @@ use super::*;
 
 const STEPS: usize = 250;
 
-struct Modelled {
+struct ExpectedMessage {
     id: String,
     request: Value,
     state: &'static str,
@@ -12,19 +12,19 @@ struct Modelled {
     lease: Option<Value>,
 }
 
-struct Run<'a> {
+struct Simulation<'a> {
     server: Server,
     /// One whose messages pass, and one whose messages are held.
-    senders: [Agent<'a>; 2],
-    recipient: Agent<'a>,
-    mail: Vec<Modelled>,
+    senders: [LiveSession<'a>; 2],
+    recipient: LiveSession<'a>,
+    mail: Vec<ExpectedMessage>,
     /// Of hooks that were killed between printing and confirming. The last may still be running.
     unconfirmed: Vec<Value>,
     is_leased: bool,
     random: u64,
 }
 
-impl Run<'_> {
+impl Simulation<'_> {
     fn below(&mut self, bound: usize) -> usize {
         self.random = self
             .random
@@ -94,7 +94,7 @@ impl Run<'_> {
         let state = if is_held { "held" } else { "queued" };
         let receipt =
             self.senders[usize::from(is_held)].post(&self.server, "/v1/bus/send", request.clone());
-        self.mail.push(Modelled {
+        self.mail.push(ExpectedMessage {
             id: id_in_state(receipt.body, state),
             request,
             state,
@@ -112,7 +112,7 @@ impl Run<'_> {
         applies
     }
 
-    fn indexes(&self, wanted: impl Fn(&Modelled) -> bool) -> Vec<usize> {
+    fn indexes(&self, wanted: impl Fn(&ExpectedMessage) -> bool) -> Vec<usize> {
         (0..self.mail.len()).filter(|at| wanted(&self.mail[*at])).collect()
     }
 
@@ -193,8 +193,8 @@ fn delivery_follows_its_model_through_killed_hooks_and_restarts() {
          create trigger hold before update of attempts on mail for each row execute function hold()",
     );
     let [near, far, recipient] = [("near", "shop"), ("far", "blog"), ("recipient", "shop")]
-        .map(|(id, repo)| Agent::start(&server, &laptop, id, repo));
-    let mut run = Run {
+        .map(|(id, repo)| LiveSession::start(&server, &laptop, id, repo));
+    let mut run = Simulation {
         server,
         senders: [near, far],
         recipient,

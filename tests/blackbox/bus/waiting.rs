@@ -21,7 +21,7 @@ fn tool_call(tool: &str, arguments: Value) -> String {
 fn a_wait_returns_the_reply_over_the_cli_and_mcp_across_restarts() {
     let (mut server, laptop) = team();
     let [cli, mcp, knower] =
-        ["by-cli", "by-mcp", "knower"].map(|id| Agent::start(&server, &laptop, id, "shop"));
+        ["by-cli", "by-mcp", "knower"].map(|id| LiveSession::start(&server, &laptop, id, "shop"));
     scope(|scope| {
         let by_cli = scope.spawn(|| cli.json(&["send", "knower", "why", "--wait"]));
         let call = tool_call(
@@ -55,7 +55,7 @@ fn a_wait_returns_the_reply_over_the_cli_and_mcp_across_restarts() {
 fn a_wait_ends_at_its_timeout_or_a_failure_and_can_be_taken_up_again() {
     let (server, laptop) = team();
     let [asker, knower, _] = [("asker", "shop"), ("knower", "shop"), ("far-off", "blog")]
-        .map(|(id, repo)| Agent::start(&server, &laptop, id, repo));
+        .map(|(id, repo)| LiveSession::start(&server, &laptop, id, repo));
     let ask = ["send", "knower", "why", "--wait", "--timeout", "1"];
     assert!(asker.run(&ask).exits(3).stdout.starts_with(b"warning: no reply came in time"));
     let id = column(&knower.json(&["inbox"])["messages"], "id").remove(0);
@@ -79,8 +79,8 @@ fn a_wait_ends_at_its_timeout_or_a_failure_and_can_be_taken_up_again() {
 #[test]
 fn a_wait_that_would_close_a_ring_is_refused_but_a_reply_may_wait() {
     let (server, laptop) = team();
-    let [a, b, c] =
-        ["agent-a", "agent-b", "agent-c"].map(|id| Agent::start(&server, &laptop, id, "shop"));
+    let [a, b, c] = ["agent-a", "agent-b", "agent-c"]
+        .map(|id| LiveSession::start(&server, &laptop, id, "shop"));
     scope(|scope| {
         let first = scope.spawn(|| a.json(&["send", "agent-b", "ab", "--wait"]));
         let second = scope.spawn(|| b.json(&["send", "agent-c", "bc", "--wait"]));
@@ -99,7 +99,8 @@ fn a_wait_that_would_close_a_ring_is_refused_but_a_reply_may_wait() {
 #[test]
 fn the_reply_to_a_cancelled_call_arrives_like_any_message() {
     let (server, laptop) = team();
-    let [asker, knower] = ["asker", "knower"].map(|id| Agent::start(&server, &laptop, id, "shop"));
+    let [asker, knower] =
+        ["asker", "knower"].map(|id| LiveSession::start(&server, &laptop, id, "shop"));
     let call = tool_call("send", json!({ "to": "knower", "text": "why", "wait": true }));
     let cancel = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 1 } });
     scope(|scope| {

@@ -17,12 +17,12 @@ echo 'An update is available.'
 printf '%s\n' "$text" >>"$HOME/$3.pushed"
 printf '{\n  "ok": true\n}\n'"#;
 
-struct Laptop {
+struct CloudLaptop {
     station: Workstation,
     server: Server,
 }
 
-impl Laptop {
+impl CloudLaptop {
     fn new() -> Self {
         let (server, device) = team();
         let laptop = Self { station: Workstation::new(device), server };
@@ -116,7 +116,7 @@ fn devins(id: &str, creator: &str, status: &str) -> Value {
 
 #[test]
 fn a_claude_session_gets_its_mail_on_standard_input_only_while_the_setting_is_on() {
-    let laptop = Laptop::new().with_devin(&[]);
+    let laptop = CloudLaptop::new().with_devin(&[]);
     laptop.run(&["cloud", "add", "https://claude.ai/code/cse_01Ab?from=cli"]).exits(0);
     let _daemon = laptop.daemon();
     laptop.station.device.prompts("local", &["a sign of life"]);
@@ -145,7 +145,7 @@ fn a_claude_session_gets_its_mail_on_standard_input_only_while_the_setting_is_on
 
 #[test]
 fn a_push_that_may_start_a_turn_needs_a_wake() {
-    let laptop = Laptop::new().with_devin(&[devins("devin-busy", "user-ana", "working")]);
+    let laptop = CloudLaptop::new().with_devin(&[devins("devin-busy", "user-ana", "working")]);
     let _daemon = laptop.serve(&["devin-busy", "session_a"]);
     let quiet = laptop.send(&["session_a", "no hurry", "--no-wake"]);
     let done = laptop.send(&["session_a", "all done", "--intent", "done"]);
@@ -166,7 +166,7 @@ fn a_push_that_may_start_a_turn_needs_a_wake() {
 
 #[test]
 fn a_refused_push_is_tried_again_until_the_server_gives_up() {
-    let laptop = Laptop::new();
+    let laptop = CloudLaptop::new();
     laptop.station.device.write("archived", "");
     let _daemon = laptop.serve(&["session_a"]);
     let id = laptop.send(&["session_a", "anyone there"]);
@@ -182,7 +182,7 @@ fn a_refused_push_is_tried_again_until_the_server_gives_up() {
 #[test]
 fn only_ones_own_live_devin_sessions_are_peers_and_each_push_is_rechecked() {
     let own = |id, status| devins(id, "user-ana", status);
-    let laptop = Laptop::new().with_devin(&[
+    let laptop = CloudLaptop::new().with_devin(&[
         devins("devin-bos", "user-bo", "working"),
         own("devin-a", "working"),
         own("devin-archived", "archived"),
@@ -211,7 +211,7 @@ fn only_ones_own_live_devin_sessions_are_peers_and_each_push_is_rechecked() {
 
 #[test]
 fn a_rule_withholds_a_cloud_session_and_removing_ends_one() {
-    let laptop = Laptop::new();
+    let laptop = CloudLaptop::new();
     laptop.station.device.write("vault/key", "");
     laptop.station.device.write(&format!("{OWN_FOLDER}/rules"), "deny ~/vault\n");
     laptop.run(&["cloud", "add", "session_secret", "--repo", "../vault"]).exits(0);

@@ -153,7 +153,8 @@ fn the_entry_point_serves_tls_from_two_servers_behind_the_proxy() {
         .replace(" resolvers docker init-addr", " init-addr")
         .replace("maxconn 20000", "maxconn 100");
     let mut servers = ["server", "server2"].map(|name| {
-        let [port, private] = [free_port(), free_port()];
+        let port = free_port();
+        let private = free_port();
         config = config.replace(
             &format!(" {name}:7665 port 9665"),
             &format!(" 127.0.0.1:{port} port {private}"),

@@ -17,7 +17,7 @@ struct Pooled {
 }
 
 #[derive(Clone, Copy)]
-enum Role {
+enum DatabaseRole {
     Superuser,
     Owner,
 }
@@ -25,7 +25,7 @@ enum Role {
 const IGNORES_OPTIONS: &str = "ignore_startup_parameters = options, extra_float_digits";
 
 impl Pooled {
-    fn start(role: Role, setting_line: &str) -> Self {
+    fn start(role: DatabaseRole, setting_line: &str) -> Self {
         let port = free_port();
         let name = format!("pooled_{port}");
         let socket = setting("ROOKERY_TEST_SOCKET").display().to_string();
@@ -33,8 +33,8 @@ impl Pooled {
             format!("postgres:///{database}?user={user}&host={socket}")
         };
         let user = match role {
-            Role::Superuser => "postgres",
-            Role::Owner => &name,
+            DatabaseRole::Superuser => "postgres",
+            DatabaseRole::Owner => &name,
         };
         let create = format!("create role {name} login; create database {name} owner {user}");
         psql(&url("postgres", "postgres"), &create).exits(0);
@@ -122,17 +122,17 @@ fn works_behind(pooled: &Pooled) {
 
 #[test]
 fn it_works_as_a_superuser_behind_a_pooler_that_drops_startup_options() {
-    works_behind(&Pooled::start(Role::Superuser, IGNORES_OPTIONS));
+    works_behind(&Pooled::start(DatabaseRole::Superuser, IGNORES_OPTIONS));
 }
 
 #[test]
 fn it_works_as_the_owner_behind_a_pooler_that_refuses_startup_options() {
-    works_behind(&Pooled::start(Role::Owner, ""));
+    works_behind(&Pooled::start(DatabaseRole::Owner, ""));
 }
 
 #[test]
 fn a_backup_through_a_pooler_has_every_row_and_restores_through_one() {
-    let pooled = Pooled::start(Role::Owner, IGNORES_OPTIONS);
+    let pooled = Pooled::start(DatabaseRole::Owner, IGNORES_OPTIONS);
     let mut server = server_at(&pooled.direct_url);
     server.up(&[]);
     let laptop = server.org("acme");
@@ -144,7 +144,7 @@ fn a_backup_through_a_pooler_has_every_row_and_restores_through_one() {
     assert_eq!(server.run(&["backup", &place, "--keep", "1", "--json"]).json()["objects"], 1);
     server.run(&["backup", &place, "--keep", "1"]).exits(0);
 
-    let empty = Pooled::start(Role::Superuser, IGNORES_OPTIONS);
+    let empty = Pooled::start(DatabaseRole::Superuser, IGNORES_OPTIONS);
     let mut restored = server_at(&empty.pooled_url);
     restored.url = server.url.clone();
     let former = server.data().join("objects").display().to_string();
@@ -156,7 +156,7 @@ fn a_backup_through_a_pooler_has_every_row_and_restores_through_one() {
 
 #[test]
 fn a_schema_that_the_superuser_made_behind_a_pooler_is_taken_over() {
-    let pooled = Pooled::start(Role::Superuser, IGNORES_OPTIONS);
+    let pooled = Pooled::start(DatabaseRole::Superuser, IGNORES_OPTIONS);
     let scratch = Device::new();
     let release = checkout().join("tests/released/0.1.0.tar.gz");
     let mut unpack = command("tar", &scratch.path(""));

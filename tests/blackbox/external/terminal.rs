@@ -2,17 +2,17 @@
 
 use serde_json::json;
 
-use crate::bus::{Agent, id_in_state, state, with_password};
+use crate::bus::{LiveSession, id_in_state, state, with_password};
 use crate::support::*;
 
 #[test]
 fn an_admin_sets_a_floor_and_a_person_always_gets_through() {
     let (server, laptop) = team();
-    let [one, _] = ["one", "two"].map(|id| Agent::start(&server, &laptop, id, "shop"));
+    let [one, _] = ["one", "two"].map(|id| LiveSession::start(&server, &laptop, id, "shop"));
     assert_eq!(laptop.json(&["send", "two", "it could be an agent"])["state"], "held");
     let waiting = one.send("two", "before", "queued");
     let laptop = laptop.logged_in();
-    let two = Agent { device: &laptop, id: "two", repo: "shop" };
+    let two = LiveSession { device: &laptop, id: "two", repo: "shop" };
     laptop.set_policy(json!({ "approve_messages_floor": "Always" }));
     assert_eq!(state(&server, &waiting), "held");
     with_password(&laptop, &["settings", "--approve-messages", "never"]).fails_with("floor");

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// A session whose records are dated now, as git's are.
-struct Coder<'a> {
+struct CodingSession<'a> {
     device: &'a Device,
     folder: &'a str,
     transcript: Claude,
 }
 
-impl<'a> Coder<'a> {
+impl<'a> CodingSession<'a> {
     fn start(device: &'a Device, id: &str, folder: &'a str) -> Self {
         let mut transcript = Claude::new(id);
         transcript.cwd = device.path(folder).to_str().unwrap().into();
@@ -88,10 +88,10 @@ fn shop() -> (Server, Device) {
 fn a_commit_is_followed_through_a_worktree_a_rebase_and_an_amend() {
     let (_server, laptop) = shop();
     laptop.sh("shop", "git worktree add -q ../side");
-    let mut author = Coder::start(&laptop, "author", "side");
+    let mut author = CodingSession::start(&laptop, "author", "side");
     author.writes("cart");
     author.runs("git add .; git commit -m 'Add up the items of a shopping cart'");
-    Coder::start(&laptop, "reader", "side").runs("git log --oneline; git show");
+    CodingSession::start(&laptop, "reader", "side").runs("git log --oneline; git show");
     let made = laptop.sh("shop", "git worktree remove ../side; git rev-parse --short side");
     assert_eq!(traced(&laptop, &made), ["author exact commit subject lines"]);
     assert_eq!(column(&laptop.json(&["trace", &made])["matches"], "confidence"), ["exact"]);
@@ -111,8 +111,8 @@ fn a_commit_is_followed_through_a_worktree_a_rebase_and_an_amend() {
 fn a_squash_names_each_session_and_a_commit_by_hand_only_its_writer() {
     let (server, laptop) = shop();
     laptop.sh("shop", "git checkout -qb topic");
-    let mut one = Coder::start(&laptop, "one", "shop");
-    let mut two = Coder::start(&laptop, "two", "shop");
+    let mut one = CodingSession::start(&laptop, "one", "shop");
+    let mut two = CodingSession::start(&laptop, "two", "shop");
     one.writes("tax");
     one.writes("duty");
     one.runs("git add .; git commit -m Tax");
@@ -134,7 +134,7 @@ fn a_squash_names_each_session_and_a_commit_by_hand_only_its_writer() {
         );
     }
 
-    Coder::start(&laptop, "writer", "shop").writes("tip");
+    CodingSession::start(&laptop, "writer", "shop").writes("tip");
     assert_eq!(traced(&laptop, "tip"), ["writer likely lines"]);
     laptop.sh("shop", "git add .; git commit -qm Later --date \"@$(($(date +%s) + 200000))\"");
     assert_eq!(traced(&laptop, "HEAD"), ["writer likely lines"]);
@@ -160,7 +160,7 @@ fn a_squash_names_each_session_and_a_commit_by_hand_only_its_writer() {
 #[test]
 fn a_hook_records_a_commit_that_prints_nothing() {
     let (_server, laptop) = shop();
-    let mut quiet = Coder::start(&laptop, "quiet", "shop");
+    let mut quiet = CodingSession::start(&laptop, "quiet", "shop");
     for (command, found) in [
         ("git commit -q --allow-empty -m A", &["quiet exact hook subject"][..]),
         ("echo git commit", &[]),
@@ -178,11 +178,11 @@ fn a_hook_records_a_commit_that_prints_nothing() {
 #[test]
 fn blame_shows_the_edit_and_the_prompt_of_committed_and_uncommitted_lines() {
     let (_server, laptop) = shop();
-    let mut first = Coder::start(&laptop, "first", "shop");
+    let mut first = CodingSession::start(&laptop, "first", "shop");
     first.writes("cart");
     first.runs("git add .; git commit -m Cart");
     laptop.sh("shop", "git mv cart 'my cart'; echo 'const TYPED_BY_A_PERSON: bool = true;' >> 'my cart'; git commit -qam Moved");
-    let mut second = Coder::start(&laptop, "second", "shop");
+    let mut second = CodingSession::start(&laptop, "second", "shop");
     second.runs(&format!("cat >> 'my cart' <<EOF\n{}EOF", source("tax")));
     laptop.hook("claude", "UserPromptSubmit", "second");
     laptop.sync();

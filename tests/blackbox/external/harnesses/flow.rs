@@ -14,13 +14,13 @@ use crate::support::Running;
 const GATE: &str = "pwd";
 
 /// A model that keeps count of the revision.
-struct Player {
+struct FlowRole {
     role: Role,
     revision: u32,
     calls: u32,
 }
 
-impl Player {
+impl FlowRole {
     fn new(role: Role) -> Self {
         Self { role, revision: 0, calls: 0 }
     }
@@ -63,7 +63,7 @@ fn fixture(agent: &'static str, others: &[&str]) -> Fixture {
 }
 
 /// Takes the first feature past each refusal, and through the hidden reviewer. Gives the flow's id.
-fn first_feature(fixture: &Fixture, worker: &mut Player) -> String {
+fn first_feature(fixture: &Fixture, worker: &mut FlowRole) -> String {
     assert!(
         worker.role.request().contains("this command approves the plan"),
         "the command was not expanded"
@@ -93,7 +93,7 @@ fn first_feature(fixture: &Fixture, worker: &mut Player) -> String {
     );
 
     worker.role.delegate_to("flow-reviewer", &prompt("reviewer"));
-    let mut reviewer = Player::new(fixture.model.role("reviewer"));
+    let mut reviewer = FlowRole::new(fixture.model.role("reviewer"));
     assert!(reviewer.role.request().contains("You review work that someone else did"));
     let offered =
         serde_json::from_str::<Value>(&reviewer.role.request()).unwrap()["tools"].to_string();
@@ -137,11 +137,11 @@ fn run_to_its_close(agent: &'static str, other: &'static str) {
     };
     let harness =
         start(agent, &wiring::flow_auto(agent).iter().map(String::as_str).collect::<Vec<_>>());
-    let mut worker = Player::new(fixture.model.role("worker"));
+    let mut worker = FlowRole::new(fixture.model.role("worker"));
     let id = first_feature(&fixture, &mut worker);
 
     let others_harness = start(other, &wiring::turn(other, None, &prompt("peer")));
-    let mut peer = Player::new(fixture.model.role("peer"));
+    let mut peer = FlowRole::new(fixture.model.role("peer"));
     worker.does("run_start", json!({}));
     worker.role.shell("echo rate > tax");
     worker.validates(GATE, GATE);

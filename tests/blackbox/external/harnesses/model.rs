@@ -39,8 +39,8 @@ impl Model {
     }
 
     /// For prompts that a test cannot word: a JSON object from their words to roles.
-    pub fn cast(&self, roles: &str) {
-        fs::write(self.folder.path().join("cast.json"), roles).unwrap();
+    pub fn map_roles(&self, roles: &str) {
+        fs::write(self.folder.path().join("roles.json"), roles).unwrap();
     }
 
     /// Waits until a harness asks the model about a prompt with `ROLE:name` in it.

@@ -24,7 +24,7 @@ const SETTINGS: [&str; 5] = [
 ];
 
 /// A laptop that is set up, with some history and a running daemon.
-struct Laptop {
+struct ProbedLaptop {
     agent: &'static str,
     model: Model,
     _daemon: Running,
@@ -32,13 +32,13 @@ struct Laptop {
     server: Server,
 }
 
-impl Laptop {
+impl ProbedLaptop {
     fn new(agent: &'static str) -> Self {
         let (server, device) = team();
         device.prompts("earlier", &["the person's own history"]);
         let station = Workstation::new(device).with_harness(agent);
         let model = Model::start();
-        model.cast(TURNS);
+        model.map_roles(TURNS);
         wiring::configure(&station, agent, &model.url);
         // The probe must get by without any standing permission.
         let (file, permission, without) = match agent {
@@ -115,7 +115,7 @@ fn await_request(role: &mut Role) -> String {
 }
 
 fn passes(agent: &'static str) {
-    let laptop = Laptop::new(agent);
+    let laptop = ProbedLaptop::new(agent);
     let settings = laptop.settings();
     let probe = laptop.probe(&[]);
     let mut first = laptop.model.role("first");
@@ -164,7 +164,7 @@ fn gemini_cli() {
 
 #[test]
 fn a_model_that_only_says_that_it_did_fails() {
-    let laptop = Laptop::new("claude");
+    let laptop = ProbedLaptop::new("claude");
     let probe = laptop.probe(&[]);
     let mut first = laptop.model.role("first");
     await_request(&mut first);
@@ -179,7 +179,7 @@ fn a_model_that_only_says_that_it_did_fails() {
 
 #[test]
 fn a_harness_that_fails_or_hangs_is_named_as_the_cause() {
-    let laptop = Laptop::new("opencode");
+    let laptop = ProbedLaptop::new("opencode");
     for (script, timeout, cause) in [
         ("echo 'Please log in.' >&2; exit 4", "300", "it last printed: Please log in."),
         ("/bin/sleep 600", "1", "did not finish in 1 s"),
@@ -193,7 +193,7 @@ fn a_harness_that_fails_or_hangs_is_named_as_the_cause() {
 
 #[test]
 fn an_interrupt_stops_the_harness_and_the_server() {
-    let laptop = Laptop::new("opencode");
+    let laptop = ProbedLaptop::new("opencode");
     laptop.station.stand_in("opencode", "/bin/sh -c '/bin/sleep 600; :' \"$TMPDIR\"; :");
     let mut probe = laptop.probe(&[]);
     eventually("the harness ran", || laptop.station.device.path("opencode.calls").exists());

@@ -46,24 +46,24 @@ impl Sso {
 
     /// A new browser's login, or the page that refuses it.
     pub fn sign_in(&self, account: &str, more: &str) -> Result<String, String> {
-        let mut browser = Browser::default();
+        let mut browser = SsoBrowser::default();
         let page = browser.sign_in(&self.start_url(more), account);
         browser.cookies.remove("rookery").ok_or(page.text)
     }
 }
 
 #[derive(Default)]
-pub struct Browser {
+pub struct SsoBrowser {
     pub cookies: BTreeMap<String, String>,
 }
 
-pub struct Page {
+pub struct SsoPage {
     pub location: Option<String>,
     pub policy: Option<String>,
     pub text: String,
 }
 
-impl Page {
+impl SsoPage {
     #[track_caller]
     fn after(&self, start: &str) -> &str {
         self.text
@@ -86,9 +86,9 @@ fn resolve(base: &str, to: &str) -> String {
     if to.starts_with('/') { origin + to } else { to.into() }
 }
 
-impl Browser {
+impl SsoBrowser {
     /// A GET, or with fields a POST.
-    pub fn visit(&mut self, url: &str, fields: &[(&str, &str)]) -> Page {
+    pub fn visit(&mut self, url: &str, fields: &[(&str, &str)]) -> SsoPage {
         let agent = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
@@ -111,7 +111,7 @@ impl Browser {
             self.cookies.insert(name.into(), value.into());
         }
         let header = |name| head.headers.get(name).map(|value| value.to_str().unwrap().to_owned());
-        Page {
+        SsoPage {
             location: header("location"),
             policy: header("content-security-policy"),
             text: body.read_to_string().unwrap(),
@@ -136,31 +136,31 @@ impl Browser {
         url
     }
 
-    pub fn sign_in(&mut self, start: &str, account: &str) -> Page {
+    pub fn sign_in(&mut self, start: &str, account: &str) -> SsoPage {
         let callback = self.authorize(start, account);
         self.visit(&callback, &[])
     }
 
-    pub fn enter(&mut self, server: &Server, form: &Page, code: &str) -> Page {
+    pub fn enter(&mut self, server: &Server, form: &SsoPage, code: &str) -> SsoPage {
         self.submit(server, form, "code", code)
     }
 
     /// Sends a form that has a ticket and one field.
-    pub fn submit(&mut self, server: &Server, form: &Page, name: &str, value: &str) -> Page {
+    pub fn submit(&mut self, server: &Server, form: &SsoPage, name: &str, value: &str) -> SsoPage {
         let fields = [("ticket", form.after("name=\"ticket\" value=\"")), (name, value)];
         self.visit(&resolve(&server.url, form.after("action=\"")), &fields)
     }
 }
 
 /// A command that waits for the browser.
-pub struct Waiting {
+pub struct WaitingCommand {
     pub url: String,
     pub code: String,
     stderr: BufReader<ChildStderr>,
     running: Running,
 }
 
-impl Waiting {
+impl WaitingCommand {
     pub fn on(device: &Device, arguments: &[&str]) -> Self {
         let mut running = Running(
             device.command(arguments).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap(),
@@ -180,7 +180,7 @@ impl Waiting {
 
     #[track_caller]
     pub fn complete(self, server: &Server, account: &str) {
-        let mut browser = Browser::default();
+        let mut browser = SsoBrowser::default();
         let form = browser.sign_in(&self.url, account);
         browser.enter(server, &form, &self.code.to_lowercase()).says("You may close");
         self.end().exits(0);

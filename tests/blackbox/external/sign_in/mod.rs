@@ -9,7 +9,7 @@ mod vendor;
 use serde_json::{Value, json};
 
 use crate::support::*;
-use client::{Browser, SECRET, Sso};
+use client::{SECRET, Sso, SsoBrowser};
 
 const ANA: &str = "ana@acme.test";
 const BO: &str = "bo@acme.test";
@@ -24,9 +24,9 @@ fn accept(server: &Server, bearer: &str, password: Option<&str>) -> u16 {
 #[test]
 fn a_sign_in_works_once_and_only_in_the_browser_that_began_it() {
     let sso = Sso::start();
-    let mut browser = Browser::default();
+    let mut browser = SsoBrowser::default();
     let callback = browser.authorize(&sso.start_url("&then=/sessions"), BO);
-    let elsewhere = Browser::default().visit(&callback, &[]);
+    let elsewhere = SsoBrowser::default().visit(&callback, &[]);
     elsewhere.says("used, expired or unknown");
     assert!(elsewhere.policy.unwrap().contains("frame-ancestors 'none'"));
     assert_eq!(browser.visit(&callback, &[]).location.unwrap(), "/sessions");
@@ -116,7 +116,7 @@ fn settings_are_checked_and_audited_and_never_show_the_secret() {
     assert!(sso.sign_in(BO, "").unwrap_err().contains("token endpoint failed"));
 
     ana.run(&["admin", "oidc", "remove"]).exits(0);
-    Browser::default().visit(&sso.start_url(""), &[]).says("has single sign-on");
+    SsoBrowser::default().visit(&sso.start_url(""), &[]).says("has single sign-on");
     let audit = ana.run(&["admin", "audit", "--export"]).text();
     assert!(
         ["oidc.set", "oidc.bind", "oidc.remove", "login.fail"]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::vendor::{Away, Vendor};
+use super::vendor::{PendingSignIn, Vendor};
 use super::{ANA, BO, accept};
 use crate::support::*;
 
@@ -22,7 +22,7 @@ fn entra_id_answers_for_its_own_tenants_members_and_for_verified_domains() {
     entra.set(&ana, "right", &[]).exits(0);
     let sign_in = |sub: &str, more: Value| {
         let token = json!({ "sub": sub, "tid": TENANT, "ver": "2.0", "oid": "00aa00aa-bb11-cc22-dd33-44ee44ee44ee", "uti": "x" });
-        Away::of(&server, "org=acme").signs_in(with(token, more), json!({}))
+        PendingSignIn::of(&server, "org=acme").signs_in(with(token, more), json!({}))
     };
     let guest = "https://sts.windows.net/99998888-0000-cccc-1111-dddd2222eeee/";
     for claims in [
@@ -37,7 +37,10 @@ fn entra_id_answers_for_its_own_tenants_members_and_for_verified_domains() {
     sign_in("ana", json!({ "preferred_username": ANA })).unwrap();
     server.invite("acme", "cy@partner.test");
     sign_in("cy", json!({ "email": "cy@partner.test", "idp": guest, "xms_edov": true })).unwrap();
-    assert_eq!(Away::of(&server, "org=acme").parameter("scope").unwrap(), "openid email profile");
+    assert_eq!(
+        PendingSignIn::of(&server, "org=acme").parameter("scope").unwrap(),
+        "openid email profile"
+    );
 
     // Another client gets other subjects.
     ana.run(&["admin", "oidc", "set", &entra.issuer, "second"]).exits(0);
@@ -50,7 +53,7 @@ fn an_address_that_okta_or_authentik_does_not_verify_is_shown_to_be_ones_own_onc
     let okta = Vendor::start("/oauth2/default", json!({}));
     okta.set(&ana, "right", &[]).exits(0);
     let thin = |sub: &str, email: &str| json!({ "sub": sub, "email": email, "ver": 1, "amr": ["pwd"], "idp": "00o1", "jti": "ID.x" });
-    let away = || Away::of(&server, "org=acme");
+    let away = || PendingSignIn::of(&server, "org=acme");
     away().signs_in(thin("00u1", ANA), json!({ "email": ANA, "email_verified": true })).unwrap();
 
     let mut bo = away();
@@ -87,10 +90,10 @@ fn someone_who_enrolled_without_a_password_shows_their_used_token() {
     server.sql("update oidc_providers set is_required = true");
     Device::new().run(&["enroll", &token]).exits(0);
 
-    let mut bo = Away::of(&server, "org=acme");
+    let mut bo = PendingSignIn::of(&server, "org=acme");
     let form = bo.returns(json!({ "sub": "00u2", "email": BO }), json!({}));
     assert_eq!(bo.browser.submit(&server, &form, "proof", &token).location.unwrap(), "/");
-    let mut other = Away::of(&server, "org=acme");
+    let mut other = PendingSignIn::of(&server, "org=acme");
     let form = other.returns(json!({ "sub": "00u3", "email": BO }), json!({}));
     other.browser.submit(&server, &form, "proof", &token).says("neither the password");
 }
@@ -105,7 +108,7 @@ fn google_answers_only_for_the_domains_it_hosts_and_is_asked_afresh_in_its_own_w
     );
     google.set(&ana, "right", &[]).exits(0);
     let token = |sub: &str, email: &str| json!({ "sub": sub, "azp": "rookery", "email": email, "email_verified": true, "at_hash": "x" });
-    let sign_in = |token| Away::of(&server, "org=acme").signs_in(token, json!({}));
+    let sign_in = |token| PendingSignIn::of(&server, "org=acme").signs_in(token, json!({}));
     assert!(sign_in(token("1", BO)).unwrap_err().contains(UNVERIFIED));
     assert!(
         sign_in(with(token("2", BO), json!({ "hd": "other.test" })))
@@ -117,7 +120,7 @@ fn google_answers_only_for_the_domains_it_hosts_and_is_asked_afresh_in_its_own_w
 
     let bo = with(token("4", BO), json!({ "hd": "acme.test" }));
     assert_eq!(accept(&server, &sign_in(bo.clone()).unwrap(), None), 400);
-    let fresh = Away::of(&server, "org=acme&fresh=true");
+    let fresh = PendingSignIn::of(&server, "org=acme&fresh=true");
     assert_eq!(
         [fresh.parameter("prompt"), fresh.parameter("max_age")],
         [Some("select_account consent".into()), None]

@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use super::client::Browser;
-use super::vendor::{Away, Vendor, verified};
+use super::client::SsoBrowser;
+use super::vendor::{PendingSignIn, Vendor, verified};
 use super::{ANA, BO};
 use crate::support::console;
 use crate::support::*;
@@ -19,12 +19,13 @@ fn a_code_never_goes_to_another_organizations_provider() {
     other.set(&server.org("globex").logged_in(), "right", &[]).exits(0);
     // The other provider passes the browser on to the honest one, which answers at its own client's URL.
     let mix_up = |callback: &str| {
-        let mut away = Away::of(&server, "org=globex");
+        let mut away = PendingSignIn::of(&server, "org=globex");
         let url = format!("{callback}?{}", away.answer(verified(BO), json!({})));
         away.browser.visit(&url, &[]).says("another provider answered");
     };
-    let callback =
-        |org: &str| Away::of(&server, &format!("org={org}")).parameter("redirect_uri").unwrap();
+    let callback = |org: &str| {
+        PendingSignIn::of(&server, &format!("org={org}")).parameter("redirect_uri").unwrap()
+    };
     let shared = format!("{}/v1/oidc/callback", server.url);
     mix_up(&callback("acme"));
     mix_up(&shared);
@@ -37,7 +38,7 @@ fn a_code_never_goes_to_another_organizations_provider() {
         honest.issuer
     ));
     assert_eq!(callback("acme"), shared);
-    Away::of(&server, "org=acme").signs_in(verified(BO), json!({})).unwrap();
+    PendingSignIn::of(&server, "org=acme").signs_in(verified(BO), json!({})).unwrap();
     mix_up(&shared);
     assert!(!other.requests().contains(&"/token".into()));
 }
@@ -48,11 +49,12 @@ fn a_provider_that_promises_to_name_itself_must() {
     let provider =
         Vendor::start("", json!({ "authorization_response_iss_parameter_supported": true }));
     provider.set(&ana, "right", &[]).exits(0);
-    let refusal = Away::of(&server, "org=acme").signs_in(verified(BO), json!({})).unwrap_err();
+    let refusal =
+        PendingSignIn::of(&server, "org=acme").signs_in(verified(BO), json!({})).unwrap_err();
     assert!(refusal.contains("another provider answered"));
 
     server.sql("update oidc_providers set callback = 'shared_if_named'");
-    let mut away = Away::of(&server, "org=acme");
+    let mut away = PendingSignIn::of(&server, "org=acme");
     let url = format!(
         "{}/v1/oidc/callback?{}&iss={}",
         server.url,
@@ -126,15 +128,15 @@ fn a_providers_word_opens_no_private_session_until_the_browser_is_confirmed() {
     provider.set(&ana, "right", &[]).exits(0);
     let start = format!("{}/v1/oidc/start?org=acme", server.url);
     let sign_in = |browser| {
-        let mut away = Away::from(browser, &start);
+        let mut away = PendingSignIn::from(browser, &start);
         away.returns(verified(BO), json!({}));
         (away.browser.cookies.remove("rookery").unwrap(), away.browser)
     };
-    let (login, own_browser) = sign_in(Browser::default());
+    let (login, own_browser) = sign_in(SsoBrowser::default());
     assert_eq!(private_sessions(&server, &login), 0);
     let code = server.call("POST", "/v1/unlock/code", Some(&login), Value::Null).body;
     bo.run(&["devices", "confirm", code["code"].as_str().unwrap(), "--yes"]).exits(0);
-    let logins = [login, sign_in(own_browser).0, sign_in(Browser::default()).0];
+    let logins = [login, sign_in(own_browser).0, sign_in(SsoBrowser::default()).0];
     assert_eq!(logins.map(|login| private_sessions(&server, &login)), [1, 1, 0]);
 }
 
@@ -143,7 +145,8 @@ fn required_settings_change_only_once_a_sign_in_with_them_has_worked() {
     let (server, ana, _bo) = team_of_two();
     let provider = Vendor::start("", json!({}));
     provider.set(&ana, "right", &[]).exits(0);
-    let sign_in = |email| Away::of(&server, "org=acme").signs_in(verified(email), json!({}));
+    let sign_in =
+        |email| PendingSignIn::of(&server, "org=acme").signs_in(verified(email), json!({}));
     let save = |login: &str, secret: &str, required: bool| {
         let change = json!({ "issuer": provider.issuer, "client_id": "rookery", "client_secret": secret, "required": required });
         server.call("PUT", "/v1/admin/oidc", Some(login), change).status
@@ -159,7 +162,7 @@ fn required_settings_change_only_once_a_sign_in_with_them_has_worked() {
     let trial = |secret: &str, email: &str| {
         assert_eq!(save(&login, secret, true), 409);
         let settings = server.call("GET", "/v1/admin/oidc", Some(&login), Value::Null).body;
-        Away::from(Browser::default(), settings["trial_url"].as_str().unwrap())
+        PendingSignIn::from(SsoBrowser::default(), settings["trial_url"].as_str().unwrap())
             .signs_in(verified(email), json!({}))
     };
     assert!(trial("mistyped", ANA).unwrap_err().contains("token endpoint failed"));
@@ -190,7 +193,7 @@ fn wrong_passwords_from_others_lock_out_neither_ones_device_nor_browser_nor_addr
     let (mut server, laptop) = team();
     let url = server.url.clone();
     server.restart(&["--trusted-proxy", "127.0.0.0/8", "--public-url", &url]);
-    let mut browser = Browser::default();
+    let mut browser = SsoBrowser::default();
     let mut sign_in = || {
         let fields = [("org", "acme"), ("email", ANA), ("password", PASSWORD)];
         browser.visit(&format!("{url}/sign-in"), &fields).location.is_some()

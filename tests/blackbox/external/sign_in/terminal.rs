@@ -2,16 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::client::{Browser, Sso, Waiting};
+use super::client::{Sso, SsoBrowser, WaitingCommand};
 use super::{ANA, BO, accept};
 use crate::support::*;
 
 #[test]
 fn a_terminal_needs_its_own_person_and_its_code() {
     let Sso { server, bo, .. } = &Sso::start();
-    let waiting = Waiting::on(bo, &["login", "--sso"]);
-    Browser::default().sign_in(&waiting.url, ANA).says("someone else");
-    let mut browser = Browser::default();
+    let waiting = WaitingCommand::on(bo, &["login", "--sso"]);
+    SsoBrowser::default().sign_in(&waiting.url, ANA).says("someone else");
+    let mut browser = SsoBrowser::default();
     let form = browser.sign_in(&waiting.url, BO);
     form.says("desktop");
     assert!(!form.text.contains(&waiting.code) && !browser.cookies.contains_key("rookery"));
@@ -21,7 +21,7 @@ fn a_terminal_needs_its_own_person_and_its_code() {
     browser.enter(server, &form, &waiting.code).says("used, expired or unknown");
     waiting.end().fails_with("used, expired or unknown");
 
-    Waiting::on(bo, &["login", "--sso"]).complete(server, BO);
+    WaitingCommand::on(bo, &["login", "--sso"]).complete(server, BO);
     bo.run(&["devices", "add"]).exits(0);
 }
 
@@ -32,7 +32,7 @@ fn a_proof_passes_once_and_a_terminals_login_never() {
     let post = |path, body| server.call("POST", path, Some(&device), body).body;
     let sign_in = |proof: bool| {
         let begun = post("/v1/oidc/terminal", json!({ "proof": proof }));
-        let mut browser = Browser::default();
+        let mut browser = SsoBrowser::default();
         let [url, code, secret] =
             ["url", "code", "secret"].map(|field| begun[field].as_str().unwrap());
         let form = browser.sign_in(url, BO);
@@ -63,20 +63,20 @@ fn requiring_the_provider_refuses_passwords_until_the_operator_recovers() {
     let require = |client| ana.run(&["admin", "oidc", "set", issuer, client, "--required"]);
     let earlier = server.login("acme", BO);
     require("rookery").fails_with("came through this provider");
-    Waiting::on(ana, &["login", "--sso"]).complete(server, ANA);
+    WaitingCommand::on(ana, &["login", "--sso"]).complete(server, ANA);
     require("untried").fails_with("came through this provider");
     require("rookery").exits(0);
 
     assert_eq!(server.call("GET", "/v1/devices", Some(&earlier), Value::Null).status, 401);
     bo.pipe(&["login", "--password-stdin"], PASSWORD).fails_with("requires single sign-on");
     bo.pipe(&["accept", ANA, "--password-stdin"], PASSWORD).fails_with("requires single sign-on");
-    Waiting::on(bo, &["accept", ANA]).complete(server, BO);
-    Waiting::on(bo, &["settings", "--approve-messages", "never"]).complete(server, BO);
+    WaitingCommand::on(bo, &["accept", ANA]).complete(server, BO);
+    WaitingCommand::on(bo, &["settings", "--approve-messages", "never"]).complete(server, BO);
 
     let invite = ana.json(&["admin", "invite", "cy@acme.test"]);
     let cy = Device::new();
     cy.run(&["enroll", invite["enroll_token"].as_str().unwrap()]).exits(0);
-    Waiting::on(&cy, &["login"]).complete(server, "cy@acme.test");
+    WaitingCommand::on(&cy, &["login"]).complete(server, "cy@acme.test");
     assert!(cy.sees().is_empty(), "a person, who may read, and no service account");
 
     server.run(&["org", "recover", "acme", ANA, "--password-stdin"]).exits(0);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::client::{Browser, Page, start_provider};
+use super::client::{SsoBrowser, SsoPage, start_provider};
 use crate::support::*;
 
 pub struct Vendor {
@@ -28,23 +28,23 @@ impl Vendor {
 
     /// The paths that the server has asked it for.
     pub fn requests(&self) -> Vec<String> {
-        let listed = Browser::default().visit(&format!("{}/requests", self.origin()), &[]);
+        let listed = SsoBrowser::default().visit(&format!("{}/requests", self.origin()), &[]);
         serde_json::from_str(&listed.text).unwrap()
     }
 }
 
 /// A browser that has been sent to a provider. It never goes there.
-pub struct Away {
-    pub browser: Browser,
+pub struct PendingSignIn {
+    pub browser: SsoBrowser,
     pub location: String,
 }
 
-impl Away {
+impl PendingSignIn {
     pub fn of(server: &Server, query: &str) -> Self {
-        Self::from(Browser::default(), &format!("{}/v1/oidc/start?{query}", server.url))
+        Self::from(SsoBrowser::default(), &format!("{}/v1/oidc/start?{query}", server.url))
     }
 
-    pub fn from(mut browser: Browser, url: &str) -> Self {
+    pub fn from(mut browser: SsoBrowser, url: &str) -> Self {
         let page = browser.visit(url, &[]);
         Self { location: page.location.unwrap_or_else(|| panic!("{}", page.text)), browser }
     }
@@ -63,7 +63,7 @@ impl Away {
         format!("state={}&code={code}", self.parameter("state").unwrap())
     }
 
-    pub fn returns(&mut self, token: Value, info: Value) -> Page {
+    pub fn returns(&mut self, token: Value, info: Value) -> SsoPage {
         let url =
             format!("{}?{}", self.parameter("redirect_uri").unwrap(), self.answer(token, info));
         self.browser.visit(&url, &[])

@@ -11,24 +11,27 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from relay import Relay
-from rig import ADDRESS, BIN, PORT, Rig, first_token, is_ready
+from testbed import ADDRESS, BIN, PORT, Testbed, first_token, is_ready
 
-RELAY_PORT, S3_PORT = PORT + 1, PORT + 2
+RELAY_PORT = PORT + 1
+S3_PORT = PORT + 2
 TIMEOUT_SECONDS = 180
 
 
-class Kept:
+class Service:
     """A process that is started again when it has ended, as a service manager would."""
 
     def __init__(self, command: list[str], environment: dict[str, str], log: Path) -> None:
-        self.command, self.environment, self.log = command, environment, log
+        self.command = command
+        self.environment = environment
+        self.log = log
         self.process = self.start()
 
     def start(self) -> subprocess.Popen[bytes]:
         with self.log.open("ab") as log:
             return subprocess.Popen(self.command, env=self.environment, stdout=log, stderr=log)
 
-    def keep(self) -> None:
+    def restart_if_ended(self) -> None:
         if self.process.poll() is not None:
             self.process = self.start()
 
@@ -37,10 +40,12 @@ class Kept:
         self.process.wait()
 
 
-class Stage:
-    def __init__(self, folder: Path, chance: random.Random) -> None:
-        self.folder, self.disk, self.chance = folder, folder / "disk", chance
-        self.kept: list[Kept] = []
+class FaultInjector:
+    def __init__(self, folder: Path, rng: random.Random) -> None:
+        self.folder = folder
+        self.disk = folder / "disk"
+        self.rng = rng
+        self.services: list[Service] = []
         self.faults: list[Callable[[], None]] = [
             self.kill_daemon,
             self.kill_server,
@@ -55,25 +60,27 @@ class Stage:
 
     @classmethod
     @contextmanager
-    def built(cls, folder: Path, chance: random.Random) -> Iterator["Stage"]:
-        stage = cls(folder, chance)
-        stage.disk.mkdir(parents=True)
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=600m", "tmpfs", stage.disk], check=True)
+    def built(cls, folder: Path, rng: random.Random) -> Iterator["FaultInjector"]:
+        injector = cls(folder, rng)
+        injector.disk.mkdir(parents=True)
+        subprocess.run(
+            ["mount", "-t", "tmpfs", "-o", "size=600m", "tmpfs", injector.disk], check=True
+        )
         try:
-            stage.start()
-            yield stage
+            injector.start()
+            yield injector
         except BaseException:
-            for log in [it.log for it in stage.kept]:
+            for log in [service.log for service in injector.services]:
                 print(log, *log.read_text().splitlines()[-25:], sep="\n", file=sys.stderr)
             raise
         finally:
-            for process in reversed(stage.kept):
+            for process in reversed(injector.services):
                 process.end(signal.SIGTERM)
-            subprocess.run(["umount", "--lazy", stage.disk], check=True)
+            subprocess.run(["umount", "--lazy", injector.disk], check=True)
 
-    def run(self, name: str, command: list[str], environment: dict[str, str]) -> Kept:
-        self.kept.append(Kept(command, environment, self.folder / f"{name}.log"))
-        return self.kept[-1]
+    def run(self, name: str, command: list[str], environment: dict[str, str]) -> Service:
+        self.services.append(Service(command, environment, self.folder / f"{name}.log"))
+        return self.services[-1]
 
     def start(self) -> None:
         environment = {
@@ -88,25 +95,26 @@ class Stage:
             "AWS_SECRET_ACCESS_KEY": "invented",
         }
         s3 = [str(Path(__file__).parent.parent / "with-s3"), str(self.folder / "s3"), str(S3_PORT)]
-        self.store, self.relay = self.run("store", s3, environment), Relay(RELAY_PORT, PORT)
+        self.store = self.run("store", s3, environment)
+        self.relay = Relay(RELAY_PORT, PORT)
         self.until(self.store_answers)
         program = str(BIN / "rookery-server")
         flags = ["--listen", ADDRESS, "--index-check-seconds", "2", "--log-level", "warn"]
         self.server = self.run("server", [program, "up", *flags], environment)
         self.until(is_ready)
-        self.rig = Rig(self.folder, self.folder / "history", self.server.process)
+        self.testbed = Testbed(self.folder, self.folder / "history", self.server.process)
         (self.folder / "home").mkdir()
-        (self.rig.history / ".claude/projects").mkdir(parents=True)
-        self.rig.run("enroll", first_token([program], environment, "bench"))
-        self.daemon = self.run("daemon", self.rig.command("daemon"), self.rig.environment)
+        (self.testbed.history / ".claude/projects").mkdir(parents=True)
+        self.testbed.run("enroll", first_token([program], environment, "bench"))
+        self.daemon = self.run("daemon", self.testbed.command("daemon"), self.testbed.environment)
 
     def until(self, holds: Callable[[], bool]) -> None:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while not holds():
             if time.monotonic() > deadline:
                 raise TimeoutError(f"still not so: {holds.__name__}")
-            for process in self.kept:
-                process.keep()
+            for process in self.services:
+                process.restart_if_ended()
             time.sleep(0.2)
 
     def store_answers(self) -> bool:
@@ -114,9 +122,9 @@ class Stage:
 
     def settle(self, *flags: str) -> None:
         def has_synced() -> bool:
-            command = self.rig.command("sync", *flags)
+            command = self.testbed.command("sync", *flags)
             ran = subprocess.run(
-                command, env=self.rig.environment, capture_output=True, check=False
+                command, env=self.testbed.environment, capture_output=True, check=False
             )
             return ran.returncode == 0
 
@@ -126,11 +134,11 @@ class Stage:
         self.until(has_synced)
 
     def last_a_while(self) -> None:
-        time.sleep(self.chance.uniform(0.5, 3))
+        time.sleep(self.rng.uniform(0.5, 3))
 
     def kill_daemon(self) -> None:
         self.daemon.end(signal.SIGKILL)
-        self.daemon.keep()
+        self.daemon.restart_if_ended()
 
     def kill_server(self) -> None:
         self.server.end(signal.SIGKILL)
@@ -158,7 +166,8 @@ class Stage:
 
     def fill_disk(self) -> None:
         """That of the database and the index."""
-        ballast, end = self.disk / "ballast", time.monotonic() + self.chance.uniform(1, 3)
+        ballast = self.disk / "ballast"
+        end = time.monotonic() + self.rng.uniform(1, 3)
         with ballast.open("wb", buffering=0) as file:
             while time.monotonic() < end:
                 try:
@@ -180,10 +189,11 @@ class Stage:
 
     def damage_index(self) -> None:
         """Under the running server: bytes are overwritten, or a file is cut short or removed."""
-        how, where = self.chance.choice(["overwrite", "cut", "remove"]), self.chance.random()
+        how = self.rng.choice(["overwrite", "cut", "remove"])
+        where = self.rng.random()
         with suppress(OSError, IndexError):
-            files = [it for it in (self.disk / "data/index").rglob("*") if it.is_file()]
-            victim = sorted(files, key=lambda it: -it.stat().st_size)[int(where * 4)]
+            files = [path for path in (self.disk / "data/index").rglob("*") if path.is_file()]
+            victim = sorted(files, key=lambda path: -path.stat().st_size)[int(where * 4)]
             with victim.open("r+b") as file:
                 file.seek(int(where * victim.stat().st_size))
                 file.write(b"\xff" * 16)

@@ -18,7 +18,7 @@ ADMIN = {"org": "bench", "email": "a@bench.test", "password": "benchmark"}
 
 
 @dataclass
-class Rig:
+class Testbed:
     folder: Path
     # Laid out as a home folder. It is only read: the device's own HOME is in `folder`.
     history: Path
@@ -67,7 +67,7 @@ def processor_seconds(pid: int) -> float:
 
 
 @contextmanager
-def started(folder: Path, history: Path, *flags: str) -> Iterator[Rig]:
+def started(folder: Path, history: Path, *flags: str) -> Iterator[Testbed]:
     """In a folder that was used before, it goes on with the same organization and device."""
     is_new = not (folder / "home").exists()
     (folder / "home").mkdir(parents=True, exist_ok=True)
@@ -81,10 +81,10 @@ def started(folder: Path, history: Path, *flags: str) -> Iterator[Rig]:
             if server.poll() is not None:
                 raise RuntimeError((folder / "log").read_text())
             time.sleep(0.05)
-        rig = Rig(folder, history, server)
+        testbed = Testbed(folder, history, server)
         if is_new:
-            rig.run("enroll", first_token(program, environment, "bench"))
-        yield rig
+            testbed.run("enroll", first_token(program, environment, "bench"))
+        yield testbed
     finally:
         server.terminate()
         server.wait()
