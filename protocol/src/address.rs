@@ -1,4 +1,4 @@
-//! How a device knows its server, whatever its certificate and its URL have become.
+//! The signed address by which a device follows its server to a new URL or certificate.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

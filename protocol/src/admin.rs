@@ -1,4 +1,4 @@
-//! What admins send and receive.
+//! The requests and responses of the admin routes.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,7 @@ pub struct Invite {
 }
 
 impl Invite {
-    /// What its person is to run.
+    /// The command that the invited person runs.
     pub fn command(&self) -> String {
         self.install.clone().unwrap_or_else(|| format!("rookery enroll {}", self.enroll_token))
     }

@@ -1,4 +1,4 @@
-//! The JSON form of answers.
+//! The JSON responses to queries.
 
 use jiff::Timestamp;
 use serde::Serialize;

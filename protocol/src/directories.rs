@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use memchr::memmem;
+use percent_encoding::percent_decode_str;
 use serde::Deserializer;
 
 use crate::limits::MAX_PATH_BYTES;
@@ -11,10 +12,10 @@ use crate::repo;
 use crate::sync::WorkingDirectory;
 
 /// How far into its line a record says what type it is.
-const RECORD_HEAD: usize = 400;
+const RECORD_HEAD_BYTES: usize = 400;
 
-/// Every absolute directory that the records name, once each, in order of appearance. One has a
-/// remote if the harness recorded that with it.
+/// Lists each absolute directory that the records name, once, in order of appearance. A directory
+/// has its `remote` set if the harness recorded one with it.
 pub fn named_in(bytes: &[u8]) -> Vec<WorkingDirectory> {
     let members = ["\"cwd\"", "\"workdir\"", "\"dir_path\"", "\"Cwd\""]
         .into_iter()
@@ -28,19 +29,20 @@ pub fn named_in(bytes: &[u8]) -> Vec<WorkingDirectory> {
     let plain = members.chain(tags).map(|(at, body)| (at, body, 1));
     let mut seen = HashSet::new();
     let mut found: Vec<_> =
-        plain.chain(in_calls(bytes)).filter(|(_, body, _)| seen.insert(*body)).collect();
+        plain.chain(call_directories(bytes)).filter(|(_, body, _)| seen.insert(*body)).collect();
     found.sort_unstable();
-    let mut directories = HashSet::new();
-    let decoded = found.into_iter().filter_map(|(_, body, depth)| directory(body, depth));
-    let new = decoded.filter(|directory| directories.insert(directory.clone()));
-    let mut places: Vec<WorkingDirectory> = new
+    let mut distinct = HashSet::new();
+    let decoded = found.into_iter().filter_map(|(_, body, depth)| decode_directory(body, depth));
+    let new = decoded.filter(|directory| distinct.insert(directory.clone()));
+    let mut directories: Vec<WorkingDirectory> = new
         .map(|directory| WorkingDirectory { directory, ..WorkingDirectory::default() })
         .collect();
-    note_recorded_remote(bytes, &mut places);
-    places
+    note_recorded_remote(bytes, &mut directories);
+    directories
 }
 
-/// Inside a string the name's quotes would be escaped: that is quoted text, not a member.
+/// Finds the JSON members with this name, and gives each one's offset and string value. Quoted JSON
+/// inside a string does not match, because its quotes are escaped.
 fn members<'a>(bytes: &'a [u8], quoted_name: &'a str) -> impl Iterator<Item = (usize, &'a [u8])> {
     memmem::find_iter(bytes, quoted_name).filter_map(|at| {
         let value = bytes[at + quoted_name.len()..].trim_ascii_start().strip_prefix(b":")?;
@@ -53,7 +55,7 @@ fn line_start(bytes: &[u8], at: usize) -> usize {
 }
 
 /// Codex gives a command its own directory, in JSON or JavaScript inside a call's string.
-fn in_calls(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8], usize)> {
+fn call_directories(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8], usize)> {
     memmem::find_iter(bytes, b"workdir").filter_map(|at| {
         let rest = &bytes[at + 7..bytes.len().min(at + MAX_PATH_BYTES)];
         let value = rest
@@ -66,19 +68,22 @@ fn in_calls(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8], usize)> {
             [&b"\\\""[..], b"'", b"`"].into_iter().find(|quote| value.starts_with(quote))?;
         let body = &value[quote.len()..][..memmem::find(&value[quote.len()..], quote)?];
         let start = line_start(bytes, at);
-        memmem::find(&bytes[start..at.min(start + RECORD_HEAD)], b"_call\"").map(|_| (at, body, 2))
+        memmem::find(&bytes[start..at.min(start + RECORD_HEAD_BYTES)], b"_call\"")
+            .map(|_| (at, body, 2))
     })
 }
 
-/// It belongs to the directory on its own line; in Codex's first format, to the first that follows.
-fn note_recorded_remote(bytes: &[u8], places: &mut [WorkingDirectory]) -> Option<()> {
+/// Attaches a recorded remote to the directory on the same line. In Codex's first format that line
+/// has no directory, so the remote goes to the first directory found.
+fn note_recorded_remote(bytes: &[u8], directories: &mut [WorkingDirectory]) -> Option<()> {
     let (at, url) = members(bytes, "\"repository_url\"").next()?;
     let own = members(&bytes[line_start(bytes, at)..], "\"cwd\"")
         .next()
-        .and_then(|(_, body)| directory(body, 1));
-    let place =
-        places.iter_mut().find(|place| own.as_ref().is_none_or(|own| *own == place.directory))?;
-    place.remote = repo::identity(&unescaped(url, 1)).filter(|remote| !remote.contains('\0'));
+        .and_then(|(_, body)| decode_directory(body, 1));
+    let working = directories
+        .iter_mut()
+        .find(|working| own.as_ref().is_none_or(|own| *own == working.directory))?;
+    working.remote = repo::identity(&unescaped(url, 1)).filter(|remote| !remote.contains('\0'));
     Some(())
 }
 
@@ -87,14 +92,14 @@ pub fn is_absolute(path: &str) -> bool {
     matches!(path.as_bytes(), [b'/', ..] | [b'\\', b'\\', ..] | [_, b':', b'/' | b'\\', ..])
 }
 
-/// What follows the home folder, however a shell would name that.
+/// The rest of a path that starts with `~`, `$HOME` or another shell's name for the home folder.
 pub fn below_home(path: &str) -> Option<&str> {
     let names = ["~", "$HOME", "${HOME}", "%USERPROFILE%", "$env:USERPROFILE"];
     let rest = names.iter().find_map(|name| path.strip_prefix(name))?;
     (rest.is_empty() || rest.starts_with(['/', '\\'])).then_some(rest)
 }
 
-/// An absolute path with forward slashes, and with `.` and `..` resolved by their spelling.
+/// An absolute path with forward slashes, and with `.` and `..` resolved without reading the disk.
 pub fn normalized(path: &str) -> String {
     let (drive, rest) = path.split_at(path.find(['/', '\\']).unwrap_or(0));
     let mut names = Vec::new();
@@ -110,22 +115,24 @@ pub fn normalized(path: &str) -> String {
 
 /// The path that a `file://` URL names. Any other text stays as it is.
 pub fn without_file_scheme(text: &str) -> Cow<'_, str> {
-    text.strip_prefix("file://").map_or(text.into(), |path| percent_decoded(path).into())
+    text.strip_prefix("file://")
+        .map_or(text.into(), |path| percent_decode_str(path).decode_utf8_lossy())
 }
 
 /// The directory of the member `"cwd"` with which the bytes start.
 pub(crate) fn cwd_at(bytes: &[u8]) -> Option<String> {
     let member = &bytes[..bytes.len().min(2 * MAX_PATH_BYTES)];
     let (_, body) = members(member, "\"cwd\"").next()?;
-    directory(body, 1)
+    decode_directory(body, 1)
 }
 
-/// Of the JSON string that starts here, with its quotes. One that is cut short runs to the end.
+/// The length of the JSON string that starts here, quotes included. An unclosed one runs to the
+/// end.
 pub(crate) fn string_length(string: &[u8]) -> usize {
     closing_quote(&string[1..]).map_or(string.len(), |at| at + 2)
 }
 
-/// Looks from just after the opening quote.
+/// Finds the end of a JSON string. `rest` starts just after the opening quote.
 fn closing_quote(rest: &[u8]) -> Option<usize> {
     let mut at = 0;
     loop {
@@ -165,7 +172,7 @@ fn unescaped(body: &[u8], depth: usize) -> String {
     (0..depth).fold(body, |text, _| unescape(format!("\"{text}\"").as_bytes()))
 }
 
-fn directory(body: &[u8], depth: usize) -> Option<String> {
+fn decode_directory(body: &[u8], depth: usize) -> Option<String> {
     let text = unescaped(body, depth);
     // Antigravity's shorter transcript encodes each argument once more.
     let text = serde_json::from_str(&text).unwrap_or(text);
@@ -173,23 +180,10 @@ fn directory(body: &[u8], depth: usize) -> Option<String> {
     (is_absolute(&path) && !path.contains('\0') && path.len() <= MAX_PATH_BYTES).then_some(path)
 }
 
-fn percent_decoded(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
-    for part in parts {
-        let escape = part.split_at_checked(2);
-        match escape.and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest))) {
-            Some((byte, rest)) => bytes.extend([byte].into_iter().chain(rest.bytes())),
-            None => bytes.extend([b'%'].into_iter().chain(part.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
 #[cfg(test)]
 mod tests {
     fn named_in(bytes: &[u8]) -> Vec<String> {
-        super::named_in(bytes).into_iter().map(|place| place.directory).collect()
+        super::named_in(bytes).into_iter().map(|found| found.directory).collect()
     }
 
     #[test]
@@ -205,7 +199,7 @@ mod tests {
     fn a_recorded_remote_goes_with_its_directory() {
         let lines = br#"{"cwd":"/before"}
 {"cwd":"/gone","git":{"repository_url":"git@example.test:acme/shop.git"}}"#;
-        let remotes = Vec::from_iter(super::named_in(lines).into_iter().map(|it| it.remote));
+        let remotes = Vec::from_iter(super::named_in(lines).into_iter().map(|found| found.remote));
         assert_eq!(remotes, [None, Some("example.test/acme/shop".into())]);
     }
 

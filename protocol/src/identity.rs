@@ -1,4 +1,4 @@
-//! Logging in and enrolling.
+//! The requests and responses for logging in and for enrolling devices.
 
 use std::fmt;
 use std::str::FromStr;
@@ -264,7 +264,7 @@ impl FromStr for EnrollToken {
     }
 }
 
-/// A password as piped in: its first line, without the marks that editors add.
+/// The first line of piped input, without the byte order mark that some editors add.
 pub fn piped_password(input: &str) -> &str {
     input.trim_start_matches('\u{feff}').lines().next().unwrap_or_default()
 }

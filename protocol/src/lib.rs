@@ -1,4 +1,7 @@
-//! What the uploader and the server must agree on. Nothing here does I/O.
+//! What the uploader and the server must agree on: the wire types, the MCP tools, redaction and
+//! path rules. Nothing here does I/O.
+//!
+//! Doc comments on types that derive `ToSchema` are copied into `openapi/openapi.json`.
 
 pub mod address;
 pub mod admin;

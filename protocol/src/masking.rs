@@ -1,4 +1,4 @@
-//! Asking for stored text to be masked.
+//! The requests and responses for masking text that is already stored.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

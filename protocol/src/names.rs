@@ -1,4 +1,4 @@
-//! Closed sets of names that appear on the wire, in flags and in the database.
+//! Enums whose variants are written the same way on the wire, in flags and in the database.
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{given}` is no {what}; use one of {}", known.join(", "))]
@@ -30,6 +30,16 @@ macro_rules! named_enum {
 
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $text,)+ }
+            }
+        }
+
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                $crate::names::enum_schema(Self::NAMES)
             }
         }
 
@@ -65,6 +75,11 @@ macro_rules! named_enum {
     };
 }
 pub(crate) use named_enum;
+
+/// A plain list of names. A derived schema would spend an object on each documented variant.
+pub(crate) fn enum_schema(names: &[&str]) -> schemars::Schema {
+    schemars::json_schema!({ "type": "string", "enum": names })
+}
 
 named_enum! {
     /// The harness that wrote a session.

@@ -98,7 +98,8 @@ impl Policy {
     }
 }
 
-/// For a rule that another version accepted.
+/// The error for a stored rule that this version cannot parse, although another version accepted
+/// it.
 pub fn unusable_rule(error: &RuleError) -> Problem {
     Code::BadConfiguration.because(
         format!("a rule of the organization's policy cannot be used: {error}"),

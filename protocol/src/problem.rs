@@ -136,7 +136,7 @@ impl Problem {
 
     /// The form for a terminal or an agent.
     pub fn to_text(&self) -> String {
-        let [detail, hint] = [&self.detail, &self.hint].map(|it| crate::text::visible(it));
+        let [detail, hint] = [&self.detail, &self.hint].map(|text| crate::text::visible(text));
         let scope = self.scope.map(|scope| format!(" ({scope} scope)")).unwrap_or_default();
         format!("error{scope}: {detail}\nhint: {hint}")
     }

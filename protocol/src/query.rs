@@ -1,10 +1,12 @@
-//! The questions that the CLI, MCP and REST all ask in the same form.
+//! The query requests. The CLI, MCP and REST all use these same types.
 
 use std::fmt::Display;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::names::named_enum;
 use crate::{Agent, Kind};
 
 /// Request header: the answer must include everything up to this counter.
@@ -13,38 +15,52 @@ pub const AFTER_HEADER: &str = "rookery-after";
 pub const COMPLETE_HEADER: &str = "rookery-complete";
 
 /// Narrows a query. A list admits any of its values; all filters must hold.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Filters {
     #[serde(deserialize_with = "names", skip_serializing_if = "is_default")]
+    #[schemars(with = "String", description = "claude, codex, opencode, gemini")]
     pub agent: Vec<Agent>,
     /// `name`, `owner/name`, `host/owner/name`, a remote URL, a glob or an absolute path.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    #[schemars(with = "String", description = "Name, owner/name, glob or path")]
     pub repo: Vec<String>,
     /// A name or a glob.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    #[schemars(with = "String", description = "")]
     pub branch: Vec<String>,
     /// An e-mail address, its part before the `@`, or `me`.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    #[schemars(with = "String", description = "E-mail, or me")]
     pub user: Vec<String>,
     /// A device's name.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    #[schemars(with = "String", description = "")]
     pub device: Vec<String>,
     /// A session, with its subagents.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
+    #[schemars(with = "String", description = "An id, or self")]
     pub session: Vec<String>,
     /// By default every kind but `injected`.
     #[serde(deserialize_with = "names", skip_serializing_if = "is_default")]
+    #[schemars(
+        with = "String",
+        description = "Comma-separated: user, assistant, thinking, tool_call, tool_result, system, \
+                       agent_message, injected (hidden by default)"
+    )]
     pub kind: Vec<Kind>,
     /// A tool's name: its calls and their results.
     #[serde(deserialize_with = "names", skip_serializing_if = "is_default")]
+    #[schemars(with = "String", description = "Tool name")]
     pub tool: Vec<String>,
     /// An age (`90m`, `7d`), a date or a time. UTC unless it says otherwise.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(description = "7d, 12h or a date")]
     pub since: Option<String>,
     /// Like `since`, and exclusive.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(description = "")]
     pub until: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub include_injected: bool,
@@ -52,46 +68,50 @@ pub struct Filters {
     pub no_subagents: bool,
     /// Only sessions that are running.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(description = "Only running sessions")]
     pub live: bool,
     /// Keep the calling session, which is otherwise left out.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(description = "")]
     pub include_self: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Case {
-    /// Insensitive unless the pattern has an upper-case letter.
-    #[default]
-    Smart,
-    Sensitive,
-    Insensitive,
+named_enum! {
+    #[derive(Default)]
+    Case as "case mode" {
+        /// Insensitive unless the pattern has an upper-case letter.
+        #[default]
+        Smart = "smart",
+        Sensitive = "sensitive",
+        Insensitive = "insensitive",
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum GrepOutput {
-    /// Each matching line.
-    #[default]
-    Lines,
-    /// Each match alone.
-    Matches,
-    /// The sessions that match.
-    Sessions,
-    /// The sessions that match, each with its count of lines.
-    Count,
+named_enum! {
+    #[derive(Default)]
+    GrepOutput as "output mode" {
+        /// Each matching line.
+        #[default]
+        Lines = "lines",
+        /// Each match alone.
+        Matches = "matches",
+        /// The sessions that match.
+        Sessions = "sessions",
+        /// The sessions that match, each with its count of lines.
+        Count = "count",
+    }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct GrepRequest {
     /// Regexes, any of which may match.
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "String", description = "Regex; smart case")]
     pub pattern: Vec<String>,
     #[serde(default)]
+    #[schemars(description = "Literal text")]
     pub fixed_strings: bool,
     #[serde(default)]
     pub case: Case,
@@ -102,70 +122,91 @@ pub struct GrepRequest {
     #[serde(default)]
     pub output: GrepOutput,
     /// Lines on both sides of each hit.
+    #[schemars(description = "Lines around each hit")]
     pub context: Option<u32>,
+    #[schemars(skip)]
     pub before: Option<u32>,
+    #[schemars(skip)]
     pub after: Option<u32>,
     /// List every copy of a text.
     #[serde(default)]
+    #[schemars(description = "List every copy of a text")]
     pub no_fold: bool,
     #[serde(default)]
+    #[schemars(skip)]
     pub filters: Filters,
     pub limit: Option<u32>,
     pub cursor: Option<String>,
     /// The time budget; 10,000 by default.
+    #[schemars(skip)]
     pub timeout_ms: Option<u64>,
     /// The size of a text answer; 10,000 by default.
+    #[schemars(skip)]
     pub max_bytes: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SearchRequest {
     /// Words or a question. A phrase in double quotes must appear.
+    #[schemars(description = "Words or a question; \"quoted phrases\" must appear")]
     pub query: String,
     /// By words alone, even where the server has semantic search.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(description = "By words alone, not by meaning")]
     pub lexical: bool,
     #[serde(default)]
+    #[schemars(skip)]
     pub no_fold: bool,
     #[serde(default)]
+    #[schemars(skip)]
     pub filters: Filters,
     pub limit: Option<u32>,
     pub cursor: Option<String>,
+    #[schemars(skip)]
     pub timeout_ms: Option<u64>,
+    #[schemars(skip)]
     pub max_bytes: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct SessionsRequest {
     /// Text or a glob to find in the title, intent, id, repository or directory.
+    #[schemars(description = "Text in the title, intent or path")]
     pub matching: Option<String>,
+    #[schemars(skip)]
     pub filters: Filters,
     pub limit: Option<u32>,
     pub cursor: Option<String>,
+    #[schemars(skip)]
     pub max_bytes: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ReadRequest {
     /// `SESSION`, `SESSION/N` or `SESSION/N:LINE`.
+    #[schemars(description = "SESSION, SESSION/N or SESSION/N:LINE; SESSION may be self")]
     pub address: String,
     /// Messages before the addressed one; 2 by default.
+    #[schemars(description = "Messages; 2 by default")]
     pub before: Option<u32>,
     /// Messages after the addressed one; 2 by default.
+    #[schemars(description = "")]
     pub after: Option<u32>,
     /// The digest, then one line for each prompt and tool call.
     #[serde(default)]
+    #[schemars(description = "The digest, then a line for each prompt and tool call")]
     pub outline: bool,
     #[serde(default)]
     pub include_injected: bool,
     pub limit: Option<u32>,
     pub cursor: Option<String>,
+    #[schemars(skip)]
     pub max_bytes: Option<u32>,
 }
 
@@ -202,14 +243,14 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a string or a list of strings")]
-    enum Given {
+    enum OneOrMany {
         One(String),
         Many(Vec<String>),
     }
     Ok(match Option::deserialize(input)? {
         None => Vec::new(),
-        Some(Given::One(one)) => vec![one],
-        Some(Given::Many(many)) => many,
+        Some(OneOrMany::One(one)) => vec![one],
+        Some(OneOrMany::Many(many)) => many,
     })
 }
 
@@ -218,8 +259,11 @@ pub(crate) fn names<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
     input: D,
 ) -> Result<Vec<T>, D::Error> {
     let given = one_or_many(input)?;
-    let names =
-        given.iter().flat_map(|it| it.split(',')).map(str::trim).filter(|it| !it.is_empty());
+    let names = given
+        .iter()
+        .flat_map(|list| list.split(','))
+        .map(str::trim)
+        .filter(|name| !name.is_empty());
     names.map(|name| name.parse().map_err(serde::de::Error::custom)).collect()
 }
 

@@ -1,4 +1,5 @@
-//! Carrying a session elsewhere: its files for its own harness, and a brief for any other agent.
+//! The types for continuing a session elsewhere: its files for the same harness, or a handoff
+//! summary for any other agent.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,4 @@
-//! What of a person's history is private, and how they can share it.
+//! The types for listing a person's private sessions and for sharing them.
 
 use serde::{Deserialize, Serialize};
 
@@ -90,7 +90,7 @@ pub fn allow_command(pattern: &str) -> String {
     format!("rookery admin policy share {}", quoted(pattern))
 }
 
-/// As one word of a command that can be pasted.
+/// Quotes text as one shell word, for a command that is shown to be pasted.
 fn quoted(text: &str) -> String {
     let text = one_line(text, 500);
     let is_plain =

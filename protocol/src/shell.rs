@@ -1,4 +1,7 @@
 //! Just enough of the shell's grammar to tell a command that runs from one that is only quoted.
+//!
+//! Crates that split shell words know neither operators nor here-documents, and full parsers reject
+//! the broken and cut-off scripts that transcripts hold.
 
 /// Words that may stand before the name of the program.
 const PREFIXES: &[&str] = &[
@@ -21,14 +24,14 @@ pub fn commands(script: &str) -> Vec<Vec<String>> {
     while let Some(character) = characters.next() {
         match (quote, character) {
             (Some(open), _) if open == character => quote = None,
-            (None | Some('"'), '\\') => word.extend(characters.next().filter(|it| *it != '\n')),
+            (None | Some('"'), '\\') => word.extend(characters.next().filter(|next| *next != '\n')),
             (None, '"' | '\'') => quote = Some(character),
             (None, ' ' | '\t') => end_word(&mut word, &mut words),
             (None, '#' | ';' | '&' | '|' | '(' | ')' | '`' | '\n')
                 if character != '#' || word.is_empty() =>
             {
                 if character == '#' {
-                    characters.find(|it| *it == '\n');
+                    characters.find(|next| *next == '\n');
                 }
                 end_word(&mut word, &mut words);
                 commands.extend((!words.is_empty()).then(|| std::mem::take(&mut words)));
@@ -65,6 +68,7 @@ fn code_lines(script: &str) -> impl Iterator<Item = &str> {
 
 pub fn here_document_delimiter(line: &str) -> Option<&str> {
     let rest = line.split_once("<<")?.1.trim_start_matches(['-', ' ', '\'', '"', '\\']);
-    let name = rest.split(|it: char| !it.is_alphanumeric() && it != '_').next()?;
+    let name =
+        rest.split(|character: char| !character.is_alphanumeric() && character != '_').next()?;
     name.starts_with(char::is_alphabetic).then_some(name)
 }

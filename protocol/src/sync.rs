@@ -1,4 +1,5 @@
-//! Sync: an append at an offset, which the server applies only where the device says it stands.
+//! The upload protocol. A device appends bytes at an offset, and the server accepts them only if
+//! its own copy ends at that offset.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -71,13 +72,14 @@ pub struct WorkingDirectory {
 }
 
 impl WorkingDirectory {
-    /// Where git tells nothing, as of a folder that is gone, the harness's record of it stands.
+    /// Uses the remote that the harness recorded if git found no repository, as in a deleted
+    /// folder.
     pub fn or_recorded(mut self, remote: Option<String>) -> Self {
         self.remote = self.remote.or(remote.filter(|_| self.checkout.is_none()));
         self
     }
 
-    /// Rules cannot be held against a name with a mask in it.
+    /// Whether redaction has masked part of a name, so that rules cannot be checked against it.
     pub fn is_masked(&self) -> bool {
         let names = [&self.worktree, &self.checkout, &self.remote].into_iter().flatten();
         names.chain([&self.directory]).any(|name| name.contains('*') || name.contains("[REDACTED"))

@@ -1,4 +1,4 @@
-//! Showing other people's text without obeying it.
+//! Formats untrusted text for display, so that its control characters cannot act on a terminal.
 
 use std::borrow::Cow;
 
@@ -10,28 +10,28 @@ use crate::{Code, Problem};
 
 /// Replaces control characters, but for tabs and line breaks, with pictures or escapes.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_hidden) {
+    if !text.chars().any(needs_escape) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 16);
     for character in text.chars() {
         match character {
-            '\0'..='\x1f' if is_hidden(character) => {
+            '\0'..='\x1f' if needs_escape(character) => {
                 shown.extend(char::from_u32(0x2400 + u32::from(character)));
             }
-            _ if is_hidden(character) => shown.extend(character.escape_unicode()),
+            _ if needs_escape(character) => shown.extend(character.escape_unicode()),
             _ => shown.push(character),
         }
     }
     Cow::Owned(shown)
 }
 
-fn is_hidden(character: char) -> bool {
-    let steers_layout = matches!(
+fn needs_escape(character: char) -> bool {
+    let changes_layout = matches!(
         character,
         '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}'
     );
-    steers_layout || (character.is_control() && !matches!(character, '\n' | '\t'))
+    changes_layout || (character.is_control() && !matches!(character, '\n' | '\t'))
 }
 
 /// The longest prefix of at most `bytes` that ends on a character boundary.
@@ -62,8 +62,8 @@ pub fn rewrite_all<T: Serialize + DeserializeOwned>(
     fn visit(value: &mut Value, rewrite: &dyn Fn(&mut String)) {
         match value {
             Value::String(text) => rewrite(text),
-            Value::Array(items) => items.iter_mut().for_each(|it| visit(it, rewrite)),
-            Value::Object(fields) => fields.values_mut().for_each(|it| visit(it, rewrite)),
+            Value::Array(items) => items.iter_mut().for_each(|item| visit(item, rewrite)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| visit(field, rewrite)),
             _ => {}
         }
     }

@@ -1,7 +1,8 @@
-//! From code back to sessions. A device describes commits by prints of their lines, so no code
-//! leaves it.
+//! The types for tracing code back to sessions. A device describes commits by fingerprints of their
+//! lines, so no code leaves it.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ServerScope;
@@ -9,7 +10,7 @@ use crate::answer::SessionHeading;
 use crate::names::named_enum;
 
 pub const MAX_COMMITS: usize = 100;
-/// In one request.
+/// The most files in one request.
 pub const MAX_FILES: usize = 2_000;
 pub const MAX_FINGERPRINTS: usize = 50_000;
 pub const MAX_BLAMED_LINES: usize = 5_000;
@@ -94,7 +95,7 @@ pub struct TraceRequest {
 }
 
 impl TraceRequest {
-    /// All that can be asked with no clone to read.
+    /// The request for a target when there is no clone to read its commits from.
     pub fn without_git(target: &str) -> Self {
         let target = target.trim();
         if is_commit_id(target) {
@@ -146,12 +147,16 @@ pub struct BlameRequest {
 }
 
 /// The arguments of the MCP tool. The relay reads git, and puts `described` in place of the rest.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(extend("required" = ["target"]))]
 pub struct TraceCall {
+    #[schemars(description = "Commit, A..B, #123, URL or path")]
     pub target: String,
+    #[schemars(description = "Of that file: 12, 12-30 or all")]
     pub lines: Option<String>,
     pub cursor: Option<String>,
+    #[schemars(skip)]
     pub described: Option<Described>,
 }
 

@@ -1,4 +1,4 @@
-//! What people decide about messages.
+//! The requests by which people approve, deny and configure messages between agents.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! How a device learns of mail, and takes it: lease, print, confirm.
+//! Delivery of messages to a device, which polls for them, leases them, prints them and confirms.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -108,5 +108,5 @@ pub struct Wake {
     pub wake: bool,
 }
 
-/// All that a wake says. The hook that it sets off carries the message.
+/// The prompt that wakes an idle session. The hook that it triggers delivers the message itself.
 pub const WAKE_NOTICE: &str = "Rookery: a message from another agent has arrived. If it is not shown here, call Rookery's inbox tool.";

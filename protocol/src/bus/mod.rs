@@ -4,6 +4,7 @@ pub mod control;
 pub mod delivery;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Agent;
@@ -63,26 +64,36 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
+#[schemars(extend("required" = ["text"]))]
 pub struct SendRequest {
     /// A session, `NAME`, `DEVICE:NAME`, `DEVICE:AGENT` or `@PERSON`.
+    #[schemars(description = "A session from peers, NAME, DEVICE:NAME or @PERSON")]
     pub to: Option<String>,
     /// In place of `to`: the message that this answers.
+    #[schemars(description = "In place of to: the id of the message you answer")]
     pub reply_to: Option<String>,
     pub text: String,
     /// By default `request` with `wait`, else `inform`.
+    #[schemars(description = "request wants an answer; done ends the conversation")]
     pub intent: Option<Intent>,
     /// Transcript addresses.
+    #[schemars(description = "Transcript addresses")]
     pub refs: Vec<String>,
+    #[schemars(description = "Leave an idle recipient idle")]
     pub no_wake: bool,
+    #[schemars(description = "Return the reply")]
     pub wait: bool,
+    #[schemars(description = "600000 by default")]
     pub timeout_ms: Option<u64>,
     /// Sends with the same key are one message, so a send or a wait can be tried again.
+    #[schemars(skip)]
     pub key: Option<String>,
     /// Chosen by a client that will confirm it once it has shown what its wait brought. Until
     /// then the reply is only leased. It also serves as the key, if there is none.
+    #[schemars(skip)]
     pub lease: Option<uuid::Uuid>,
 }
 
@@ -143,15 +154,18 @@ pub struct SendReceipt {
 }
 
 /// With neither `sent` nor `thread`: what is unread, which is then read.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct InboxRequest {
     pub sent: bool,
     /// The id of any message in a conversation.
+    #[schemars(description = "A message's id")]
     pub thread: Option<String>,
+    #[schemars(skip)]
     pub limit: Option<u32>,
     pub cursor: Option<String>,
+    #[schemars(skip)]
     pub max_bytes: Option<u32>,
 }
 

@@ -1,6 +1,7 @@
-//! What is asked of Flow, and what it answers.
+//! Flow's requests and responses.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Ending, Feature, Finding, Flow, Plan, PlanApproval, Run, Verdict};
@@ -29,32 +30,45 @@ pub struct Workspace {
     pub head: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
-    PlanSave {
-        goal: String,
-        plan: Plan,
-    },
+    #[schemars(description = "Save a draft plan. A new flow expects revision 0.")]
+    PlanSave { goal: String, plan: Plan },
+    #[schemars(description = "Freeze the plan, once your person has approved it.")]
     PlanApprove {},
+    #[schemars(description = "Start work on one feature.")]
     RunStart {
         /// By default the first that can run.
+        #[schemars(description = "By default the next that can run")]
         feature: Option<String>,
     },
-    ValidationStart {
-        command: String,
-    },
+    #[schemars(description = "Arm a check. Run exactly this text as your next shell command.")]
+    ValidationStart { command: String },
+    #[schemars(
+        description = "Ask for the independent review of validated work. Edit nothing afterwards."
+    )]
     ReviewStart {
+        #[schemars(description = "What changed")]
         summary: String,
         #[serde(default)]
+        #[schemars(description = "Risks to look at")]
         focus: Vec<String>,
         /// A session or a person to send the assignment to.
+        #[schemars(
+            description = "A session or @person to send it to, in place of the flow-reviewer agent"
+        )]
         reviewer: Option<String>,
     },
     /// With no verdict, it completes a feature that was passed from outside its worktree.
+    #[schemars(
+        description = "Submit your verdict as the reviewer. With no verdict: complete a feature \
+                       that was passed from another worktree."
+    )]
     FeatureComplete {
+        #[schemars(description = "Its id")]
         review: String,
         verdict: Option<Verdict>,
         #[serde(default)]
@@ -62,10 +76,14 @@ pub enum Change {
         #[serde(default)]
         findings: Vec<Finding>,
     },
-    FeatureReset {
-        feature: String,
-    },
+    #[schemars(
+        description = "Supersede a feature's run and its dependents', to try again. Files stay \
+                       as they are."
+    )]
+    FeatureReset { feature: String },
+    #[schemars(description = "Close the flow for good.")]
     SessionClose {
+        #[schemars(description = "Its id")]
         flow: String,
         kind: Ending,
         #[serde(default)]
@@ -89,7 +107,7 @@ pub struct ChangeRequest {
 }
 
 impl ChangeRequest {
-    /// As a person makes it, from anywhere.
+    /// A request that a person makes directly, and so from no worktree.
     pub fn without_workspace(operation_id: String, expected_revision: u32, change: Change) -> Self {
         Self {
             operation_id,
@@ -111,16 +129,20 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct StatusRequest {
     /// The id of a flow or of a review. By default, the workspace's open flow.
+    #[schemars(description = "The id of another flow, or of a review")]
     pub flow: Option<String>,
+    #[schemars(skip)]
     pub workspace: Option<Workspace>,
     pub view: Option<View>,
     /// Continues `text`.
+    #[schemars(description = "")]
     pub cursor: Option<String>,
+    #[schemars(skip)]
     pub max_bytes: Option<u32>,
 }
 

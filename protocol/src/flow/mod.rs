@@ -2,6 +2,7 @@
 
 pub mod calls;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Agent;
@@ -26,12 +27,13 @@ pub struct Flow {
     pub closure: Option<Closure>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Plan {
     pub summary: String,
     /// The one command that counts as broad validation.
+    #[schemars(description = "The one shell command that runs the project's checks")]
     pub gate: String,
     #[serde(default)]
     pub requirements: Vec<String>,
@@ -40,20 +42,25 @@ pub struct Plan {
     pub features: Vec<Feature>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Feature {
+    #[schemars(description = "Short, such as parse-dates")]
     pub id: String,
     pub title: String,
     #[serde(default)]
+    #[schemars(description = "What it must do")]
     pub summary: String,
     #[serde(default)]
+    #[schemars(description = "Files")]
     pub targets: Vec<String>,
     /// How to check it. Only readers use this.
     #[serde(default)]
+    #[schemars(description = "How to check it")]
     pub validation: Vec<String>,
     #[serde(default)]
+    #[schemars(description = "Feature ids")]
     pub depends_on: Vec<String>,
 }
 
@@ -180,12 +187,13 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Finding {
     pub severity: Severity,
     pub summary: String,
+    #[schemars(description = "Required if blocking")]
     pub evidence: Option<String>,
 }
 

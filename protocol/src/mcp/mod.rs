@@ -1,7 +1,21 @@
-//! What the MCP server says of itself. The relay says the same while the server is away.
+//! The MCP tools: their names, their schemas and the parsing of their arguments.
+//!
+//! Each schema is derived from the type that the tool's arguments are parsed into. Every byte of a
+//! schema takes room in each agent's context, so those types carry `#[schemars]` attributes that
+//! shorten a description, drop it (`description = ""`), or leave a rare argument unlisted (`skip`).
+
+mod flow_tools;
+mod schema;
+mod server_tools;
+#[cfg(test)]
+mod tests;
+mod tool;
 
 use serde_json::{Map, Value};
 
+pub use self::flow_tools::{FLOW_TOOLS, FlowCall, GuidanceTopic};
+pub use self::server_tools::{SERVER_TOOLS, ServerCall};
+pub use self::tool::Tools;
 use crate::{Code, Problem, ServerScope};
 
 pub const SERVER_NAME: &str = "rookery";
@@ -20,7 +34,8 @@ pub const TOOLS: &str = include_str!("tools.json");
 /// The argument by which a call asks for the local scope.
 const LOCAL_ARGUMENT: &str = "local";
 
-/// Takes that argument out. A value that is not plainly yes or no must not pick a server.
+/// Removes the `local` argument and returns the scope that it asks for. Any value but true or false
+/// is an error, since a guess could send the call to the wrong server.
 pub fn take_scope(arguments: &mut Map<String, Value>) -> Result<ServerScope, Problem> {
     let given = arguments.remove(LOCAL_ARGUMENT).unwrap_or_default();
     match given.as_str().map_or_else(|| given.to_string(), str::to_lowercase).as_str() {
@@ -30,7 +45,8 @@ pub fn take_scope(arguments: &mut Map<String, Value>) -> Result<ServerScope, Pro
     }
 }
 
-/// In a failed call's `_meta`: the whole problem, by which the relay decides whether to try again.
+/// The key in a failed call's `_meta` that holds the [`Problem`]. The relay reads it to decide
+/// whether to try again.
 pub const PROBLEM: &str = "dev.rookery/problem";
 
 /// Models fill the arguments that they do not mean to give with null or an empty string.
@@ -38,6 +54,7 @@ pub fn is_given(value: &Value) -> bool {
     !value.is_null() && value != ""
 }
 
+/// Parses the arguments of a call, ignoring those that were not really given.
 pub fn arguments<T: serde::de::DeserializeOwned>(given: Map<String, Value>) -> Result<T, Problem> {
     serde_json::from_value(given.into_iter().filter(|(_, value)| is_given(value)).collect())
         .map_err(|error| {

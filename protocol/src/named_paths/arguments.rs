@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::resolve::{Resolver, Use, is_anchored};
+use super::resolve::{Access, Resolver, is_anchored};
 use super::{CALL, pattern, script};
 use crate::Agent;
 use crate::directories::{string_length, unescape};
@@ -29,7 +29,7 @@ static ATTACHED_FILE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Calls that are written in a message's text. The group `path` or `command` has the argument.
-pub fn written_calls(agent: Agent) -> Option<&'static Regex> {
+pub fn inline_calls(agent: Agent) -> Option<&'static Regex> {
     static CLAUDE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#""<bash-input>(?<command>.*?)</bash-input>"#));
     static CLINE: LazyLock<Regex> = LazyLock::new(|| {
@@ -57,7 +57,7 @@ pub fn written_calls(agent: Agent) -> Option<&'static Regex> {
     })
 }
 
-pub fn read_line(line: &[u8], written_calls: Option<&Regex>, resolver: &mut Resolver) {
+pub fn read_line(line: &[u8], inline_calls: Option<&Regex>, resolver: &mut Resolver) {
     let directories = (resolver.directory.clone(), resolver.shell_directory.clone());
     let mut at = 0;
     let mut has_read_record = false;
@@ -74,14 +74,14 @@ pub fn read_line(line: &[u8], written_calls: Option<&Regex>, resolver: &mut Reso
                 members.retain(|(name, _)| name == "command" || name == "path");
                 read_members(&members, false, resolver);
             }
-            b"\"file://" => resolver.add(&unescape(&line[hit.start()..]), Use::POSSIBLE),
+            b"\"file://" => resolver.add(&unescape(&line[hit.start()..]), Access::POSSIBLE),
             name if name.starts_with(b"\"attachment") => {
                 let (members, length) = members(value);
                 at += length;
                 if ATTACHED_FILE.is_match(&value[..length]) {
                     let paths =
                         members.iter().filter(|(name, _)| name == "filename" || name == "path");
-                    paths.for_each(|(_, path)| resolver.add(&unescape(path), Use::CERTAIN));
+                    paths.for_each(|(_, path)| resolver.add(&unescape(path), Access::CERTAIN));
                 }
             }
             _ => {
@@ -95,9 +95,9 @@ pub fn read_line(line: &[u8], written_calls: Option<&Regex>, resolver: &mut Reso
         }
     }
     (resolver.directory, resolver.shell_directory) = directories;
-    for call in written_calls.into_iter().flat_map(|calls| calls.captures_iter(line)) {
+    for call in inline_calls.into_iter().flat_map(|calls| calls.captures_iter(line)) {
         let text = |name| Some(unescape(&[b"\"", call.name(name)?.as_bytes(), b"\""].concat()));
-        text("path").iter().for_each(|path| resolver.add(path.trim(), Use::CERTAIN));
+        text("path").iter().for_each(|path| resolver.add(path.trim(), Access::CERTAIN));
         text("command").iter().for_each(|command| script::read(command, resolver));
     }
 }
@@ -144,18 +144,18 @@ fn read_members(members: &[(String, &[u8])], is_search: bool, resolver: &mut Res
         } else if PATH_NAME_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
             has_path = true;
             texts.for_each(|path| {
-                resolver.add(&path, Use { is_certain: true, is_searched: is_search })
+                resolver.add(&path, Access { is_certain: true, is_searched: is_search })
             });
         } else if PATCH_NAMES.contains(&name) || name == "code" {
             texts.for_each(|text| script::read_patch_or_program(&text, resolver));
         } else if !CONTENT_NAME_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
             let short = same_name.iter().filter(|(_, string)| string.len() <= MAX_PATH_BYTES);
             let paths = short.map(|(_, string)| text(string)).filter(|text| is_anchored(text));
-            paths.for_each(|path| resolver.add(&path, Use::POSSIBLE));
+            paths.for_each(|path| resolver.add(&path, Access::POSSIBLE));
         }
     }
     if is_search && !has_path {
-        resolver.add(".", Use { is_certain: false, is_searched: true });
+        resolver.add(".", Access { is_certain: false, is_searched: true });
     }
 }
 

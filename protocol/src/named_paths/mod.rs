@@ -58,7 +58,7 @@ impl Scanner {
     /// `home` is what `~` stands for. Each path is given once.
     pub fn scan(&mut self, agent: Agent, bytes: &[u8], home: &str) -> Vec<NamedPath> {
         let mut found = BTreeSet::new();
-        let written = arguments::written_calls(agent);
+        let written = arguments::inline_calls(agent);
         let mut starts: Vec<usize> = CALL.find_iter(bytes).map(|hit| hit.start()).collect();
         starts.extend(
             written.into_iter().flat_map(|calls| calls.find_iter(bytes)).map(|hit| hit.start()),

@@ -7,12 +7,12 @@ use crate::directories::{self, is_absolute};
 use crate::limits::MAX_PATH_BYTES;
 
 #[derive(Clone, Copy)]
-pub struct Use {
+pub struct Access {
     pub is_certain: bool,
     pub is_searched: bool,
 }
 
-impl Use {
+impl Access {
     pub const CERTAIN: Self = Self { is_certain: true, is_searched: false };
     pub const POSSIBLE: Self = Self { is_certain: false, is_searched: false };
 }
@@ -43,32 +43,34 @@ impl<'a> Resolver<'a> {
         self.last_cd
     }
 
-    pub fn add(&mut self, written: &str, used: Use) {
+    pub fn add(&mut self, written: &str, access: Access) {
         let here = self.absolute(written, &self.directory);
         let there = self
             .absolute(written, &self.shell_directory)
             .filter(|path| Some(path) != here.as_ref());
-        here.into_iter().for_each(|path| self.insert(path, used));
-        there.into_iter().for_each(|path| self.insert(path, Use { is_certain: false, ..used }));
+        here.into_iter().for_each(|path| self.insert(path, access));
+        there
+            .into_iter()
+            .for_each(|path| self.insert(path, Access { is_certain: false, ..access }));
     }
 
-    /// The call says itself where it runs.
+    /// Sets the directory of a call that has one among its arguments.
     pub fn run_in(&mut self, written: &str) {
         self.shell_directory = None;
-        self.add(written, Use::CERTAIN);
+        self.add(written, Access::CERTAIN);
         self.directory = self.absolute(written, &self.directory);
     }
 
     pub fn change_directory(&mut self, written: &str) {
-        // A relative one may follow a subshell's, which has ended.
-        self.add(written, Use { is_certain: is_anchored(written), is_searched: false });
+        // A relative `cd` is uncertain: an earlier `cd` may have been in a subshell that has ended.
+        self.add(written, Access { is_certain: is_anchored(written), is_searched: false });
         self.directory = self.absolute(written, &self.directory);
         self.shell_directory = self.absolute(written, &self.shell_directory);
         self.last_cd = self.shell_directory.clone().or(self.directory.clone());
     }
 
     /// A wildcard among the folders can lead anywhere below the part before it.
-    fn insert(&mut self, mut path: String, Use { is_certain, mut is_searched }: Use) {
+    fn insert(&mut self, mut path: String, Access { is_certain, mut is_searched }: Access) {
         // A regex of sed or awk, such as `/a.*b/d`, looks like a path with one.
         let is_regex = path.contains(".*") || path.contains(['^', '$', '(', '|']);
         if let Some(wildcard) = path.find(['*', '?']).filter(|_| !is_regex)

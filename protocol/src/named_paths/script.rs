@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::pattern;
-use super::resolve::{Resolver, Use, is_anchored};
+use super::resolve::{Access, Resolver, is_anchored};
 use crate::directories::unescape;
 use crate::shell;
 
 /// Every operand of these is a file.
-const READERS: &[&str] = &[
+const FILE_READERS: &[&str] = &[
     "cat",
     "bat",
     "head",
@@ -32,7 +32,7 @@ const READERS: &[&str] = &[
     "tree",
     "Get-Content",
 ];
-const SEARCHERS: &[&str] = &["rg", "ag", "ack"];
+const RECURSIVE_SEARCHERS: &[&str] = &["rg", "ag", "ack"];
 const GREPS: &[&str] = &["grep", "egrep", "fgrep"];
 /// Flags of a search whose value is the next word.
 const VALUE_FLAGS: &[&str] = &[
@@ -79,7 +79,7 @@ pub fn read(script: &str, resolver: &mut Resolver) {
     read_commands(script, resolver, 0);
     // These come last, so that they start where the script's `cd` has led.
     for mention in UPWARD_MENTION.captures_iter(script.as_bytes()) {
-        resolver.add(&String::from_utf8_lossy(&mention[1]), Use::POSSIBLE);
+        resolver.add(&String::from_utf8_lossy(&mention[1]), Access::POSSIBLE);
     }
 }
 
@@ -106,7 +106,7 @@ pub fn read_patch_or_program(text: &str, resolver: &mut Resolver) {
     for (index, argument) in arguments.iter().enumerate() {
         resolver.directory = start.clone();
         match &argument[1] {
-            b"path" | b"workdir" => resolver.add(&value(&argument[2]), Use::POSSIBLE),
+            b"path" | b"workdir" => resolver.add(&value(&argument[2]), Access::POSSIBLE),
             _ => {
                 if let Some(next) = arguments.get(index + 1).filter(|next| &next[1] == b"workdir") {
                     resolver.run_in(&value(&next[2]));
@@ -119,7 +119,7 @@ pub fn read_patch_or_program(text: &str, resolver: &mut Resolver) {
 
 fn read_patch(text: &str, resolver: &mut Resolver) {
     for header in PATCH_HEADER.captures_iter(text.as_bytes()) {
-        resolver.add(String::from_utf8_lossy(&header[1]).trim(), Use::CERTAIN);
+        resolver.add(String::from_utf8_lossy(&header[1]).trim(), Access::CERTAIN);
     }
 }
 
@@ -129,7 +129,7 @@ fn read_mentions(text: &str, resolver: &mut Resolver) {
         let path = String::from_utf8_lossy(&mention[1]);
         // A comment's `/*` or a regex is no search through the whole disk.
         if !path.starts_with("/*") {
-            resolver.add(path.trim_end_matches(['.', ':', '\\']), Use::POSSIBLE);
+            resolver.add(path.trim_end_matches(['.', ':', '\\']), Access::POSSIBLE);
         }
     }
 }
@@ -153,7 +153,7 @@ fn read_command(words: &[String], resolver: &mut Resolver, nesting: usize) {
     let Some((program, arguments)) = words.split_first() else { return };
     let name = program.rsplit('/').next().unwrap_or_default();
     if program.contains('/') {
-        resolver.add(program, Use::POSSIBLE);
+        resolver.add(program, Access::POSSIBLE);
     }
     let is_recursive = |word: &String| {
         word == "--recursive"
@@ -172,7 +172,7 @@ fn read_command(words: &[String], resolver: &mut Resolver, nesting: usize) {
             }
         }
         ("git", [verb, rest @ ..]) if verb == "grep" => read_search(rest, true, resolver),
-        _ if SEARCHERS.contains(&name) => {
+        _ if RECURSIVE_SEARCHERS.contains(&name) => {
             read_search(arguments, !arguments.iter().any(|word| word == "--files"), resolver);
         }
         _ if GREPS.contains(&name) => {
@@ -196,12 +196,12 @@ fn read_search(arguments: &[String], is_searched: bool, resolver: &mut Resolver)
         arguments.iter().any(|word| ["-e", "--regexp", "--files"].contains(&word.as_str()));
     let paths = operands.get(usize::from(!has_pattern_flag)..).unwrap_or_default();
     for path in if paths.is_empty() && is_searched { &["."] } else { paths } {
-        resolver.add(path, Use { is_certain: is_anchored(path), is_searched });
+        resolver.add(path, Access { is_certain: is_anchored(path), is_searched });
     }
 }
 
 fn read_operands(program: &str, arguments: &[String], resolver: &mut Resolver) {
-    let is_reader = READERS.contains(&program);
+    let is_reader = FILE_READERS.contains(&program);
     // `find FOLDER -exec cat {} +` prints what is below the folder.
     let is_searched = program == "find" && arguments.iter().any(|word| word.starts_with("-exec"));
     let mut previous = "";
@@ -220,7 +220,7 @@ fn read_operands(program: &str, arguments: &[String], resolver: &mut Resolver) {
             || word.contains(['/', '.']) && word.chars().all(is_plain);
         if !word.starts_with('-') && (is_file || looks_like_path) {
             let is_searched = is_searched && !previous.starts_with('-');
-            resolver.add(word, Use { is_certain: is_file && is_anchored(word), is_searched });
+            resolver.add(word, Access { is_certain: is_file && is_anchored(word), is_searched });
         }
         previous = argument;
     }

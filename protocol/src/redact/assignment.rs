@@ -1,15 +1,15 @@
 //! Values under a secret's name: variables, members, headers, query parameters and long flags.
 
 use super::cursor::Cursor;
+use super::heuristics::{self, is_base64url, is_identifier};
 use super::label::TRANSLATIONS;
-use super::name::Meaning;
-use super::shape::{self, is_base64url, is_identifier};
-use super::value::{Bar, Value};
+use super::name::NameKind;
+use super::value::{Threshold, Value};
 use super::{Secret, header};
 
 /// How a value is tied to its name.
 #[derive(Clone, Copy, PartialEq)]
-enum Link {
+enum Binding {
     /// `name=value`
     Equals,
     /// `name: value`
@@ -24,71 +24,76 @@ enum Link {
     Member,
 }
 
-/// Reads on from the name between `start` and `end` to its value. `meaning` is for a name whose
-/// meaning is already known.
-pub(super) fn scan(start: Cursor, end: Cursor, meaning: Option<Meaning>, found: &mut Vec<Secret>) {
+/// Reads on from the name between `start` and `end` to its value. The caller gives
+/// `name_kind` if it already knows what the name means.
+pub(super) fn scan(
+    start: Cursor,
+    end: Cursor,
+    name_kind: Option<NameKind>,
+    found: &mut Vec<Secret>,
+) {
     let name = &start.bytes[start.at..end.at];
     let lead = start.previous();
     let mut cursor = end;
-    let Some(link) = read_link(&mut cursor, name, lead) else { return };
-    if !is_worth_reading(cursor, link) {
+    let Some(binding) = read_binding(&mut cursor, name, lead) else { return };
+    if !may_hold_secret(cursor, binding) {
         return;
     }
-    match meaning.or_else(|| Meaning::of(name, matches!(lead, b'?' | b'&'))) {
+    match name_kind.or_else(|| NameKind::of(name, matches!(lead, b'?' | b'&'))) {
         None => {}
-        Some(Meaning::Cookie | Meaning::Authorization) if link == Link::Blank => {}
-        Some(Meaning::Unsure) => {
-            let meaning = match link {
+        Some(NameKind::Cookie | NameKind::Authorization) if binding == Binding::Blank => {}
+        Some(NameKind::Unsure) => {
+            let name_kind = match binding {
                 _ if cursor.peek_byte() == Some(b'/') => return,
-                Link::Equals | Link::Member => Meaning::Password,
-                _ if name != b"PASS" => Meaning::Token,
+                Binding::Equals | Binding::Member => NameKind::Password,
+                _ if name != b"PASS" => NameKind::Token,
                 _ => return,
             };
-            found.extend(Assignment { name, lead, meaning, link }.secret(cursor));
+            found.extend(Assignment { name, lead, name_kind, binding }.secret(cursor));
         }
-        Some(meaning) => {
-            match meaning {
-                Meaning::Cookie => header::cookies(cursor, found),
-                Meaning::Authorization | Meaning::Token => found.extend(header::schemed(cursor)),
+        Some(name_kind) => {
+            match name_kind {
+                NameKind::Cookie => header::cookies(cursor, found),
+                NameKind::Authorization | NameKind::Token => found.extend(header::schemed(cursor)),
                 _ => {}
             }
             if found.is_empty() {
-                found.extend(Assignment { name, lead, meaning, link }.secret(cursor));
+                found.extend(Assignment { name, lead, name_kind, binding }.secret(cursor));
             }
         }
     }
 }
 
-fn read_link(cursor: &mut Cursor, name: &[u8], lead: u8) -> Option<Link> {
+fn read_binding(cursor: &mut Cursor, name: &[u8], lead: u8) -> Option<Binding> {
     let is_flag = name.starts_with(b"-") && !name.starts_with(b"--no-");
     let is_quoted = cursor.eat_any(b"\"'");
     if is_quoted {
         cursor.eat("]");
     }
     let is_spaced = cursor.skip_blanks();
-    let link = if cursor.eat("==") || cursor.eat("::") {
+    let binding = if cursor.eat("==") || cursor.eat("::") {
         return None;
     } else if cursor.eat(":=") || cursor.eat("=>") || cursor.eat("?=") {
-        Link::SpacedEquals
+        Binding::SpacedEquals
     } else if cursor.eat("=") {
         // In `NAME= other`, the value is empty.
         if !is_spaced && !is_quoted {
-            return Some(Link::Equals);
+            return Some(Binding::Equals);
         }
-        Link::SpacedEquals
+        Binding::SpacedEquals
     } else if cursor.eat(":") {
-        if is_quoted || skip_type(cursor) { Link::Member } else { Link::Colon }
+        if is_quoted || skip_type(cursor) { Binding::Member } else { Binding::Colon }
     } else if skip_to_value_field(cursor, is_quoted) {
-        if is_quoted { Link::Member } else { Link::Colon }
+        if is_quoted { Binding::Member } else { Binding::Colon }
     } else if is_quoted {
-        (is_flag && cursor.eat(",")).then_some(Link::Member)?
+        (is_flag && cursor.eat(",")).then_some(Binding::Member)?
     } else if is_spaced {
-        if is_flag { Link::Argument } else { Link::Blank }
+        if is_flag { Binding::Argument } else { Binding::Blank }
     } else {
-        (lead == b'<' && cursor.eat(">")).then_some(Link::Argument)?
+        (lead == b'<' && cursor.eat(">")).then_some(Binding::Argument)?
     };
     cursor.skip_blanks();
-    Some(link)
+    Some(binding)
 }
 
 /// Passes the `&str =` of `KEY: &str = "…"`.
@@ -120,11 +125,11 @@ fn skip_to_value_field(cursor: &mut Cursor, is_quoted: bool) -> bool {
 }
 
 /// Drops the common cases before anything costly: JSON's bare values, and prose after a blank.
-fn is_worth_reading(mut cursor: Cursor, link: Link) -> bool {
-    let in_key = |byte| shape::is_base64(byte) || is_base64url(byte);
-    match link {
-        Link::Member => cursor.eat_any(b"\"'"),
-        Link::Blank => cursor.eat("'") || cursor.skip(16, in_key) == 16,
+fn may_hold_secret(mut cursor: Cursor, binding: Binding) -> bool {
+    let in_key = |byte| heuristics::is_base64(byte) || is_base64url(byte);
+    match binding {
+        Binding::Member => cursor.eat_any(b"\"'"),
+        Binding::Blank => cursor.eat("'") || cursor.skip(16, in_key) == 16,
         _ => true,
     }
 }
@@ -133,13 +138,13 @@ struct Assignment<'a> {
     name: &'a [u8],
     /// The character before the name.
     lead: u8,
-    meaning: Meaning,
-    link: Link,
+    name_kind: NameKind,
+    binding: Binding,
 }
 
 impl Assignment<'_> {
     fn secret(&self, cursor: Cursor) -> Option<Secret> {
-        let value = Value::read(cursor, self.meaning.bar())?;
+        let value = Value::read(cursor, self.name_kind.threshold())?;
         if self.is_passphrase(&value) {
             return Some(value.whole("password"));
         }
@@ -147,98 +152,102 @@ impl Assignment<'_> {
         if foreign * 2 >= value.sample.len() {
             return self.is_foreign_password(&value).then(|| value.whole("password"));
         }
-        let bar = if value.is_quoted() { self.quoted_bar(&value) } else { self.bare_bar(&value) }?;
+        let threshold = if value.is_quoted() {
+            self.quoted_threshold(&value)
+        } else {
+            self.bare_threshold(&value)
+        }?;
         let name = self.name.to_ascii_lowercase();
         let is_password = name.windows(3).any(|stem| matches!(stem, b"pas" | b"pwd"));
-        value.judge(bar, if is_password { "password" } else { "secret" })
+        value.secret_if(threshold, if is_password { "password" } else { "secret" })
     }
 
     fn is_environment(&self) -> bool {
-        shape::is_upper_snake(self.name)
+        heuristics::is_upper_snake(self.name)
     }
 
     /// Outside a shell, words in another script are more often a translated label or a message.
     fn is_foreign_password(&self, value: &Value) -> bool {
-        if self.meaning.bar() != Bar::Password || self.link == Link::Blank {
+        if self.name_kind.threshold() != Threshold::Password || self.binding == Binding::Blank {
             return false;
         }
         let text = value.text();
         let lower_case = text.to_lowercase();
         let is_label = TRANSLATIONS.iter().any(|word| lower_case.contains(word));
-        let is_data = self.link == Link::Argument
-            || self.link == Link::Equals && (!value.is_quoted() || self.is_environment());
+        let is_data = self.binding == Binding::Argument
+            || self.binding == Binding::Equals && (!value.is_quoted() || self.is_environment());
         let is_cased = lower_case != text.to_uppercase();
-        let is_chosen = match is_cased {
-            true if shape::has_digit(&value.sample) => true,
+        let is_password_like = match is_cased {
+            true if heuristics::has_digit(&value.sample) => true,
             // A label has one capital, at its start.
             true => text.chars().skip(1).any(char::is_uppercase) || lower_case == text && !is_label,
             false => text.ends_with(|last: char| last.is_ascii_digit()),
         };
         text.chars().count() >= 4
             && text.starts_with(char::is_alphanumeric)
-            && !shape::is_placeholder(&value.sample)
-            && (is_data || is_chosen && !text.contains(' '))
+            && !heuristics::is_placeholder(&value.sample)
+            && (is_data || is_password_like && !text.contains(' '))
     }
 
     /// In a shell, `my_secret_pass` and `correct.horse.battery` are no variable and no field.
     fn is_passphrase(&self, value: &Value) -> bool {
         let text = value.sample.as_slice();
         let is_flag = self.name.starts_with(b"--");
-        let is_shell = match self.link {
-            Link::Argument => true,
-            Link::Equals => self.is_environment() || is_flag,
+        let is_shell = match self.binding {
+            Binding::Argument => true,
+            Binding::Equals => self.is_environment() || is_flag,
             _ => false,
         };
         is_shell
-            && self.meaning.bar() == Bar::Password
+            && self.name_kind.threshold() == Threshold::Password
             && text.iter().all(|byte| byte.is_ascii_lowercase() || b"_.-".contains(byte))
-            && shape::words(text).count() >= 3
-            && !shape::words(text).take(1).any(|word| shape::is_listed(CODE_ROOTS, word))
-            && !shape::is_placeholder(text)
-            && !shape::is_location(text)
+            && heuristics::words(text).count() >= 3
+            && !heuristics::words(text).take(1).any(|word| heuristics::is_listed(CODE_ROOTS, word))
+            && !heuristics::is_placeholder(text)
+            && !heuristics::is_location(text)
     }
 
-    fn quoted_bar(&self, value: &Value) -> Option<Bar> {
+    fn quoted_threshold(&self, value: &Value) -> Option<Threshold> {
         let text = value.sample.as_slice();
         // Under `password`, a sentence is more often a label or an error than a passphrase.
         let is_sentence = text.contains(&b' ')
             && (text[0].is_ascii_uppercase() && !self.is_environment()
-                || shape::words(text).any(|word| shape::is_listed(PROSE, word)));
+                || heuristics::words(text).any(|word| heuristics::is_listed(PROSE, word)));
         let is_sql = self.name == b"PASSWORD";
-        match self.link {
+        match self.binding {
             _ if is_sentence => None,
-            Link::Blank if !is_sql => Some(Bar::Noise),
-            _ => Some(self.meaning.bar()),
+            Binding::Blank if !is_sql => Some(Threshold::Noise),
+            _ => Some(self.name_kind.threshold()),
         }
     }
 
     /// A bare value may be an expression, so it must look less like one.
-    fn bare_bar(&self, value: &Value) -> Option<Bar> {
+    fn bare_threshold(&self, value: &Value) -> Option<Threshold> {
         let text = value.sample.as_slice();
-        let bar = self.meaning.bar();
+        let threshold = self.name_kind.threshold();
         let ends_expression = value.cursor.peek_byte().is_some_and(|next| b",;)}".contains(&next));
-        let is_data = match self.link {
-            Link::Argument => true,
-            Link::Equals => self.is_environment() || b"?&;".contains(&self.lead),
-            Link::Colon => self.is_environment() && !ends_expression,
+        let is_data = match self.binding {
+            Binding::Argument => true,
+            Binding::Equals => self.is_environment() || b"?&;".contains(&self.lead),
+            Binding::Colon => self.is_environment() && !ends_expression,
             _ => false,
         };
         let is_plain = text.iter().all(|&byte| is_identifier(byte));
-        match self.link {
+        match self.binding {
             // A generated password may hold a dot, and no code stands after a flag.
             _ if is_expression(text) && !(is_data && is_dotted_noise(text)) => None,
-            Link::Blank => {
+            Binding::Blank => {
                 let is_next_field = text.windows(2).any(|pair| pair[0] == b'=' && pair[1] != b'=');
-                (!shape::is_hex(text) && !is_next_field).then_some(Bar::Noise)
+                (!heuristics::is_hex(text) && !is_next_field).then_some(Threshold::Noise)
             }
             _ if text.ends_with(b"Array") => None,
-            _ if is_data || bar == Bar::Service => Some(bar),
-            _ if is_plain && (ends_expression || text.contains(&b'_')) => Some(Bar::Noise),
-            _ if shape::has_digit(text) || text.iter().any(|byte| b"!@#%^".contains(byte)) => {
-                Some(bar)
+            _ if is_data || threshold == Threshold::Service => Some(threshold),
+            _ if is_plain && (ends_expression || text.contains(&b'_')) => Some(Threshold::Noise),
+            _ if heuristics::has_digit(text) || text.iter().any(|byte| b"!@#%^".contains(byte)) => {
+                Some(threshold)
             }
-            Link::Colon | Link::Equals if is_setting(value) => Some(bar),
-            _ => Some(Bar::Noise),
+            Binding::Colon | Binding::Equals if is_setting(value) => Some(threshold),
+            _ => Some(Threshold::Noise),
         }
     }
 }
@@ -256,8 +265,8 @@ fn is_setting(value: &Value) -> bool {
 
 pub(super) fn is_dotted_noise(text: &[u8]) -> bool {
     let is_code = text.iter().any(|byte| b"([{<$".contains(byte))
-        || shape::words(text).take(1).any(|word| shape::is_listed(CODE_ROOTS, word));
-    !is_code && !shape::is_wordy(text) && text.iter().any(u8::is_ascii_uppercase)
+        || heuristics::words(text).take(1).any(|word| heuristics::is_listed(CODE_ROOTS, word));
+    !is_code && !heuristics::is_word_like(text) && text.iter().any(u8::is_ascii_uppercase)
 }
 
 /// Whether it opens as code does: a call, an index, a field, a path, a reference.
@@ -266,19 +275,19 @@ pub(super) fn is_expression(text: &[u8]) -> bool {
     let length = text[operators..].iter().take_while(|&&byte| is_identifier(byte)).count();
     let (name, rest) = text[operators..].split_at(length);
     match rest {
-        _ if shape::is_random(name) => false,
-        [b'(' | b'[' | b'{' | b'<', ..] => shape::is_wordy(name) || name.len() <= 4,
+        _ if heuristics::is_random(name) => false,
+        [b'(' | b'[' | b'{' | b'<', ..] => heuristics::is_word_like(name) || name.len() <= 4,
         [b':', b':', ..] | [b'?' | b'!', b'.' | b'(' | b'[', ..] | [b'-', b'>', ..] | [b'-'] => {
             true
         }
         [b'.', field, ..] => {
             // A generated password may hold a dot too.
-            let is_generated = shape::is_noisy(text)
-                && !shape::is_listed(CODE_ROOTS, name)
+            let is_generated = heuristics::is_noisy(text)
+                && !heuristics::is_listed(CODE_ROOTS, name)
                 && !text.iter().any(|byte| b"([{".contains(byte));
-            !field.is_ascii_digit() && !shape::is_random(rest) && !is_generated
+            !field.is_ascii_digit() && !heuristics::is_random(rest) && !is_generated
         }
-        [b'-', ..] => length == 0 && !shape::is_random(rest),
-        _ => operators > 0 && (!shape::has_digit(name) || text.starts_with(b"!!")),
+        [b'-', ..] => length == 0 && !heuristics::is_random(rest),
+        _ => operators > 0 && (!heuristics::has_digit(name) || text.starts_with(b"!!")),
     }
 }

@@ -2,13 +2,13 @@
 
 use super::Secret;
 use super::cursor::Cursor;
-use super::shape::{self, SAMPLE};
-use super::value::{Bar, Value, open_quote};
+use super::heuristics::{self, SAMPLE_LENGTH};
+use super::value::{Threshold, Value, open_quote};
 
 const MAX_COMMAND: usize = 1024;
 
 #[derive(PartialEq)]
-enum Form {
+enum FlagStyle {
     /// `-pPASSWORD`. After a blank comes something else.
     Attached,
     /// `-p PASSWORD`
@@ -21,25 +21,25 @@ pub(super) struct Program {
     /// How its name begins: `mysql` covers `mysqldump`.
     pub name: &'static str,
     flags: &'static [&'static str],
-    form: Form,
+    style: FlagStyle,
 }
 
 pub(super) static PROGRAMS: &[Program] = &[
     Program {
         name: "curl",
         flags: &["-u", "-su", "--user", "--proxy-user"],
-        form: Form::AfterUser,
+        style: FlagStyle::AfterUser,
     },
-    Program { name: "mysql", flags: &["-p"], form: Form::Attached },
-    Program { name: "mariadb", flags: &["-p"], form: Form::Attached },
-    Program { name: "mongo", flags: &["-p"], form: Form::Argument },
-    Program { name: "redis-cli", flags: &["-a"], form: Form::Argument },
-    Program { name: "sshpass", flags: &["-p"], form: Form::Argument },
-    Program { name: "docker login", flags: &["-p"], form: Form::Argument },
-    Program { name: "az login", flags: &["-p"], form: Form::Argument },
-    Program { name: "sqlcmd", flags: &["-P"], form: Form::Argument },
-    Program { name: "ldapsearch", flags: &["-w"], form: Form::Argument },
-    Program { name: "podman login", flags: &["-p"], form: Form::Argument },
+    Program { name: "mysql", flags: &["-p"], style: FlagStyle::Attached },
+    Program { name: "mariadb", flags: &["-p"], style: FlagStyle::Attached },
+    Program { name: "mongo", flags: &["-p"], style: FlagStyle::Argument },
+    Program { name: "redis-cli", flags: &["-a"], style: FlagStyle::Argument },
+    Program { name: "sshpass", flags: &["-p"], style: FlagStyle::Argument },
+    Program { name: "docker login", flags: &["-p"], style: FlagStyle::Argument },
+    Program { name: "az login", flags: &["-p"], style: FlagStyle::Argument },
+    Program { name: "sqlcmd", flags: &["-P"], style: FlagStyle::Argument },
+    Program { name: "ldapsearch", flags: &["-w"], style: FlagStyle::Argument },
+    Program { name: "podman login", flags: &["-p"], style: FlagStyle::Argument },
 ];
 
 /// Reads the arguments after `program`, as a shell line or as a list of strings.
@@ -80,7 +80,7 @@ impl Program {
         if !cursor.eat(flag) {
             return None;
         }
-        if self.form == Form::Attached {
+        if self.style == FlagStyle::Attached {
             return Some(cursor);
         }
         let is_apart = cursor.skip_blanks() || cursor.eat("=");
@@ -93,10 +93,12 @@ impl Program {
     }
 
     fn password(&self, mut cursor: Cursor) -> Option<Secret> {
-        let mut value = Value::read(cursor, Bar::Anything)?;
-        if self.form == Form::AfterUser {
+        let mut value = Value::read(cursor, Threshold::Anything)?;
+        if self.style == FlagStyle::AfterUser {
             open_quote(&mut cursor)?;
-            cursor.skip(SAMPLE, |byte| shape::is_base64url(byte) || b"@.+/${}\\".contains(&byte));
+            cursor.skip(SAMPLE_LENGTH, |byte| {
+                heuristics::is_base64url(byte) || b"@.+/${}\\".contains(&byte)
+            });
             value = cursor.eat(":").then(|| value.resumed_at(cursor))?;
         }
         // `docker run mongo -p 27017:27017` publishes a port.
@@ -105,6 +107,6 @@ impl Program {
         if is_ports && value.sample.contains(&b':') {
             return None;
         }
-        value.judge(Bar::Anything, "password")
+        value.secret_if(Threshold::Anything, "password")
     }
 }

@@ -8,16 +8,16 @@ use super::{Syntax, mask_built_in};
 const MAX_REGEX_BYTES: usize = 1024 * 1024;
 
 /// A mask cannot be undone, so whatever would mask these is refused.
-const ORDINARY: &str = "assistant timestamp message content thinking reasoning payload arguments \
+const ORDINARY_TEXT: &str = "assistant timestamp message content thinking reasoning payload arguments \
     command tool_use_id tool_result response_item function_call_output event_msg session_meta \
     input_text output_text input_tokens output_tokens sessionId parentUuid [REDACTED:pattern]****** \
     1f0c9a52-7d3e-4b8a-9c61-5e2f8d7a4b30 2026-01-02T03:04:05.678Z 1767323045678";
 
 pub fn is_ordinary(value: &str) -> bool {
-    ORDINARY.contains(value)
+    ORDINARY_TEXT.contains(value)
 }
 
-/// The built-in rules, with whatever a policy adds and spares.
+/// The built-in rules, with the patterns and the allowlist that a policy adds.
 #[derive(Clone, Default)]
 pub struct Redactor {
     patterns: Vec<Regex>,
@@ -27,14 +27,21 @@ pub struct Redactor {
 impl Redactor {
     pub fn new(patterns: &[String], allowlist: &[String]) -> Result<Self, String> {
         Ok(Self {
-            patterns: patterns.iter().map(|it| secret_pattern(it)).collect::<Result<_, _>>()?,
-            allowed: allowlist.iter().map(|it| whole(it)).collect::<Result<_, _>>()?,
+            patterns: patterns
+                .iter()
+                .map(|pattern| secret_pattern(pattern))
+                .collect::<Result<_, _>>()?,
+            allowed: allowlist
+                .iter()
+                .map(|pattern| allowlist_pattern(pattern))
+                .collect::<Result<_, _>>()?,
         })
     }
 
     /// Returns how many masks were written.
     pub fn redact(&self, bytes: &mut [u8], syntax: Syntax) -> usize {
-        let is_allowed = |secret: &[u8]| self.allowed.iter().any(|it| it.is_match(secret));
+        let is_allowed =
+            |secret: &[u8]| self.allowed.iter().any(|pattern| pattern.is_match(secret));
         let built_in = mask_built_in(bytes, syntax, &is_allowed);
         if self.patterns.is_empty() {
             return built_in;
@@ -44,9 +51,12 @@ impl Redactor {
                 let patterns = self.patterns.iter().filter(|_| text.role != Role::Json);
                 for pattern in patterns.filter(|pattern| pattern.is_match(text.bytes)) {
                     let found = pattern.captures_iter(text.bytes);
-                    let secrets = found.filter_map(|it| it.name("secret").or(it.get(0)));
+                    let secrets =
+                        found.filter_map(|captures| captures.name("secret").or(captures.get(0)));
                     spans.extend(
-                        secrets.filter(|it| !is_allowed(it.as_bytes())).map(|it| it.range()),
+                        secrets
+                            .filter(|secret| !is_allowed(secret.as_bytes()))
+                            .map(|secret| secret.range()),
                     );
                 }
             })
@@ -64,13 +74,13 @@ fn compile(pattern: &str) -> Result<Regex, String> {
     built.map_err(|error| error.to_string().lines().last().unwrap_or_default().into())
 }
 
-fn whole(pattern: &str) -> Result<Regex, String> {
+fn allowlist_pattern(pattern: &str) -> Result<Regex, String> {
     compile(pattern).and_then(|_| compile(&format!(r"\A(?:{pattern})\z")))
 }
 
 fn secret_pattern(pattern: &str) -> Result<Regex, String> {
     let regex = compile(pattern)?;
-    match ORDINARY.split(' ').find(|word| regex.is_match(word.as_bytes())) {
+    match ORDINARY_TEXT.split(' ').find(|word| regex.is_match(word.as_bytes())) {
         Some(word) => Err(format!("it would mask ordinary text, such as `{word}`")),
         None => Ok(regex),
     }

@@ -2,7 +2,7 @@
 
 use super::Secret;
 use super::cursor::Cursor;
-use super::shape::{SAMPLE, is_base64url};
+use super::heuristics::{SAMPLE_LENGTH, is_base64url};
 
 const MIN_PART: usize = 10;
 /// `{"` and `{ "` in base64.
@@ -13,9 +13,9 @@ pub(super) fn scan(start: Cursor) -> Option<Secret> {
         return None;
     }
     // One run of base64url can hold many starts after `-` or `_`, so those look less far.
-    let longest_header = if is_base64url(start.previous()) { SAMPLE } else { usize::MAX };
+    let max_header_length = if is_base64url(start.previous()) { SAMPLE_LENGTH } else { usize::MAX };
     let mut cursor = start;
-    if cursor.skip(longest_header, is_base64url) < MIN_PART {
+    if cursor.skip(max_header_length, is_base64url) < MIN_PART {
         return None;
     }
     // An encrypted token has five parts, of which the second may be empty.
@@ -27,7 +27,8 @@ pub(super) fn scan(start: Cursor) -> Option<Secret> {
         }
         let length = cursor.skip(usize::MAX, is_base64url);
         if length > 0 {
-            (end, later_length) = (cursor.at, later_length + length);
+            end = cursor.at;
+            later_length += length;
         } else if later_length > 0 {
             break;
         }

@@ -6,9 +6,9 @@ use std::iter::successors;
 
 use super::Secret;
 use super::cursor::{Char, Cursor};
+use super::heuristics::{self, SAMPLE_LENGTH};
 use super::line::Line;
-use super::shape::{self, SAMPLE};
-use super::value::{Bar, Value};
+use super::value::{Threshold, Value};
 
 const KIND: &str = "kubernetes";
 /// Each enclosing object may be read once more, so this keeps time linear.
@@ -19,7 +19,7 @@ const MAX_GAP: usize = 256;
 /// Reads on from the `Secret` of `kind: Secret`.
 pub(super) fn scan(word: Cursor, found: &mut Vec<Secret>) {
     let mut after = word;
-    let is_in_name = |byte| shape::is_base64url(byte) || byte == b'.';
+    let is_in_name = |byte| heuristics::is_base64url(byte) || byte == b'.';
     if !after.eat("Secret") || after.peek_byte().is_some_and(is_in_name) {
         return;
     }
@@ -54,7 +54,7 @@ fn name_before(text: &[u8], name: &[u8]) -> Option<Style> {
 }
 
 /// A line of YAML.
-struct Entry<'a> {
+struct YamlLine<'a> {
     line: Line<'a>,
     /// A list's dash and a patch's sign count as indentation.
     indent: usize,
@@ -62,7 +62,7 @@ struct Entry<'a> {
     text: Cursor<'a>,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> YamlLine<'a> {
     fn read(line: Line<'a>) -> Self {
         let mut text = line.text();
         let lead = text.take(2 * MAX_NESTING, |byte| b" +-".contains(&byte));
@@ -86,22 +86,22 @@ impl<'a> Entry<'a> {
 fn entries<'a>(
     from: Line<'a>,
     step: fn(Line<'a>) -> Option<Line<'a>>,
-) -> impl Iterator<Item = Entry<'a>> {
+) -> impl Iterator<Item = YamlLine<'a>> {
     successors(step(from), move |&line| step(line))
-        .map(Entry::read)
+        .map(YamlLine::read)
         .filter(|entry| !entry.is_comment_or_blank())
 }
 
 fn yaml(line: Line, found: &mut Vec<Secret>) {
-    let kind = Entry::read(line);
+    let kind = YamlLine::read(line);
     if !kind.opens_with("kind:") {
         return;
     }
-    let is_in_object = |entry: &Entry| {
+    let is_in_object = |entry: &YamlLine| {
         let is_next_kind = entry.indent == kind.indent && entry.opens_with("kind:");
         entry.indent >= kind.indent && !entry.is_separator() && !is_next_kind
     };
-    let opens_object = |entry: &Entry| entry.opens_item && entry.indent == kind.indent;
+    let opens_object = |entry: &YamlLine| entry.opens_item && entry.indent == kind.indent;
     let mut is_at_first = kind.opens_item;
     let earlier = entries(line, Line::previous).take_while(|entry| {
         !std::mem::replace(&mut is_at_first, opens_object(entry)) && is_in_object(entry)
@@ -116,21 +116,21 @@ fn yaml(line: Line, found: &mut Vec<Secret>) {
     }
 }
 
-fn yaml_values(data: &Entry, found: &mut Vec<Secret>) {
+fn yaml_values(data: &YamlLine, found: &mut Vec<Secret>) {
     flow_values(data, found);
     let mut name_indent = None;
-    let is_inside = |entry: &Entry| entry.indent > data.indent && !entry.is_separator();
+    let is_inside = |entry: &YamlLine| entry.indent > data.indent && !entry.is_separator();
     for entry in entries(data.line, Line::next).take_while(is_inside) {
         let mut value = entry.text;
         // What lies deeper than the names is a value that spans lines.
         if entry.indent <= *name_indent.get_or_insert(entry.indent) {
-            value.skip(SAMPLE, |byte| shape::is_base64url(byte) || byte == b'.');
+            value.skip(SAMPLE_LENGTH, |byte| heuristics::is_base64url(byte) || byte == b'.');
             if !(value.eat(":") && value.skip_blanks()) || value.eat_any(b"|>") {
                 continue;
             }
         }
         let end = entry.line.end();
-        let quoted = Value::read(value, Bar::Anything).filter(Value::is_quoted);
+        let quoted = Value::read(value, Threshold::Anything).filter(Value::is_quoted);
         found.extend(match quoted.filter(|_| value.at > entry.text.at && value.at < end.at) {
             Some(quoted) => unless_placeholder(quoted),
             None => rest_of_line(value, end),
@@ -139,15 +139,15 @@ fn yaml_values(data: &Entry, found: &mut Vec<Secret>) {
 }
 
 /// `data: {name: value, other: value}`
-fn flow_values(data: &Entry, found: &mut Vec<Secret>) {
+fn flow_values(data: &YamlLine, found: &mut Vec<Secret>) {
     let mut cursor = data.text;
     cursor.skip(16, |byte| byte.is_ascii_alphabetic());
     if !cursor.eat(": {") {
         return;
     }
     loop {
-        cursor.skip(SAMPLE, |byte| shape::is_base64url(byte) || b". ".contains(&byte));
-        let Some(value) = cursor.eat(": ").then(|| Value::read(cursor, Bar::Token)).flatten()
+        cursor.skip(SAMPLE_LENGTH, |byte| heuristics::is_base64url(byte) || b". ".contains(&byte));
+        let Some(value) = cursor.eat(": ").then(|| Value::read(cursor, Threshold::Token)).flatten()
         else {
             return;
         };
@@ -162,17 +162,17 @@ fn flow_values(data: &Entry, found: &mut Vec<Secret>) {
 
 fn rest_of_line(start: Cursor, end: Cursor) -> Option<Secret> {
     let mut ahead = start;
-    let sample: Vec<u8> = (0..SAMPLE)
+    let sample: Vec<u8> = (0..SAMPLE_LENGTH)
         .map_while(|_| ahead.next_char().filter(|_| ahead.at <= end.at))
         .map(|char| char.byte)
         .collect();
     let has_content = sample.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-    (has_content && !shape::is_placeholder(&sample))
+    (has_content && !heuristics::is_placeholder(&sample))
         .then_some(Secret { span: start.at..end.at, kind: KIND })
 }
 
 fn unless_placeholder(value: Value) -> Option<Secret> {
-    (!shape::is_placeholder(&value.sample)).then(|| value.whole(KIND))
+    (!heuristics::is_placeholder(&value.sample)).then(|| value.whole(KIND))
 }
 
 fn json(word: Cursor, quote: Char, found: &mut Vec<Secret>) {

@@ -3,10 +3,10 @@
 //! The words around it say little, so the value itself must look as if someone chose it.
 
 use super::cursor::{Cursor, SYMBOL};
-use super::name::{Meaning, PASSWORD_ENDINGS};
-use super::shape::{self, SAMPLE, is_listed};
-use super::table::Columns;
-use super::value::{Bar, Value};
+use super::heuristics::{self, SAMPLE_LENGTH, is_listed};
+use super::name::{NameKind, PASSWORD_ENDINGS};
+use super::table::ColumnProgress;
+use super::value::{Threshold, Value};
 use super::{Secret, assignment, sentence, table};
 
 /// "Password" in other languages, in lower case.
@@ -63,13 +63,18 @@ pub(super) struct Label<'a> {
 }
 
 /// Reads what the name between `start` and `end` labels.
-pub(super) fn scan(start: Cursor, end: Cursor, columns: &mut Columns, found: &mut Vec<Secret>) {
+pub(super) fn scan(
+    start: Cursor,
+    end: Cursor,
+    columns: &mut ColumnProgress,
+    found: &mut Vec<Secret>,
+) {
     let name = &start.bytes[start.at..end.at];
-    let is_password = shape::ends_with_any(PASSWORD_ENDINGS, name);
-    if (is_password || shape::ends_with_any(TOKEN_ENDINGS, name)) && !name.starts_with(b"-") {
+    let is_password = heuristics::ends_with_any(PASSWORD_ENDINGS, name);
+    if (is_password || heuristics::ends_with_any(TOKEN_ENDINGS, name)) && !name.starts_with(b"-") {
         Label { start, end, is_password, is_translated: false }.scan(columns, found);
         // This is the costly question, and so comes last.
-        if !is_password && !found.is_empty() && Meaning::of(name, false).is_none() {
+        if !is_password && !found.is_empty() && NameKind::of(name, false).is_none() {
             found.clear();
         }
     }
@@ -79,7 +84,7 @@ pub(super) fn scan(start: Cursor, end: Cursor, columns: &mut Columns, found: &mu
 pub(super) fn scan_translation(
     trigger: Cursor,
     word: &str,
-    columns: &mut Columns,
+    columns: &mut ColumnProgress,
     found: &mut Vec<Secret>,
 ) {
     let start = trigger.moved_to(
@@ -92,7 +97,7 @@ pub(super) fn scan_translation(
 }
 
 impl<'a> Label<'a> {
-    fn scan(self, columns: &mut Columns, found: &mut Vec<Secret>) {
+    fn scan(self, columns: &mut ColumnProgress, found: &mut Vec<Secret>) {
         table::scan(self, columns, found);
         if found.is_empty() {
             found.extend(sentence::scan(self));
@@ -109,7 +114,7 @@ impl<'a> Label<'a> {
         let kind = if self.is_password { "password" } else { "secret" };
         let is_marked = cursor.eat("**") | cursor.eat_letter('“') | cursor.eat_letter('«');
         if cursor.peek_byte().is_some_and(|first| b"\"'`".contains(&first)) {
-            let value = Value::read(cursor, Bar::Password).filter(Value::is_quoted)?;
+            let value = Value::read(cursor, Threshold::Password).filter(Value::is_quoted)?;
             if !self.is_secret(&value.sample, evidence == Evidence::Stated, 6) {
                 return None;
             }
@@ -123,22 +128,22 @@ impl<'a> Label<'a> {
         after.skip(4, |byte| b"*)".contains(&byte));
         // In "the password is stored elsewhere", the sentence goes on.
         let is_last = is_marked || after.peek_byte() != Some(b' ') || !continues_sentence(after);
-        let shortest_word = if delimiter.is_some() { 6 } else { 8 };
-        if !self.is_secret(&text, evidence == Evidence::Stated && is_last, shortest_word)
+        let min_word_length = if delimiter.is_some() { 6 } else { 8 };
+        if !self.is_secret(&text, evidence == Evidence::Stated && is_last, min_word_length)
             || self.is_password && is_reference(&text, evidence)
         {
             return None;
         }
-        if text.len() == SAMPLE {
+        if text.len() == SAMPLE_LENGTH {
             end.skip(usize::MAX, |byte| is_in_word(byte, delimiter));
             after = end;
         }
         Some((Secret { span: cursor.at..end.at, kind }, after))
     }
 
-    fn is_secret(self, text: &[u8], may_be_word: bool, shortest_word: usize) -> bool {
+    fn is_secret(self, text: &[u8], may_be_word: bool, min_word_length: usize) -> bool {
         let is_assignment = text.windows(2).any(|pair| pair[0] == b'=' && pair[1] != b'=')
-            && text.split(|&byte| byte == b'=').next().is_some_and(shape::is_wordy);
+            && text.split(|&byte| byte == b'=').next().is_some_and(heuristics::is_word_like);
         if text.len() < 6
             || is_assignment
             || assignment::is_expression(text) && !assignment::is_dotted_noise(text)
@@ -146,26 +151,27 @@ impl<'a> Label<'a> {
             return false;
         }
         if !self.is_password {
-            return Bar::Noise.is_met_by(text);
+            return Threshold::Noise.is_met_by(text);
         }
-        let is_address = text.contains(&b'@') && text.contains(&b'.') && shape::is_wordy(text);
-        let has_any = |list| shape::words(text).any(|word| is_listed(list, word));
+        let is_address =
+            text.contains(&b'@') && text.contains(&b'.') && heuristics::is_word_like(text);
+        let has_any = |list| heuristics::words(text).any(|word| is_listed(list, word));
         let is_described = has_any(JARGON)
-            && shape::words(text).count() <= 4
-            && !shape::is_random(text)
+            && heuristics::words(text).count() <= 4
+            && !heuristics::is_random(text)
             && !has_symbol(text);
-        if !Bar::Password.is_met_by(text) || is_address || is_described {
+        if !Threshold::Password.is_met_by(text) || is_address || is_described {
             return false;
         }
         if text.contains(&b' ') {
             return may_be_word && !has_any(assignment::PROSE) && text[0].is_ascii_lowercase();
         }
         let has_letter = text.iter().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii());
-        match (has_letter, shape::has_digit(text)) {
+        match (has_letter, heuristics::has_digit(text)) {
             (false, _) => may_be_word && text.iter().all(u8::is_ascii_digit),
             (true, true) => true,
-            _ if text.is_ascii() && (has_symbol(text) || shape::is_noisy(text)) => true,
-            _ => may_be_word && text.len() >= shortest_word && is_chosen_word(text),
+            _ if text.is_ascii() && (has_symbol(text) || heuristics::is_noisy(text)) => true,
+            _ => may_be_word && text.len() >= min_word_length && is_password_like_word(text),
         }
     }
 }
@@ -202,8 +208,8 @@ fn is_in_word(byte: u8, delimiter: Option<u8>) -> bool {
 fn bare_word(start: Cursor, delimiter: Option<u8>) -> (Vec<u8>, Cursor) {
     let is_inside = |byte| is_in_word(byte, delimiter);
     let mut cursor = start;
-    let mut text = cursor.take(SAMPLE, is_inside);
-    if text.len() == SAMPLE {
+    let mut text = cursor.take(SAMPLE_LENGTH, is_inside);
+    if text.len() == SAMPLE_LENGTH {
         return (text, cursor);
     }
     let punctuation: &[u8] = if text.ends_with(b"**") { b".,;:?)*" } else { b".,;:?)" };
@@ -229,13 +235,14 @@ fn has_symbol(text: &[u8]) -> bool {
 }
 
 /// `swordfish` and `correct-horse-battery`, but not `expired` or `hashedPassword`.
-fn is_chosen_word(text: &[u8]) -> bool {
+fn is_password_like_word(text: &[u8]) -> bool {
     let word = text.strip_suffix(b"!").unwrap_or(text);
     let is_lower = word.iter().all(|&byte| byte.is_ascii_lowercase() || byte == b'-');
     let is_capitalized = word.iter().all(u8::is_ascii_alphabetic) && word[0].is_ascii_uppercase();
-    let is_predicate = is_listed(PREDICATES, word) || shape::ends_with_any(PREDICATE_ENDINGS, word);
-    let is_about_password = shape::words(word).any(|part| is_listed(assignment::PROSE, part));
+    let is_predicate =
+        is_listed(PREDICATES, word) || heuristics::ends_with_any(PREDICATE_ENDINGS, word);
+    let is_about_password = heuristics::words(word).any(|part| is_listed(assignment::PROSE, part));
     // Two words are more often `read-only` or `PlainText` than a passphrase.
-    let is_plain = (is_lower || is_capitalized) && shape::words(word).count() != 2;
+    let is_plain = (is_lower || is_capitalized) && heuristics::words(word).count() != 2;
     is_plain && !is_predicate && !is_about_password
 }

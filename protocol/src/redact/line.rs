@@ -6,8 +6,8 @@
 use super::cursor::{Char, Cursor};
 
 /// How far from a word the ends of its line are looked for.
-const MAX_REACH: usize = 512;
-const MAX_GUTTER: usize = 160;
+const MAX_LINE_SCAN: usize = 512;
+const MAX_LINE_PREFIX: usize = 160;
 
 #[derive(Clone, Copy)]
 pub(super) struct Line<'a> {
@@ -21,7 +21,7 @@ impl<'a> Line<'a> {
     /// The line of `word`, after which it must have no quote. A long one starts at the word.
     pub fn around(word: Cursor<'a>) -> Option<Self> {
         let mut ahead = word;
-        ahead.skip(MAX_REACH, |byte| !matches!(byte, b'\n' | b'"'));
+        ahead.skip(MAX_LINE_SCAN, |byte| !matches!(byte, b'\n' | b'"'));
         let depth = match ahead.peek() {
             Some(Char { byte: b'\n', depth, .. }) => depth,
             Some(Char { byte: b'"', depth, .. }) => depth + 1,
@@ -29,7 +29,7 @@ impl<'a> Line<'a> {
             None => 0,
         };
         let mut line = Self { start: word, depth, is_numbered: false };
-        line.start = line.start_before(word, MAX_REACH).unwrap_or(word);
+        line.start = line.start_before(word, MAX_LINE_SCAN).unwrap_or(word);
         line.is_numbered = after_number(line.start).is_some();
         Some(line)
     }
@@ -73,7 +73,7 @@ impl<'a> Line<'a> {
             start.eat("\"").then_some(())?;
             // Before any of these, the two quotes were those of a string that holds a comma.
             let mut ahead = start;
-            ahead.skip(MAX_REACH, |byte| byte.is_ascii_whitespace());
+            ahead.skip(MAX_LINE_SCAN, |byte| byte.is_ascii_whitespace());
             if ahead.eat_any(b",:]} ") {
                 return None;
             }
@@ -113,7 +113,7 @@ fn char_before(cursor: Cursor) -> Option<Cursor> {
 fn after_number(mut cursor: Cursor) -> Option<Cursor> {
     cursor.skip(8, |byte| byte == b' ');
     let mut may_be_number = true;
-    for _ in 0..MAX_GUTTER {
+    for _ in 0..MAX_LINE_PREFIX {
         if may_be_number && cursor.skip(7, |byte| byte.is_ascii_digit()) > 0 {
             let is_marked = cursor.eat("| ") || cursor.eat_any(b"\t:-|") || cursor.eat_letter('→');
             // A file's name may hold a number too, as `k8s/01-db.yaml` does.
@@ -130,7 +130,7 @@ fn after_number(mut cursor: Cursor) -> Option<Cursor> {
 /// Whether the rest of a name and then a line number follow, such as `db.yaml:12:`.
 fn is_in_file_name(mut cursor: Cursor) -> bool {
     let is_after_hyphen = cursor.previous() == b'-';
-    let name = cursor.take(MAX_GUTTER, |byte| byte > b' ' && byte != b'"');
+    let name = cursor.take(MAX_LINE_PREFIX, |byte| byte > b' ' && byte != b'"');
     let mut extensions = name.split(|&byte| byte == b'.').skip(1);
     is_after_hyphen
         && extensions.any(|rest| {

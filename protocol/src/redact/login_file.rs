@@ -2,8 +2,8 @@
 
 use super::Secret;
 use super::cursor::Cursor;
-use super::shape::{self, SAMPLE};
-use super::value::{Bar, Value};
+use super::heuristics::{self, SAMPLE_LENGTH};
+use super::value::{Threshold, Value};
 
 const NETRC_KEYWORDS: &str = "login user password account port protocol";
 const POSTGRES_PORTS: &str = "* 5432 5433 5434 5435 6432 6543";
@@ -25,14 +25,14 @@ pub(super) fn netrc(start: Cursor) -> Option<Secret> {
                 _ => next_word(&mut cursor)?,
             };
         }
-        if !shape::is_listed(NETRC_KEYWORDS, &keyword) {
+        if !heuristics::is_listed(NETRC_KEYWORDS, &keyword) {
             return None;
         }
         if keyword == b"password" {
             (is_entry && cursor.skip_blanks()).then_some(())?;
-            let value = Value::read(cursor, Bar::Anything)?;
+            let value = Value::read(cursor, Threshold::Anything)?;
             return match value.is_quoted() {
-                true => value.judge(Bar::Anything, "password"),
+                true => value.secret_if(Threshold::Anything, "password"),
                 false => rest_of_word(cursor),
             };
         }
@@ -47,7 +47,9 @@ fn next_word(cursor: &mut Cursor) -> Option<Vec<u8>> {
     let start = cursor.at;
     cursor.eat("\",\"");
     cursor.skip(64, |byte| byte.is_ascii_whitespace());
-    (cursor.at > start).then(|| cursor.take(SAMPLE, is_in_word)).filter(|word| !word.is_empty())
+    (cursor.at > start)
+        .then(|| cursor.take(SAMPLE_LENGTH, is_in_word))
+        .filter(|word| !word.is_empty())
 }
 
 fn is_in_word(byte: u8) -> bool {
@@ -56,8 +58,8 @@ fn is_in_word(byte: u8) -> bool {
 
 fn rest_of_word(start: Cursor) -> Option<Secret> {
     let mut cursor = start;
-    let sample = cursor.take(SAMPLE, is_in_word);
-    Bar::Anything.is_met_by(&sample).then(|| {
+    let sample = cursor.take(SAMPLE_LENGTH, is_in_word);
+    Threshold::Anything.is_met_by(&sample).then(|| {
         cursor.skip(usize::MAX, is_in_word);
         Secret { span: start.at..cursor.at, kind: "password" }
     })
@@ -66,10 +68,10 @@ fn rest_of_word(start: Cursor) -> Option<Secret> {
 /// Reads `HOST:PORT:DATABASE:USER:PASSWORD` from the port's last three digits, or from `:*:`.
 pub(super) fn pgpass(trigger: Cursor) -> Option<Secret> {
     let port_end = trigger.at + if trigger.rest()[0] == b':' { 2 } else { 3 };
-    let mut fields =
-        trigger.bytes[port_end.saturating_sub(SAMPLE)..port_end].rsplit(|&byte| byte == b':');
+    let mut fields = trigger.bytes[port_end.saturating_sub(SAMPLE_LENGTH)..port_end]
+        .rsplit(|&byte| byte == b':');
     let port = fields.next()?;
-    let is_usual_port = shape::is_listed(POSTGRES_PORTS, port);
+    let is_usual_port = heuristics::is_listed(POSTGRES_PORTS, port);
     let is_other_port = matches!(port.len(), 4 | 5) && port.iter().all(u8::is_ascii_digit);
     if !is_usual_port && !is_other_port {
         return None;
@@ -77,16 +79,16 @@ pub(super) fn pgpass(trigger: Cursor) -> Option<Secret> {
     let mut cursor = trigger.moved_to(port_end);
     for _database_and_user in 0..2 {
         cursor.eat(":").then_some(())?;
-        let name = cursor.take(64, |byte| shape::is_base64url(byte) || b"*.@".contains(&byte));
-        (!shape::is_listed("warning error note info", &name)).then_some(())?;
+        let name = cursor.take(64, |byte| heuristics::is_base64url(byte) || b"*.@".contains(&byte));
+        (!heuristics::is_listed("warning error note info", &name)).then_some(())?;
         name.first().filter(|first| !first.is_ascii_digit())?;
     }
     cursor.eat(":").then_some(())?;
-    let is_in_host = |byte: &u8| shape::is_base64url(*byte) || b".*".contains(byte);
+    let is_in_host = |byte: &u8| heuristics::is_base64url(*byte) || b".*".contains(byte);
     let host = fields.next()?.rsplit(|byte| !is_in_host(byte)).next()?;
     let is_host = host.ends_with(b"localhost") || host.ends_with(b"*") || host.contains(&b'.');
     let mut end = cursor;
-    let sample = end.take(SAMPLE, is_in_word);
+    let sample = end.take(SAMPLE_LENGTH, is_in_word);
     // More fields make it something else, such as an ARN. A password's own colons are escaped.
     let has_more_fields = sample.windows(2).any(|pair| pair[1] == b':' && pair[0] != b'\\');
     let is_last = end.peek_byte() != Some(b' ');

@@ -4,14 +4,16 @@
 //! Scanners read through a [`cursor`] that hides JSON escapes, and only report what they find;
 //! this module alone writes, so a new source of secrets is one more list of [`Secret`]s.
 //!
-//! Time stays linear because a scanner judges a bounded sample, and reads to the end only of
+//! Time stays linear because a scanner examines a bounded sample, and reads to the end only of
 //! what it is about to mask.
 
 mod assignment;
 mod command;
 mod cursor;
 mod custom;
+mod exempt;
 mod header;
+mod heuristics;
 mod invisible;
 mod jwt;
 mod kubernetes;
@@ -24,8 +26,6 @@ mod prefilter;
 mod private_key;
 mod sentence;
 mod service;
-mod shape;
-mod spared;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -43,10 +43,10 @@ pub use custom::{Redactor, is_ordinary};
 pub use unreadable::{Unreadable, check_readable};
 
 use cursor::Cursor;
-use name::Meaning;
+use exempt::OpaqueFields;
+use name::NameKind;
 use prefilter::Candidates;
-use spared::OpaqueFields;
-use table::Columns;
+use table::ColumnProgress;
 use triggers::{Scanner, TRIGGERS};
 use vendor_table::VENDORS;
 
@@ -82,21 +82,21 @@ type IsAllowed<'a> = &'a dyn Fn(&[u8]) -> bool;
 
 fn mask_built_in(bytes: &mut [u8], syntax: Syntax, is_allowed: IsAllowed) -> usize {
     if syntax == Syntax::Text {
-        return mask_until_settled(bytes, is_allowed);
+        return mask_until_stable(bytes, is_allowed);
     }
     let mut masks = 0;
     let mut rest = bytes;
     while !rest.is_empty() {
         let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
         let (line, later_lines) = rest.split_at_mut(length);
-        masks += mask_until_settled(line, is_allowed);
+        masks += mask_until_stable(line, is_allowed);
         rest = later_lines;
     }
     masks
 }
 
 /// A mask changes the context of its neighbours, so look again: the next caller must find nothing.
-fn mask_until_settled(bytes: &mut [u8], is_allowed: IsAllowed) -> usize {
+fn mask_until_stable(bytes: &mut [u8], is_allowed: IsAllowed) -> usize {
     let pass = |_| {
         // The visible text goes first, since it holds the whole of a secret that a colour splits.
         invisible::mask_visible(bytes, |visible| mask_once(visible, is_allowed))
@@ -107,27 +107,27 @@ fn mask_until_settled(bytes: &mut [u8], is_allowed: IsAllowed) -> usize {
 
 /// What scanners remember during one pass, so that none reads a long stretch twice.
 #[derive(Default)]
-struct Progress {
+struct PassState {
     opaque: OpaqueFields,
-    columns: Columns,
+    columns: ColumnProgress,
 }
 
 fn mask_once(bytes: &mut [u8], is_allowed: IsAllowed) -> usize {
     let triggers = &*TRIGGERS;
-    let mut progress = Progress::default();
+    let mut state = PassState::default();
     let mut found = Vec::new();
     let mut masks = 0;
     let mut candidates = Candidates::new();
     while let Some(at) = candidates.next(&triggers.prefilter, bytes) {
         for (scanner, offset) in triggers.scanners(&bytes[at..]) {
             let cursor = Cursor::new(bytes, at.saturating_sub(offset));
-            scan(scanner, cursor, &mut progress, &mut found);
+            scan(scanner, cursor, &mut state, &mut found);
             if !found.is_empty() {
                 break;
             }
         }
         while let Some(secret) = found.pop() {
-            if !spared::is_in_member_name(bytes, &secret.span)
+            if !exempt::is_in_member_name(bytes, &secret.span)
                 && !is_allowed(&bytes[secret.span.clone()])
             {
                 let kind = vendor_kind(bytes, secret.span.start).unwrap_or(secret.kind);
@@ -138,7 +138,7 @@ fn mask_once(bytes: &mut [u8], is_allowed: IsAllowed) -> usize {
     masks
 }
 
-fn scan(scanner: Scanner, cursor: Cursor, progress: &mut Progress, found: &mut Vec<Secret>) {
+fn scan(scanner: Scanner, cursor: Cursor, state: &mut PassState, found: &mut Vec<Secret>) {
     match scanner {
         Scanner::Bearer => found.extend(header::bearer(cursor)),
         Scanner::Command(program) => command::scan(cursor, program, found),
@@ -157,7 +157,7 @@ fn scan(scanner: Scanner, cursor: Cursor, progress: &mut Progress, found: &mut V
                 assignment::scan(start, end, None, found);
             }
             if found.is_empty() {
-                label::scan(start, end, &mut progress.columns, found);
+                label::scan(start, end, &mut state.columns, found);
             }
         }
         Scanner::Netrc => found.extend(login_file::netrc(cursor)),
@@ -166,18 +166,18 @@ fn scan(scanner: Scanner, cursor: Cursor, progress: &mut Progress, found: &mut V
         Scanner::SentryRemainder => found.extend(vendor::sentry_remainder(cursor)),
         Scanner::Service(service) if service::names_credential(service, cursor) => {
             let (start, end) = name::around(cursor);
-            assignment::scan(start, end, Some(Meaning::Service), found);
+            assignment::scan(start, end, Some(NameKind::Service), found);
         }
         Scanner::Service(_) => {}
         Scanner::Translation(word) => {
-            label::scan_translation(cursor, word, &mut progress.columns, found);
+            label::scan_translation(cursor, word, &mut state.columns, found);
         }
         Scanner::Url => found.extend(url::scan(cursor)),
-        Scanner::Vendor(vendor) => found.extend(vendor.scan(cursor, &mut progress.opaque)),
+        Scanner::Vendor(vendor) => found.extend(vendor.scan(cursor, &mut state.opaque)),
     }
 }
 
-/// `github` tells a reader what to revoke; the name that it was assigned to may not.
+/// The vendor whose token starts at `at`. A mask labelled `github` tells its reader what to revoke.
 fn vendor_kind(bytes: &[u8], at: usize) -> Option<&'static str> {
     let start = Cursor::new(bytes, at);
     let mut vendors = VENDORS.iter().filter(|vendor| vendor.lead == 0);

@@ -2,8 +2,8 @@
 
 use super::cursor::Cursor;
 
-use super::shape::{self, is_listed};
-use super::value::Bar;
+use super::heuristics::{self, is_listed};
+use super::value::Threshold;
 
 /// Every secret's name holds one of these.
 pub(super) const STEMS: [&str; 12] = [
@@ -27,7 +27,7 @@ const MAX_NAME: usize = 64;
 
 /// Where the name around `stem` starts and ends. `API key` is one name.
 pub(super) fn around(stem: Cursor) -> (Cursor, Cursor) {
-    let in_name = |byte: &&u8| shape::is_base64url(**byte);
+    let in_name = |byte: &&u8| heuristics::is_base64url(**byte);
     let word_start = |end: Cursor| {
         let length = end.before().iter().rev().take(MAX_NAME).take_while(in_name).count();
         let start = end.at - length;
@@ -49,7 +49,7 @@ pub(super) fn around(stem: Cursor) -> (Cursor, Cursor) {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Meaning {
+pub(super) enum NameKind {
     Password,
     Token,
     /// A password when set with `=` or to a string, but `PASS:` is a test's result.
@@ -83,18 +83,19 @@ const LOOKUP_KEYS: &str = "repo object row record item entry dedupe dedup lookup
     lock group query unique state file message event request task job thread issue project model \
     run trace content asset node parent routing shard by";
 
-impl Meaning {
+impl NameKind {
     /// `in_query` is for names in a URL's query, where `key` and `sig` mean a credential.
     pub fn of(name: &[u8], in_query: bool) -> Option<Self> {
-        let words = || shape::words(name).rev().filter(|word| !word[0].is_ascii_digit());
-        let mut telling = words().skip_while(|word| is_listed(QUALIFIERS, word));
-        let last = telling.next()?;
-        let previous = telling.next().unwrap_or_default();
+        let words = || heuristics::words(name).rev().filter(|word| !word[0].is_ascii_digit());
+        let mut significant = words().skip_while(|word| is_listed(QUALIFIERS, word));
+        let last = significant.next()?;
+        let previous = significant.next().unwrap_or_default();
         if is_listed(HARMLESS, previous) || is_listed(DESCRIPTIONS, last) {
             return None;
         }
         Self::of_pair(previous, last).or_else(|| {
-            let is_key = is_listed("key sig", last) && (in_query || shape::is_upper_snake(name))
+            let is_key = is_listed("key sig", last)
+                && (in_query || heuristics::is_upper_snake(name))
                 || is_listed("key api", last)
                     && !previous.is_empty()
                     && !is_listed(LOOKUP_KEYS, previous);
@@ -117,7 +118,9 @@ impl Meaning {
             b"key" if is_listed("secret", previous) => Self::Password,
             b"key" if is_listed(SECRET_KEYS, previous) => Self::Token,
             b"auth" | b"credential" | b"credentials" | b"creds" => Self::Token,
-            _ if shape::ends_with_any(PASSWORD_ENDINGS, &word) || word.ends_with(b"secret") => {
+            _ if heuristics::ends_with_any(PASSWORD_ENDINGS, &word)
+                || word.ends_with(b"secret") =>
+            {
                 Self::Password
             }
             _ if word.ends_with(b"token") => Self::Token,
@@ -128,12 +131,12 @@ impl Meaning {
         })
     }
 
-    pub fn bar(self) -> Bar {
+    pub fn threshold(self) -> Threshold {
         match self {
-            Self::Password => Bar::Password,
-            Self::Token | Self::Authorization | Self::Cookie => Bar::Token,
-            Self::Service => Bar::Service,
-            Self::Unsure | Self::Hint => Bar::Noise,
+            Self::Password => Threshold::Password,
+            Self::Token | Self::Authorization | Self::Cookie => Threshold::Token,
+            Self::Service => Threshold::Service,
+            Self::Unsure | Self::Hint => Threshold::Noise,
         }
     }
 }

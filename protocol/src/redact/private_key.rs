@@ -9,7 +9,7 @@ use memchr::memmem;
 
 use super::Secret;
 use super::cursor::Cursor;
-use super::shape::{self, SAMPLE};
+use super::heuristics::{self, SAMPLE_LENGTH};
 
 const MIN_FULL_LINE: usize = 32;
 /// The most bytes between two lines of one key: armour headers, or a path and a line number.
@@ -76,14 +76,15 @@ impl Body {
         let mut gap_start = cursor.at;
         while cursor.at - gap_start <= MAX_GAP {
             let start = cursor.at;
-            let sample = cursor.take(SAMPLE, shape::is_base64);
-            cursor.skip(usize::MAX, shape::is_base64);
+            let sample = cursor.take(SAMPLE_LENGTH, heuristics::is_base64);
+            cursor.skip(usize::MAX, heuristics::is_base64);
             if is_full_line(&sample) {
                 body.lines.extend(short_lines.drain(..).filter_map(keep_noise));
                 body.lines.push(start..cursor.at);
-                (body.has_full_line, gap_start) = (true, cursor.at);
+                body.has_full_line = true;
+                gap_start = cursor.at;
             } else if is_short_line(&sample, cursor) {
-                let is_noise = sample.len() >= 8 && !shape::is_wordy(&sample);
+                let is_noise = sample.len() >= 8 && !heuristics::is_word_like(&sample);
                 short_lines.push((start..cursor.at, is_noise && has_both_cases(&sample)));
             }
             if cursor.eat("----") {
@@ -115,13 +116,13 @@ fn has_both_cases(run: &[u8]) -> bool {
 fn is_full_line(run: &[u8]) -> bool {
     run.len() >= MIN_FULL_LINE
         && run.iter().any(u8::is_ascii_uppercase)
-        && !shape::is_hex(run)
-        && !shape::is_wordy(run)
+        && !heuristics::is_hex(run)
+        && !heuristics::is_word_like(run)
 }
 
 fn is_short_line(run: &[u8], mut after: Cursor) -> bool {
     let is_json_scalar =
-        shape::is_listed("true false null", run) || str::from_utf8(run).is_ok_and(is_number);
+        heuristics::is_listed("true false null", run) || str::from_utf8(run).is_ok_and(is_number);
     after.eat(" ");
     let ends_line = after.peek().is_none() || after.eat_any(b"\n\r\"'") || after.eat("----");
     run.len() >= 3 && ends_line && !is_json_scalar

@@ -2,9 +2,9 @@
 
 use super::Secret;
 use super::cursor::Cursor;
+use super::heuristics::{self, is_listed};
 use super::label::{Evidence, Label};
 use super::line::Line;
-use super::shape::{self, is_listed};
 
 const MAX_WORDS: usize = 8;
 const MAX_WORD: usize = 48;
@@ -34,8 +34,8 @@ fn before_label(label: Label) -> Option<Secret> {
         .iter()
         .find_map(|link| label.start.before().strip_suffix(*link))
         .filter(|_| label.is_password)?;
-    let places = (lead.len().saturating_sub(MAX_WORD)..lead.len()).rev();
-    let start = places
+    let offsets = (lead.len().saturating_sub(MAX_WORD)..lead.len()).rev();
+    let start = offsets
         .map(|at| label.start.moved_to(at))
         .find(|at| matches!(at.previous(), 0..=b' ' | b'"'))?;
     let (secret, _) = label.value(start, Evidence::Adjacent, None)?;
@@ -100,13 +100,13 @@ fn in_sentence<'a>(label: Label<'a>, mut cursor: Cursor<'a>, has_sign: bool) -> 
         if let Some((secret, _)) = evidence.and_then(|given| label.value(cursor, given, None)) {
             return Some(secret);
         }
-        let is_aside = skip_aside(&mut cursor);
-        let word = if is_aside { b"()".to_vec() } else { next_word(&mut cursor) };
+        let is_parenthetical = skip_parenthetical(&mut cursor);
+        let word = if is_parenthetical { b"()".to_vec() } else { next_word(&mut cursor) };
         let has_colon = cursor.eat(":");
         let is_sign = word == b"=" || word == b"-" || word == "—".as_bytes();
         is_being_set |= is_listed("set reset changed updated rotated", &word);
         let is_linked = is_listed(VERBS, &word) || is_sign;
-        let is_filler = is_aside || is_listed(FILLERS, &word);
+        let is_filler = is_parenthetical || is_listed(FILLERS, &word);
         let is_target = is_listed("to as", &word);
         is_in_phrase |= may_open_phrase && is_listed(PREPOSITIONS, &word);
         may_open_phrase = word == b"generated";
@@ -129,15 +129,15 @@ fn in_sentence<'a>(label: Label<'a>, mut cursor: Cursor<'a>, has_sign: bool) -> 
 }
 
 /// Passes a short remark in parentheses.
-pub(super) fn skip_aside(cursor: &mut Cursor) -> bool {
+pub(super) fn skip_parenthetical(cursor: &mut Cursor) -> bool {
     let mut ahead = *cursor;
-    let is_aside = ahead.eat("(")
+    let is_parenthetical = ahead.eat("(")
         && ahead.skip(96, |byte| byte >= b' ' && !b"()\"".contains(&byte)) > 0
         && ahead.eat(")");
-    if is_aside {
+    if is_parenthetical {
         *cursor = ahead;
     }
-    is_aside
+    is_parenthetical
 }
 
 fn next_word(cursor: &mut Cursor) -> Vec<u8> {
@@ -152,8 +152,8 @@ fn next_word(cursor: &mut Cursor) -> Vec<u8> {
 
 fn follows_setting_verb(label: Label) -> bool {
     let lead = &label.start.before()[label.start.at.saturating_sub(24)..];
-    let is_verb = |word: &[u8]| shape::ends_with_any(&["set", "change", "changed"], word);
-    label.is_password && shape::words(lead).any(is_verb)
+    let is_verb = |word: &[u8]| heuristics::ends_with_any(&["set", "change", "changed"], word);
+    label.is_password && heuristics::words(lead).any(is_verb)
 }
 
 /// The value that stands alone on the next line, if the label's line ends at `cursor`.
@@ -193,7 +193,8 @@ fn on_next_line<'a>(
         let (secret, mut after) = label.value(text, evidence, None)?;
         after.eat_any(b",;.");
         let mut remark = after;
-        let has_remark = remark.skip_blanks() && skip_aside(&mut remark) && line.ends_at(remark);
+        let has_remark =
+            remark.skip_blanks() && skip_parenthetical(&mut remark) && line.ends_at(remark);
         return (line.ends_at(after) || has_remark).then_some(secret);
     }
     None
@@ -203,6 +204,6 @@ fn on_next_line<'a>(
 fn is_heading(label: Label) -> bool {
     let name = &label.start.bytes[label.start.at..label.end.at];
     let is_capitalized = name.first().is_some_and(|first| !first.is_ascii_lowercase());
-    let is_words = shape::words(name).count() <= 1 || name.contains(&b' ');
+    let is_words = heuristics::words(name).count() <= 1 || name.contains(&b' ');
     is_words && (is_capitalized || label.is_password && label.start.previous() == b' ')
 }

@@ -1,8 +1,8 @@
 //! Services whose keys have no prefix, so that the service's name is all that tells of them.
 
 use super::cursor::Cursor;
+use super::heuristics::{self, is_listed};
 use super::name::QUALIFIERS;
-use super::shape::{self, is_listed};
 
 /// Each has four letters or more, or ends in the underscore that follows a shorter name.
 pub(super) const SERVICES: &str = "\
@@ -34,9 +34,9 @@ pub(super) fn names_credential(service: &str, start: Cursor) -> bool {
     {
         return false;
     }
-    let length = rest.iter().take(64).take_while(|&&byte| shape::is_base64url(byte)).count();
+    let length = rest.iter().take(64).take_while(|&&byte| heuristics::is_base64url(byte)).count();
     let mut previous: &[u8] = b"";
-    shape::words(&rest[..length]).all(|word| {
+    heuristics::words(&rest[..length]).all(|word| {
         let is_id = is_listed("id", word) && is_listed(CREDENTIAL_IDS, previous);
         previous = word;
         is_id || is_listed(SUFFIXES, word) || is_listed(QUALIFIERS, word)

@@ -8,7 +8,7 @@ use super::Secret;
 use super::cursor::{Cursor, SYMBOL};
 use super::label::{Evidence, Label};
 use super::line::Line;
-use super::{sentence, shape};
+use super::{heuristics, sentence};
 
 const MAX_ROW: usize = 1024;
 const MAX_COLUMNS: usize = 32;
@@ -49,11 +49,11 @@ struct Cell<'a> {
 
 /// How far each column has been read, so that a row which looks like headings starts no new table.
 #[derive(Default)]
-pub(super) struct Columns {
+pub(super) struct ColumnProgress {
     read_to: [usize; MAX_COLUMNS],
 }
 
-pub(super) fn scan(label: Label, columns: &mut Columns, found: &mut Vec<Secret>) {
+pub(super) fn scan(label: Label, columns: &mut ColumnProgress, found: &mut Vec<Secret>) {
     let mut after = label.end;
     after.skip(3, |byte| b"*`:".contains(&byte));
     if after.eat("</td>") || after.eat("</th>") {
@@ -62,7 +62,7 @@ pub(super) fn scan(label: Label, columns: &mut Columns, found: &mut Vec<Secret>)
         return found.extend(value.flatten().map(|(secret, _)| secret));
     }
     let mut remark = after;
-    if remark.eat(" ") && sentence::skip_aside(&mut remark) {
+    if remark.eat(" ") && sentence::skip_parenthetical(&mut remark) {
         after = remark;
     }
     if let Some(mut rest) = after_quoted_heading(label, after) {
@@ -111,8 +111,8 @@ fn delimiter_before(label: Cursor) -> Option<Delimiter> {
             b'|' | 0x80.. => return Some(Delimiter::Bar),
             byte @ (b'\t' | b',' | b';') => return Some(Delimiter::Byte(byte)),
             b' ' => has_blanks |= cursor.before().ends_with(b"  "),
-            byte if shape::is_base64url(byte) && has_blanks => return Some(Delimiter::Blanks),
-            byte if shape::is_base64url(byte) || b"*`".contains(&byte) => {}
+            byte if heuristics::is_base64url(byte) && has_blanks => return Some(Delimiter::Blanks),
+            byte if heuristics::is_base64url(byte) || b"*`".contains(&byte) => {}
             _ => break,
         }
     }
@@ -130,13 +130,13 @@ fn column(
     label: Label,
     line: Line,
     delimiter: Delimiter,
-    columns: &mut Columns,
+    columns: &mut ColumnProgress,
     found: &mut Vec<Secret>,
 ) -> bool {
     let Some(headings) = cells(line, line.text(), delimiter) else { return false };
     let is_heading = |cell: &Cell| {
         let is_in_heading = |byte: &u8| {
-            shape::is_base64url(*byte) || b" *`#/().+:\"".contains(byte) || *byte > 0x7f
+            heuristics::is_base64url(*byte) || b" *`#/().+:\"".contains(byte) || *byte > 0x7f
         };
         let is_padded = matches!(delimiter, Delimiter::Byte(_)) && cell.text.starts_with(b" ");
         let is_code =
@@ -150,14 +150,14 @@ fn column(
     let Some(from_right) = from_right.filter(|_| headings.len() >= 2) else { return false };
     let is_drawn =
         delimiter == Delimiter::Bar && headings.iter().any(|cell| cell.text.contains(&b' '));
-    if !headings.iter().all(is_heading) || is_drawn && !line.next().is_some_and(is_rule) {
+    if !headings.iter().all(is_heading) || is_drawn && !line.next().is_some_and(is_separator_row) {
         return false;
     }
     if line.start.at < columns.read_to[from_right] {
         return true;
     }
     for row in successors(line.next(), |row| row.next()) {
-        if is_rule(row) {
+        if is_separator_row(row) {
             continue;
         }
         let row_cells = cells(row, row.start, delimiter).unwrap_or_default();
@@ -212,7 +212,7 @@ fn cells<'a>(line: Line, mut cursor: Cursor<'a>, delimiter: Delimiter) -> Option
 }
 
 /// `|---|:--|`, `----+----` or `├───┼───┤`
-fn is_rule(line: Line) -> bool {
+fn is_separator_row(line: Line) -> bool {
     let mut cursor = line.text();
     let mut strokes = 0;
     for _ in 0..MAX_ROW {

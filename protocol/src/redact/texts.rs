@@ -1,4 +1,4 @@
-//! Shows the texts in some bytes as a reader would see them, and masks what is pointed at.
+//! Passes each unescaped string in some bytes to a callback, and masks the spans that it returns.
 //!
 //! The built-in rules read through escapes as they go. Patterns and hashes cannot, so they are
 //! given each string unescaped, at every level of nesting.
@@ -10,7 +10,7 @@ use memchr::{memchr, memchr2};
 
 use super::{Syntax, mask};
 
-const DEEPEST: usize = 6;
+const MAX_DEPTH: usize = 6;
 /// Between two strings there is mostly just punctuation.
 const MIN_GAP: usize = 4;
 
@@ -73,7 +73,7 @@ pub fn mask_texts(
     find: &mut dyn FnMut(&Text, &mut Spans),
 ) -> usize {
     let found = find_in_texts(bytes, syntax, find).into_iter();
-    let write = |(span, role): (Range<usize>, Role)| mask::force(&mut bytes[span], kind, role);
+    let write = |(span, role): (Range<usize>, Role)| mask::overwrite(&mut bytes[span], kind, role);
     found.map(write).filter(|&is_new| is_new).count()
 }
 
@@ -83,28 +83,28 @@ pub fn find_in_texts(
     syntax: Syntax,
     find: &mut dyn FnMut(&Text, &mut Spans),
 ) -> Vec<(Range<usize>, Role)> {
-    let mut walk = Walk { find, found: Vec::new(), in_payload: false };
+    let mut walker = Walker { find, found: Vec::new(), in_payload: false };
     match syntax {
-        Syntax::Json => walk.json(bytes, None, 0),
-        Syntax::Text => walk.text(Text { bytes, role: Role::Content, frame: None }, 0),
+        Syntax::Json => walker.json(bytes, None, 0),
+        Syntax::Text => walker.text(Text { bytes, role: Role::Content, frame: None }, 0),
     }
     // Of masks that overlap, the widest is written alone.
-    walk.found.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
-    walk.found.dedup_by(|(next, _), (kept, _)| {
+    walker.found.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
+    walker.found.dedup_by(|(next, _), (kept, _)| {
         let overlaps = next.start < kept.end;
         kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
         overlaps
     });
-    walk.found
+    walker.found
 }
 
-struct Walk<'a> {
+struct Walker<'a> {
     find: &'a mut dyn FnMut(&Text, &mut Spans),
     found: Vec<(Range<usize>, Role)>,
     in_payload: bool,
 }
 
-impl Walk<'_> {
+impl Walker<'_> {
     fn json(&mut self, bytes: &[u8], frame: Option<usize>, depth: usize) {
         let mut at = 0;
         let mut member = &b""[..];
@@ -113,7 +113,7 @@ impl Walk<'_> {
         let mut open_brackets: Option<usize> = None;
         while at < bytes.len() {
             let open = memchr(b'"', &bytes[at..]).map_or(bytes.len(), |quote| at + quote);
-            self.shifted(at, |walk| walk.gap(&bytes[at..open], frame));
+            self.shifted(at, |walker| walker.gap(&bytes[at..open], frame));
             for byte in &bytes[at..open] {
                 open_brackets = match (byte, open_brackets) {
                     (b'{' | b'[', Some(count)) => Some(count + 1),
@@ -126,14 +126,16 @@ impl Walk<'_> {
             let Some(rest) = bytes.get(open + 1..) else { break };
             let string = &rest[..string_length(rest)];
             at = open + string.len() + 2;
-            let is_among = |names: &[&str], name| names.iter().any(|it| it.as_bytes() == name);
-            let is_name = bytes.get(at..).is_some_and(|it| it.trim_ascii_start().starts_with(b":"));
+            let is_among =
+                |names: &[&str], name| names.iter().any(|known| known.as_bytes() == name);
+            let is_name =
+                bytes.get(at..).is_some_and(|after| after.trim_ascii_start().starts_with(b":"));
             let is_structure = is_name || (!self.in_payload && is_among(&STRUCTURE, member));
             member = if is_name { string } else { b"" };
             open_brackets = open_brackets.or(is_among(&PAYLOADS, member).then_some(0));
             let role = if is_structure { Role::Structure } else { Role::Content };
             let text = Text { bytes: string, role, frame: frame.or(Some(string.len())) };
-            self.shifted(open + 1, |walk| walk.escaped(text, depth + 1));
+            self.shifted(open + 1, |walker| walker.escaped(text, depth + 1));
         }
         self.in_payload = was_in_payload;
     }
@@ -142,28 +144,28 @@ impl Walk<'_> {
         if bytes.len() < MIN_GAP {
             return;
         }
-        self.ask(&Text { bytes, role: Role::Gap, frame });
+        self.search(&Text { bytes, role: Role::Gap, frame });
         let mut at = 0;
         for digits in bytes.split(|byte| !byte.is_ascii_digit()) {
             if self.in_payload && digits.len() >= MIN_GAP {
                 let number =
                     Text { bytes: digits, role: Role::Number, frame: frame.or(Some(digits.len())) };
-                self.shifted(at, |walk| walk.ask(&number));
+                self.shifted(at, |walker| walker.search(&number));
             }
             at += digits.len() + 1;
         }
     }
 
     fn text(&mut self, text: Text, depth: usize) {
-        let is_json = depth < DEEPEST
+        let is_json = depth < MAX_DEPTH
             && matches!(text.bytes.trim_ascii_start(), [b'{' | b'[', ..])
             && serde_json::from_slice::<serde::de::IgnoredAny>(text.bytes).is_ok();
         if is_json {
-            self.ask(&Text { role: Role::Json, ..text });
+            self.search(&Text { role: Role::Json, ..text });
             return self.json(text.bytes, text.frame, depth);
         }
-        self.ask(&text);
-        if depth < DEEPEST && escapes(text.bytes).next().is_some() {
+        self.search(&text);
+        if depth < MAX_DEPTH && escapes(text.bytes).next().is_some() {
             self.escaped(text, depth + 1);
         }
     }
@@ -183,7 +185,7 @@ impl Walk<'_> {
             })
             .collect();
         let stored = |at: usize| {
-            at + marks[..marks.partition_point(|mark| mark.0 <= at)].last().map_or(0, |it| it.1)
+            at + marks[..marks.partition_point(|mark| mark.0 <= at)].last().map_or(0, |mark| mark.1)
         };
         for (span, _) in &mut self.found[first..] {
             *span = stored(span.start)..stored(span.end);
@@ -193,11 +195,11 @@ impl Walk<'_> {
     fn shifted(&mut self, by: usize, visit: impl FnOnce(&mut Self)) {
         let first = self.found.len();
         visit(self);
-        self.found[first..].iter_mut().for_each(|(it, _)| *it = it.start + by..it.end + by);
+        self.found[first..].iter_mut().for_each(|(span, _)| *span = span.start + by..span.end + by);
     }
 
     /// Keeps whole characters, and leaves line breaks in place.
-    fn ask(&mut self, text: &Text) {
+    fn search(&mut self, text: &Text) {
         let mut spans = Vec::new();
         (self.find)(text, &mut spans);
         let is_inside = |at: usize| text.bytes.get(at).is_some_and(|byte| byte & 0xc0 == 0x80);
@@ -217,7 +219,7 @@ impl Walk<'_> {
 /// Up to its closing quote, or the end of its line if it has none.
 fn string_length(rest: &[u8]) -> usize {
     let mut at = 0;
-    while let Some(next) = rest.get(at..).and_then(|it| memchr2(b'"', b'\\', it)) {
+    while let Some(next) = rest.get(at..).and_then(|unread| memchr2(b'"', b'\\', unread)) {
         if rest[at + next] == b'"' {
             return memchr(b'\n', &rest[..at + next]).unwrap_or(at + next);
         }

@@ -2,8 +2,8 @@
 
 use super::Secret;
 use super::cursor::Cursor;
-use super::shape::{self, SAMPLE};
-use super::value::Bar;
+use super::heuristics::{self, SAMPLE_LENGTH};
+use super::value::Threshold;
 
 const MAX_PASSWORD: usize = 4096;
 
@@ -15,15 +15,16 @@ pub(super) fn scan(mut cursor: Cursor) -> Option<Secret> {
     let mut user = cursor;
     let user_start = user.at;
     // The user may be an e-mail address, so an `@` does not end it.
-    cursor.skip(SAMPLE, |byte| is_in_url(byte) && !b":/?#[".contains(&byte));
+    cursor.skip(SAMPLE_LENGTH, |byte| is_in_url(byte) && !b":/?#[".contains(&byte));
     if cursor.eat(":")
         && let Some(secret) = password(cursor)
     {
         return Some(secret);
     }
     // With no password, a user that is noise is itself the credential.
-    let name = user.take(SAMPLE, shape::is_base64url);
-    let is_token = name.len() >= 20 && user.peek_byte() == Some(b'@') && shape::is_random(&name);
+    let name = user.take(SAMPLE_LENGTH, heuristics::is_base64url);
+    let is_token =
+        name.len() >= 20 && user.peek_byte() == Some(b'@') && heuristics::is_random(&name);
     is_token.then_some(Secret { span: user_start..user.at, kind: "token" })
 }
 
@@ -46,9 +47,10 @@ fn password(start: Cursor) -> Option<Secret> {
         }
     }
     let span = start.at..end?;
-    let sample = Cursor::new(&start.bytes[..span.end + 1], span.start).take(SAMPLE, |_| true);
+    let sample =
+        Cursor::new(&start.bytes[..span.end + 1], span.start).take(SAMPLE_LENGTH, |_| true);
     let sample = sample.strip_suffix(b"@").unwrap_or(&sample);
-    Bar::Anything.is_met_by(sample).then_some(Secret { span, kind: "password" })
+    Threshold::Anything.is_met_by(sample).then_some(Secret { span, kind: "password" })
 }
 
 fn is_in_url(byte: u8) -> bool {

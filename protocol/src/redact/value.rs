@@ -2,11 +2,12 @@
 
 use super::Secret;
 use super::cursor::{Char, Cursor, SYMBOL};
-use super::shape::{self, SAMPLE};
+use super::heuristics::{self, SAMPLE_LENGTH};
 
-/// How much a value must look like a secret. The more its context says, the lower the bar.
+/// How much a value must look like a secret. The more its context says, the lower the
+/// threshold.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Bar {
+pub(super) enum Threshold {
     /// Nothing but a password stands here.
     Anything,
     /// A person may have chosen it.
@@ -20,36 +21,39 @@ pub(super) enum Bar {
 }
 
 /// Values that are made of these words describe a secret, or its absence.
-const VOCABULARY: &str = "password passwd pass pwd pw passphrase secret token key api access auth \
+const DESCRIPTIVE_WORDS: &str = "password passwd pass pwd pw passphrase secret token key api access auth \
     credential credentials user username my the a some new old test value string str text true \
     false null none nil undefined required optional boolean number object unknown default empty \
     invalid wrong missing unset not set bearer basic x oauth include omit same origin inherit \
     write read yes no enabled disabled env name id client prompt stdin latest";
 
-impl Bar {
+impl Threshold {
     pub fn is_met_by(self, value: &[u8]) -> bool {
         let is_shaped_right = match self {
             Self::Anything => !value.is_empty(),
             Self::Password => value.len() >= 6,
-            Self::Token => value.len() >= 8 && is_one_token(value) && is_issued(value),
+            Self::Token => value.len() >= 8 && is_one_token(value) && is_machine_generated(value),
             Self::Service => {
                 let mut pieces = value.split(|byte| !byte.is_ascii_alphanumeric());
                 let is_generated = |piece: &[u8]| {
-                    piece.len() >= 8 && shape::has_digit(piece) && !shape::is_wordy(piece)
+                    piece.len() >= 8
+                        && heuristics::has_digit(piece)
+                        && !heuristics::is_word_like(piece)
                 };
                 value.len() >= 14
                     && is_one_token(value)
-                    && (shape::is_noisy(value) || pieces.any(is_generated))
+                    && (heuristics::is_noisy(value) || pieces.any(is_generated))
             }
-            Self::Noise => is_one_token(value) && shape::is_random(value),
+            Self::Noise => is_one_token(value) && heuristics::is_random(value),
         };
-        let names_variable =
-            shape::is_upper_snake(value) && value.contains(&b'_') && !shape::is_random(value);
-        let is_description =
-            value.is_ascii() && shape::words(value).all(|word| shape::is_listed(VOCABULARY, word));
+        let names_variable = heuristics::is_upper_snake(value)
+            && value.contains(&b'_')
+            && !heuristics::is_random(value);
+        let is_description = value.is_ascii()
+            && heuristics::words(value).all(|word| heuristics::is_listed(DESCRIPTIVE_WORDS, word));
         is_shaped_right
-            && !shape::is_placeholder(value)
-            && !shape::is_location(value)
+            && !heuristics::is_placeholder(value)
+            && !heuristics::is_location(value)
             && !names_variable
             && !is_description
     }
@@ -59,14 +63,15 @@ fn is_one_token(value: &[u8]) -> bool {
     value.iter().all(|byte| byte.is_ascii_graphic() && !b"(){}[]<>\\\"".contains(byte))
 }
 
-fn is_issued(value: &[u8]) -> bool {
+fn is_machine_generated(value: &[u8]) -> bool {
     let has_letter = value.iter().any(u8::is_ascii_alphabetic);
     let is_unbroken = value.iter().all(u8::is_ascii_alphanumeric);
-    match shape::has_digit(value) {
-        _ if shape::is_gibberish(value) => true,
-        true if has_letter => is_unbroken || !shape::is_wordy(value),
+    match heuristics::has_digit(value) {
+        _ if heuristics::is_gibberish(value) => true,
+        true if has_letter => is_unbroken || !heuristics::is_word_like(value),
         _ => {
-            value.len() >= 16 && (is_unbroken && !shape::is_wordy(value) || shape::is_random(value))
+            value.len() >= 16
+                && (is_unbroken && !heuristics::is_word_like(value) || heuristics::is_random(value))
         }
     }
 }
@@ -94,24 +99,24 @@ pub(super) struct Value<'a> {
 
 impl<'a> Value<'a> {
     /// Reads a quoted or a bare value.
-    pub fn read(mut cursor: Cursor<'a>, bar: Bar) -> Option<Self> {
+    pub fn read(mut cursor: Cursor<'a>, threshold: Threshold) -> Option<Self> {
         let Some(quote) = open_quote(&mut cursor)? else {
-            return Some(Self::bare(cursor, bar));
+            return Some(Self::bare(cursor, threshold));
         };
         let value = Self::sampled(cursor, End::Quote(quote));
         let is_closed = value.cursor.peek().is_none_or(|char| char.byte == quote.byte);
-        Some(if is_closed || value.sample.len() == SAMPLE {
+        Some(if is_closed || value.sample.len() == SAMPLE_LENGTH {
             value
         } else {
-            Self::bare(cursor, bar)
+            Self::bare(cursor, threshold)
         })
     }
 
-    pub fn bare(cursor: Cursor<'a>, bar: Bar) -> Self {
+    pub fn bare(cursor: Cursor<'a>, threshold: Threshold) -> Self {
         let is_ideographic = cursor.peek_byte().is_some_and(|first| first >= SYMBOL);
-        let end = match bar {
-            Bar::Anything | Bar::Password if is_ideographic => End::Punctuation,
-            Bar::Anything | Bar::Password => End::LastSeparator,
+        let end = match threshold {
+            Threshold::Anything | Threshold::Password if is_ideographic => End::Punctuation,
+            Threshold::Anything | Threshold::Password => End::LastSeparator,
             _ => End::Separator,
         };
         Self::sampled(cursor, end)
@@ -119,7 +124,7 @@ impl<'a> Value<'a> {
 
     fn sampled(cursor: Cursor<'a>, end: End) -> Self {
         let mut value = Self { start: cursor.at, end, sample: Vec::new(), cursor };
-        value.sample = (0..SAMPLE).map_while(|_| value.next_byte()).collect();
+        value.sample = (0..SAMPLE_LENGTH).map_while(|_| value.next_byte()).collect();
         value
     }
 
@@ -138,9 +143,9 @@ impl<'a> Value<'a> {
         std::iter::from_fn(|| (cursor.at < self.cursor.at).then(|| cursor.next_letter())?).collect()
     }
 
-    /// The whole value, if it meets `bar`.
-    pub fn judge(self, bar: Bar, kind: &'static str) -> Option<Secret> {
-        bar.is_met_by(&self.sample).then(|| self.whole(kind))
+    /// The whole value, if it meets `threshold`.
+    pub fn secret_if(self, threshold: Threshold, kind: &'static str) -> Option<Secret> {
+        threshold.is_met_by(&self.sample).then(|| self.whole(kind))
     }
 
     pub fn whole(mut self, kind: &'static str) -> Secret {
@@ -163,10 +168,10 @@ impl<'a> Value<'a> {
                 let id = &self.cursor.bytes[self.start..self.cursor.at];
                 !id.is_empty()
                     && id.iter().all(u8::is_ascii_digit)
-                    && after.peek_byte().is_some_and(shape::is_base64url)
+                    && after.peek_byte().is_some_and(heuristics::is_base64url)
             }
             (end, b'&' | b';' | b',' | b'|' | b')' | b']' | b'}' | b'<' | b'>') => {
-                matches!(end, End::LastSeparator) && password_goes_on(after)
+                matches!(end, End::LastSeparator) && password_continues(after)
             }
             _ => true,
         };
@@ -190,9 +195,9 @@ pub(super) fn open_quote(cursor: &mut Cursor) -> Option<Option<Char>> {
 }
 
 /// After a separator: whether more of the password follows, rather than the next field.
-fn password_goes_on(mut cursor: Cursor) -> bool {
+fn password_continues(mut cursor: Cursor) -> bool {
     cursor.skip(4, |byte| b"!@#$%^*".contains(&byte)) > 0 || {
-        let length = cursor.skip(32, shape::is_base64url);
+        let length = cursor.skip(32, heuristics::is_base64url);
         let is_two_word_name = cursor.eat(" I") && cursor.eat_any(b"dD");
         length > 0 && !is_two_word_name && !cursor.eat_any(b"=:")
     }

@@ -2,14 +2,14 @@
 
 use super::Secret;
 use super::cursor::Cursor;
-use super::shape::{self, SAMPLE};
-use super::spared::OpaqueFields;
+use super::exempt::OpaqueFields;
+use super::heuristics::{self, SAMPLE_LENGTH};
 
 /// In a prefix of four bytes, the third may be this: any lower-case letter.
 pub(super) const ANY_LETTER: u8 = b'?';
 
 /// A prefix this long does not turn up by chance, even in gigabytes of base64.
-const UNMISTAKABLE_PREFIX: usize = 6;
+const DISTINCTIVE_PREFIX_LENGTH: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Alphabet {
@@ -34,14 +34,14 @@ impl Alphabet {
             Self::Hex => byte.is_ascii_hexdigit(),
             Self::UpperAlphanumeric => byte.is_ascii_uppercase() || byte.is_ascii_digit(),
             Self::Alphanumeric => byte.is_ascii_alphanumeric(),
-            Self::Base64 => shape::is_base64(byte),
-            Self::Base64Url => shape::is_base64url(byte),
-            Self::Padded => shape::is_base64url(byte) || byte == b'=',
-            Self::Dotted => shape::is_base64url(byte) || byte == b'.',
+            Self::Base64 => heuristics::is_base64(byte),
+            Self::Base64Url => heuristics::is_base64url(byte),
+            Self::Padded => heuristics::is_base64url(byte) || byte == b'=',
+            Self::Dotted => heuristics::is_base64url(byte) || byte == b'.',
             Self::With(symbols) => {
                 byte.is_ascii_alphanumeric() || symbols.as_bytes().contains(&byte)
             }
-            Self::UrlPath => shape::is_base64url(byte) || matches!(byte, b'/' | b'@'),
+            Self::UrlPath => heuristics::is_base64url(byte) || matches!(byte, b'/' | b'@'),
         }
     }
 }
@@ -51,7 +51,7 @@ pub(super) struct Vendor {
     pub prefix: &'static str,
     pub alphabet: Alphabet,
     /// Characters after the prefix. Below the real length, which issuers change without notice.
-    pub shortest: usize,
+    pub min_length: usize,
     /// What else the first characters after the prefix must be, where the prefix says little.
     pub has_shape: fn(&[u8]) -> bool,
     /// How many letters and digits of the token stand before the prefix, at most.
@@ -61,7 +61,8 @@ pub(super) struct Vendor {
 impl Vendor {
     pub fn scan(&self, start: Cursor, opaque: &mut OpaqueFields) -> Option<Secret> {
         let mut cursor = self.body(start)?;
-        if self.prefix.len() < UNMISTAKABLE_PREFIX && opaque.covers(start, self.is_base64_prefix())
+        if self.prefix.len() < DISTINCTIVE_PREFIX_LENGTH
+            && opaque.covers(start, self.is_base64_prefix())
         {
             return None;
         }
@@ -90,12 +91,12 @@ impl Vendor {
         }
         let mut end = body;
         let in_alphabet = |byte| self.alphabet.contains(byte);
-        if end.skip(self.shortest, in_alphabet) < self.shortest {
+        if end.skip(self.min_length, in_alphabet) < self.min_length {
             return None;
         }
         end = body;
-        let sample = end.take(SAMPLE, in_alphabet);
-        let is_part_of_word = sample.len() < SAMPLE
+        let sample = end.take(SAMPLE_LENGTH, in_alphabet);
+        let is_part_of_word = sample.len() < SAMPLE_LENGTH
             && end.peek_byte().is_some_and(|next| next.is_ascii_alphanumeric());
         let is_token = !is_part_of_word && (self.has_shape)(&sample) && self.is_plausible(&sample);
         (is_token && !self.is_in_base64(start, end)).then_some(body)
@@ -116,14 +117,14 @@ impl Vendor {
     fn is_in_base64(&self, start: Cursor, end: Cursor) -> bool {
         let lead = &start.before()[start.at.saturating_sub(32)..];
         let follows_noise = lead.len() == 32
-            && lead.iter().all(|&byte| shape::is_base64url(byte) || b"+/".contains(&byte))
-            && shape::is_random(lead)
-            && !shape::is_hex(&lead[..31]);
+            && lead.iter().all(|&byte| heuristics::is_base64url(byte) || b"+/".contains(&byte))
+            && heuristics::is_random(lead)
+            && !heuristics::is_hex(&lead[..31]);
         self.is_base64_prefix() && (follows_noise || end.peek_byte() == Some(b'+'))
     }
 
     fn is_base64_prefix(&self) -> bool {
-        self.prefix.len() < UNMISTAKABLE_PREFIX
+        self.prefix.len() < DISTINCTIVE_PREFIX_LENGTH
             && self.prefix.bytes().all(|byte| byte.is_ascii_alphanumeric())
     }
 
@@ -142,16 +143,16 @@ impl Vendor {
 
     fn is_plausible(&self, body: &[u8]) -> bool {
         match (self.prefix.len(), self.alphabet) {
-            _ if shape::is_filler(body) => false,
+            _ if heuristics::is_filler(body) => false,
             (_, Alphabet::Hex) => true,
             (_, Alphabet::UpperAlphanumeric) if self.kind == "aws" => body.len() <= 24,
             _ if self.kind == "1password" => true,
-            _ if self.lead > 0 => !shape::is_wordy(body) || shape::is_noisy(body),
-            (..=3, _) => shape::is_random(body),
+            _ if self.lead > 0 => !heuristics::is_word_like(body) || heuristics::is_noisy(body),
+            (..=3, _) => heuristics::is_random(body),
             // Noise can read as words by chance, but a placeholder's words are short.
             _ => {
-                !shape::is_wordy(body)
-                    || shape::is_noisy(body)
+                !heuristics::is_word_like(body)
+                    || heuristics::is_noisy(body)
                     || body.split(|byte| b"-_./".contains(byte)).any(|piece| piece.len() >= 16)
             }
         }
@@ -165,30 +166,33 @@ pub(super) fn facebook(digits: Cursor) -> Option<Secret> {
     (cursor.rest()[0] == b'|' && id.iter().all(u8::is_ascii_digit)).then_some(())?;
     cursor.at += 1;
     let start = cursor.at;
-    let secret = cursor.take(SAMPLE, shape::is_base64url);
-    let is_uuid = secret.len() == 36 && shape::is_hex(&secret);
-    ((27..=40).contains(&secret.len()) && !is_uuid && shape::is_random(&secret))
+    let secret = cursor.take(SAMPLE_LENGTH, heuristics::is_base64url);
+    let is_uuid = secret.len() == 36 && heuristics::is_hex(&secret);
+    ((27..=40).contains(&secret.len()) && !is_uuid && heuristics::is_random(&secret))
         .then_some(Secret { span: start..cursor.at, kind: "facebook" })
 }
 
 /// Microsoft Entra's client secrets have a digit and `Q~` after their first three characters.
 pub(super) fn entra(digit: Cursor) -> Option<Secret> {
-    let is_in_secret = |byte| shape::is_base64url(byte) || b".~".contains(&byte);
+    let is_in_secret = |byte| heuristics::is_base64url(byte) || b".~".contains(&byte);
     let start = digit.moved_to(digit.at.checked_sub(3)?);
     let mut end = start;
-    let secret = end.take(SAMPLE, is_in_secret);
+    let secret = end.take(SAMPLE_LENGTH, is_in_secret);
     let is_secret = (37..=41).contains(&secret.len()) && digit.rest()[1..].starts_with(b"Q~");
-    (is_secret && start.starts_word() && !shape::is_filler(&secret))
+    (is_secret && start.starts_word() && !heuristics::is_filler(&secret))
         .then_some(Secret { span: start.at..end.at, kind: "entra" })
 }
 
 /// MaxMind's licence keys end with their mark.
 pub(super) fn maxmind(mark: Cursor) -> Option<Secret> {
     let key = mark.before().last_chunk::<36>()?;
-    let is_key = key[6] == b'_' && key.iter().all(|&byte| shape::is_identifier(byte));
+    let is_key = key[6] == b'_' && key.iter().all(|&byte| heuristics::is_identifier(byte));
     let start = mark.moved_to(mark.at - key.len());
-    (is_key && mark.rest().starts_with(b"_mmk") && start.starts_word() && shape::is_random(key))
-        .then_some(Secret { span: start.at..mark.at + 4, kind: "maxmind" })
+    (is_key
+        && mark.rest().starts_with(b"_mmk")
+        && start.starts_word()
+        && heuristics::is_random(key))
+    .then_some(Secret { span: start.at..mark.at + 4, kind: "maxmind" })
 }
 
 /// Version 1 of the rules left the half after a Sentry token's `_`, which stored history holds.
@@ -198,6 +202,6 @@ pub(super) fn sentry_remainder(stars: Cursor) -> Option<Secret> {
     let length = stars.before().iter().rev().take_while(|&&byte| byte == b'*').count();
     stars.before()[..stars.at - length].ends_with(b"[REDACTED:sentry]").then_some(())?;
     let start = cursor.at;
-    (cursor.skip(usize::MAX, shape::is_base64) >= 20)
+    (cursor.skip(usize::MAX, heuristics::is_base64) >= 20)
         .then_some(Secret { span: start..cursor.at, kind: "sentry" })
 }

@@ -1,6 +1,6 @@
 //! The prefixes that issuers put on their tokens.
 
-use super::shape::{is_hex, is_random};
+use super::heuristics::{is_hex, is_random};
 use super::vendor::Alphabet::{
     self, Alphanumeric, Base64, Base64Url, Dotted, Hex, Padded, UpperAlphanumeric, UrlPath, With,
 };
@@ -10,9 +10,9 @@ const fn row(
     kind: &'static str,
     prefix: &'static str,
     alphabet: Alphabet,
-    shortest: usize,
+    min_length: usize,
 ) -> Vendor {
-    Vendor { kind, prefix, alphabet, shortest, has_shape: |_| true, lead: 0 }
+    Vendor { kind, prefix, alphabet, min_length, has_shape: |_| true, lead: 0 }
 }
 
 impl Vendor {

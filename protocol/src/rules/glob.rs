@@ -1,4 +1,7 @@
-//! Matching paths against patterns with `*`, `?` and `**`.
+//! Matches paths against patterns with `*`, `?` and `**`.
+//!
+//! Rules also ask whether a pattern could match anything below a folder, which glob crates do not
+//! answer, and they treat `[` and `{` as ordinary characters.
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -11,7 +14,7 @@ const ANY_DEPTH: [char; 2] = ['*'; 2];
 pub struct Segments(Vec<Segment>);
 
 impl Segments {
-    /// Without case and with accents composed, as some file systems have it, and with `.` and `..` resolved.
+    /// Lowers the case and composes accents, as some file systems do, and resolves `.` and `..`.
     pub fn of(path: &str) -> Self {
         let mut segments = Vec::new();
         for segment in path.to_lowercase().split(['/', '\\']) {
@@ -26,13 +29,13 @@ impl Segments {
     }
 
     pub fn matches(&self, path: &Self) -> bool {
-        matches(&self.0, &path.0, |glob| *glob == ANY_DEPTH, |glob, name| same_name(glob, name))
+        matches(&self.0, &path.0, |glob| *glob == ANY_DEPTH, |glob, name| name_matches(glob, name))
     }
 
     /// Whether it could match anything at or below this folder.
     pub fn may_reach_into(&self, folder: &Self) -> bool {
         let fixed = self.0.iter().take_while(|glob| **glob != ANY_DEPTH);
-        fixed.zip(&folder.0).all(|(glob, name)| same_name(glob, name))
+        fixed.zip(&folder.0).all(|(glob, name)| name_matches(glob, name))
     }
 
     /// Whether it names a folder that lies below this one.
@@ -42,28 +45,28 @@ impl Segments {
     }
 
     /// Whether it could match a folder that is known only by its letters and digits.
-    pub fn may_match_spelling(&self, folder: &Self) -> bool {
-        matches(&self.spelled(), &folder.spelled(), |glob| *glob == '*', same_character)
+    pub fn may_match_encoded_name(&self, folder: &Self) -> bool {
+        matches(&self.encoded(), &folder.encoded(), |glob| *glob == '*', character_matches)
     }
 
-    fn spelled(&self) -> Vec<char> {
+    fn encoded(&self) -> Vec<char> {
         let is_kept =
             |character: char| character.is_ascii_alphanumeric() || "*?".contains(character);
-        let mut spelled = vec!['-'];
+        let mut encoded = vec!['-'];
         for segment in &self.0 {
-            spelled.extend(segment.iter().map(|own| if is_kept(*own) { *own } else { '-' }));
-            spelled.extend((*segment != ANY_DEPTH).then_some('-'));
+            encoded.extend(segment.iter().map(|own| if is_kept(*own) { *own } else { '-' }));
+            encoded.extend((*segment != ANY_DEPTH).then_some('-'));
         }
-        spelled.dedup_by(|next, last| *next == '-' && *last == '-');
-        spelled
+        encoded.dedup_by(|next, last| *next == '-' && *last == '-');
+        encoded
     }
 }
 
-fn same_name(glob: &[char], name: &[char]) -> bool {
-    matches(glob, name, |character| *character == '*', same_character)
+fn name_matches(glob: &[char], name: &[char]) -> bool {
+    matches(glob, name, |character| *character == '*', character_matches)
 }
 
-fn same_character(glob: &char, own: &char) -> bool {
+fn character_matches(glob: &char, own: &char) -> bool {
     *glob == '?' || glob == own
 }
 

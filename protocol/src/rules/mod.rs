@@ -1,15 +1,16 @@
-//! Path rules: how far a session may go, by the directories and repositories that it names.
+//! Path rules decide whether a session is uploaded and who may see it, from the directories and
+//! repositories that it worked in.
 
 mod glob;
 mod rule;
-mod spelling;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::rule::Rule;
-pub use self::spelling::RuleError;
+pub use self::syntax::RuleError;
 
 use self::glob::Segments;
 use crate::sync::WorkingDirectory;
@@ -36,15 +37,15 @@ pub struct Verdict {
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub rules: Vec<Rule>,
-    /// For a place that no rule covers.
+    /// The mode of a directory that no rule covers.
     pub default: Mode,
-    /// For a session that names no place.
+    /// The mode of a session that names no directory.
     pub unplaced: Mode,
 }
 
 impl Rules {
-    /// A session with no known place might have run anywhere, so unless `unplaced` says otherwise
-    /// it gets the strictest mode that any place could.
+    /// A session with no known directory might have run anywhere, so unless `unplaced` says
+    /// otherwise it gets the strictest mode that any directory could.
     pub fn new(rules: Vec<Rule>, default: Mode, unplaced: Option<Mode>) -> Self {
         let strictest = rules.iter().map(|rule| rule.mode).fold(default, Mode::max);
         Self { rules, default, unplaced: unplaced.unwrap_or(strictest) }
@@ -54,23 +55,23 @@ impl Rules {
         self.restricting().next().is_none() && self.default.max(self.unplaced) == Mode::Allow
     }
 
-    /// The rules that keep something back.
+    /// The rules that are stricter than `allow`.
     pub fn restricting(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(|rule| rule.mode > Mode::Allow)
     }
 
-    /// The strictest verdict on any of a session's places.
-    pub fn judge(&self, places: &[WorkingDirectory]) -> Verdict {
-        // A link is judged at both ends, so that it cannot lend one folder another's permission.
-        let ends = places.iter().flat_map(|place| {
-            let far_end = place
+    /// The strictest verdict on any of a session's directories.
+    pub fn judge(&self, directories: &[WorkingDirectory]) -> Verdict {
+        // A symbolic link counts as both its own path and its target, so it cannot bypass a rule.
+        let ends = directories.iter().flat_map(|working| {
+            let target = working
                 .resolved
                 .clone()
-                .map(|directory| WorkingDirectory { directory, ..place.clone() });
-            [place.clone()].into_iter().chain(far_end)
+                .map(|directory| WorkingDirectory { directory, ..working.clone() });
+            [working.clone()].into_iter().chain(target)
         });
-        let verdicts = ends.map(|place| {
-            let covering = self.rules.iter().filter(|rule| rule.covers(&place));
+        let verdicts = ends.map(|working| {
+            let covering = self.rules.iter().filter(|rule| rule.covers(&working));
             covering.max_by_key(|rule| rule.mode).map_or_else(
                 || Verdict { mode: self.default, rule: format!("default {}", self.default) },
                 Rule::verdict,
@@ -83,8 +84,8 @@ impl Rules {
         Verdict { mode: self.unplaced, rule: format!("unplaced {}", self.unplaced) }
     }
 
-    /// The strictest rule that keeps back a path which a tool call named. A search also comes under
-    /// the rules of the folders below it.
+    /// The strictest restriction on a path that a tool call named. If the call searched the path,
+    /// rules for the folders below it apply too.
     pub fn judge_path(&self, path: &str, is_searched: bool) -> Option<Verdict> {
         self.restricting().next()?;
         let path = Segments::of(path);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::glob::Segments;
-use super::spelling::{self, RuleError};
+use super::syntax::{self, RuleError};
 use super::{Mode, Verdict};
 use crate::directories::{below_home, is_absolute};
 use crate::repo;
@@ -12,7 +12,8 @@ use crate::sync::WorkingDirectory;
 /// A session may come from another machine, whose home folder is not this device's.
 const OTHER_HOMES: [&str; 4] = ["/home/*", "/Users/*", "/root", "?:/Users/*"];
 
-/// `MODE PATTERN`. A pattern covers all below it, and one that is not absolute does at any depth.
+/// A rule, written `MODE PATTERN`. A pattern covers everything below the folder that it matches,
+/// and a relative pattern matches at any depth.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rule {
     pub mode: Mode,
@@ -34,35 +35,36 @@ impl Rule {
     }
 
     pub fn new(mode: Mode, written: &str, home: &str) -> Result<Self, RuleError> {
-        let pattern = spelling::plain(written)?;
+        let pattern = syntax::normalize(written)?;
         if let Some(name) = repo_name(&pattern) {
             let short = name.trim_end_matches('/').trim_end_matches(".git");
             if short.is_empty() {
                 return Err(RuleError::NoPattern);
             }
-            spelling::check_repo(short)?;
-            let repo = Some(and_below(&repo::identity(name).unwrap_or(short.into())));
+            syntax::check_repo(short)?;
+            let repo = Some(recursive_glob(&repo::identity(name).unwrap_or(short.into())));
             return Ok(Self { mode, pattern, paths: Vec::new(), repo });
         }
-        spelling::check_path(&pattern)?;
-        // What is in doubt is read widely by a rule that keeps back, and narrowly by one that shares.
+        syntax::check_path(&pattern)?;
+        // An ambiguous pattern is read widely in a rule that restricts, and narrowly in one that
+        // allows.
         let restricts = mode > Mode::Allow;
         let paths = match below_home(&pattern) {
             Some(rest) => {
                 let homes = [home].into_iter().chain(OTHER_HOMES.into_iter().filter(|_| restricts));
-                homes.map(|home| and_below(&format!("{home}{rest}"))).collect()
+                homes.map(|home| recursive_glob(&format!("{home}{rest}"))).collect()
             }
-            None => vec![and_below(&pattern)],
+            None => vec![recursive_glob(&pattern)],
         };
         let starts_with_host =
             pattern.split_once('/').is_some_and(|(first, _)| first.find('.') > Some(0));
-        let repo = (restricts && starts_with_host).then(|| and_below(&pattern));
+        let repo = (restricts && starts_with_host).then(|| recursive_glob(&pattern));
         Ok(Self { mode, pattern, paths, repo })
     }
 
     /// The rule that shares what a person names: a repository, all of an owner's, or a folder.
     pub fn sharing(written: &str) -> Result<Self, RuleError> {
-        let pattern = spelling::plain(written)?;
+        let pattern = syntax::normalize(written)?;
         let is_folder = pattern.starts_with(['.', '~', '$']) || is_absolute(&pattern);
         match repo_name(&pattern) {
             None if is_folder => Self::new(Mode::Allow, written, "/"),
@@ -77,14 +79,14 @@ impl Rule {
         }
     }
 
-    /// For one absolute folder. A `?` stands in for whatever in its name a rule would misread.
+    /// The rule for one absolute folder. Characters that are special in a rule are replaced by `?`.
     pub fn for_folder(mode: Mode, folder: &str, home: &str) -> Result<Self, RuleError> {
         let below_home =
             folder.strip_prefix(home).filter(|rest| rest.is_empty() || rest.starts_with('/'));
         let written = below_home.map_or(folder.into(), |rest| format!("~{rest}"));
-        let as_it_is = Self::new(mode, &written, home).ok();
+        let literal = Self::new(mode, &written, home).ok();
         if let Some(rule) =
-            as_it_is.filter(|rule| rule.pattern == written && !written.contains('\n'))
+            literal.filter(|rule| rule.pattern == written && !written.contains('\n'))
         {
             return Ok(rule);
         }
@@ -101,7 +103,7 @@ impl Rule {
         Verdict { mode: self.mode, rule: self.to_string() }
     }
 
-    /// Where it starts, if it is a path from the root: the folder before any wildcard, and the rest.
+    /// Splits an absolute pattern into the folder before its first wildcard, and the rest.
     pub fn fixed_folder(&self, home: &str) -> Option<(String, &str)> {
         let (start, path) = match below_home(&self.pattern) {
             Some(rest) => (home, rest),
@@ -114,7 +116,7 @@ impl Rule {
 
     /// Makes it cover a second pattern, which names the same folders.
     pub fn add_alias(&mut self, pattern: &str) {
-        self.paths.push(and_below(pattern));
+        self.paths.push(recursive_glob(pattern));
     }
 
     /// Whether it could cover anything at or below this folder. A repository may lie anywhere.
@@ -126,13 +128,13 @@ impl Rule {
     /// Whether it could cover a folder that is known only by its letters and digits.
     pub fn may_cover_spelling(&self, folder: &str) -> bool {
         let folder = Segments::of(folder);
-        self.paths.iter().any(|glob| glob.may_match_spelling(&folder))
+        self.paths.iter().any(|glob| glob.may_match_encoded_name(&folder))
     }
 
-    pub fn covers(&self, place: &WorkingDirectory) -> bool {
+    pub fn covers(&self, working: &WorkingDirectory) -> bool {
         let mut folders =
-            [&place.directory].into_iter().chain(&place.worktree).chain(&place.checkout);
-        place.remote.as_ref().is_some_and(|remote| self.covers_repo(remote))
+            [&working.directory].into_iter().chain(&working.worktree).chain(&working.checkout);
+        working.remote.as_ref().is_some_and(|remote| self.covers_repo(remote))
             || !self.paths.is_empty()
                 && folders.any(|folder| self.covers_path(&Segments::of(folder)))
     }
@@ -158,12 +160,12 @@ fn repo_name(pattern: &str) -> Option<&str> {
     }
 }
 
-fn and_below(pattern: &str) -> Segments {
+fn recursive_glob(pattern: &str) -> Segments {
     let anywhere = if is_absolute(pattern) { "" } else { "**/" };
     Segments::of(&format!("{anywhere}{pattern}/**"))
 }
 
-/// As a line that reads back as the same rule.
+/// Writes a line that parses back into the same rule.
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let quote = if self.pattern.contains(" #")

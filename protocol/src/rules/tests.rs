@@ -67,9 +67,9 @@ fn a_path_works_as_people_type_it() {
 
 #[test]
 fn a_pattern_that_would_not_do_what_it_seems_to_is_refused() {
-    let refusal = |pattern: &str| Rule::parse(&format!("deny {pattern}"), HOME).unwrap_err();
+    let error = |pattern: &str| Rule::parse(&format!("deny {pattern}"), HOME).unwrap_err();
     for pattern in [".", "..", "./hr", "../hr", "a/../..", r".\hr"] {
-        assert!(matches!(refusal(pattern), RuleError::Relative(_)), "{pattern}");
+        assert!(matches!(error(pattern), RuleError::Relative(_)), "{pattern}");
     }
     for pattern in [
         "~/a, ~/b",
@@ -85,7 +85,7 @@ fn a_pattern_that_would_not_do_what_it_seems_to_is_refused() {
         "repo:a/b repo:c/d",
         "repo:a/b,c/d",
     ] {
-        assert!(matches!(refusal(pattern), RuleError::Several(_)), "{pattern}");
+        assert!(matches!(error(pattern), RuleError::Several(_)), "{pattern}");
     }
     for pattern in [
         "$WORK/a",
@@ -96,12 +96,12 @@ fn a_pattern_that_would_not_do_what_it_seems_to_is_refused() {
         "$(pwd)",
         "repo:$ORG/*",
     ] {
-        assert!(matches!(refusal(pattern), RuleError::Variable(_)), "{pattern}");
+        assert!(matches!(error(pattern), RuleError::Variable(_)), "{pattern}");
     }
-    assert!(matches!(refusal("!~/a"), RuleError::Negated(_)));
-    assert!(matches!(refusal("repo:."), RuleError::FolderAsRepo(_)));
-    assert_eq!(refusal("repo:"), RuleError::NoPattern);
-    assert_eq!(refusal("# why"), RuleError::NoPattern);
+    assert!(matches!(error("!~/a"), RuleError::Negated(_)));
+    assert!(matches!(error("repo:."), RuleError::FolderAsRepo(_)));
+    assert_eq!(error("repo:"), RuleError::NoPattern);
+    assert_eq!(error("# why"), RuleError::NoPattern);
     assert_eq!(Rule::parse("  # note", "/"), Ok(None));
     assert_eq!(Rule::parse("dney /x", "/"), Err(RuleError::Mode("dney".into())));
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::redact::{Redactor, Syntax};
 
 fn redactor(patterns: &[&str], allowlist: &[&str]) -> Result<Redactor, String> {
-    let owned = |texts: &[&str]| texts.iter().map(|it| it.to_string()).collect::<Vec<_>>();
+    let owned = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect::<Vec<_>>();
     Redactor::new(&owned(patterns), &owned(allowlist))
 }
 

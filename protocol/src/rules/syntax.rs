@@ -1,4 +1,4 @@
-//! Reads a pattern as people type paths. One that would not do what it seems to is refused.
+//! Accepts a pattern in the ways that people type paths, and refuses one that would be misleading.
 
 use std::sync::LazyLock;
 
@@ -44,7 +44,7 @@ fn regex(source: &str) -> Regex {
 }
 
 /// Takes off the comment, the quotes and the shell's escapes, and writes the home folder as `~`.
-pub fn plain(written: &str) -> Result<String, RuleError> {
+pub fn normalize(written: &str) -> Result<String, RuleError> {
     const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
     let written = written.trim();
     let uncommented = |text: &str| {
@@ -90,7 +90,7 @@ pub fn check_path(pattern: &str) -> Result<(), RuleError> {
     let below_home = below_home(pattern);
     let is_anchored = below_home.is_some() || is_absolute(pattern);
     let mut names = pattern.split(['/', '\\']);
-    let refusal = if is_several(pattern) || !is_anchored && pattern.contains(',') {
+    let error = if is_several(pattern) || !is_anchored && pattern.contains(',') {
         RuleError::Several
     } else if has_variable(below_home.unwrap_or(pattern)) {
         RuleError::Variable
@@ -103,14 +103,14 @@ pub fn check_path(pattern: &str) -> Result<(), RuleError> {
     } else {
         return Ok(());
     };
-    Err(refusal(pattern.into()))
+    Err(error(pattern.into()))
 }
 
 pub fn check_repo(name: &str) -> Result<(), RuleError> {
     let is_folder = name.starts_with('~')
         || is_absolute(name)
         || name.split('/').any(|part| part == "." || part == "..");
-    let refusal = if is_several(name) || name.contains([',', ' ', '\t']) {
+    let error = if is_several(name) || name.contains([',', ' ', '\t']) {
         RuleError::Several
     } else if is_folder {
         RuleError::FolderAsRepo
@@ -119,7 +119,7 @@ pub fn check_repo(name: &str) -> Result<(), RuleError> {
     } else {
         return Ok(());
     };
-    Err(refusal(name.into()))
+    Err(error(name.into()))
 }
 
 // Every command reads the rules, so the usual ones are passed without compiling a regex.

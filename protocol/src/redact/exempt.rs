@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::{memchr, memrchr};
 
 use super::cursor::Cursor;
-use super::shape;
+use super::heuristics;
 
 const MAX_MEMBER_NAME: usize = 512;
 const MIN_BLOB: usize = 100;
@@ -54,7 +54,7 @@ impl OpaqueFields {
 }
 
 fn blob_around(token: Cursor) -> Option<Range<usize>> {
-    let in_blob = |byte| shape::is_base64(byte) || shape::is_base64url(byte);
+    let in_blob = |byte| heuristics::is_base64(byte) || heuristics::is_base64url(byte);
     let start = token.before().iter().rposition(|&byte| !in_blob(byte) && byte != b'\\')? + 1;
     let lead = &token.bytes[..start];
     let is_data_url = lead.ends_with(b";base64,");
@@ -68,7 +68,9 @@ fn blob_around(token: Cursor) -> Option<Range<usize>> {
     let is_one_encoding = !(has_any(b"-_") && (is_data_url || has_any(b"+/")));
     let is_whole_value = is_data_url || end.peek_byte().is_none_or(|next| next == b'"');
     let is_noise = start == token.at
-        || !shape::is_wordy(&token.bytes[start..token.at.min(start + shape::SAMPLE)]);
+        || !heuristics::is_word_like(
+            &token.bytes[start..token.at.min(start + heuristics::SAMPLE_LENGTH)],
+        );
     (length >= MIN_BLOB && is_one_encoding && is_whole_value && is_noise).then_some(start..end.at)
 }
 
@@ -76,7 +78,7 @@ fn opens_opaque_member(lead: &[u8]) -> bool {
     let name = [b"\"", b":", b"\""]
         .iter()
         .try_fold(lead, |text, mark| Some(trim_end(text.strip_suffix(*mark)?, b"\\ ")));
-    name.is_some_and(|name| shape::ends_with_any(&OPAQUE_ENDINGS, name))
+    name.is_some_and(|name| heuristics::ends_with_any(&OPAQUE_ENDINGS, name))
 }
 
 fn trim_end<'a>(text: &'a [u8], bytes: &[u8]) -> &'a [u8] {

@@ -3,7 +3,7 @@
 use super::mask;
 
 /// How many characters of a candidate are judged, however long it is.
-pub(super) const SAMPLE: usize = 128;
+pub(super) const SAMPLE_LENGTH: usize = 128;
 
 pub(super) fn is_identifier(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
@@ -59,7 +59,7 @@ pub(super) fn words(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
 }
 
 /// Whether it reads as a person's words and small numbers, rather than a generator's output.
-pub(super) fn is_wordy(text: &[u8]) -> bool {
+pub(super) fn is_word_like(text: &[u8]) -> bool {
     let mut wordy = 0;
     let mut noisy = 0;
     for word in words(text) {
@@ -89,7 +89,7 @@ pub(super) fn is_random(text: &[u8]) -> bool {
 pub(super) fn is_noisy(text: &[u8]) -> bool {
     let mut pieces = text.split(|byte| !byte.is_ascii_alphanumeric());
     let is_mixed = |piece: &[u8]| piece.len() >= 8 && words(piece).count() >= 4;
-    !is_wordy(text) && (pieces.any(is_mixed) || is_hex(text)) || is_gibberish(text)
+    !is_word_like(text) && (pieces.any(is_mixed) || is_hex(text)) || is_gibberish(text)
 }
 
 /// Pairs of consonants that English words and their usual abbreviations have.
@@ -120,19 +120,19 @@ pub(super) fn is_filler(text: &[u8]) -> bool {
 }
 
 /// Words with which an author says that the real value goes here.
-const STAND_INS: &str = "your here example placeholder changeme change replace redacted dummy \
+const PLACEHOLDER_WORDS: &str = "your here example placeholder changeme change replace redacted dummy \
     fake sample todo insert masked hidden removed";
 
 /// Whether it stands for a value that is elsewhere: a variable, a template, a gap to fill.
 pub(super) fn is_placeholder(text: &[u8]) -> bool {
     let is_reference = match text {
         [b'%', b'7', b'B', ..] => true,
-        [b'$', name @ ..] if is_upper_snake(name) || is_wordy(name) && !has_digit(name) => true,
+        [b'$', name @ ..] if is_upper_snake(name) || is_word_like(name) && !has_digit(name) => true,
         // A shell leaves its single quotes to splice something in.
         [b'\'', b'(' | b'$', .., b'\''] => true,
         [b'<' | b'{' | b'[' | b'(', ..] => text.iter().any(|byte| b">}])".contains(byte)),
         [b'%', .., b'%' | b's' | b'v'] | [b'+', .., b'+'] | [b'_', b'_', .., b'_', b'_'] => {
-            is_wordy(text) || text.len() < 4
+            is_word_like(text) || text.len() < 4
         }
         _ => false,
     };
@@ -145,7 +145,7 @@ pub(super) fn is_placeholder(text: &[u8]) -> bool {
         || is_reference
         || has_hole
         || is_filler(text)
-        || words(text).any(|word| is_listed(STAND_INS, word)) && !is_random(text)
+        || words(text).any(|word| is_listed(PLACEHOLDER_WORDS, word)) && !is_random(text)
 }
 
 /// Whether it says where something is: a path or a URL.
@@ -157,6 +157,6 @@ pub(super) fn is_location(text: &[u8]) -> bool {
         _ if text.windows(3).any(|three| three == b"://") => true,
         [b'/', ..] if !text.iter().any(u8::is_ascii_uppercase) => true,
         _ if text.windows(2).any(|pair| pair == b"/.") => !is_random(text),
-        _ => text.contains(&b'/') && is_wordy(text),
+        _ => text.contains(&b'/') && is_word_like(text),
     }
 }

@@ -1,0 +1,157 @@
+//! The tools that the server answers. The relay lists them too while the server is unreachable.
+
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::tool::Effect::{ReadOnly, Write};
+use super::tool::{Arguments, Tool, Tools, deny_unknown};
+use super::{LOCAL_ARGUMENT, is_given, schema};
+use crate::bus::{InboxRequest, SendRequest};
+use crate::query::{Filters, GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
+use crate::resume::HandoffRequest;
+use crate::trace::TraceCall;
+
+/// A parsed call to one of [`SERVER_TOOLS`].
+pub enum ServerCall {
+    Grep(GrepRequest),
+    Search(SearchRequest),
+    Sessions(SessionsRequest),
+    Read(ReadRequest),
+    Handoff(HandoffRequest),
+    Trace(TraceCall),
+    Peers(SessionsRequest),
+    Send(SendRequest),
+    Inbox(InboxRequest),
+}
+
+const SESSION_FILTERS: &[&str] =
+    &["repo", "branch", "user", "device", "agent", "session", "since", "until", "include_self"];
+const MESSAGE_FILTERS: &[&str] = &["kind", "tool"];
+
+pub static SERVER_TOOLS: LazyLock<Tools<ServerCall>> = LazyLock::new(|| {
+    Tools(vec![
+        Tool::new(
+            "grep",
+            ReadOnly,
+            "Find exact text or a regex in past agent sessions, newest first, as ripgrep would.",
+            ServerCall::Grep,
+        )
+        .with_filters(&[SESSION_FILTERS, MESSAGE_FILTERS].concat())
+        .with_local(),
+        Tool::new(
+            "search",
+            ReadOnly,
+            "Ranked search of past agent sessions, for a question or a topic.",
+            ServerCall::Search,
+        )
+        .with_filters(&[SESSION_FILTERS, MESSAGE_FILTERS].concat())
+        .with_local(),
+        Tool::new(
+            "sessions",
+            ReadOnly,
+            "List sessions, newest first, with each one's intent, edits, commits and last reply.",
+            ServerCall::Sessions,
+        )
+        .with_filters(&[&["live"], SESSION_FILTERS].concat())
+        .with_local(),
+        Tool::new(
+            "read",
+            ReadOnly,
+            "Read a message with its neighbours, or a session from its start.",
+            ReadArguments::into_call,
+        )
+        .with_local(),
+        Tool::new(
+            "trace",
+            ReadOnly,
+            "Find the sessions behind a commit, range, pull request or file of this clone. \
+             With lines: the edit and the prompt behind each.",
+            ServerCall::Trace,
+        ),
+        peers_tool(),
+        Tool::new(
+            "send",
+            Write,
+            "Message another agent's session, or reply to a message. \
+             Its person may have to approve it first.",
+            ServerCall::Send,
+        ),
+        Tool::new(
+            "inbox",
+            Write,
+            "Read your unread messages, your sent ones with their states, or one conversation.",
+            ServerCall::Inbox,
+        ),
+    ])
+});
+
+/// It takes the same request as `sessions`, but lists less of it.
+fn peers_tool() -> Tool<ServerCall> {
+    let description = "List the live sessions that you can message, with what each works on.";
+    let mut tool = Tool::new("peers", ReadOnly, description, ServerCall::Peers)
+        .with_filters(&["repo", "user", "agent"]);
+    tool.schema["properties"]["matching"]["description"] =
+        "Text in the name, intent or repo".into();
+    tool.remove_from_schema("/properties", "limit");
+    tool.remove_from_schema("/properties/repo", "description");
+    tool.remove_from_schema("/properties/agent", "description");
+    tool
+}
+
+/// A handoff shares the `read` tool, to keep the list of tools short.
+#[derive(Deserialize, JsonSchema)]
+struct ReadArguments {
+    #[serde(flatten, deserialize_with = "deny_unknown")]
+    request: ReadRequest,
+    #[serde(default)]
+    #[schemars(description = "A brief for taking the session over")]
+    handoff: bool,
+}
+
+impl ReadArguments {
+    fn into_call(self) -> ServerCall {
+        match self.request {
+            ReadRequest { address, max_bytes, .. } if self.handoff => {
+                ServerCall::Handoff(HandoffRequest { session: address, max_bytes })
+            }
+            request => ServerCall::Read(request),
+        }
+    }
+}
+
+impl Tool<ServerCall> {
+    /// Takes the request's `filters` beside its other arguments, which models find easier than a
+    /// nested object. Every filter is accepted, but only those in `listed` are in the schema.
+    fn with_filters(mut self, listed: &[&str]) -> Self {
+        let known = schema::properties(&schema::derive::<Filters>());
+        for (name, filter) in known.iter().filter(|(name, _)| listed.contains(&name.as_str())) {
+            self.schema["properties"][name] = filter.clone();
+        }
+        let parse = move |arguments: Arguments| {
+            let (filters, mut rest): (Arguments, Arguments) = arguments
+                .into_iter()
+                .filter(|(_, value)| is_given(value))
+                .partition(|(name, _)| known.contains_key(name));
+            rest.entry("filters").or_insert(filters.into());
+            (self.parse)(rest)
+        };
+        Self { parse: Box::new(parse), ..self }
+    }
+
+    /// Lists the argument that [`take_scope`](super::take_scope) removes before the rest is parsed.
+    fn with_local(mut self) -> Self {
+        self.schema["properties"][LOCAL_ARGUMENT] =
+            json!({ "type": "boolean", "description": "Ask the personal server instead" });
+        self
+    }
+
+    fn remove_from_schema(&mut self, pointer: &str, key: &str) {
+        if let Some(object) = self.schema.pointer_mut(pointer).and_then(|part| part.as_object_mut())
+        {
+            object.shift_remove(key);
+        }
+    }
+}
