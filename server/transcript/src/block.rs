@@ -138,7 +138,8 @@ impl Block {
         }
         let text_length = u32::from_le_bytes([a, b, c, d]) as usize;
         let plain_length = (u32::from_le_bytes([e, f, g, h]) as usize).min(MAX_PLAIN_BYTES);
-        let mut plain = DECOMPRESSOR.with_borrow_mut(|it| it.decompress(frame, plain_length))?;
+        let mut plain = DECOMPRESSOR
+            .with_borrow_mut(|decompressor| decompressor.decompress(frame, plain_length))?;
         let entries = plain.get(text_length..).ok_or(BlockError::Damaged)?;
         let entries = postcard::from_bytes(entries).map_err(|_| BlockError::Damaged)?;
         plain.truncate(text_length);

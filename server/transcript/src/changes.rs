@@ -19,7 +19,9 @@ pub enum ChangeLine<'a> {
 pub fn changes<'a>(text: &'a str, effects: &'a [Effect]) -> Vec<ChangeLine<'a>> {
     let paths: Vec<&str> = effects
         .iter()
-        .filter_map(|it| if let Effect::Edited { path } = it { Some(path.as_str()) } else { None })
+        .filter_map(
+            |effect| if let Effect::Edited { path } = effect { Some(path.as_str()) } else { None },
+        )
         .collect();
     match paths[..] {
         [] if effects.contains(&Effect::Ran) && text.contains("<<") => here_documents(text),
@@ -30,10 +32,10 @@ pub fn changes<'a>(text: &'a str, effects: &'a [Effect]) -> Vec<ChangeLine<'a>> 
 
 fn edits<'a>(text: &'a str, paths: &[&'a str]) -> Vec<ChangeLine<'a>> {
     let named = |name: &str| {
-        let is_it = |path: &&&str| {
-            path.strip_suffix(name).is_some_and(|it| it.is_empty() || it.ends_with('/'))
+        let is_match = |path: &&&str| {
+            path.strip_suffix(name).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
         };
-        paths.iter().find(is_it).filter(|_| !name.is_empty()).copied()
+        paths.iter().find(is_match).filter(|_| !name.is_empty()).copied()
     };
     let mut found = Vec::new();
     let mut lines = text.lines();
@@ -50,7 +52,7 @@ fn edits<'a>(text: &'a str, paths: &[&'a str]) -> Vec<ChangeLine<'a>> {
             found.extend((!is_pair).then_some(ChangeLine::Hunk));
             found.extend(lines.by_ref().take(count).map(ChangeLine::Added));
         } else {
-            let header = PATCH_FILE_HEADERS.iter().find_map(|it| line.strip_prefix(it));
+            let header = PATCH_FILE_HEADERS.iter().find_map(|header| line.strip_prefix(header));
             found.push(
                 match (named(header.unwrap_or(line).trim_end()), line.split_at_checked(1)) {
                     (Some(path), _) => ChangeLine::File(path),
@@ -71,7 +73,7 @@ fn here_documents(script: &str) -> Vec<ChangeLine<'_>> {
     while let Some(line) = lines.next() {
         let Some(end) = crate::tool::here_document_delimiter(line) else { continue };
         let body: Vec<_> =
-            lines.by_ref().take_while(|it| it.trim() != end).map(ChangeLine::Added).collect();
+            lines.by_ref().take_while(|line| line.trim() != end).map(ChangeLine::Added).collect();
         let target = line
             .split_once("tee ")
             .or_else(|| line.split_once('>').filter(|_| line.contains("cat")));
@@ -91,17 +93,17 @@ pub fn commit_subjects(script: &str) -> Vec<&str> {
         script[..*at]
             .rsplit(['\n', ';', '&'])
             .next()
-            .is_some_and(|it| it.trim_start().starts_with("git"))
+            .is_some_and(|command| command.trim_start().starts_with("git"))
     });
     let subject = |(at, _)| {
         let mut lines = script[at..].lines();
         let line: &str = lines.next()?;
         if line.split([';', '&']).next()?.contains("<<") {
-            return lines.find(|it| !it.trim().is_empty());
+            return lines.find(|next| !next.trim().is_empty());
         }
         let flag = line
             .split(' ')
-            .find(|it| it.starts_with('-') && !it.starts_with("--") && it.ends_with('m'))?;
+            .find(|word| word.starts_with('-') && !word.starts_with("--") && word.ends_with('m'))?;
         first_word(line.split_once(&format!(" {flag} "))?.1)
     };
     starts.filter_map(subject).collect()

@@ -1,12 +1,13 @@
-//! What most harnesses share: messages made of content blocks, and tools that go by many names.
+//! Helpers for what most harnesses have in common: messages made of content blocks, and shell and
+//! edit tools that differ only in their names.
 
 use rookery_protocol::Kind;
 
 use crate::context::Context;
-use crate::injected::Parts;
+use crate::injected::SplitText;
 use crate::json::{Document, Json};
 use crate::text::push_line;
-use crate::tool::{Input, content_text, placeholder, value_text};
+use crate::tool::{ToolInput, content_text, placeholder, value_text};
 use crate::{Effect, Key, Outcome};
 
 const COMMAND: &[&str] = &["command", "cmd", "CommandLine"];
@@ -41,19 +42,23 @@ const EXIT_NOTES: &[&str] = &["exit code", "exited with code"];
 
 /// The first of these members that exists, with its name.
 fn member<'a>(record: Json<'a>, names: &[&'static str]) -> (&'static str, Json<'a>) {
-    names.iter().map(|name| (*name, record.get(name))).find(|it| it.1.exists()).unwrap_or_default()
+    names
+        .iter()
+        .map(|name| (*name, record.get(name)))
+        .find(|(_, value)| value.exists())
+        .unwrap_or_default()
 }
 
 /// Tells a shell or an editor by its arguments, which may be JSON inside a string.
-pub fn input(tool: &str, given: Json, cwd: Option<&str>) -> Input {
+pub fn input(tool: &str, given: Json, cwd: Option<&str>) -> ToolInput {
     let encoded = given.text();
     let decoded = Document::embedded(&encoded);
     let arguments = decoded.as_ref().map_or(given, Document::root);
     let (command_name, command) = member(arguments, COMMAND);
     let (path_name, path) = member(arguments, PATH);
-    let is_editor = EDITING.iter().any(|it| tool.to_lowercase().contains(it));
+    let is_editor = EDITING.iter().any(|word| tool.to_lowercase().contains(word));
     if is_editor && path.is_string() && command.name() != "view" {
-        let mut input = Input { text: path.text().into_owned(), ..Input::default() };
+        let mut input = ToolInput { text: path.text().into_owned(), ..ToolInput::default() };
         input.edited(&path.text(), cwd);
         let (list_name, list) = member(arguments, CHANGES);
         for change in [arguments].into_iter().chain(list.items()) {
@@ -63,14 +68,14 @@ pub fn input(tool: &str, given: Json, cwd: Option<&str>) -> Input {
         input
     } else if arguments.get("commands").exists() {
         let lines: Vec<_> = arguments.get("commands").items().map(value_text).collect();
-        Input::script(lines.join("\n"))
+        ToolInput::script(lines.join("\n"))
     } else if command.exists() && !is_editor {
-        let mut input = Input::shell(command);
+        let mut input = ToolInput::shell(command);
         input.push_others(arguments, &[command_name]);
         input
     } else {
-        let mut input = Input::plain(tool, arguments);
-        input.note_patched_files(cwd);
+        let mut input = ToolInput::plain(tool, arguments);
+        input.add_patched_files(cwd);
         input
     }
 }
@@ -78,8 +83,8 @@ pub fn input(tool: &str, given: Json, cwd: Option<&str>) -> Input {
 pub fn call(key: Key, id: &str, tool: &str, arguments: Json, cx: &mut Context) {
     let input = input(tool, arguments, cx.session.facts.cwd.as_deref());
     let is_command = input.effects.contains(&Effect::Ran);
-    let call = cx.call(key, tool, input);
-    cx.session.calls.open(id, crate::tool::Call { is_command, ..call });
+    let call = cx.add_call(key, tool, input);
+    cx.session.calls.open(id, crate::tool::ToolCallState { is_command, ..call });
 }
 
 /// For arguments that a harness writes in some other way than as JSON.
@@ -91,23 +96,23 @@ pub fn call_with(key: Key, id: &str, tool: &str, arguments: serde_json::Value, c
 
 /// A command's status, unless given, is taken from the note that harnesses put after its output.
 pub fn result(key: Key, id: &str, text: String, given: Outcome, cx: &mut Context) {
-    let is_command = cx.session.calls.find(id).is_some_and(|it| it.is_command);
+    let is_command = cx.session.calls.find(id).is_some_and(|call| call.is_command);
     let noted = |line: &str| {
-        let line = Some(line).filter(|it| it.len() < 200)?.to_lowercase();
+        let line = Some(line).filter(|line| line.len() < 200)?.to_lowercase();
         let rest = EXIT_NOTES.iter().find_map(|note| line.split_once(note))?.1;
         rest.trim_start_matches([':', ' '])
-            .split(|it: char| !it.is_ascii_digit())
+            .split(|character: char| !character.is_ascii_digit())
             .next()?
             .parse()
             .ok()
     };
     let exit_code = text.trim_end().lines().rev().take(4).filter(|_| is_command).find_map(noted);
-    cx.answer(key, id, text, given.or(Outcome::of_exit(given.exit_code.or(exit_code))));
+    cx.add_result_by_id(key, id, text, given.or(Outcome::of_exit(given.exit_code.or(exit_code))));
 }
 
 /// Elements named by `tags` are the harness's, and those named by `wrappers` hold what was typed.
 pub fn prompt(key: Key, text: &str, tags: &[&str], wrappers: &[&str], cx: &mut Context) {
-    let mut parts = Parts::default();
+    let mut parts = SplitText::default();
     let typed = wrappers.iter().find_map(|tag| {
         let (before, rest) = text.split_once(&format!("<{tag}"))?;
         let rest = rest.starts_with(['>', ' ']).then(|| rest.split_once('>'))??.1;
@@ -116,20 +121,22 @@ pub fn prompt(key: Key, text: &str, tags: &[&str], wrappers: &[&str], cx: &mut C
     match typed {
         Some((before, inside, after)) => {
             parts.own = inside.trim().into();
-            [before, after].into_iter().for_each(|it| push_line(&mut parts.injected, it.trim()));
+            [before, after]
+                .into_iter()
+                .for_each(|outside| push_line(&mut parts.injected, outside.trim()));
         }
         None => parts.add(text, tags),
     }
-    cx.say(key.part("injected"), Kind::Injected, parts.injected);
-    cx.say(key, Kind::User, parts.own);
+    cx.add_message(key.part("injected"), Kind::Injected, parts.injected);
+    cx.add_message(key, Kind::User, parts.own);
 }
 
-/// A message in the form that Anthropic's API made common. `typed` takes each text of a prompt.
+/// A message in the form that Anthropic's API made common. `user_text` takes each text of a prompt.
 pub fn blocks(
     key: Key,
     role: &str,
     content: Json,
-    typed: fn(Key, &str, &mut Context),
+    user_text: fn(Key, &str, &mut Context),
     cx: &mut Context,
 ) {
     for (index, block) in content.items().enumerate() {
@@ -137,23 +144,23 @@ pub fn blocks(
         let name = if block.is_string() { "text" } else { block.get("type").name() };
         let text = if block.is_string() { block } else { block.get("text") };
         match (name, role) {
-            ("text", "user") => typed(key, &text.text(), cx),
+            ("text", "user") => user_text(key, &text.text(), cx),
             // Cursor writes this in place of its thinking.
             ("text", "assistant") if text.name() == "[REDACTED]" => {}
-            ("text", "assistant") => cx.say(key, Kind::Assistant, text.text()),
-            ("text", _) => cx.say(key, Kind::System, text.text()),
+            ("text", "assistant") => cx.add_message(key, Kind::Assistant, text.text()),
+            ("text", _) => cx.add_message(key, Kind::System, text.text()),
             ("thinking" | "reasoning", _) => {
-                cx.say(key, Kind::Thinking, block.get("thinking").or(text).text())
+                cx.add_message(key, Kind::Thinking, block.get("thinking").or(text).text())
             }
             ("redacted_thinking", _) => {}
             ("summary", _) => {
                 let summary = block.get("summary");
-                cx.say(key, Kind::System, value_text(summary.get("summary").or(summary)))
+                cx.add_message(key, Kind::System, value_text(summary.get("summary").or(summary)))
             }
             ("tool_use" | "server_tool_use" | "toolCall" | "tool-call", _) => {
                 let [id, tool, arguments] =
                     [CALL_ID, &["name", "toolName"], &["input", "arguments", "args"]]
-                        .map(|it| member(block, it).1);
+                        .map(|names| member(block, names).1);
                 call(key, id.name(), tool.name(), arguments, cx);
             }
             ("tool_result" | "tool-result", _) => block_result(key, block, cx),
@@ -162,11 +169,11 @@ pub fn blocks(
                 call(key, "", "bash", block.get("args"), cx);
                 block_result(key.part("result"), block, cx);
             }
-            ("file", _) => cx.say(key, Kind::Injected, value_text(block)),
-            ("image", _) => cx.say(key, Kind::User, "[image]"),
+            ("file", _) => cx.add_message(key, Kind::Injected, value_text(block)),
+            ("image", _) => cx.add_message(key, Kind::User, "[image]"),
             _ => match placeholder(block) {
-                Some(shown) => cx.say(key, Kind::User, shown),
-                None => cx.unknown(&["block", name]),
+                Some(shown) => cx.add_message(key, Kind::User, shown),
+                None => cx.count_unknown(&["block", name]),
             },
         }
     }
@@ -177,7 +184,7 @@ fn block_result(key: Key, block: Json, cx: &mut Context) {
     let content = member(block, &["content", "result"]).1;
     let failed = member(block, &["is_error", "isError"]).1.is_true()
         || matches!(run.get("status").name(), "error" | "cancelled" | "rejected-by-user")
-        || content.items().any(|it| it.get("success").is_false());
+        || content.items().any(|item| item.get("success").is_false());
     let output = run.get("result").get("output").or(run.get("result")).or(run.get("error"));
     let text = if run.exists() { value_text(output) } else { content_text(content) };
     let outcome = Outcome::of_exit(run.get("result").get("exitCode").number());

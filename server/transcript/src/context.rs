@@ -1,37 +1,37 @@
-//! What a harness's module works with: the session so far, and the place for what it finds.
+//! The interface through which a harness's module adds messages and updates the session's state.
 
 use jiff::Timestamp;
 use rookery_protocol::Kind;
 use serde::{Deserialize, Serialize};
 
+use crate::duplicates::{Duplicates, Side};
 use crate::json::Json;
-use crate::keys::Keys;
-use crate::mirrors::{Mirrors, Side};
+use crate::keys::KeyGenerator;
 use crate::text::label;
-use crate::tool::{Call, Calls, Input};
+use crate::tool::{RecentCalls, ToolCallState, ToolInput};
 use crate::{Diagnostics, Facts, Key, Message, Outcome, Parsed, ProblemCode, Reply, Span, Tokens};
 
 /// What is remembered between records, for any harness. Every part is bounded.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Session {
+pub struct SessionState {
     pub id: String,
     pub facts: Facts,
     pub diagnostics: Diagnostics,
-    pub keys: Keys,
-    pub calls: Calls,
-    pub mirrors: Mirrors,
+    pub keys: KeyGenerator,
+    pub calls: RecentCalls,
+    pub duplicates: Duplicates,
     latest_message: Option<Key>,
 }
 
-impl Session {
+impl SessionState {
     pub fn new(id: &str) -> Self {
         Self { id: label(id).unwrap_or_default(), ..Self::default() }
     }
 }
 
-/// The reading of one record.
+/// What a harness's module is given along with each record.
 pub struct Context<'a> {
-    pub session: &'a mut Session,
+    pub session: &'a mut SessionState,
     pub time: Option<Timestamp>,
     /// The record is history from another session.
     pub copied: bool,
@@ -43,7 +43,7 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(session: &'a mut Session, out: &'a mut Parsed, line: u64, span: Span) -> Self {
+    pub fn new(session: &'a mut SessionState, out: &'a mut Parsed, line: u64, span: Span) -> Self {
         Self { session, time: None, copied: false, revises: false, out, line, span }
     }
 
@@ -65,24 +65,24 @@ impl<'a> Context<'a> {
     }
 
     /// Emits a message unless it is blank.
-    pub fn say(&mut self, key: Key, kind: Kind, text: impl Into<String>) {
+    pub fn add_message(&mut self, key: Key, kind: Kind, text: impl Into<String>) {
         let text = text.into();
         if !text.trim().is_empty() {
             self.emit(key, kind, text);
         }
     }
 
-    /// Emits a message unless the other side has already told it.
-    pub fn say_once(&mut self, side: Side, key: Key, kind: Kind, text: impl Into<String>) {
+    /// Emits a message unless the other side has already recorded the same text.
+    pub fn add_message_once(&mut self, side: Side, key: Key, kind: Kind, text: impl Into<String>) {
         let text = text.into();
-        if !self.session.mirrors.repeats(side, kind, &text) {
-            self.say(key, kind, text);
+        if !self.session.duplicates.is_duplicate(side, kind, &text) {
+            self.add_message(key, kind, text);
         }
     }
 
-    /// Emits a tool call, and gives what its result will need to know.
-    pub fn call(&mut self, key: Key, tool: &str, input: Input) -> Call {
-        let call = Call::new(key, tool, input.purpose);
+    /// Emits a tool call, and returns the state that its result will need.
+    pub fn add_call(&mut self, key: Key, tool: &str, input: ToolInput) -> ToolCallState {
+        let call = ToolCallState::new(key, tool, input.purpose);
         let message = self.emit(key, Kind::ToolCall, input.text);
         message.tool = call.tool.clone();
         message.effects = input.effects;
@@ -91,10 +91,10 @@ impl<'a> Context<'a> {
     }
 
     /// Emits a tool's result, even an empty one.
-    pub fn result(
+    pub fn add_result(
         &mut self,
         key: Key,
-        call: Option<&Call>,
+        call: Option<&ToolCallState>,
         text: String,
         outcome: Outcome,
     ) -> &mut Message {
@@ -110,18 +110,29 @@ impl<'a> Context<'a> {
     }
 
     /// Emits the result of the open call with this id.
-    pub fn answer(&mut self, key: Key, id: &str, text: String, outcome: Outcome) -> &mut Message {
+    pub fn add_result_by_id(
+        &mut self,
+        key: Key,
+        id: &str,
+        text: String,
+        outcome: Outcome,
+    ) -> &mut Message {
         let call = self.session.calls.find(id).cloned();
         self.session.calls.answer(id, outcome);
-        self.result(key, call.as_ref(), text, outcome)
+        self.add_result(key, call.as_ref(), text, outcome)
     }
 
-    pub fn relay(&mut self, time: Option<Timestamp>, Input { text, effects, .. }: Input) {
+    /// Records a subagent's edit or command that its parent's file repeats.
+    pub fn add_subagent_action(
+        &mut self,
+        time: Option<Timestamp>,
+        ToolInput { text, effects, .. }: ToolInput,
+    ) {
         let time = time.or(self.time).filter(|_| !self.copied && !effects.is_empty());
         self.out.relayed.extend(time.map(|time| crate::Relayed { time, text, effects }));
     }
 
-    pub fn reply(&mut self, key: Key, tokens: Tokens) {
+    pub fn add_reply(&mut self, key: Key, tokens: Tokens) {
         if !self.copied {
             let model = self.session.facts.model.clone();
             let after = self.session.latest_message;
@@ -129,24 +140,26 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// With the counts under these names, for input, output, cache read and cache write.
-    pub fn usage(&mut self, key: Key, usage: Json, names: [&str; 4]) {
+    /// Adds a reply's token counts. `names` are the fields for input, output, cache read and cache
+    /// write.
+    pub fn add_usage(&mut self, key: Key, usage: Json, names: [&str; 4]) {
         if usage.exists() {
-            self.reply(key, Tokens::read(usage, names));
+            self.add_reply(key, Tokens::read(usage, names));
         }
     }
 
-    /// For a reply whose own ids are unique only within its session.
-    pub fn own(&self, key: Key) -> Key {
+    /// Qualifies a key with the session's id, for replies whose ids are unique only within a
+    /// session.
+    pub fn within_session(&self, key: Key) -> Key {
         key.part(&self.session.id)
     }
 
-    pub fn note_model(&mut self, model: Json) {
+    pub fn set_model(&mut self, model: Json) {
         crate::facts::update(&mut self.session.facts.model, &model.text());
     }
 
     /// Takes the facts that `record` has under the names `title`, `cwd`, `branch`, `remote` and `parent`.
-    pub fn note_facts(&mut self, record: Json) {
+    pub fn read_facts(&mut self, record: Json) {
         let facts = &mut self.session.facts;
         facts.cwd = facts.cwd.take().or_else(|| crate::text::path(&record.get("cwd").text()));
         facts.add_branch(&record.get("branch").text());
@@ -159,18 +172,18 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Takes back a message, with the result and the injected text that hang on its key.
+    /// Withdraws a message, along with its result and its injected text.
     pub fn withdraw(&mut self, key: Key) {
         self.out.withdrawn.extend([key, key.part("result"), key.part("injected")]);
     }
 
     /// Counts a record whose content is not JSON.
-    pub fn malformed(&mut self) {
+    pub fn count_malformed(&mut self) {
         self.session.diagnostics.note(ProblemCode::Malformed, "", self.line);
     }
 
     /// Counts a record, or a part of one, whose type is not known.
-    pub fn unknown(&mut self, type_path: &[&str]) {
+    pub fn count_unknown(&mut self, type_path: &[&str]) {
         self.session.diagnostics.note(ProblemCode::UnknownRecord, &type_path.join("/"), self.line);
     }
 

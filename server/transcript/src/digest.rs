@@ -9,14 +9,14 @@ use crate::text::excerpt;
 use crate::{Effect, Key, Message};
 
 const INTENT_CHARS: usize = 120;
-const MIN_STRONG_CHARS: usize = 20;
+const MIN_DESCRIPTIVE_BYTES: usize = 20;
 const LAST_REPLY_CHARS: usize = 160;
 const MAX_FILES: usize = 50;
 const MAX_COMMITS: usize = 50;
 const MAX_PULL_REQUESTS: usize = 20;
 const MAX_PASSING: usize = 16;
 /// Prompts that start like this say nothing of the task.
-const WEAK_OPENINGS: &[&str] =
+const UNDESCRIPTIVE_OPENINGS: &[&str] =
     &["continue", "carry on", "go ahead", "keep going", "[pasted", "[image", "```", "{", "!"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +64,8 @@ impl Digest {
         if message.copied {
             return;
         }
-        self.commands += message.effects.iter().filter(|it| **it == Effect::Ran).count() as u64;
+        self.commands +=
+            message.effects.iter().filter(|effect| **effect == Effect::Ran).count() as u64;
         match message.kind {
             Kind::User => self.observe_prompt(message),
             Kind::Assistant => self.last_reply_key = Some(message.key),
@@ -96,8 +97,10 @@ impl Digest {
 
     /// What the session set out to do: its first prompt, unless that says too little.
     pub fn intent(&self, title: Option<&str>) -> Option<String> {
-        let title = title.map(|title| excerpt(title, INTENT_CHARS)).filter(|it| !it.is_empty());
-        let title = title.filter(|_| self.first_prompt.as_ref().is_none_or(|it| !it.is_strong()));
+        let title =
+            title.map(|title| excerpt(title, INTENT_CHARS)).filter(|title| !title.is_empty());
+        let title = title
+            .filter(|_| self.first_prompt.as_ref().is_none_or(|prompt| !prompt.is_descriptive()));
         let prompt = self.first_strong_prompt.as_ref().or(self.first_prompt.as_ref());
         title.or_else(|| prompt.map(|prompt| prompt.excerpt.clone()))
     }
@@ -106,7 +109,7 @@ impl Digest {
         self.prompts += 1;
         if self.first_strong_prompt.is_none() {
             let prompt = Prompt { key: message.key, excerpt: excerpt(&message.text, INTENT_CHARS) };
-            self.first_strong_prompt = prompt.is_strong().then(|| prompt.clone());
+            self.first_strong_prompt = prompt.is_descriptive().then(|| prompt.clone());
             self.first_prompt.get_or_insert(prompt);
         }
     }
@@ -125,7 +128,8 @@ impl Digest {
                 self.files_more |= !push_within(&mut self.files, MAX_FILES, path.clone());
             }
             Effect::Committed { id, subject } => {
-                let same = |it: &Commit| it.id.starts_with(id) || id.starts_with(&it.id);
+                let same =
+                    |commit: &Commit| commit.id.starts_with(id) || id.starts_with(&commit.id);
                 if !self.commits.iter().any(same) {
                     let commit = Commit { id: id.clone(), subject: subject.clone() };
                     push_within(&mut self.commits, MAX_COMMITS, commit);
@@ -140,11 +144,11 @@ impl Digest {
 }
 
 impl Prompt {
-    fn is_strong(&self) -> bool {
+    fn is_descriptive(&self) -> bool {
         let text = self.excerpt.to_lowercase();
         // A character of Chinese or Japanese says about as much as its three bytes do in English.
-        text.len() >= MIN_STRONG_CHARS
-            && !WEAK_OPENINGS.iter().any(|opening| text.starts_with(opening))
+        text.len() >= MIN_DESCRIPTIVE_BYTES
+            && !UNDESCRIPTIVE_OPENINGS.iter().any(|opening| text.starts_with(opening))
             && (!text.starts_with('/') || text.contains(' '))
     }
 }

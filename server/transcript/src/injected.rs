@@ -4,31 +4,31 @@ use rookery_protocol::Kind;
 
 use crate::Key;
 use crate::context::Context;
-use crate::mirrors::Side;
+use crate::duplicates::Side;
 use crate::text::push_line;
 
-/// The two shares of a prompt or a result.
+/// A prompt or a result, split into what its author wrote and what the harness added.
 #[derive(Default)]
-pub struct Parts {
+pub struct SplitText {
     pub own: String,
     pub injected: String,
-    /// Placeholders for images and the like, which a mirrored record leaves out.
+    /// Placeholders for images and the like, which a duplicate record leaves out.
     pub attachments: String,
 }
 
-impl Parts {
+impl SplitText {
     /// Adds a text, in which the elements named by `tags` are the harness's.
     ///
     /// An element counts only if it is closed and starts a line or ends the text, so that a tag
     /// which is merely mentioned stays with its author.
     pub fn add(&mut self, text: &str, tags: &[&str]) {
         let mut tags = tags.to_vec();
-        let closing_element = tags.iter().find_map(|tag| start_of_closing_element(text, tag));
+        let last_element = tags.iter().find_map(|tag| start_of_last_element(text, tag));
         let mut done = 0;
         for at in memchr::memchr_iter(b'<', text.as_bytes()) {
             let Some(before) = text.get(done..at) else { continue };
             let before = before.trim_end_matches([' ', '\t']);
-            if !(before.is_empty() || before.ends_with('\n') || Some(at) == closing_element) {
+            if !(before.is_empty() || before.ends_with('\n') || Some(at) == last_element) {
                 continue;
             }
             let Some(index) = tags.iter().position(|tag| opens(&text[at..], tag)) else { continue };
@@ -48,12 +48,12 @@ impl Parts {
         }
     }
 
-    /// Emits the shares of a prompt whose author is of the given kind.
-    pub fn say(mut self, side: Side, key: Key, kind: Kind, cx: &mut Context) {
-        cx.say_once(side, key.part("injected"), Kind::Injected, self.injected);
-        if !cx.session.mirrors.repeats(side, kind, &self.own) {
+    /// Emits the parts of a prompt whose author is of the given kind.
+    pub fn emit(mut self, side: Side, key: Key, kind: Kind, cx: &mut Context) {
+        cx.add_message_once(side, key.part("injected"), Kind::Injected, self.injected);
+        if !cx.session.duplicates.is_duplicate(side, kind, &self.own) {
             push_line(&mut self.own, &self.attachments);
-            cx.say(key, kind, self.own);
+            cx.add_message(key, kind, self.own);
         }
     }
 
@@ -70,7 +70,7 @@ pub fn opens(text: &str, tag: &str) -> bool {
     after.is_some_and(|after| after.starts_with(['>', ' ']))
 }
 
-fn start_of_closing_element(text: &str, tag: &str) -> Option<usize> {
+fn start_of_last_element(text: &str, tag: &str) -> Option<usize> {
     let inside = text.trim_end().strip_suffix('>')?.strip_suffix(tag)?.strip_suffix("</")?;
     inside.rfind(&format!("<{tag}>"))
 }

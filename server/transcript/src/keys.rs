@@ -1,4 +1,4 @@
-//! Gives records keys that stay put, and keeps apart those that share an id or a time.
+//! Gives each record a stable key, and tells apart records that share an id or a time.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,12 +11,12 @@ const RECENT_IDS: usize = 64;
 const RECENT_TIMES: usize = 24;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Keys {
+pub struct KeyGenerator {
     ids: Vec<Seen<u32>>,
     times: Vec<Seen<i64>>,
     /// The latest time that has dropped out of `times`. Anything up to it may have been seen.
     forgotten_until: Option<i64>,
-    stragglers: usize,
+    late_records: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -27,7 +27,7 @@ struct Seen<T> {
     detail: T,
 }
 
-impl Keys {
+impl KeyGenerator {
     /// An id that comes again is the same message only if its content is the same too.
     pub fn by_id(&mut self, id: Key, content: Json) -> Key {
         let checksum = xxhash_rust::xxh3::xxh3_64(content.raw()) as u32;
@@ -45,8 +45,8 @@ impl Keys {
             Some(seen) => seen.repeats + 1,
             None if Some(time) > self.forgotten_until => 0,
             None => {
-                self.stragglers += 1;
-                return key.part("straggler").nth(self.stragglers);
+                self.late_records += 1;
+                return key.part("straggler").nth(self.late_records);
             }
         };
         let forgotten =

@@ -1,38 +1,23 @@
-//! Bytes to messages, one module a harness. No SQL, HTTP or clock.
+//! Parses the bytes of coding agents' transcripts into messages. No SQL, HTTP or clock.
 //!
-//! [`Parser`] cuts a source into records and hands each to its harness's module, which says what
-//! the record means through a `Context`. Everything else here is shared between harnesses.
+//! [`Parser`] cuts a source into records and hands each to its module in `harnesses`, which adds
+//! messages through a `Context`. Everything else here is shared between harnesses.
 
-mod aider;
-mod amp;
-mod antigravity;
 pub mod block;
 pub mod changes;
 mod chat;
-mod claude;
-mod cline;
-mod codex;
 mod context;
-mod copilot;
-mod cursor;
-mod devin;
 mod diagnostics;
 mod digest;
-mod droid;
+mod duplicates;
 mod facts;
-mod gemini;
-mod harness;
+mod harnesses;
 mod injected;
 mod json;
 mod keys;
 mod lines;
 mod message;
-mod mirrors;
-mod neutral;
-mod opencode;
 mod parser;
-mod pi;
-mod qwen;
 mod recent;
 pub mod records;
 mod rows;

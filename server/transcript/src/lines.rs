@@ -7,16 +7,16 @@ use crate::json::{Document, Json, ScanError};
 use crate::{ProblemCode, Span};
 
 /// The longest line, and the carriage return that may end it.
-const LINE_ROOM: u64 = MAX_LINE_BYTES as u64 + 1;
+const MAX_RAW_LINE_BYTES: u64 = MAX_LINE_BYTES as u64 + 1;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-pub enum Found<'a> {
+pub enum LineItem<'a> {
     Record(Json<'a>, Span),
     Skipped(ProblemCode),
 }
 
-/// Receives each find with its line number.
-pub type Visit<'v> = dyn FnMut(u64, Found<'_>) + 'v;
+/// Receives each item with its line number.
+pub type Visit<'v> = dyn FnMut(u64, LineItem<'_>) + 'v;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Lines {
@@ -77,7 +77,7 @@ impl Lines {
             self.offset = end;
             return;
         }
-        let excess = end.saturating_sub(self.line_start + LINE_ROOM) as usize;
+        let excess = end.saturating_sub(self.line_start + MAX_RAW_LINE_BYTES) as usize;
         if excess == 0 && !ends_line {
             return self.pending.extend_from_slice(piece);
         }
@@ -94,7 +94,7 @@ impl Lines {
             problem = Some(ProblemCode::TooLong);
         }
         if let Some(code) = problem {
-            visit(self.line_number(), Found::Skipped(code));
+            visit(self.line_number(), LineItem::Skipped(code));
         }
         self.offset = end;
     }
@@ -116,7 +116,7 @@ impl Lines {
             };
             let length = document.root().raw().len();
             let span = Span { offset: self.offset + used as u64, length: length as u32 };
-            visit(self.line_number(), Found::Record(document.root(), span));
+            visit(self.line_number(), LineItem::Record(document.root(), span));
             self.line = LineState::HasRecord;
             used += length;
         }

@@ -1,4 +1,4 @@
-//! What a parser makes of a record.
+//! The parser's output: messages, model replies and their effects.
 
 use jiff::Timestamp;
 use rookery_protocol::Kind;
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Identifies a message within its session, or a model reply among its owner's sessions.
 ///
-/// Addresses hang on it, so it must not change when the parser changes, when the record moves in
+/// Addresses depend on it, so it must not change when the parser changes, when the record moves in
 /// a rewritten file, or when text in the record is masked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key(pub u64);
@@ -49,7 +49,7 @@ impl Outcome {
         Self { failed: exit_code.is_some_and(|code| code != 0), exit_code }
     }
 
-    /// What two accounts of one call say together.
+    /// Combines two records of the same call.
     pub(crate) fn or(self, other: Self) -> Self {
         Self { failed: self.failed || other.failed, exit_code: self.exit_code.or(other.exit_code) }
     }

@@ -3,9 +3,9 @@
 use rookery_protocol::Agent;
 use serde::{Deserialize, Serialize};
 
-use crate::context::{Context, Session};
-use crate::harness::Harness;
-use crate::lines::{Found, Lines};
+use crate::context::{Context, SessionState};
+use crate::harnesses::HarnessParser;
+use crate::lines::{LineItem, Lines};
 use crate::{Diagnostics, Facts, Parsed, ProblemCode, VERSION};
 
 /// Saved state cannot be used; the source has to be parsed from its start.
@@ -27,14 +27,15 @@ pub struct Parser {
 
 #[derive(Serialize, Deserialize)]
 struct Reader {
-    harness: Harness,
-    session: Session,
+    harness: HarnessParser,
+    session: SessionState,
 }
 
 impl Parser {
     /// `session_id` is the harness's id for this file: for a Claude Code subagent, its `agentId`.
     pub fn new(agent: Agent, session_id: &str) -> Self {
-        let reader = Reader { harness: Harness::new(agent), session: Session::new(session_id) };
+        let reader =
+            Reader { harness: HarnessParser::new(agent), session: SessionState::new(session_id) };
         Self { lines: Lines::default(), reader, unfinished: false }
     }
 
@@ -83,12 +84,12 @@ impl Parser {
 }
 
 impl Reader {
-    fn read(&mut self, line: u64, found: Found, out: &mut Parsed) {
+    fn read(&mut self, line: u64, found: LineItem, out: &mut Parsed) {
         let session = &mut self.session;
         session.diagnostics.records += 1;
         match found {
-            Found::Skipped(code) => session.diagnostics.note(code, "", line),
-            Found::Record(record, span) => {
+            LineItem::Skipped(code) => session.diagnostics.note(code, "", line),
+            LineItem::Record(record, span) => {
                 self.harness.read(record, &mut Context::new(session, out, line, span));
             }
         }

@@ -1,4 +1,4 @@
-//! What can be told of a record without knowing its harness.
+//! What can be read from a record without knowing its harness.
 
 use jiff::Timestamp;
 

@@ -1,5 +1,5 @@
-//! The log that a device makes of a store which changes in place: a `head`, a `row` for each new
-//! or changed record, and `gone` for one that was removed.
+//! Reads the log that the uploader makes of a database or file that changes in place. The log has a
+//! `head`, a `row` for each new or changed record, and a `gone` for each removed one.
 
 use crate::Key;
 use crate::context::Context;
@@ -16,11 +16,11 @@ pub fn row<'a>(record: Json<'a>, cx: &mut Context) -> Option<(Key, Json<'a>)> {
         "row" => return Some((key, record.get("row"))),
         "head" => {
             cx.set_time(record.get("time").time());
-            cx.note_facts(record);
-            cx.note_model(record.get("model"));
+            cx.read_facts(record);
+            cx.set_model(record.get("model"));
         }
         "gone" => withdraw(key, cx),
-        other => cx.unknown(&[other]),
+        other => cx.count_unknown(&[other]),
     }
     None
 }

@@ -32,7 +32,9 @@ impl<'a> Document<'a> {
     /// Reads a text that is one object or array and nothing else.
     pub fn embedded(text: &'a str) -> Option<Self> {
         let text = Some(text.trim_ascii()).filter(|text| text.starts_with(['{', '[']))?;
-        Self::prefix(text.as_bytes()).ok().filter(|it| it.root().raw().len() == text.len())
+        Self::prefix(text.as_bytes())
+            .ok()
+            .filter(|document| document.root().raw().len() == text.len())
     }
 
     pub fn root(&self) -> Json<'_> {

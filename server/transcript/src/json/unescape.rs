@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 pub fn unescape(raw: &[u8]) -> Cow<'_, str> {
     if memchr::memchr(b'\\', raw).is_none() {
-        return str::from_utf8(raw).map_or_else(|_| String::from_utf8_lossy(raw), Cow::Borrowed);
+        return String::from_utf8_lossy(raw);
     }
     let mut decoded = Vec::with_capacity(raw.len());
     let mut rest = raw;
@@ -19,9 +19,7 @@ pub fn unescape(raw: &[u8]) -> Cow<'_, str> {
         rest = &rest[length..];
     }
     decoded.extend_from_slice(rest);
-    let lossy =
-        |error: std::string::FromUtf8Error| String::from_utf8_lossy(error.as_bytes()).into();
-    Cow::Owned(String::from_utf8(decoded).unwrap_or_else(lossy))
+    String::from_utf8_lossy(&decoded).into_owned().into()
 }
 
 /// The character that `bytes` starts with, and its length. An unknown escape stays as written.

@@ -100,7 +100,7 @@ fn a_tag_that_is_only_mentioned_stays_with_the_person() {
 fn keys_survive_moving_and_masking() {
     let keys = |file: &str| {
         let mut keys: Vec<_> =
-            parse(Agent::Claude, file).messages.iter().map(|it| it.key).collect();
+            parse(Agent::Claude, file).messages.iter().map(|message| message.key).collect();
         keys.sort();
         keys
     };

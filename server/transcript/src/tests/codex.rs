@@ -73,7 +73,8 @@ fn code_mode_shows_what_the_script_did() {
 
 #[test]
 fn a_parents_history_is_marked_and_costs_nothing() {
-    let copied = |stored: &Stored| stored.messages.iter().take_while(|it| it.copied).count();
+    let copied =
+        |stored: &Stored| stored.messages.iter().take_while(|message| message.copied).count();
     let subagent = parse(Agent::Codex, CODEX_CODE_MODE);
     assert_eq!((copied(&subagent), subagent.output_tokens(), subagent.digest.prompts), (1, 40, 0));
     let facts = subagent.parser.facts();

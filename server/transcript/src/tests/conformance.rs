@@ -3,13 +3,13 @@
 use super::*;
 
 fn keyed(stored: &Stored) -> Vec<(Key, &str)> {
-    stored.messages.iter().map(|it| (it.key, it.text.as_str())).collect()
+    stored.messages.iter().map(|message| (message.key, message.text.as_str())).collect()
 }
 
 #[test]
 fn every_harness_has_a_fixture() {
-    for agent in Agent::ALL.iter().filter(|it| **it != Agent::Flow) {
-        assert!(fixtures().iter().any(|it| it.0 == *agent), "{agent}");
+    for agent in Agent::ALL.iter().filter(|agent| **agent != Agent::Flow) {
+        assert!(fixtures().iter().any(|fixture| fixture.0 == *agent), "{agent}");
     }
 }
 
@@ -36,7 +36,7 @@ fn what_was_said_is_kept_once_and_calls_have_their_results() {
             );
             assert!(result.text.contains("no such glaze") && result.outcome.failed, "{agent}");
         }
-        let input: u64 = stored.replies.values().map(|it| it.input).sum();
+        let input: u64 = stored.replies.values().map(|tokens| tokens.input).sum();
         assert!(stored.replies.is_empty() || (input, stored.output_tokens()) == (7, 5), "{agent}");
     }
 }
@@ -45,7 +45,8 @@ fn what_was_said_is_kept_once_and_calls_have_their_results() {
 fn addresses_stay_as_a_file_grows_and_however_it_is_saved() {
     for (agent, fixture) in fixtures() {
         let whole = parse(agent, fixture);
-        let keys = |stored: &Stored| stored.messages.iter().map(|it| it.key).collect::<Vec<_>>();
+        let keys =
+            |stored: &Stored| stored.messages.iter().map(|message| message.key).collect::<Vec<_>>();
         for (end, _) in fixture.match_indices('\n') {
             assert!(
                 keys(&whole).starts_with(&keys(&parse(agent, &fixture[..end]))),
@@ -62,7 +63,7 @@ fn addresses_stay_as_a_file_grows_and_however_it_is_saved() {
 fn an_unknown_record_is_counted_and_costs_nothing() {
     for (agent, fixture) in fixtures() {
         let extended = parse(agent, format!("{fixture}\n{{\"type\":\"novelty\",\"id\":\"n\"}}\n"));
-        assert!(extended.problems().iter().any(|it| it.contains("novelty")), "{agent}");
+        assert!(extended.problems().iter().any(|problem| problem.contains("novelty")), "{agent}");
         assert_eq!(keyed(&extended), keyed(&parse(agent, fixture)), "{agent}");
     }
 }

@@ -24,7 +24,7 @@ fn revising_counts_only_what_is_new() {
     messages.iter().rev().for_each(|message| digest.revise(message));
     assert_eq!(digest, before);
 
-    let result = messages.iter_mut().find(|it| it.kind == Kind::ToolResult).unwrap();
+    let result = messages.iter_mut().find(|message| message.kind == Kind::ToolResult).unwrap();
     result.outcome.failed = true;
     digest.revise(result);
     digest.revise(result);

@@ -24,7 +24,8 @@ fn is_echo(agent: Agent, tool: &str, input: Value) -> bool {
         ],
         _ => panic!("it has no transcripts"),
     };
-    let stored = parse(agent, records.iter().map(|it| format!("{it}\n")).collect::<String>());
+    let stored =
+        parse(agent, records.iter().map(|record| format!("{record}\n")).collect::<String>());
     let [call, result] = &stored.messages[..] else { panic!("{:?}", stored.messages) };
     assert_eq!(call.echo, result.echo, "{tool} {input}");
     call.echo

@@ -46,7 +46,8 @@ const STORIES: &[(Agent, &str)] = &[
 ];
 
 fn fixtures() -> Vec<(Agent, &'static str)> {
-    let codex = [CODEX, CODEX_CODE_MODE, CODEX_FORK, CODEX_LEGACY].map(|it| (Agent::Codex, it));
+    let codex =
+        [CODEX, CODEX_CODE_MODE, CODEX_FORK, CODEX_LEGACY].map(|fixture| (Agent::Codex, fixture));
     [
         &[(Agent::Claude, CLAUDE), (Agent::Gemini, GEMINI), (Agent::Opencode, OPENCODE)],
         &codex[..],
@@ -108,7 +109,8 @@ impl Stored {
     }
 
     fn withdrawn_texts(&self) -> Vec<&str> {
-        let withdrawn = self.messages.iter().filter(|it| self.withdrawn.contains(&it.key));
+        let withdrawn =
+            self.messages.iter().filter(|message| self.withdrawn.contains(&message.key));
         withdrawn.map(|message| message.text.as_str()).collect()
     }
 
@@ -120,7 +122,7 @@ impl Stored {
         assert_eq!(facts.cwd.as_deref(), Some("/src/kiln"));
         assert_eq!(self.digest.files, ["/src/kiln/timer.rs"]);
         assert_eq!(self.digest.commits[0].subject, "Save the timer");
-        let cut = self.messages.iter().find(|it| it.spill.as_deref() == Some(side_file));
+        let cut = self.messages.iter().find(|message| message.spill.as_deref() == Some(side_file));
         assert_eq!(cut.unwrap().outcome.exit_code, Some(2));
         let spawned = crate::Effect::Spawned { session_id: subagent.into() };
         assert!(self.messages.iter().any(|message| message.effects.contains(&spawned)));
@@ -139,7 +141,9 @@ impl Stored {
         let problems = self.parser.diagnostics().problems;
         problems
             .iter()
-            .map(|it| format!("{} {}{:?}", it.code.as_str(), it.detail, it.lines))
+            .map(|problem| {
+                format!("{} {}{:?}", problem.code.as_str(), problem.detail, problem.lines)
+            })
             .collect()
     }
 }

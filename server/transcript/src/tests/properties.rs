@@ -48,7 +48,7 @@ fn appends_of_one_byte_parse_as_the_whole() {
         let bytes = format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes();
         let lengths: Vec<_> = (0..bytes.len()).collect();
         let [split, whole] =
-            [&lengths[..], &[]].map(|it| outcome(parse_appends(agent, &bytes, it)));
+            [&lengths[..], &[]].map(|appends| outcome(parse_appends(agent, &bytes, appends)));
         assert_eq!(split, whole);
     }
 }

@@ -6,8 +6,10 @@ use super::*;
 
 #[track_caller]
 fn assert_told(agent: Agent, records: &[Value], expected: &[(Kind, &str)]) {
-    let stored = parse(agent, records.iter().map(|it| format!("{it}\n")).collect::<String>());
-    let told: Vec<_> = stored.messages.iter().map(|it| (it.kind, it.text.as_str())).collect();
+    let stored =
+        parse(agent, records.iter().map(|record| format!("{record}\n")).collect::<String>());
+    let told: Vec<_> =
+        stored.messages.iter().map(|message| (message.kind, message.text.as_str())).collect();
     assert_eq!((&told[..], stored.problems()), (expected, Vec::new()), "{agent}");
 }
 
@@ -65,7 +67,7 @@ fn what_was_typed_inside_a_result_is_a_prompt() {
     let denied = "The user denied this operation.\nThe user provided the following feedback:\n<feedback>\nuse b.rs\n</feedback>";
     let answered =
         "[ask_followup_question for 'Which?'] Result:\n<answer>\nthe blue one\n</answer>";
-    let content = [denied, answered].map(|it| json!({ "type": "tool_result", "content": it }));
+    let content = [denied, answered].map(|text| json!({ "type": "tool_result", "content": text }));
     let stored =
         parse(Agent::Cline, row(0, json!({ "role": "user", "content": content })).to_string());
     assert_eq!(stored.texts(Kind::User), ["use b.rs", "the blue one"]);

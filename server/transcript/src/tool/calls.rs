@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Purpose;
+use super::CallPurpose;
 use crate::recent::push_recent;
 use crate::text::bounded;
 use crate::{Key, Outcome};
@@ -13,11 +13,11 @@ const MAX_ANSWERED: usize = 8;
 const MAX_TOOL_NAME_BYTES: usize = 96;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Call {
+pub struct ToolCallState {
     pub key: Key,
     pub tool: Option<String>,
-    pub purpose: Purpose,
-    /// What records have told of the result so far.
+    pub purpose: CallPurpose,
+    /// What earlier records have reported about the result.
     pub outcome: Outcome,
     /// The length of the output that such a record has already shown.
     pub shown_bytes: usize,
@@ -25,8 +25,8 @@ pub struct Call {
     pub is_command: bool,
 }
 
-impl Call {
-    pub fn new(key: Key, tool: &str, purpose: Purpose) -> Self {
+impl ToolCallState {
+    pub fn new(key: Key, tool: &str, purpose: CallPurpose) -> Self {
         let tool = bounded(tool, MAX_TOOL_NAME_BYTES);
         Self {
             key,
@@ -46,10 +46,10 @@ impl Call {
 
 /// Recent calls by the harness's id, oldest first.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Calls(Vec<(Key, Call)>);
+pub struct RecentCalls(Vec<(Key, ToolCallState)>);
 
-impl Calls {
-    pub fn open(&mut self, id: &str, call: Call) {
+impl RecentCalls {
+    pub fn open(&mut self, id: &str, call: ToolCallState) {
         self.0.retain(|(_, known)| known.key != call.key);
         let mut answered = self.0.iter().filter(|(_, call)| call.answered).count();
         self.0.retain(|(_, call)| {
@@ -61,7 +61,7 @@ impl Calls {
     }
 
     /// Of several calls with this id, the one that has waited longest, else the latest.
-    pub fn find(&mut self, id: &str) -> Option<&mut Call> {
+    pub fn find(&mut self, id: &str) -> Option<&mut ToolCallState> {
         let id = Key::of(&[id.as_bytes()]);
         let waiting = self.0.iter().position(|(known, call)| *known == id && !call.answered);
         let index = waiting.or_else(|| self.0.iter().rposition(|(known, _)| *known == id))?;

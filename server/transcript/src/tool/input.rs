@@ -2,7 +2,7 @@
 
 use rookery_protocol::shell;
 
-use super::Purpose;
+use super::CallPurpose;
 use super::render::{push_field, push_value};
 use crate::Effect;
 use crate::json::Json;
@@ -12,16 +12,16 @@ pub const PATCH_FILE_HEADERS: &[&str] =
     &["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 
 #[derive(Default)]
-pub struct Input {
+pub struct ToolInput {
     pub text: String,
     pub effects: Vec<Effect>,
-    pub purpose: Purpose,
+    pub purpose: CallPurpose,
 }
 
-impl Input {
+impl ToolInput {
     /// A call to a tool that is not understood beyond its name.
     pub fn plain(tool: &str, arguments: Json) -> Self {
-        let mut input = Self { purpose: Purpose::of_tool(tool), ..Self::default() };
+        let mut input = Self { purpose: CallPurpose::of_tool(tool), ..Self::default() };
         push_value(&mut input.text, arguments);
         input
     }
@@ -39,7 +39,7 @@ impl Input {
     }
 
     pub fn script(text: String) -> Self {
-        Self { purpose: Purpose::of_command(&text), text, effects: vec![Effect::Ran] }
+        Self { purpose: CallPurpose::of_command(&text), text, effects: vec![Effect::Ran] }
     }
 
     /// A shell tool's `command`, and then its other arguments.
@@ -99,11 +99,13 @@ impl Input {
     }
 
     /// Notes the files that an `apply_patch` document in the text names.
-    pub fn note_patched_files(&mut self, cwd: Option<&str>) {
+    pub fn add_patched_files(&mut self, cwd: Option<&str>) {
         let text = std::mem::take(&mut self.text);
         let patch = text.split_once("*** Begin Patch").map_or("", |(_, patch)| patch);
         for line in patch.lines() {
-            if let Some(path) = PATCH_FILE_HEADERS.iter().find_map(|it| line.strip_prefix(it)) {
+            if let Some(path) =
+                PATCH_FILE_HEADERS.iter().find_map(|header| line.strip_prefix(header))
+            {
                 self.edited(path.trim(), cwd);
             }
         }

@@ -5,8 +5,8 @@ mod input;
 mod purpose;
 mod render;
 
-pub use calls::{Call, Calls};
-pub use input::{Input, PATCH_FILE_HEADERS};
-pub use purpose::Purpose;
-pub use render::{content_text, placeholder, reveal_json, value_text};
+pub use calls::{RecentCalls, ToolCallState};
+pub use input::{PATCH_FILE_HEADERS, ToolInput};
+pub use purpose::CallPurpose;
+pub use render::{content_text, multiline_strings, placeholder, value_text};
 pub use rookery_protocol::shell::here_document_delimiter;

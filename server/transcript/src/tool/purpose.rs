@@ -20,13 +20,13 @@ const MAX_SHELL_NESTING: usize = 3;
 
 /// What a call set out to do.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Purpose {
+pub struct CallPurpose {
     commits: bool,
     opens_pull_request: bool,
     pub queries_rookery: bool,
 }
 
-impl Purpose {
+impl CallPurpose {
     pub fn of_tool(tool: &str) -> Self {
         let mut names = QUERY_PREFIXES.iter().filter_map(|prefix| tool.strip_prefix(prefix));
         Self {
@@ -76,7 +76,7 @@ impl Purpose {
                 ("rookery", _) => {
                     let verb = arguments.iter().find(|word| !word.starts_with('-'));
                     Self {
-                        queries_rookery: verb.is_some_and(|it| QUERIES.contains(it)),
+                        queries_rookery: verb.is_some_and(|verb| QUERIES.contains(verb)),
                         ..Self::default()
                     }
                 }
@@ -95,15 +95,15 @@ fn is_committing(mut arguments: &[&str]) -> bool {
         arguments = match arguments {
             [option, _, rest @ ..] if GIT_OPTIONS_WITH_VALUE.contains(option) => rest,
             [option, rest @ ..] if option.starts_with('-') => rest,
-            _ => return arguments.first().is_some_and(|it| COMMITTING.contains(it)),
+            _ => return arguments.first().is_some_and(|verb| COMMITTING.contains(verb)),
         };
     }
 }
 
 /// Reads `[main 1a2b3c4] Subject`, also for a root commit or a detached head.
 fn commit_banner(line: &str) -> Option<Effect> {
-    let (place, subject) = line.strip_prefix('[')?.split_once("] ")?;
-    let (branch, id) = place.rsplit_once(' ')?;
+    let (head, subject) = line.strip_prefix('[')?.split_once("] ")?;
+    let (branch, id) = head.rsplit_once(' ')?;
     let branch = branch.trim_end_matches(" (root-commit)");
     let is_id = (7..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     (is_id && (!branch.contains(' ') || branch == "detached HEAD")).then(|| Effect::Committed {
@@ -120,6 +120,8 @@ fn pull_request(output: &str) -> Option<Effect> {
                     && number.parse::<u64>().is_ok()
             })
     };
-    let url = output.split(|it: char| it.is_whitespace() || it == '"').find(is_pull_request)?;
+    let url = output
+        .split(|character: char| character.is_whitespace() || character == '"')
+        .find(is_pull_request)?;
     Some(Effect::OpenedPullRequest { url: path(url)? })
 }

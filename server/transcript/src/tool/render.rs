@@ -64,7 +64,7 @@ pub fn placeholder(block: Json) -> Option<&'static str> {
 }
 
 /// If `output` is JSON, the strings in it whose lines are hidden by escapes.
-pub fn reveal_json(output: &str) -> String {
+pub fn multiline_strings(output: &str) -> String {
     fn reveal(text: &mut String, value: Json) {
         if value.is_string() {
             let string = value.text();

@@ -1,0 +1,81 @@
+//! One module for each harness, and the dispatch to them.
+
+mod aider;
+mod amp;
+mod antigravity;
+mod claude;
+mod cline;
+mod codex;
+mod copilot;
+mod cursor;
+mod custom;
+mod devin;
+mod droid;
+mod gemini;
+mod opencode;
+mod pi;
+mod qwen;
+
+use rookery_protocol::Agent;
+use serde::{Deserialize, Serialize};
+
+use self::claude::Claude;
+use self::codex::Codex;
+use self::gemini::Gemini;
+use crate::Facts;
+use crate::context::Context;
+use crate::json::Json;
+
+/// Passes each record to its harness's module. Three of those keep state of their own between
+/// records. It is saved with the parser, so a change to these fields must raise [`crate::VERSION`].
+#[derive(Serialize, Deserialize)]
+pub struct HarnessParser {
+    agent: Agent,
+    claude: Claude,
+    codex: Codex,
+    gemini: Gemini,
+}
+
+impl HarnessParser {
+    pub fn new(agent: Agent) -> Self {
+        Self {
+            agent,
+            claude: Claude::default(),
+            codex: Codex::default(),
+            gemini: Gemini::default(),
+        }
+    }
+
+    pub fn read(&mut self, record: Json, cx: &mut Context) {
+        match self.agent {
+            Agent::Claude => self.claude.read(record, cx),
+            Agent::Codex => self.codex.read(record, cx),
+            Agent::Gemini => self.gemini.read(record, cx),
+            Agent::Opencode => opencode::read(record, cx),
+            Agent::Aider => aider::read(record, cx),
+            Agent::Amp => amp::read(record, cx),
+            Agent::Antigravity => antigravity::read(record, cx),
+            Agent::Cline => cline::read(record, cx),
+            Agent::Copilot => copilot::read(record, cx),
+            Agent::Cursor => cursor::read(record, cx),
+            Agent::Devin => devin::read(record, cx),
+            Agent::Droid => droid::read(record, cx),
+            Agent::Pi => pi::read(record, cx),
+            Agent::Qwen => qwen::read(record, cx),
+            Agent::Custom | Agent::Flow => custom::read(record, cx),
+        }
+    }
+}
+
+impl Facts {
+    /// The facts in a `SourceRole::Metadata` source. An unreadable one gives none.
+    pub fn of_metadata(agent: Agent, bytes: &[u8]) -> Self {
+        match agent {
+            Agent::Claude => claude::metadata(bytes),
+            Agent::Codex => codex::metadata(bytes),
+            Agent::Droid => droid::metadata(bytes),
+            Agent::Antigravity => antigravity::metadata(bytes),
+            _ => Self::default(),
+        }
+    }
+}
