@@ -1,4 +1,4 @@
-//! Places in an answer, and their encoding.
+//! Positions in a list of results, and their encoding as cursors.
 
 use std::cmp::Reverse;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Cursor, Paging, QueryError, SessionKey};
 
-/// A place in grep's order. It says nothing of blocks or segments, so it outlives both.
+/// A position in grep's order. It names no block or segment, so it stays valid when they change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
     time: Reverse<i64>,
@@ -34,7 +34,7 @@ impl Position {
 }
 
 /// What a cursor holds for one kind of query.
-pub trait Bookmark: Serialize + DeserializeOwned {
+pub trait CursorState: Serialize + DeserializeOwned {
     /// Tells the kinds of query apart.
     const TAG: u8;
 
@@ -46,13 +46,13 @@ pub trait Bookmark: Serialize + DeserializeOwned {
     fn of(paging: &Paging) -> Result<Option<Self>, QueryError> {
         let Some(Cursor(bytes)) = &paging.after else { return Ok(None) };
         match bytes.strip_prefix(&[Self::TAG]).map(postcard::take_from_bytes) {
-            Some(Ok((bookmark, []))) => Ok(Some(bookmark)),
+            Some(Ok((state, []))) => Ok(Some(state)),
             _ => Err(QueryError::BadCursor),
         }
     }
 }
 
-/// The first place that grep has not yet reported.
-impl Bookmark for Position {
+/// A grep cursor holds the first position that grep has not yet reported.
+impl CursorState for Position {
     const TAG: u8 = b'g';
 }

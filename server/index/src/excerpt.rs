@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr_iter, memrchr};
 
-use crate::shelf::Message;
+use crate::block_reader::Message;
 use crate::{Cursor, Hit};
 
 /// A longer line is cut to this many bytes.

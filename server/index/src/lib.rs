@@ -1,21 +1,24 @@
-//! Regex and ranked search over one organization's messages. No SQL or HTTP.
+//! Regex and ranked search over one organization's messages, on top of Tantivy. No SQL or HTTP.
 //!
 //! `docs/reference/search.md` says what queries match and why the index is laid out as it is.
+//!
+//! [`Index`] is the entry point. `storage` writes and opens segments, `scoped` narrows them to what
+//! one query may see, and `grep` and `search` answer the two kinds of query.
 
+mod block_reader;
 mod cursor;
+mod duplicates;
 mod error;
 mod excerpt;
-mod fold;
 mod grep;
 mod index;
 mod query;
+mod scoped;
 mod search;
-mod shelf;
 mod storage;
 #[cfg(test)]
 mod tests;
 mod text;
-mod view;
 
 pub use error::{IndexError, MAX_PATTERN_NESTING, QueryError};
 pub use excerpt::MAX_EXCERPT_BYTES;

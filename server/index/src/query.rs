@@ -1,4 +1,4 @@
-//! What callers ask of an index, and what they get back.
+//! The parameters and results of queries.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -43,12 +43,12 @@ pub struct Scope {
     pub cores: Cores,
 }
 
-/// What a long scan may take of the machine.
+/// How much processor time a long scan may take from other work.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cores {
     /// How many more threads it may start, where cores are spare.
     pub helpers: usize,
-    /// Whether others want them too.
+    /// Whether other queries are waiting, so that the scan should yield now and then.
     pub are_contended: bool,
 }
 
@@ -62,7 +62,7 @@ pub struct Paging {
     pub fold: bool,
 }
 
-/// A place in an answer's order. It holds no server state and is untrusted input.
+/// A position in a list of results. It holds no server state and is untrusted input.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cursor(pub Vec<u8>);
 

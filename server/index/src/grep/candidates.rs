@@ -6,24 +6,24 @@ use tantivy::{DocId, InvertedIndexReader, Term};
 
 use super::plan::Plan;
 use crate::error::Result;
-use crate::storage::layout::FIELDS;
+use crate::scoped::{Coverage, DocAddress, ScopedIndex};
+use crate::storage::schema::FIELDS;
 use crate::storage::segment::{Segment, docs, intersect};
 use crate::text::words::term;
-use crate::view::{Address, Reach, View};
 
 /// Beyond the rarest trigrams of a text, more of them rule out almost nothing.
 const MAX_TRIGRAMS_PER_TEXT: usize = 24;
 const MAX_WORDS_PER_TEXT: usize = 8;
 
 /// The addresses of the blocks' own documents.
-pub fn candidates(view: &View, plan: &Plan) -> Result<Vec<Address>> {
+pub fn candidates(index: &ScopedIndex, plan: &Plan) -> Result<Vec<DocAddress>> {
     let mut found = Vec::new();
-    for (number, part) in view.numbered_parts() {
-        let rows = part.segment.table.blocks.iter().zip(&part.reach);
-        let reached = rows.filter(|(_, reach)| !matches!(reach, Reach::Nothing));
+    for (number, scoped) in index.numbered_segments() {
+        let rows = scoped.segment.table.blocks.iter().zip(&scoped.coverage);
+        let reached = rows.filter(|(_, coverage)| !matches!(coverage, Coverage::Excluded));
         let within: Vec<_> = reached.map(|(row, _)| row.doc).collect();
-        let docs = narrow(part.segment, plan, &within)?;
-        found.extend(docs.into_iter().map(|doc| Address { part: number, doc }));
+        let docs = narrow(scoped.segment, plan, &within)?;
+        found.extend(docs.into_iter().map(|doc| DocAddress { segment_ord: number, doc }));
     }
     Ok(found)
 }
@@ -33,7 +33,7 @@ fn narrow(segment: &Segment, plan: &Plan, within: &[DocId]) -> Result<Vec<DocId>
         _ if within.is_empty() => Ok(Vec::new()),
         Plan::Text(text) => {
             let trigrams = segment.reader.inverted_index(FIELDS.trigrams)?;
-            with_words(segment, text, holding(&trigrams, text, within)?)
+            with_words(segment, text, with_trigrams(&trigrams, text, within)?)
         }
         Plan::All(parts) => {
             parts.iter().try_fold(within.to_vec(), |left, part| narrow(segment, part, &left))
@@ -51,7 +51,11 @@ fn narrow(segment: &Segment, plan: &Plan, within: &[DocId]) -> Result<Vec<DocId>
     }
 }
 
-fn holding(trigrams: &InvertedIndexReader, text: &str, within: &[DocId]) -> Result<Vec<DocId>> {
+fn with_trigrams(
+    trigrams: &InvertedIndexReader,
+    text: &str,
+    within: &[DocId],
+) -> Result<Vec<DocId>> {
     let mut lists = Vec::new();
     for trigram in text.as_bytes().windows(3) {
         let Some(list) = trigrams.terms().get(trigram)? else { return Ok(Vec::new()) };
@@ -79,7 +83,7 @@ fn holding(trigrams: &InvertedIndexReader, text: &str, within: &[DocId]) -> Resu
 /// Keeps those of the ascending `docs` that are in the list, with no branch to mispredict.
 fn keep_marked(docs: &mut Vec<DocId>, mut list: BlockSegmentPostings) {
     let (Some(&first), Some(&last)) = (docs.first(), docs.last()) else { return };
-    // The last place takes every document that is out of range.
+    // The last element takes every document that is out of range.
     let mut marks = vec![false; (last - first) as usize + 2];
     while !list.docs().is_empty() {
         for doc in list.docs() {
@@ -116,7 +120,7 @@ fn with_words(segment: &Segment, text: &str, blocks: Vec<DocId>) -> Result<Vec<D
         return Ok(blocks);
     }
     let mut holding: Vec<DocId> =
-        docs(segment.sequence(&terms)?).map(|doc| segment.row_of(doc).doc).collect();
+        docs(segment.phrase_matches(&terms)?).map(|doc| segment.row_of(doc).doc).collect();
     holding.sort_unstable();
     Ok(blocks.into_iter().filter(|block| holding.binary_search(block).is_ok()).collect())
 }

@@ -4,33 +4,33 @@ use std::ops::Range;
 
 use super::Pattern;
 use super::candidates::candidates;
-use super::walk::{Step, Walk};
-use crate::cursor::{Bookmark, Position};
+use super::scanner::{Scanner, Step};
+use crate::cursor::{CursorState, Position};
+use crate::duplicates::Deduplicator;
 use crate::error::Result;
 use crate::excerpt::{self, LineCounter, lines_after, lines_before};
-use crate::fold::Folder;
-use crate::view::View;
+use crate::scoped::ScopedIndex;
 use crate::{Excerpting, Hit, Page, Paging};
 
 pub fn lines(
-    view: &View,
+    index: &ScopedIndex,
     pattern: &Pattern,
     excerpting: Excerpting,
     paging: &Paging,
 ) -> Result<Page<Hit>> {
     let from = Position::of(paging)?.unwrap_or(Position::START);
-    let mut walk = Walk::new(view, pattern, &candidates(view, &pattern.plan)?, from);
-    let mut folder = Folder::new(view, paging.fold);
+    let mut scanner = Scanner::new(index, pattern, &candidates(index, &pattern.plan)?, from);
+    let mut deduplicator = Deduplicator::new(index, paging.fold);
     let mut items = Vec::new();
     let mut resume = from;
     loop {
-        let (position, address) = match walk.step()? {
+        let (position, address) = match scanner.step()? {
             Step::Match(position, address) => (position, address),
             Step::OutOfTime(next) => return Ok(Page::cut_short(items, next.cursor())),
             Step::End => return Ok(Page::last(items)),
         };
-        let Some(copies) = folder.copies(address)? else { continue };
-        let message = walk.shelf.message(view, address)?;
+        let Some(copies) = deduplicator.copies(address)? else { continue };
+        let message = scanner.blocks_read.message(index, address)?;
         let text = message.text;
         let mut counter = LineCounter::default();
         for shown in excerpts(pattern, text, excerpting) {

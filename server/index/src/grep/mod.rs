@@ -5,9 +5,9 @@ mod lines;
 mod parallel;
 mod pattern;
 mod plan;
+mod scanner;
 mod sessions;
 mod syntax;
-mod walk;
 
 pub use lines::lines;
 pub use pattern::Pattern;

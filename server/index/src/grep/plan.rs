@@ -122,8 +122,8 @@ fn spellings(hir: &Hir) -> Option<Spellings> {
             letters(class.to_unicode_class()?.iter().flat_map(|range| range.start()..=range.end()))
         }
         HirKind::Capture(group) => spellings(&group.sub),
-        HirKind::Repetition(it) if (it.min, it.max) == (0, Some(1)) => {
-            union(only(""), spellings(&it.sub)?)
+        HirKind::Repetition(repetition) if (repetition.min, repetition.max) == (0, Some(1)) => {
+            union(only(""), spellings(&repetition.sub)?)
         }
         HirKind::Repetition(_) => None,
         HirKind::Concat(subs) => {

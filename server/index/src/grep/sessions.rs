@@ -1,4 +1,4 @@
-//! A page of the sessions that have a match, each at the place of its newest one.
+//! A page of the sessions that have a match, ordered by their newest match.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -6,54 +6,54 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::candidates::candidates;
-use super::walk::{Step, Walk};
+use super::scanner::{Scanner, Step};
 use super::{Pattern, parallel};
-use crate::cursor::{Bookmark, Position};
+use crate::cursor::{CursorState, Position};
 use crate::error::Result;
-use crate::view::{Address, View};
+use crate::scoped::{DocAddress, ScopedIndex};
 use crate::{Page, Paging, SessionKey, SessionMatches};
 
 /// Earlier pages listed the sessions with a match in this range. It starts where the first page
 /// did, so a session that gains a newer match in the meantime keeps its place.
 #[derive(Serialize, Deserialize)]
-struct Listed(Range<Position>);
+struct ListedRange(Range<Position>);
 
-impl Bookmark for Listed {
+impl CursorState for ListedRange {
     const TAG: u8 = b'l';
 }
 
 pub fn sessions(
-    view: &View,
+    index: &ScopedIndex,
     pattern: &Pattern,
     count: bool,
     paging: &Paging,
 ) -> Result<Page<SessionMatches>> {
-    let earlier = Listed::of(paging)?.map(|Listed(range)| range);
+    let earlier = ListedRange::of(paging)?.map(|ListedRange(range)| range);
     let mut top = earlier.as_ref().map(|range| range.start);
     let from = earlier.as_ref().map_or(Position::START, |range| range.end);
-    let blocks = candidates(view, &pattern.plan)?;
-    let mut by_session = HashMap::<SessionKey, Vec<Address>>::new();
+    let blocks = candidates(index, &pattern.plan)?;
+    let mut by_session = HashMap::<SessionKey, Vec<DocAddress>>::new();
     if count || earlier.is_some() {
         for &block in &blocks {
-            let session = view.part(block).segment.row_of(block.doc).name.session;
+            let session = index.segment_of(block).segment.row_of(block.doc).name.session;
             by_session.entry(session).or_default().push(block);
         }
     }
 
-    let mut walk = Walk::new(view, pattern, &blocks, from);
+    let mut scanner = Scanner::new(index, pattern, &blocks, from);
     let mut items = Vec::<SessionMatches>::new();
     loop {
-        let mut cursor = |end| Listed(*top.get_or_insert(Position::at(end, 0))..end).cursor();
-        let position = match walk.step()? {
+        let mut cursor = |end| ListedRange(*top.get_or_insert(Position::at(end, 0))..end).cursor();
+        let position = match scanner.step()? {
             Step::Match(position, _) => position,
             Step::OutOfTime(next) => return Ok(Page::cut_short(items, cursor(next))),
             Step::End => return Ok(Page::last(items)),
         };
         let session = position.session;
-        walk.skip(session);
+        scanner.skip(session);
         let own = by_session.get(&session).map_or(&[][..], Vec::as_slice);
         if let Some(listed) = &earlier
-            && has_match(view, pattern, own, listed)?
+            && has_match(index, pattern, own, listed)?
         {
             continue;
         }
@@ -61,7 +61,7 @@ pub fn sessions(
             let next = items.last().map_or_else(|| cursor(position), |last| last.cursor.clone());
             return Ok(Page::followed(items, next));
         }
-        let count = count.then(|| count_lines(view, pattern, own)).transpose()?;
+        let count = count.then(|| count_lines(index, pattern, own)).transpose()?;
         items.push(SessionMatches { session, count, cursor: cursor(position.at(1)) });
     }
 }
@@ -69,17 +69,17 @@ pub fn sessions(
 // The deadline does not interrupt the work on one session, or a large one could never be passed.
 
 fn has_match(
-    view: &View,
+    index: &ScopedIndex,
     pattern: &Pattern,
-    blocks: &[Address],
+    blocks: &[DocAddress],
     range: &Range<Position>,
 ) -> Result<bool> {
     for &address in blocks {
-        let part = view.part(address);
-        let row = part.segment.row_of(address.doc);
-        let wanted = |doc| part.admit(doc).is_some() && range.contains(&part.position(doc));
+        let scoped = index.segment_of(address);
+        let row = scoped.segment.row_of(address.doc);
+        let wanted = |doc| scoped.is_in_scope(doc) && range.contains(&scoped.position(doc));
         if row.newest >= range.end.time() && row.messages.clone().any(wanted) {
-            let block = part.segment.read_block(row)?;
+            let block = scoped.segment.read_block(row)?;
             let mut messages = row.messages.clone().zip(block.messages());
             if messages.any(|(doc, (_, text))| wanted(doc) && pattern.is_match(text)) {
                 return Ok(true);
@@ -89,14 +89,14 @@ fn has_match(
     Ok(false)
 }
 
-fn count_lines(view: &View, pattern: &Pattern, blocks: &[Address]) -> Result<u64> {
-    let count = |&address: &Address| {
-        let part = view.part(address);
-        let row = part.segment.row_of(address.doc);
-        let block = part.segment.read_block(row)?;
+fn count_lines(index: &ScopedIndex, pattern: &Pattern, blocks: &[DocAddress]) -> Result<u64> {
+    let count = |&address: &DocAddress| {
+        let scoped = index.segment_of(address);
+        let row = scoped.segment.row_of(address.doc);
+        let block = scoped.segment.read_block(row)?;
         let messages = row.messages.clone().zip(block.messages());
-        let admitted = messages.filter(|&(doc, _)| part.admit(doc).is_some());
+        let admitted = messages.filter(|&(doc, _)| scoped.is_in_scope(doc));
         Ok(admitted.map(|(_, (_, text))| pattern.lines(text).count() as u64).sum::<u64>())
     };
-    parallel::map(blocks, view.cores, || false, count).into_iter().sum()
+    parallel::map(blocks, index.cores, || false, count).into_iter().sum()
 }

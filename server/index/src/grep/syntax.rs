@@ -20,12 +20,12 @@ pub fn parse(options: &PatternOptions) -> Result<Hir, QueryError> {
         Some(_) => {}
     }
     let mut parsed = Vec::new();
-    let mut letters = Letters::default();
+    let mut letters = LiteralCase::default();
     for pattern in &options.patterns {
         let source =
             if options.fixed_strings { regex_syntax::escape(pattern) } else { pattern.clone() };
         let mut parser = ast::parse::ParserBuilder::new().nest_limit(MAX_PATTERN_NESTING).build();
-        let tree = parser.parse(&source).map_err(refusal)?;
+        let tree = parser.parse(&source).map_err(parse_error)?;
         letters = ast::visit(&tree, letters)?;
         parsed.push((source, tree));
     }
@@ -52,8 +52,8 @@ pub fn parse(options: &PatternOptions) -> Result<Hir, QueryError> {
 
 /// An expression that matches a whole message wherever `exact` matches, and perhaps elsewhere.
 ///
-/// It has no Unicode word boundaries, which put the regex engine in its slowest gear at the first
-/// character outside ASCII.
+/// It has no Unicode word boundaries, which make the regex crate use its slowest engine from the
+/// first character outside ASCII.
 pub fn relax(exact: &Hir) -> Result<Hir, QueryError> {
     rewrite(exact, &|leaf| {
         Ok(match leaf.kind() {
@@ -74,11 +74,11 @@ fn without_line_breaks(leaf: &Hir) -> Result<Hir, QueryError> {
         HirKind::Class(class) => {
             let mut class = class.clone();
             match &mut class {
-                Class::Unicode(it) => {
-                    it.difference(&ClassUnicode::new([ClassUnicodeRange::new('\n', '\n')]));
+                Class::Unicode(set) => {
+                    set.difference(&ClassUnicode::new([ClassUnicodeRange::new('\n', '\n')]));
                 }
-                Class::Bytes(it) => {
-                    it.difference(&ClassBytes::new([ClassBytesRange::new(b'\n', b'\n')]));
+                Class::Bytes(set) => {
+                    set.difference(&ClassBytes::new([ClassBytesRange::new(b'\n', b'\n')]));
                 }
             }
             Ok(Hir::class(class))
@@ -93,13 +93,13 @@ fn rewrite(hir: &Hir, leaf: &dyn Fn(&Hir) -> Result<Hir, QueryError>) -> Result<
     Ok(match hir.kind() {
         HirKind::Concat(subs) => Hir::concat(each(subs)?),
         HirKind::Alternation(subs) => Hir::alternation(each(subs)?),
-        HirKind::Repetition(it) => Hir::repetition(it.with(rewrite(&it.sub, leaf)?)),
+        HirKind::Repetition(repeat) => Hir::repetition(repeat.with(rewrite(&repeat.sub, leaf)?)),
         HirKind::Capture(group) => rewrite(&group.sub, leaf)?,
         _ => leaf(hir)?,
     })
 }
 
-fn refusal(error: ast::Error) -> QueryError {
+fn parse_error(error: ast::Error) -> QueryError {
     match error.kind() {
         ast::ErrorKind::UnsupportedLookAround => QueryError::LookAround,
         ast::ErrorKind::UnsupportedBackreference => QueryError::Backreference,
@@ -114,19 +114,19 @@ fn syntax(problem: &impl ToString, span: &ast::Span) -> QueryError {
 
 /// What smart case looks at: literal characters, so not the `S` of `\S`.
 #[derive(Default)]
-struct Letters {
+struct LiteralCase {
     any_literal: bool,
     any_upper: bool,
 }
 
-impl Letters {
+impl LiteralCase {
     fn note(&mut self, literal: &ast::Literal) {
         self.any_literal = true;
         self.any_upper |= literal.c.is_uppercase();
     }
 }
 
-impl ast::Visitor for Letters {
+impl ast::Visitor for LiteralCase {
     type Output = Self;
     type Err = QueryError;
 

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use crate::text::pieces::{Piece, Pieces, Role};
+use crate::text::tokenizer::{Token, TokenKind, Tokenizer};
 use crate::text::words::term;
 
 /// Further words of a pasted text are ignored.
 const MAX_CLAUSES: usize = 256;
 /// Matching words in a row costs by their number, so a longer quote is required in parts.
-const MAX_PHRASE_STEPS: usize = 32;
+const MAX_PHRASE_TERMS: usize = 32;
 const MAX_PATHS: usize = 8;
-const MAX_PATH_STEPS: usize = 8;
+const MAX_PATH_TERMS: usize = 8;
 
 /// Words that say nothing of a question's subject. They count only where a query has no others.
 const STOP_WORDS: &str = "a about after also am an and any are aren as at be because been before \
@@ -33,7 +33,7 @@ pub struct Phrase<'a> {
     pub terms: Vec<String>,
 }
 
-/// A word as it was typed, with the places of the clauses by which it can match.
+/// A word as it was typed, with the indexes of the clauses by which it can match.
 #[derive(Debug)]
 pub struct Word {
     pub typed: Range<usize>,
@@ -52,60 +52,62 @@ impl<'a> Query<'a> {
         let mut query = Self::default();
         let mut between_quotes = text.split(['"', '“', '”']).skip(1);
         while let (Some(typed), Some(_)) = (between_quotes.next(), between_quotes.next()) {
-            for terms in steps(typed).chunks(MAX_PHRASE_STEPS) {
+            for terms in positional_terms(typed).chunks(MAX_PHRASE_TERMS) {
                 if query.phrases.iter().all(|known| known.terms != terms) {
                     query.phrases.push(Phrase { typed, terms: terms.to_vec() });
                 }
             }
         }
 
-        let pieces: Vec<_> = Pieces::new(text).collect();
-        let telling = |piece: &&Piece| !is_stop_word(&text[piece.range.clone()]);
-        let only_stop_words = !pieces.iter().any(|piece| telling(&piece));
-        for piece in pieces.iter().filter(|piece| only_stop_words || telling(piece)) {
-            query.add_piece(text, piece, &pieces);
+        let tokens: Vec<_> = Tokenizer::new(text).collect();
+        let is_meaningful = |token: &&Token| !is_stop_word(&text[token.range.clone()]);
+        let only_stop_words = !tokens.iter().any(|token| is_meaningful(&token));
+        for token in tokens.iter().filter(|token| only_stop_words || is_meaningful(token)) {
+            query.add_token(text, token, &tokens);
         }
         // A path or a qualified name ranks higher where its parts stand together.
-        let paths = text.split_whitespace().filter(|chunk| is_path(chunk)).map(steps);
+        let paths = text.split_whitespace().filter(|chunk| is_path(chunk)).map(positional_terms);
         for terms in paths.filter(|terms| terms.len() > 1).take(MAX_PATHS) {
-            query.add(terms[terms.len().saturating_sub(MAX_PATH_STEPS)..].to_vec(), 1.0);
+            query.add(terms[terms.len().saturating_sub(MAX_PATH_TERMS)..].to_vec(), 1.0);
         }
         query
     }
 
-    fn add_piece(&mut self, text: &str, piece: &Piece, all: &[Piece]) {
+    fn add_token(&mut self, text: &str, token: &Token, all: &[Token]) {
         let within = |inner: &Range<usize>, outer: &Range<usize>| {
             outer.start <= inner.start && inner.end <= outer.end
         };
-        let is_part =
-            all.iter().any(|it| it.range != piece.range && within(&piece.range, &it.range));
-        let weight = match piece.role {
-            Role::Character if is_part => 0.2,
+        let is_part = all
+            .iter()
+            .any(|other| other.range != token.range && within(&token.range, &other.range));
+        let weight = match token.kind {
+            TokenKind::Character if is_part => 0.2,
             _ if is_part => 0.6,
             _ => 1.0,
         };
-        let Some(clause) = self.add(vec![term(&text[piece.range.clone()])], weight) else { return };
-        if piece.role.is_step() {
+        let Some(clause) = self.add(vec![term(&text[token.range.clone()])], weight) else { return };
+        if token.kind.has_own_position() {
             match self.words.last_mut() {
                 // Unspaced characters are reported as the run that they form.
                 Some(run)
                     if is_part
-                        && piece.role == Role::Character
-                        && run.typed.end == piece.range.start =>
+                        && token.kind == TokenKind::Character
+                        && run.typed.end == token.range.start =>
                 {
-                    run.typed.end = piece.range.end;
+                    run.typed.end = token.range.end;
                 }
-                _ => self.words.push(Word { typed: piece.range.clone(), clauses: Vec::new() }),
+                _ => self.words.push(Word { typed: token.range.clone(), clauses: Vec::new() }),
             }
         }
-        let touched = self.words.iter_mut().rev().take_while(|it| it.typed.end > piece.range.start);
+        let touched =
+            self.words.iter_mut().rev().take_while(|word| word.typed.end > token.range.start);
         touched.for_each(|word| word.clauses.push(clause));
     }
 
     pub fn add(&mut self, terms: Vec<String>, weight: f32) -> Option<usize> {
-        if let Some(place) = self.clauses.iter().position(|known| known.terms == terms) {
-            self.clauses[place].weight = self.clauses[place].weight.max(weight);
-            return Some(place);
+        if let Some(ordinal) = self.clauses.iter().position(|known| known.terms == terms) {
+            self.clauses[ordinal].weight = self.clauses[ordinal].weight.max(weight);
+            return Some(ordinal);
         }
         (self.clauses.len() < MAX_CLAUSES).then(|| {
             self.clauses.push(Clause { terms, weight });
@@ -123,7 +125,7 @@ fn is_stop_word(word: &str) -> bool {
 }
 
 /// The terms that a text has at consecutive positions.
-fn steps(text: &str) -> Vec<String> {
-    let steps = Pieces::new(text).filter(|piece| piece.role.is_step());
-    steps.map(|piece| term(&text[piece.range])).collect()
+fn positional_terms(text: &str) -> Vec<String> {
+    let positional_terms = Tokenizer::new(text).filter(|token| token.kind.has_own_position());
+    positional_terms.map(|token| term(&text[token.range])).collect()
 }

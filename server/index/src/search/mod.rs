@@ -1,123 +1,128 @@
 //! Ranked search.
 
-mod census;
 mod clauses;
 mod postings;
 mod proximity;
 mod ranking;
 mod scoring;
 mod snippet;
+mod stats;
 mod typos;
 
 use rookery_protocol::limits::MAX_PATTERN_BYTES;
 use serde::{Deserialize, Serialize};
 
 use self::clauses::Query;
-use self::ranking::{Placed, Ranking};
+use self::ranking::{RankedMessage, Ranking};
 use self::snippet::{Snippet, Snippets};
-use crate::cursor::Bookmark;
+use crate::block_reader::BlockReader;
+use crate::cursor::CursorState;
 use crate::error::Result;
 use crate::excerpt::{self, LineCounter};
-use crate::shelf::Shelf;
+use crate::scoped::ScopedIndex;
 use crate::text::words::term;
-use crate::view::View;
 use crate::{Hit, Page, Paging, QueryError, Ranked, SessionKey};
 
 /// How far a cursor's hit is looked for below its old rank.
 const MAX_DRIFT: usize = 32;
 const MAX_CORRECTIONS: usize = 4;
-/// A word that matches nothing may be meant as it is.
+/// A correction counts for less, since the word may have been meant as it was typed.
 const CORRECTION_WEIGHT: f32 = 0.8;
 
 /// The last hit that was reported. Every append shifts every score a little, so the next page goes
 /// on after that message, or from its rank if it has moved far.
 #[derive(Default, Serialize, Deserialize)]
-struct Reported {
+struct LastHit {
     count: usize,
     session: u64,
     number: u32,
 }
 
-impl Bookmark for Reported {
+impl CursorState for LastHit {
     const TAG: u8 = b's';
 }
 
-pub fn search(view: &View, text: &str, paging: &Paging) -> Result<Ranked> {
+pub fn search(index: &ScopedIndex, text: &str, paging: &Paging) -> Result<Ranked> {
     if text.len() > MAX_PATTERN_BYTES {
         return Err(QueryError::TooLong(text.len()).into());
     }
-    let reported = Reported::of(paging)?.unwrap_or_default();
+    let last_hit = LastHit::of(paging)?.unwrap_or_default();
     let mut query = Query::parse(text);
-    let mut scores = scoring::score(view, &query)?;
-    let mut unmatched = unmatched(view, text, &query, &scores)?;
+    let mut scores = scoring::score(index, &query)?;
+    let mut unmatched = unmatched(index, text, &query, &scores)?;
     let clauses = query.clauses.len();
     for typed in unmatched.iter_mut().take(MAX_CORRECTIONS) {
-        if let Some(meant) = typos::correction(view, typed)? {
+        if let Some(meant) = typos::correction(index, typed)? {
             query.add(vec![term(&meant)], CORRECTION_WEIGHT);
             *typed += &format!(" (searched for {meant})");
         }
     }
     if query.clauses.len() > clauses {
-        scores = scoring::score(view, &query)?;
+        scores = scoring::score(index, &query)?;
     }
-    let snippets = Snippets::new(&query, &scores.worth);
-    let page = page(view, Ranking::new(view, scores, paging.fold), &snippets, reported, paging)?;
+    let snippets = Snippets::new(&query, &scores.idf_weights);
+    let page = page(index, Ranking::new(index, scores, paging.fold), &snippets, last_hit, paging)?;
     Ok(Ranked { page, unmatched })
 }
 
 fn page(
-    view: &View,
+    index: &ScopedIndex,
     mut ranking: Ranking,
     snippets: &Snippets,
-    mut reported: Reported,
+    mut last_hit: LastHit,
     paging: &Paging,
 ) -> Result<Page<Hit>> {
-    let mut overshot = catch_up(view, &mut ranking, &mut reported)?.into_iter();
+    let mut extra_hits = skip_earlier_pages(index, &mut ranking, &mut last_hit)?.into_iter();
     let mut items = Vec::new();
-    let mut shelf = Shelf::default();
+    let mut blocks_read = BlockReader::default();
     loop {
-        let next = overshot.next().map_or_else(|| ranking.next(), |placed| Ok(Some(placed)))?;
-        let Some(placed) = next else { return Ok(Page::last(items)) };
+        let next = extra_hits.next().map_or_else(|| ranking.next(), |ranked| Ok(Some(ranked)))?;
+        let Some(ranked) = next else { return Ok(Page::last(items)) };
         if items.len() == paging.limit {
-            return Ok(Page::followed(items, reported.cursor()));
-        } else if !items.is_empty() && view.out_of_time() {
-            return Ok(Page::cut_short(items, reported.cursor()));
+            return Ok(Page::followed(items, last_hit.cursor()));
+        } else if !items.is_empty() && index.out_of_time() {
+            return Ok(Page::cut_short(items, last_hit.cursor()));
         }
-        let message = shelf.message(view, placed.message)?;
+        let message = blocks_read.message(index, ranked.message)?;
         let SessionKey(session) = message.session;
         let number = message.entry.number;
-        reported = Reported { count: reported.count + 1, session, number };
+        last_hit = LastHit { count: last_hit.count + 1, session, number };
         let Snippet { line, matches } = snippets.choose(message.text);
         let mut lines = LineCounter::default();
         items.push(Hit {
-            copies: placed.copies,
-            score: Some(placed.score),
-            ..excerpt::hit(&message, line, matches.into_iter(), &mut lines, reported.cursor())
+            copies: ranked.copies,
+            score: Some(ranked.score),
+            ..excerpt::hit(&message, line, matches.into_iter(), &mut lines, last_hit.cursor())
         });
     }
 }
 
-/// Passes what earlier pages showed. Returns the hits that it took from the ranking beyond that.
-fn catch_up(view: &View, ranking: &mut Ranking, reported: &mut Reported) -> Result<Vec<Placed>> {
-    let mut overshot = Vec::new();
-    if reported.count == 0 {
-        return Ok(overshot);
+/// Skips the hits that earlier pages showed. Returns any further hits that it took from the
+/// ranking.
+fn skip_earlier_pages(
+    index: &ScopedIndex,
+    ranking: &mut Ranking,
+    last_hit: &mut LastHit,
+) -> Result<Vec<RankedMessage>> {
+    let mut extra_hits = Vec::new();
+    if last_hit.count == 0 {
+        return Ok(extra_hits);
     }
-    for count in 1..=reported.count.saturating_add(MAX_DRIFT) {
-        let Some(placed) = ranking.next()? else { break };
-        let position = view.part(placed.message).position(placed.message.doc);
-        if (position.session.0, position.number) == (reported.session, reported.number) {
-            reported.count = count;
+    for count in 1..=last_hit.count.saturating_add(MAX_DRIFT) {
+        let Some(ranked) = ranking.next()? else { break };
+        let position = index.segment_of(ranked.message).position(ranked.message.doc);
+        if (position.session.0, position.number) == (last_hit.session, last_hit.number) {
+            last_hit.count = count;
             return Ok(Vec::new());
-        } else if count > reported.count {
-            overshot.push(placed);
+        } else if count > last_hit.count {
+            extra_hits.push(ranked);
         }
     }
-    Ok(overshot)
+    Ok(extra_hits)
 }
 
 fn unmatched(
-    view: &View,
+    index: &ScopedIndex,
     text: &str,
     query: &Query,
     scores: &scoring::Scores,
@@ -129,13 +134,13 @@ fn unmatched(
         }
     };
     for word in &query.words {
-        if word.clauses.iter().all(|&clause| scores.worth[clause] == 0.0) {
+        if word.clauses.iter().all(|&clause| scores.idf_weights[clause] == 0.0) {
             note(&text[word.typed.clone()]);
         }
     }
     if scores.messages.iter().all(Vec::is_empty) {
-        for phrase in query.phrases.iter().take_while(|_| !view.out_of_time()) {
-            if !postings::occurs(view, phrase)? {
+        for phrase in query.phrases.iter().take_while(|_| !index.out_of_time()) {
+            if !postings::occurs(index, phrase)? {
                 note(phrase.typed);
             }
         }

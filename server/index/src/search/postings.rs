@@ -5,33 +5,40 @@ use tantivy::{DocId, Term};
 
 use super::clauses::Phrase;
 use crate::error::Result;
-use crate::storage::layout::FIELDS;
+use crate::scoped::{Coverage, CoverageRun, ScopedIndex, ScopedSegment, SessionOrd};
+use crate::storage::schema::FIELDS;
 use crate::storage::segment::{docs, intersect};
-use crate::view::{Part, Reach, Slot, Stretch, View};
 
 /// Calls `visit` with each message in ascending order, its session, and how often it holds `terms`.
-pub fn each(part: &Part, terms: &[String], mut visit: impl FnMut(DocId, Slot, u32)) -> Result<()> {
+pub fn for_each_match(
+    scoped: &ScopedSegment,
+    terms: &[String],
+    mut visit: impl FnMut(DocId, SessionOrd, u32),
+) -> Result<()> {
     let [term] = terms else {
-        for doc in docs(part.segment.sequence(terms)?) {
-            part.admit(doc).into_iter().for_each(|slot| visit(doc, slot, 1));
+        for doc in docs(scoped.segment.phrase_matches(terms)?) {
+            scoped
+                .session_if_in_scope(doc)
+                .into_iter()
+                .for_each(|session_ord| visit(doc, session_ord, 1));
         }
         return Ok(());
     };
-    let words = part.segment.reader.inverted_index(FIELDS.words)?;
+    let words = scoped.segment.reader.inverted_index(FIELDS.words)?;
     let term = Term::from_field_text(FIELDS.words, term);
     let Some(mut run) = words.read_block_postings(&term, IndexRecordOption::WithFreqs)? else {
         return Ok(());
     };
-    let mut ahead = part.stretches().iter();
-    let mut stretch = Stretch { reach: Reach::Nothing, end: 0 };
+    let mut ahead = scoped.coverage_runs().iter();
+    let mut coverage_run = CoverageRun { coverage: Coverage::Excluded, end: 0 };
     while !run.docs().is_empty() {
         for (&doc, &count) in run.docs().iter().zip(run.freqs()) {
-            while doc >= stretch.end {
+            while doc >= coverage_run.end {
                 let Some(&next) = ahead.next() else { return Ok(()) };
-                stretch = next;
+                coverage_run = next;
             }
-            if let Some(slot) = part.admit_within(stretch.reach, doc) {
-                visit(doc, slot, count);
+            if let Some(session_ord) = scoped.session_if_covered(coverage_run.coverage, doc) {
+                visit(doc, session_ord, count);
             }
         }
         run.advance();
@@ -39,29 +46,29 @@ pub fn each(part: &Part, terms: &[String], mut visit: impl FnMut(DocId, Slot, u3
     Ok(())
 }
 
-/// Room enough for a single term's messages.
-pub fn at_most(part: &Part, terms: &[String]) -> Result<usize> {
+/// An upper bound on the matches of a single term, and zero for a phrase.
+pub fn capacity_for(scoped: &ScopedSegment, terms: &[String]) -> Result<usize> {
     let [term] = terms else { return Ok(0) };
-    let words = part.segment.reader.inverted_index(FIELDS.words)?;
+    let words = scoped.segment.reader.inverted_index(FIELDS.words)?;
     Ok(words.doc_freq(&Term::from_field_text(FIELDS.words, term))? as usize)
 }
 
 /// The messages in scope that hold every phrase, in ascending order; `None` without phrases.
-pub fn holding_all(part: &Part, phrases: &[Phrase]) -> Result<Option<Vec<DocId>>> {
+pub fn with_all_phrases(scoped: &ScopedSegment, phrases: &[Phrase]) -> Result<Option<Vec<DocId>>> {
     let Some((first, rest)) = phrases.split_first() else { return Ok(None) };
     let mut holding = Vec::new();
-    each(part, &first.terms, |doc, _, _| holding.push(doc))?;
+    for_each_match(scoped, &first.terms, |doc, _, _| holding.push(doc))?;
     for phrase in rest {
         if !holding.is_empty() {
-            holding = intersect(&holding, part.segment.sequence(&phrase.terms)?);
+            holding = intersect(&holding, scoped.segment.phrase_matches(&phrase.terms)?);
         }
     }
     Ok(Some(holding))
 }
 
-pub fn occurs(view: &View, phrase: &Phrase) -> Result<bool> {
-    for part in &view.parts {
-        if docs(part.segment.sequence(&phrase.terms)?).any(|doc| part.admit(doc).is_some()) {
+pub fn occurs(index: &ScopedIndex, phrase: &Phrase) -> Result<bool> {
+    for scoped in &index.segments {
+        if docs(scoped.segment.phrase_matches(&phrase.terms)?).any(|doc| scoped.is_in_scope(doc)) {
             return Ok(true);
         }
     }

@@ -1,6 +1,6 @@
-//! Raises the best messages where the query's words stand close together.
+//! Boosts the best messages where the query's words are close together.
 //!
-//! Positions are dear to read, so only the leading messages and the rarest words are looked at.
+//! Positions are costly to read, so only the top messages and the rarest words are looked at.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,37 +10,45 @@ use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, DocSet, Term};
 
 use super::clauses::Query;
-use super::scoring::{Scores, Strength};
+use super::scoring::{Scores, TermScorer};
 use crate::error::Result;
-use crate::storage::layout::FIELDS;
-use crate::view::{Part, View};
+use crate::scoped::{ScopedIndex, ScopedSegment};
+use crate::storage::schema::FIELDS;
 
 const MAX_MESSAGES: usize = 64;
 const MAX_TERMS: usize = 8;
 /// Words that stand side by side count this much more.
-const REWARD: f32 = 0.4;
+const BOOST: f32 = 0.4;
 
-pub fn reward(view: &View, query: &Query, strength: &Strength, scores: &mut Scores) -> Result<()> {
-    let clauses = query.clauses.iter().zip(&scores.worth);
+pub fn boost(
+    index: &ScopedIndex,
+    query: &Query,
+    scorer: &TermScorer,
+    scores: &mut Scores,
+) -> Result<()> {
+    let clauses = query.clauses.iter().zip(&scores.idf_weights);
     let mut terms: Vec<(&str, f32)> = clauses
-        .filter(|(it, worth)| it.terms.len() == 1 && **worth > 0.0)
-        .map(|(it, worth)| (&*it.terms[0], *worth))
+        .filter(|(clause, idf_weight)| clause.terms.len() == 1 && **idf_weight > 0.0)
+        .map(|(clause, idf_weight)| (&*clause.terms[0], *idf_weight))
         .collect();
     terms.sort_by(|a, b| b.1.total_cmp(&a.1));
     terms.truncate(MAX_TERMS);
     if terms.len() < 2 {
         return Ok(());
     }
-    let leaders = leaders(scores);
-    for (number, part) in view.numbered_parts() {
-        let own: Vec<_> =
-            leaders.iter().filter(|(run, _)| scores.runs[*run].part == number).collect();
+    let top_messages = top_messages(scores);
+    for (number, scoped) in index.numbered_segments() {
+        let own: Vec<_> = top_messages
+            .iter()
+            .filter(|(run, _)| scores.runs[*run].segment_ord == number)
+            .collect();
         let scored = &mut scores.messages[number as usize];
-        let docs: Vec<DocId> = own.iter().map(|(_, place)| scored[*place].0).collect();
-        for (&(run, place), words) in own.into_iter().zip(occurrences(part, &terms, &docs)?) {
-            let (doc, score) = &mut scored[place];
-            for ((_, worth), nearness) in terms.iter().zip(nearness(&words)) {
-                *score += REWARD * worth * strength.of(&part.segment.table, *doc, nearness);
+        let docs: Vec<DocId> = own.iter().map(|(_, ordinal)| scored[*ordinal].0).collect();
+        for (&(run, ordinal), words) in own.into_iter().zip(occurrences(scoped, &terms, &docs)?) {
+            let (doc, score) = &mut scored[ordinal];
+            for ((_, idf_weight), proximity_scores) in terms.iter().zip(proximity_scores(&words)) {
+                *score +=
+                    BOOST * idf_weight * scorer.of(&scoped.segment.table, *doc, proximity_scores);
             }
             scores.runs[run].best = scores.runs[run].best.max(*score);
         }
@@ -48,35 +56,35 @@ pub fn reward(view: &View, query: &Query, strength: &Strength, scores: &mut Scor
     Ok(())
 }
 
-/// Each as its run and its place in its part, in the order of documents.
-fn leaders(scores: &Scores) -> Vec<(usize, usize)> {
+/// The best messages in document order, each as its run and its index in its segment's scores.
+fn top_messages(scores: &Scores) -> Vec<(usize, usize)> {
     let mut by_best: BinaryHeap<_> =
         scores.runs.iter().enumerate().map(|(at, run)| (run.best.to_bits(), Reverse(at))).collect();
     let mut found = Vec::new();
     for (_, Reverse(at)) in std::iter::from_fn(|| by_best.pop()).take(MAX_MESSAGES) {
         let run = &scores.runs[at];
-        found.extend(run.places.clone().map(|place| {
-            (Reverse(scores.messages[run.part as usize][place].1.to_bits()), at, place)
+        found.extend(run.entries.clone().map(|ordinal| {
+            (Reverse(scores.messages[run.segment_ord as usize][ordinal].1.to_bits()), at, ordinal)
         }));
     }
     if found.len() > MAX_MESSAGES {
         found.select_nth_unstable(MAX_MESSAGES);
     }
-    let mut leaders: Vec<_> =
-        found.into_iter().take(MAX_MESSAGES).map(|(_, run, place)| (run, place)).collect();
-    leaders.sort_unstable();
-    leaders
+    let mut top_messages: Vec<_> =
+        found.into_iter().take(MAX_MESSAGES).map(|(_, run, ordinal)| (run, ordinal)).collect();
+    top_messages.sort_unstable();
+    top_messages
 }
 
 /// For each document, the positions of the terms, each with which term it is.
 fn occurrences(
-    part: &Part,
+    scoped: &ScopedSegment,
     terms: &[(&str, f32)],
     docs: &[DocId],
 ) -> Result<Vec<Vec<(u32, usize)>>> {
     let mut found = vec![Vec::new(); docs.len()];
     let mut positions = Vec::new();
-    let words = part.segment.reader.inverted_index(FIELDS.words)?;
+    let words = scoped.segment.reader.inverted_index(FIELDS.words)?;
     for (which, (term, _)) in terms.iter().enumerate().filter(|_| !docs.is_empty()) {
         let term = Term::from_field_text(FIELDS.words, term);
         let Some(mut postings) =
@@ -95,16 +103,16 @@ fn occurrences(
     Ok(found)
 }
 
-/// For each term, how much it has another for a neighbour: by the inverse square of the distance.
-fn nearness(words: &[(u32, usize)]) -> [f32; MAX_TERMS] {
-    let mut nearness = [0.0; MAX_TERMS];
+/// For each term, the sum of the inverse squared distances to the other terms next to it.
+fn proximity_scores(words: &[(u32, usize)]) -> [f32; MAX_TERMS] {
+    let mut proximity_scores = [0.0; MAX_TERMS];
     // The parts of an identifier share a position.
     for [(at, one), (next, other)] in
         words.array_windows().filter(|[a, b]| a.1 != b.1 && a.0 != b.0)
     {
         let amount = ((next - at) as f32).powi(-2);
-        nearness[*one] += amount;
-        nearness[*other] += amount;
+        proximity_scores[*one] += amount;
+        proximity_scores[*other] += amount;
     }
-    nearness
+    proximity_scores
 }

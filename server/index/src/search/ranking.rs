@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use super::scoring::{Run, Scored, Scores};
 use crate::SessionKey;
+use crate::duplicates::Deduplicator;
 use crate::error::Result;
-use crate::fold::Folder;
-use crate::view::{Address, View};
+use crate::scoped::{DocAddress, ScopedIndex};
 
 /// The part of a fused score that comes from the whole session.
 const SESSION_SHARE: f32 = 0.4;
@@ -28,96 +28,105 @@ impl Score {
     }
 }
 
-pub struct Placed {
-    pub message: Address,
+pub struct RankedMessage {
+    pub message: DocAddress,
     pub score: f32,
     pub copies: u32,
 }
 
-/// One session's messages that are still to be placed.
-struct Contender {
-    /// Its places in `runs`, moved to `ordered` when the session first leads. Most never do.
+/// One session's messages that are not yet ranked.
+struct SessionQueue {
+    /// Its range of `runs`. These are sorted into `ordered` only if the session reaches the top.
     unordered: Range<usize>,
     /// By score, then by number.
-    ordered: BinaryHeap<(Score, u32, Address)>,
+    ordered: BinaryHeap<(Score, u32, DocAddress)>,
     session_score: f32,
-    placed: u32,
+    hits_so_far: u32,
 }
 
 pub struct Ranking<'a> {
-    view: &'a View<'a>,
-    folder: Folder<'a>,
+    index: &'a ScopedIndex<'a>,
+    deduplicator: Deduplicator<'a>,
     messages: Vec<Scored>,
-    /// In order of slots.
+    /// Sorted by session.
     runs: Vec<Run>,
-    contenders: Vec<Contender>,
-    /// Each contender's place, by the fused score of its best message.
+    queues: Vec<SessionQueue>,
+    /// The index of each queue, ordered by the fused score of its best message.
     leaders: BinaryHeap<(Score, Reverse<SessionKey>, usize)>,
     best_message: f32,
     best_session: f32,
 }
 
 impl<'a> Ranking<'a> {
-    pub fn new(view: &'a View, scores: Scores, fold: bool) -> Self {
+    pub fn new(index: &'a ScopedIndex, scores: Scores, fold: bool) -> Self {
         let Scores { messages, mut runs, sessions, .. } = scores;
-        runs.sort_by_key(|run| run.slot);
+        runs.sort_by_key(|run| run.session_ord);
         let mut bests = Vec::new();
-        let mut contenders = Vec::new();
+        let mut queues = Vec::new();
         let mut end = 0;
-        for (slot, &session_score) in (0..).zip(&sessions) {
-            let unordered =
-                end..end + runs[end..].iter().take_while(|run| run.slot == slot).count();
+        for (session_ord, &session_score) in (0..).zip(&sessions) {
+            let unordered = end..end
+                + runs[end..].iter().take_while(|run| run.session_ord == session_ord).count();
             end = unordered.end;
             bests.push(runs[unordered.clone()].iter().map(|run| run.best).reduce(f32::max));
-            contenders.push(Contender {
+            queues.push(SessionQueue {
                 unordered,
                 ordered: BinaryHeap::new(),
                 session_score,
-                placed: 0,
+                hits_so_far: 0,
             });
         }
         let mut ranking = Self {
-            view,
-            folder: Folder::new(view, fold),
+            index,
+            deduplicator: Deduplicator::new(index, fold),
             messages,
             runs,
-            contenders,
+            queues,
             leaders: BinaryHeap::new(),
             best_message: bests.iter().flatten().copied().fold(f32::MIN_POSITIVE, f32::max),
             best_session: sessions.iter().copied().fold(f32::MIN_POSITIVE, f32::max),
         };
-        for (slot, best) in bests.into_iter().enumerate() {
-            ranking.enter(slot, best);
+        for (session_ord, best) in bests.into_iter().enumerate() {
+            ranking.enqueue(session_ord, best);
         }
         ranking
     }
 
-    fn enter(&mut self, slot: usize, message_score: Option<f32>) {
+    fn enqueue(&mut self, session_ord: usize, message_score: Option<f32>) {
         let Some(message_score) = message_score else { return };
-        let contender = &self.contenders[slot];
+        let queue = &self.queues[session_ord];
         let fused = (1.0 - SESSION_SHARE) * message_score / self.best_message
-            + SESSION_SHARE * contender.session_score / self.best_session;
-        let spread = fused / (1.0 + contender.placed as f32);
-        self.leaders.push((Score::new(spread), Reverse(self.view.sessions[slot]), slot));
+            + SESSION_SHARE * queue.session_score / self.best_session;
+        let spread = fused / (1.0 + queue.hits_so_far as f32);
+        self.leaders.push((
+            Score::new(spread),
+            Reverse(self.index.sessions[session_ord]),
+            session_ord,
+        ));
     }
 
-    pub fn next(&mut self) -> Result<Option<Placed>> {
-        while let Some((score, _, slot)) = self.leaders.pop() {
-            let contender = &mut self.contenders[slot];
-            for Run { part, places, .. } in &self.runs[std::mem::take(&mut contender.unordered)] {
-                let segment = self.view.parts[*part as usize].segment;
-                let scored = self.messages[*part as usize][places.clone()].iter();
-                contender.ordered.extend(scored.map(|&(doc, score)| {
-                    (Score::new(score), segment.number(doc), Address { part: *part, doc })
+    pub fn next(&mut self) -> Result<Option<RankedMessage>> {
+        while let Some((score, _, session_ord)) = self.leaders.pop() {
+            let queue = &mut self.queues[session_ord];
+            for Run { segment_ord, entries, .. } in &self.runs[std::mem::take(&mut queue.unordered)]
+            {
+                let segment = self.index.segments[*segment_ord as usize].segment;
+                let scored = self.messages[*segment_ord as usize][entries.clone()].iter();
+                queue.ordered.extend(scored.map(|&(doc, score)| {
+                    (
+                        Score::new(score),
+                        segment.number(doc),
+                        DocAddress { segment_ord: *segment_ord, doc },
+                    )
                 }));
             }
-            let Some((.., message)) = contender.ordered.pop() else { continue };
-            let copies = self.folder.copies(message)?;
-            contender.placed += u32::from(copies.is_some());
-            let runner_up = contender.ordered.peek().map(|(score, ..)| score.value());
-            self.enter(slot, runner_up);
+            let Some((.., message)) = queue.ordered.pop() else { continue };
+            let copies = self.deduplicator.copies(message)?;
+            queue.hits_so_far += u32::from(copies.is_some());
+            let runner_up = queue.ordered.peek().map(|(score, ..)| score.value());
+            self.enqueue(session_ord, runner_up);
             if let Some(copies) = copies {
-                return Ok(Some(Placed { message, score: score.value(), copies }));
+                return Ok(Some(RankedMessage { message, score: score.value(), copies }));
             }
         }
         Ok(None)

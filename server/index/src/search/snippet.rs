@@ -4,22 +4,22 @@ use std::ops::Range;
 
 use super::clauses::Query;
 use crate::excerpt::line_at;
-use crate::text::pieces::Pieces;
-use crate::text::words::{spell, stem};
+use crate::text::tokenizer::Tokenizer;
+use crate::text::words::{normalize, stem};
 
 /// As many as have a bit in a `u64`.
-const MAX_MARKED_TERMS: usize = 64;
+const MAX_HIGHLIGHT_TERMS: usize = 64;
 
-struct Marked<'a> {
+struct HighlightTerm<'a> {
     term: &'a str,
     /// Every word with this stem begins so, which spares stemming the others.
     prefix: &'a [u8],
-    worth: f32,
+    idf_weight: f32,
 }
 
 pub struct Snippets<'a> {
-    terms: Vec<Marked<'a>>,
-    /// Each quoted phrase, as places in `terms`.
+    terms: Vec<HighlightTerm<'a>>,
+    /// Each quoted phrase, as indexes into `terms`.
     phrases: Vec<Vec<usize>>,
 }
 
@@ -30,25 +30,29 @@ pub struct Snippet {
 }
 
 impl<'a> Snippets<'a> {
-    pub fn new(query: &'a Query, worth: &[f32]) -> Self {
-        let single = query.clauses.iter().zip(worth).filter(|(it, _)| it.terms.len() == 1);
-        let mut terms: Vec<_> = single.map(|(it, &worth)| (it.terms[0].as_str(), worth)).collect();
+    pub fn new(query: &'a Query, idf_weights: &[f32]) -> Self {
+        let single =
+            query.clauses.iter().zip(idf_weights).filter(|(clause, _)| clause.terms.len() == 1);
+        let mut terms: Vec<_> =
+            single.map(|(clause, &idf_weight)| (clause.terms[0].as_str(), idf_weight)).collect();
         terms.sort_by(|a, b| b.1.total_cmp(&a.1));
-        terms.truncate(MAX_MARKED_TERMS);
-        let place = |term: &'a String, terms: &mut Vec<_>| {
+        terms.truncate(MAX_HIGHLIGHT_TERMS);
+        let ordinal = |term: &'a String, terms: &mut Vec<_>| {
             terms.iter().position(|&(known, _)| known == term).or_else(|| {
-                (terms.len() < MAX_MARKED_TERMS).then(|| {
+                (terms.len() < MAX_HIGHLIGHT_TERMS).then(|| {
                     terms.push((term.as_str(), 0.0));
                     terms.len() - 1
                 })
             })
         };
         let phrases = (query.phrases.iter())
-            .filter_map(|phrase| phrase.terms.iter().map(|term| place(term, &mut terms)).collect())
+            .filter_map(|phrase| {
+                phrase.terms.iter().map(|term| ordinal(term, &mut terms)).collect()
+            })
             .collect();
-        let marked = |(term, worth): (&'a str, f32)| {
+        let marked = |(term, idf_weight): (&'a str, f32)| {
             let prefix = &term.as_bytes()[..term.len().saturating_sub(2).max(1)];
-            Marked { term, prefix, worth }
+            HighlightTerm { term, prefix, idf_weight }
         };
         Self { terms: terms.into_iter().map(marked).collect(), phrases }
     }
@@ -56,76 +60,79 @@ impl<'a> Snippets<'a> {
     /// The first line with the most quoted phrases, and then the best cover of rare terms.
     pub fn choose(&self, text: &str) -> Snippet {
         let mut best = Snippet::default();
-        let mut best_merit = None;
-        let mut reading = Reading::default();
+        let mut best_quality = None;
+        let mut buffers = LineBuffers::default();
         let mut from = 0;
         while from < text.len() {
             let line = line_at(text, from);
             from = line.next;
-            let merit = Some(self.read(text, line.range.clone(), &mut reading));
-            if merit > best_merit {
-                best_merit = merit;
-                best = Snippet { line: line.range, matches: std::mem::take(&mut reading.matches) };
+            let quality = Some(self.read(text, line.range.clone(), &mut buffers));
+            if quality > best_quality {
+                best_quality = quality;
+                best = Snippet { line: line.range, matches: std::mem::take(&mut buffers.matches) };
             }
         }
         Snippet { matches: merge(best.matches), ..best }
     }
 
-    fn read(&self, text: &str, line: Range<usize>, reading: &mut Reading) -> (usize, f32) {
-        let Reading { spelling, matches, steps } = reading;
+    fn read(&self, text: &str, line: Range<usize>, buffers: &mut LineBuffers) -> (usize, f32) {
+        let LineBuffers { normalized, matches, phrase_tokens } = buffers;
         matches.clear();
-        steps.clear();
+        phrase_tokens.clear();
         let start = line.start;
         let line = &text[line];
         let mut covered = 0_u64;
-        for piece in Pieces::new(line) {
-            spell(&line[piece.range.clone()], spelling);
-            let Some(place) = self.place_of(spelling) else { continue };
-            let range = start + piece.range.start..start + piece.range.end;
-            covered |= 1 << place;
-            if self.terms[place].worth > 0.0 {
+        for token in Tokenizer::new(line) {
+            normalize(&line[token.range.clone()], normalized);
+            let Some(ordinal) = self.ordinal_of(normalized) else { continue };
+            let range = start + token.range.start..start + token.range.end;
+            covered |= 1 << ordinal;
+            if self.terms[ordinal].idf_weight > 0.0 {
                 matches.push(range.clone());
             }
-            if piece.role.is_step() && !self.phrases.is_empty() {
-                steps.push(Step { place, position: piece.position, range });
+            if token.kind.has_own_position() && !self.phrases.is_empty() {
+                phrase_tokens.push(PhraseToken { ordinal, position: token.position, range });
             }
         }
         let mut phrases = 0;
         for phrase in &self.phrases {
-            let spells_phrase = |run: &&[Step]| {
+            let spells_phrase = |run: &&[PhraseToken]| {
                 let expected = phrase.iter().copied().zip(run[0].position..);
-                run.iter().map(|step| (step.place, step.position)).eq(expected)
+                run.iter().map(|token| (token.ordinal, token.position)).eq(expected)
             };
-            if let Some(run) = steps.windows(phrase.len()).find(spells_phrase) {
+            if let Some(run) = phrase_tokens.windows(phrase.len()).find(spells_phrase) {
                 phrases += 1;
                 matches.push(run[0].range.start..run[run.len() - 1].range.end);
             }
         }
-        let terms = self.terms.iter().enumerate().filter(|(place, _)| covered & 1 << place != 0);
-        (phrases, terms.map(|(_, term)| term.worth).sum())
+        let terms =
+            self.terms.iter().enumerate().filter(|(ordinal, _)| covered & 1 << ordinal != 0);
+        (phrases, terms.map(|(_, term)| term.idf_weight).sum())
     }
 
-    fn place_of(&self, spelling: &str) -> Option<usize> {
-        let bytes = spelling.as_bytes();
-        let near = |it: &Marked| bytes.first() == it.prefix.first() && bytes.starts_with(it.prefix);
+    fn ordinal_of(&self, normalized: &str) -> Option<usize> {
+        let bytes = normalized.as_bytes();
+        let near = |marked: &HighlightTerm| {
+            bytes.first() == marked.prefix.first() && bytes.starts_with(marked.prefix)
+        };
         if !self.terms.iter().any(near) {
             return None;
         }
-        let stem = stem(spelling);
-        self.terms.iter().position(|it| it.term == stem)
+        let stem = stem(normalized);
+        self.terms.iter().position(|marked| marked.term == stem)
     }
 }
 
 /// Buffers that serve line after line.
 #[derive(Default)]
-struct Reading {
-    spelling: String,
+struct LineBuffers {
+    normalized: String,
     matches: Vec<Range<usize>>,
-    steps: Vec<Step>,
+    phrase_tokens: Vec<PhraseToken>,
 }
 
-struct Step {
-    place: usize,
+struct PhraseToken {
+    ordinal: usize,
     position: usize,
     range: Range<usize>,
 }

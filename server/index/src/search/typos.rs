@@ -4,34 +4,36 @@ use std::collections::BTreeMap;
 
 use super::postings;
 use crate::error::Result;
-use crate::storage::layout::FIELDS;
+use crate::scoped::ScopedIndex;
+use crate::storage::schema::FIELDS;
 use crate::text::words::term;
-use crate::view::View;
 
 /// Shorter words have too many neighbours, and longer ones are data.
 const LENGTHS: std::ops::RangeInclusive<usize> = 5..=24;
 
-/// Of the words one slip away, the one that most messages in scope have.
-pub fn correction(view: &View, typed: &str) -> Result<Option<String>> {
+/// Of the words one edit away, the one that most messages in scope have.
+pub fn correction(index: &ScopedIndex, typed: &str) -> Result<Option<String>> {
     if !LENGTHS.contains(&typed.len()) || !typed.bytes().all(|byte| byte.is_ascii_alphabetic()) {
         return Ok(None);
     }
-    // Stemmed after the repair, since a slip can hide a word's ending.
+    // Stemmed after the repair, since a typo can hide a word's ending.
     let mut by_term = BTreeMap::new();
     for spelling in neighbours(&typed.to_ascii_lowercase()) {
         by_term.entry(term(&spelling)).or_insert((0, spelling));
     }
-    for part in &view.parts {
-        let words = part.segment.reader.inverted_index(FIELDS.words)?;
-        for (term, (holders, _)) in &mut by_term {
+    for scoped in &index.segments {
+        let words = scoped.segment.reader.inverted_index(FIELDS.words)?;
+        for (term, (doc_freq, _)) in &mut by_term {
             if words.terms().get(term)?.is_some() {
-                postings::each(part, std::slice::from_ref(term), |_, _, _| *holders += 1)?;
+                postings::for_each_match(scoped, std::slice::from_ref(term), |_, _, _| {
+                    *doc_freq += 1
+                })?;
             }
         }
     }
     Ok(by_term
         .into_values()
-        .filter(|(holders, _)| *holders > 0)
+        .filter(|(doc_freq, _)| *doc_freq > 0)
         .max()
         .map(|(_, spelling)| spelling))
 }

@@ -1,7 +1,7 @@
-//! An index's files.
+//! Opens and creates an index's folder.
 //!
-//! Each life of an index has a folder of its own, so a writer left over from before a wipe cannot
-//! touch its successor.
+//! Each new index gets a folder of its own, so a writer left over from a wiped index cannot touch
+//! the one that replaced it.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -15,7 +15,7 @@ use tantivy::directory::{
     WatchCallback, WatchHandle, WritePtr,
 };
 
-use super::layout::{self, FIELDS, VERSION};
+use super::schema::{self, FIELDS, VERSION};
 use crate::error::{IndexError, Result};
 
 const FOLDER_PREFIX: &str = "layout-";
@@ -25,7 +25,7 @@ pub fn open(root: &Path) -> Result<tantivy::Index> {
     let prefix = format!("{FOLDER_PREFIX}{VERSION}-");
     let newest = folders(root, &prefix)?.into_iter().max();
     let folder = newest.ok_or_else(|| IndexError::damaged("no index has this layout"))?;
-    let index = tantivy::Index::open(Unsynced::open(folder)?)?;
+    let index = tantivy::Index::open(UnsyncedDirectory::open(folder)?)?;
     if index.schema() != FIELDS.schema {
         return Err(IndexError::damaged("it has another schema"));
     }
@@ -40,13 +40,17 @@ pub fn create(root: &Path) -> Result<tantivy::Index> {
     fs::create_dir_all(root)?;
     for old in folders(root, FOLDER_PREFIX)? {
         // Renamed first, so that a writer that is still running cannot refill it.
-        let doomed = root.join(format!("{FOLDER_PREFIX}wiped-{}", unique_suffix()));
-        fs::rename(old, &doomed)?;
-        fs::remove_dir_all(doomed)?;
+        let discarded = root.join(format!("{FOLDER_PREFIX}wiped-{}", unique_suffix()));
+        fs::rename(old, &discarded)?;
+        fs::remove_dir_all(discarded)?;
     }
     let folder = root.join(format!("{FOLDER_PREFIX}{VERSION}-{}", unique_suffix()));
     fs::create_dir(&folder)?;
-    Ok(tantivy::Index::create(Unsynced::open(folder)?, FIELDS.schema.clone(), layout::settings())?)
+    Ok(tantivy::Index::create(
+        UnsyncedDirectory::open(folder)?,
+        FIELDS.schema.clone(),
+        schema::settings(),
+    )?)
 }
 
 fn unique_suffix() -> u128 {
@@ -67,18 +71,18 @@ fn folders(root: &Path, prefix: &str) -> io::Result<Vec<PathBuf>> {
 /// Writes without waiting for the disk, which a commit would otherwise do over a dozen times.
 /// What a power cut tears fails its checksum in [`open`], and is rebuilt.
 #[derive(Clone, Debug)]
-struct Unsynced {
+struct UnsyncedDirectory {
     folder: PathBuf,
     mapped: MmapDirectory,
 }
 
-impl Unsynced {
+impl UnsyncedDirectory {
     fn open(folder: PathBuf) -> tantivy::Result<Self> {
         Ok(Self { mapped: MmapDirectory::open(&folder)?, folder })
     }
 }
 
-impl Directory for Unsynced {
+impl Directory for UnsyncedDirectory {
     fn open_write(&self, path: &Path) -> Result<WritePtr, OpenWriteError> {
         let file = File::create_new(self.folder.join(path))
             .map_err(|error| OpenWriteError::wrap_io_error(error, path.to_owned()))?;
@@ -87,9 +91,9 @@ impl Directory for Unsynced {
 
     fn atomic_write(&self, path: &Path, data: &[u8]) -> io::Result<()> {
         let path = self.folder.join(path);
-        let draft = path.with_added_extension("new");
-        fs::write(&draft, data)?;
-        fs::rename(draft, path)
+        let temporary = path.with_added_extension("new");
+        fs::write(&temporary, data)?;
+        fs::rename(temporary, path)
     }
 
     fn sync_directory(&self) -> io::Result<()> {

@@ -1,11 +1,11 @@
-//! How an index lies on disk, how it is written, and what readers see of it.
+//! The index on disk: its schema, its writer, and the snapshots that readers use.
 
+mod block_cache;
 pub mod directory;
-mod draft;
-mod inverter;
-pub mod layout;
-mod recent;
+mod postings_builder;
+pub mod schema;
 pub mod segment;
+mod segment_builder;
 pub mod snapshot;
-mod vocabulary;
+mod term_interner;
 pub mod writer;

@@ -13,8 +13,8 @@ use tantivy::schema::{Field, IndexRecordOption};
 use tantivy::store::StoreReader;
 use tantivy::{DocId, DocSet, SegmentReader, TERMINATED, Term};
 
-use super::layout::{FIELDS, KINDS, Traits};
-use super::recent::Recent;
+use super::block_cache::BlockCache;
+use super::schema::{FIELDS, KINDS, MessageFlags};
 use crate::error::{IndexError, Result};
 use crate::{BlockKey, SessionKey};
 
@@ -29,14 +29,14 @@ impl Serial {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct BlockName {
+pub struct BlockIdentity {
     pub session: SessionKey,
     pub key: BlockKey,
     pub serial: Serial,
 }
 
 pub struct BlockRow {
-    pub name: BlockName,
+    pub name: BlockIdentity,
     /// The block's own document.
     pub doc: DocId,
     /// Its messages' documents, in the block's order.
@@ -49,31 +49,31 @@ pub struct BlockRow {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct MessageCounts {
     pub messages: u32,
     pub words: u32,
 }
 
 /// Takes six bytes a message. Removals do not change it.
 #[derive(Default)]
-pub struct Table {
+pub struct SegmentTable {
     /// In the order of their documents.
     pub blocks: Vec<BlockRow>,
     /// For each block, where its messages end.
     pub ends: Vec<DocId>,
     /// For each block, by kind.
-    pub tallies: Vec<[Tally; KINDS]>,
-    /// For each document, its place in `blocks`.
+    pub kind_counts: Vec<[MessageCounts; KINDS]>,
+    /// For each document, the index of its block in `blocks`.
     pub block_of: Vec<u32>,
-    pub traits: Vec<Traits>,
+    pub flags: Vec<MessageFlags>,
     /// For each document, its length in words, in Tantivy's one-byte code.
     pub lengths: Vec<u8>,
-    recent: Recent,
+    cache: BlockCache,
 }
 
 pub struct Segment {
     pub reader: SegmentReader,
-    pub table: Arc<Table>,
+    pub table: Arc<SegmentTable>,
     pub times: Arc<dyn ColumnValues<i64>>,
     pub text_hashes: Arc<dyn ColumnValues<u64>>,
     /// Each message's length in words.
@@ -83,7 +83,7 @@ pub struct Segment {
 }
 
 impl Segment {
-    pub fn open(files: &tantivy::Segment, table: Option<Arc<Table>>) -> Result<Self> {
+    pub fn open(files: &tantivy::Segment, table: Option<Arc<SegmentTable>>) -> Result<Self> {
         let reader = SegmentReader::open(files)?;
         let times = reader.fast_fields().i64(FIELDS.schema.get_field_name(FIELDS.time))?;
         let mut segment = Self {
@@ -97,28 +97,29 @@ impl Segment {
         };
         segment.table = match table {
             Some(table) => table,
-            None => Arc::new(segment.tabulate()?),
+            None => Arc::new(segment.build_table()?),
         };
         Ok(segment)
     }
 
-    fn tabulate(&self) -> Result<Table> {
+    fn build_table(&self) -> Result<SegmentTable> {
         let docs = 0..self.reader.max_doc();
         let serials = column(&self.reader, FIELDS.serial)?;
         let sessions = column(&self.reader, FIELDS.session)?;
         let keys = column(&self.reader, FIELDS.key)?;
-        let traits = column(&self.reader, FIELDS.traits)?;
-        let traits: Vec<_> = docs.clone().map(|doc| Traits(traits.get_val(doc) as u8)).collect();
+        let flags = column(&self.reader, FIELDS.flags)?;
+        let flags: Vec<_> =
+            docs.clone().map(|doc| MessageFlags(flags.get_val(doc) as u8)).collect();
 
         let mut blocks = Vec::new();
-        let mut places = HashMap::new();
-        for doc in docs.clone().filter(|&doc| traits[doc as usize] == Traits::BLOCK) {
-            let name = BlockName {
+        let mut ordinals = HashMap::new();
+        for doc in docs.clone().filter(|&doc| flags[doc as usize] == MessageFlags::BLOCK) {
+            let name = BlockIdentity {
                 session: SessionKey(sessions.get_val(doc)),
                 key: BlockKey(keys.get_val(doc)),
                 serial: Serial(serials.get_val(doc)),
             };
-            places.insert(name.serial, blocks.len());
+            ordinals.insert(name.serial, blocks.len());
             let oldest = i64::MAX;
             let newest = i64::MIN;
             let messages = 0..0;
@@ -126,31 +127,40 @@ impl Segment {
             blocks.push(BlockRow { name, doc, messages, first_number, oldest, newest, kinds: 0 });
         }
 
-        let mut tallies = vec![[Tally::default(); KINDS]; blocks.len()];
-        let mut block_of = Vec::with_capacity(traits.len());
-        let mut place = 0;
-        for (doc, &traits) in docs.zip(&traits) {
+        let mut kind_counts = vec![[MessageCounts::default(); KINDS]; blocks.len()];
+        let mut block_of = Vec::with_capacity(flags.len());
+        let mut ordinal = 0;
+        for (doc, &flags) in docs.zip(&flags) {
             let serial = Serial(serials.get_val(doc));
-            if blocks.get(place).is_none_or(|row| row.name.serial != serial) {
+            if blocks.get(ordinal).is_none_or(|row| row.name.serial != serial) {
                 let orphan = || IndexError::damaged("a message has no block");
-                place = *places.get(&serial).ok_or_else(orphan)?;
+                ordinal = *ordinals.get(&serial).ok_or_else(orphan)?;
             }
-            block_of.push(place as u32);
+            block_of.push(ordinal as u32);
             // A block's own document has no kind.
-            let Some(tally) = tallies[place].get_mut(traits.kind()) else { continue };
-            tally.messages += 1;
-            tally.words = tally.words.saturating_add(self.lengths.fieldnorm(doc));
-            let row = &mut blocks[place];
+            let Some(counts) = kind_counts[ordinal].get_mut(flags.kind()) else { continue };
+            counts.messages += 1;
+            counts.words = counts.words.saturating_add(self.lengths.fieldnorm(doc));
+            let row = &mut blocks[ordinal];
             let time = self.times.get_val(doc);
             row.messages = if row.messages.is_empty() { doc } else { row.messages.start }..doc + 1;
             row.first_number = row.first_number.min(self.number(doc));
-            (row.oldest, row.newest) = (row.oldest.min(time), row.newest.max(time));
-            row.kinds |= 1 << traits.kind();
+            row.oldest = row.oldest.min(time);
+            row.newest = row.newest.max(time);
+            row.kinds |= 1 << flags.kind();
         }
         let lengths =
             (0..self.reader.max_doc()).map(|doc| self.lengths.fieldnorm_id(doc)).collect();
         let ends = blocks.iter().map(|row| row.messages.end).collect();
-        Ok(Table { blocks, ends, tallies, block_of, traits, lengths, recent: Recent::default() })
+        Ok(SegmentTable {
+            blocks,
+            ends,
+            kind_counts,
+            block_of,
+            flags,
+            lengths,
+            cache: BlockCache::default(),
+        })
     }
 
     pub fn number(&self, doc: DocId) -> u32 {
@@ -163,8 +173,8 @@ impl Segment {
     }
 
     /// As [`Self::read_block`], for blocks that the next query is likely to want too.
-    pub fn recent_block(&self, row: &BlockRow) -> Result<Arc<Block>> {
-        self.table.recent.get_or(row.doc, || self.read_block(row))
+    pub fn cached_block(&self, row: &BlockRow) -> Result<Arc<Block>> {
+        self.table.cache.get_or(row.doc, || self.read_block(row))
     }
 
     pub fn read_block(&self, row: &BlockRow) -> Result<Block> {
@@ -172,7 +182,7 @@ impl Segment {
     }
 
     /// The messages with these words in a row, removed ones included.
-    pub fn sequence(&self, terms: &[String]) -> Result<Box<dyn Scorer>> {
+    pub fn phrase_matches(&self, terms: &[String]) -> Result<Box<dyn Scorer>> {
         let terms: Vec<_> =
             terms.iter().map(|term| Term::from_field_text(FIELDS.words, term)).collect();
         let query: Box<dyn Query> = match <[Term; 1]>::try_from(terms) {

@@ -16,18 +16,18 @@ pub struct Snapshot {
 }
 
 /// Shared by an index's handles and its writer.
-pub struct Store {
+pub struct SharedIndex {
     pub index: tantivy::Index,
     current: RwLock<Arc<Snapshot>>,
     /// Keeps a slow reload from replacing the result of a later one.
     reloading: Mutex<()>,
 }
 
-impl Store {
+impl SharedIndex {
     pub fn load(index: tantivy::Index) -> Result<Arc<Self>> {
-        let store = Self { index, current: RwLock::default(), reloading: Mutex::default() };
-        store.reload()?;
-        Ok(Arc::new(store))
+        let shared = Self { index, current: RwLock::default(), reloading: Mutex::default() };
+        shared.reload()?;
+        Ok(Arc::new(shared))
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -46,12 +46,12 @@ impl Store {
 
         let previous = self.snapshot();
         let segments = commit.segments.into_iter().map(|meta| {
-            match previous.segments.iter().find(|it| it.reader.segment_id() == meta.id()) {
+            match previous.segments.iter().find(|open| open.reader.segment_id() == meta.id()) {
                 Some(same) if same.reader.delete_opstamp() == meta.delete_opstamp() => {
                     Ok(Arc::clone(same))
                 }
                 earlier => {
-                    let table = earlier.map(|it| Arc::clone(&it.table));
+                    let table = earlier.map(|open| Arc::clone(&open.table));
                     Segment::open(&self.index.segment(meta), table).map(Arc::new)
                 }
             }

@@ -7,38 +7,39 @@ use rookery_transcript::block::Block;
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
 use tantivy::{IndexWriter, Term};
 
-use super::draft::Draft;
-use super::layout::FIELDS;
-use super::segment::{BlockName, Serial};
-use super::snapshot::Store;
+use super::schema::FIELDS;
+use super::segment::{BlockIdentity, Serial};
+use super::segment_builder::SegmentBuilder;
+use super::snapshot::SharedIndex;
 use crate::error::{IndexError, Result};
 use crate::{BlockKey, Progress, SessionKey};
 
 /// A segment is written out at this size.
-const MAX_DRAFT_BYTES: usize = 80 << 20;
+const MAX_BUILDER_BYTES: usize = 80 << 20;
 
 /// The one writer of an index. It indexes on the caller's thread, so no queue can grow; only merges
 /// run in the background. Dropping it discards what was not committed.
 pub struct Writer {
-    store: Arc<Store>,
+    shared: Arc<SharedIndex>,
     segments: IndexWriter,
-    draft: Option<Draft>,
+    builder: Option<SegmentBuilder>,
     /// Every block, with uncommitted changes applied.
     blocks: BTreeMap<(SessionKey, BlockKey), Serial>,
     next_serial: Serial,
-    /// Held back until the commit, when the draft that may hold them is a segment.
+    /// Deletes wait for the commit, because the blocks may still be in the unwritten segment.
     removed: Vec<Serial>,
     /// A write stopped half way, so a commit would claim progress for blocks that are missing.
     failed: bool,
 }
 
 impl Writer {
-    pub(crate) fn open(store: Arc<Store>) -> Result<Self> {
-        let segments = lock(&store)?;
+    pub(crate) fn open(shared: Arc<SharedIndex>) -> Result<Self> {
+        let segments = lock(&shared)?;
         segments.set_merge_policy(Box::new(merge_policy()));
-        // Skips the last commit's stamp: a running merge would take a removal with it as committed.
+        // Moves past the last commit's opstamp. A running merge would treat a delete with that
+        // opstamp as already committed.
         segments.run([])?;
-        let snapshot = store.reload()?;
+        let snapshot = shared.reload()?;
         let mut blocks = BTreeMap::new();
         let mut next_serial = Serial(0);
         for segment in &snapshot.segments {
@@ -50,7 +51,7 @@ impl Writer {
             }
         }
         let removed = Vec::new();
-        Ok(Self { store, segments, draft: None, blocks, next_serial, removed, failed: false })
+        Ok(Self { shared, segments, builder: None, blocks, next_serial, removed, failed: false })
     }
 
     /// A session's blocks in ascending order, with uncommitted changes applied.
@@ -68,9 +69,9 @@ impl Writer {
         self.guarded(|writer| {
             // A huge block gets a segment to itself.
             writer.make_room(3 * block.text().len())?;
-            let name = BlockName { session, key, serial: writer.next_serial };
+            let name = BlockIdentity { session, key, serial: writer.next_serial };
             writer.next_serial = name.serial.next();
-            writer.draft.get_or_insert_default().add(name, &block, encoded);
+            writer.builder.get_or_insert_default().add(name, &block, encoded);
             drop(block);
             writer.blocks.insert((session, key), name.serial);
             writer.make_room(0)
@@ -90,39 +91,39 @@ impl Writer {
     pub fn commit(&mut self, progress: Progress) -> Result<()> {
         let payload = serde_json::to_string(&progress).map_err(std::io::Error::from)?;
         self.guarded(|writer| {
-            writer.finish_draft()?;
+            writer.finish_segment()?;
             for serial in writer.removed.drain(..) {
                 writer.segments.delete_term(Term::from_field_u64(FIELDS.serial, serial.0));
             }
             let mut commit = writer.segments.prepare_commit()?;
             commit.set_payload(&payload);
             commit.commit()?;
-            writer.store.reload().map(drop)
+            writer.shared.reload().map(drop)
         })
     }
 
     /// Waits for merges and shows their results to readers. It does not commit.
     pub fn close(self) -> Result<()> {
-        drop(self.draft);
+        drop(self.builder);
         self.segments.wait_merging_threads()?;
-        self.store.reload().map(drop)
+        self.shared.reload().map(drop)
     }
 
     /// Closes, and rewrites each segment that holds removed blocks, so that their text leaves the
     /// disk. It does not commit.
     pub fn close_and_purge(self) -> Result<()> {
-        let store = Arc::clone(&self.store);
+        let shared = Arc::clone(&self.shared);
         self.close()?;
-        let mut segments = lock(&store)?;
+        let mut segments = lock(&shared)?;
         segments.set_merge_policy(Box::new(NoMergePolicy));
-        for meta in store.index.searchable_segment_metas()? {
+        for meta in shared.index.searchable_segment_metas()? {
             if meta.has_deletes() {
                 segments.merge(&[meta.id()]).wait()?;
             }
         }
         segments.garbage_collect_files().wait()?;
         segments.wait_merging_threads()?;
-        store.reload().map(drop)
+        shared.reload().map(drop)
     }
 
     fn guarded(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -135,28 +136,28 @@ impl Writer {
     }
 
     fn make_room(&mut self, bytes: usize) -> Result<()> {
-        match &self.draft {
-            Some(draft) if draft.bytes() + bytes > MAX_DRAFT_BYTES => self.finish_draft(),
+        match &self.builder {
+            Some(builder) if builder.bytes() + bytes > MAX_BUILDER_BYTES => self.finish_segment(),
             _ => Ok(()),
         }
     }
 
-    fn finish_draft(&mut self) -> Result<()> {
-        if let Some(draft) = self.draft.take() {
+    fn finish_segment(&mut self) -> Result<()> {
+        if let Some(builder) = self.builder.take() {
             let segment = self.segments.new_segment();
-            self.segments.add_segment(draft.write(&segment)?)?;
+            self.segments.add_segment(builder.write(&segment)?)?;
         }
         Ok(())
     }
 }
 
-fn lock(store: &Store) -> Result<IndexWriter> {
+fn lock(shared: &SharedIndex) -> Result<IndexWriter> {
     let options = IndexWriterOptions::builder().num_merge_threads(2).build();
-    Ok(store.index.writer_with_options(options)?)
+    Ok(shared.index.writer_with_options(options)?)
 }
 
-/// Wide levels, so that a backfill is rewritten rarely, and a low floor, so that the tiny segments
-/// of live appends merge among themselves.
+/// The levels are wide, so that a backfill is rarely rewritten. The lowest is small, so that the
+/// tiny segments of live appends merge among themselves.
 fn merge_policy() -> LogMergePolicy {
     let mut policy = LogMergePolicy::default();
     policy.set_min_layer_size(200);

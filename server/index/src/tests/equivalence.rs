@@ -40,7 +40,7 @@ const CLASSES: &[&str] = &[".", r"\w", r"\s", r"\S", "[a-k]", "[sé]", "[^a]", "
 const LOOKS: &[&str] = &["^", "$", r"\b", r"\B", "(?m:$)", "(?m:^)", "(?mR:$)", r"\A", r"\z"];
 const REPEATS: &[&str] = &["?", "*", "+", "{2}", "{1,3}", "{4,}", "+?"];
 
-type History = Vec<(u64, Said)>;
+type History = Vec<(u64, TestMessage)>;
 /// A hit's session, number, line, text and copies.
 type Found = (u64, u32, u32, String, u32);
 
@@ -76,7 +76,8 @@ fn questions() -> impl Strategy<Value = Question> {
         let mut scope = if late { expired() } else { everything() };
         if narrow {
             scope.sessions = without_session(1).sessions;
-            (scope.kinds, scope.time) = (vec![Kind::User], 1..5);
+            scope.kinds = vec![Kind::User];
+            scope.time = 1..5;
         }
         Question {
             options: PatternOptions { patterns, fixed_strings: false, case, word, multiline },
@@ -89,14 +90,17 @@ fn questions() -> impl Strategy<Value = Question> {
 
 fn histories() -> impl Strategy<Value = History> {
     let fragment = prop_oneof![6 => select(FRAGMENTS), 1 => select(BREAKS)];
-    let text = prop_oneof![4 => vec(fragment, 0..14).prop_map(|it| it.concat()), 1 => "task"];
+    let text = prop_oneof![4 => vec(fragment, 0..14).prop_map(|fragments| fragments.concat()), 1 => "task"];
     let message = (0..4_u64, text, 0..6_i64, select(&[Kind::User, Kind::ToolCall][..]), 0..4);
     vec(message, 1..60).prop_map(|messages| {
         let numbered = (1..).zip(messages).map(|(number, (session, text, time, kind, flag))| {
-            let describe = |it: &mut Entry| {
-                (it.time, it.kind, it.copied, it.superseded) = (time, kind, flag == 0, flag == 1);
+            let describe = |entry: &mut Entry| {
+                entry.time = time;
+                entry.kind = kind;
+                entry.copied = flag == 0;
+                entry.superseded = flag == 1;
             };
-            (session, said(number, &text).with(describe))
+            (session, user_message(number, &text).with(describe))
         });
         numbered.collect()
     })
@@ -105,7 +109,7 @@ fn histories() -> impl Strategy<Value = History> {
 /// Appends as a live session does: each message replaces the session's last block until it is full.
 fn append_all(history: &History, block_size: usize) -> Fixture {
     let mut fixture = Fixture::new();
-    let mut tails: [(Option<BlockKey>, Vec<Said>); 4] = Default::default();
+    let mut tails: [(Option<BlockKey>, Vec<TestMessage>); 4] = Default::default();
     for (session, message) in history {
         let (key, tail) = &mut tails[*session as usize];
         if tail.len() == block_size {
@@ -140,18 +144,20 @@ fn scan_message(regex: &Regex, question: &Question, text: &str) -> Vec<(u32, Str
         let line = line.strip_suffix('\n').unwrap_or(line);
         line.strip_suffix('\r').unwrap_or(line).to_owned()
     };
-    let line_of = |at: usize| text.as_bytes()[..at].iter().filter(|&&it| it == b'\n').count();
+    let line_of = |at: usize| text.as_bytes()[..at].iter().filter(|&&byte| byte == b'\n').count();
     // The first line, last line and text of each match.
     let mut matches = Vec::new();
     if question.options.multiline {
-        matches.extend(regex.find_iter(text).map(|it| {
-            let last = line_of(it.end() - usize::from(!it.is_empty()));
-            (line_of(it.start()), last, it.as_str().to_owned())
+        matches.extend(regex.find_iter(text).map(|found| {
+            let last = line_of(found.end() - usize::from(!found.is_empty()));
+            (line_of(found.start()), last, found.as_str().to_owned())
         }));
         matches.retain(|&(first, ..)| first < lines.len());
     } else {
         for (at, line) in lines.iter().enumerate() {
-            matches.extend(regex.find_iter(&bare(line)).map(|it| (at, at, it.as_str().to_owned())));
+            matches.extend(
+                regex.find_iter(&bare(line)).map(|found| (at, at, found.as_str().to_owned())),
+            );
         }
     }
     if question.only_matching {
@@ -162,7 +168,7 @@ fn scan_message(regex: &Regex, question: &Question, text: &str) -> Vec<(u32, Str
             kept.1 = if shares_a_line { later.1 } else { kept.1 };
             shares_a_line
         });
-        matches.iter_mut().for_each(|it| it.2 = bare(&lines[it.0..=it.1].concat()));
+        matches.iter_mut().for_each(|found| found.2 = bare(&lines[found.0..=found.1].concat()));
     }
     matches.into_iter().map(|(first, _, text)| (first as u32 + 1, text)).collect()
 }
@@ -172,19 +178,23 @@ fn scan(history: &History, question: &Question) -> Vec<Found> {
     let scope = &question.scope;
     let (Sessions::AllBut(hidden) | Sessions::Only(hidden)) = &scope.sessions;
     let mut visible = history.clone();
-    visible.retain(|(session, Said { entry, .. })| {
+    visible.retain(|(session, TestMessage { entry, .. })| {
         !hidden.contains(&SessionKey(*session))
             && scope.kinds.contains(&entry.kind)
             && scope.time.contains(&entry.time)
     });
-    visible.sort_by_key(|(session, it)| (Reverse(it.entry.time), *session, it.entry.number));
+    visible.sort_by_key(|(session, message)| {
+        (Reverse(message.entry.time), *session, message.entry.number)
+    });
     let mut found = Vec::new();
-    for (session, Said { entry, text }) in &visible {
+    for (session, TestMessage { entry, text }) in &visible {
         let family = visible.iter().filter(|(_, other)| {
             other.entry == *entry || question.paging.fold && other.text == *text
         });
         let entries = family.map(|(_, other)| &other.entry);
-        if entries.clone().min_by_key(|it| (it.copied, it.superseded, it.time)) == Some(entry) {
+        if entries.clone().min_by_key(|entry| (entry.copied, entry.superseded, entry.time))
+            == Some(entry)
+        {
             let copies = entries.count() as u32 - 1;
             let hits = scan_message(&regex, question, text).into_iter();
             found.extend(hits.map(|(line, text)| (*session, entry.number, line, text, copies)));
@@ -203,11 +213,14 @@ fn check(index: &Index, history: &History, mut question: Question) {
         index.grep(&pattern, excerpting, &question.scope, paging).unwrap()
     });
     assert!(hits.iter().all(|hit| marked(hit).iter().all(|text| !text.is_empty())));
-    let found =
-        hits.into_iter().map(|it| (it.session.0, it.entry.number, it.line, it.text, it.copies));
+    let found = hits
+        .into_iter()
+        .map(|hit| (hit.session.0, hit.entry.number, hit.line, hit.text, hit.copies));
     assert_eq!(found.collect::<Vec<_>>(), scan(history, &question), "{question:?}");
 
-    (question.only_matching, question.paging.fold, question.paging.limit) = (false, false, 2);
+    question.only_matching = false;
+    question.paging.fold = false;
+    question.paging.limit = 2;
     let mut expected = Vec::<(u64, u64)>::new();
     for (session, ..) in scan(history, &question) {
         match expected.iter_mut().find(|(known, _)| *known == session) {
@@ -218,7 +231,8 @@ fn check(index: &Index, history: &History, mut question: Question) {
     let sessions = all_pages(question.paging.clone(), |paging| {
         index.grep_sessions(&pattern, true, &question.scope, paging).unwrap()
     });
-    let counts: Vec<_> = sessions.iter().map(|it| (it.session.0, it.count.unwrap())).collect();
+    let counts: Vec<_> =
+        sessions.iter().map(|listed| (listed.session.0, listed.count.unwrap())).collect();
     assert_eq!(counts, expected, "{question:?}");
 }
 

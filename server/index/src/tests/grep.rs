@@ -39,7 +39,14 @@ fn refusals_name_their_cause() {
 #[test]
 fn context_stays_within_the_message() {
     let mut fixture = Fixture::new();
-    fixture.add(1, &[said(1, "earlier"), said(2, "a\r\n\r\nneedle\r\nb\r\n"), said(3, "later")]);
+    fixture.add(
+        1,
+        &[
+            user_message(1, "earlier"),
+            user_message(2, "a\r\n\r\nneedle\r\nb\r\n"),
+            user_message(3, "later"),
+        ],
+    );
     fixture.commit();
     let excerpting = Excerpting { before: 9, after: 9, ..Excerpting::default() };
     let page = fixture.index.grep(&pattern("^needle$"), excerpting, &everything(), &first(1));
@@ -59,10 +66,10 @@ fn a_long_line_is_cut_around_its_match() {
 #[test]
 fn copies_fold_into_the_original_among_those_in_scope() {
     let mut fixture = Fixture::new();
-    fixture.add(1, &[said(1, "same").with(|it| it.copied = true)]);
-    fixture.add(2, &[said(2, "same").with(|it| it.superseded = true)]);
+    fixture.add(1, &[user_message(1, "same").with(|entry| entry.copied = true)]);
+    fixture.add(2, &[user_message(2, "same").with(|entry| entry.superseded = true)]);
     fixture.commit();
-    fixture.add(3, &[said(3, "same")]);
+    fixture.add(3, &[user_message(3, "same")]);
     fixture.commit();
     let folded = |scope| {
         let hits = grep(&fixture.index, "same", &scope);
@@ -77,8 +84,10 @@ fn copies_fold_into_the_original_among_those_in_scope() {
 #[test]
 fn tools_are_compared_without_case() {
     let mut fixture = Fixture::new();
-    let run = |number, tool: &str| said(number, "make").with(|it| it.tool = Some(tool.into()));
-    fixture.add(1, &[said(1, "make"), run(2, "Read"), run(3, "Bash")]);
+    let run = |number, tool: &str| {
+        user_message(number, "make").with(|entry| entry.tool = Some(tool.into()))
+    };
+    fixture.add(1, &[user_message(1, "make"), run(2, "Read"), run(3, "Bash")]);
     fixture.commit();
     let hits = grep(&fixture.index, "make", &Scope { tools: vec!["bASH".into()], ..everything() });
     assert_eq!((addresses(&hits), hits[0].copies), (vec![(1, 3)], 0));
@@ -87,14 +96,14 @@ fn tools_are_compared_without_case() {
 #[test]
 fn appends_between_pages_neither_repeat_nor_skip() {
     let mut fixture = Fixture::new();
-    (1..=3).for_each(|n| _ = fixture.add(n.into(), &[said(n, &format!("needle {n}"))]));
+    (1..=3).for_each(|n| _ = fixture.add(n.into(), &[user_message(n, &format!("needle {n}"))]));
     fixture.commit();
     let index = fixture.index.clone();
     let needle = pattern("needle");
     let mut number = 10;
     let mut append = || {
         number += 1;
-        fixture.add(1, &[said(number, "needle 1")]);
+        fixture.add(1, &[user_message(number, "needle 1")]);
         fixture.commit();
     };
     let sessions = all_pages(first(1), |paging| {
@@ -102,7 +111,7 @@ fn appends_between_pages_neither_repeat_nor_skip() {
         append();
         page
     });
-    assert_eq!(sessions.iter().map(|it| it.session.0).collect::<Vec<_>>(), [3, 2, 1]);
+    assert_eq!(sessions.iter().map(|listed| listed.session.0).collect::<Vec<_>>(), [3, 2, 1]);
     let hits = all_pages(first(1), |paging| {
         append();
         index.grep(&needle, Excerpting::default(), &everything(), paging).unwrap()
@@ -116,7 +125,10 @@ fn a_long_scan_finds_the_same_with_or_without_time() {
     for number in 1..=200 {
         fixture.add(
             1,
-            &[said(number, &if number % 90 == 1 { number.to_string() } else { "-".into() })],
+            &[user_message(
+                number,
+                &if number % 90 == 1 { number.to_string() } else { "-".into() },
+            )],
         );
     }
     fixture.commit();

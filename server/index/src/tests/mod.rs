@@ -15,13 +15,13 @@ use tempfile::TempDir;
 use crate::*;
 
 #[derive(Clone, Debug)]
-struct Said {
+struct TestMessage {
     entry: Entry,
     text: String,
 }
 
 /// A user's message whose time is its number.
-fn said(number: u32, text: &str) -> Said {
+fn user_message(number: u32, text: &str) -> TestMessage {
     let entry = Entry {
         number,
         kind: Kind::User,
@@ -36,17 +36,17 @@ fn said(number: u32, text: &str) -> Said {
         first_text: 0,
         origin: Default::default(),
     };
-    Said { entry, text: text.to_owned() }
+    TestMessage { entry, text: text.to_owned() }
 }
 
-impl Said {
+impl TestMessage {
     fn with(mut self, change: impl FnOnce(&mut Entry)) -> Self {
         change(&mut self.entry);
         self
     }
 }
 
-fn encode(messages: &[Said]) -> Vec<u8> {
+fn encode(messages: &[TestMessage]) -> Vec<u8> {
     let mut block = Block::default();
     messages.iter().for_each(|message| block.push(message.entry.clone(), &message.text));
     block.encode().unwrap()
@@ -70,13 +70,13 @@ impl Fixture {
     fn of(texts: &[&str]) -> Self {
         let mut fixture = Self::new();
         for (session, text) in (1..).zip(texts) {
-            fixture.add(session, &[said(1, text)]);
+            fixture.add(session, &[user_message(1, text)]);
         }
         fixture.commit();
         fixture
     }
 
-    fn add(&mut self, session: u64, messages: &[Said]) -> BlockKey {
+    fn add(&mut self, session: u64, messages: &[TestMessage]) -> BlockKey {
         self.blocks += 1;
         self.writer.add(SessionKey(session), BlockKey(self.blocks), encode(messages)).unwrap();
         BlockKey(self.blocks)

@@ -20,7 +20,10 @@ fn prose_outranks_calls_and_calls_outrank_output() {
     let mut fixture = Fixture::new();
     for (session, kind) in (1..).zip([Kind::ToolResult, Kind::ToolCall, Kind::Thinking, Kind::User])
     {
-        fixture.add(session, &[said(1, &format!("deadlock {session}")).with(|it| it.kind = kind)]);
+        fixture.add(
+            session,
+            &[user_message(1, &format!("deadlock {session}")).with(|entry| entry.kind = kind)],
+        );
     }
     fixture.commit();
     assert_eq!(sessions(&fixture, "deadlock"), [4, 3, 2, 1]);
@@ -67,8 +70,22 @@ fn the_hit_is_the_line_with_the_rarest_terms() {
 #[test]
 fn evidence_adds_up_over_a_session_and_hits_spread_over_sessions() {
     let mut fixture = Fixture::new();
-    fixture.add(1, &[said(1, "lease one"), said(2, "other thing"), said(3, "other things")]);
-    fixture.add(2, &[said(1, "lease two"), said(2, "lease three"), said(3, "lease four")]);
+    fixture.add(
+        1,
+        &[
+            user_message(1, "lease one"),
+            user_message(2, "other thing"),
+            user_message(3, "other things"),
+        ],
+    );
+    fixture.add(
+        2,
+        &[
+            user_message(1, "lease two"),
+            user_message(2, "lease three"),
+            user_message(3, "lease four"),
+        ],
+    );
     fixture.commit();
     assert_eq!(sessions(&fixture, "lease"), [2, 1, 2, 2]);
 }
@@ -99,7 +116,7 @@ fn pages_add_up_to_the_whole_despite_deadlines_and_appends() {
     assert_eq!(late, whole);
     let paged = all_pages(first(2), |paging| {
         let page = index.search("lease", &everything(), paging).unwrap().page;
-        fixture.add(10 + fixture.blocks, &[said(1, "lease")]);
+        fixture.add(10 + fixture.blocks, &[user_message(1, "lease")]);
         fixture.commit();
         page
     });

@@ -12,7 +12,10 @@ fn files(root: &Path) -> Vec<PathBuf> {
 }
 
 fn file(root: &Path, extension: &str) -> PathBuf {
-    files(root).into_iter().find(|path| path.extension().is_some_and(|it| it == extension)).unwrap()
+    files(root)
+        .into_iter()
+        .find(|path| path.extension().is_some_and(|found| found == extension))
+        .unwrap()
 }
 
 fn closed(texts: &[&str]) -> (Index, TempDir) {
@@ -32,7 +35,7 @@ fn handles_can_cross_threads() {
 #[test]
 fn only_commits_are_seen_and_kept() {
     let mut fixture = Fixture::of(&["committed"]);
-    let added = fixture.add(1, &[said(2, "uncommitted")]);
+    let added = fixture.add(1, &[user_message(2, "uncommitted")]);
     fixture.writer.remove(SessionKey(1), BlockKey(1)).unwrap();
     assert_eq!(fixture.writer.blocks_of(SessionKey(1)).unwrap(), [added]);
     assert!(!fixture.index.writer().err().unwrap().is_damage());
@@ -52,7 +55,10 @@ fn a_key_can_be_removed_and_added_again_in_one_commit() {
     fixture.add(1, &[]);
     fixture.writer.remove(SessionKey(1), BlockKey(1)).unwrap();
     for _ in 0..2 {
-        fixture.writer.add(SessionKey(1), BlockKey(1), encode(&[said(1, "needle")])).unwrap();
+        fixture
+            .writer
+            .add(SessionKey(1), BlockKey(1), encode(&[user_message(1, "needle")]))
+            .unwrap();
     }
     fixture.commit();
     assert_eq!(grep(&fixture.index, "needle", &everything())[0].copies, 0);
@@ -62,7 +68,7 @@ fn a_key_can_be_removed_and_added_again_in_one_commit() {
 fn merges_keep_every_message_and_the_progress() {
     let mut fixture = Fixture::new();
     for number in 1..=25 {
-        fixture.add(1, &[said(number, &format!("needle {number}"))]);
+        fixture.add(1, &[user_message(number, &format!("needle {number}"))]);
         fixture.commit();
     }
     fixture.writer.close().unwrap();

@@ -9,8 +9,8 @@ use tantivy::DocId;
 use tantivy::postings::InvertedIndexSerializer;
 use tantivy::schema::Field;
 
-use super::layout::FIELDS;
-use super::vocabulary::{Form, Vocabulary};
+use super::schema::FIELDS;
+use super::term_interner::{Form, TermInterner};
 
 /// Marks a token that moves the position on. So does the start of a document.
 const STEP: u32 = 1 << 31;
@@ -18,21 +18,21 @@ const STEP: u32 = 1 << 31;
 const DOCUMENT: Form = !STEP;
 
 #[derive(Default)]
-pub struct Inverter {
-    vocabulary: Vocabulary,
+pub struct PostingsBuilder {
+    interner: TermInterner,
     log: Vec<u32>,
 }
 
-impl Inverter {
+impl PostingsBuilder {
     /// Documents are numbered from 0, so every one must be started, even without tokens.
     pub fn start_document(&mut self) {
         self.log.push(DOCUMENT | STEP);
     }
 
-    /// Adds a token. See [`Vocabulary::form`] for `key` and `spell`.
+    /// Adds a token. See [`TermInterner::form`] for `key` and `spell`.
     #[inline]
     pub fn push(&mut self, key: u64, step: bool, spell: impl FnOnce(&mut Vec<u8>)) {
-        let form = self.vocabulary.form(key, spell);
+        let form = self.interner.form(key, spell);
         self.log.push(if step { form | STEP } else { form });
     }
 
@@ -40,20 +40,20 @@ impl Inverter {
         self.push(number, false, |term| term.extend(number.to_be_bytes()));
     }
 
-    /// The most that it will take, which is while it sorts.
+    /// Its peak memory use, which comes while it sorts.
     pub fn bytes(&self) -> usize {
-        self.vocabulary.bytes() + 2 * size_of_val(&self.log[..])
+        self.interner.bytes() + 2 * size_of_val(&self.log[..])
     }
 
     pub fn write(self, field: Field, files: &mut InvertedIndexSerializer) -> io::Result<()> {
-        let terms = self.vocabulary.into_terms();
+        let terms = self.interner.into_terms();
         let forms = terms.sorted_forms();
-        let synonyms = || forms.chunk_by(|&a, &b| terms.of(a) == terms.of(b));
+        let same_term = || forms.chunk_by(|&a, &b| terms.of(a) == terms.of(b));
         let mut ranks = vec![0; forms.len()];
-        for (rank, forms) in (0..).zip(synonyms()) {
+        for (rank, forms) in (0..).zip(same_term()) {
             forms.iter().for_each(|&form| ranks[form as usize] = rank);
         }
-        let Sorted { positions, ends, documents } = sort(self.log, ranks);
+        let SortedTokens { positions, ends, documents } = sort(self.log, ranks);
 
         let record = FIELDS.schema.get_field_entry(field).field_type().get_index_record_option();
         let with_positions = record.is_some_and(|record| record.has_positions());
@@ -61,13 +61,13 @@ impl Inverter {
         let mut out = files.new_field(field, positions.len() as u64, None)?;
         let mut start = 0;
         let mut deltas = Vec::new();
-        for (forms, &end) in synonyms().zip(&ends) {
+        for (forms, &end) in same_term().zip(&ends) {
             out.new_term(terms.of(forms[0]), 0, with_positions)?;
             let mut rest = &positions[start..end as usize];
             while let Some(&first) = rest.first() {
-                let (doc, mut previous, next_document) = documents.holding(first);
+                let (doc, mut previous, next_document) = documents.containing(first);
                 deltas.clear();
-                for &position in rest.iter().take_while(|&&it| it < next_document) {
+                for &position in rest.iter().take_while(|&&position| position < next_document) {
                     deltas.push(position - std::mem::replace(&mut previous, position));
                 }
                 out.write_doc(doc, deltas.len() as u32, &deltas);
@@ -80,16 +80,16 @@ impl Inverter {
     }
 }
 
-struct Sorted {
-    /// Of every token, counted through all documents; by term, then ascending.
+struct SortedTokens {
+    /// Every token's position, counted through all documents. Sorted by term, then by position.
     positions: Vec<u32>,
     /// For each term, where its positions end.
     ends: Vec<u32>,
-    documents: Documents,
+    documents: DocumentFinder,
 }
 
-/// `ranks` gives each form's term, as its place in the order of terms.
-fn sort(mut log: Vec<u32>, ranks: Vec<u32>) -> Sorted {
+/// `ranks` gives each form's term, as its index among the sorted terms.
+fn sort(mut log: Vec<u32>, ranks: Vec<u32>) -> SortedTokens {
     let mut cursors = vec![0_u32; ranks.len()];
     for token in &mut log {
         if let Some(&rank) = ranks.get((*token & !STEP) as usize) {
@@ -115,33 +115,33 @@ fn sort(mut log: Vec<u32>, ranks: Vec<u32>) -> Sorted {
             None => starts.push(position),
         }
     }
-    Sorted { positions, ends: cursors, documents: Documents::new(starts, position) }
+    SortedTokens { positions, ends: cursors, documents: DocumentFinder::new(starts, position) }
 }
 
 /// Finds the document that a position lies in.
-struct Documents {
+struct DocumentFinder {
     /// Each document's first position, and then one beyond all.
     starts: Vec<u32>,
-    /// For each stretch of `1 << shift` positions, the document where it begins.
-    stretches: Vec<DocId>,
+    /// For each window of `1 << shift` positions, the document where it begins.
+    first_docs: Vec<DocId>,
     shift: u32,
 }
 
-impl Documents {
+impl DocumentFinder {
     fn new(mut starts: Vec<u32>, last_position: u32) -> Self {
         let shift = (last_position as usize / starts.len().max(1) / 4).max(1).ilog2();
         starts.push(u32::MAX);
-        let document_at = |stretch: u32| {
-            starts.partition_point(|&start| start <= stretch << shift).saturating_sub(1) as DocId
+        let document_at = |window: u32| {
+            starts.partition_point(|&start| start <= window << shift).saturating_sub(1) as DocId
         };
-        let stretches = (0..=last_position >> shift).map(document_at).collect();
-        Self { starts, stretches, shift }
+        let first_docs = (0..=last_position >> shift).map(document_at).collect();
+        Self { starts, first_docs, shift }
     }
 
     /// The document, its start, and the next one's start.
     #[inline]
-    fn holding(&self, position: u32) -> (DocId, u32, u32) {
-        let mut doc = self.stretches[(position >> self.shift) as usize] as usize;
+    fn containing(&self, position: u32) -> (DocId, u32, u32) {
+        let mut doc = self.first_docs[(position >> self.shift) as usize] as usize;
         while self.starts[doc + 1] <= position {
             doc += 1;
         }

@@ -1,4 +1,7 @@
-//! The segment that is being written. It goes straight to Tantivy's file formats.
+//! Builds a new segment in memory, and writes it through Tantivy's serializers.
+//!
+//! This replaces only Tantivy's `SegmentWriter`, which is much slower (see `postings_builder`).
+//! Commits, deletes and merges are Tantivy's own.
 
 use rookery_transcript::block::{Block, Entry};
 use tantivy::columnar::{ColumnType, ColumnarWriter, NumericalValue};
@@ -11,35 +14,35 @@ use tantivy::store::StoreWriter;
 use tantivy::{DocId, Segment};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::inverter::Inverter;
-use super::layout::{self, FIELDS, Traits, tool_hash};
-use super::segment::BlockName;
+use super::postings_builder::PostingsBuilder;
+use super::schema::{self, FIELDS, MessageFlags, tool_hash};
+use super::segment::BlockIdentity;
 use crate::error::{IndexError, Result};
-use crate::text::pieces::Pieces;
+use crate::text::tokenizer::Tokenizer;
 use crate::text::trigrams::Trigrams;
 use crate::text::words;
 
-/// What a message has in the store, which loses track of documents with no bytes at all.
+/// Stored for each message, because Tantivy's store loses track of documents with no bytes.
 const NOTHING_STORED: &[u8] = &[0];
 
 #[derive(Default)]
-pub struct Draft {
+pub struct SegmentBuilder {
     columns: Columns,
-    words: Inverter,
-    text_hashes: Inverter,
-    tools: Inverter,
-    serials: Inverter,
+    words: PostingsBuilder,
+    text_hashes: PostingsBuilder,
+    tools: PostingsBuilder,
+    serials: PostingsBuilder,
     /// Each document's length in words, in Tantivy's one-byte code.
     lengths: Vec<u8>,
     /// Blocks' own documents go last. Consecutive ids make trigram postings far smaller, and
     /// memory holds either words or trigrams, not both.
-    blocks: Vec<(BlockName, Vec<u8>)>,
+    blocks: Vec<(BlockIdentity, Vec<u8>)>,
     encoded_bytes: usize,
     text_bytes: usize,
 }
 
-impl Draft {
-    /// About the most that it will take before it is written.
+impl SegmentBuilder {
+    /// An estimate of its peak memory use, which comes while it is written.
     pub fn bytes(&self) -> usize {
         let small = self.text_hashes.bytes() + self.tools.bytes() + self.serials.bytes();
         // Trigrams come once the words are written, and take a little more than their text.
@@ -47,7 +50,7 @@ impl Draft {
         postings + small + self.columns.0.mem_usage() + self.encoded_bytes
     }
 
-    pub fn add(&mut self, name: BlockName, block: &Block, encoded: Vec<u8>) {
+    pub fn add(&mut self, name: BlockIdentity, block: &Block, encoded: Vec<u8>) {
         for (entry, text) in block.messages() {
             self.add_message(name, entry, text);
         }
@@ -56,13 +59,13 @@ impl Draft {
         self.blocks.push((name, encoded));
     }
 
-    fn add_message(&mut self, name: BlockName, entry: &Entry, text: &str) {
+    fn add_message(&mut self, name: BlockIdentity, entry: &Entry, text: &str) {
         self.words.start_document();
         let mut length = 0;
-        for piece in Pieces::new(text) {
-            let key = words::form_key(text, piece.range.clone());
-            let spell = |term: &mut Vec<u8>| term.extend(words::term(&text[piece.range]).bytes());
-            self.words.push(key, piece.role.is_step(), spell);
+        for token in Tokenizer::new(text) {
+            let key = words::form_key(text, token.range.clone());
+            let spell = |term: &mut Vec<u8>| term.extend(words::term(&text[token.range]).bytes());
+            self.words.push(key, token.kind.has_own_position(), spell);
             length += 1;
         }
         let text_hash = xxh3_64(text.as_bytes());
@@ -72,17 +75,17 @@ impl Draft {
         if let Some(tool) = &entry.tool {
             self.tools.push_number(tool_hash(tool));
         }
-        let doc = self.next_document(name, Traits::of(entry), length);
+        let doc = self.next_document(name, MessageFlags::of(entry), length);
         self.columns.record_message(doc, entry.number, entry.time, text_hash);
     }
 
-    fn next_document(&mut self, name: BlockName, traits: Traits, length: u32) -> DocId {
+    fn next_document(&mut self, name: BlockIdentity, flags: MessageFlags, length: u32) -> DocId {
         let doc = self.lengths.len() as DocId;
         self.lengths.push(FieldNormReader::fieldnorm_to_id(length));
         self.serials.start_document();
         self.serials.push_number(name.serial.0);
         self.columns.record(doc, FIELDS.serial, name.serial.0);
-        self.columns.record(doc, FIELDS.traits, u64::from(traits.0));
+        self.columns.record(doc, FIELDS.flags, u64::from(flags.0));
         doc
     }
 
@@ -90,7 +93,7 @@ impl Draft {
         let messages = self.lengths.len();
         let blocks = std::mem::take(&mut self.blocks);
         for &(name, _) in &blocks {
-            let doc = self.next_document(name, Traits::BLOCK, 0);
+            let doc = self.next_document(name, MessageFlags::BLOCK, 0);
             self.columns.record_message(doc, 0, 0, 0);
             self.columns.record(doc, FIELDS.session, name.session.0);
             self.columns.record(doc, FIELDS.key, name.key.0);
@@ -117,28 +120,28 @@ impl Draft {
 /// Stores the blocks as they came, and returns their trigrams.
 fn store_blocks(
     messages: usize,
-    blocks: Vec<(BlockName, Vec<u8>)>,
+    blocks: Vec<(BlockIdentity, Vec<u8>)>,
     segment: &Segment,
-) -> Result<Inverter> {
+) -> Result<PostingsBuilder> {
     let file = segment.open_write(SegmentComponent::Store)?;
-    let settings = layout::settings();
+    let settings = schema::settings();
     let mut store =
         StoreWriter::new(file, settings.docstore_compression, settings.docstore_blocksize, false)?;
-    let mut inverter = Inverter::default();
+    let mut postings = PostingsBuilder::default();
     let mut trigrams = Trigrams::default();
     for _ in 0..messages {
         store.store_bytes(NOTHING_STORED)?;
-        inverter.start_document();
+        postings.start_document();
     }
     for (_, encoded) in blocks {
         store.store_bytes(&encoded)?;
-        inverter.start_document();
+        postings.start_document();
         for &trigram in trigrams.of(Block::decode(&encoded).map_err(IndexError::BadBlock)?.text()) {
-            inverter.push(trigram.into(), false, |term| term.extend(&trigram.to_be_bytes()[1..]));
+            postings.push(trigram.into(), false, |term| term.extend(&trigram.to_be_bytes()[1..]));
         }
     }
     store.close()?;
-    Ok(inverter)
+    Ok(postings)
 }
 
 struct Columns(ColumnarWriter);

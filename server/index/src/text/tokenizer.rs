@@ -1,13 +1,14 @@
-//! Finds the words of a text, and the smaller and larger pieces that identifiers also match by.
+//! Splits text into words. An identifier such as `max_age` or `maxAge` yields both its parts and
+//! the whole.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 /// Longer runs are data, not names: they are neither split nor joined, and their terms are cut.
-pub const MAX_PIECE_BYTES: usize = 64;
+pub const MAX_TOKEN_BYTES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum TokenKind {
     /// A run of letters and digits.
     Word,
     /// One character of a script that is written without spaces.
@@ -15,27 +16,27 @@ pub enum Role {
     /// Two such characters in a row.
     Pair,
     /// A part of a camelCase word.
-    Hump,
+    CamelCasePart,
     /// Words joined by `_` or `-`.
     Identifier,
 }
 
-impl Role {
-    /// Whether it takes a position of its own, and so is a step in a phrase.
-    pub fn is_step(self) -> bool {
+impl TokenKind {
+    /// Only tokens with a position of their own take part in phrase matching.
+    pub fn has_own_position(self) -> bool {
         matches!(self, Self::Word | Self::Character)
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Piece {
+pub struct Token {
     pub range: Range<usize>,
-    pub role: Role,
-    /// Counts words and characters. Other pieces share the position of the step before them.
+    pub kind: TokenKind,
+    /// Counts words and characters. Other tokens share the position of the word before them.
     pub position: usize,
 }
 
-pub struct Pieces<'a> {
+pub struct Tokenizer<'a> {
     text: &'a str,
     at: usize,
     position: usize,
@@ -43,10 +44,10 @@ pub struct Pieces<'a> {
     identifier: Option<usize>,
     /// The last character of an unspaced script.
     character: Option<Range<usize>>,
-    queued: VecDeque<(Range<usize>, Role)>,
+    queued: VecDeque<(Range<usize>, TokenKind)>,
 }
 
-impl<'a> Pieces<'a> {
+impl<'a> Tokenizer<'a> {
     pub fn new(text: &'a str) -> Self {
         let queued = VecDeque::new();
         Self { text, at: 0, position: 0, identifier: None, character: None, queued }
@@ -57,27 +58,27 @@ impl<'a> Pieces<'a> {
     }
 
     #[inline]
-    fn next_step(&mut self) -> Option<(Range<usize>, Role)> {
+    fn next_word(&mut self) -> Option<(Range<usize>, TokenKind)> {
         loop {
             let byte = *self.text.as_bytes().get(self.at)?;
             if byte.is_ascii_alphanumeric() {
-                return Some((self.word(), Role::Word));
+                return Some((self.word(), TokenKind::Word));
             } else if byte.is_ascii() {
                 self.at += 1;
                 continue;
             }
             let character = self.char_at(self.at)?;
             if is_word_letter(character) {
-                return Some((self.word(), Role::Word));
+                return Some((self.word(), TokenKind::Word));
             }
             let range = self.at..self.at + character.len_utf8();
             self.at = range.end;
             if is_letter(character) {
                 let previous = self.character.replace(range.clone());
-                if let Some(previous) = previous.filter(|it| it.end == range.start) {
-                    self.queued.push_back((previous.start..range.end, Role::Pair));
+                if let Some(previous) = previous.filter(|before| before.end == range.start) {
+                    self.queued.push_back((previous.start..range.end, TokenKind::Pair));
                 }
-                return Some((range, Role::Character));
+                return Some((range, TokenKind::Character));
             }
         }
     }
@@ -97,57 +98,58 @@ impl<'a> Pieces<'a> {
             } else if byte.is_ascii() {
                 break;
             } else {
-                let Some(letter) = self.char_at(end).filter(|&it| is_word_letter(it)) else {
+                let Some(letter) = self.char_at(end).filter(|&next| is_word_letter(next)) else {
                     break;
                 };
                 end += letter.len_utf8();
             }
         }
         self.at = end;
-        if inner_capital && end - start <= MAX_PIECE_BYTES {
-            self.queue_humps(start..end);
+        if inner_capital && end - start <= MAX_TOKEN_BYTES {
+            self.queue_camel_case_parts(start..end);
         }
         let joined = matches!(bytes.get(end), Some(b'_' | b'-'))
             && self.char_at(end + 1).is_some_and(is_word_letter);
         if joined {
             self.identifier.get_or_insert(start);
-        } else if let Some(first) = self.identifier.take().filter(|it| end - it <= MAX_PIECE_BYTES)
+        } else if let Some(first) =
+            self.identifier.take().filter(|first| end - first <= MAX_TOKEN_BYTES)
         {
-            self.queued.push_back((first..end, Role::Identifier));
+            self.queued.push_back((first..end, TokenKind::Identifier));
         }
         start..end
     }
 
-    /// `parseHTTPReply` has the humps `parse`, `HTTP` and `Reply`; `URLs` has none.
-    fn queue_humps(&mut self, word: Range<usize>) {
+    /// `parseHTTPReply` has the parts `parse`, `HTTP` and `Reply`; `URLs` has none.
+    fn queue_camel_case_parts(&mut self, word: Range<usize>) {
         let bytes = &self.text.as_bytes()[..word.end];
         let lower = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_lowercase);
-        let begins_hump = |&at: &usize| {
+        let begins_part = |&at: &usize| {
             bytes[at].is_ascii_uppercase() && (lower(at - 1) || lower(at + 1) && lower(at + 2))
         };
         let mut start = word.start;
-        for end in (word.start + 1..word.end).filter(begins_hump).chain([word.end]) {
+        for end in (word.start + 1..word.end).filter(begins_part).chain([word.end]) {
             if (2..word.len()).contains(&(end - start)) {
-                self.queued.push_back((start..end, Role::Hump));
+                self.queued.push_back((start..end, TokenKind::CamelCasePart));
             }
             start = end;
         }
     }
 }
 
-impl Iterator for Pieces<'_> {
-    type Item = Piece;
+impl Iterator for Tokenizer<'_> {
+    type Item = Token;
 
     #[inline]
-    fn next(&mut self) -> Option<Piece> {
-        let (range, role) = match self.queued.pop_front() {
+    fn next(&mut self) -> Option<Token> {
+        let (range, kind) = match self.queued.pop_front() {
             Some(queued) => queued,
             None => {
                 self.position += 1;
-                self.next_step()?
+                self.next_word()?
             }
         };
-        Some(Piece { range, role, position: self.position })
+        Some(Token { range, kind, position: self.position })
     }
 }
 
@@ -172,19 +174,19 @@ fn is_letter(character: char) -> bool {
 mod tests {
     use super::*;
 
-    fn pieces(text: &str) -> String {
-        Pieces::new(text).map(|piece| &text[piece.range]).collect::<Vec<_>>().join(" ")
+    fn tokens(text: &str) -> String {
+        Tokenizer::new(text).map(|token| &text[token.range]).collect::<Vec<_>>().join(" ")
     }
 
     #[test]
     fn identifiers_come_whole_and_in_parts() {
-        assert_eq!(pieces("parseHTTPReply(URLs)"), "parseHTTPReply parse HTTP Reply URLs");
-        assert_eq!(pieces("--dry-run a/max_age.rs"), "dry run dry-run a max age max_age rs");
-        assert_eq!(pieces("größe→sha256"), "größe sha256");
+        assert_eq!(tokens("parseHTTPReply(URLs)"), "parseHTTPReply parse HTTP Reply URLs");
+        assert_eq!(tokens("--dry-run a/max_age.rs"), "dry run dry-run a max age max_age rs");
+        assert_eq!(tokens("größe→sha256"), "größe sha256");
     }
 
     #[test]
     fn unspaced_scripts_come_singly_and_in_pairs() {
-        assert_eq!(pieces("用git提交。好"), "用 git 提 交 提交 好");
+        assert_eq!(tokens("用git提交。好"), "用 git 提 交 提交 好");
     }
 }

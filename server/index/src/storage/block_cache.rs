@@ -1,5 +1,5 @@
-//! Blocks that queries have lately decompressed. Every grep begins with the newest blocks, and
-//! decompressing one costs several times what searching it does.
+//! A cache of decompressed blocks. Every grep begins with the newest blocks, and decompressing one
+//! costs several times as much as searching it.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -26,23 +26,24 @@ impl<Key> Weighter<Key, Arc<Block>> for BySize {
     }
 }
 
-/// One segment's share. Its blocks go when it does, so that purged text leaves memory too.
-pub struct Recent(u64);
+/// One segment's share of the cache. Dropping it evicts its blocks,
+/// so that purged text leaves memory too.
+pub struct BlockCache(u64);
 
-impl Default for Recent {
+impl Default for BlockCache {
     fn default() -> Self {
         static SEGMENTS: AtomicU64 = AtomicU64::new(0);
         Self(SEGMENTS.fetch_add(1, Relaxed))
     }
 }
 
-impl Recent {
+impl BlockCache {
     pub fn get_or(&self, doc: DocId, read: impl FnOnce() -> Result<Block>) -> Result<Arc<Block>> {
         BLOCKS.get_or_insert_with(&(self.0, doc), || read().map(Arc::new))
     }
 }
 
-impl Drop for Recent {
+impl Drop for BlockCache {
     fn drop(&mut self) {
         BLOCKS.retain(|&(segment, _), _| segment != self.0);
     }

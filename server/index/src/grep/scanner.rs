@@ -1,4 +1,4 @@
-//! Yields matching messages in grep's order, reading no more blocks than that takes.
+//! Yields matching messages, newest first, and reads no more blocks than that takes.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashSet};
@@ -7,26 +7,26 @@ use rookery_transcript::block::Block;
 
 use super::{Pattern, parallel};
 use crate::SessionKey;
+use crate::block_reader::BlockReader;
 use crate::cursor::Position;
 use crate::error::Result;
-use crate::shelf::Shelf;
-use crate::view::{Address, View};
+use crate::scoped::{DocAddress, ScopedIndex};
 
 /// After this many blocks without a match in a row, reading ahead on several cores pays.
-const MISSES_BEFORE_WAVES: usize = 16;
-const MAX_WAVE_BLOCKS: usize = 512;
+const MISSES_BEFORE_BATCHES: usize = 16;
+const MAX_BATCH_BLOCKS: usize = 512;
 
-type Queue = BinaryHeap<Reverse<(Position, Address)>>;
+type Queue = BinaryHeap<Reverse<(Position, DocAddress)>>;
 
 pub enum Step {
-    Match(Position, Address),
-    /// Everything before this position has been yielded, and it lies beyond the walk's start.
+    Match(Position, DocAddress),
+    /// Everything before this position has been yielded, and it lies beyond the scan's start.
     OutOfTime(Position),
     End,
 }
 
-pub struct Walk<'a> {
-    view: &'a View<'a>,
+pub struct Scanner<'a> {
+    index: &'a ScopedIndex<'a>,
     pattern: &'a Pattern,
     from: Position,
     /// Blocks not yet read, each by a position that none of its messages precedes.
@@ -38,27 +38,32 @@ pub struct Walk<'a> {
     /// Whether a block has been read. Until then the deadline waits.
     advanced: bool,
     skipped: HashSet<SessionKey>,
-    pub shelf: Shelf,
+    pub blocks_read: BlockReader,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Scanner<'a> {
     /// Starts with the message that holds `from`.
-    pub fn new(view: &'a View, pattern: &'a Pattern, blocks: &[Address], from: Position) -> Self {
+    pub fn new(
+        index: &'a ScopedIndex,
+        pattern: &'a Pattern,
+        blocks: &[DocAddress],
+        from: Position,
+    ) -> Self {
         let from = from.at(0);
         let unread = blocks.iter().filter_map(|&block| {
-            let part = view.part(block);
-            let row = part.segment.row_of(block.doc);
+            let scoped = index.segment_of(block);
+            let row = scoped.segment.row_of(block.doc);
             let mut bound = Position::new(row.newest, row.name.session, row.first_number);
             if row.oldest > from.time() {
                 return None;
             } else if bound < from {
-                let positions = part.messages_of(row).map(|doc| part.position(doc));
+                let positions = scoped.messages_of(row).map(|doc| scoped.position(doc));
                 bound = positions.filter(|&position| position >= from).min()?;
             }
             Some(Reverse((bound, block)))
         });
         Self {
-            view,
+            index,
             pattern,
             from,
             unread: unread.collect(),
@@ -66,7 +71,7 @@ impl<'a> Walk<'a> {
             misses: 0,
             advanced: false,
             skipped: HashSet::new(),
-            shelf: Shelf::default(),
+            blocks_read: BlockReader::default(),
         }
     }
 
@@ -82,7 +87,7 @@ impl<'a> Walk<'a> {
                 return Ok(Step::End);
             };
             let (position, address) = head;
-            if self.advanced && position > self.from && self.view.out_of_time() {
+            if self.advanced && position > self.from && self.index.out_of_time() {
                 return Ok(Step::OutOfTime(position));
             }
             if self.matched.peek() == Some(&Reverse(head)) {
@@ -91,51 +96,51 @@ impl<'a> Walk<'a> {
                     self.misses = 0;
                     return Ok(Step::Match(position, address));
                 }
-            } else if self.misses < MISSES_BEFORE_WAVES {
+            } else if self.misses < MISSES_BEFORE_BATCHES {
                 self.read_one()?;
             } else {
-                self.read_wave()?;
+                self.read_batch()?;
             }
         }
     }
 
-    fn next_unread(&mut self) -> Option<(Position, Address)> {
+    fn next_unread(&mut self) -> Option<(Position, DocAddress)> {
         std::iter::from_fn(|| self.unread.pop()).map(|Reverse(block)| block).find(
             |&(bound, block)| {
-                let part = self.view.part(block);
+                let scoped = self.index.segment_of(block);
                 !self.skipped.contains(&bound.session)
-                    && part.messages_of(part.segment.row_of(block.doc)).next().is_some()
+                    && scoped.messages_of(scoped.segment.row_of(block.doc)).next().is_some()
             },
         )
     }
 
     fn read_one(&mut self) -> Result<()> {
         let Some((_, address)) = self.next_unread() else { return Ok(()) };
-        let block = self.shelf.block(self.view, address)?;
-        let found = matching(self.view, self.pattern, address, block);
-        self.note(found);
+        let block = self.blocks_read.block(self.index, address)?;
+        let found = matching(self.index, self.pattern, address, block);
+        self.record_matches(found);
         Ok(())
     }
 
-    fn read_wave(&mut self) -> Result<()> {
-        let view = self.view;
+    fn read_batch(&mut self) -> Result<()> {
+        let index = self.index;
         let pattern = self.pattern;
-        let size = self.misses.min(MAX_WAVE_BLOCKS);
-        let wave: Vec<_> = std::iter::from_fn(|| self.next_unread()).take(size).collect();
-        let read = |&(_, address): &(Position, Address)| -> Result<_> {
-            let segment = view.part(address).segment;
-            let block = segment.recent_block(segment.row_of(address.doc))?;
-            Ok(matching(view, pattern, address, &block))
+        let size = self.misses.min(MAX_BATCH_BLOCKS);
+        let batch: Vec<_> = std::iter::from_fn(|| self.next_unread()).take(size).collect();
+        let read = |&(_, address): &(Position, DocAddress)| -> Result<_> {
+            let segment = index.segment_of(address).segment;
+            let block = segment.cached_block(segment.row_of(address.doc))?;
+            Ok(matching(index, pattern, address, &block))
         };
-        let results = parallel::map(&wave, view.cores, || view.out_of_time(), read);
-        self.unread.extend(wave.into_iter().skip(results.len()).map(Reverse));
+        let results = parallel::map(&batch, index.cores, || index.out_of_time(), read);
+        self.unread.extend(batch.into_iter().skip(results.len()).map(Reverse));
         for found in results {
-            self.note(found?);
+            self.record_matches(found?);
         }
         Ok(())
     }
 
-    fn note(&mut self, found: Vec<(Position, Address)>) {
+    fn record_matches(&mut self, found: Vec<(Position, DocAddress)>) {
         self.misses += 1;
         self.advanced = true;
         let ahead = found.into_iter().filter(|&(position, _)| position >= self.from);
@@ -145,15 +150,15 @@ impl<'a> Walk<'a> {
 
 /// A block's messages that are in scope and match.
 fn matching(
-    view: &View,
+    index: &ScopedIndex,
     pattern: &Pattern,
-    address: Address,
+    address: DocAddress,
     block: &Block,
-) -> Vec<(Position, Address)> {
-    let part = view.part(address);
-    let messages = part.segment.row_of(address.doc).messages.clone().zip(block.messages());
+) -> Vec<(Position, DocAddress)> {
+    let scoped = index.segment_of(address);
+    let messages = scoped.segment.row_of(address.doc).messages.clone().zip(block.messages());
     messages
-        .filter(|&(doc, (_, text))| part.admit(doc).is_some() && pattern.is_match(text))
-        .map(|(doc, _)| (part.position(doc), Address { doc, ..address }))
+        .filter(|&(doc, (_, text))| scoped.is_in_scope(doc) && pattern.is_match(text))
+        .map(|(doc, _)| (scoped.position(doc), DocAddress { doc, ..address }))
         .collect()
 }

@@ -1,4 +1,4 @@
-//! The schema. A block is one document for each of its messages, and one for itself.
+//! The Tantivy schema. A block is indexed as one document for each message, and one for itself.
 
 use std::sync::LazyLock;
 
@@ -23,7 +23,7 @@ pub struct Fields {
     // On every document.
     /// Ties a block to its messages. Unlike a key, it is not reused when a block is added again.
     pub serial: Field,
-    pub traits: Field,
+    pub flags: Field,
 
     // On messages, and zero on blocks, since a column without gaps reads faster.
     pub number: Field,
@@ -49,7 +49,7 @@ impl Fields {
         let mut schema = Schema::builder();
         Self {
             serial: schema.add_u64_field("serial", indexed().set_fast()),
-            traits: schema.add_u64_field("traits", FAST),
+            flags: schema.add_u64_field("traits", FAST),
             number: schema.add_u64_field("number", FAST),
             time: schema.add_i64_field("time", FAST),
             text_hash: schema.add_u64_field("text_hash", indexed().set_fast()),
@@ -80,9 +80,9 @@ pub fn tool_hash(name: &str) -> u64 {
 
 /// A message's kind and flags in one byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Traits(pub u8);
+pub struct MessageFlags(pub u8);
 
-impl Traits {
+impl MessageFlags {
     /// Marks a block's own document.
     pub const BLOCK: Self = Self(0x7F);
 
@@ -91,14 +91,15 @@ impl Traits {
         Self(kind as u8 | u8::from(entry.superseded) << 4 | u8::from(entry.copied) << 5)
     }
 
-    /// The kind's place in [`Kind::ALL`].
+    /// The kind's index in [`Kind::ALL`].
     #[inline(always)]
     pub fn kind(self) -> usize {
         usize::from(self.0 & 0xF)
     }
 
-    /// Least for an original, then superseded, then copied.
-    pub fn remoteness(self) -> u8 {
+    /// Which of several identical messages to show: an original ranks first, then a superseded one,
+    /// then a copy.
+    pub fn duplicate_rank(self) -> u8 {
         self.0 >> 4
     }
 }

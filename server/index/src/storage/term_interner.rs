@@ -1,24 +1,25 @@
-//! Numbers the distinct forms that one field meets in one segment.
+//! Gives a number to each distinct token that one field has in one segment.
 
 use std::hash::{BuildHasher, RandomState};
 
-/// A form's number, from 0. Several forms can spell one term: `Retry`, `retry` and `retries` do.
+/// The number of a token as it is written. `Retry`, `retry` and `retries` are three forms of one
+/// term.
 pub type Form = u32;
 
 const VACANT: Form = Form::MAX;
-const INITIAL_SLOTS: usize = 1 << 10;
+const INITIAL_BUCKETS: usize = 1 << 10;
 
-/// Packed, since a lookup's cost is whether its slot is in the processor's cache.
+/// Packed, since a lookup's cost is whether its bucket is in the processor's cache.
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
-struct Slot {
+struct Bucket {
     key: u64,
     form: Form,
 }
 
 /// An open-addressed table, so that a known form costs one memory access and no spelling.
-pub struct Vocabulary {
-    slots: Vec<Slot>,
+pub struct TermInterner {
+    buckets: Vec<Bucket>,
     /// Odd and random, so that no text can be made to crowd the table.
     multiplier: u64,
     /// Every form's term, back to back, and where each ends.
@@ -26,10 +27,10 @@ pub struct Vocabulary {
     ends: Vec<usize>,
 }
 
-impl Default for Vocabulary {
+impl Default for TermInterner {
     fn default() -> Self {
         Self {
-            slots: vec![Slot { key: 0, form: VACANT }; INITIAL_SLOTS],
+            buckets: vec![Bucket { key: 0, form: VACANT }; INITIAL_BUCKETS],
             multiplier: RandomState::new().hash_one(0) | 1,
             terms: Vec::new(),
             ends: Vec::new(),
@@ -37,41 +38,41 @@ impl Default for Vocabulary {
     }
 }
 
-impl Vocabulary {
+impl TermInterner {
     /// The form that `key` identifies. For a new one, `spell` must append its term.
     #[inline]
     pub fn form(&mut self, key: u64, spell: impl FnOnce(&mut Vec<u8>)) -> Form {
-        let place = self.place(key);
-        match self.slots[place].form {
+        let position = self.position(key);
+        match self.buckets[position].form {
             VACANT => {
                 spell(&mut self.terms);
-                self.insert(place, key)
+                self.insert(position, key)
             }
             known => known,
         }
     }
 
     #[inline]
-    fn place(&self, key: u64) -> usize {
-        let size = self.slots.len();
+    fn position(&self, key: u64) -> usize {
+        let size = self.buckets.len();
         let hash = (key ^ key >> 13).wrapping_mul(self.multiplier);
-        let mut place = (hash >> (u64::BITS - size.trailing_zeros())) as usize;
-        while { self.slots[place].key } != key && self.slots[place].form != VACANT {
-            place = (place + 1) & (size - 1);
+        let mut position = (hash >> (u64::BITS - size.trailing_zeros())) as usize;
+        while { self.buckets[position].key } != key && self.buckets[position].form != VACANT {
+            position = (position + 1) & (size - 1);
         }
-        place
+        position
     }
 
-    fn insert(&mut self, place: usize, key: u64) -> Form {
+    fn insert(&mut self, position: usize, key: u64) -> Form {
         let form = self.ends.len() as Form;
         self.ends.push(self.terms.len());
-        self.slots[place] = Slot { key, form };
-        if self.ends.len() > self.slots.len() / 8 * 5 {
-            let larger = vec![Slot { key: 0, form: VACANT }; self.slots.len() * 2];
-            for slot in std::mem::replace(&mut self.slots, larger) {
-                if slot.form != VACANT {
-                    let place = self.place(slot.key);
-                    self.slots[place] = slot;
+        self.buckets[position] = Bucket { key, form };
+        if self.ends.len() > self.buckets.len() / 8 * 5 {
+            let larger = vec![Bucket { key: 0, form: VACANT }; self.buckets.len() * 2];
+            for bucket in std::mem::replace(&mut self.buckets, larger) {
+                if bucket.form != VACANT {
+                    let position = self.position(bucket.key);
+                    self.buckets[position] = bucket;
                 }
             }
         }
@@ -79,7 +80,7 @@ impl Vocabulary {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.slots[..]) + size_of_val(&self.ends[..]) + self.terms.len()
+        size_of_val(&self.buckets[..]) + size_of_val(&self.ends[..]) + self.terms.len()
     }
 
     pub fn into_terms(self) -> Terms {
@@ -87,7 +88,7 @@ impl Vocabulary {
     }
 }
 
-/// A vocabulary that takes no more forms.
+/// The terms of a finished [`TermInterner`].
 pub struct Terms {
     terms: Vec<u8>,
     ends: Vec<usize>,
