@@ -1,4 +1,5 @@
-//! `TARGET` is a harness's name, or `upload`. Built without the fuzzer, it replays the given files.
+//! The fuzz target. The variable `TARGET` names a harness's parser, or `upload` for the upload
+//! decoder. Built without the fuzzer, it replays the files that it is given.
 
 #![cfg_attr(fuzzing, no_main)]
 
@@ -8,17 +9,19 @@ use rookery_protocol::{Agent, directories};
 use rookery_transcript::{Digest, Facts, Parsed, Parser};
 
 #[cfg(fuzzing)]
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| exercise(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| fuzz_one(bytes));
 
 #[cfg(not(fuzzing))]
 fn main() -> std::io::Result<()> {
-    std::env::args_os().skip(1).try_for_each(|path| std::fs::read(path).map(|it| exercise(&it)))
+    std::env::args_os()
+        .skip(1)
+        .try_for_each(|path| std::fs::read(path).map(|bytes| fuzz_one(&bytes)))
 }
 
-fn exercise(bytes: &[u8]) {
+fn fuzz_one(bytes: &[u8]) {
     match std::env::var("TARGET").unwrap_or_default().parse() {
         Ok(agent) => parse(agent, bytes),
-        Err(_) => admit(bytes),
+        Err(_) => decode_and_redact(bytes),
     }
 }
 
@@ -41,7 +44,7 @@ fn parse(agent: Agent, bytes: &[u8]) {
 }
 
 /// The framing, and what the server does with the bytes inside a frame.
-fn admit(bytes: &[u8]) {
+fn decode_and_redact(bytes: &[u8]) {
     decode_upload(bytes).iter().flatten().for_each(|(append, _)| _ = append.range());
     directories::named_in(bytes);
     for syntax in [Syntax::Json, Syntax::Text] {

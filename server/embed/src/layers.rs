@@ -6,7 +6,7 @@ use rten_tensor::Matrix;
 use rten_vecmath::{MinMax, Normalize, NormalizeOptions, Softmax, Sum, SumSquareSub};
 
 use crate::Result;
-use crate::folder::Weights;
+use crate::model_files::Weights;
 
 fn matrix<T>(values: &[T], columns: usize) -> Matrix<'_, T> {
     Matrix::from_data([values.len() / columns, columns], values)
@@ -14,8 +14,8 @@ fn matrix<T>(values: &[T], columns: usize) -> Matrix<'_, T> {
 
 /// The low byte of the nearest integer. Unlike `round` and `as`, this is vectorized.
 fn rounded(value: f32) -> u8 {
-    const WHOLE_NUMBERS_ONLY: f32 = (3 << 22) as f32;
-    (value + WHOLE_NUMBERS_ONLY).to_bits() as u8
+    const ROUNDING_OFFSET: f32 = (3 << 22) as f32;
+    (value + ROUNDING_OFFSET).to_bits() as u8
 }
 
 /// Multiplies in 8-bit integers, with a scale for each token and for each output.
@@ -76,20 +76,20 @@ impl Linear {
     }
 }
 
-pub struct Norm {
+pub struct LayerNorm {
     scale: Vec<f32>,
     bias: Vec<f32>,
     epsilon: f32,
 }
 
-impl Norm {
+impl LayerNorm {
     pub fn load(weights: &Weights, name: &str, width: usize, epsilon: f32) -> Result<Self> {
         let part = |part| weights.get(&format!("{name}.LayerNorm.{part}"), &[width]);
         Ok(Self { scale: part("weight")?, bias: part("bias")?, epsilon })
     }
 
     /// Normalizes each row of the two matrices' sum.
-    pub fn of_sum(&self, mut rows: Vec<f32>, other: &[f32]) -> Vec<f32> {
+    pub fn add_and_normalize(&self, mut rows: Vec<f32>, other: &[f32]) -> Vec<f32> {
         add(&mut rows, other);
         for row in rows.chunks_exact_mut(self.scale.len()) {
             let mean = Sum::new(row).dispatch() / row.len() as f32;
@@ -112,26 +112,30 @@ pub fn add(sums: &mut [f32], values: &[f32]) {
 }
 
 /// Lets every token attend to every other, in heads of `size` columns.
-pub fn attend([queries, keys, values]: [&[f32]; 3], width: usize, size: usize) -> Result<Vec<f32>> {
+pub fn self_attention(
+    [queries, keys, values]: [&[f32]; 3],
+    width: usize,
+    size: usize,
+) -> Result<Vec<f32>> {
     let gemm = GemmExecutor::<f32>::new();
     let tokens = queries.len() / width;
     let mut output = vec![0.0; queries.len()];
-    let mut shares = vec![0.0; tokens * tokens];
+    let mut attention_weights = vec![0.0; tokens * tokens];
     let mut mixed = vec![0.0; tokens * size];
     for start in (0..width).step_by(size) {
         let head = |all| matrix(all, width).slice((.., start..start + size));
         gemm.gemm(
-            &mut shares,
+            &mut attention_weights,
             GemmInputA::Unpacked(head(queries)),
             GemmInputB::Unpacked(head(keys).transposed()),
             GemmOptions { alpha: (size as f32).sqrt().recip(), ..GemmOptions::default() },
         )?;
-        for row in shares.chunks_exact_mut(tokens) {
+        for row in attention_weights.chunks_exact_mut(tokens) {
             Softmax::new_mut(row).dispatch();
         }
         gemm.gemm(
             &mut mixed,
-            GemmInputA::Unpacked(matrix(&shares, tokens)),
+            GemmInputA::Unpacked(matrix(&attention_weights, tokens)),
             GemmInputB::Unpacked(head(values)),
             GemmOptions::default(),
         )?;

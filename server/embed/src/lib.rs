@@ -1,17 +1,17 @@
-//! BERT models on the processor: embeddings, and a cross-encoder's scores. No SQL or HTTP.
+//! Runs BERT models on the CPU, for embeddings and for a cross-encoder's scores. No SQL or HTTP.
 //!
 //! Work is spread over the threads of the Rayon pool that it is called in.
 
 mod bert;
-mod folder;
 mod layers;
+mod model_files;
 mod models;
 #[cfg(test)]
 mod tests;
 mod vector;
 mod wordpiece;
 
-pub use folder::{OPTIONAL_FILES, REQUIRED_FILES};
+pub use model_files::{OPTIONAL_FILES, REQUIRED_FILES};
 pub use models::{CrossEncoder, Embedder};
 pub use vector::Vector;
 

@@ -1,4 +1,4 @@
-//! What is made of the encoder's rows: a text's vector, or a pair's score.
+//! The two uses of the encoder: embedding a text, and scoring a passage against a question.
 
 use std::path::Path;
 
@@ -6,12 +6,12 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use crate::bert::{Bert, Config};
-use crate::folder::{Folder, POOLING, SENTENCES, WEIGHTS, Weights};
 use crate::layers::{Linear, add};
+use crate::model_files::{ModelFiles, POOLING, SENTENCE_CONFIG, WEIGHTS, Weights};
 use crate::{ModelError, Result, Vector};
 
-/// Of a question and a passage together.
-const PAIR_TOKENS: usize = 256;
+/// The limit for a question and a passage together.
+const MAX_PAIR_TOKENS: usize = 256;
 
 #[derive(Deserialize)]
 struct Pooling {
@@ -20,7 +20,7 @@ struct Pooling {
 }
 
 #[derive(Deserialize)]
-struct Sentences {
+struct SentenceConfig {
     max_seq_length: usize,
 }
 
@@ -28,31 +28,31 @@ pub struct Embedder {
     bert: Bert,
     /// How many leading tokens are averaged.
     pooled: usize,
-    most_tokens: usize,
-    /// Of its files. Vectors can be compared only where this is the same.
+    max_tokens: usize,
+    /// A hash of the model's files. Vectors can be compared only where this is the same.
     pub fingerprint: [u8; 32],
 }
 
 impl Embedder {
     pub fn load(path: &Path) -> Result<Self> {
-        let mut folder = Folder::new(path);
-        let config = Config::load(&mut folder)?;
-        let pooled = match folder.optional_json(POOLING)? {
+        let mut files = ModelFiles::new(path);
+        let config = Config::load(&mut files)?;
+        let pooled = match files.optional_json(POOLING)? {
             None | Some(Pooling { pooling_mode_mean_tokens: true, .. }) => usize::MAX,
             Some(Pooling { pooling_mode_cls_token: true, .. }) => 1,
             Some(_) => return Err(ModelError::Unsupported("a rare kind of pooling".into())),
         };
-        let sentences: Option<Sentences> = folder.optional_json(SENTENCES)?;
-        let most_tokens = sentences.map_or(usize::MAX, |it| it.max_seq_length);
-        let bytes = folder.bytes(WEIGHTS)?;
-        let bert = Bert::load(config, &mut folder, &Weights::new(&bytes)?)?;
-        Ok(Self { bert, pooled, most_tokens, fingerprint: folder.fingerprint() })
+        let sentences: Option<SentenceConfig> = files.optional_json(SENTENCE_CONFIG)?;
+        let max_tokens = sentences.map_or(usize::MAX, |settings| settings.max_seq_length);
+        let bytes = files.bytes(WEIGHTS)?;
+        let bert = Bert::load(config, &mut files, &Weights::new(&bytes)?)?;
+        Ok(Self { bert, pooled, max_tokens, fingerprint: files.fingerprint() })
     }
 
     pub fn embed(&self, texts: &[String]) -> Result<Vec<Vector>> {
         let width = self.bert.config.hidden_size;
         let embed = |text: &String| {
-            let rows = self.bert.encode(text, None, self.most_tokens)?;
+            let rows = self.bert.encode(text, None, self.max_tokens)?;
             let mut sums = vec![0.0; width];
             rows.chunks_exact(width).take(self.pooled).for_each(|row| add(&mut sums, row));
             Vector::new(&sums).ok_or(ModelError::NotANumber)
@@ -69,26 +69,26 @@ pub struct CrossEncoder {
 
 impl CrossEncoder {
     pub fn load(path: &Path) -> Result<Self> {
-        let mut folder = Folder::new(path);
-        let config = Config::load(&mut folder)?;
-        let bytes = folder.bytes(WEIGHTS)?;
+        let mut files = ModelFiles::new(path);
+        let config = Config::load(&mut files)?;
+        let bytes = files.bytes(WEIGHTS)?;
         let weights = Weights::new(&bytes)?;
         let width = config.hidden_size;
         Ok(Self {
             classifier: Linear::load(&weights, "classifier", width, 1)?,
             pooler: Linear::load(&weights, "pooler.dense", width, width)?,
-            bert: Bert::load(config, &mut folder, &weights)?,
+            bert: Bert::load(config, &mut files, &weights)?,
         })
     }
 
     /// For each passage, the log odds that it answers the question.
     pub fn score(&self, question: &str, passages: &[String]) -> Result<Vec<f32>> {
         let score = |passage: &String| {
-            let rows = self.bert.encode(question, Some(passage), PAIR_TOKENS)?;
+            let rows = self.bert.encode(question, Some(passage), MAX_PAIR_TOKENS)?;
             let mut pooled = self.pooler.apply(&rows[..self.bert.config.hidden_size])?;
             pooled.iter_mut().for_each(|value| *value = value.tanh());
             let score = self.classifier.apply(&pooled)?.pop();
-            score.filter(|it| it.is_finite()).ok_or(ModelError::NotANumber)
+            score.filter(|score| score.is_finite()).ok_or(ModelError::NotANumber)
         };
         passages.par_iter().map(score).collect()
     }

@@ -1,18 +1,18 @@
-//! A direction, at one byte a dimension.
+//! An embedding, quantized to one byte for each dimension.
 
 #[derive(Clone, Debug)]
 pub struct Vector {
-    /// Signed.
+    /// Each byte is an `i8`.
     bytes: Box<[u8]>,
     length: f32,
 }
 
 impl Vector {
-    /// `None` unless the values are finite and have a direction.
+    /// `None` unless the values are finite and not all zero.
     pub fn new(values: &[f32]) -> Option<Self> {
         let largest = values.iter().fold(0.0, |largest, value| value.abs().max(largest));
         let byte = |value: &f32| ((value / largest * 127.0).round() as i8).cast_unsigned();
-        (largest > 0.0 && values.iter().all(|it| it.is_finite()))
+        (largest > 0.0 && values.iter().all(|value| value.is_finite()))
             .then(|| Self::from_bytes(values.iter().map(byte).collect()))
     }
 

@@ -1,4 +1,7 @@
 //! BERT's tokenizer. Text never yields a control token: `[SEP]` in it is three words.
+//!
+//! The `tokenizers` crate would add over twenty dependencies for this one file, and it lowers some
+//! letters differently, so new vectors would not match stored ones.
 
 use std::collections::HashMap;
 
@@ -7,9 +10,9 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 
 use crate::Result;
-use crate::folder::{Folder, TOKENIZER, VOCABULARY, unusable};
+use crate::model_files::{ModelFiles, TOKENIZER, VOCABULARY, invalid_file};
 
-/// A longer word is unknown.
+/// A longer word becomes the unknown token.
 const MAX_WORD_CHARACTERS: usize = 100;
 
 pub type Token = usize;
@@ -25,68 +28,70 @@ pub struct WordPiece {
     lowers_case: bool,
     strips_accents: bool,
     unknown: Token,
-    pub opener: Token,
+    pub classifier_token: Token,
     pub separator: Token,
 }
 
 impl WordPiece {
     /// Every token that it gives is below `size`.
-    pub fn load(folder: &mut Folder, size: usize) -> Result<Self> {
-        let options: Options = folder.optional_json(TOKENIZER)?.unwrap_or_default();
-        let listed = folder.bytes(VOCABULARY)?;
+    pub fn load(files: &mut ModelFiles, size: usize) -> Result<Self> {
+        let options: Options = files.optional_json(TOKENIZER)?.unwrap_or_default();
+        let listed = files.bytes(VOCABULARY)?;
         let tokens: HashMap<_, _> =
             String::from_utf8_lossy(&listed).lines().map(String::from).zip(0..size).collect();
         let special = |name: &str| {
             tokens
                 .get(name)
                 .copied()
-                .ok_or_else(|| unusable(VOCABULARY, format!("it lacks {name}")))
+                .ok_or_else(|| invalid_file(VOCABULARY, format!("it lacks {name}")))
         };
         let lowers_case = options.do_lower_case.unwrap_or(true);
         Ok(Self {
             lowers_case,
             strips_accents: options.strip_accents.unwrap_or(lowers_case),
             unknown: special("[UNK]")?,
-            opener: special("[CLS]")?,
+            classifier_token: special("[CLS]")?,
             separator: special("[SEP]")?,
             tokens,
         })
     }
 
-    pub fn encode(&self, text: &str, most: usize) -> Vec<Token> {
+    pub fn encode(&self, text: &str, max_tokens: usize) -> Vec<Token> {
         let mut tokens = Vec::new();
-        for word in self.spaced(text).split_whitespace() {
-            if tokens.len() >= most {
+        for word in self.normalize(text).split_whitespace() {
+            if tokens.len() >= max_tokens {
                 break;
             }
             tokens.extend(self.pieces(word).unwrap_or_else(|| vec![self.unknown]));
         }
-        tokens.truncate(most);
+        tokens.truncate(max_tokens);
         tokens
     }
 
     /// The normalized text, with spaces around each character that is a word of its own.
-    fn spaced(&self, text: &str) -> String {
+    fn normalize(&self, text: &str) -> String {
         let mut text = if self.lowers_case { text.to_lowercase() } else { text.to_owned() };
         if self.strips_accents && !text.is_ascii() {
-            let is_accent = |it: &char| it.general_category() == GeneralCategory::NonspacingMark;
-            text = text.nfd().filter(|it| !is_accent(it)).collect();
+            let is_accent =
+                |character: &char| character.general_category() == GeneralCategory::NonspacingMark;
+            text = text.nfd().filter(|character| !is_accent(character)).collect();
         }
-        let mut spaced = String::with_capacity(text.len() * 2);
-        for character in text.chars().filter(|it| *it != char::REPLACEMENT_CHARACTER) {
+        let mut normalized = String::with_capacity(text.len() * 2);
+        for character in text.chars().filter(|character| *character != char::REPLACEMENT_CHARACTER)
+        {
             match character.general_category_group() {
                 GeneralCategoryGroup::Other if !matches!(character, '\t' | '\n' | '\r') => {}
-                GeneralCategoryGroup::Punctuation => spaced.extend([' ', character, ' ']),
+                GeneralCategoryGroup::Punctuation => normalized.extend([' ', character, ' ']),
                 _ if character.is_ascii_punctuation() || is_ideograph(character) => {
-                    spaced.extend([' ', character, ' ']);
+                    normalized.extend([' ', character, ' ']);
                 }
-                _ => spaced.push(character),
+                _ => normalized.push(character),
             }
         }
-        spaced
+        normalized
     }
 
-    /// The longest known piece, again and again.
+    /// Splits a word by taking the longest known piece each time.
     fn pieces(&self, word: &str) -> Option<Vec<Token>> {
         if word.chars().count() > MAX_WORD_CHARACTERS {
             return None;
