@@ -43,6 +43,9 @@ macro_rules! named_enum {
             }
         }
 
+        #[cfg(feature = "sqlx")]
+        $crate::names::stored_as_text!($name);
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.as_str())
@@ -75,6 +78,45 @@ macro_rules! named_enum {
     };
 }
 pub(crate) use named_enum;
+
+/// Not sqlx's derive, which would make each connection look up the type `text` by its name.
+#[cfg(feature = "sqlx")]
+macro_rules! stored_as_text {
+    ($name:ident) => {
+        const _: () = {
+            use sqlx::encode::IsNull;
+            use sqlx::error::BoxDynError;
+            use sqlx::postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueRef};
+            use sqlx::{Decode, Encode, Postgres, Type};
+
+            impl Type<Postgres> for $name {
+                fn type_info() -> PgTypeInfo {
+                    <&str as Type<Postgres>>::type_info()
+                }
+            }
+
+            impl PgHasArrayType for $name {
+                fn array_type_info() -> PgTypeInfo {
+                    <&str>::array_type_info()
+                }
+            }
+
+            impl Encode<'_, Postgres> for $name {
+                fn encode_by_ref(&self, out: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+                    Encode::<Postgres>::encode(self.as_str(), out)
+                }
+            }
+
+            impl Decode<'_, Postgres> for $name {
+                fn decode(value: PgValueRef<'_>) -> Result<Self, BoxDynError> {
+                    Ok(<&str as Decode<Postgres>>::decode(value)?.parse()?)
+                }
+            }
+        };
+    };
+}
+#[cfg(feature = "sqlx")]
+pub(crate) use stored_as_text;
 
 /// A plain list of names. A derived schema would spend an object on each documented variant.
 pub(crate) fn enum_schema(names: &[&str]) -> schemars::Schema {

@@ -3,13 +3,11 @@
 use std::io::stderr;
 
 use clap::{Args, ValueEnum};
+use rookery_common::ALWAYS_LOGGED;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt;
 use tracing_subscriber::prelude::*;
-
-/// The target of lines that no level hides.
-pub const ALWAYS: &str = "rookery_always";
 
 #[derive(Args)]
 pub struct Logging {
@@ -36,7 +34,7 @@ enum Format {
 impl Logging {
     /// Libraries log only errors: at lower levels they repeat queries and tool calls.
     pub fn start(&self) {
-        let own = [("rookery_server", self.log_level), (ALWAYS, Level::INFO)];
+        let own = [("rookery_", self.log_level), (ALWAYS_LOGGED, Level::INFO)];
         let wanted = Targets::new().with_targets(own).with_default(Level::ERROR);
         // A full disk must not turn each line into a panic.
         let lines = fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);

@@ -3,13 +3,12 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use rookery_accounts::address::Address;
+use rookery_common::error::{Error, Result};
 use rookery_protocol::Code;
 use rookery_protocol::releases::{Releases, SIGNATURE};
 use semver::Version;
 use tokio::fs::File;
-
-use crate::error::{Error, Result};
-use crate::network::Address;
 
 const SCRIPT: &str = include_str!("../../deploy/install.sh");
 
@@ -76,14 +75,6 @@ impl ReleaseFolder {
             script.replacen(&format!("@{name}@"), &value.replace('\'', r"'\''"), 1)
         }))
     }
-}
-
-/// Not a pipe, so that the script can ask for a password.
-pub fn install_line(address: &Address, token: &str) -> String {
-    let trust = address.pin.as_ref().map(|pin| format!(" -k --pinnedpubkey sha256//{pin}"));
-    let trust = trust.unwrap_or_default();
-    let url = &address.url;
-    format!(r#"sh -c "$(curl -fgsS{trust} '{url}/install.sh' || echo exit 1)" install {token}"#)
 }
 
 fn missing(detail: &str) -> Error {

@@ -1,5 +1,6 @@
 //! What a restore asks of every request, and the routes of the review that may follow one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -7,19 +8,20 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use rookery_accounts::{Accounts, Admin, authenticate, cookie};
+use rookery_archive::Objects;
+use rookery_backup::access::record;
+use rookery_backup::access::review::{self, AccessReview, ClosedOrgs};
+use rookery_common::error::{Error, Result};
+use rookery_db::Db;
 use rookery_protocol::Code;
 use tokio::time::timeout;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::bearer;
-use crate::access::record;
-use crate::access::review::{self, AccessReview};
-use crate::app::App;
-use crate::console::Failure;
-use crate::db;
-use crate::error::{Error, Result};
-use crate::identity::{Admin, authenticate, cookie};
+use crate::console::{self, Failure};
+use crate::services::Services;
 
 /// A change of access holds even while the object store is away, and is recorded when it is back.
 const RECORD_TIMEOUT: Duration = Duration::from_secs(5);
@@ -46,31 +48,36 @@ const REVIEWER_PATHS: [&str; 15] = [
     "/v1/teams",
 ];
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new().routes(routes!(show)).routes(routes!(open))
 }
 
 /// Say who has access, and whether the organization is closed after a restore.
 #[utoipa::path(get, path = "/v1/admin/access", tag = "admin", operation_id = "show_access",
     responses((status = 200, description = "What to review", body = AccessReview)))]
-async fn show(State(app): State<App>, Admin(admin): Admin) -> Result<Json<AccessReview>> {
-    review::show(&app.db, admin.org).await.map(Json)
+async fn show(State(db): State<Db>, Admin(admin): Admin) -> Result<Json<AccessReview>> {
+    review::show(&db, admin.org).await.map(Json)
 }
 
 /// Open an organization that is closed after a restore. Only the admin whom the operator named may.
 #[utoipa::path(post, path = "/v1/admin/access/open", tag = "admin", operation_id = "open_access",
     responses((status = 204, description = "It is open")))]
-async fn open(State(app): State<App>, admin: Admin) -> Result<StatusCode> {
-    review::open(&app.db, admin.0.org, Some(&admin)).await.map(|()| StatusCode::NO_CONTENT)
+async fn open(State(db): State<Db>, admin: Admin) -> Result<StatusCode> {
+    review::open(&db, admin.0.org, Some(&admin)).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Holds back the answer to a request that changed access until the change is in the record.
-pub async fn record_changes(State(app): State<App>, request: Request, next: Next) -> Response {
+pub async fn record_changes(
+    State(db): State<Db>,
+    State(objects): State<Arc<Objects>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let is_page = is_page(request.uri().path());
     let takes_access_away = takes_access_away(&request);
-    let (response, changed) = db::watch_access(next.run(request)).await;
+    let (response, changed) = rookery_db::watch_access(next.run(request)).await;
     if let Some(org) = changed {
-        let flushed = timeout(RECORD_TIMEOUT, record::flush(&app.db, &app.objects, org)).await;
+        let flushed = timeout(RECORD_TIMEOUT, record::flush(&db, &objects, org)).await;
         if let Err(error) = flushed.map_err(Error::internal).flatten() {
             tracing::warn!(%error, "a change of access is not recorded yet");
             if takes_access_away {
@@ -102,17 +109,22 @@ fn is_page(path: &str) -> bool {
 }
 
 fn refusal(error: Error, is_page: bool) -> Response {
-    if is_page { crate::console::refusal(Failure::from(error)) } else { error.into_response() }
+    if is_page { console::refusal(Failure::from(error)) } else { error.into_response() }
 }
 
 /// Of a closed organization, lets through only signing in and the reviewer's work.
-pub async fn refuse_if_closed(State(app): State<App>, request: Request, next: Next) -> Response {
+pub async fn refuse_if_closed(
+    State(accounts): State<Accounts>,
+    State(closed_orgs): State<Arc<ClosedOrgs>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let path = request.uri().path();
-    if app.closed_orgs.is_empty() || starts_with_any(path, &SIGN_IN_PATHS) {
+    if closed_orgs.is_empty() || starts_with_any(path, &SIGN_IN_PATHS) {
         return next.run(request).await;
     }
     let is_page = is_page(path);
-    let error = match standing(&app, request.headers()).await {
+    let error = match standing(&accounts, &closed_orgs, request.headers()).await {
         Ok(Standing::Open) => return next.run(request).await,
         Ok(Standing::Reviewer) if starts_with_any(path, &REVIEWER_PATHS) => {
             return next.run(request).await;
@@ -135,16 +147,20 @@ enum Standing {
 }
 
 /// A request can carry both a bearer token and a cookie, so the stricter one counts.
-async fn standing(app: &App, headers: &HeaderMap) -> Result<Standing> {
-    let cookie = cookie::read(app, headers);
+async fn standing(
+    accounts: &Accounts,
+    closed_orgs: &ClosedOrgs,
+    headers: &HeaderMap,
+) -> Result<Standing> {
+    let cookie = cookie::read(accounts, headers);
     let mut standing = Standing::Open;
     for token in [bearer(headers), cookie.as_deref()].into_iter().flatten() {
-        let caller = match authenticate(&app.db, &app.signing_key, Some(token)).await {
+        let caller = match authenticate(&accounts.db, &accounts.signing_key, Some(token)).await {
             // The route refuses it in its own way.
             Err(Error::Refused(problem)) if problem.status == 401 => continue,
             caller => caller?,
         };
-        let Some(closure) = app.closed_orgs.check(&app.db, caller.org).await? else { continue };
+        let Some(closure) = closed_orgs.check(&accounts.db, caller.org).await? else { continue };
         if Some(caller.user) != closure.reviewer_id || caller.admin().is_err() {
             return Ok(Standing::Closed);
         }

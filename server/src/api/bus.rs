@@ -6,6 +6,11 @@ use axum::http::StatusCode;
 use axum::http::header::ACCEPT;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use rookery_accounts::Correspondent;
+use rookery_answer::Door;
+use rookery_bus::{Bus, Form, Said, control, delivery, inbox, log, peers, poll, send};
+use rookery_common::error::{Error, Result};
+use rookery_operations::presence;
 use rookery_protocol::admin::Named;
 use rookery_protocol::bus::delivery::{Confirmation, LeaseRequest, Leased, Poll, Polled, Wake};
 use rookery_protocol::bus::{
@@ -16,13 +21,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Body;
-use crate::app::App;
-use crate::bus::{self, Form, Said};
-use crate::error::{Error, Result};
-use crate::identity::Correspondent;
-use crate::retrieval::render::Door;
+use crate::services::Services;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new()
         .routes(routes!(peers))
         .routes(routes!(name_session))
@@ -39,10 +40,10 @@ pub fn routes() -> OpenApiRouter<App> {
 #[derive(Clone, Copy)]
 pub struct Accept(pub Form);
 
-impl FromRequestParts<App> for Accept {
+impl FromRequestParts<Services> for Accept {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &Services) -> Result<Self> {
         let is_text =
             parts.headers.get(ACCEPT).is_some_and(|it| it.as_bytes().starts_with(b"text/plain"));
         Ok(Self(if is_text { Form::Text(Door::Cli) } else { Form::Json }))
@@ -63,108 +64,108 @@ impl Accept {
 #[utoipa::path(post, path = "/v1/bus/peers", tag = "messages", request_body = SessionsRequest,
     responses((status = 200, description = "Done", content((Peers = "application/json"), (String = "text/plain")))))]
 async fn peers(
-    State(app): State<App>,
+    State(bus): State<Bus>,
     from: Correspondent,
     accept: Accept,
     Body(request): Body<SessionsRequest>,
 ) -> Result<Response> {
-    Ok(accept.respond(bus::peers::peers(&app, &from, &request, accept.0).await?))
+    Ok(accept.respond(peers::peers(&bus, &from, &request, accept.0).await?))
 }
 
 /// Name the calling session.
 #[utoipa::path(post, path = "/v1/bus/name", tag = "messages", request_body = Named,
     responses((status = 200, description = "Done", body = Named)))]
 async fn name_session(
-    State(app): State<App>,
+    State(bus): State<Bus>,
     from: Correspondent,
     Body(wanted): Body<Named>,
 ) -> Result<Json<Named>> {
-    bus::peers::name(&app, &from, &wanted.name).await.map(|name| Json(Named { name }))
+    peers::name(&bus, &from, &wanted.name).await.map(|name| Json(Named { name }))
 }
 
 /// Send a message or a reply, and perhaps wait for the answer.
 #[utoipa::path(post, path = "/v1/bus/send", tag = "messages", request_body = SendRequest,
     responses((status = 200, description = "Done", content((SendReceipt = "application/json"), (String = "text/plain")))))]
 async fn send(
-    State(app): State<App>,
+    State(bus): State<Bus>,
     from: Correspondent,
     accept: Accept,
     Body(request): Body<SendRequest>,
 ) -> Result<Response> {
-    Ok(accept.respond(bus::send::send(&app, &from, &request, accept.0).await?))
+    Ok(accept.respond(send::send(&bus, &from, &request, accept.0).await?))
 }
 
 /// Read the caller's unread messages, its sent ones, or a conversation.
 #[utoipa::path(post, path = "/v1/bus/inbox", tag = "messages", request_body = InboxRequest,
     responses((status = 200, description = "Done", content((Inbox = "application/json"), (String = "text/plain")))))]
 async fn inbox(
-    State(app): State<App>,
+    State(bus): State<Bus>,
     from: Correspondent,
     accept: Accept,
     Body(request): Body<InboxRequest>,
 ) -> Result<Response> {
-    Ok(accept.respond(bus::inbox::inbox(&app, &from, &request, accept.0).await?))
+    Ok(accept.respond(inbox::inbox(&bus, &from, &request, accept.0).await?))
 }
 
 /// List what has become of your messages, newest first.
 #[utoipa::path(post, path = "/v1/bus/log", tag = "messages", request_body = LogRequest,
     responses((status = 200, description = "Done", content((Log = "application/json"), (String = "text/plain")))))]
 async fn message_log(
-    State(app): State<App>,
+    State(bus): State<Bus>,
     from: Correspondent,
     accept: Accept,
     Body(request): Body<LogRequest>,
 ) -> Result<Response> {
-    Ok(accept.respond(bus::log::log(&app, &from, &request, accept.0).await?))
+    Ok(accept.respond(log::log(&bus, &from, &request, accept.0).await?))
 }
 
 /// End a conversation.
 #[utoipa::path(post, path = "/v1/bus/cancel", tag = "messages", request_body = Thread,
     responses((status = 200, description = "Done", body = Changed)))]
 async fn cancel(
-    State(app): State<App>,
+    State(bus): State<Bus>,
     from: Correspondent,
     Body(thread): Body<Thread>,
 ) -> Result<Json<Changed>> {
-    bus::control::cancel(&app, &from, &thread.id).await.map(Json)
+    control::cancel(&bus, &from, &thread.id).await.map(Json)
 }
 
 /// Wait for mail for the calling device, or a change of policy.
 #[utoipa::path(post, path = "/v1/bus/poll", tag = "messages", request_body = Poll,
     responses((status = 200, description = "Done", body = Polled)))]
 async fn poll(
-    State(app): State<App>,
+    State(bus): State<Bus>,
     from: Correspondent,
     Body(known): Body<Poll>,
 ) -> Result<Json<Polled>> {
-    bus::poll::poll(&app, from.own_device()?, known).await.map(Json)
+    poll::poll(&bus, from.own_device()?, known).await.map(Json)
 }
 
 /// Take the calling session's mail, to print it.
 #[utoipa::path(post, path = "/v1/bus/lease", tag = "messages", request_body = LeaseRequest,
     responses((status = 200, description = "Done", body = Leased)))]
 async fn lease(
-    State(app): State<App>,
+    State(bus): State<Bus>,
     from: Correspondent,
     Body(request): Body<LeaseRequest>,
 ) -> Result<Json<Leased>> {
-    bus::delivery::lease(&app, &from, request).await.map(Json)
+    presence::report_and_lease(&bus, &from, request).await.map(Json)
 }
 
 /// Say that leased mail has been printed.
 #[utoipa::path(post, path = "/v1/bus/confirm", tag = "messages", request_body = Confirmation,
     responses((status = 204, description = "Done")))]
 async fn confirm(
-    State(app): State<App>,
+    State(bus): State<Bus>,
     from: Correspondent,
     Body(printed): Body<Confirmation>,
 ) -> Result<StatusCode> {
-    bus::delivery::confirm(&app, &from, printed.lease).await.map(|()| StatusCode::NO_CONTENT)
+    delivery::confirm(&bus, &from, printed.lease).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Ask whether to wake the calling session, and record that it is tried.
 #[utoipa::path(post, path = "/v1/bus/wake", tag = "messages",
     responses((status = 200, description = "Done", body = Wake)))]
-async fn wake(State(app): State<App>, from: Correspondent) -> Result<Json<Wake>> {
-    bus::delivery::claim_wake(&app, &from).await.map(Json)
+async fn wake(State(bus): State<Bus>, from: Correspondent) -> Result<Json<Wake>> {
+    delivery::claim_wake(&bus, &from).await.map(Json)
 }

@@ -4,17 +4,18 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::Response;
+use rookery_accounts::Asker;
+use rookery_common::error::Result;
 use rookery_protocol::resume::{FilesRequest, Handoff, HandoffRequest, SessionFiles};
+use rookery_read::{Transcripts, files, handoff};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Body;
 use super::query::respond;
-use crate::app::App;
-use crate::error::Result;
-use crate::retrieval::{self, Asker};
+use crate::services::Services;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new().routes(routes!(session_files)).routes(routes!(handoff))
 }
 
@@ -22,22 +23,22 @@ pub fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(post, path = "/v1/query/files", tag = "query", request_body = FilesRequest,
     responses((status = 200, description = "The files", body = SessionFiles)))]
 async fn session_files(
-    State(app): State<App>,
+    State(transcripts): State<Transcripts>,
     asker: Asker,
     Body(request): Body<FilesRequest>,
 ) -> Result<Json<SessionFiles>> {
-    retrieval::files::files(&app, &asker, &request).await.map(Json)
+    files::files(&transcripts, &asker, &request).await.map(Json)
 }
 
 /// Get a brief from which another agent can take a session over.
 #[utoipa::path(post, path = "/v1/query/handoff", tag = "query", request_body = HandoffRequest,
     responses((status = 200, description = "The brief", content((Handoff = "application/json"), (String = "text/plain")))))]
 async fn handoff(
-    State(app): State<App>,
+    State(transcripts): State<Transcripts>,
     asker: Asker,
     headers: HeaderMap,
     Body(request): Body<HandoffRequest>,
 ) -> Result<Response> {
-    let brief = retrieval::handoff::handoff(&app, &asker, &request).await?;
+    let brief = handoff::handoff(&transcripts, &asker, &request).await?;
     respond(brief, &asker, &headers, request.max_bytes)
 }

@@ -1,10 +1,15 @@
 //! Extractors. Each refuses with a problem, as handlers do.
 
-use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, Request};
+use axum::extract::{ConnectInfo, FromRef, FromRequest, FromRequestParts, Request};
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use bytes::Bytes;
+use rookery_accounts::throttle::Budget;
+use rookery_accounts::{
+    Accounts, Admin, Asker, Caller, Correspondent, Device, Human, LoggedIn, Person, authenticate,
+};
+use rookery_common::error::{Error, Result};
 use rookery_protocol::identity::Scope;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use rookery_protocol::presence::{CALLER_HEADER, CallingSession};
@@ -12,13 +17,7 @@ use rookery_protocol::query::AFTER_HEADER;
 use rookery_protocol::{Code, SCOPE_HEADER, ServerScope};
 use serde::de::DeserializeOwned;
 
-use crate::app::App;
-use crate::error::{Error, Result};
-use crate::identity::throttle::Budget;
-use crate::identity::{
-    Admin, Caller, Correspondent, Device, Human, LoggedIn, Person, authenticate,
-};
-use crate::retrieval::Asker;
+use crate::services::{Services, TrustedProxies};
 
 const SEE_SPEC: &str = "/openapi.json describes the request";
 
@@ -27,11 +26,13 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }
 
-impl FromRequestParts<App> for Caller {
+impl FromRequestParts<Services> for Caller {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let mut caller = authenticate(&app.db, &app.signing_key, bearer(&parts.headers)).await?;
+    async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+        let accounts = Accounts::from_ref(services);
+        let mut caller =
+            authenticate(&accounts.db, &accounts.signing_key, bearer(&parts.headers)).await?;
         caller.session = parts
             .headers
             .get(CALLER_HEADER)
@@ -43,11 +44,11 @@ impl FromRequestParts<App> for Caller {
 /// A handler says what it needs by the type that it takes.
 macro_rules! power {
     ($($power:ident by $check:ident;)+) => {$(
-        impl FromRequestParts<App> for $power {
+        impl FromRequestParts<Services> for $power {
             type Rejection = Error;
 
-            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-                Ok(Caller::from_request_parts(parts, app).await?.$check()?)
+            async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+                Ok(Caller::from_request_parts(parts, services).await?.$check()?)
             }
         }
     )+};
@@ -62,19 +63,19 @@ power! {
     Device by device;
 }
 
-impl FromRequestParts<App> for Asker {
+impl FromRequestParts<Services> for Asker {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let asker = any_asker(parts, app).await?;
+    async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+        let asker = any_asker(parts, services).await?;
         asker.caller.require(Scope::Read)?;
         Ok(asker)
     }
 }
 
 /// Whatever its credential's scopes.
-pub async fn any_asker(parts: &mut Parts, app: &App) -> Result<Asker> {
-    let caller = Caller::from_request_parts(parts, app).await?;
+pub async fn any_asker(parts: &mut Parts, services: &Services) -> Result<Asker> {
+    let caller = Caller::from_request_parts(parts, services).await?;
     let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
     let after = header(AFTER_HEADER).and_then(|it| it.parse().ok()).unwrap_or(0);
     let scope = header(SCOPE_HEADER).and_then(|it| it.parse().ok()).unwrap_or(ServerScope::Team);
@@ -82,19 +83,19 @@ pub async fn any_asker(parts: &mut Parts, app: &App) -> Result<Asker> {
 }
 
 /// What the calling address may still spend on wrong guesses.
-impl FromRequestParts<App> for Budget {
+impl FromRequestParts<Services> for Budget {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
         let ConnectInfo(peer) = parts
             .extensions
             .get()
             .copied()
             .ok_or_else(|| Error::internal("the request has no peer"))?;
-        Ok(Self::of_address(crate::network::client_address(
+        Ok(Self::of_address(rookery_network::client_address(
             peer,
             &parts.headers,
-            &app.trusted_proxies,
+            &TrustedProxies::from_ref(services).0,
         )))
     }
 }
@@ -102,11 +103,11 @@ impl FromRequestParts<App> for Budget {
 /// A JSON body, whatever its declared type: a bearer token, not the type, keeps other sites out.
 pub struct Body<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
+impl<T: DeserializeOwned> FromRequest<Services> for Body<T> {
     type Rejection = Error;
 
-    async fn from_request(request: Request, app: &App) -> Result<Self> {
-        let bytes = Bytes::from_request(request, app).await.map_err(|rejection| {
+    async fn from_request(request: Request, services: &Services) -> Result<Self> {
+        let bytes = Bytes::from_request(request, services).await.map_err(|rejection| {
             let code = if rejection.status() == 413 { Code::TooLarge } else { Code::BadRequest };
             code.because(rejection.body_text(), format!("send at most {MAX_REQUEST_BYTES} bytes"))
         })?;
@@ -120,10 +121,10 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
 
 pub struct Params<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
+impl<T: DeserializeOwned> FromRequestParts<Services> for Params<T> {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &Services) -> Result<Self> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
         Ok(Self(
             query.map_err(|rejection| Code::BadRequest.because(rejection.body_text(), SEE_SPEC))?.0,
@@ -134,11 +135,11 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
 /// The variable part of a route's path, or a tuple of them.
 pub struct Segment<T = String>(pub T);
 
-impl<T: DeserializeOwned + Send> FromRequestParts<App> for Segment<T> {
+impl<T: DeserializeOwned + Send> FromRequestParts<Services> for Segment<T> {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let segment = axum::extract::Path::from_request_parts(parts, app).await;
+    async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+        let segment = axum::extract::Path::from_request_parts(parts, services).await;
         Ok(Self(
             segment
                 .map_err(|rejection| Code::BadRequest.because(rejection.body_text(), SEE_SPEC))?

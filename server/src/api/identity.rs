@@ -3,6 +3,11 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use rookery_accounts::login::{log_in, log_out};
+use rookery_accounts::throttle::{Budget, guarded};
+use rookery_accounts::{Accounts, Caller, Human, LoggedIn, enrollment, tokens, unlock};
+use rookery_common::error::Result;
+use rookery_db::Db;
 use rookery_protocol::identity::{
     ConfirmRequest, EnrollRequest, Enrolled, Login, LoginRequest, MintRequest, Minted, UnlockCode,
     UnlockPassword, UnlockTarget,
@@ -11,13 +16,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Body;
-use crate::app::App;
-use crate::error::Result;
-use crate::identity::login::{log_in, log_out};
-use crate::identity::throttle::{Budget, guarded};
-use crate::identity::{Caller, Human, LoggedIn, enrollment, tokens, unlock};
+use crate::services::Services;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new()
         .routes(routes!(login))
         .routes(routes!(logout))
@@ -32,66 +33,66 @@ pub fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(post, path = "/v1/login", tag = "identity", security(()), request_body = LoginRequest,
     responses((status = 200, description = "Logged in", body = Login)))]
 async fn login(
-    State(app): State<App>,
+    State(accounts): State<Accounts>,
     address: Budget,
     Body(request): Body<LoginRequest>,
 ) -> Result<Json<Login>> {
-    log_in(&app, address, request, None).await.map(Json)
+    log_in(&accounts, address, request, None).await.map(Json)
 }
 
 /// End the calling login.
 #[utoipa::path(post, path = "/v1/logout", tag = "identity", responses((status = 204, description = "Logged out")))]
-async fn logout(State(app): State<App>, person: LoggedIn) -> Result<StatusCode> {
-    log_out(&app.db, &person).await.map(|()| StatusCode::NO_CONTENT)
+async fn logout(State(db): State<Db>, person: LoggedIn) -> Result<StatusCode> {
+    log_out(&db, &person).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Trade a single-use enrollment token for a device's credential.
 #[utoipa::path(post, path = "/v1/enroll", tag = "identity", security(()), request_body = EnrollRequest,
     responses((status = 200, description = "Enrolled", body = Enrolled)))]
 async fn enroll(
-    State(app): State<App>,
+    State(db): State<Db>,
     address: Budget,
     Body(request): Body<EnrollRequest>,
 ) -> Result<Json<Enrolled>> {
-    guarded(&app.db, &[address], enrollment::enroll(&app.db, request)).await.map(Json)
+    guarded(&db, &[address], enrollment::enroll(&db, request)).await.map(Json)
 }
 
 /// Get an expiring credential for a CI job or a sandbox.
 #[utoipa::path(post, path = "/v1/tokens", tag = "identity", request_body = MintRequest,
     responses((status = 200, description = "Minted", body = Minted)))]
 async fn mint_token(
-    State(app): State<App>,
+    State(accounts): State<Accounts>,
     caller: Caller,
     Body(request): Body<MintRequest>,
 ) -> Result<Json<Minted>> {
-    tokens::mint(&app, &caller, &request).await.map(Json)
+    tokens::mint(&accounts, &caller, &request).await.map(Json)
 }
 
 /// Get a code with which another device or login of yours can open its private sessions to this one.
 #[utoipa::path(post, path = "/v1/unlock/code", tag = "identity",
     responses((status = 200, description = "The code", body = UnlockCode)))]
-async fn unlock_code(State(app): State<App>, person: Human) -> Result<Json<UnlockCode>> {
-    unlock::code(&app.db, &person).await.map(Json)
+async fn unlock_code(State(db): State<Db>, person: Human) -> Result<Json<UnlockCode>> {
+    unlock::code(&db, &person).await.map(Json)
 }
 
 /// Open your private sessions to this device or login, with the password that you had beside them.
 #[utoipa::path(post, path = "/v1/unlock/password", tag = "identity", request_body = UnlockPassword,
     responses((status = 204, description = "Unlocked")))]
 async fn unlock_by_password(
-    State(app): State<App>,
+    State(db): State<Db>,
     person: Human,
     Body(request): Body<UnlockPassword>,
 ) -> Result<StatusCode> {
-    unlock::by_password(&app.db, &person, request.password).await.map(|()| StatusCode::NO_CONTENT)
+    unlock::by_password(&db, &person, request.password).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Open the private sessions that you see to the device or login that shows this code.
 #[utoipa::path(post, path = "/v1/unlock/confirm", tag = "identity", request_body = ConfirmRequest,
     responses((status = 200, description = "What showed the code", body = UnlockTarget)))]
 async fn confirm_unlock(
-    State(app): State<App>,
+    State(db): State<Db>,
     person: Human,
     Body(request): Body<ConfirmRequest>,
 ) -> Result<Json<UnlockTarget>> {
-    unlock::confirm(&app.db, &person, &request).await.map(Json)
+    unlock::confirm(&db, &person, &request).await.map(Json)
 }

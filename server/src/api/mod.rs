@@ -34,9 +34,9 @@ use utoipa_axum::router::OpenApiRouter;
 
 pub use self::access::record_changes;
 pub use self::extract::any_asker;
-use crate::app::App;
+use crate::services::Services;
 
-fn routes() -> OpenApiRouter<App> {
+fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new()
         .merge(service::routes())
         .merge(releases::routes())
@@ -60,28 +60,28 @@ fn routes() -> OpenApiRouter<App> {
         .merge(usage::routes())
 }
 
-pub fn router(app: App) -> Router {
+pub fn router(services: Services) -> Router {
     let layers = tower::ServiceBuilder::new()
-        .layer(axum::middleware::from_fn_with_state(app.clone(), record::request))
-        .layer(axum::middleware::from_fn_with_state(app.clone(), access::record_changes))
-        .layer(axum::middleware::from_fn_with_state(app.clone(), access::refuse_if_closed))
+        .layer(axum::middleware::from_fn_with_state(services.clone(), record::request))
+        .layer(axum::middleware::from_fn_with_state(services.clone(), access::record_changes))
+        .layer(axum::middleware::from_fn_with_state(services.clone(), access::refuse_if_closed))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES));
     Router::from(routes())
-        .merge(crate::mcp::router(&app))
-        .merge(crate::console::router(&app))
+        .merge(crate::mcp::router(&services))
+        .merge(crate::console::router(&services))
         .fallback(problem::no_route)
         .method_not_allowed_fallback(problem::wrong_method)
         .layer(layers)
-        .with_state(app)
+        .with_state(services)
 }
 
 /// For the operator's own network.
-pub fn private_router(app: App) -> Router {
+pub fn private_router(services: Services) -> Router {
     Router::new()
         .route("/metrics", get(service::metrics))
         .route("/livez", get(service::alive))
         .route("/readyz", get(service::ready))
-        .with_state(app)
+        .with_state(services)
 }
 
 /// The OpenAPI document, as JSON.

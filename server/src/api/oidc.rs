@@ -6,23 +6,24 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use maud::html;
+use rookery_accounts::browsers::Browser;
+use rookery_accounts::oidc::browser::{self, Answer, Arrival, Goal};
+use rookery_accounts::oidc::terminal::{self, Prompt};
+use rookery_accounts::oidc::unverified::{self, Question};
+use rookery_accounts::throttle::Budget;
+use rookery_accounts::{Accounts, cookie, login};
+use rookery_common::error::{Error, Result};
+use rookery_db::Db;
 use rookery_protocol::Code;
 use serde::Deserialize;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::{Params, Segment};
-use crate::app::App;
 use crate::console::page_alone;
-use crate::error::{Error, Result};
-use crate::identity::browsers::Browser;
-use crate::identity::oidc::browser::{self, Answer, Arrival, Goal};
-use crate::identity::oidc::terminal::{self, Prompt};
-use crate::identity::oidc::unverified::{self, Question};
-use crate::identity::throttle::Budget;
-use crate::identity::{cookie, login};
+use crate::services::Services;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new()
         .routes(routes!(start))
         .routes(routes!(start_trial))
@@ -54,14 +55,15 @@ pub struct Link {
         ("fresh" = Option<bool>, Query, description = "Have the provider check the person anew")),
     responses((status = 303, description = "To the provider")))]
 async fn start(
-    State(app): State<App>,
+    State(accounts): State<Accounts>,
     address: Budget,
     headers: HeaderMap,
     params: Result<Params<Start>>,
 ) -> Response {
     let answer = async {
         let Params(Start { org, then, fresh }) = params?;
-        depart(&app, &address, &headers, Goal::page(&app, &org, &then, fresh).await?).await
+        depart(&accounts, &address, &headers, Goal::page(&accounts, &org, &then, fresh).await?)
+            .await
     };
     answer.await.unwrap_or_else(failure)
 }
@@ -71,14 +73,14 @@ async fn start(
     params(("link" = String, Query, description = "From the URL that the terminal shows")),
     responses((status = 303, description = "To the provider")))]
 async fn start_for_terminal(
-    State(app): State<App>,
+    State(accounts): State<Accounts>,
     address: Budget,
     headers: HeaderMap,
     params: Result<Params<Link>>,
 ) -> Response {
     let answer = async {
         let Params(Link { link }) = params?;
-        depart(&app, &address, &headers, terminal::goal(&app.db, &link).await?).await
+        depart(&accounts, &address, &headers, terminal::goal(&accounts.db, &link).await?).await
     };
     answer.await.unwrap_or_else(failure)
 }
@@ -88,12 +90,13 @@ async fn start_for_terminal(
     params(("link" = String, Query, description = "From the `trial_url` of the settings")),
     responses((status = 303, description = "To the provider")))]
 async fn start_trial(
-    State(app): State<App>,
+    State(accounts): State<Accounts>,
     address: Budget,
     headers: HeaderMap,
     params: Result<Params<Link>>,
 ) -> Response {
-    let answer = async { depart(&app, &address, &headers, Goal::trial(&params?.0.link)?).await };
+    let answer =
+        async { depart(&accounts, &address, &headers, Goal::trial(&params?.0.link)?).await };
     answer.await.unwrap_or_else(failure)
 }
 
@@ -102,13 +105,13 @@ async fn start_trial(
     params(("org" = String, Path), ("state" = String, Query), ("code" = Option<String>, Query), ("iss" = Option<String>, Query)),
     responses((status = 303, description = "Signed in"), (status = 200, description = "A form that the sign-in still needs")))]
 async fn own_callback(
-    State(app): State<App>,
+    State(accounts): State<Accounts>,
     address: Budget,
     headers: HeaderMap,
     Segment(org): Segment,
     params: Result<Params<Answer>>,
 ) -> Response {
-    arrive(&app, &address, &headers, Some(&org), params).await.unwrap_or_else(failure)
+    arrive(&accounts, &address, &headers, Some(&org), params).await.unwrap_or_else(failure)
 }
 
 /// The same, for a provider that was set up before each organization had a callback of its own.
@@ -116,12 +119,12 @@ async fn own_callback(
     params(("state" = String, Query), ("code" = Option<String>, Query)),
     responses((status = 303, description = "Signed in"), (status = 200, description = "A form that the sign-in still needs")))]
 async fn callback(
-    State(app): State<App>,
+    State(accounts): State<Accounts>,
     address: Budget,
     headers: HeaderMap,
     params: Result<Params<Answer>>,
 ) -> Response {
-    arrive(&app, &address, &headers, None, params).await.unwrap_or_else(failure)
+    arrive(&accounts, &address, &headers, None, params).await.unwrap_or_else(failure)
 }
 
 /// Take the form with which someone shows that an unverified address is theirs.
@@ -129,7 +132,7 @@ async fn callback(
     request_body(content = String, content_type = "application/x-www-form-urlencoded"),
     responses((status = 303, description = "Signed in"), (status = 200, description = "The form for a terminal's code")))]
 async fn prove_address(
-    State(app): State<App>,
+    State(accounts): State<Accounts>,
     address: Budget,
     headers: HeaderMap,
     form: Bytes,
@@ -138,9 +141,13 @@ async fn prove_address(
         let (Some(ticket), Some(proof)) = (field(&form, "ticket"), field(&form, "proof")) else {
             return Err(Code::BadRequest.because("the form is incomplete", "sign in again").into());
         };
-        let browser = Browser::of(&app, &headers)?;
-        respond(&app, unverified::answer(&app, address, &browser, &ticket, proof).await?, browser)
-            .await
+        let browser = Browser::of(&accounts, &headers)?;
+        respond(
+            &accounts,
+            unverified::answer(&accounts, address, &browser, &ticket, proof).await?,
+            browser,
+        )
+        .await
     };
     answer.await.unwrap_or_else(failure)
 }
@@ -149,7 +156,7 @@ async fn prove_address(
 #[utoipa::path(post, path = "/v1/oidc/code", tag = "identity", security(()),
     request_body(content = String, content_type = "application/x-www-form-urlencoded"),
     responses((status = 200, description = "The terminal may go on")))]
-async fn enter_code(State(app): State<App>, form: Bytes) -> Response {
+async fn enter_code(State(db): State<Db>, form: Bytes) -> Response {
     let (Some(ticket), Some(code)) = (field(&form, "ticket"), field(&form, "code")) else {
         return page_alone(
             400,
@@ -157,7 +164,7 @@ async fn enter_code(State(app): State<App>, form: Bytes) -> Response {
             html! { p { "The form is incomplete. Start again at your terminal." } },
         );
     };
-    match terminal::enter_code(&app.db, &ticket, &code).await {
+    match terminal::enter_code(&db, &ticket, &code).await {
         Ok(None) => page_alone(
             200,
             "Done",
@@ -175,29 +182,38 @@ fn field(form: &[u8], name: &str) -> Option<String> {
 }
 
 /// The browser's cookie ties the sign-in to it.
-async fn depart(app: &App, address: &Budget, headers: &HeaderMap, goal: Goal) -> Result<Response> {
-    let browser = Browser::of(app, headers)?;
-    Ok(redirect(&browser::depart(app, address, goal, &browser).await?, &browser.cookie(app)))
+async fn depart(
+    accounts: &Accounts,
+    address: &Budget,
+    headers: &HeaderMap,
+    goal: Goal,
+) -> Result<Response> {
+    let browser = Browser::of(accounts, headers)?;
+    Ok(redirect(
+        &browser::depart(accounts, address, goal, &browser).await?,
+        &browser.cookie(accounts),
+    ))
 }
 
 async fn arrive(
-    app: &App,
+    accounts: &Accounts,
     address: &Budget,
     headers: &HeaderMap,
     slug: Option<&str>,
     params: Result<Params<Answer>>,
 ) -> Result<Response> {
-    let browser = Browser::of(app, headers)?;
-    respond(app, browser::arrive(app, address, slug, params?.0, &browser).await?, browser).await
+    let browser = Browser::of(accounts, headers)?;
+    respond(accounts, browser::arrive(accounts, address, slug, params?.0, &browser).await?, browser)
+        .await
 }
 
-async fn respond(app: &App, arrival: Arrival, browser: Browser) -> Result<Response> {
+async fn respond(accounts: &Accounts, arrival: Arrival, browser: Browser) -> Result<Response> {
     match arrival {
         Arrival::Terminal(prompt) => Ok(code_form(&prompt)),
         Arrival::Unverified(question) => Ok(proof_form(&question)),
         Arrival::Page { token, then_path } => {
-            login::end_replaced(&app.db, browser.login).await?;
-            Ok(redirect(cookie::local_path(&then_path), &cookie::set(app, &token)))
+            login::end_replaced(&accounts.db, browser.login).await?;
+            Ok(redirect(cookie::local_path(&then_path), &cookie::set(accounts, &token)))
         }
     }
 }

@@ -2,16 +2,18 @@
 
 use axum::extract::State;
 use axum::http::StatusCode;
+use rookery_accounts::Device;
+use rookery_common::error::Result;
+use rookery_db::Db;
+use rookery_operations::presence;
 use rookery_protocol::presence::PresenceReports;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Body;
-use crate::app::App;
-use crate::error::Result;
-use crate::identity::Device;
+use crate::services::Services;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new().routes(routes!(report_presence))
 }
 
@@ -19,9 +21,9 @@ pub fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(post, path = "/v1/presence", tag = "sync", request_body = PresenceReports,
     responses((status = 204, description = "Recorded")))]
 async fn report_presence(
-    State(app): State<App>,
+    State(db): State<Db>,
     device: Device,
     Body(sightings): Body<PresenceReports>,
 ) -> Result<StatusCode> {
-    crate::presence::report(&app.db, device, sightings).await.map(|()| StatusCode::NO_CONTENT)
+    presence::report(&db, device, sightings).await.map(|()| StatusCode::NO_CONTENT)
 }

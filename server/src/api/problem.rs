@@ -1,16 +1,10 @@
 //! Errors as `application/problem+json`.
 
-use axum::Json;
-use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
+use rookery_common::error::{Error, PROBLEM_JSON};
 use rookery_protocol::{Code, FieldError, Problem};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 use utoipa::{PartialSchema, ToSchema};
 
-use crate::error::Error;
-
-const PROBLEM_JSON: &str = "application/problem+json";
 /// Their errors are pages.
 const FOR_BROWSERS: [&str; 7] = [
     "/v1/oidc/start",
@@ -21,23 +15,6 @@ const FOR_BROWSERS: [&str; 7] = [
     "/v1/oidc/trial",
     "/v1/oidc/unverified",
 ];
-
-impl IntoResponse for Error {
-    fn into_response(self) -> Response {
-        let problem = self.for_client();
-        let status =
-            StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let advice = match problem.code {
-            Code::Unauthorized | Code::Revoked => {
-                Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
-            }
-            Code::RateLimited => Some([(RETRY_AFTER, HeaderValue::from(30))]),
-            Code::Unavailable | Code::Overloaded => Some([(RETRY_AFTER, HeaderValue::from(2))]),
-            _ => None,
-        };
-        (status, advice, [(CONTENT_TYPE, PROBLEM_JSON)], Json(problem)).into_response()
-    }
-}
 
 pub async fn no_route() -> Error {
     Code::NotFound.because("there is no such route", "/openapi.json lists them").into()

@@ -7,21 +7,24 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
+use rookery_accounts::Asker;
+use rookery_answer::{Answer, Door, Style};
+use rookery_common::error::Result;
 use rookery_protocol::answer::{Coverage, Hits, Reading, SessionList, SourceReports};
 use rookery_protocol::query::{
     COMPLETE_HEADER, DiagnosticsRequest, GrepRequest, RawRequest, ReadRequest, SearchRequest,
     SessionsRequest,
 };
+use rookery_read::{Transcripts, diagnostics, raw, read, sessions};
+use rookery_search::semantic::coverage;
+use rookery_search::{Searcher, find};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Body;
-use crate::app::App;
-use crate::error::Result;
-use crate::retrieval::render::{Door, Style};
-use crate::retrieval::{self, Answer, Asker};
+use crate::services::Services;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new()
         .routes(routes!(grep))
         .routes(routes!(search))
@@ -50,30 +53,25 @@ pub(super) fn respond(
 #[utoipa::path(post, path = "/v1/query/grep", tag = "query", request_body = GrepRequest,
     responses((status = 200, description = "One page", content((Hits = "application/json"), (String = "text/plain")))))]
 async fn grep(
-    State(app): State<App>,
+    State(searcher): State<Searcher>,
     asker: Asker,
     headers: HeaderMap,
     Body(request): Body<GrepRequest>,
 ) -> Result<Response> {
-    respond(
-        retrieval::find::grep(&app, &asker, &request).await?,
-        &asker,
-        &headers,
-        request.max_bytes,
-    )
+    respond(find::grep(&searcher, &asker, &request).await?, &asker, &headers, request.max_bytes)
 }
 
 /// Find the messages that best answer some words.
 #[utoipa::path(post, path = "/v1/query/search", tag = "query", request_body = SearchRequest,
     responses((status = 200, description = "One page", content((Hits = "application/json"), (String = "text/plain")))))]
 async fn search(
-    State(app): State<App>,
+    State(searcher): State<Searcher>,
     asker: Asker,
     headers: HeaderMap,
     Body(request): Body<SearchRequest>,
 ) -> Result<Response> {
     respond(
-        retrieval::find::search(&app, &asker, &request).await?,
+        find::search(&searcher, &asker, &request).await?,
         &asker,
         &headers,
         request.text_bytes(),
@@ -83,21 +81,24 @@ async fn search(
 /// How much of what the caller may see is embedded for semantic search.
 #[utoipa::path(get, path = "/v1/semantic", tag = "query",
     responses((status = 200, description = "The coverage", body = Coverage)))]
-async fn semantic_coverage(State(app): State<App>, asker: Asker) -> Result<Json<Coverage>> {
-    crate::semantic::coverage::report(&app, &asker.caller).await.map(Json)
+async fn semantic_coverage(
+    State(searcher): State<Searcher>,
+    asker: Asker,
+) -> Result<Json<Coverage>> {
+    coverage::report(&searcher, &asker.caller).await.map(Json)
 }
 
 /// List sessions with their digests, newest activity first.
 #[utoipa::path(post, path = "/v1/query/sessions", tag = "query", request_body = SessionsRequest,
     responses((status = 200, description = "One page", content((SessionList = "application/json"), (String = "text/plain")))))]
 async fn sessions(
-    State(app): State<App>,
+    State(transcripts): State<Transcripts>,
     asker: Asker,
     headers: HeaderMap,
     Body(request): Body<SessionsRequest>,
 ) -> Result<Response> {
     respond(
-        retrieval::sessions::list(&app, &asker, &request).await?,
+        sessions::list(&transcripts, &asker, &request).await?,
         &asker,
         &headers,
         request.max_bytes,
@@ -108,30 +109,25 @@ async fn sessions(
 #[utoipa::path(post, path = "/v1/query/read", tag = "query", request_body = ReadRequest,
     responses((status = 200, description = "One page", content((Reading = "application/json"), (String = "text/plain")))))]
 async fn read(
-    State(app): State<App>,
+    State(transcripts): State<Transcripts>,
     asker: Asker,
     headers: HeaderMap,
     Body(request): Body<ReadRequest>,
 ) -> Result<Response> {
-    respond(
-        retrieval::read::read(&app, &asker, &request).await?,
-        &asker,
-        &headers,
-        request.max_bytes,
-    )
+    respond(read::read(&transcripts, &asker, &request).await?, &asker, &headers, request.max_bytes)
 }
 
 /// List the sources that hold records which parsing could not use.
 #[utoipa::path(post, path = "/v1/query/diagnostics", tag = "query", request_body = DiagnosticsRequest,
     responses((status = 200, description = "One page", content((SourceReports = "application/json"), (String = "text/plain")))))]
 async fn diagnostics(
-    State(app): State<App>,
+    State(transcripts): State<Transcripts>,
     asker: Asker,
     headers: HeaderMap,
     Body(request): Body<DiagnosticsRequest>,
 ) -> Result<Response> {
     respond(
-        retrieval::diagnostics::reports(&app, &asker, &request).await?,
+        diagnostics::reports(&transcripts, &asker, &request).await?,
         &asker,
         &headers,
         request.max_bytes,
@@ -142,11 +138,11 @@ async fn diagnostics(
 #[utoipa::path(post, path = "/v1/query/raw", tag = "query", request_body = RawRequest,
     responses((status = 200, description = "The bytes", body = Vec<u8>, content_type = "application/octet-stream")))]
 async fn raw(
-    State(app): State<App>,
+    State(transcripts): State<Transcripts>,
     asker: Asker,
     Body(request): Body<RawRequest>,
 ) -> Result<Response> {
-    let (length, bytes) = retrieval::raw::raw(app, &asker, &request).await?;
+    let (length, bytes) = raw::raw(transcripts, &asker, &request).await?;
     let headers =
         [(CONTENT_TYPE, "application/octet-stream".into()), (CONTENT_LENGTH, length.to_string())];
     Ok((headers, axum::body::Body::from_stream(bytes)).into_response())

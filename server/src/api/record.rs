@@ -1,20 +1,24 @@
 //! Gives each request an id, a line in the log and a place in the metrics.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::HeaderValue;
 use axum::middleware::Next;
 use axum::response::Response;
+use rookery_common::metrics::Metrics;
 use tracing::{Instrument, field};
 use uuid::Uuid;
-
-use crate::app::App;
 
 const METHODS: [&str; 6] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"];
 
 /// Only the route's template is recorded, since a path or a query may hold anything.
-pub async fn request(State(app): State<App>, request: Request, next: Next) -> Response {
+pub async fn request(
+    State(metrics): State<Arc<Metrics>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let started = Instant::now();
     let id = Uuid::new_v4().simple().to_string();
     let method = METHODS.into_iter().find(|it| request.method() == *it).unwrap_or("other");
@@ -25,7 +29,7 @@ pub async fn request(State(app): State<App>, request: Request, next: Next) -> Re
 
     let status = response.status().as_u16();
     let took = started.elapsed();
-    app.metrics.request(route, status, took);
+    metrics.request(route, status, took);
     let ms = took.as_micros() as f64 / 1000.0;
     match route {
         "/livez" | "/readyz" => {

@@ -4,19 +4,22 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use rookery_accounts::{Accounts, Caller};
+use rookery_common::error::Result;
+use rookery_db::Db;
 use rookery_protocol::Code;
 use rookery_protocol::address::SignedAddress;
 use rookery_protocol::identity::ServerInfo;
 use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Params;
-use crate::app::App;
-use crate::error::Result;
-use crate::identity::Caller;
+use crate::metrics::Exporter;
+use crate::services::Services;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new()
         .routes(routes!(alive))
         .routes(routes!(ready))
@@ -33,13 +36,16 @@ pub async fn alive() -> &'static str {
 
 /// Whether the server can take requests.
 #[utoipa::path(get, path = "/readyz", tag = "service", security(()), responses((status = 200, description = "It can", body = String)))]
-pub async fn ready(State(app): State<App>) -> Result<&'static str> {
-    if app.stopping.is_cancelled() {
+pub async fn ready(
+    State(stopping): State<CancellationToken>,
+    State(db): State<Db>,
+) -> Result<&'static str> {
+    if stopping.is_cancelled() {
         return Err(Code::Unavailable
             .because("the server is stopping", "try again shortly")
             .into());
     }
-    sqlx::query("select").execute(app.db.outside_tenants()).await?;
+    sqlx::query("select").execute(db.outside_tenants()).await?;
     Ok("ready\n")
 }
 
@@ -71,13 +77,13 @@ pub struct Challenge {
 #[utoipa::path(get, path = "/v1/address", tag = "service", security(()), params(Challenge),
     responses((status = 200, description = "Both", body = SignedAddress)))]
 pub async fn address(
-    State(app): State<App>,
+    State(accounts): State<Accounts>,
     Params(challenge): Params<Challenge>,
 ) -> Json<SignedAddress> {
-    Json(app.address.signed(&app.signing_key, &challenge.nonce))
+    Json(accounts.address.signed(&accounts.signing_key, &challenge.nonce))
 }
 
-pub async fn metrics(State(app): State<App>) -> Result<impl IntoResponse> {
+pub async fn metrics(State(exporter): State<Exporter>) -> Result<impl IntoResponse> {
     let form = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(([(CONTENT_TYPE, form)], crate::metrics::scrape(&app).await?))
+    Ok(([(CONTENT_TYPE, form)], exporter.scrape().await?))
 }

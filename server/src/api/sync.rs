@@ -1,5 +1,6 @@
 //! Routes for a device's uploads.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -8,6 +9,14 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::USER_AGENT;
 use futures_util::TryStreamExt;
+use rookery_accounts::{Device, devices};
+use rookery_common::error::Result;
+use rookery_common::metrics::Metrics;
+use rookery_db::Db;
+use rookery_limits::upload_memory::UploadMemory;
+use rookery_operations::upload;
+use rookery_operations::upload::status::SyncStatus;
+use rookery_operations::upload::{Uploads, status};
 use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_UPLOAD_BYTES;
 use rookery_protocol::sync::{Backlog, Receipts, StoredSources};
@@ -17,12 +26,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Params;
-use crate::app::App;
-use crate::archive::{self, held};
-use crate::error::Result;
-use crate::identity::{Device, devices};
+use crate::services::Services;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new().routes(routes!(upload)).routes(routes!(sources)).routes(routes!(backlog))
 }
 
@@ -43,7 +49,13 @@ pub struct BacklogQuery {
 #[utoipa::path(post, path = "/v1/sync/appends", tag = "sync",
     request_body(content = Vec<u8>, content_type = "application/octet-stream"),
     responses((status = 200, description = "What became of each append", body = Receipts)))]
-async fn upload(State(app): State<App>, device: Device, body: Body) -> Result<Json<Receipts>> {
+async fn upload(
+    State(uploads): State<Uploads>,
+    State(upload_memory): State<Arc<UploadMemory>>,
+    State(metrics): State<Arc<Metrics>>,
+    device: Device,
+    body: Body,
+) -> Result<Json<Receipts>> {
     let too_large = || {
         Code::TooLarge.because(
             "the upload is too large",
@@ -54,7 +66,7 @@ async fn upload(State(app): State<App>, device: Device, body: Body) -> Result<Js
     if announced > MAX_UPLOAD_BYTES as u64 {
         return Err(too_large().into());
     }
-    let mut memory = app.upload_memory.start(device, announced);
+    let mut memory = upload_memory.start(device.org, announced);
     let mut pieces = body.into_data_stream();
     let mut bytes = Vec::new();
     let mut time_left = MAX_UPLOAD_LAG;
@@ -75,8 +87,8 @@ async fn upload(State(app): State<App>, device: Device, body: Body) -> Result<Js
         bytes.extend_from_slice(&piece);
     }
     let size = bytes.len();
-    let answer = archive::upload(&app, device, bytes.into()).await?;
-    app.metrics.upload(size, &answer.receipts);
+    let answer = upload::upload(&uploads, device, bytes.into()).await?;
+    metrics.upload(size, &answer.receipts);
     Ok(Json(answer))
 }
 
@@ -84,23 +96,24 @@ async fn upload(State(app): State<App>, device: Device, body: Body) -> Result<Js
 #[utoipa::path(get, path = "/v1/sync/sources", tag = "sync",
     responses((status = 200, description = "Every source", body = StoredSources)))]
 async fn sources(
-    State(app): State<App>,
+    State(sync_status): State<SyncStatus>,
+    State(db): State<Db>,
     device: Device,
     headers: HeaderMap,
 ) -> Result<Json<StoredSources>> {
     let user_agent = headers.get(USER_AGENT).and_then(|it| it.to_str().ok());
-    devices::note_version(&app.db, device, user_agent.unwrap_or_default()).await?;
-    held::sources(&app, device).await.map(Json)
+    devices::note_version(&db, device, user_agent.unwrap_or_default()).await?;
+    status::sources(&sync_status, device).await.map(Json)
 }
 
 /// Say whether the calling device's uploads are searchable yet.
 #[utoipa::path(get, path = "/v1/sync/backlog", tag = "sync", params(BacklogQuery),
     responses((status = 200, description = "What remains", body = Backlog)))]
 async fn backlog(
-    State(app): State<App>,
+    State(sync_status): State<SyncStatus>,
     device: Device,
     Params(timeout): Params<BacklogQuery>,
 ) -> Result<Json<Backlog>> {
     let timeout = Duration::from_millis(timeout.wait_ms.unwrap_or(0).into());
-    held::backlog(&app, device, timeout.min(MAX_WAIT)).await.map(Json)
+    status::backlog(&sync_status, device, timeout.min(MAX_WAIT)).await.map(Json)
 }

@@ -3,17 +3,18 @@
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::Response;
+use rookery_accounts::Asker;
+use rookery_common::error::Result;
 use rookery_protocol::trace::{BlameRequest, Blamed, TraceRequest, Traced};
+use rookery_trace::{Tracer, blame, sessions};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::Body;
 use super::query::respond;
-use crate::app::App;
-use crate::error::Result;
-use crate::retrieval::Asker;
+use crate::services::Services;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new().routes(routes!(trace)).routes(routes!(blame))
 }
 
@@ -21,29 +22,24 @@ pub fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(post, path = "/v1/query/trace", tag = "query", request_body = TraceRequest,
     responses((status = 200, description = "One page", content((Traced = "application/json"), (String = "text/plain")))))]
 async fn trace(
-    State(app): State<App>,
+    State(tracer): State<Tracer>,
     asker: Asker,
     headers: HeaderMap,
     Body(request): Body<TraceRequest>,
 ) -> Result<Response> {
     let max_bytes = request.max_bytes;
-    respond(
-        crate::trace::sessions::trace(&app, &asker, request).await?,
-        &asker,
-        &headers,
-        max_bytes,
-    )
+    respond(sessions::trace(&tracer, &asker, request).await?, &asker, &headers, max_bytes)
 }
 
 /// Find the edit and the prompt behind each line of a file.
 #[utoipa::path(post, path = "/v1/query/blame", tag = "query", request_body = BlameRequest,
     responses((status = 200, description = "One page", content((Blamed = "application/json"), (String = "text/plain")))))]
 async fn blame(
-    State(app): State<App>,
+    State(tracer): State<Tracer>,
     asker: Asker,
     headers: HeaderMap,
     Body(request): Body<BlameRequest>,
 ) -> Result<Response> {
     let max_bytes = request.max_bytes;
-    respond(crate::trace::blame::blame(&app, &asker, request).await?, &asker, &headers, max_bytes)
+    respond(blame::blame(&tracer, &asker, request).await?, &asker, &headers, max_bytes)
 }

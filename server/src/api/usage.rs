@@ -5,19 +5,20 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
+use rookery_accounts::{Admin, Asker};
+use rookery_common::error::Result;
+use rookery_db::Db;
 use rookery_protocol::usage::{Amount, PriceTable, UsageReport, UsageRequest};
+use rookery_reports::Reports;
+use rookery_reports::usage::{self, prices, render};
 use serde_json::{Map, Value};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::extract::{Body, Segment};
-use crate::app::App;
-use crate::error::Result;
-use crate::identity::Admin;
-use crate::retrieval::Asker;
-use crate::usage::{self, prices, render};
+use crate::services::Services;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new()
         .routes(routes!(usage_report))
         .routes(routes!(session_usage))
@@ -30,12 +31,12 @@ pub fn routes() -> OpenApiRouter<App> {
     responses((status = 200, description = "The whole report",
         content((UsageReport = "application/json"), (String = "text/plain"), (String = "text/csv")))))]
 async fn usage_report(
-    State(app): State<App>,
+    State(reports): State<Reports>,
     asker: Asker,
     headers: HeaderMap,
     Body(request): Body<UsageRequest>,
 ) -> Result<Response> {
-    let report = usage::report(&app, &asker, &request).await?;
+    let report = usage::report(&reports, &asker, &request).await?;
     let accept = headers.get(ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
     Ok(if accept.starts_with("text/csv") {
         ([(CONTENT_TYPE, "text/csv; charset=utf-8")], render::csv(&report)).into_response()
@@ -50,34 +51,34 @@ async fn usage_report(
 #[utoipa::path(get, path = "/v1/sessions/{session}/usage", tag = "usage", params(("session" = String, Path)),
     responses((status = 200, description = "What it used", body = Amount)))]
 async fn session_usage(
-    State(app): State<App>,
+    State(reports): State<Reports>,
     asker: Asker,
     Segment(session): Segment,
 ) -> Result<Json<Amount>> {
-    usage::of_session(&app, &asker, &session).await.map(Json)
+    usage::of_session(&reports, &asker, &session).await.map(Json)
 }
 
 /// Get the price table.
 #[utoipa::path(get, path = "/v1/prices", tag = "usage",
     responses((status = 200, description = "The organization's table, or the built-in one", body = PriceTable)))]
-async fn get_prices(State(app): State<App>, asker: Asker) -> Result<Json<PriceTable>> {
-    prices::read(&mut app.db.begin(asker.caller.org).await?).await.map(Json)
+async fn get_prices(State(db): State<Db>, asker: Asker) -> Result<Json<PriceTable>> {
+    prices::read(&mut db.begin(asker.caller.org).await?).await.map(Json)
 }
 
 /// Replace the price table.
 #[utoipa::path(put, path = "/v1/admin/prices", tag = "usage", request_body = PriceTable,
     responses((status = 200, description = "The new table", body = PriceTable)))]
 async fn put_prices(
-    State(app): State<App>,
+    State(db): State<Db>,
     admin: Admin,
     Body(document): Body<Map<String, Value>>,
 ) -> Result<Json<PriceTable>> {
-    prices::replace(&app.db, &admin, document).await.map(Json)
+    prices::replace(&db, &admin, document).await.map(Json)
 }
 
 /// Go back to the built-in price table.
 #[utoipa::path(delete, path = "/v1/admin/prices", tag = "usage",
     responses((status = 200, description = "The built-in table", body = PriceTable)))]
-async fn reset_prices(State(app): State<App>, admin: Admin) -> Result<Json<PriceTable>> {
-    prices::reset(&app.db, &admin).await.map(Json)
+async fn reset_prices(State(db): State<Db>, admin: Admin) -> Result<Json<PriceTable>> {
+    prices::reset(&db, &admin).await.map(Json)
 }

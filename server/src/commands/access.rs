@@ -1,12 +1,12 @@
 //! `access`: the review of an organization that a restore has left closed.
 
 use clap::Subcommand;
+use rookery_accounts::orgs;
+use rookery_backup::access::review;
+use rookery_common::error::{Error, Result};
+use rookery_db::Db;
 
 use super::storage::Location;
-use crate::access::review;
-use crate::db::Db;
-use crate::error::{Error, Result};
-use crate::identity::orgs;
 
 #[derive(Subcommand)]
 pub enum Access {

@@ -4,15 +4,16 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
+use rookery_archive::store::StoreLocation;
+use rookery_backup::{Damage, Identities, Recipients};
+use rookery_common::error::{Error, Result};
+use rookery_operations::restore::{self, Restored};
 use rookery_protocol::Code;
 use rookery_protocol::text::counted;
 use serde::Serialize;
 
-use super::print;
 use super::storage::Location;
-use crate::backup::{self, Damage, Identities, Recipients, Restored};
-use crate::error::{Error, Result};
-use crate::store::StoreLocation;
+use super::{down, print};
 
 #[derive(Args)]
 pub struct Backup {
@@ -59,7 +60,7 @@ pub struct Restore {
 
 impl Backup {
     pub async fn run(self, location: &Location) -> Result<()> {
-        let request = backup::Backup {
+        let request = rookery_backup::Backup {
             recipients: Recipients::parse(&self.encrypt_to)?,
             archive: location.store()?,
             place: self.place.create()?,
@@ -82,7 +83,8 @@ impl Verify {
     pub async fn run(self) -> Result<()> {
         let identities = Identities::read(&self.identity)?;
         let checked =
-            backup::verify(self.place.open()?, identities, self.snapshot.as_deref()).await?;
+            rookery_backup::verify(self.place.open()?, identities, self.snapshot.as_deref())
+                .await?;
         let text = format!(
             "Read the snapshot {}: the database and {}. The backup has: {}.",
             checked.snapshot,
@@ -96,10 +98,10 @@ impl Verify {
 
 impl Restore {
     pub async fn run(self, location: &Location) -> Result<()> {
-        let _no_server = super::down::claim(&location.folder()?)?;
+        let _no_server = down::claim(&location.folder()?)?;
         let place = self.from.place.open()?;
         let identities = Identities::read(&self.from.identity)?;
-        let request = backup::Restore {
+        let request = restore::Restore {
             former_store: self.erasures_from.as_ref().map(StoreLocation::open).transpose()?,
             reuse_objects: self.reuse_objects,
             despite_damage: self.despite_damage,
@@ -153,5 +155,5 @@ fn refuse_damage(damaged: &Damage, holder: &str, hint: &str) -> Result<()> {
     if damaged.is_empty() {
         return Ok(());
     }
-    Err(Code::Io.because(backup::describe(damaged, holder), hint).into())
+    Err(Code::Io.because(rookery_backup::describe(damaged, holder), hint).into())
 }

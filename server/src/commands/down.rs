@@ -5,10 +5,9 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
+use rookery_common::error::{Error, Result};
 use rookery_protocol::Code;
 use rustix::process::{Pid, Signal, kill_process};
-
-use crate::error::{Error, Result};
 
 const FILE: &str = "server.pid";
 

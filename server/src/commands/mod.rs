@@ -4,15 +4,19 @@ mod access;
 mod background;
 mod backup;
 mod down;
+mod notifications;
 mod org;
 mod rebuild;
 mod s3_gateway;
 mod storage;
+mod tasks;
 mod up;
+mod wiring;
 
 use clap::{Parser, Subcommand};
+use rookery_common::error::{self, Result};
 
-use crate::error::Result;
+use crate::api;
 
 /// One memory and one mailbox for a team's coding agents.
 #[derive(Parser)]
@@ -71,7 +75,7 @@ impl Cli {
             Command::S3Gateway(gateway) => gateway.run().await,
             Command::Reindex(target) => target.reindex(&self.location).await,
             Command::Reparse(target) => target.reparse(&self.location).await,
-            Command::Openapi => print(&crate::api::description()),
+            Command::Openapi => print(&api::description()),
         }
     }
 }
@@ -79,5 +83,5 @@ impl Cli {
 /// Unlike `println!`, survives a closed pipe.
 fn print(line: &str) -> Result<()> {
     use std::io::Write;
-    writeln!(std::io::stdout(), "{line}").map_err(crate::error::Error::io("printing"))
+    writeln!(std::io::stdout(), "{line}").map_err(error::Error::io("printing"))
 }

@@ -4,6 +4,12 @@ use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use rookery_accounts::address::Address;
+use rookery_accounts::{audit, invites, orgs, passwords, policy};
+use rookery_common::error::{Error, Result};
+use rookery_db::Db;
+use rookery_network::public_url;
+use rookery_operations::erase::organization;
 use rookery_protocol::Code;
 use rookery_protocol::admin::{Invite, InviteRequest};
 use rookery_protocol::identity::{Role, piped_password};
@@ -12,11 +18,6 @@ use rookery_protocol::sharing::allow_command;
 use rookery_protocol::text::counted;
 
 use super::storage::Location;
-use crate::db::Db;
-use crate::error::{Error, Result};
-use crate::identity::{invites, orgs, passwords};
-use crate::network::{Address, public_url};
-use crate::{backup, erasure, policy};
 
 #[derive(Subcommand)]
 pub enum Org {
@@ -107,7 +108,7 @@ impl Org {
                     let mut tx = db.begin(orgs::named(db, &token.slug).await?).await?;
                     let invite = invites::issue(
                         &mut tx,
-                        crate::audit::Actor::default(),
+                        audit::Actor::default(),
                         &InviteRequest { email, role },
                         &address,
                     )
@@ -126,7 +127,7 @@ impl Org {
             Self::Export { slug, folder } => {
                 let export = async |db: &Db| {
                     let org = orgs::named(db, &slug).await?;
-                    backup::export(db, &location.objects(db).await?, org, &folder).await
+                    rookery_backup::export(db, &location.objects(db).await?, org, &folder).await
                 };
                 let files = counted(location.with_db(export).await?, "transcript file");
                 super::print(&format!("Wrote `{slug}`, with {files}, to {}.", folder.display()))
@@ -139,7 +140,7 @@ impl Org {
                         let hint = "keep a copy with `org export`, then add `--yes`";
                         return Err(Code::BadRequest.because(detail, hint).into());
                     }
-                    erasure::organization::delete(db, &location.objects(db).await?, org).await
+                    organization::delete(db, &location.objects(db).await?, org).await
                 };
                 location.with_db(delete).await?;
                 super::print(&format!("Deleted `{slug}`. Backups hold it until they are pruned."))

@@ -1,15 +1,15 @@
 //! `reindex` and `reparse`. Both only leave word in the database; servers do the work.
 
 use clap::Args;
+use rookery_accounts::orgs;
+use rookery_common::error::Result;
+use rookery_common::ids::OrgId;
+use rookery_db::Db;
+use rookery_jobs::Reparse;
 use rookery_protocol::text::counted;
+use rookery_sessions::changes;
 
 use super::storage::Location;
-use crate::db::Db;
-use crate::error::Result;
-use crate::identity::orgs;
-use crate::ids::OrgId;
-use crate::indexing;
-use crate::queue::{self, Reparse};
 
 const WHEN: &str = "A running server starts now, a stopped one when it is next up.";
 
@@ -32,7 +32,7 @@ impl Target {
         let reindex = async |db: &Db| {
             let orgs = self.orgs(db).await?;
             for org in &orgs {
-                indexing::start_new_epoch(db, *org).await?;
+                changes::start_new_epoch(db, *org).await?;
             }
             Ok(counted(orgs.len() as u64, "organization"))
         };
@@ -43,7 +43,7 @@ impl Target {
         let reparse = async |db: &Db| {
             let mut sessions = 0;
             for org in self.orgs(db).await? {
-                sessions += queue::reparse(db, org, Reparse::All).await?;
+                sessions += rookery_jobs::reparse(db, org, Reparse::All).await?;
             }
             Ok(counted(sessions as u64, "session"))
         };

@@ -14,12 +14,10 @@ use std::time::SystemTime;
 
 use axum::serve::Listener;
 use clap::Args;
+use rookery_common::error::Result;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::Mutex;
-
-use crate::error::Result;
-use crate::network;
 
 const BUFFER_BYTES: usize = 64 * 1024;
 
@@ -38,7 +36,7 @@ pub struct S3Gateway {
 
 impl S3Gateway {
     pub async fn run(self) -> Result<()> {
-        let mut listener = network::bind(&self.listen, "--listen").await?;
+        let mut listener = rookery_network::bind(&self.listen, "--listen").await?;
         let flusher = Arc::new(Mutex::new(Flusher { folder: self.flush, flushed: HashMap::new() }));
         loop {
             let (client, _) = Listener::accept(&mut listener).await;

@@ -4,15 +4,14 @@ use std::fs;
 use std::path::PathBuf;
 
 use clap::Args;
+use rookery_archive::Objects;
+use rookery_archive::store::{Store, StoreLocation};
+use rookery_backup::access::record;
+use rookery_common::error::{Error, Result};
+use rookery_common::ids::OrgId;
+use rookery_db::{Cluster, Db};
 use rookery_protocol::Code;
 use sqlx::postgres::PgConnectOptions;
-
-use crate::access;
-use crate::archive::Objects;
-use crate::db::{self, Cluster, Db};
-use crate::error::{Error, Result};
-use crate::ids::OrgId;
-use crate::store::{Store, StoreLocation};
 
 #[derive(Args)]
 pub struct Location {
@@ -104,7 +103,7 @@ impl Location {
     /// Runs one short task on the database, whether or not a server is up.
     pub async fn with_db<T>(&self, task: impl AsyncFnOnce(&Db) -> Result<T>) -> Result<T> {
         let storage = self.open(true).await?;
-        let (outcome, changed) = db::watch_access(task(&storage.db)).await;
+        let (outcome, changed) = rookery_db::watch_access(task(&storage.db)).await;
         if let Some(org) = changed
             && let Err(error) = self.record_access(&storage.db, org).await
         {
@@ -120,7 +119,7 @@ impl Location {
     async fn record_access(&self, db: &Db, org: OrgId) -> Result<()> {
         let has_store = sqlx::query_scalar("select has_store from instance");
         if has_store.fetch_one(db.outside_tenants()).await? {
-            access::record::flush(db, &self.objects(db).await?, org).await?;
+            record::flush(db, &self.objects(db).await?, org).await?;
         }
         Ok(())
     }

@@ -7,31 +7,32 @@ use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use clap::Args;
+use rookery_accounts::audit::Reads;
+use rookery_accounts::{Accounts, SigningKey, oidc};
+use rookery_backup::access::keys;
+use rookery_backup::access::review::ClosedOrgs;
+use rookery_common::error::{Error, Result};
+use rookery_common::folders::create_private_folder;
+use rookery_limits::scheduler::Scheduler;
+use rookery_limits::threads::Ingest;
+use rookery_network::Network;
+use rookery_operations::restore;
+use rookery_search::indexing::{Indexes, LANES};
+use rookery_search::semantic;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::background::Background;
+use super::down;
 use super::storage::{Location, Storage};
-use crate::access::review::ClosedOrgs;
-use crate::app::{App, Shared};
-use crate::audit::Reads;
-use crate::bus::hub::Hub;
-use crate::error::{Error, Result};
-use crate::folders::create_private_folder;
-use crate::identity::{SigningKey, oidc};
-use crate::indexing::{Indexes, LANES};
+use super::tasks::Tasks;
+use super::wiring::Resources;
+use crate::api;
 use crate::logging::Logging;
-use crate::metrics::Metrics;
-use crate::network::{self, Network};
-use crate::priority::Ingest;
 use crate::releases::ReleaseFolder;
-use crate::shares::Shares;
-use crate::upload_memory::UploadMemory;
-use crate::{access, backup, masks, semantic};
+use crate::services::TrustedProxies;
 
 /// How long requests under way may take to finish after SIGTERM.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -73,7 +74,7 @@ impl Up {
         allow_many_connections();
         let stopping = stop_on_signal()?;
         let folder = location.folder()?;
-        let _only_server = super::down::claim(&folder)?;
+        let _only_server = down::claim(&folder)?;
         let listener = self.network.bind().await?;
         let mut storage = location.open(false).await?;
         let outcome = self.serve(location, listener, &mut storage, &stopping).await;
@@ -104,7 +105,7 @@ impl Up {
                 tracing::error!(%error, "uploads will be refused until the object store answers");
             })
             .is_ok();
-        backup::finish_if_restored(&storage.db, &objects).await?;
+        restore::finish_if_restored(&storage.db, &objects).await?;
         let releases = ReleaseFolder::new(self.releases.clone());
         let has_releases = releases.has_current();
         if let Some(folder) = self.releases.as_ref().filter(|_| !has_releases) {
@@ -115,54 +116,62 @@ impl Up {
         let workers = self.parse_workers.map_or(cores.min(8), usize::from);
         let index = folder.join("index");
         create_private_folder(&index)?;
-        let app: App = Arc::new(Shared {
-            db: storage.db.for_requests(),
+        let db = storage.db.for_requests();
+        let objects = Arc::new(objects);
+        let indexes = Arc::new(Indexes::new(index));
+        let reads = Arc::new(Reads::default());
+        let ingest = Ingest::start()?;
+        let resources = Resources {
+            accounts: Accounts {
+                db: db.clone(),
+                signing_key: Arc::new(SigningKey::load(&storage.db).await?),
+                address: Arc::new(address),
+                oidc: Arc::new(self.oidc.clone()),
+            },
             background_db: storage.db.with_own_pool((workers + LANES + 3) as u32),
-            ingest: Ingest::start()?,
-            objects,
-            indexes: Indexes::new(index),
-            shares: Shares::new(cores, self.queries_per_org.into()),
-            upload_memory: UploadMemory::default(),
-            closed_orgs: ClosedOrgs::load(&storage.db).await?,
-            metrics: Metrics::new(),
-            releases,
-            semantic,
-            jobs_changed: watch::Sender::new(()),
-            upload_checks: Semaphore::new(cores.min(4)),
-            policy_changed: watch::Sender::new(()),
-            erasure_wanted: Notify::new(),
-            hub: Hub::default(),
-            reads: Reads::default(),
-            signing_key: SigningKey::load(&storage.db).await?,
-            address,
-            trusted_proxies: self.network.trusted_proxy.clone(),
-            oidc: self.oidc.clone(),
+            objects: objects.clone(),
+            indexes: indexes.clone(),
+            semantic: semantic.map(Arc::new),
+            scheduler: Arc::new(Scheduler::new(cores, self.queries_per_org.into())),
+            reads: reads.clone(),
+            closed_orgs: Arc::new(ClosedOrgs::load(&storage.db).await?),
+            releases: Arc::new(releases),
+            trusted_proxies: TrustedProxies(self.network.trusted_proxy.as_slice().into()),
+            ingest_threads: ingest.threads.clone(),
+            cores,
             stopping: stopping.clone(),
-        });
+        };
+        let (services, background) = resources.wire();
 
-        if has_store && let Err(error) = access::keys::save(&app.db, &app.objects).await {
+        if has_store && let Err(error) = keys::save(&db, &objects).await {
             tracing::error!(%error, "the server's keys are not in the object store yet");
         }
-        if has_store && let Err(error) = masks::keys::load(&app).await {
+        if has_store && let Err(error) = rookery_masks::keys::load(&db, &objects).await {
             tracing::error!(%error, "the key of the masks cannot be read yet");
         }
-        if app.db.is_pooled() {
+        if db.is_pooled() {
             tracing::info!("PostgreSQL is behind a pooler, so notifications are polled");
         }
         if let Some(address) = &self.metrics_listen {
-            let socket = network::bind(address, "--metrics-listen").await?;
-            tokio::spawn(
-                axum::serve(socket, crate::api::private_router(app.clone())).into_future(),
-            );
+            let socket = rookery_network::bind(address, "--metrics-listen").await?;
+            tokio::spawn(axum::serve(socket, api::private_router(services.clone())).into_future());
         }
-        let mut background =
-            Background::start(&app, workers, Duration::from_millis(self.retry_ms.into())).await?;
-        background.check_indexes(&app, Duration::from_secs(self.index_check_seconds.into()));
+        let mut tasks = Tasks::new(ingest.threads.clone(), stopping.clone());
+        background.start(&mut tasks, workers, Duration::from_millis(self.retry_ms.into())).await?;
+        let pause = Duration::from_secs(self.index_check_seconds.into());
+        tasks.every(
+            0,
+            "reading indexes through",
+            (indexes, ingest.threads.clone()),
+            move |(indexes, threads)| async move {
+                sleep(pause).await;
+                Ok(threads.spawn_blocking(move || indexes.check_all()).await?)
+            },
+        );
         if let Some(acme) = listener.acme() {
-            background.renew_certificate(&app, acme);
+            tasks.every(2, "tending the certificate", acme, async |acme| acme.tend().await);
         }
-        let service =
-            crate::api::router(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
+        let service = api::router(services).into_make_service_with_connect_info::<SocketAddr>();
         // Only this wrapper passes a listener's own peer addresses on to handlers.
         let serving = axum::serve(listener.tap_io(|_| {}), service);
         let serving = serving.with_graceful_shutdown(stopping.clone().cancelled_owned());
@@ -181,11 +190,11 @@ impl Up {
             _ = serving => {}
             () = keep_cluster => {}
         }
-        background.finish(DRAIN).await;
-        if let Err(error) = app.reads.flush(&app.db).await {
+        tasks.finish(DRAIN).await;
+        if let Err(error) = reads.flush(&db).await {
             tracing::error!(%error, "the last records of reads were lost");
         }
-        let _ = tokio::time::timeout(CLOSE_TIMEOUT, app.db.close()).await;
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, db.close()).await;
         Ok(())
     }
 }

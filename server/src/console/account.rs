@@ -1,19 +1,20 @@
 //! One's own devices and password.
 
+use axum::extract::State;
 use maud::{Markup, html};
+use rookery_accounts::{Accounts, device_tokens, devices, invites, passwords, unlock};
+use rookery_common::error::Result;
 use rookery_protocol::identity::{ConfirmRequest, PasswordChange};
 
+use super::Page;
 use super::admin::devices::device_table;
-use super::parts::{ago, table};
+use super::parts::{self, ago, table};
 use super::visit::{Visit, unknown_action};
-use super::{Page, parts};
-use crate::error::Result;
-use crate::identity::{device_tokens, devices, invites, passwords, unlock};
 
-pub async fn page(mut visit: Visit) -> Page {
-    visit.perform(act).await;
-    let devices = devices::own(&visit.app.db, &visit.person()?).await?.devices;
-    let tokens = device_tokens::list(&visit.app.db, &visit.person()?).await?.tokens;
+pub async fn page(State(accounts): State<Accounts>, mut visit: Visit) -> Page {
+    visit.perform(async |visit, action| act(&accounts, visit, action).await).await;
+    let devices = devices::own(&visit.db, &visit.person()?).await?.devices;
+    let tokens = device_tokens::list(&visit.db, &visit.person()?).await?.tokens;
     visit.page("Account", html! {
         .heading {
             div { h1 { (visit.me.email) } p.hint { "in " (visit.me.org) } }
@@ -61,13 +62,13 @@ fn unlocking(visit: &Visit) -> Markup {
     }
 }
 
-async fn act(visit: &Visit, action: &str) -> Result<Markup> {
-    let db = &visit.app.db;
+async fn act(accounts: &Accounts, visit: &Visit, action: &str) -> Result<Markup> {
+    let db = &visit.db;
     let form = &visit.form;
     let me = visit.caller.clone().logged_in()?;
     let human = visit.caller.clone().human()?;
     Ok(match action {
-        "enroll" => parts::enrollment(&invites::invite_self(&visit.app, &me).await?),
+        "enroll" => parts::enrollment(&invites::invite_self(accounts, &me).await?),
         "revoke" => devices::revoke_own(db, &visit.person()?, &form.text("target"))
             .await
             .map(|()| html! { "The device is revoked." })?,

@@ -1,6 +1,10 @@
-//! Flows: the plan, its progress, the evidence and the findings.
+//! FlowService: the plan, its progress, the evidence and the findings.
 
+use axum::extract::State;
 use maud::{Markup, html};
+use rookery_common::error::Result;
+use rookery_flow::machine::Derived;
+use rookery_flow::{FlowService, calls, list};
 use rookery_protocol::flow::calls::{ApprovalRequest, FlowsRequest, Progress, StatusRequest, View};
 use rookery_protocol::flow::{Feature, Flow, Review, Run, RunState, Worker};
 use rookery_protocol::text::{one_line, visible};
@@ -8,9 +12,6 @@ use rookery_protocol::text::{one_line, visible};
 use super::Page;
 use super::parts::{self, ago, badge, checkbox, input, repo_name};
 use super::visit::{Visit, unknown_action};
-use crate::error::Result;
-use crate::flow::machine::Derived;
-use crate::flow::{self, calls};
 
 pub async fn list(visit: Visit) -> Page {
     let query = &visit.query;
@@ -22,7 +23,7 @@ pub async fn list(visit: Visit) -> Page {
         limit: Some(30),
         cursor: query.get("cursor"),
     };
-    let listed = flow::list::list(&visit.app.db, &visit.caller, &request).await?;
+    let listed = list::list(&visit.db, &visit.caller, &request).await?;
     visit.page("Flows", html! {
         h1 { "Flows" }
         form.query.fields { (input("Person", "user", "me, or an e-mail", query)) (input("Repository", "repo", "owner/name", query)) (checkbox("Open only", "open", "1", request.open)) button { "Apply" } }
@@ -50,14 +51,14 @@ fn progress(Progress { completed, total }: Progress) -> Markup {
     html! { label.figures { progress value=(completed) max=(total.max(1)) {} (completed) " of " (total) } }
 }
 
-pub async fn page(mut visit: Visit) -> Page {
-    visit.perform(act).await;
+pub async fn page(State(flows): State<FlowService>, mut visit: Visit) -> Page {
+    visit.perform(async |visit, action| act(&flows, visit, action).await).await;
     let request = StatusRequest {
         flow: visit.path.get("flow"),
         view: Some(View::Detail),
         ..StatusRequest::default()
     };
-    let report = calls::status(&visit.app, &visit.caller, &request).await?;
+    let report = calls::status(&flows, &visit.caller, &request).await?;
     let Some(flow) = &report.flow else {
         return visit.page(
             "Review",
@@ -154,7 +155,7 @@ fn review(review: &Review) -> Markup {
     }
 }
 
-async fn act(visit: &Visit, action: &str) -> Result<Markup> {
+async fn act(flows: &FlowService, visit: &Visit, action: &str) -> Result<Markup> {
     let expected_revision = visit
         .form
         .text("revision")
@@ -167,6 +168,6 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
         expected_revision,
         password: None,
     };
-    calls::approve(&visit.app, visit.confirmed().await?, &visit.path.text("flow"), request).await?;
+    calls::approve(flows, visit.confirmed().await?, &visit.path.text("flow"), request).await?;
     Ok(html! { "The plan is approved. Tell your agent to go on." })
 }

@@ -7,11 +7,11 @@ use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use maud::{DOCTYPE, Markup, html};
+use rookery_common::error::Error;
 use rookery_protocol::Problem;
 
 use super::parts::link;
 use super::visit::Visit;
-use crate::error::Error;
 
 const ASSETS: [(&str, &str, &str); 3] = [
     ("console.css", "text/css; charset=utf-8", include_str!("assets/console.css")),

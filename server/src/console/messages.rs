@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
+use axum::extract::State;
 use maud::{Markup, html};
+use rookery_bus::{Bus, Form, control, inbox, log, settings};
+use rookery_common::error::{Error, Result};
 use rookery_protocol::Code;
 use rookery_protocol::bus::control::{Acceptance, ApproveMessages, Settings, SettingsChange};
 use rookery_protocol::bus::{BusMessage, InboxRequest, LogRequest, MessageState, Party};
@@ -11,26 +14,20 @@ use rookery_protocol::text::{counted, visible};
 use super::parts::{self, ago, badge, checkbox, input, repo_name, select};
 use super::visit::{Visit, seen, unknown_action};
 use super::{Page, layout};
-use crate::bus::{self, Form};
-use crate::error::{Error, Result};
 
-pub async fn page(mut visit: Visit) -> Page {
-    visit.perform(act).await;
-    let app = &visit.app;
+pub async fn page(State(bus): State<Bus>, mut visit: Visit) -> Page {
+    visit.perform(async |visit, action| act(&bus, visit, action).await).await;
     let human = visit.caller.clone().human()?;
-    let held = bus::control::pending(app, &human, &InboxRequest::default(), Form::Json)
-        .await?
-        .json
-        .messages;
+    let held =
+        control::pending(&bus, &human, &InboxRequest::default(), Form::Json).await?.json.messages;
     let waiting = html! { #held data-count=(visit.me.held) { @for message in &held { (held_card(&visit, message)) } } };
     if visit.query.has("fragment") {
         return Ok(layout::respond(200, waiting));
     }
     let request =
         LogRequest { limit: Some(100), cursor: visit.query.get("cursor"), ..LogRequest::default() };
-    let log = bus::log::log(app, &visit.caller.clone().correspondent()?, &request, Form::Json)
-        .await?
-        .json;
+    let log =
+        log::log(&bus, &visit.caller.clone().correspondent()?, &request, Form::Json).await?.json;
     let mut listed = HashSet::new();
     let latest: Vec<_> = log
         .events
@@ -38,7 +35,7 @@ pub async fn page(mut visit: Visit) -> Page {
         .filter_map(|it| it.message.as_ref())
         .filter(|it| it.state != MessageState::Held && listed.insert(&it.conversation))
         .collect();
-    let settings = bus::settings::show(app, &visit.person()?).await?;
+    let settings = settings::show(&bus, &visit.person()?).await?;
     visit.page("Messages", html! {
         .narrow {
             h1 { "Waiting for you" }
@@ -143,8 +140,8 @@ fn devices(visit: &Visit, settings: &Settings) -> Markup {
     }
 }
 
-pub async fn thread(mut visit: Visit) -> Page {
-    visit.perform(act).await;
+pub async fn thread(State(bus): State<Bus>, mut visit: Visit) -> Page {
+    visit.perform(async |visit, action| act(&bus, visit, action).await).await;
     let id = visit.path.text("id");
     let me = visit.caller.clone().correspondent()?;
     let request = InboxRequest {
@@ -153,7 +150,7 @@ pub async fn thread(mut visit: Visit) -> Page {
         cursor: visit.query.get("cursor"),
         ..InboxRequest::default()
     };
-    let thread = bus::inbox::inbox(&visit.app, &me, &request, Form::Json).await?.json;
+    let thread = inbox::inbox(&bus, &me, &request, Form::Json).await?.json;
     visit.page("Conversation", html! {
         .narrow {
             h1 { "Conversation" }
@@ -184,8 +181,7 @@ fn no_longer_held(error: Error) -> Error {
     }
 }
 
-async fn act(visit: &Visit, action: &str) -> Result<Markup> {
-    let app = &visit.app;
+async fn act(bus: &Bus, visit: &Visit, action: &str) -> Result<Markup> {
     let form = &visit.form;
     let human = visit.caller.clone().human()?;
     let target = form.text("target");
@@ -193,21 +189,19 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
     let (done, changed) = match action {
         "approve" | "always" => (
             "Approved",
-            bus::control::approve(app, &visit.confirmed().await?, &targets, action == "always")
+            control::approve(bus, &visit.confirmed().await?, &targets, action == "always")
                 .await
                 .map_err(no_longer_held)?,
         ),
-        "deny" => {
-            ("Denied", bus::control::deny(app, &human, &targets).await.map_err(no_longer_held)?)
-        }
-        "revoke" => ("Revoked, and holding", bus::control::revoke(app, &human, &target).await?),
+        "deny" => ("Denied", control::deny(bus, &human, &targets).await.map_err(no_longer_held)?),
+        "revoke" => ("Revoked, and holding", control::revoke(bus, &human, &target).await?),
         "restart" => {
-            return bus::control::restart(app, &visit.confirmed().await?, &target)
+            return control::restart(bus, &visit.confirmed().await?, &target)
                 .await
                 .map(|_| html! { "It may go on." });
         }
         "cancel" => {
-            return bus::control::cancel(app, &visit.caller.clone().correspondent()?, &target)
+            return control::cancel(bus, &visit.caller.clone().correspondent()?, &target)
                 .await
                 .map(|_| html! { "It has ended." });
         }
@@ -220,11 +214,11 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
             };
             (
                 "Accepted, and passed",
-                bus::control::accept(app, &visit.confirmed().await?, &request).await?,
+                control::accept(bus, &visit.confirmed().await?, &request).await?,
             )
         }
         "settings" => {
-            let devices = bus::settings::show(app, &visit.person()?).await?.devices;
+            let devices = settings::show(bus, &visit.person()?).await?.devices;
             visit.require_unchanged(&devices.iter().find(|device| device.device == target))?;
             // Tightening needs no proof.
             let confirmed = match visit.confirmed().await {
@@ -238,7 +232,7 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
                 cloud: None,
                 password: None,
             };
-            return bus::settings::change(app, &visit.person()?, confirmed.as_ref(), &change)
+            return settings::change(bus, &visit.person()?, confirmed.as_ref(), &change)
                 .await
                 .map(|_| html! { "Saved." });
         }

@@ -19,10 +19,9 @@ mod visit;
 
 use axum::Router;
 use axum::routing::get;
-
 pub use layout::Failure;
 
-use crate::app::App;
+use crate::services::Services;
 
 type Page = Result<axum::response::Response, Failure>;
 
@@ -36,7 +35,7 @@ pub fn refusal(failure: Failure) -> axum::response::Response {
     guard::harden(axum::response::IntoResponse::into_response(failure))
 }
 
-pub fn router(app: &App) -> Router<App> {
+pub fn router(services: &Services) -> Router<Services> {
     macro_rules! with_form {
         ($page:path) => {
             get($page).post($page)
@@ -68,6 +67,6 @@ pub fn router(app: &App) -> Router<App> {
         .route("/sign-out", axum::routing::post(sign_in::leave))
         .route("/assets/{name}", get(layout::asset))
         // The guard runs each form in a task of its own, where the outer layer cannot see a change.
-        .layer(axum::middleware::from_fn_with_state(app.clone(), crate::api::record_changes))
+        .layer(axum::middleware::from_fn_with_state(services.clone(), crate::api::record_changes))
         .layer(axum::middleware::from_fn(guard::protect))
 }

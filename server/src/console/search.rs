@@ -1,25 +1,27 @@
 //! Search and grep. The whole question is in the URL, so that it can be shared.
 
+use axum::extract::State;
 use maud::{Markup, html};
+use rookery_common::error::{self, Result};
 use rookery_protocol::answer::Hit;
 use rookery_protocol::query::{GrepRequest, SearchRequest};
 use rookery_protocol::text::visible;
+use rookery_search::find::Found;
+use rookery_search::{Searcher, find};
 
 use super::parts::{self, address_url, byline, checkbox, title};
 use super::visit::Visit;
 use super::{Page, layout};
-use crate::error::Result;
-use crate::retrieval::find::{self, Found};
 
 const BYTES_BEFORE: usize = 90;
 const BYTES_SHOWN: usize = 320;
 
-pub async fn page(visit: Visit) -> Page {
+pub async fn page(State(searcher): State<Searcher>, visit: Visit) -> Page {
     let query = &visit.query;
     let is_grep = visit.query.text("mode") == "grep";
     let found = match query.exact("q").filter(|_| query.has("q")) {
         Some(words) => {
-            Some(find(&visit, words, is_grep).await.map_err(crate::error::Error::for_client))
+            Some(find(&searcher, &visit, words, is_grep).await.map_err(error::Error::for_client))
         }
         None => None,
     };
@@ -48,7 +50,7 @@ pub async fn page(visit: Visit) -> Page {
     })
 }
 
-async fn find(visit: &Visit, words: String, is_grep: bool) -> Result<Found> {
+async fn find(searcher: &Searcher, visit: &Visit, words: String, is_grep: bool) -> Result<Found> {
     let query = &visit.query;
     let asker = visit.asker();
     let filters = query.filters()?;
@@ -64,10 +66,10 @@ async fn find(visit: &Visit, words: String, is_grep: bool) -> Result<Found> {
             limit,
             ..GrepRequest::default()
         };
-        find::grep(&visit.app, &asker, &request).await
+        find::grep(searcher, &asker, &request).await
     } else {
         find::search(
-            &visit.app,
+            searcher,
             &asker,
             &SearchRequest { query: words, filters, cursor, limit, ..SearchRequest::default() },
         )

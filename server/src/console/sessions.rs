@@ -1,17 +1,18 @@
 //! The list of sessions: live ones first, and then by their last activity.
 
+use axum::extract::State;
 use maud::{Markup, html};
 use rookery_protocol::answer::Session;
 use rookery_protocol::query::{Filters, SessionsRequest};
 use rookery_protocol::text::{counted, one_line};
+use rookery_read::{Transcripts, sessions};
+use rookery_sessions::visibility::sharing;
 
 use super::Page;
 use super::parts::{self, byline, is_live, title};
 use super::visit::Visit;
-use crate::policy::sharing;
-use crate::retrieval::sessions;
 
-pub async fn page(visit: Visit) -> Page {
+pub async fn page(State(transcripts): State<Transcripts>, visit: Visit) -> Page {
     let query = &visit.query;
     let asker = visit.asker();
     let filters = Filters { no_subagents: !query.has("session"), ..query.filters()? };
@@ -29,8 +30,8 @@ pub async fn page(visit: Visit) -> Page {
         ..request.clone()
     };
     let (all, live) = tokio::try_join!(
-        sessions::list(&visit.app, &asker, &request),
-        sessions::list(&visit.app, &asker, &only_live)
+        sessions::list(&transcripts, &asker, &request),
+        sessions::list(&transcripts, &asker, &only_live)
     )?;
     let all = all.list;
     let live = live.list.sessions;
@@ -38,7 +39,7 @@ pub async fn page(visit: Visit) -> Page {
         return visit.page("Welcome", welcome(&visit));
     }
     let private = match visit.uri.query() {
-        None => sharing::private_sessions(&visit.app.db, &visit.person()?).await?,
+        None => sharing::private_sessions(&visit.db, &visit.person()?).await?,
         Some(_) => Default::default(),
     };
     let rest: Vec<_> = all

@@ -1,18 +1,18 @@
 //! A person's private sessions, and sharing a repository's.
 
 use maud::{Markup, html};
+use rookery_common::error::Result;
 use rookery_protocol::sharing::{PrivateRepo, PrivateSessions, ShareRequest, SharingStatus};
 use rookery_protocol::text::counted;
+use rookery_sessions::visibility::sharing;
 
 use super::Page;
 use super::parts::{self, table};
 use super::visit::{Visit, unknown_action};
-use crate::error::Result;
-use crate::policy::sharing;
 
 pub async fn page(mut visit: Visit) -> Page {
     visit.perform(act).await;
-    let private = sharing::private_sessions(&visit.app.db, &visit.person()?).await?;
+    let private = sharing::private_sessions(&visit.db, &visit.person()?).await?;
     visit.page("Sharing", html! {
         h1 { "Sharing" }
         @if private.sessions == 0 {
@@ -59,7 +59,7 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
         at_most,
         ..ShareRequest::default()
     };
-    let outcome = sharing::share(&visit.app.db, &visit.person()?, &request).await?;
+    let outcome = sharing::share(&visit.db, &visit.person()?, &request).await?;
     let sessions = counted(outcome.shared, "session");
     Ok(html! {
         p { (if request.dry_run { "Nothing is shared yet. That would share " } else { "Shared " }) (sessions) " in " (request.repo) "." }

@@ -6,17 +6,16 @@ use axum::http::header::SET_COOKIE;
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use bytes::Bytes;
 use maud::html;
+use rookery_accounts::browsers::Browser;
+use rookery_accounts::throttle::Budget;
+use rookery_accounts::{Accounts, cookie, login};
+use rookery_common::error::Error;
 use rookery_protocol::Problem;
 use rookery_protocol::identity::LoginRequest;
 
 use super::parts::link;
 use super::visit::{Fields, Visit};
 use super::{Page, layout};
-use crate::app::App;
-use crate::error::Error;
-use crate::identity::browsers::Browser;
-use crate::identity::throttle::Budget;
-use crate::identity::{cookie, login};
 
 pub async fn page(RawQuery(query): RawQuery) -> Response {
     form(&Fields::parse(query.unwrap_or_default().as_bytes()), None)
@@ -41,7 +40,7 @@ fn form(given: &Fields, problem: Option<Problem>) -> Response {
 }
 
 pub async fn submit(
-    State(app): State<App>,
+    State(accounts): State<Accounts>,
     address: Budget,
     headers: HeaderMap,
     body: Bytes,
@@ -63,9 +62,9 @@ pub async fn submit(
     let password = given.exact("password").unwrap_or_default();
     let request = LoginRequest { org, email, password, device_credential: None };
     let cookies = async {
-        let browser = Browser::of(&app, &headers)?;
-        let login = login::log_in(&app, address, request, Some(&browser)).await?;
-        Ok::<_, Error>([cookie::set(&app, &login.token), browser.cookie(&app)])
+        let browser = Browser::of(&accounts, &headers)?;
+        let login = login::log_in(&accounts, address, request, Some(&browser)).await?;
+        Ok::<_, Error>([cookie::set(&accounts, &login.token), browser.cookie(&accounts)])
     };
     match cookies.await {
         Ok(cookies) => {
@@ -76,7 +75,7 @@ pub async fn submit(
     }
 }
 
-pub async fn leave(visit: Visit) -> Page {
-    login::log_out(&visit.app.db, &visit.caller.clone().logged_in()?).await?;
-    Ok(([(SET_COOKIE, cookie::set(&visit.app, ""))], Redirect::to("/sign-in")).into_response())
+pub async fn leave(State(accounts): State<Accounts>, visit: Visit) -> Page {
+    login::log_out(&visit.db, &visit.caller.clone().logged_in()?).await?;
+    Ok(([(SET_COOKIE, cookie::set(&accounts, ""))], Redirect::to("/sign-in")).into_response())
 }

@@ -1,13 +1,14 @@
 //! Tokens and estimated cost, as charts.
 
+use axum::extract::State;
 use jiff::civil::Date;
 use maud::{Markup, html};
 use rookery_protocol::usage::{Amount, Dimension, UsageReport, UsageRequest, UsageRow};
+use rookery_reports::{Reports, usage};
 
 use super::Page;
 use super::parts::{self, compact, dollars, repo_name};
 use super::visit::Visit;
-use crate::usage;
 
 const MAX_BARS: usize = 8;
 const MAX_DAYS: usize = 400;
@@ -48,14 +49,14 @@ impl Measure {
     }
 }
 
-pub async fn page(visit: Visit) -> Page {
+pub async fn page(State(reports): State<Reports>, visit: Visit) -> Page {
     let query = &visit.query;
     let request = UsageRequest {
         by: Dimension::ALL.into(),
         model: query.all("model"),
         filters: query.filters()?,
     };
-    let report = usage::report(&visit.app, &visit.asker(), &request).await?;
+    let report = usage::report(&reports, &visit.asker(), &request).await?;
     let UsageReport { total, rows, .. } = &report;
     let measure = if query.text("measure") == "tokens" || total.cost_usd.is_none() {
         Measure::Tokens

@@ -4,10 +4,16 @@ mod submission;
 
 use std::str::FromStr;
 
-use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::extract::{FromRef, FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::{Method, Uri};
 use bytes::Bytes;
 use maud::{Markup, html};
+use rookery_accounts::users::{self, Profile};
+use rookery_accounts::{
+    Accounts, Admin, Asker, Caller, Confirmed, Person, authenticate, cookie, passwords,
+};
+use rookery_common::error::{self, Result};
+use rookery_db::Db;
 use rookery_protocol::query::Filters;
 use rookery_protocol::{Code, Problem, ServerScope, UnknownName};
 use serde::Serialize;
@@ -15,11 +21,7 @@ use uuid::Uuid;
 
 use self::submission::{Outcome, Submission};
 use super::Failure;
-use crate::app::App;
-use crate::error::Result;
-use crate::identity::users::{self, Profile};
-use crate::identity::{Admin, Caller, Confirmed, Person, authenticate, cookie, passwords};
-use crate::retrieval::Asker;
+use crate::services::Services;
 
 /// Of a form, a query or a path. A blank one counts as not given.
 #[derive(Clone, Default)]
@@ -96,7 +98,7 @@ impl Fields {
 }
 
 pub struct Visit {
-    pub app: App,
+    pub db: Db,
     pub caller: Caller,
     pub me: Profile,
     pub uri: Uri,
@@ -111,23 +113,25 @@ pub struct Visit {
     submission: Option<Submission>,
 }
 
-impl FromRequest<App> for Visit {
+impl FromRequest<Services> for Visit {
     type Rejection = Failure;
 
-    async fn from_request(request: Request, app: &App) -> Result<Self, Failure> {
+    async fn from_request(request: Request, services: &Services) -> Result<Self, Failure> {
+        let accounts = Accounts::from_ref(services);
         let (mut parts, body) = request.into_parts();
-        let token = cookie::read(app, &parts.headers);
+        let token = cookie::read(&accounts, &parts.headers);
         let uri = parts.uri.clone();
         // Signing out twice must not make the next sign-in lead to signing out.
         let then = if uri.path() == "/sign-out" { "/".into() } else { uri.to_string() };
-        let caller = match authenticate(&app.db, &app.signing_key, token.as_deref()).await {
+        let caller = match authenticate(&accounts.db, &accounts.signing_key, token.as_deref()).await
+        {
             Err(error) if error.is_outage() => return Err(error.into()),
             caller => {
                 caller.ok().and_then(|it| it.logged_in().ok()).ok_or(Failure::SignIn(then))?.0
             }
         };
         let unusable = |why: String| Code::BadRequest.because(why, "go back, and try again");
-        let path = RawPathParams::from_request_parts(&mut parts, app)
+        let path = RawPathParams::from_request_parts(&mut parts, services)
             .await
             .map_err(|it| unusable(it.body_text()))?;
         let token = token.unwrap_or_default();
@@ -135,7 +139,7 @@ impl FromRequest<App> for Visit {
         let mut form = Fields::default();
         let mut submission = None;
         if parts.method == Method::POST {
-            let body = Bytes::from_request(Request::from_parts(parts, body), app).await;
+            let body = Bytes::from_request(Request::from_parts(parts, body), services).await;
             let body = body.map_err(|rejection| unusable(rejection.body_text()))?;
             form = Fields::parse(&body);
             let id = form_id(&form, form_token).ok_or_else(|| {
@@ -146,10 +150,10 @@ impl FromRequest<App> for Visit {
             submission = Some(Submission::new(caller.org, id, &token, &fields)?);
         }
         Ok(Self {
-            me: users::profile(&app.db, &caller).await?,
+            me: users::profile(&accounts.db, &caller).await?,
             path: Fields(path.iter().map(|(name, value)| (name.into(), value.into())).collect()),
             query: Fields::parse(uri.query().unwrap_or_default().as_bytes()),
-            app: app.clone(),
+            db: accounts.db,
             caller,
             uri,
             form,
@@ -174,15 +178,15 @@ impl Visit {
     }
 
     pub async fn confirmed(&self) -> Result<Confirmed> {
-        passwords::confirm(&self.app.db, &self.person()?, self.form.exact("password")).await
+        passwords::confirm(&self.db, &self.person()?, self.form.exact("password")).await
     }
 
     /// Carries out the form's action, if there is one. Its outcome is shown above the page.
     /// When a browser sends a form twice, `act` runs for the first only, and both get its outcome.
     pub async fn perform(&mut self, act: impl AsyncFnOnce(&Self, &str) -> Result<Markup>) {
         if let Some((action, submission)) = self.form.get("action").zip(self.submission.take()) {
-            self.notice = Some(submission.run_once(&self.app.db, act(self, &action)).await);
-            if let Ok(changed) = users::profile(&self.app.db, &self.caller).await {
+            self.notice = Some(submission.run_once(&self.db, act(self, &action)).await);
+            if let Ok(changed) = users::profile(&self.db, &self.caller).await {
                 self.me = changed;
             }
         }
@@ -244,6 +248,6 @@ fn form_id(form: &Fields, form_token: blake3::Hash) -> Option<Uuid> {
     id.parse().ok().filter(|_| blake3::Hash::from_hex(token).ok() == Some(form_token))
 }
 
-pub fn unknown_action() -> crate::error::Error {
+pub fn unknown_action() -> error::Error {
     Code::BadRequest.because("this page has no such action", "reload it").into()
 }

@@ -5,7 +5,7 @@ mod tools;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::{FromRef, Request, State};
 use axum::http::request::Parts;
 use axum::middleware::{self, Next};
 use axum::response::Response;
@@ -17,23 +17,30 @@ use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rookery_accounts::Asker;
+use rookery_common::error;
 use rookery_protocol::identity::Scope;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use rookery_protocol::mcp::{INSTRUCTIONS, PROBLEM, SERVER_NAME, TOOLS};
-
 use tokio_util::sync::CancellationToken;
 
-use crate::app::App;
-use crate::retrieval::Asker;
+use self::tools::Tools;
+use crate::api;
+use crate::services::Services;
 
-pub fn router(app: &App) -> Router<App> {
+pub fn router(services: &Services) -> Router<Services> {
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_REQUEST_BYTES)
         // That check is against DNS rebinding, which gains nothing without a bearer token.
         .disable_allowed_hosts();
-    let handler = Handler(app.clone());
+    let handler = Handler(Tools {
+        bus: FromRef::from_ref(services),
+        searcher: FromRef::from_ref(services),
+        transcripts: FromRef::from_ref(services),
+        tracer: FromRef::from_ref(services),
+    });
     let service = StreamableHttpService::new(
         move || Ok(handler.clone()),
         Arc::new(NeverSessionManager::default()),
@@ -41,17 +48,17 @@ pub fn router(app: &App) -> Router<App> {
     );
     Router::new()
         .route_service("/mcp", service)
-        .route_layer(middleware::from_fn_with_state(app.clone(), authenticate))
+        .route_layer(middleware::from_fn_with_state(services.clone(), authenticate))
 }
 
 /// Each tool checks for its own scope.
 async fn authenticate(
-    State(app): State<App>,
+    State(services): State<Services>,
     request: Request,
     next: Next,
-) -> crate::error::Result<Response> {
+) -> error::Result<Response> {
     let (mut parts, body) = request.into_parts();
-    let asker = crate::api::any_asker(&mut parts, &app).await?;
+    let asker = api::any_asker(&mut parts, &services).await?;
     asker.caller.require(Scope::Bus).or_else(|_| asker.caller.require(Scope::Read))?;
     // A tool runs in a task of its own, which must not go on waiting for a client that has left.
     let gone = CancellationToken::new();
@@ -61,7 +68,7 @@ async fn authenticate(
 }
 
 #[derive(Clone)]
-struct Handler(App);
+struct Handler(Tools);
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {

@@ -1,19 +1,28 @@
 //! From a tool's arguments to the same call that REST makes.
 
+use rookery_accounts::Asker;
+use rookery_answer::{Answer, Door, Style};
+use rookery_bus::{Bus, Form, inbox, peers, send};
+use rookery_common::error::Result;
 use rookery_protocol::identity::Scope;
 use rookery_protocol::query::{GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
 use rookery_protocol::resume::HandoffRequest;
 use rookery_protocol::trace::{Described, TraceCall, TraceRequest};
 use rookery_protocol::{Code, Problem, ServerScope, mcp};
+use rookery_read::{Transcripts, handoff, read, sessions};
+use rookery_search::{Searcher, find};
+use rookery_trace::{Tracer, blame};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::app::App;
-use crate::bus::{self, Form};
-use crate::error::Result;
-use crate::retrieval::render::{Door, Style};
-use crate::retrieval::{Answer, Asker, find, handoff, read, sessions};
-use crate::trace;
+/// What the tools call.
+#[derive(Clone)]
+pub struct Tools {
+    pub bus: Bus,
+    pub searcher: Searcher,
+    pub transcripts: Transcripts,
+    pub tracer: Tracer,
+}
 
 type Arguments = Map<String, Value>;
 
@@ -37,7 +46,7 @@ const FILTERS: &[&str] = &[
 
 /// `None` when there is no such tool.
 pub async fn call(
-    app: &App,
+    Tools { bus, searcher, transcripts, tracer }: &Tools,
     asker: &Asker,
     name: &str,
     mut arguments: Arguments,
@@ -54,25 +63,23 @@ pub async fn call(
         let from = asker.caller.clone().correspondent();
         let form = Form::Text(Door::Mcp);
         Ok(Some(match name {
-            "peers" => bus::peers::peers(app, &from?, &filtered(arguments)?, form).await?.text,
-            "send" => bus::send::send(app, &from?, &mcp::arguments(arguments)?, form).await?.text,
-            "inbox" => {
-                bus::inbox::inbox(app, &from?, &mcp::arguments(arguments)?, form).await?.text
-            }
+            "peers" => peers::peers(bus, &from?, &filtered(arguments)?, form).await?.text,
+            "send" => send::send(bus, &from?, &mcp::arguments(arguments)?, form).await?.text,
+            "inbox" => inbox::inbox(bus, &from?, &mcp::arguments(arguments)?, form).await?.text,
             _ if !asker.caller.has(Scope::Read) => {
                 return Ok(asker.caller.require(Scope::Read).map(|()| None)?);
             }
             "grep" => {
                 let request: GrepRequest = filtered(arguments)?;
-                text(find::grep(app, asker, &request).await?, asker, request.max_bytes)?
+                text(find::grep(searcher, asker, &request).await?, asker, request.max_bytes)?
             }
             "search" => {
                 let request: SearchRequest = filtered(arguments)?;
-                text(find::search(app, asker, &request).await?, asker, request.text_bytes())?
+                text(find::search(searcher, asker, &request).await?, asker, request.text_bytes())?
             }
             "sessions" => {
                 let request: SessionsRequest = filtered(arguments)?;
-                text(sessions::list(app, asker, &request).await?, asker, request.max_bytes)?
+                text(sessions::list(transcripts, asker, &request).await?, asker, request.max_bytes)?
             }
             "trace" => match mcp::arguments(arguments)? {
                 TraceCall { lines: Some(_), .. } => {
@@ -82,23 +89,29 @@ pub async fn call(
                         .into());
                 }
                 TraceCall { described: Some(Described::Blame(request)), .. } => {
-                    text(trace::blame::blame(app, asker, request).await?, asker, None)?
+                    text(blame::blame(tracer, asker, request).await?, asker, None)?
                 }
-                TraceCall { described: Some(Described::Trace(request)), .. } => {
-                    text(trace::sessions::trace(app, asker, request).await?, asker, None)?
-                }
+                TraceCall { described: Some(Described::Trace(request)), .. } => text(
+                    rookery_trace::sessions::trace(tracer, asker, request).await?,
+                    asker,
+                    None,
+                )?,
                 TraceCall { target, cursor, .. } => {
                     let request = TraceRequest { cursor, ..TraceRequest::without_git(&target) };
-                    text(trace::sessions::trace(app, asker, request).await?, asker, None)?
+                    text(
+                        rookery_trace::sessions::trace(tracer, asker, request).await?,
+                        asker,
+                        None,
+                    )?
                 }
             },
             "read" => match reading(arguments)? {
                 (ReadRequest { address: session, max_bytes, .. }, true) => {
                     let request = HandoffRequest { session, max_bytes };
-                    text(handoff::handoff(app, asker, &request).await?, asker, max_bytes)?
+                    text(handoff::handoff(transcripts, asker, &request).await?, asker, max_bytes)?
                 }
                 (request, false) => {
-                    text(read::read(app, asker, &request).await?, asker, request.max_bytes)?
+                    text(read::read(transcripts, asker, &request).await?, asker, request.max_bytes)?
                 }
             },
             _ => return Ok(None),

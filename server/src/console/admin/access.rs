@@ -1,16 +1,16 @@
 //! The review that opens an organization after a restore.
 
 use maud::{Markup, html};
+use rookery_backup::access::review;
+use rookery_common::error::Result;
 
-use crate::access::review;
 use crate::console::Page;
 use crate::console::visit::{Visit, unknown_action};
-use crate::error::Result;
 
 pub async fn page(mut visit: Visit) -> Page {
     let admin = visit.admin()?;
     visit.perform(act).await;
-    let review = review::show(&visit.app.db, admin.0.org).await?;
+    let review = review::show(&visit.db, admin.0.org).await?;
     let is_closed = review.closed_since.is_some();
     super::framed(
         &visit,
@@ -36,6 +36,6 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
         return Err(unknown_action());
     }
     let admin = visit.admin()?;
-    review::open(&visit.app.db, admin.0.org, Some(&admin)).await?;
+    review::open(&visit.db, admin.0.org, Some(&admin)).await?;
     Ok(html! { "It is open. Devices now send what the server lacks." })
 }

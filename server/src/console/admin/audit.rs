@@ -1,22 +1,26 @@
 //! Who did or read what.
 
+use std::sync::Arc;
+
+use axum::extract::State;
 use maud::html;
+use rookery_accounts::audit;
+use rookery_accounts::audit::Reads;
 use rookery_protocol::admin::AuditRequest;
 use rookery_protocol::text::one_line;
 
-use crate::audit;
 use crate::console::Page;
 use crate::console::parts::{self, ago, input, table};
 use crate::console::visit::Visit;
 
 const SESSIONS_SHOWN: usize = 3;
 
-pub async fn page(visit: Visit) -> Page {
+pub async fn page(State(reads): State<Arc<Reads>>, visit: Visit) -> Page {
     let query = &visit.query;
     let [user, action, session, since, until, cursor] =
         ["user", "action", "session", "since", "until", "cursor"].map(|it| query.get(it));
     let request = AuditRequest { user, action, session, since, until, cursor, limit: Some(50) };
-    let page = audit::list(&visit.app.db, &visit.app.reads, &visit.admin()?, &request).await?;
+    let page = audit::list(&visit.db, &reads, &visit.admin()?, &request).await?;
     super::framed(
         &visit,
         html! {

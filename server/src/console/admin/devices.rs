@@ -1,20 +1,20 @@
 //! Devices, and the tokens of CI jobs and sandboxes.
 
 use maud::{Markup, html};
+use rookery_accounts::devices;
+use rookery_common::error::Result;
 use rookery_protocol::identity::DeviceInfo;
 
 use crate::console::Page;
 use crate::console::parts::{ago, badge, table};
 use crate::console::visit::{Visit, unknown_action};
-use crate::error::Result;
-use crate::identity::devices;
 
 const QUIET_AFTER_SECONDS: i64 = 3 * 86_400;
 
 pub async fn page(mut visit: Visit) -> Page {
     let admin = visit.admin()?;
     visit.perform(act).await;
-    let all = devices::all(&visit.app.db, &admin).await?.devices;
+    let all = devices::all(&visit.db, &admin).await?.devices;
     let (tokens, enrolled): (Vec<_>, Vec<_>) =
         all.into_iter().partition(|it| it.expires_at.is_some());
     super::framed(
@@ -59,7 +59,7 @@ pub fn device_table(visit: Option<&Visit>, label: &str, devices: &[DeviceInfo]) 
 async fn act(visit: &Visit, action: &str) -> Result<Markup> {
     let target =
         visit.form.get("target").filter(|_| action == "revoke").ok_or_else(unknown_action)?;
-    devices::revoke_any(&visit.app.db, &visit.admin()?, &target)
+    devices::revoke_any(&visit.db, &visit.admin()?, &target)
         .await
         .map(|()| html! { "It is revoked." })
 }

@@ -1,21 +1,29 @@
 //! Health, lag, and each device's freshness.
 
+use std::sync::Arc;
+
+use axum::extract::State;
 use maud::html;
+use rookery_accounts::{Accounts, devices};
+use rookery_operations::health;
 use rookery_protocol::text::size;
+use rookery_search::indexing::Indexes;
 
 use super::devices::device_table;
 use crate::console::Page;
 use crate::console::parts::{ago, badge};
 use crate::console::visit::Visit;
-use crate::health;
-use crate::identity::devices;
 
 const BEHIND_AFTER_SECONDS: i64 = 60;
 
-pub async fn page(visit: Visit) -> Page {
+pub async fn page(
+    State(accounts): State<Accounts>,
+    State(indexes): State<Arc<Indexes>>,
+    visit: Visit,
+) -> Page {
     let admin = visit.admin()?;
-    let health = health::of(&visit.app, &admin).await?;
-    let mut devices = devices::all(&visit.app.db, &admin).await?.devices;
+    let health = health::of(&visit.db, &indexes, &admin).await?;
+    let mut devices = devices::all(&visit.db, &admin).await?.devices;
     devices.retain(|it| !it.revoked && it.expires_at.is_none());
     devices.sort_by_key(|it| it.last_upload_at);
     let is_behind = health.waiting_since.is_some_and(|it| {
@@ -24,7 +32,7 @@ pub async fn page(visit: Visit) -> Page {
     super::framed(
         &visit,
         html! {
-            p.meta { (badge(if is_behind { "behind" } else { "healthy" })) span { "Rookery " (env!("CARGO_PKG_VERSION")) " at " (visit.app.address.url) } }
+            p.meta { (badge(if is_behind { "behind" } else { "healthy" })) span { "Rookery " (env!("CARGO_PKG_VERSION")) " at " (accounts.address.url) } }
             dl.tiles {
                 div { dt { "Sessions" } dd { (health.sessions) } }
                 div { dt { "Live now" } dd { (health.live) } }

@@ -1,20 +1,21 @@
 //! People, invites and teams.
 
+use axum::extract::State;
 use maud::{Markup, html};
+use rookery_accounts::teams::{self, Expected};
+use rookery_accounts::{Accounts, invites, passwords, users};
+use rookery_common::error::Result;
 use rookery_protocol::admin::{InviteRequest, Invited, Team, User, UserChange};
 use rookery_protocol::identity::Role;
 
 use crate::console::Page;
 use crate::console::parts::{self, ago, badge, checkbox, select, table};
 use crate::console::visit::{Visit, unknown_action};
-use crate::error::Result;
-use crate::identity::teams::Expected;
-use crate::identity::{invites, passwords, teams, users};
 
-pub async fn page(mut visit: Visit) -> Page {
+pub async fn page(State(accounts): State<Accounts>, mut visit: Visit) -> Page {
     let admin = visit.admin()?;
-    visit.perform(act).await;
-    let db = &visit.app.db;
+    visit.perform(async |visit, action| act(&accounts, visit, action).await).await;
+    let db = &visit.db;
     let users = users::list(db, &admin).await?.users;
     let teams = teams::list(db, &visit.person()?).await?.teams;
     let invited = invites::unused(db, &admin).await?.invites;
@@ -81,12 +82,11 @@ fn team(visit: &Visit, team: Option<&Team>, users: &[User]) -> Markup {
     }
 }
 
-async fn act(visit: &Visit, action: &str) -> Result<Markup> {
-    let app = &visit.app;
+async fn act(accounts: &Accounts, visit: &Visit, action: &str) -> Result<Markup> {
     let admin = visit.admin()?;
     let target = visit.form.text("target");
     let change = async |role, active| {
-        users::change(&app.db, &admin, &target, &UserChange { role, active }).await
+        users::change(&visit.db, &admin, &target, &UserChange { role, active }).await
     };
     let [members, shown] = ["members", "shown"].map(|name| visit.form.all(name));
     match action {
@@ -95,10 +95,10 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
                 email: target,
                 role: visit.form.choice("role")?.unwrap_or(Role::Member),
             };
-            return Ok(parts::enrollment(&invites::invite(app, &admin, &request).await?));
+            return Ok(parts::enrollment(&invites::invite(accounts, &admin, &request).await?));
         }
         "reset" => {
-            let token = passwords::offer_reset(app, &admin, &target).await?.reset_token;
+            let token = passwords::offer_reset(accounts, &admin, &target).await?.reset_token;
             return Ok(
                 html! { p { "Give this to " (target) ". It works once, for a day." } pre.copyable tabindex="0" { "rookery password reset " (token) } },
             );
@@ -106,15 +106,15 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
         "promote" => change(Some(Role::Admin), None).await?,
         "demote" => change(Some(Role::Member), None).await?,
         "activate" | "deactivate" => change(None, Some(action == "activate")).await?,
-        "withdraw" => invites::withdraw(&app.db, &admin, &target).await?,
+        "withdraw" => invites::withdraw(&visit.db, &admin, &target).await?,
         "add_team" => {
-            teams::set_members(&app.db, &admin, &target, &members, Expected::NoTeam).await?
+            teams::set_members(&visit.db, &admin, &target, &members, Expected::NoTeam).await?
         }
         "team" => {
-            teams::set_members(&app.db, &admin, &target, &members, Expected::Members(&shown))
+            teams::set_members(&visit.db, &admin, &target, &members, Expected::Members(&shown))
                 .await?
         }
-        "disband" => teams::delete(&app.db, &admin, &target, Expected::Members(&shown)).await?,
+        "disband" => teams::delete(&visit.db, &admin, &target, Expected::Members(&shown)).await?,
         _ => return Err(unknown_action()),
     }
     Ok(html! { "Saved." })

@@ -1,15 +1,17 @@
 //! The policy, and what a change of it would do.
 
 use maud::{Markup, html};
+use rookery_accounts::policy;
+use rookery_common::error::{Error, Result};
+use rookery_operations::change_policy;
 use rookery_protocol::Code;
 use rookery_protocol::policy::{CurrentPolicy, DryRun};
 use rookery_protocol::rules::Rule;
+use rookery_sessions::visibility::sharing;
 
 use crate::console::Page;
 use crate::console::parts::table;
 use crate::console::visit::{Visit, unknown_action};
-use crate::error::{Error, Result};
-use crate::policy::{self, edit, sharing};
 
 const MAX_OWNERS_OFFERED: usize = 5;
 
@@ -47,9 +49,8 @@ impl Shown {
 pub async fn page(mut visit: Visit) -> Page {
     let admin = visit.admin()?;
     visit.perform(act).await;
-    let current = policy::read(&mut visit.app.db.begin(admin.0.org).await?).await?;
-    let owners =
-        sharing::private_sessions(&visit.app.db, &visit.person()?).await?.unlisted_owners();
+    let current = policy::read(&mut visit.db.begin(admin.0.org).await?).await?;
+    let owners = sharing::private_sessions(&visit.db, &visit.person()?).await?.unlisted_owners();
     // A draft stays, with the version that it was made from, until it is saved.
     let is_unsaved =
         visit.has_failed() || visit.form.text("version") == current.version.to_string();
@@ -106,7 +107,7 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
     if !["try", "save"].contains(&action) {
         return Err(unknown_action());
     }
-    let db = &visit.app.db;
+    let db = &visit.db;
     let admin = visit.admin()?;
     let text = visit.form.text("document");
     let version = visit.form.text("version");
@@ -115,13 +116,13 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
             Code::BadRequest
                 .because(format!("this is no JSON object: {error}"), "mend it; nothing was changed")
         })?;
-    let run = edit::dry_run(db, &admin, document.clone(), Some(&version)).await?;
+    let run = change_policy::dry_run(db, &admin, document.clone(), Some(&version)).await?;
     let effect = Shown::of(&text, &run);
     let has_effect = run.affected_count + run.hidden_count + run.past_retention > 0;
     if action == "try" || has_effect && !effect.is_covered_by(visit) {
         return Ok(html! { (effect.fields()) (effects(&run, action == "save")) });
     }
-    let saved = edit::replace(db, &admin, document, Some(&version)).await?;
+    let saved = change_policy::replace(db, &admin, document, Some(&version)).await?;
     Ok(
         html! { "Saved as version " (saved.version) ". Each person can share their earlier sessions under " a href="/sharing" { "Sharing" } "." },
     )

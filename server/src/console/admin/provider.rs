@@ -1,20 +1,21 @@
 //! The organization's OpenID Connect provider.
 
+use axum::extract::State;
 use maud::{Markup, html};
+use rookery_accounts::{Accounts, oidc};
+use rookery_common::error::Result;
 use rookery_protocol::oidc::{Provider, ProviderChange};
 
 use crate::console::Page;
 use crate::console::parts::checkbox;
 use crate::console::visit::{Fields, Visit, seen, unknown_action};
-use crate::error::Result;
-use crate::identity::oidc;
 
-pub async fn page(mut visit: Visit) -> Page {
+pub async fn page(State(accounts): State<Accounts>, mut visit: Visit) -> Page {
     let admin = visit.admin()?;
-    visit.perform(act).await;
-    let provider = oidc::settings(&visit.app, &admin).await?;
+    visit.perform(async |visit, action| act(&accounts, visit, action).await).await;
+    let provider = oidc::settings(&accounts, &admin).await?;
     let set = provider.as_ref();
-    let own_url = oidc::redirect_url(&visit.app, Some(&visit.me.org));
+    let own_url = oidc::redirect_url(&accounts, Some(&visit.me.org));
     super::framed(
         &visit,
         html! {
@@ -81,17 +82,17 @@ fn in_effect(set: Option<&Provider>) -> Option<Provider> {
     set.map(|set| Provider { trial_url: None, ..set.clone() })
 }
 
-async fn act(visit: &Visit, action: &str) -> Result<Markup> {
+async fn act(accounts: &Accounts, visit: &Visit, action: &str) -> Result<Markup> {
     let admin = visit.admin()?;
-    visit.require_unchanged(&in_effect(oidc::settings(&visit.app, &admin).await?.as_ref()))?;
+    visit.require_unchanged(&in_effect(oidc::settings(accounts, &admin).await?.as_ref()))?;
     match action {
         "save" => {
-            let provider = oidc::configure(&visit.app, &admin, typed(&visit.form)).await?;
+            let provider = oidc::configure(accounts, &admin, typed(&visit.form)).await?;
             Ok(
                 html! { @if provider.trial_url.is_some() { "One more step is needed." } @else { "Saved." } },
             )
         }
-        "remove" => oidc::remove(&visit.app.db, &admin).await.map(|()| html! { "Removed." }),
+        "remove" => oidc::remove(&visit.db, &admin).await.map(|()| html! { "Removed." }),
         _ => Err(unknown_action()),
     }
 }

@@ -1,22 +1,26 @@
 //! Sources that could not be parsed, and sessions that are erased.
 
+use std::sync::Arc;
+
+use axum::extract::State;
 use maud::{Markup, html};
+use rookery_common::error::Result;
+use rookery_operations::erase::Selection;
+use rookery_operations::{erase, quarantine};
 use rookery_protocol::admin::ReleaseRequest;
 use rookery_protocol::policy::ErasureState;
 use rookery_protocol::text::counted;
+use rookery_search::indexing::Indexes;
 
 use crate::console::Page;
 use crate::console::parts::{self, ago, badge, table};
 use crate::console::visit::{Visit, unknown_action};
-use crate::erasure::{self, Selection};
-use crate::error::Result;
-use crate::queue::quarantine;
 
 pub async fn quarantine(mut visit: Visit) -> Page {
     let admin = visit.admin()?;
     visit.perform(release).await;
     let held =
-        quarantine::list(&visit.app.db, &admin, None, visit.query.get("cursor").as_deref()).await?;
+        quarantine::list(&visit.db, &admin, None, visit.query.get("cursor").as_deref()).await?;
     super::framed(
         &visit,
         html! {
@@ -38,15 +42,15 @@ pub async fn quarantine(mut visit: Visit) -> Page {
 
 async fn release(visit: &Visit, action: &str) -> Result<Markup> {
     let request = ReleaseRequest { sessions: visit.form.all("target"), all: action == "all" };
-    let released = quarantine::release(&visit.app.db, &visit.admin()?, &request).await?.released;
+    let released = quarantine::release(&visit.db, &visit.admin()?, &request).await?.released;
     Ok(html! { "Released " (counted(released, "session")) " to be parsed again." })
 }
 
-pub async fn deletions(mut visit: Visit) -> Page {
+pub async fn deletions(State(indexes): State<Arc<Indexes>>, mut visit: Visit) -> Page {
     let admin = visit.admin()?;
     visit.perform(erase).await;
-    let recent = erasure::recent(&visit.app, &admin).await?;
-    let hidden = erasure::preview(&visit.app.db, &admin, Selection::Hidden).await?.session_count;
+    let recent = erase::recent(&visit.db, &indexes, &admin).await?;
+    let hidden = erase::preview(&visit.db, &admin, Selection::Hidden).await?.session_count;
     let form = |action, field, label| {
         visit.form(
             "card padded stack",
@@ -86,7 +90,7 @@ fn confirm_button(action: &str, count: u64, label: &str) -> Markup {
 
 /// Nothing is erased before its count has been shown.
 async fn erase(visit: &Visit, action: &str) -> Result<Markup> {
-    let db = &visit.app.db;
+    let db = &visit.db;
     let admin = visit.admin()?;
     let target = visit.form.text("target");
     let selection = match action {
@@ -96,13 +100,13 @@ async fn erase(visit: &Visit, action: &str) -> Result<Markup> {
         _ => return Err(unknown_action()),
     };
     let Ok(shown) = visit.form.text("shown").parse() else {
-        let count = erasure::preview(db, &admin, selection).await?.session_count;
+        let count = erase::preview(db, &admin, selection).await?.session_count;
         return Ok(visit.form("stack", html! {
             p { "Nothing is erased yet. That would erase " (counted(count, "session")) ", counting subagents and those that you cannot see." }
             input type="hidden" name="target" value=(target);
             .actions { (confirm_button(action, count, "Erase for good")) }
         }));
     };
-    let erasure = erasure::as_admin(db, &admin, selection, Some(shown)).await?;
+    let erasure = erase::as_admin(db, &admin, selection, Some(shown)).await?;
     Ok(html! { "Erasing " (counted(erasure.session_count, "session")) "." })
 }

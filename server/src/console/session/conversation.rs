@@ -3,12 +3,12 @@
 use maud::{Markup, html};
 use rookery_protocol::Kind;
 use rookery_protocol::text::{one_line, prefix, visible};
+use rookery_read::window::{Shown, Window};
 use rookery_transcript::Effect;
 use rookery_transcript::changes::changes;
 
 use crate::console::parts::{address_url, badge, is_live};
 use crate::console::text::{Diff, highlighted, markdown};
-use crate::retrieval::window::{Shown, Window};
 
 /// Of what is folded. A message's own link shows the rest.
 const FOLDED_BYTES: usize = 3_000;

@@ -1,21 +1,22 @@
 //! What a session's owner can do to it.
 
 use maud::{Markup, html};
+use rookery_accounts::teams;
+use rookery_common::error::{Error, Result};
+use rookery_operations::erase;
+use rookery_operations::redact::Redactions;
 use rookery_protocol::Code;
 use rookery_protocol::identity::Visibility;
 use rookery_protocol::policy::Audience;
+use rookery_sessions::names;
+use rookery_sessions::visibility::owner_choice;
 
 use super::redact;
 use crate::console::parts::{checkbox, select};
 use crate::console::visit::{Visit, seen, unknown_action};
-use crate::erasure;
-use crate::error::{Error, Result};
-use crate::identity::teams;
-use crate::policy::audience;
-use crate::retrieval::names;
 
 async fn current_audience(visit: &Visit) -> Result<Audience> {
-    let mut tx = visit.app.db.begin(visit.caller.org).await?;
+    let mut tx = visit.db.begin(visit.caller.org).await?;
     let session = names::resolve(&mut tx, &visit.caller, &visit.path.text("session")).await?;
     let query = sqlx::query_as("select visibility, teams from sessions where id = $1");
     let (visibility, teams): (String, _) = query.bind(session).fetch_one(tx.conn()).await?;
@@ -23,7 +24,7 @@ async fn current_audience(visit: &Visit) -> Result<Audience> {
 }
 
 pub async fn forms(visit: &Visit) -> Result<Markup> {
-    let teams = teams::list(&visit.app.db, &visit.person()?).await?.teams;
+    let teams = teams::list(&visit.db, &visit.person()?).await?.teams;
     let current = current_audience(visit).await?;
     let audiences: &[_] = if teams.is_empty() && current.visibility != Visibility::Teams {
         &["organization", "owner"]
@@ -71,7 +72,7 @@ async fn change_audience(visit: &Visit) -> Result<Markup> {
     }
     let ticked = wanted.teams.len();
     let session = visit.path.text("session");
-    let now = audience::choose(&visit.app.db, &visit.person()?, &session, wanted).await?;
+    let now = owner_choice::choose(&visit.db, &visit.person()?, &session, wanted).await?;
     Ok(html! {
         "It is now visible to "
         @match now.visibility {
@@ -84,13 +85,13 @@ async fn change_audience(visit: &Visit) -> Result<Markup> {
     })
 }
 
-pub async fn act(visit: &Visit, action: &str) -> Result<Markup> {
+pub async fn act(redactions: &Redactions, visit: &Visit, action: &str) -> Result<Markup> {
     match action {
         "visibility" => change_audience(visit).await,
-        "redact" => redact::act(visit).await,
+        "redact" => redact::act(redactions, visit).await,
         "delete" if visit.form.has("sure") => {
             let session = visit.path.text("session");
-            erasure::own_session(&visit.app.db, &visit.person()?, &session).await?;
+            erase::own_session(&visit.db, &visit.person()?, &session).await?;
             Ok(html! { "The session is gone from every answer, and is being erased from storage." })
         }
         _ => Err(unknown_action()),

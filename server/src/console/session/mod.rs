@@ -4,18 +4,25 @@ mod conversation;
 mod manage;
 mod redact;
 
+use axum::extract::State;
 use maud::{Markup, html};
+use rookery_operations::redact::Redactions;
 use rookery_protocol::text::{one_line, prefix};
+use rookery_read::Transcripts;
+use rookery_read::window::{self, Anchor, Window};
 
 use super::parts::{self, compact, dollars, is_live, link, title};
 use super::visit::Visit;
 use super::{Page, layout};
-use crate::retrieval::window::{self, Anchor, Window};
 
-pub async fn page(mut visit: Visit) -> Page {
+pub async fn page(
+    State(transcripts): State<Transcripts>,
+    State(redactions): State<Redactions>,
+    mut visit: Visit,
+) -> Page {
     // A preview changes nothing, so it needs no record of its outcome.
     if visit.form.text("action") != "preview" {
-        visit.perform(manage::act).await;
+        visit.perform(async |visit, action| manage::act(&redactions, visit, action).await).await;
     }
     if visit.form.text("action") == "delete" && !visit.has_failed() {
         return visit
@@ -30,7 +37,7 @@ pub async fn page(mut visit: Visit) -> Page {
         .or(number("before").map(Anchor::Before));
     let anchor = anchor.unwrap_or(if query.has("end") { Anchor::End } else { Anchor::Natural });
     let window = window::window(
-        &visit.app,
+        &transcripts,
         &visit.asker(),
         &visit.path.text("session"),
         anchor,
@@ -38,7 +45,7 @@ pub async fn page(mut visit: Visit) -> Page {
     )
     .await?;
     if redact::is_wanted(&visit) {
-        return redact::page(visit, &window, focus).await;
+        return redact::page(&redactions, visit, &window, focus).await;
     }
     let heading = &window.session.heading;
     let is_owner = heading.user == visit.me.email;
@@ -110,9 +117,9 @@ fn facts(Window { session, cost, .. }: &Window) -> Markup {
 }
 
 /// Apart from the session's page, since it reads far more of the session.
-pub async fn outline(visit: Visit) -> Page {
+pub async fn outline(State(transcripts): State<Transcripts>, visit: Visit) -> Page {
     let outline = window::outline(
-        &visit.app,
+        &transcripts,
         &visit.asker(),
         &visit.path.text("session"),
         visit.query.text("from").parse().ok(),

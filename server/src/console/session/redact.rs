@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
+use rookery_common::error::{Error, Result};
+use rookery_masks::{Choice, Target};
+use rookery_operations::redact::Redactions;
+use rookery_operations::redact::request::Requester;
 use rookery_protocol::masking::{MaskPreview, RedactionState};
 use rookery_protocol::text::{counted, visible};
 use rookery_protocol::{Code, Problem};
+use rookery_read::window::{Shown, Window};
 use tokio::time::{Instant, sleep};
 
 use crate::console::Page;
 use crate::console::parts::{self, address_url, checkbox};
 use crate::console::visit::{Fields, Visit};
-use crate::error::{Error, Result};
-use crate::masks::request::Requester;
-use crate::masks::{Choice, Target, report};
-use crate::retrieval::window::{Shown, Window};
 
 /// Beyond these, a message's text can be pasted instead.
 const MAX_LISTED_LINES: usize = 5_000;
@@ -69,14 +70,19 @@ fn no_such_message() -> Problem {
     Code::NotFound.because("you have no such message", "use the Redact link of a message of yours")
 }
 
-pub async fn page(mut visit: Visit, window: &Window, number: Option<u32>) -> Page {
+pub async fn page(
+    redactions: &Redactions,
+    mut visit: Visit,
+    window: &Window,
+    number: Option<u32>,
+) -> Page {
     let heading = &window.session.heading;
     let message = window.messages.iter().find(|message| Some(message.entry.number) == number);
     let message = message.filter(|_| heading.user == visit.me.email).ok_or_else(no_such_message)?;
     let mut preview = None;
     if visit.form.has("action") {
         let outcome = async {
-            Requester::owner(&visit.person()?).preview(&visit.app, &target(&visit)?).await
+            Requester::owner(&visit.person()?).preview(redactions, &target(&visit)?).await
         };
         match outcome.await {
             Ok(shown) => preview = Some(shown),
@@ -155,17 +161,22 @@ fn result(visit: &Visit, path: &str, preview: &MaskPreview) -> Markup {
     }
 }
 
-pub async fn act(visit: &Visit) -> Result<Markup> {
-    let app = &visit.app;
+pub async fn act(redactions: &Redactions, visit: &Visit) -> Result<Markup> {
     let previewed = visit.form.text("preview");
     let owner = visit.person()?;
     let mut redaction =
-        Requester::owner(&owner).mask(app, &target(visit)?, Some(&previewed)).await?;
+        Requester::owner(&owner).mask(redactions, &target(visit)?, Some(&previewed)).await?;
     let deadline = Instant::now() + RESULT_TIMEOUT;
     while redaction.state != RedactionState::Done && Instant::now() < deadline {
         sleep(POLL_INTERVAL).await;
         // It has begun, so a failure to follow it is no failure of the action.
-        let Ok(later) = report::state(app, &owner.0, &redaction.id.to_string()).await else {
+        let Ok(later) = rookery_operations::redact::request::state(
+            redactions,
+            &owner.0,
+            &redaction.id.to_string(),
+        )
+        .await
+        else {
             break;
         };
         redaction = later;

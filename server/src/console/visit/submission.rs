@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use maud::{Markup, PreEscaped};
+use rookery_common::cipher::Cipher;
+use rookery_common::error::{Error, Result};
+use rookery_common::ids::OrgId;
+use rookery_db::Db;
 use rookery_protocol::{Code, Problem};
 use tokio::time::{Instant, sleep};
 use uuid::Uuid;
-
-use crate::db::Db;
-use crate::error::{Error, Result};
-use crate::ids::OrgId;
-use crate::masks::cipher::Cipher;
 
 /// How long a repeat waits for the first submission's outcome.
 const OUTCOME_TIMEOUT: Duration = Duration::from_secs(60);

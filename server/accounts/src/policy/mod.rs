@@ -1,0 +1,82 @@
+//! An organization's policy, and the audience that it gives each session.
+
+pub mod validate;
+
+use std::time::Duration;
+
+use rookery_common::error::{Error, Result};
+use rookery_common::ids::OrgId;
+use rookery_db::{Db, TenantTx};
+use rookery_protocol::policy::CurrentPolicy;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub use self::validate::initial;
+
+/// `NOTIFY` channel: some organization's policy has changed.
+pub const CHANNEL: &str = "rookery_policy";
+
+/// The policy, which cannot change until this transaction ends. Take it before any session's row.
+pub async fn hold(tx: &mut TenantTx) -> Result<CurrentPolicy> {
+    // An advisory lock queues fairly, so a stream of uploads cannot keep a change waiting.
+    load(tx, "select version, document from hold_policy()").await
+}
+
+/// Waits for every transaction that holds the policy, and keeps out new ones.
+pub async fn hold_alone(tx: &mut TenantTx) -> Result<CurrentPolicy> {
+    sqlx::query("select pg_advisory_xact_lock(1, hashtext(current_org()::text))")
+        .execute(tx.conn())
+        .await?;
+    read(tx).await
+}
+
+pub async fn read(tx: &mut TenantTx) -> Result<CurrentPolicy> {
+    load(tx, "select version, document from policies where org_id = current_org()").await
+}
+
+/// For a transaction that holds the policy alone.
+pub async fn store(tx: &mut TenantTx, version: u64, document: &str) -> Result<()> {
+    let store = sqlx::query(
+        "insert into policies (version, document) values ($1, $2)
+         on conflict (org_id) do update set version = $1, document = $2 returning pg_notify($3, '')",
+    );
+    store.bind(version.cast_signed()).bind(document).bind(CHANNEL).execute(tx.conn()).await?;
+    Ok(())
+}
+
+async fn load(tx: &mut TenantTx, query: &'static str) -> Result<CurrentPolicy> {
+    let (version, document): (i64, String) =
+        sqlx::query_as(query).fetch_optional(tx.conn()).await?.unwrap_or((0, "{}".into()));
+    let policy = serde_json::from_str(&document)
+        .map_err(|error| Error::Damaged(format!("the policy: {error}")))?;
+    Ok(CurrentPolicy { version: version.cast_unsigned(), policy })
+}
+
+/// Answers as soon as the version differs from `known`, or after `timeout`.
+pub async fn wait_for_change(
+    watcher: &Watcher,
+    org: OrgId,
+    known: Option<u64>,
+    timeout: Duration,
+) -> Result<CurrentPolicy> {
+    let mut changes = watcher.changed.subscribe();
+    let deadline = tokio::time::Instant::now() + timeout;
+    loop {
+        let current = read(&mut watcher.db.begin(org).await?).await?;
+        let changed = watcher
+            .stopping
+            .run_until_cancelled(tokio::time::timeout_at(deadline, changes.changed()));
+        if Some(current.version) != known || !matches!(changed.await, Some(Ok(_))) {
+            return Ok(current);
+        }
+    }
+}
+
+/// What a request needs in order to wait for a change of policy.
+#[derive(Clone)]
+pub struct Watcher {
+    pub db: Db,
+    /// Fires when any organization's policy may have changed.
+    pub changed: watch::Sender<()>,
+    pub stopping: CancellationToken,
+}

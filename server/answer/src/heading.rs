@@ -1,0 +1,73 @@
+//! Session headings and digests.
+
+use rookery_protocol::answer::{Session, SessionHeading};
+use rookery_protocol::presence::Presence;
+use rookery_protocol::text::{counted, one_line};
+
+/// `## ID agent day who repo@branch "intent"`, without a line break.
+pub fn heading(session: &SessionHeading) -> String {
+    let mut line = format!("## {} {}", session.address, session.agent);
+    match (session.presence, session.last_activity_at) {
+        (Some(live @ (Presence::Busy | Presence::Idle)), _) => line += &format!(" live, {live}"),
+        (_, Some(time)) => line += &format!(" {}", time.strftime("%F")),
+        _ => {}
+    }
+    line += &format!(" {}", one_line(&session.user, 60));
+    if let Some(place) = session.repo.as_deref().or(session.cwd.as_deref()) {
+        line += &format!(" {}", one_line(last_two_parts(place), 60));
+    }
+    if let Some(branch) = session.branches.last() {
+        line += &format!("@{}", one_line(branch, 40));
+    }
+    if let Some(parent) = &session.parent_address {
+        line += &format!(" subagent of {parent}");
+    }
+    if let Some(about) = session.title.as_deref().or(session.intent.as_deref()) {
+        line += &format!(" \"{}\"", one_line(about, 64));
+    }
+    line
+}
+
+fn last_two_parts(path: &str) -> &str {
+    let mut separators = path.trim_end_matches(['/', '\\']).rmatch_indices(['/', '\\']);
+    separators.nth(1).map_or(path, |(at, _)| &path[at + 1..])
+}
+
+/// The heading, then what the session did, with at most `listed` entries of each list.
+pub fn digest(session: &Session, listed: usize) -> String {
+    let Session { heading: head, tokens, .. } = session;
+    let mut text = heading(head) + "\n";
+    let mut row = |name: &str, value: String| {
+        if !value.is_empty() {
+            text += &format!("  {name}: {value}\n");
+        }
+    };
+    let some = |values: &mut dyn ExactSizeIterator<Item = String>| {
+        let more = values.len().saturating_sub(listed);
+        let shown = values.take(listed).map(|it| one_line(&it, 80)).collect::<Vec<_>>().join(", ");
+        if more > 0 { format!("{shown} and {more} more") } else { shown }
+    };
+    let counts = [
+        counted(session.messages, "message"),
+        counted(session.commands, "command"),
+        counted(session.failures, "failure"),
+        counted(tokens.output, "output token"),
+    ];
+    row(
+        "id",
+        format!("{} on {}; {}", one_line(&head.session_id, 80), head.device, counts.join(", ")),
+    );
+    let intent =
+        head.intent.as_deref().filter(|it| head.title.as_deref().is_some_and(|title| title != *it));
+    row("intent", one_line(intent.unwrap_or_default(), 160));
+    row("forked from", session.forked_from.clone().unwrap_or_default());
+    row("edited", some(&mut session.files_edited.iter().cloned()));
+    let commit = |it: &rookery_protocol::answer::Commit| {
+        format!("{} {}", rookery_protocol::text::prefix(&it.id, 10), it.subject)
+    };
+    row("commits", some(&mut session.commits.iter().map(commit)));
+    row("pull requests", some(&mut session.pull_requests.iter().cloned()));
+    row("subagents", some(&mut session.subagents.iter().cloned()));
+    row("last reply", one_line(session.last_reply.as_deref().unwrap_or_default(), 160));
+    text
+}

@@ -1,0 +1,15 @@
+//! The archive: every source's redacted bytes. All else is derived from it.
+
+pub mod chunks;
+pub mod maintenance;
+pub mod objects;
+pub mod quota;
+pub mod rewrite;
+pub mod server_written;
+pub mod store;
+pub mod tarball;
+
+pub use crate::chunks::{Reader, compress};
+pub use crate::objects::{Objects, object_name};
+
+const COMPRESSION_LEVEL: i32 = 3;

@@ -1,0 +1,97 @@
+//! `messages`: what has become of a person's messages, newest first.
+
+use std::collections::HashMap;
+
+use rookery_accounts::{Caller, Correspondent};
+use rookery_common::error::Result;
+use rookery_common::ids::MailSeq;
+use rookery_common::paging::{self, List};
+use rookery_db::{Time, storable};
+use rookery_protocol::bus::{Log, LogEvent, LogRequest};
+use rookery_protocol::{Code, text};
+use rookery_sessions::filters::repo_pattern;
+
+use crate::mailbox::Mailbox;
+use crate::render::{self, Page};
+use crate::{Bus, Form, Said, rows};
+
+const PREVIEW_BYTES: usize = 200;
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: i64,
+    at: Time,
+    event: String,
+    detail: Option<String>,
+    mail_seq: Option<MailSeq>,
+}
+
+pub async fn log(
+    bus: &Bus,
+    from: &Correspondent,
+    request: &LogRequest,
+    form: Form,
+) -> Result<Said<Log>> {
+    let mut page = Page::new(form, request.max_bytes)?;
+    let limit = paging::limit(request.limit, 50)?;
+    let mut tx = bus.db.snapshot(from.caller.org).await?;
+    let mut mailbox = Mailbox::of(&mut tx, from).await?;
+    mailbox.is_person = from.caller.clone().human().is_ok();
+    let mut sql = rows::Sql::new("select * from mail_events where (refused_id = ");
+    sql.push_bind(mailbox.user).push(if request.thread.is_some() || request.repo.is_some() {
+        " and false"
+    } else {
+        ""
+    });
+    sql.push(" or mail_seq = any(array(select seq from mail m where");
+    rows::push_is_held_by(&mut sql, mailbox.viewer);
+    rows::push_may_read(&mut sql, &mailbox);
+    if let Some(id) = &request.thread {
+        sql.push(" and m.conversation = ")
+            .push_bind(rows::conversation_of(&mut tx, &mailbox, id).await?);
+    }
+    if let Some(repo) = &request.repo {
+        sql.push(" and exists (select from sessions s where s.id in (m.sender_session, m.recipient_session)");
+        sql.push(" and may_see(").push_bind(mailbox.viewer.group);
+        sql.push(
+            ", s.visibility, s.trust_group, s.teams) and '/' || coalesce(s.repo, s.cwd) ilike ",
+        );
+        sql.push_bind(repo_pattern(&storable(repo))).push(")");
+    }
+    sql.push("))) and id <= ")
+        .push_bind(List::Log.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
+    sql.push(" order by id desc limit ").push_bind(limit as i64 + 1);
+    let found: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
+
+    let mut sql = rows::select_as(mailbox.viewer);
+    sql.push("m.seq = any(")
+        .push_bind(Vec::from_iter(found.iter().filter_map(|it| it.mail_seq)))
+        .push(")");
+    let mail: HashMap<_, _> =
+        rows::fetch(&mut tx, sql).await?.into_iter().map(|it| (it.seq, it.message)).collect();
+    let mut events = Vec::new();
+    let mut next_cursor = None;
+    for Row { id, at: Time(at), event, detail, mail_seq } in found {
+        let mut message = mail_seq.and_then(|seq| mail.get(&seq)).cloned();
+        message.iter_mut().for_each(|it| it.text = text::one_line(&it.text, PREVIEW_BYTES));
+        let about = message.as_ref().map(render::summary).or(detail.clone()).unwrap_or_default();
+        if events.len() == limit || !page.push(&format!("{at:.0} {event} {about}\n")) {
+            next_cursor = Some(List::Log.cursor(&id));
+            break;
+        }
+        events.push(LogEvent { time: at, event, detail, message });
+    }
+    let text = page.finish("No messages.", next_cursor.as_deref());
+    Ok(Said::new(Log { events, next_cursor }, text))
+}
+
+/// Once a minute for each cause, so that an agent in a loop cannot fill the log.
+pub(super) async fn note_refusal(bus: &Bus, sender: &Caller, code: Code) -> Result<()> {
+    let mut tx = bus.db.begin(sender.org).await?;
+    let note = sqlx::query(
+        "insert into mail_events (event, refused_id, detail) select 'refused', $1, $2 where not exists (
+             select from mail_events where refused_id = $1 and detail = $2 and at > now() - interval '1 minute')",
+    );
+    note.bind(sender.user).bind(code.as_str()).execute(tx.conn()).await?;
+    tx.commit().await
+}

@@ -1,0 +1,14 @@
+//! What every part of the server shares: errors, ids, paging and the like. It runs no SQL.
+
+pub mod cipher;
+pub mod error;
+pub mod folders;
+pub mod http;
+pub mod ids;
+pub mod metrics;
+pub mod paging;
+pub mod sync;
+pub mod times;
+
+/// The target of lines that no level hides.
+pub const ALWAYS_LOGGED: &str = "rookery_always";

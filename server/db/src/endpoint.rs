@@ -1,0 +1,199 @@
+//! How the database is reached, and what each transaction must set for itself.
+//!
+//! A pooler such as PgBouncer may drop a connection's startup options, and may give each of its
+//! transactions another backend. So nothing that isolation needs is left to the connection.
+
+use std::time::Duration;
+
+use rookery_common::error::Result;
+use rookery_protocol::Code;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Postgres, Row, Transaction};
+
+/// A startup option that shows whether the others reached PostgreSQL.
+const MARKER: (&str, &str) = ("rookery.direct", "on");
+/// What a pooler answers to a startup option that it does not know.
+const PROTOCOL_VIOLATION: &str = "08P01";
+
+const PLANNER_SETTINGS: [(&str, &str); 6] = [
+    ("jit", "off"),
+    // Every query goes by an index. A plan is made once for a connection, so one that was made
+    // while a table was small must not read all of it.
+    ("plan_cache_mode", "force_generic_plan"),
+    ("enable_seqscan", "off"),
+    ("enable_hashjoin", "off"),
+    ("enable_mergejoin", "off"),
+    ("max_parallel_workers_per_gather", "0"),
+];
+
+/// How long a statement may wait for a lock, and may run. Zero is no limit.
+#[derive(Clone, Copy)]
+pub struct Timeouts {
+    lock: Duration,
+    statement: Duration,
+}
+
+impl Timeouts {
+    /// For an operator's commands.
+    pub const NONE: Self = Self { lock: Duration::ZERO, statement: Duration::ZERO };
+    pub const REQUESTS: Self =
+        Self { lock: Duration::from_secs(10), statement: Duration::from_secs(60) };
+    /// Work that gives up on a lock is tried again, and other organizations wait behind it.
+    pub const BACKGROUND: Self =
+        Self { lock: Duration::from_secs(5), statement: Duration::from_secs(900) };
+}
+
+type Settings = Vec<(&'static str, String)>;
+
+#[derive(Clone)]
+pub struct Endpoint {
+    options: PgConnectOptions,
+    /// Row-level security does not bind a superuser, so one acts as `rookery_tenant`.
+    is_superuser: bool,
+    pub(super) is_pooled: bool,
+}
+
+impl Endpoint {
+    pub async fn probe(options: PgConnectOptions) -> Result<Self> {
+        // PgBouncer refuses this parameter, and PostgreSQL's default is already exact.
+        let options = options.extra_float_digits(None);
+        let mut connection = PgConnection::connect_with(&options).await?;
+        let is_superuser = check_fitness(&mut connection).await?;
+        if is_superuser {
+            sqlx::raw_sql(include_str!("tenant_role.sql")).execute(&mut connection).await?;
+        }
+        let is_pooled = !has_own_backend(&options, &mut connection).await?;
+        connection.close().await?;
+        // A named statement would stay behind on a backend that goes to another client.
+        let options = if is_pooled { options.statement_cache_capacity(0) } else { options };
+        Ok(Self { options, is_superuser, is_pooled })
+    }
+
+    fn settings(&self, timeouts: Timeouts, sees_all_tenants: bool) -> Settings {
+        let mut settings = vec![
+            ("rookery.maintenance", if sees_all_tenants { "on" } else { "off" }.into()),
+            ("lock_timeout", timeouts.lock.as_millis().to_string()),
+            ("statement_timeout", timeouts.statement.as_millis().to_string()),
+            ("client_min_messages", "warning".into()),
+        ];
+        if self.is_superuser {
+            settings.push(("role", "rookery_tenant".into()));
+        }
+        if sees_all_tenants {
+            settings.push(("idle_in_transaction_session_timeout", "0".into()));
+        } else {
+            settings.extend(PLANNER_SETTINGS.map(|(name, value)| (name, value.into())));
+        }
+        settings
+    }
+
+    /// Each setting is `local`, so that the backend's next user cannot inherit it.
+    fn set_local(&self, settings: Settings) -> String {
+        let mut sql: String = settings
+            .iter()
+            .map(|(name, value)| format!("set local {name} = '{value}'; "))
+            .collect();
+        if self.is_pooled {
+            // Rookery's own `pg_notify` then comes before PostgreSQL's. See `listener`.
+            sql += "select set_config('search_path', current_setting('search_path') || ', pg_catalog', true); ";
+        }
+        sql
+    }
+
+    /// The statements that follow `begin`, in the same round trip.
+    pub(super) fn preamble(&self, timeouts: Timeouts) -> String {
+        self.set_local(self.settings(timeouts, false))
+    }
+
+    /// A direct connection has the settings from its start too, for statements that run alone.
+    pub(super) fn pool_options(&self, timeouts: Timeouts) -> PgConnectOptions {
+        let options = self.options.clone().application_name(crate::APPLICATION);
+        if self.is_pooled {
+            return options;
+        }
+        options.options([MARKER]).options(self.settings(timeouts, false))
+    }
+
+    pub async fn maintenance(&self) -> Result<Maintenance> {
+        Ok(Maintenance {
+            connection: PgConnection::connect_with(&self.options).await?,
+            preamble: self.set_local(self.settings(Timeouts::NONE, true)),
+        })
+    }
+}
+
+/// For migrations, backups and restores: its transactions see every tenant, and have no timeout.
+pub struct Maintenance {
+    connection: PgConnection,
+    preamble: String,
+}
+
+impl Maintenance {
+    pub async fn begin(&mut self) -> Result<Transaction<'_, Postgres>> {
+        self.begin_as("read committed").await
+    }
+
+    /// A transaction whose statements all see the same moment.
+    pub async fn snapshot(&mut self) -> Result<Transaction<'_, Postgres>> {
+        self.begin_as("repeatable read read only").await
+    }
+
+    async fn begin_as(&mut self, mode: &str) -> Result<Transaction<'_, Postgres>> {
+        let begin = format!("begin isolation level {mode}; {}", self.preamble);
+        Ok(self.connection.begin_with(AssertSqlSafe(begin)).await?)
+    }
+
+    pub async fn close(self) -> Result<()> {
+        Ok(self.connection.close().await?)
+    }
+}
+
+/// Returns whether the role is a superuser.
+async fn check_fitness(connection: &mut PgConnection) -> Result<bool> {
+    let facts = sqlx::raw_sql(
+        "select rolsuper, rolbypassrls, current_setting('server_encoding') = 'UTF8',
+             current_setting('server_version_num')::int >= 150000
+         from pg_roles where rolname = current_user",
+    );
+    let facts = facts.fetch_one(connection).await?;
+    let (is_superuser, bypasses, is_utf8, is_recent): (bool, bool, bool, bool) =
+        sqlx::FromRow::from_row(&facts)?;
+    let unfit = |detail: &str, hint| Err(Code::BadConfiguration.because(detail, hint).into());
+    if !is_recent {
+        return unfit("this PostgreSQL is older than 15", "use PostgreSQL 15 or later");
+    }
+    if !is_utf8 {
+        return unfit("the database is not in UTF-8", "create it with `encoding 'UTF8'`");
+    }
+    if bypasses && !is_superuser {
+        return unfit("the database role bypasses row-level security", "make it `nobypassrls`");
+    }
+    Ok(is_superuser)
+}
+
+/// Whether a new connection gets its startup options, and a backend that `other` does not share.
+async fn has_own_backend(options: &PgConnectOptions, other: &mut PgConnection) -> Result<bool> {
+    let mut marked = match PgConnection::connect_with(&options.clone().options([MARKER])).await {
+        Err(sqlx::Error::Database(error))
+            if error.code().as_deref() == Some(PROTOCOL_VIOLATION) =>
+        {
+            return Ok(false);
+        }
+        connected => connected?,
+    };
+    let first = backend_id(&mut marked).await?;
+    let is_own = has_startup_options(&mut marked).await?
+        && backend_id(other).await? != first
+        && backend_id(&mut marked).await? == first;
+    marked.close().await?;
+    Ok(is_own)
+}
+
+async fn backend_id(connection: &mut PgConnection) -> sqlx::Result<i32> {
+    sqlx::raw_sql("select pg_backend_pid()").fetch_one(connection).await?.try_get(0)
+}
+
+pub(super) async fn has_startup_options(connection: &mut PgConnection) -> sqlx::Result<bool> {
+    let query = "select current_setting('rookery.direct', true) is not distinct from 'on'";
+    sqlx::raw_sql(query).fetch_one(connection).await?.try_get(0)
+}

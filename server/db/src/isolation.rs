@@ -1,0 +1,37 @@
+//! Checks at start that row-level security binds this server, on both ways into the database.
+
+use rookery_common::error::Result;
+use rookery_common::ids::OrgId;
+use rookery_protocol::Code;
+use uuid::Uuid;
+
+use crate::Db;
+
+/// The tenants' tables that the running statement could read across organizations.
+const EXPOSED_TABLES: &str = "
+    select relname::text from pg_class c
+    where relnamespace = current_schema()::regnamespace
+    and exists (select from pg_policy where polrelid = c.oid and polname in ('tenant', 'maintenance'))
+    and (not row_security_active(c.oid) or exists (
+        select from pg_policy where polrelid = c.oid and polpermissive and polname not in ('tenant', 'maintenance')
+        and exists (select from unnest(polroles) granted
+                    where case when granted = 0 then true else pg_has_role(granted, 'usage') end)))
+    union select 'users' where exists (select from users)
+    order by 1";
+
+pub async fn check(db: &Db) -> Result<()> {
+    let mut tx = db.begin(OrgId(Uuid::nil())).await?;
+    let mut exposed: Vec<String> = sqlx::query_scalar(EXPOSED_TABLES).fetch_all(tx.conn()).await?;
+    drop(tx);
+    if exposed.is_empty() {
+        exposed = sqlx::query_scalar(EXPOSED_TABLES).fetch_all(db.outside_tenants()).await?;
+    }
+    if exposed.is_empty() {
+        return Ok(());
+    }
+    let detail =
+        format!("row-level security does not keep organizations apart in: {}", exposed.join(", "));
+    let hint = "enable and force row-level security on those tables, drop any policy that was \
+                added to them, and make the database role `nosuperuser nobypassrls`";
+    Err(Code::BadConfiguration.because(detail, hint).into())
+}

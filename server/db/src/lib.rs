@@ -1,0 +1,148 @@
+//! PostgreSQL. The pool is private, so no query can reach content without naming its tenant.
+
+// So that `sqlx.toml` can name `Time` in the same way for every crate.
+extern crate self as rookery_db;
+
+mod cluster;
+pub mod copy;
+mod endpoint;
+mod isolation;
+mod listener;
+mod outside;
+mod programs;
+pub mod schema;
+mod share;
+mod time;
+mod transaction;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rookery_common::error::Result;
+use rookery_common::ids::OrgId;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{AssertSqlSafe, Connection, PgPool};
+
+pub use crate::cluster::Cluster;
+pub use crate::endpoint::{Endpoint, Maintenance, Timeouts};
+pub use crate::listener::{Listener, Notification};
+use crate::outside::OutsideTenants;
+use crate::share::PoolShares;
+pub use crate::time::Time;
+pub use crate::transaction::{TenantTx, watch_access};
+
+/// How a server's connections show in `pg_stat_activity`.
+pub const APPLICATION: &str = "rookery";
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+const COMMAND_CONNECTIONS: u32 = 4;
+
+#[derive(Clone)]
+pub struct Db(Arc<Pool>);
+
+struct Pool {
+    pool: PgPool,
+    endpoint: Endpoint,
+    preamble: String,
+    shares: Option<PoolShares>,
+}
+
+impl Db {
+    /// Connects, brings the schema up to date, and checks that tenants are isolated. It sets no
+    /// timeouts, as suits an operator's command.
+    pub async fn open(options: PgConnectOptions) -> Result<Self> {
+        let endpoint = Endpoint::probe(options).await?;
+        let mut maintenance = endpoint.maintenance().await?;
+        let mut tx = maintenance.begin().await?;
+        schema::migrate(&mut tx, None).await?;
+        tx.commit().await?;
+        maintenance.close().await?;
+        let db = Self::new(endpoint, COMMAND_CONNECTIONS, Timeouts::NONE, None);
+        isolation::check(&db).await?;
+        Ok(db)
+    }
+
+    /// The same database, through connections of which each organization gets a bounded share.
+    pub fn for_requests(&self) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from) as u32;
+        let connections = (4 * cores).clamp(16, 24);
+        let shares = PoolShares::new(connections);
+        Self::new(self.0.endpoint.clone(), connections, Timeouts::REQUESTS, Some(shares))
+    }
+
+    /// The same database, through connections of its own, for work in the background.
+    pub fn with_own_pool(&self, connections: u32) -> Self {
+        Self::new(self.0.endpoint.clone(), connections, Timeouts::BACKGROUND, None)
+    }
+
+    fn new(
+        endpoint: Endpoint,
+        connections: u32,
+        timeouts: Timeouts,
+        shares: Option<PoolShares>,
+    ) -> Self {
+        let is_pooled = endpoint.is_pooled;
+        let pool = PgPoolOptions::new()
+            .max_connections(connections)
+            .acquire_timeout(ACQUIRE_TIMEOUT)
+            .after_connect(move |connection, _| {
+                Box::pin(async move {
+                    if is_pooled || endpoint::has_startup_options(connection).await? {
+                        return Ok(());
+                    }
+                    let cause = "a pooler now stands before PostgreSQL; restart the server";
+                    Err(sqlx::Error::Configuration(cause.into()))
+                })
+            })
+            // A ping costs a round trip, which a busy connection has just shown to be needless.
+            .test_before_acquire(false)
+            .before_acquire(|connection, use_so_far| {
+                Box::pin(async move {
+                    Ok(use_so_far.idle_for.as_secs() < 1 || connection.ping().await.is_ok())
+                })
+            })
+            .connect_lazy_with(endpoint.pool_options(timeouts));
+        let preamble = endpoint.preamble(timeouts);
+        Self(Arc::new(Pool { pool, endpoint, preamble, shares }))
+    }
+
+    /// Whether a pooler stands before PostgreSQL, so that nothing outlasts a transaction.
+    pub fn is_pooled(&self) -> bool {
+        self.0.endpoint.is_pooled
+    }
+
+    pub async fn begin(&self, org: OrgId) -> Result<TenantTx> {
+        self.begin_as(org, "read committed").await
+    }
+
+    /// A transaction whose statements all see the same moment.
+    pub async fn snapshot(&self, org: OrgId) -> Result<TenantTx> {
+        self.begin_as(org, "repeatable read read only").await
+    }
+
+    async fn begin_as(&self, org: OrgId, mode: &'static str) -> Result<TenantTx> {
+        let Pool { pool, preamble, shares, .. } = &*self.0;
+        let share = match shares {
+            Some(shares) => Some(shares.acquire(org).await?),
+            None => None,
+        };
+        // A UUID needs no escaping.
+        let begin =
+            format!("begin isolation level {mode}; {preamble}set local rookery.org = '{org}'");
+        Ok(TenantTx::new(org, pool.begin_with(AssertSqlSafe(begin)).await?, share))
+    }
+
+    /// For the tables that stand outside tenants. Every other table looks empty through it.
+    pub fn outside_tenants(&self) -> impl sqlx::Executor<'_, Database = sqlx::Postgres> {
+        let preamble = self.is_pooled().then_some(self.0.preamble.as_str());
+        OutsideTenants { pool: &self.0.pool, preamble }
+    }
+
+    pub async fn close(&self) {
+        self.0.pool.close().await;
+    }
+}
+
+/// PostgreSQL's `text` refuses NUL, which transcripts and queries may hold.
+pub fn storable(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}

@@ -1,0 +1,162 @@
+//! Sessions as answers show them.
+
+use std::collections::HashMap;
+
+use rookery_accounts::Caller;
+use rookery_common::error::Result;
+use rookery_common::ids::SessionId;
+use rookery_db::{TenantTx, Time};
+use rookery_protocol::answer::{Commit, Session, SessionHeading, Tokens};
+use rookery_protocol::identity::Visibility;
+use rookery_protocol::{Agent, Code};
+use rookery_sessions::visible::select_visible;
+
+use crate::summary::Summary;
+
+/// A subagent is never more open than its parent. Other relatives are checked against the caller.
+const HEADING: &str = "
+    select s.id, s.short_id, s.native_id, s.parent_native_id, s.agent, s.repo, s.cwd, s.branches,
+        s.title, s.intent, s.visibility, s.started_at, s.last_activity_at,
+        (select presence from presences where session_id = s.id
+            and (presence = 'ended' or expires_at > now())),
+        (select coalesce(bool_and(starts_with(key, 'import-')), false) from sources
+            where session_id = s.id and role = 'transcript') as imported,
+        (select email from users where id = s.owner_id),
+        (select name from devices where id = s.device_id) as device,
+        (select short_id from sessions where id = s.parent_id) as parent";
+const DIGEST: &str = ",
+        s.input_tokens, s.output_tokens, s.cache_read_tokens, s.cache_write_tokens,
+        (select summary from digests where session_id = s.id),
+        (select o.short_id from sessions o where o.native_id = s.forked_from_native_id
+            and o.owner_id = s.owner_id and o.agent = s.agent and o.within = ''
+            and may_see($1, o.visibility, o.trust_group, o.teams)) as forked_from,
+        array(select short_id from sessions c where parent_id = s.id
+            and may_see($1, c.visibility, c.trust_group, c.teams) order by started_at, id) as subagents";
+
+#[derive(sqlx::FromRow)]
+struct HeadingRow {
+    id: SessionId,
+    short_id: String,
+    native_id: String,
+    parent_native_id: Option<String>,
+    parent: Option<String>,
+    #[sqlx(try_from = "String")]
+    agent: Agent,
+    email: String,
+    device: String,
+    repo: Option<String>,
+    cwd: Option<String>,
+    branches: Vec<String>,
+    title: Option<String>,
+    intent: Option<String>,
+    #[sqlx(try_from = "String")]
+    visibility: Visibility,
+    imported: bool,
+    presence: Option<String>,
+    started_at: Option<Time>,
+    last_activity_at: Option<Time>,
+}
+
+#[derive(sqlx::FromRow)]
+struct SessionRow {
+    #[sqlx(flatten)]
+    heading: HeadingRow,
+    input_tokens: i64,
+    output_tokens: i64,
+    cache_read_tokens: i64,
+    cache_write_tokens: i64,
+    summary: Option<String>,
+    forked_from: Option<String>,
+    subagents: Vec<String>,
+}
+
+/// Those of `ids` that the caller may see.
+pub async fn headings(
+    tx: &mut TenantTx,
+    caller: &Caller,
+    ids: &[SessionId],
+) -> Result<HashMap<SessionId, SessionHeading>> {
+    let mut sql = select_visible(&format!("{HEADING} from sessions s"), caller);
+    sql.push("and s.id = any(").push_bind(ids).push(")");
+    let rows: Vec<HeadingRow> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    Ok(rows.into_iter().map(|row| (row.id, row.into())).collect())
+}
+
+/// Those of `ids` that the caller may see, with their digests.
+pub async fn sessions(
+    tx: &mut TenantTx,
+    caller: &Caller,
+    ids: &[SessionId],
+) -> Result<HashMap<SessionId, Session>> {
+    let mut sql = select_visible(&format!("{HEADING}{DIGEST} from sessions s"), caller);
+    sql.push("and s.id = any(").push_bind(ids).push(")");
+    let rows: Vec<SessionRow> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    Ok(rows.into_iter().map(|row| (row.heading.id, row.into())).collect())
+}
+
+pub async fn session(tx: &mut TenantTx, caller: &Caller, id: SessionId) -> Result<Session> {
+    let gone =
+        || Code::NotFound.because("the session is gone", "list the others with `sessions`").into();
+    sessions(tx, caller, &[id]).await?.remove(&id).ok_or_else(gone)
+}
+
+impl From<HeadingRow> for SessionHeading {
+    fn from(row: HeadingRow) -> Self {
+        Self {
+            address: row.short_id,
+            session_id: row.native_id,
+            parent_session_id: row.parent_native_id,
+            parent_address: row.parent,
+            agent: row.agent,
+            user: row.email,
+            device: row.device,
+            repo: row.repo,
+            cwd: row.cwd,
+            branches: row.branches,
+            title: row.title,
+            intent: row.intent,
+            visibility: row.visibility,
+            imported: row.imported,
+            presence: row.presence.and_then(|it| it.parse().ok()),
+            started_at: row.started_at.map(|time| time.0),
+            last_activity_at: row.last_activity_at.map(|time| time.0),
+        }
+    }
+}
+
+impl From<SessionRow> for Session {
+    fn from(row: SessionRow) -> Self {
+        let Summary { digest, facts, .. } =
+            row.summary.as_deref().and_then(Summary::decode).unwrap_or_default();
+        let root = row.heading.cwd.as_deref().unwrap_or_default();
+        let relative = |path: String| match path.strip_prefix(root).filter(|_| !root.is_empty()) {
+            Some(rest) if rest.starts_with(['/', '\\']) => rest[1..].to_owned(),
+            _ => path,
+        };
+        Self {
+            model: facts.model,
+            messages: digest.messages,
+            prompts: digest.prompts,
+            commands: digest.commands,
+            failures: digest.failures,
+            files_edited: digest.files.into_iter().map(relative).collect(),
+            files_more: digest.files_more,
+            commits: digest
+                .commits
+                .into_iter()
+                .map(|it| Commit { id: it.id, subject: it.subject })
+                .collect(),
+            pull_requests: digest.pull_requests,
+            last_reply: digest.last_reply,
+            tokens: Tokens {
+                input: row.input_tokens.cast_unsigned(),
+                output: row.output_tokens.cast_unsigned(),
+                cache_read: row.cache_read_tokens.cast_unsigned(),
+                cache_write: row.cache_write_tokens.cast_unsigned(),
+            },
+            forked_from: row.forked_from,
+            subagents: row.subagents,
+            heading: row.heading.into(),
+        }
+    }
+}

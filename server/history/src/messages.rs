@@ -1,0 +1,67 @@
+//! A session's messages in reading order, fetched a block at a time.
+
+use rookery_common::error::Result;
+use rookery_common::ids::SessionId;
+use rookery_db::TenantTx;
+use rookery_protocol::answer::MessageFacts;
+use rookery_transcript::block::{Block, Entry};
+
+pub struct Messages {
+    session: SessionId,
+    /// Every number ever given. One that a newer parser no longer uses has no message.
+    pub order: Vec<u32>,
+    block: Block,
+}
+
+impl Messages {
+    pub async fn of(tx: &mut TenantTx, session: SessionId) -> Result<Self> {
+        let query =
+            sqlx::query_as("select reading_order, last_number from digests where session_id = $1");
+        let found: Option<(Vec<i32>, i32)> = query.bind(session).fetch_optional(tx.conn()).await?;
+        let (listed, last) = found.unwrap_or_default();
+        let rest = listed.iter().max().map_or(1, |highest| highest + 1)..=last;
+        let order = listed.into_iter().chain(rest).map(i32::cast_unsigned).collect();
+        Ok(Self { session, order, block: Block::default() })
+    }
+
+    pub fn position(&self, number: u32) -> Option<usize> {
+        self.order.iter().position(|it| *it == number)
+    }
+
+    pub async fn at(
+        &mut self,
+        tx: &mut TenantTx,
+        position: usize,
+    ) -> Result<Option<(&Entry, &str)>> {
+        let Some(&number) = self.order.get(position) else { return Ok(None) };
+        if self.block.get(number).is_none() {
+            let query = sqlx::query_scalar(
+                "select body from blocks where session_id = $1 and first_number <= $2
+                 order by first_number desc limit 1",
+            );
+            let query = query.bind(self.session).bind(number.cast_signed());
+            let Some::<Vec<u8>>(body) = query.fetch_optional(tx.conn()).await? else {
+                return Ok(None);
+            };
+            self.block = Block::decode(&body)?;
+        }
+        Ok(self.block.get(number))
+    }
+}
+
+pub fn message_address(session: &str, number: u32) -> String {
+    format!("{session}/{number}")
+}
+
+pub fn message_facts(session: &str, entry: &Entry) -> MessageFacts {
+    MessageFacts {
+        kind: entry.kind,
+        time: jiff::Timestamp::from_millisecond(entry.time).unwrap_or_default(),
+        tool: entry.tool.clone(),
+        call: entry.call.map(|call| message_address(session, call)),
+        exit_code: entry.outcome.exit_code,
+        failed: entry.outcome.failed,
+        copied: entry.copied,
+        superseded: entry.superseded,
+    }
+}

@@ -1,0 +1,70 @@
+//! Message numbers. A key keeps its number for ever, which is what makes addresses stable.
+
+use std::collections::HashMap;
+
+use rookery_common::error::Result;
+use rookery_common::ids::SessionId;
+use rookery_db::TenantTx;
+use rookery_transcript::Key;
+
+/// An append rewrites only the last page.
+const KEYS_PER_PAGE: usize = 512;
+
+pub struct Numbers {
+    session: SessionId,
+    keys: Vec<Key>,
+    by_key: HashMap<Key, u32>,
+    saved: usize,
+}
+
+impl Numbers {
+    pub async fn load(tx: &mut TenantTx, session: SessionId) -> Result<Self> {
+        let query =
+            sqlx::query_scalar("select keys from message_keys where session_id = $1 order by page");
+        let pages: Vec<Vec<u8>> = query.bind(session).fetch_all(tx.conn()).await?;
+        let encoded = pages.iter().flat_map(|page| page.as_chunks().0);
+        let keys: Vec<Key> = encoded.map(|bytes| Key(u64::from_le_bytes(*bytes))).collect();
+        let by_key = keys.iter().copied().zip(1..).collect();
+        Ok(Self { session, saved: keys.len(), keys, by_key })
+    }
+
+    pub fn last(&self) -> u32 {
+        self.keys.len() as u32
+    }
+
+    /// The numbers of the different messages that have come under this key, oldest first.
+    pub fn namesakes(&self, key: Key) -> Vec<u32> {
+        (0..).map_while(|index| self.by_key.get(&namesake(key, index)).copied()).collect()
+    }
+
+    /// A new number for one more message under this key.
+    pub fn assign(&mut self, key: Key) -> u32 {
+        let key = namesake(key, self.namesakes(key).len() as u64);
+        self.keys.push(key);
+        self.by_key.insert(key, self.last());
+        self.last()
+    }
+
+    pub async fn save(&self, tx: &mut TenantTx) -> Result<()> {
+        if self.saved == self.keys.len() {
+            return Ok(());
+        }
+        let changed = self.keys.chunks(KEYS_PER_PAGE).zip(0..).skip(self.saved / KEYS_PER_PAGE);
+        let (keys, pages): (Vec<Vec<u8>>, Vec<i32>) = changed
+            .map(|(keys, page)| (keys.iter().flat_map(|key| key.0.to_le_bytes()).collect(), page))
+            .unzip();
+        let save = sqlx::query(
+            "insert into message_keys (session_id, page, keys) select $1, * from unnest($2, $3)
+             on conflict (session_id, page) do update set keys = excluded.keys",
+        );
+        save.bind(self.session).bind(pages).bind(keys).execute(tx.conn()).await?;
+        Ok(())
+    }
+}
+
+fn namesake(key: Key, index: u64) -> Key {
+    match index {
+        0 => key,
+        _ => Key::of(&[b"namesake", &key.0.to_le_bytes(), &index.to_le_bytes()]),
+    }
+}

@@ -1,0 +1,9 @@
+//! How urgent a piece of background work is.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
+#[repr(i16)]
+pub enum Priority {
+    Live = 0,
+    Backfill = 1,
+    Reparse = 2,
+}

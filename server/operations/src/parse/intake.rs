@@ -1,0 +1,230 @@
+//! Takes what parsers emit into a session: numbers it, stores it and digests it.
+
+use rookery_archive::{Objects, Reader};
+use rookery_common::error::Result;
+use rookery_common::ids::SessionId;
+use rookery_db::TenantTx;
+use rookery_history::blocks::BlockWriter;
+use rookery_history::numbers::Numbers;
+use rookery_history::replies::Replies;
+use rookery_history::sources::Source;
+use rookery_history::summary::{Output, Summary};
+use rookery_sessions::named_paths::NamedPaths;
+use rookery_trace::clues::Clues;
+use rookery_transcript::block::{Entry, Origin, checksum};
+use rookery_transcript::{Facts, Key, Message, Parsed, Parser, Reply};
+
+use super::Session;
+
+pub struct Intake {
+    pub summary: Summary,
+    pub blocks: BlockWriter,
+    pub clues: Clues,
+    session: SessionId,
+    numbers: Numbers,
+    named_paths: NamedPaths,
+    replies: Replies,
+    copied_through: u32,
+    envelopes: Vec<String>,
+    /// In a rebuild, the numbers so far in the order of the files.
+    rebuilt_order: Option<Vec<u32>>,
+}
+
+/// All that is left to write once the messages are in place.
+pub struct Taken {
+    pub summary: Summary,
+    pub replies: Replies,
+    pub last_number: u32,
+    /// The ids of the messages from other agents that it shows.
+    pub envelopes: Vec<String>,
+    /// Set by a rebuild. Empty unless a newer parser found messages between numbered ones.
+    pub reading_order: Option<Vec<u32>>,
+}
+
+impl Intake {
+    pub async fn resume(tx: &mut TenantTx, session: &Session, summary: Summary) -> Result<Self> {
+        Ok(Self {
+            summary,
+            blocks: BlockWriter::load(tx, session.id).await?,
+            clues: Clues::default(),
+            session: session.id,
+            numbers: Numbers::load(tx, session.id).await?,
+            named_paths: NamedPaths::new(
+                session.agent,
+                session.home.clone(),
+                session.first_directory.clone(),
+            ),
+            replies: Replies::default(),
+            copied_through: session.copied_through.cast_unsigned(),
+            envelopes: Vec::new(),
+            rebuilt_order: None,
+        })
+    }
+
+    pub async fn start_over(tx: &mut TenantTx, session: &Session) -> Result<Self> {
+        sqlx::query("with c as (delete from clues where session_id = $1) delete from blocks where session_id = $1")
+            .bind(session.id)
+            .execute(tx.conn())
+            .await?;
+        let empty = Self::resume(tx, session, Summary::default()).await?;
+        Ok(Self { rebuilt_order: Some(Vec::new()), ..empty })
+    }
+
+    pub fn is_rebuild(&self) -> bool {
+        self.rebuilt_order.is_some()
+    }
+
+    pub async fn read(
+        &mut self,
+        objects: &Objects,
+        tx: &mut TenantTx,
+        source: &Source,
+        mut reader: Reader,
+        parser: &mut Parser,
+    ) -> Result<()> {
+        loop {
+            let mut parsed = Parsed::default();
+            let bytes = reader.next(tx, objects).await?;
+            let is_end = bytes.is_none();
+            match bytes {
+                Some(bytes) => {
+                    self.named_paths.observe(&bytes);
+                    parser.feed(&bytes, &mut parsed);
+                }
+                None => parser.finish(&mut parsed),
+            }
+            for message in parsed.messages {
+                let time = message.time.or(self.summary.last_time).or(parser.facts().born_at);
+                self.summary.last_time = time;
+                let time = time.unwrap_or(source.modified_at.0).as_millisecond();
+                self.take(tx, message, time, source, reader.generation).await?;
+            }
+            parsed.relayed.iter().for_each(|it| self.clues.observe_relayed(it));
+            for key in parsed.withdrawn {
+                self.withdraw(tx, key).await?;
+            }
+            for reply in parsed.replies {
+                let number =
+                    reply.after.and_then(|key| self.numbers.namesakes(key).pop()).unwrap_or(0);
+                self.replies.add(reply, number);
+            }
+            if is_end {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The message's number, and the checksum of its first text if it is there already.
+    ///
+    /// A key alone does not make two messages one: a rewritten file can put other words under an
+    /// old key, and the old words must keep their address.
+    async fn identify(
+        &mut self,
+        tx: &mut TenantTx,
+        message: &Message,
+        origin: Origin,
+    ) -> Result<(u32, Option<u32>)> {
+        let mut same = None;
+        let mut vacant = None;
+        for number in self.numbers.namesakes(message.key) {
+            let Some((entry, text)) = self.blocks.get(tx, number).await? else {
+                vacant = vacant.or(Some(number));
+                continue;
+            };
+            let is_same_file = (entry.origin.source, entry.origin.generation)
+                == (origin.source, origin.generation);
+            if message.revises && is_same_file {
+                return Ok((number, Some(entry.first_text)));
+            }
+            if text == message.text || entry.first_text == checksum(&message.text) {
+                same = same.or(Some((number, Some(entry.first_text))));
+            }
+        }
+        Ok(same
+            .unwrap_or_else(|| (vacant.unwrap_or_else(|| self.numbers.assign(message.key)), None)))
+    }
+
+    async fn take(
+        &mut self,
+        tx: &mut TenantTx,
+        mut message: Message,
+        time: i64,
+        source: &Source,
+        generation: i32,
+    ) -> Result<()> {
+        let origin = Origin {
+            source: source.id.0,
+            generation: generation.cast_unsigned(),
+            record: message.record,
+        };
+        let (number, first_text) = self.identify(tx, &message, origin).await?;
+        self.envelopes.extend(rookery_bus::ids_in(&message.text).map(Into::into));
+        message.copied |= number <= self.copied_through;
+        if first_text.is_none() {
+            self.summary.observe(&message);
+            self.rebuilt_order.iter_mut().for_each(|order| order.push(number));
+        } else {
+            self.summary.digest.revise(&message);
+            self.summary.outputs.retain(|output| output.number != number);
+        }
+        self.summary.outputs.extend(message.spill.map(|name| Output::awaited(name, number)));
+        let entry = Entry {
+            number,
+            kind: message.kind,
+            time,
+            tool: message.tool,
+            call: message.call.and_then(|call| self.numbers.namesakes(call).pop()),
+            outcome: message.outcome,
+            effects: message.effects,
+            copied: message.copied,
+            superseded: generation != source.generation,
+            echo: message.echo,
+            first_text: first_text.unwrap_or_else(|| checksum(&message.text)),
+            origin,
+        };
+        self.clues.observe(&entry, &message.text);
+        if self.clues.is_full() {
+            self.clues.save(tx, self.session).await?;
+        }
+        self.blocks.put(tx, entry, message.text).await
+    }
+
+    async fn withdraw(&mut self, tx: &mut TenantTx, key: Key) -> Result<()> {
+        for number in self.numbers.namesakes(key) {
+            if let Some((entry, text)) = self.blocks.get(tx, number).await? {
+                let entry = Entry { superseded: true, ..entry.clone() };
+                let text = text.to_owned();
+                self.blocks.put(tx, entry, text).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn finish(mut self, tx: &mut TenantTx, facts: Facts) -> Result<Taken> {
+        if let Some(tokens) = facts.totals {
+            let key = Key::of(&[b"totals", &self.session.0.to_le_bytes()]);
+            self.replies.add(
+                Reply {
+                    key,
+                    time: self.summary.last_time,
+                    model: facts.model.clone(),
+                    tokens,
+                    after: None,
+                },
+                0,
+            );
+        }
+        self.blocks.save(tx).await?;
+        self.clues.save(tx, self.session).await?;
+        self.numbers.save(tx).await?;
+        let order = self.rebuilt_order;
+        self.named_paths.save(tx, self.session, order.is_some()).await?;
+        Ok(Taken {
+            summary: Summary { facts, ..self.summary },
+            replies: self.replies,
+            last_number: self.numbers.last(),
+            envelopes: self.envelopes,
+            reading_order: order.map(|order| if order.is_sorted() { Vec::new() } else { order }),
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! What an upload must pass before any of it is stored. The device is not trusted.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use rookery_archive::chunks::compress;
+use rookery_common::error::Result;
+use rookery_masks::Masks;
+use rookery_protocol::limits::{
+    MAX_APPEND_BYTES, MAX_APPENDS, MAX_DIRECTORIES, MAX_NAME_BYTES, MAX_PATH_BYTES,
+    MAX_UPLOAD_PLAIN_BYTES,
+};
+use rookery_protocol::named_paths::Scanner;
+use rookery_protocol::redact::check_readable;
+use rookery_protocol::rules::{Mode, Rules};
+use rookery_protocol::sync::{Append, decode_upload};
+use rookery_protocol::{Code, Problem, directories};
+use rookery_sessions::register::{are_storable, is_storable};
+use rookery_transcript::records::record_time;
+
+/// Records are not quite in order of time, and some have none.
+const LAST_LINES: usize = 16;
+
+/// An append whose frame is known to hold exactly its range, redacted.
+pub struct Checked {
+    pub append: Append,
+    pub range: Range<u64>,
+    pub frame: Bytes,
+    /// Of the masks that it was checked against.
+    pub mask_counter: i64,
+    /// The strictest rule on any path that its tool calls name.
+    pub named_mode: Mode,
+    /// It names no directory, and that makes it private.
+    pub is_private_while_unplaced: bool,
+    pub last_record_at: Option<Timestamp>,
+}
+
+/// Each append with its frame, if the upload is within its limits.
+pub fn split_upload(body: &Bytes) -> Result<Vec<(Append, Bytes)>, Problem> {
+    let appends = decode_upload(body)?;
+    let lengths = appends.iter().filter_map(|(append, _)| append.range());
+    let plain_bytes = lengths.fold(0u64, |sum, it| sum.saturating_add(it.end - it.start));
+    if appends.len() > MAX_APPENDS || plain_bytes > MAX_UPLOAD_PLAIN_BYTES as u64 {
+        return Err(Code::TooLarge.because(
+            format!("the upload has {} appends of {plain_bytes} bytes", appends.len()),
+            format!(
+                "send at most {MAX_APPENDS} appends and {MAX_UPLOAD_PLAIN_BYTES} bytes at once"
+            ),
+        ));
+    }
+    Ok(appends.into_iter().map(|(append, frame)| (append, body.slice_ref(frame))).collect())
+}
+
+pub fn check(
+    mut append: Append,
+    frame: Bytes,
+    masks: &Masks,
+    rules: &Rules,
+    home: &str,
+) -> Result<Checked> {
+    let fits = |range: &Range<u64>| i64::try_from(range.end).is_ok();
+    let range = append.range().filter(|it| fits(it) && i32::try_from(append.to.generation).is_ok());
+    let range = range.ok_or_else(|| malformed("its positions do not follow each other"))?;
+    let length = (range.end - range.start) as usize;
+    if length > MAX_APPEND_BYTES {
+        let detail = format!("the append decompresses to {length} bytes");
+        let hint = format!("send at most {MAX_APPEND_BYTES} bytes in one append");
+        return Err(Code::TooLarge.because(detail, hint).into());
+    }
+    // Whatever followed the first frame would be stored without having been read.
+    let is_one_frame = zstd::zstd_safe::find_frame_compressed_size(&frame) == Ok(frame.len());
+    let plain = zstd::bulk::decompress(&frame, length).ok();
+    let plain = plain.filter(|plain| is_one_frame && plain.len() == length);
+    let mut plain = plain.ok_or_else(|| malformed("its frame does not hold the stated length"))?;
+
+    check_readable(&plain).map_err(Problem::from)?;
+    let syntax = append.source.role.syntax();
+    let is_clean = masks.apply(&mut plain, syntax, Some(&append.source.session_id)) == 0;
+    let frame = if is_clean { frame } else { compress(&plain)? };
+    let mut named_mode = Mode::Allow;
+    let mut last_record_at = None;
+    if append.source.role == rookery_protocol::SourceRole::Transcript {
+        named_mode = strictest_named(&append, &plain, rules, home);
+        last_record_at =
+            plain.rsplit(|byte| *byte == b'\n').take(LAST_LINES).filter_map(record_time).max();
+        for named in directories::named_in(&plain).into_iter().take(MAX_DIRECTORIES) {
+            match append
+                .places
+                .iter_mut()
+                .take(MAX_DIRECTORIES)
+                .find(|it| it.directory == named.directory)
+            {
+                Some(known) => *known = known.clone().or_recorded(named.remote),
+                None => append.places.push(named),
+            }
+        }
+    }
+    masks.apply_to_text(&mut append.source.path);
+    append
+        .places
+        .iter_mut()
+        .chain(&mut append.named_places)
+        .for_each(|place| masks.apply_to_place(place));
+    check_names(&append)?;
+    let is_private_while_unplaced = append.places.is_empty() && rules.unplaced > Mode::Allow;
+    Ok(Checked {
+        append,
+        range,
+        frame,
+        mask_counter: masks.counter,
+        named_mode,
+        is_private_while_unplaced,
+        last_record_at,
+    })
+}
+
+fn strictest_named(append: &Append, plain: &[u8], rules: &Rules, home: &str) -> Mode {
+    if rules.restricting().next().is_none() {
+        return Mode::Allow;
+    }
+    let mut scanner =
+        Scanner::starting_in(append.places.first().map(|place| place.directory.clone()));
+    let named = scanner.scan(append.source.agent, plain, home);
+    let verdicts =
+        named.iter().filter_map(|named| rules.judge_path(&named.path, named.is_searched));
+    verdicts.map(|verdict| verdict.mode).fold(Mode::Allow, Mode::max)
+}
+
+fn check_names(append: &Append) -> Result<(), Problem> {
+    let source = &append.source;
+    let names = [&source.session_id, &append.to.proof].into_iter().chain(&source.within);
+    let paths =
+        [&source.key, &source.path].into_iter().chain(&append.home).map(|it| (it, MAX_PATH_BYTES));
+    let mut all = names.map(|it| (it, MAX_NAME_BYTES)).chain(paths);
+    if !all.all(|(text, longest)| is_storable(text, longest))
+        || !are_storable(&append.places)
+        || !are_storable(&append.named_places)
+    {
+        return Err(malformed("a name or path in it is empty, too long or holds NUL"));
+    }
+    if source.session_id.chars().any(char::is_control) {
+        return Err(malformed("its session id holds a control character"));
+    }
+    if source.agent == rookery_protocol::Agent::Flow {
+        return Err(malformed("only the server writes the records of flows"));
+    }
+    if append.places.len() > 2 * MAX_DIRECTORIES || append.named_places.len() > MAX_DIRECTORIES {
+        return Err(malformed("it names too many directories"));
+    }
+    Ok(())
+}
+
+fn malformed(why: &str) -> Problem {
+    Code::BadRequest.because(format!("the append is malformed: {why}"), "see docs/sync.md")
+}

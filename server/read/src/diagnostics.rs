@@ -1,0 +1,122 @@
+//! `diagnostics`: what parsing could not use, for each source.
+
+use rookery_accounts::Asker;
+use rookery_answer::{Answer, Style};
+use rookery_common::error::Result;
+use rookery_common::paging::{self, List};
+use rookery_protocol::answer::{SkippedRecords, SourceReport, SourceReports};
+use rookery_protocol::limits::MAX_LINE_BYTES;
+use rookery_protocol::query::DiagnosticsRequest;
+use rookery_protocol::{Agent, SourceRole};
+use rookery_sessions::names;
+use rookery_sessions::visible::select_visible;
+use rookery_transcript::{Diagnostics, ProblemCode};
+
+use crate::Transcripts;
+use crate::render::diagnostics;
+
+pub struct Reports {
+    pub reports: SourceReports,
+    /// The cursor after each source.
+    pub cursors: Vec<String>,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: i64,
+    short_id: String,
+    native_id: String,
+    #[sqlx(try_from = "String")]
+    agent: Agent,
+    device: String,
+    path: String,
+    #[sqlx(try_from = "String")]
+    role: SourceRole,
+    generation: i32,
+    length: i64,
+    diagnostics: Option<String>,
+    failure: Option<String>,
+}
+
+pub async fn reports(
+    transcripts: &Transcripts,
+    asker: &Asker,
+    request: &DiagnosticsRequest,
+) -> Result<Reports> {
+    let limit = paging::limit(request.limit, 50)?;
+    let mut tx = transcripts.db.begin(asker.caller.org).await?;
+    let mut sql = select_visible(
+        "select f.id, s.short_id, s.native_id, s.agent, d.name as device, f.path, f.role,
+             f.generation, f.length, p.diagnostics, j.failure
+         from sessions s join sources f on f.session_id = s.id and f.path <> '' join devices d on d.id = f.device_id
+         left join parses p on p.source_id = f.id
+         left join jobs j on j.session_id = s.id and j.quarantined_at is not null",
+        &asker.caller,
+    );
+    match &request.session {
+        Some(name) => sql.push("and s.id = ").push_bind(names::resolve(&mut tx, &asker.caller, name).await?),
+        None => sql
+            .push("and (p.has_problems or j.failure is not null or (f.role = 'output' and f.length > ")
+            .push(MAX_LINE_BYTES)
+            .push("))"),
+    };
+    sql.push(" and f.id > ")
+        .push_bind(List::Diagnostics.position::<i64>(request.cursor.as_deref())?.unwrap_or(0));
+    sql.push(" order by f.id limit ").push_bind(limit as i64 + 1);
+    let mut rows: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    let cursor = |row: &Row| List::Diagnostics.cursor(&row.id);
+    let next_cursor = paging::last_before_more(&mut rows, limit).map(cursor);
+    let cursors = rows.iter().map(cursor).collect();
+    Ok(Reports {
+        reports: SourceReports {
+            scope: asker.scope,
+            sources: rows.into_iter().map(report).collect(),
+            next_cursor,
+        },
+        cursors,
+    })
+}
+
+fn report(row: Row) -> SourceReport {
+    let parsed: Option<Diagnostics> =
+        row.diagnostics.and_then(|json| serde_json::from_str(&json).ok());
+    let Diagnostics { records, problems, .. } = parsed.unwrap_or_default();
+    let problems = problems.into_iter().map(|it| SkippedRecords {
+        code: it.code.as_str().into(),
+        detail: it.detail,
+        count: it.count,
+        lines: it.lines,
+    });
+    let is_long_output = row.role == SourceRole::Output && row.length > MAX_LINE_BYTES as i64;
+    let long_output = is_long_output.then(|| SkippedRecords {
+        code: ProblemCode::TooLong.as_str().into(),
+        detail: "only its start is indexed".into(),
+        count: 1,
+        lines: Vec::new(),
+    });
+    SourceReport {
+        address: row.short_id,
+        session_id: row.native_id,
+        agent: row.agent,
+        device: row.device,
+        path: row.path,
+        role: row.role,
+        generation: row.generation.cast_unsigned(),
+        bytes: row.length.cast_unsigned(),
+        records,
+        problems: problems.chain(long_output).collect(),
+        quarantined: row.failure,
+    }
+}
+
+impl Answer for Reports {
+    type Json = SourceReports;
+
+    fn into_json(self) -> SourceReports {
+        self.reports
+    }
+
+    fn to_text(&self, style: Style) -> String {
+        diagnostics::reports(self, style)
+    }
+}

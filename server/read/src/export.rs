@@ -1,0 +1,35 @@
+//! One person's files as a tar archive: all that the caller may read of them.
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use rookery_accounts::audit::Action;
+use rookery_accounts::{Asker, users};
+use rookery_archive::tarball::{self, Entry};
+use rookery_common::error::Result;
+use rookery_common::ids::SessionId;
+use rookery_sessions::visible::select_visible;
+
+use crate::{Transcripts, raw};
+
+pub async fn export(
+    transcripts: Transcripts,
+    asker: &Asker,
+    email: &str,
+) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
+    let org = asker.caller.org;
+    let mut tx = transcripts.db.begin(asker.caller.org).await?;
+    let mut sql = select_visible(tarball::SELECT, &asker.caller);
+    sql.push("and s.owner_id = ")
+        .push_bind(users::named(&mut tx, email).await?)
+        .push(" order by f.id");
+    let files: Vec<Entry> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    let sessions: Vec<SessionId> = files.iter().map(|file| file.session_id).collect();
+    Action::Export.by(&asker.caller).about(email).on(&sessions).commit(tx).await?;
+
+    let entries = stream::iter(files).map(move |file| {
+        let body = raw::chunks(transcripts.clone(), org, file.body());
+        let padding = stream::iter([Ok(file.padding())]);
+        file.header().map(|header| stream::iter([Ok(header)]).chain(body).chain(padding))
+    });
+    Ok(entries.try_flatten().chain(stream::iter([Ok(tarball::END.clone())])))
+}

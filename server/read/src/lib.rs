@@ -1,0 +1,25 @@
+//! Lists sessions and reads them: their messages, a handoff, their archived files, and what parsing skipped.
+
+pub mod diagnostics;
+pub mod export;
+pub mod files;
+pub mod handoff;
+pub mod raw;
+pub mod read;
+pub mod render;
+pub mod sessions;
+pub mod window;
+
+use std::sync::Arc;
+
+use rookery_accounts::audit::Reads;
+use rookery_archive::Objects;
+use rookery_db::Db;
+
+/// What listing and reading sessions need.
+#[derive(Clone)]
+pub struct Transcripts {
+    pub db: Db,
+    pub objects: Arc<Objects>,
+    pub reads: Arc<Reads>,
+}

@@ -1,0 +1,41 @@
+//! Each source, with the records that parsing could not use.
+
+use rookery_answer::{Sheet, Style};
+use rookery_protocol::answer::SourceReport;
+use rookery_protocol::text::{counted, one_line, size};
+
+use crate::diagnostics::Reports;
+
+pub fn reports(reports: &Reports, style: Style) -> String {
+    let mut sheet = Sheet::new(style, &[]);
+    let items: Vec<String> = reports.reports.sources.iter().map(source).collect();
+    if items.is_empty() {
+        sheet.push("no unknown or malformed records\n");
+    }
+    sheet.list(&items, &reports.cursors, reports.reports.next_cursor.as_deref())
+}
+
+fn source(source: &SourceReport) -> String {
+    let SourceReport { address, agent, device, role, generation, .. } = source;
+    let path = one_line(&source.path, 300);
+    let size = size(source.bytes);
+    let records = counted(source.records, "record");
+    let mut text = format!(
+        "## {address} {agent} {device}:{path}\n  {role}, generation {generation}, {size}, {records}\n"
+    );
+    if let Some(reason) = &source.quarantined {
+        text += &format!("  quarantined: {}\n", one_line(reason, 300));
+    }
+    for problem in &source.problems {
+        let lines: Vec<String> = problem.lines.iter().map(u64::to_string).collect();
+        let more = if problem.count > lines.len() as u64 { ", …" } else { "" };
+        let lines = if lines.is_empty() {
+            String::new()
+        } else {
+            format!(", at line {}{more}", lines.join(", "))
+        };
+        let what = one_line(&format!("{} {}", problem.code, problem.detail), 120);
+        text += &format!("  {what}: {}{lines}\n", problem.count);
+    }
+    text
+}

@@ -1,0 +1,105 @@
+//! The brief. Its sections share the room, and what a short one leaves goes to the others.
+
+use rookery_answer::heading::heading;
+use rookery_answer::{Sheet, Style};
+use rookery_protocol::resume::{Excerpt, Handoff, OpenFailure};
+use rookery_protocol::text::{one_line, prefix, visible};
+
+/// Items are shortened down to this before any is left out.
+const MIN_ITEM: usize = 200;
+
+struct Section {
+    title: &'static str,
+    weight: usize,
+    /// Oldest first, which is also the order in which they are given up.
+    items: Vec<String>,
+}
+
+pub fn brief(handoff: &Handoff, style: Style) -> String {
+    let session = &handoff.session;
+    let mut sheet = Sheet::new(style, &handoff.warnings);
+    sheet.push(&(heading(&session.heading) + "\n"));
+    if let Some(directory) = &session.heading.cwd {
+        sheet.push(&format!("  directory: {}\n", one_line(directory, 160)));
+    }
+    sheet.push(&format!(
+        "Indented text is quoted from that session. For what is cut (…) or left out: {}\n",
+        style.read_call(&format!("{}/N", session.heading.address), None)
+    ));
+
+    let section = |title, weight, items| Section { title, weight, items };
+    let quoted =
+        |excerpts: &[Excerpt]| excerpts.iter().map(|it| item(&it.address, &it.text)).collect();
+    let commits = session.commits.iter().map(|it| item(prefix(&it.id, 10), &it.subject));
+    let requests = session.pull_requests.iter().map(|url| item("pull request", url));
+    let subagents = session.subagents.iter().map(|address| item("subagent", address));
+    let sections = [
+        section("Goal", 4, quoted(handoff.goal.as_slice())),
+        section("Instructions", 6, quoted(&handoff.instructions)),
+        section("Files edited", 2, quoted(&handoff.files)),
+        section("Commits and subagents", 2, subagents.chain(commits).chain(requests).collect()),
+        section("Plan", 2, quoted(handoff.plan.as_slice())),
+        section("Last steps", 2, quoted(&handoff.last_steps)),
+        section("Last reply", 4, quoted(handoff.last_reply.as_slice())),
+        section("Open failures", 3, handoff.open_failures.iter().map(failure).collect()),
+    ];
+    let mut modest_first: Vec<_> =
+        sections.iter().enumerate().filter(|(_, it)| !it.items.is_empty()).collect();
+    if modest_first.is_empty() {
+        sheet.push("no messages\n");
+    }
+    modest_first.sort_by_key(|(_, it)| it.items.iter().map(String::len).sum::<usize>() / it.weight);
+    let mut weights: usize = modest_first.iter().map(|(_, it)| it.weight).sum();
+    let mut room = sheet.room();
+    let mut written = Vec::new();
+    for (place, section) in modest_first {
+        let text = section.within(room * section.weight / weights);
+        (room, weights) = (room.saturating_sub(text.len()), weights - section.weight);
+        written.push((place, text));
+    }
+    written.sort();
+    written.iter().for_each(|(_, text)| sheet.push(text));
+    sheet.finish(None)
+}
+
+fn item(label: &str, text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    format!("  {} {}", one_line(label, 80), visible(&lines.join("\n    ")))
+}
+
+fn failure(failure: &OpenFailure) -> String {
+    let code = failure.exit_code.map(|code| format!("[exit {code}] ")).unwrap_or_default();
+    item(&failure.address, &format!("{code}{}\n{}", failure.call, failure.output))
+}
+
+impl Section {
+    fn within(&self, room: usize) -> String {
+        const CUT: &str = "…\n";
+        let mut text = format!("### {}\n", self.title);
+        let mut room = room.saturating_sub(text.len());
+        let size = |item: &String, most: usize| (item.len() + 1).min(most);
+        let total = |most| self.items.iter().map(|it| size(it, most)).sum::<usize>();
+        let mut most = room;
+        while most > MIN_ITEM && total(most) > room {
+            most = (most * 9 / 10).max(MIN_ITEM);
+        }
+        let mut shown = self.items.len();
+        if total(most) > room {
+            let note = |count: usize| format!("[{count} earlier left out]\n");
+            room = room.saturating_sub(note(shown).len());
+            most = most.min(room);
+            let fits = |item: &&String| {
+                room.checked_sub(size(item, most)).map(|left| room = left).is_some()
+            };
+            shown = self.items.iter().rev().take_while(fits).count();
+            text += &note(self.items.len() - shown);
+        }
+        for item in &self.items[self.items.len() - shown..] {
+            let is_whole = item.len() < most;
+            text += if is_whole { item } else { prefix(item, most.saturating_sub(CUT.len())) };
+            text += if is_whole { "\n" } else { CUT };
+        }
+        text
+    }
+}

@@ -1,0 +1,5 @@
+//! Answers about sessions as text.
+pub mod diagnostics;
+pub mod handoff;
+pub mod reading;
+pub mod sessions;

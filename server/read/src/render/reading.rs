@@ -1,0 +1,180 @@
+//! Messages with numbered lines, and outlines.
+
+use rookery_answer::heading::{digest, heading};
+use rookery_answer::{Sheet, Style, label};
+use rookery_protocol::answer::Message;
+use rookery_protocol::text::{prefix, visible};
+
+use crate::read::{Bookmark, Layout, Read, Start};
+
+const IN_ORDER_BYTES: usize = 1_500;
+const NEIGHBOUR_BYTES: usize = 700;
+/// Kept free in a message for the note that says where it was cut.
+const NOTE_BYTES: usize = 130;
+/// Lines shown ahead of an addressed line, while they are short.
+const LEAD_LINES: usize = 5;
+const LEAD_BYTES: usize = 500;
+
+pub fn read(read: &Read, style: Style) -> String {
+    let reading = &read.reading;
+    let mut sheet = Sheet::new(style, &reading.warnings);
+    let from = |number: &u32| Bookmark { number: *number, byte: 0 }.cursor();
+    let mut cursors: Vec<String> = read.numbers.iter().skip(1).map(from).collect();
+    cursors.extend(reading.messages.first().map(|_| String::new()));
+    let next = reading.next_cursor.as_deref();
+    let messages = reading.messages.iter();
+    if let Layout::Outline = read.layout {
+        let listed = if style.max_bytes < 6_000 { 2 } else { 10 };
+        sheet.push(&digest(&reading.session, listed));
+        return sheet.list(&messages.map(outline_line).collect::<Vec<_>>(), &cursors, next);
+    }
+    sheet.push(&(heading(&reading.session.heading) + "\n"));
+    if let Layout::Around { index, start } = read.layout {
+        let shown = around(&mut sheet, read, index, start);
+        return sheet.finish(rookery_answer::cursor_after(shown, &cursors, next));
+    }
+    if reading.messages.is_empty() {
+        sheet.push("no messages\n");
+    }
+    let room = IN_ORDER_BYTES.min(sheet.room());
+    sheet.list(
+        &messages.map(|message| brief(message, room, style)).collect::<Vec<_>>(),
+        &cursors,
+        next,
+    )
+}
+
+/// Nearest neighbours first, in the room that the addressed message can spare. Returns how many
+/// messages lie before the end of what was shown.
+fn around(sheet: &mut Sheet, read: &Read, index: usize, start: Start) -> usize {
+    let messages = &read.reading.messages;
+    let style = sheet.style;
+    let (Some(target), Some(&number)) = (messages.get(index), read.numbers.get(index)) else {
+        return 0;
+    };
+    let room = sheet.room().saturating_sub(NOTE_BYTES);
+    let whole = title(target).len() + numbered(&target.text, 0, room).0.len() + NOTE_BYTES;
+    let mut spare = room.saturating_sub(whole).max(room / 3);
+    let mut fit = |message: Option<&Message>| {
+        let text = brief(message?, NEIGHBOUR_BYTES, style);
+        spare = spare.checked_sub(text.len())?;
+        Some(text)
+    };
+    let mut before = Vec::new();
+    let mut after = Vec::new();
+    loop {
+        let earlier = fit(index.checked_sub(before.len() + 1).and_then(|at| messages.get(at)));
+        let later = fit(messages.get(index + after.len() + 1));
+        if earlier.is_none() && later.is_none() {
+            break;
+        }
+        before.extend(earlier);
+        after.extend(later);
+    }
+    if before.len() < index {
+        let call = style.read_call(&messages[0].address, None);
+        sheet.push(&format!("[earlier messages left out: {call}]\n"));
+    }
+    before.iter().rev().for_each(|text| sheet.push(text));
+    let after_text = after.concat();
+    let room = sheet.room().saturating_sub(after_text.len());
+    sheet.push(&addressed(target, number, start, room, style));
+    sheet.push(&after_text);
+    index + after.len() + 1
+}
+
+fn addressed(message: &Message, number: u32, start: Start, room: usize, style: Style) -> String {
+    let mut text = title(message);
+    let room = room.saturating_sub(text.len() + NOTE_BYTES);
+    let from = match start {
+        Start::Byte(byte) => message.text.floor_char_boundary(byte),
+        Start::Line(_) if numbered(&message.text, 0, room).1.is_none() => 0,
+        Start::Line(line) => lead_in(&message.text, line),
+    };
+    if from > 0 && matches!(start, Start::Line(_)) {
+        text += &format!("  [earlier lines: {}]\n", style.read_call(&message.address, None));
+    }
+    let (body, rest) = numbered(&message.text, from, room.saturating_sub(NOTE_BYTES / 2));
+    text += &body;
+    if let Some(byte) = rest {
+        let call = style.read_call(&message.address, Some(&Bookmark { number, byte }.cursor()));
+        text += &format!("  [cut; {} lines in all: {call}]\n", message.text.lines().count());
+    }
+    text
+}
+
+/// Where to start so that `line` comes early, with a little before it.
+fn lead_in(text: &str, line: usize) -> usize {
+    let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
+    let starts: Vec<usize> = starts.filter(|start| *start < text.len()).take(line.max(1)).collect();
+    let wanted = starts.last().copied().unwrap_or(0);
+    let near = starts
+        .into_iter()
+        .rev()
+        .take(LEAD_LINES + 1)
+        .take_while(|start| wanted - start <= LEAD_BYTES);
+    near.last().unwrap_or(wanted)
+}
+
+/// The start of a message, in at most `room` bytes.
+fn brief(message: &Message, room: usize, style: Style) -> String {
+    let title = title(message);
+    let (body, rest) = numbered(&message.text, 0, room.saturating_sub(title.len() + NOTE_BYTES));
+    let note = rest.map(|byte| {
+        let address = format!("{}:{}", message.address, line_at(&message.text, byte));
+        format!("  [cut: {}]\n", style.read_call(&address, None))
+    });
+    title + &body + &note.unwrap_or_default()
+}
+
+fn title(message: &Message) -> String {
+    let answers =
+        message.facts.call.as_ref().map(|call| format!(" for {call}")).unwrap_or_default();
+    let time = message.facts.time.strftime("%F %RZ");
+    format!("{} {}{answers}{} {time}\n", message.address, label(&message.facts), subagent(message))
+}
+
+fn outline_line(message: &Message) -> String {
+    format!(
+        "{} {}{}: {}\n",
+        message.address,
+        label(&message.facts),
+        subagent(message),
+        message.text
+    )
+}
+
+fn subagent(message: &Message) -> String {
+    message.subagent.as_ref().map(|address| format!(" [subagent {address}]")).unwrap_or_default()
+}
+
+fn line_at(text: &str, byte: usize) -> usize {
+    1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..byte]).count()
+}
+
+/// Numbered lines from byte `from`, in at most `room` bytes, and the byte where they stop short.
+/// A line is split only when it would fill most of the room alone.
+fn numbered(text: &str, from: usize, room: usize) -> (String, Option<usize>) {
+    let mut shown = String::new();
+    let mut at = from;
+    for (line, number) in text[from..].split_inclusive('\n').zip(line_at(text, from)..) {
+        let margin = format!("{number:>4} ");
+        let left = room.saturating_sub(shown.len() + margin.len() + 1);
+        let content =
+            line.strip_suffix('\n').map_or(line, |it| it.strip_suffix('\r').unwrap_or(it));
+        let mut part = prefix(content, left);
+        while visible(part).len() > left {
+            part = prefix(part, part.len() * 2 / 3);
+        }
+        let is_whole = part.len() == content.len() && left > 0;
+        if !is_whole && (shown.len() > room / 2 || part.is_empty()) {
+            return (shown, Some(at));
+        }
+        shown += &format!("{margin}{}\n", visible(part));
+        if !is_whole {
+            return (shown, Some(at + part.len()));
+        }
+        at += line.len();
+    }
+    (shown, None)
+}

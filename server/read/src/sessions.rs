@@ -1,0 +1,97 @@
+//! `sessions`: newest activity first.
+
+use jiff::Timestamp;
+use rookery_accounts::Asker;
+use rookery_accounts::audit::Action;
+use rookery_answer::{Answer, Style};
+use rookery_common::error::Result;
+use rookery_common::ids::SessionId;
+use rookery_common::paging::{self, List};
+use rookery_db::{Time, storable};
+use rookery_history::catalog;
+use rookery_protocol::answer::SessionList;
+use rookery_protocol::query::SessionsRequest;
+use rookery_sessions::calling;
+use rookery_sessions::filters::{Period, like, narrow, narrow_by_messages};
+use rookery_sessions::visible::select_visible;
+
+use crate::Transcripts;
+use crate::render::sessions;
+
+pub struct Listing {
+    pub list: SessionList,
+    /// The cursor after each session.
+    pub cursors: Vec<String>,
+}
+
+pub async fn list(
+    transcripts: &Transcripts,
+    asker: &Asker,
+    request: &SessionsRequest,
+) -> Result<Listing> {
+    let caller = &asker.caller;
+    let filters = &request.filters;
+    let limit = paging::limit(request.limit, 20)?;
+    let period = Period::of(filters)?;
+    let mut tx = transcripts.db.begin(caller.org).await?;
+    let mut sql = select_visible("select s.last_activity_at, s.id from sessions s", caller);
+    sql.push("and s.last_activity_at is not null");
+    narrow(&mut sql, &mut tx, caller, filters).await?;
+    let left_out = calling::left_out(&mut tx, caller, filters).await?;
+    sql.push(" and s.id <> all(").push_bind(&left_out.sessions).push(")");
+    if let Some(since) = period.since {
+        sql.push(" and s.last_activity_at >= ").push_bind(Time(since));
+    }
+    if let Some(until) = period.until {
+        sql.push(" and coalesce(s.started_at, s.last_activity_at) < ").push_bind(Time(until));
+    }
+    narrow_by_messages(&mut sql, filters);
+    if let Some(text) = &request.matching {
+        sql.push(" and concat_ws(E'\\n', s.title, s.intent, s.short_id, s.native_id, s.repo, s.cwd) ilike ");
+        sql.push_bind(format!("%{}%", like(&storable(text.trim()))));
+    }
+    if let Some((microseconds, id)) =
+        List::Sessions.position::<(i64, i64)>(request.cursor.as_deref())?
+    {
+        let time = Timestamp::from_microsecond(microseconds).map_err(|_| paging::bad_cursor())?;
+        sql.push(" and (s.last_activity_at, s.id) < (")
+            .push_bind(Time(time))
+            .push(", ")
+            .push_bind(id)
+            .push(")");
+    }
+    sql.push(" order by s.last_activity_at desc, s.id desc limit ").push_bind(limit as i64 + 1);
+    let mut rows: Vec<(Time, SessionId)> = sql.build_query_as().fetch_all(tx.conn()).await?;
+
+    let cursor =
+        |(time, id): &(Time, SessionId)| List::Sessions.cursor(&(time.0.as_microsecond(), id.0));
+    let next_cursor = paging::last_before_more(&mut rows, limit).map(cursor);
+    let ids: Vec<SessionId> = rows.iter().map(|(_, id)| *id).collect();
+    transcripts.reads.note(caller, Action::Sessions, &ids);
+    let mut found = catalog::sessions(&mut tx, caller, &ids).await?;
+    let (sessions, cursors) =
+        rows.iter().filter_map(|row| Some((found.remove(&row.1)?, cursor(row)))).unzip();
+    let warnings = Vec::from_iter(caller.lock_notice().map(String::from));
+    Ok(Listing {
+        list: SessionList {
+            scope: asker.scope,
+            sessions,
+            left_out: left_out.address,
+            warnings,
+            next_cursor,
+        },
+        cursors,
+    })
+}
+
+impl Answer for Listing {
+    type Json = SessionList;
+
+    fn into_json(self) -> SessionList {
+        self.list
+    }
+
+    fn to_text(&self, style: Style) -> String {
+        sessions::list(self, style)
+    }
+}

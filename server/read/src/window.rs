@@ -1,0 +1,155 @@
+//! A stretch of a session with all that is known of each message, at a cost that does not grow
+//! with the session.
+
+use std::collections::HashMap;
+
+use rookery_accounts::Asker;
+use rookery_accounts::audit::Action;
+use rookery_common::error::Result;
+use rookery_history::catalog;
+use rookery_history::messages::Messages;
+use rookery_protocol::answer::Session;
+use rookery_protocol::presence::Presence;
+use rookery_protocol::usage::Amount;
+use rookery_protocol::{Kind, text};
+use rookery_reports::usage;
+use rookery_sessions::names;
+use rookery_transcript::Effect;
+use rookery_transcript::block::Entry;
+
+use crate::Transcripts;
+use crate::read::{parsing_warning, subagents};
+
+const MESSAGES: usize = 100;
+const BEFORE_FOCUS: usize = 12;
+const MAX_TEXT: usize = 24 * 1024;
+const MAX_FOCUS: usize = 1024 * 1024;
+const OUTLINED_MESSAGES: usize = 2_000;
+
+#[derive(Clone, Copy)]
+pub enum Anchor {
+    /// The end of a live session, and the start of any other.
+    Natural,
+    End,
+    From(u32),
+    Before(u32),
+    Around(u32),
+}
+
+pub struct Shown {
+    pub entry: Entry,
+    pub text: String,
+    pub is_cut: bool,
+}
+
+pub struct Window {
+    pub session: Session,
+    pub cost: Amount,
+    pub messages: Vec<Shown>,
+    pub has_earlier: bool,
+    /// The number of the message that follows.
+    pub next: Option<u32>,
+    /// Their addresses, by the harness's id.
+    pub subagents: HashMap<String, String>,
+    pub warning: Option<String>,
+}
+
+/// `is_first_look` is false when a page only follows a session that it has been shown.
+pub async fn window(
+    transcripts: &Transcripts,
+    asker: &Asker,
+    name: &str,
+    anchor: Anchor,
+    is_first_look: bool,
+) -> Result<Window> {
+    let mut tx = transcripts.db.snapshot(asker.caller.org).await?;
+    let id = names::resolve(&mut tx, &asker.caller, name).await?;
+    let session = catalog::session(&mut tx, &asker.caller, id).await?;
+    let mut all = Messages::of(&mut tx, id).await?;
+    let count = all.order.len();
+    let is_live = session.heading.presence.is_some_and(|it| it != Presence::Ended);
+    let position = |number| all.position(number).unwrap_or(count);
+    let start = match anchor {
+        Anchor::Natural if !is_live => 0,
+        Anchor::Natural | Anchor::End => count.saturating_sub(MESSAGES),
+        Anchor::From(number) => position(number),
+        Anchor::Before(number) => position(number).saturating_sub(MESSAGES),
+        Anchor::Around(number) => position(number).saturating_sub(BEFORE_FOCUS),
+    };
+    let mut messages = Vec::new();
+    let mut next = None;
+    for position in start..count {
+        let Some((entry, whole)) = all.at(&mut tx, position).await? else { continue };
+        // A call stays with its result.
+        if messages.len() >= MESSAGES
+            && (entry.kind != Kind::ToolResult || messages.len() >= 2 * MESSAGES)
+        {
+            next = Some(entry.number);
+            break;
+        }
+        let is_focus =
+            matches!(anchor, Anchor::Around(it) if it == entry.number || Some(it) == entry.call);
+        let text = text::prefix(whole, if is_focus { MAX_FOCUS } else { MAX_TEXT });
+        messages.push(Shown {
+            entry: entry.clone(),
+            text: text.into(),
+            is_cut: text.len() < whole.len(),
+        });
+    }
+    if is_first_look {
+        transcripts.reads.note(&asker.caller, Action::Read, &[id]);
+    } else {
+        transcripts.reads.note_seldom(&asker.caller, Action::Read, id);
+    }
+    Ok(Window {
+        cost: usage::of_resolved(&mut tx, id).await?,
+        subagents: subagents(&mut tx, &session.subagents).await?,
+        warning: parsing_warning(&mut tx, id).await?,
+        has_earlier: start > 0,
+        session,
+        messages,
+        next,
+    })
+}
+
+pub struct Outline {
+    pub address: String,
+    /// The number and the gist of each prompt and commit, and whether it is a commit.
+    pub points: Vec<(u32, String, bool)>,
+    pub next: Option<u32>,
+}
+
+pub async fn outline(
+    transcripts: &Transcripts,
+    asker: &Asker,
+    name: &str,
+    from: Option<u32>,
+) -> Result<Outline> {
+    let mut tx = transcripts.db.snapshot(asker.caller.org).await?;
+    let id = names::resolve(&mut tx, &asker.caller, name).await?;
+    let session = catalog::session(&mut tx, &asker.caller, id).await?;
+    let mut all = Messages::of(&mut tx, id).await?;
+    transcripts.reads.note_seldom(&asker.caller, Action::Read, id);
+    let start = from.and_then(|it| all.position(it)).unwrap_or(0);
+    let mut points = Vec::new();
+    for position in start..all.order.len().min(start + OUTLINED_MESSAGES) {
+        let Some((entry, text)) = all.at(&mut tx, position).await? else { continue };
+        points.extend(
+            (entry.kind == Kind::User).then(|| (entry.number, text::one_line(text, 90), false)),
+        );
+        for effect in &entry.effects {
+            if let Effect::Committed { id, subject } = effect {
+                points.push((
+                    entry.number,
+                    text::one_line(&format!("{} {subject}", text::prefix(id, 7)), 90),
+                    true,
+                ));
+            }
+        }
+    }
+    Ok(Outline {
+        address: session.heading.address,
+        points,
+        next: all.order.get(start + OUTLINED_MESSAGES).copied(),
+    })
+}

@@ -1,0 +1,14 @@
+//! Reports that sum over many sessions.
+pub mod usage;
+
+use std::sync::Arc;
+
+use rookery_accounts::audit::Reads;
+use rookery_db::Db;
+
+/// What reports need.
+#[derive(Clone)]
+pub struct Reports {
+    pub db: Db,
+    pub reads: Arc<Reads>,
+}

@@ -1,0 +1,111 @@
+//! Tokens and their estimated cost.
+
+mod list_prices;
+mod lookup;
+pub mod prices;
+pub mod render;
+mod sums;
+mod tally;
+mod validate;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use jiff::civil::Time;
+use jiff::tz::TimeZone;
+use rookery_accounts::Asker;
+use rookery_accounts::audit::Action;
+use rookery_common::error::Result;
+use rookery_common::ids::SessionId;
+use rookery_db::TenantTx;
+use rookery_protocol::usage::{Amount, Dimension, UsageReport, UsageRequest, UsageRow};
+use rookery_sessions::filters::Period;
+use rookery_sessions::names;
+
+use self::lookup::Lookup;
+use self::tally::Tally;
+use crate::Reports;
+
+pub async fn report(
+    reports: &Reports,
+    asker: &Asker,
+    request: &UsageRequest,
+) -> Result<UsageReport> {
+    let caller = &asker.caller;
+    let by = groupings(&request.by);
+    let period = Period::of(&request.filters)?;
+    // One snapshot, so that a session whose audience changes meanwhile counts exactly once.
+    let mut tx = reports.db.snapshot(caller.org).await?;
+    let table = prices::read(&mut tx).await?;
+    let prices = Lookup::new(&table);
+    let visible = sums::visible(&mut tx, caller, request, &by, &period).await?;
+    let private = if visible.is_narrowed || !is_whole_months(&period) {
+        None
+    } else {
+        let sums = sums::private(&mut tx, caller, &period).await?;
+        Some(sums.iter().map(|sum| Tally::of(sum, &prices)).sum::<Tally>())
+    };
+    reports.reads.note(caller, Action::Usage, &[]);
+
+    let mut groups: BTreeMap<Vec<Option<String>>, Tally> = BTreeMap::new();
+    let mut unpriced_models = BTreeSet::new();
+    for sum in &visible.sums {
+        let tally = Tally::of(sum, &prices);
+        if tally.has_unpriced() {
+            unpriced_models.extend(sum.model.clone());
+        }
+        *groups.entry(by.iter().map(|it| sum.value(*it)).collect()).or_default() += tally;
+    }
+    let total: Tally = groups.values().copied().chain(private).sum();
+    let mut groups = Vec::from_iter(groups);
+    let day = by.iter().position(|it| *it == Dimension::Day);
+    groups.sort_by_cached_key(|(values, tally)| {
+        (day.map(|at| values[at].clone()), Reverse(tally.weight()))
+    });
+    let row = |(values, tally): (Vec<_>, Tally)| UsageRow {
+        group: by.iter().copied().zip(values).collect(),
+        amount: tally.into(),
+    };
+    Ok(UsageReport {
+        scope: asker.scope,
+        since: period.since,
+        until: period.until,
+        rows: groups.into_iter().map(row).collect(),
+        by,
+        private: private.map(Into::into),
+        total: total.into(),
+        unpriced_models: unpriced_models.into_iter().collect(),
+        prices_as_of: table.as_of,
+    })
+}
+
+/// What a session used, by any of its names. Like its `tokens`, this leaves out subagents.
+pub async fn of_session(reports: &Reports, asker: &Asker, name: &str) -> Result<Amount> {
+    let mut tx = reports.db.begin(asker.caller.org).await?;
+    let session = names::resolve(&mut tx, &asker.caller, name).await?;
+    reports.reads.note(&asker.caller, Action::Usage, &[session]);
+    of_resolved(&mut tx, session).await
+}
+
+/// The same, for a session that the caller is known to see.
+pub async fn of_resolved(tx: &mut TenantTx, session: SessionId) -> Result<Amount> {
+    let prices = Lookup::new(&prices::read(tx).await?);
+    let sums = sums::of_session(tx, session).await?;
+    Ok(sums.iter().map(|sum| Tally::of(sum, &prices)).sum::<Tally>().into())
+}
+
+fn groupings(asked: &[Dimension]) -> Vec<Dimension> {
+    let mut seen = BTreeSet::new();
+    let by: Vec<Dimension> = asked.iter().copied().filter(|it| seen.insert(*it)).collect();
+    if by.is_empty() { vec![Dimension::Model] } else { by }
+}
+
+/// With any finer bounds, the difference of two answers would give a private session's day.
+fn is_whole_months(period: &Period) -> bool {
+    let starts_month = |time: Timestamp| {
+        let time = time.to_zoned_datetime(TimeZone::UTC);
+        time.day() == 1 && time.time() == Time::midnight()
+    };
+    period.since.into_iter().chain(period.until).all(starts_month)
+}

@@ -1,0 +1,301 @@
+//! `grep` and `search`: PostgreSQL decides the scope, and the index finds the hits in it.
+
+use std::time::{Duration, Instant};
+
+use rookery_accounts::Asker;
+use rookery_accounts::audit::Action;
+use rookery_answer::{Answer, Style};
+use rookery_common::error::Result;
+use rookery_common::ids::SessionId;
+use rookery_common::paging::{self, List};
+use rookery_history::catalog;
+use rookery_history::messages::{message_address, message_facts};
+use rookery_index::{
+    Case, Cursor, Excerpting, Index, IndexError, Page, Paging, Pattern, PatternOptions, Scope,
+    Sessions,
+};
+use rookery_protocol::answer::{Hit, Hits, MatchedSession, SessionHeading};
+use rookery_protocol::limits::{MAX_CONTEXT, MAX_TIMEOUT_MS};
+use rookery_protocol::query::{self, Filters, GrepOutput, GrepRequest, SearchRequest};
+use rookery_sessions::{calling, changes};
+
+use crate::{Searcher, hybrid, render, scope};
+
+const DEFAULT_TIMEOUT_MS: u64 = 10_000;
+/// How long a query waits for an index that is catching up before it answers without the rest.
+const CATCH_UP: Duration = Duration::from_secs(3);
+
+pub struct Found {
+    pub answer: Hits,
+    /// For each hit, its place in `answer.sessions`.
+    pub hit_sessions: Vec<usize>,
+    /// The cursor after each hit, or after each session when only sessions were asked for.
+    pub cursors: Vec<String>,
+}
+
+/// What the two kinds of query have in common.
+struct Query<'a> {
+    list: List,
+    filters: &'a Filters,
+    limit: usize,
+    cursor: Option<&'a str>,
+    fold: bool,
+    timeout_ms: Option<u64>,
+}
+
+#[derive(Default)]
+struct Outcome {
+    items: Vec<Item>,
+    next: Option<Cursor>,
+    timed_out: bool,
+    unmatched: Vec<String>,
+    warnings: Vec<String>,
+}
+
+enum Item {
+    Hit(Box<rookery_index::Hit>),
+    Session(rookery_index::SessionMatches),
+}
+
+impl Outcome {
+    fn of<T>(page: Page<T>, item: impl Fn(T) -> Item) -> Self {
+        let items = page.items.into_iter().map(item).collect();
+        Self { items, next: page.next, timed_out: !page.complete, ..Self::default() }
+    }
+
+    fn of_hits(page: Page<rookery_index::Hit>) -> Self {
+        Self::of(page, |hit| Item::Hit(hit.into()))
+    }
+}
+
+pub async fn grep(searcher: &Searcher, asker: &Asker, request: &GrepRequest) -> Result<Found> {
+    let lines = |name, asked: Option<u32>| {
+        paging::within(name, asked.or(request.context).unwrap_or(0), 0..=MAX_CONTEXT)
+    };
+    let excerpting = Excerpting {
+        only_matching: request.output == GrepOutput::Matches,
+        before: lines("before", request.before)?,
+        after: lines("after", request.after)?,
+    };
+    let options = PatternOptions {
+        patterns: request.pattern.clone(),
+        fixed_strings: request.fixed_strings,
+        case: match request.case {
+            query::Case::Smart => Case::Smart,
+            query::Case::Sensitive => Case::Sensitive,
+            query::Case::Insensitive => Case::Insensitive,
+        },
+        word: request.word,
+        multiline: request.multiline,
+    };
+    let pattern = tokio::task::spawn_blocking(move || Pattern::new(&options)).await??;
+    let query = Query {
+        list: List::Grep,
+        filters: &request.filters,
+        limit: paging::limit(request.limit, 20)?,
+        cursor: request.cursor.as_deref(),
+        fold: !request.no_fold,
+        timeout_ms: request.timeout_ms,
+    };
+    let output = request.output;
+    run(searcher, asker, query, move |index, scope, paging| match output {
+        GrepOutput::Lines | GrepOutput::Matches => {
+            index.grep(&pattern, excerpting, scope, paging).map(Outcome::of_hits)
+        }
+        GrepOutput::Sessions | GrepOutput::Count => {
+            let page = index.grep_sessions(&pattern, output == GrepOutput::Count, scope, paging)?;
+            Ok(Outcome::of(page, Item::Session))
+        }
+    })
+    .await
+}
+
+pub async fn search(searcher: &Searcher, asker: &Asker, request: &SearchRequest) -> Result<Found> {
+    let query = Query {
+        list: List::Search,
+        filters: &request.filters,
+        limit: paging::limit(request.limit, 10)?,
+        cursor: request.cursor.as_deref(),
+        fold: !request.no_fold,
+        timeout_ms: request.timeout_ms,
+    };
+    let words = request.query.clone();
+    let is_lexical = request.lexical;
+    let shared = searcher.clone();
+    let caller = asker.caller.clone();
+    run(searcher, asker, query, move |index, scope, paging| {
+        let mut warnings = Vec::new();
+        let ranked = if is_lexical {
+            index.search(&words, scope, paging)?
+        } else {
+            hybrid::Search {
+                searcher: &shared,
+                caller: &caller,
+                words: &words,
+                index,
+                scope,
+                paging,
+            }
+            .run(&mut warnings)?
+        };
+        Ok(Outcome { unmatched: ranked.unmatched, warnings, ..Outcome::of_hits(ranked.page) })
+    })
+    .await
+}
+
+async fn run(
+    searcher: &Searcher,
+    asker: &Asker,
+    query: Query<'_>,
+    work: impl FnOnce(&Index, &Scope, &Paging) -> Result<Outcome, IndexError> + Send + 'static,
+) -> Result<Found> {
+    let caller = &asker.caller;
+    let started = Instant::now();
+    let timeout_ms = paging::within(
+        "timeout_ms",
+        query.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS),
+        1..=MAX_TIMEOUT_MS,
+    )?;
+    let budget = Duration::from_millis(timeout_ms);
+    let after = query.list.position(query.cursor)?.map(Cursor);
+    let paging = Paging { limit: query.limit, after, fold: query.fold };
+
+    let place = searcher.scheduler.admit_query(caller.org)?;
+    let mut tx = searcher.db.begin(caller.org).await?;
+    let mut needed = changes::head(&mut tx).await?;
+    let left_out = calling::left_out(&mut tx, caller, query.filters).await?;
+    let scope =
+        scope::scope(&mut tx, caller, query.filters, &left_out.sessions, started + budget).await?;
+    let scope = Scope { cores: place.cores, ..scope };
+    drop(tx);
+    needed.counter = needed.counter.min(asker.after);
+    let view = searcher
+        .indexes
+        .view(caller.org, &needed, (started + CATCH_UP.min(budget / 2)).into())
+        .await;
+
+    let mut warnings = Vec::from_iter(caller.lock_notice().map(String::from));
+    if matches!(&scope.sessions, Sessions::Only(sessions) if sessions.is_empty()) {
+        warnings.push("no session passes the filters".to_owned());
+    }
+    let mut is_current = view.is_current;
+    let outcome = match view.index {
+        None => Outcome::default(),
+        Some(index) => match place.run(move || work(&index, &scope, &paging)).await? {
+            Err(error) if error.is_damage() => {
+                tracing::warn!(org = %caller.org, %error, "the index is damaged");
+                searcher.indexes.report_damage(caller.org);
+                is_current = false;
+                Outcome::default()
+            }
+            outcome => outcome?,
+        },
+    };
+    if !is_current {
+        warnings.push(
+            "incomplete: the index is catching up, so matches may be missing; ask again shortly"
+                .into(),
+        );
+    }
+    if outcome.timed_out {
+        warnings.push(format!("incomplete: the time budget of {budget:?} ran out; continue from the cursor, or narrow the query"));
+    }
+    if is_current && !outcome.unmatched.is_empty() {
+        warnings.push(format!("nothing matches: {}", outcome.unmatched.join(", ")));
+    }
+    warnings.extend(outcome.warnings);
+    let answer = Hits {
+        scope: asker.scope,
+        hits: Vec::new(),
+        sessions: Vec::new(),
+        complete: is_current && !outcome.timed_out,
+        left_out: left_out.address,
+        warnings,
+        next_cursor: outcome.next.map(|next| query.list.cursor(&next.0)),
+    };
+    searcher.metrics.query(answer.complete, started.elapsed());
+    describe(searcher, asker, query.list, outcome.items, answer).await
+}
+
+/// Gives each item its session, checking once more that the caller may see it.
+async fn describe(
+    searcher: &Searcher,
+    asker: &Asker,
+    list: List,
+    items: Vec<Item>,
+    answer: Hits,
+) -> Result<Found> {
+    let mut found = Found { answer, hit_sessions: Vec::new(), cursors: Vec::new() };
+    let session_of = |item: &Item| match item {
+        Item::Hit(hit) => SessionId::from(hit.session),
+        Item::Session(matches) => matches.session.into(),
+    };
+    let ids: Vec<SessionId> = items.iter().map(session_of).collect();
+    searcher.reads.note(
+        &asker.caller,
+        if let List::Grep = list { Action::Grep } else { Action::Search },
+        &ids,
+    );
+    if ids.is_empty() {
+        return Ok(found);
+    }
+    let headings =
+        catalog::headings(&mut searcher.db.begin(asker.caller.org).await?, &asker.caller, &ids)
+            .await?;
+    let Hits { hits, sessions, .. } = &mut found.answer;
+    for (item, id) in items.into_iter().zip(ids) {
+        let Some(heading) = headings.get(&id) else { continue };
+        let mut place_of = |count| {
+            sessions.iter().position(|it| it.heading.address == heading.address).unwrap_or_else(
+                || {
+                    sessions.push(MatchedSession { heading: heading.clone(), count });
+                    sessions.len() - 1
+                },
+            )
+        };
+        match item {
+            Item::Session(matches) => {
+                place_of(matches.count);
+                found.cursors.push(list.cursor(&matches.cursor.0));
+            }
+            Item::Hit(hit) => {
+                found.hit_sessions.push(place_of(None));
+                found.cursors.push(list.cursor(&hit.cursor.0));
+                hits.push(addressed(*hit, heading));
+            }
+        }
+    }
+    Ok(found)
+}
+
+fn addressed(hit: rookery_index::Hit, session: &SessionHeading) -> Hit {
+    Hit {
+        address: format!("{}:{}", message_address(&session.address, hit.entry.number), hit.line),
+        session_id: session.session_id.clone(),
+        agent: session.agent,
+        facts: message_facts(&session.address, &hit.entry),
+        text: hit.text,
+        cut: hit.cut,
+        matches: hit.matches.into_iter().map(|range| [range.start, range.end]).collect(),
+        before: hit.before,
+        after: hit.after,
+        copies: hit.copies,
+        score: hit.score,
+    }
+}
+
+impl Answer for Found {
+    type Json = Hits;
+
+    fn into_json(self) -> Hits {
+        self.answer
+    }
+
+    fn to_text(&self, style: Style) -> String {
+        render::found(self, style)
+    }
+
+    fn is_complete(&self) -> bool {
+        self.answer.complete
+    }
+}

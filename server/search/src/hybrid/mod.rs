@@ -1,0 +1,175 @@
+//! `search` by words and by meaning together.
+//!
+//! The best hits of each kind are fused into one head, which every page works out again. After the
+//! head, the remaining hits by words follow in their own order.
+
+mod fusion;
+mod line;
+mod nearest;
+
+use std::time::{Duration, Instant};
+
+use rookery_accounts::Caller;
+use rookery_common::error::{Error, Result};
+use rookery_index::{
+    Cursor, Hit, Index, IndexError, Page, Paging, QueryError, Ranked, Scope, SessionKey,
+};
+use rookery_protocol::text::{counted, prefix};
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+
+use self::nearest::Near;
+use crate::Searcher;
+use crate::semantic::passages::{PASSAGE_BYTES, PROSE};
+use crate::semantic::{Semantic, cause, coverage};
+
+/// How many hits of each kind make the head.
+const DEPTH: usize = 50;
+const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(3);
+/// Tells its cursors from the index's.
+const TAG: u8 = b'h';
+
+#[derive(Serialize, Deserialize)]
+enum Bookmark {
+    /// After this message, or after this many hits if it has left the head.
+    Head { count: usize, session: SessionKey, number: u32 },
+    /// After this cursor of the index.
+    Tail(Vec<u8>),
+}
+
+impl Bookmark {
+    fn cursor(&self) -> Cursor {
+        Cursor(postcard::to_extend(self, vec![TAG]).unwrap_or_default())
+    }
+}
+
+pub struct Search<'a> {
+    pub searcher: &'a Searcher,
+    pub caller: &'a Caller,
+    pub words: &'a str,
+    pub index: &'a Index,
+    pub scope: &'a Scope,
+    pub paging: &'a Paging,
+}
+
+impl Search<'_> {
+    /// Blocks. Where meaning cannot help, or fails, this is the index's own answer.
+    pub fn run(&self, warnings: &mut Vec<String>) -> Result<Ranked, IndexError> {
+        let Self { words, index, scope, paging, .. } = *self;
+        let has_prose = scope.tools.is_empty() && PROSE.iter().any(|it| scope.kinds.contains(it));
+        let applies = has_prose && words.contains(char::is_alphanumeric);
+        let bookmark = match paging.after.as_ref().map(|cursor| cursor.0.split_first()) {
+            None => None,
+            Some(Some((&TAG, bytes))) => {
+                Some(postcard::from_bytes(bytes).map_err(|_| QueryError::BadCursor)?)
+            }
+            Some(_) => return index.search(words, scope, paging),
+        };
+        let Some(semantic) = self.searcher.semantic.as_ref().filter(|_| applies) else {
+            return index.search(words, scope, paging);
+        };
+        let Ranked { page: by_words, unmatched } =
+            index.search(words, scope, &Paging { limit: DEPTH, after: None, fold: paging.fold })?;
+        if !by_words.complete && bookmark.is_none() {
+            return index.search(words, scope, paging);
+        }
+        let head = self.head(semantic, &by_words.items, warnings).unwrap_or_else(|error| {
+            tracing::warn!(%error, "semantic search failed");
+            warnings.push(format!("searched by words only: {}", cause(&error)));
+            by_words.items
+        });
+        Ok(Ranked { page: self.page(head, by_words.next, bookmark)?, unmatched })
+    }
+
+    fn head(
+        &self,
+        semantic: &Semantic,
+        by_words: &[Hit],
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Hit>> {
+        let question = prefix(self.words, 2 * PASSAGE_BYTES);
+        let near = self.by_meaning(semantic, question, warnings)?;
+        // Only the index knows which messages hold a quoted phrase.
+        let may_add = self.words.matches(['"', '“', '”']).count() < 2;
+        let mut candidates = fusion::fuse(by_words, near, may_add, self.paging.fold);
+        fusion::rerank(&mut candidates, |passages| semantic.models.rerank(question, passages))?;
+        Ok(candidates.into_iter().map(fusion::Candidate::into_hit).collect())
+    }
+
+    fn by_meaning(
+        &self,
+        semantic: &Semantic,
+        question: &str,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Near>> {
+        let db = &self.searcher.db;
+        let org = self.caller.org;
+        let runtime = Handle::current();
+        let left = self.scope.deadline.saturating_duration_since(Instant::now());
+        let vector = semantic.models.embed_question(question, ENDPOINT_TIMEOUT.min(left / 2))?;
+        // A task of its own, so that a long loading goes on after this question has given up.
+        let searcher = self.searcher.clone();
+        let loading = runtime.spawn(async move {
+            let semantic =
+                searcher.semantic.as_ref().ok_or_else(|| Error::internal("no model is set"))?;
+            semantic.shelves.current(&searcher.db, org, semantic.models.id).await
+        });
+        let shelf = runtime.block_on(async { tokio::time::timeout(left / 2, loading).await });
+        let shelf =
+            shelf.map_err(|_| Error::internal("the vectors are still being loaded"))???;
+        let found = nearest::search(&shelf, &vector, self.scope, self.paging.fold)?;
+        runtime.block_on(async {
+            let mut tx = db.begin(org).await?;
+            let mut waiting = coverage::changed_after(&mut tx, self.caller, shelf.reached).await?;
+            // A live session is always a few seconds behind, which is not worth a warning.
+            waiting
+                .retain(|it| nearest::admits(self.scope, *it) && !shelf.sessions.contains_key(it));
+            if !waiting.is_empty() {
+                let sessions = counted(waiting.len() as u64, "session");
+                warnings.push(format!("{sessions} not embedded yet, and searched by words only"));
+            }
+            nearest::read(&mut tx, found, question).await
+        })
+    }
+
+    fn page(
+        &self,
+        mut head: Vec<Hit>,
+        rest: Option<Cursor>,
+        bookmark: Option<Bookmark>,
+    ) -> Result<Page<Hit>, IndexError> {
+        let Paging { limit, fold, .. } = *self.paging;
+        for (count, hit) in (1..).zip(&mut head) {
+            hit.cursor =
+                Bookmark::Head { count, session: hit.session, number: hit.entry.number }.cursor();
+        }
+        let (passed, mut rest) = match bookmark {
+            None => (0, rest),
+            Some(Bookmark::Tail(after)) => (head.len(), Some(Cursor(after))),
+            Some(Bookmark::Head { count, session, number }) => {
+                let last =
+                    head.iter().position(|it| (it.session, it.entry.number) == (session, number));
+                (last.map_or(count, |at| at + 1), rest)
+            }
+        };
+        let mut items: Vec<Hit> = head.iter().skip(passed).take(limit + 1).cloned().collect();
+        let mut complete = true;
+        while let Some(after) = rest.take_if(|_| complete && items.len() <= limit) {
+            let paging = Paging { limit: limit + 1, after: Some(after), fold };
+            let page = self.index.search(self.words, self.scope, &paging)?.page;
+            let unseen = |hit: &Hit| !head.iter().any(|it| fusion::is_same(it, hit, fold));
+            items.extend(page.items.into_iter().filter(unseen).map(|hit| Hit {
+                cursor: Bookmark::Tail(hit.cursor.0.clone()).cursor(),
+                score: Some(0.0),
+                ..hit
+            }));
+            (rest, complete) = (page.next, page.complete);
+        }
+        if items.len() > limit {
+            items.truncate(limit);
+            let next = items.last().map(|last| last.cursor.clone());
+            return Ok(Page { items, next, complete: true });
+        }
+        Ok(Page { items, next: rest.map(|after| Bookmark::Tail(after.0).cursor()), complete })
+    }
+}

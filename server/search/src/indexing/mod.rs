@@ -1,0 +1,157 @@
+//! Keeps each organization's index in step with PostgreSQL.
+
+mod follower;
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use rookery_common::error::Result;
+use rookery_common::ids::OrgId;
+use rookery_common::sync::lock;
+use rookery_db::Db;
+use rookery_index::{Index, Progress};
+use rookery_limits::scheduler::Scheduler;
+use rookery_sessions::changes::progress;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+pub use self::follower::follow;
+use crate::semantic::Semantic;
+
+/// What the workers that write indexes need.
+#[derive(Clone)]
+pub struct Indexer {
+    pub db: Db,
+    pub indexes: Arc<Indexes>,
+    pub scheduler: Arc<Scheduler>,
+    pub semantic: Option<Arc<Semantic>>,
+    pub stopping: CancellationToken,
+}
+
+/// How many writers may be open. Each organization always uses the same one.
+pub const LANES: usize = 2;
+
+pub struct Indexes {
+    folder: PathBuf,
+    orgs: Mutex<HashMap<OrgId, watch::Sender<State>>>,
+    lanes: [Lane; LANES],
+}
+
+#[derive(Clone, Default)]
+struct State {
+    index: Option<Arc<Index>>,
+    /// The database's counter when the index was opened. Short of it, history is missing.
+    baseline: u64,
+    /// Text erased up to this counter is gone from its files too.
+    purged: u64,
+    is_damaged: bool,
+}
+
+#[derive(Default)]
+struct Lane {
+    waiting: Mutex<VecDeque<OrgId>>,
+    nudged: Notify,
+}
+
+/// An index to query, and whether it holds all that the query needs.
+pub struct View {
+    pub index: Option<Arc<Index>>,
+    pub is_current: bool,
+}
+
+impl State {
+    fn reached(&self, epoch: u128) -> Option<u64> {
+        let progress = self.index.as_ref().filter(|_| !self.is_damaged)?.progress()?;
+        (progress.epoch == epoch).then_some(progress.counter)
+    }
+
+    fn covers(&self, needed: &Progress) -> bool {
+        self.reached(needed.epoch)
+            .is_some_and(|reached| reached >= needed.counter.max(self.baseline))
+    }
+}
+
+impl Indexes {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, orgs: Mutex::default(), lanes: Default::default() }
+    }
+
+    fn state(&self, org: OrgId) -> watch::Sender<State> {
+        lock(&self.orgs).entry(org).or_default().clone()
+    }
+
+    /// Has the organization's index look for changes.
+    pub fn nudge(&self, org: OrgId) {
+        let lane = &self.lanes[(org.0.as_u128() % LANES as u128) as usize];
+        let mut waiting = lock(&lane.waiting);
+        if !waiting.contains(&org) {
+            waiting.push_back(org);
+        }
+        lane.nudged.notify_one();
+    }
+
+    /// The slow poll behind `NOTIFY`.
+    pub async fn nudge_those_behind(&self, db: &Db) -> Result<()> {
+        let query = sqlx::query_as("select id, epoch, counter, purge_counter from orgs");
+        let heads: Vec<(OrgId, Uuid, i64, i64)> = query.fetch_all(db.outside_tenants()).await?;
+        let known: HashSet<OrgId> = heads.iter().map(|(org, ..)| *org).collect();
+        self.on_disk().filter(|org| !known.contains(org)).for_each(|org| self.nudge(org));
+        for (org, epoch, counter, purge_counter) in heads {
+            let head = progress(epoch, counter);
+            if self.state(org).borrow().reached(head.epoch) != Some(head.counter)
+                || self.purged(org) < purge_counter.cast_unsigned()
+            {
+                self.nudge(org);
+            }
+        }
+        Ok(())
+    }
+
+    fn on_disk(&self) -> impl Iterator<Item = OrgId> {
+        let entries = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(OrgId))
+    }
+
+    pub fn purged(&self, org: OrgId) -> u64 {
+        self.state(org).borrow().purged
+    }
+
+    /// Finds the damage that would otherwise show only as wrong answers. It blocks.
+    pub fn check_all(&self) {
+        let orgs: Vec<_> = lock(&self.orgs)
+            .iter()
+            .map(|(org, state)| (*org, state.borrow().index.clone()))
+            .collect();
+        for (org, index) in orgs {
+            if index.is_some_and(|index| !index.is_intact()) {
+                tracing::warn!(%org, "the index fails its checksums");
+                self.report_damage(org);
+            }
+        }
+    }
+
+    pub fn report_damage(&self, org: OrgId) {
+        self.state(org).send_modify(|state| state.is_damaged = true);
+        self.nudge(org);
+    }
+
+    /// The counter up to which changes are searchable here.
+    pub fn reached(&self, org: OrgId, head: &Progress) -> u64 {
+        self.state(org).borrow().reached(head.epoch).unwrap_or(0)
+    }
+
+    /// Waits until `deadline` at most for the index to reach `needed`.
+    pub async fn view(&self, org: OrgId, needed: &Progress, deadline: Instant) -> View {
+        let mut changes = self.state(org).subscribe();
+        if !changes.borrow().covers(needed) {
+            self.nudge(org);
+            let _ = timeout_at(deadline, changes.wait_for(|state| state.covers(needed))).await;
+        }
+        let state = changes.borrow();
+        let index = state.reached(needed.epoch).and(state.index.clone());
+        View { index, is_current: state.covers(needed) }
+    }
+}

@@ -1,0 +1,28 @@
+//! `grep` and `search`, with the indexes and vectors that answer them.
+pub mod find;
+pub mod hybrid;
+pub mod indexing;
+pub mod render;
+pub mod scope;
+pub mod semantic;
+
+use std::sync::Arc;
+
+use rookery_accounts::audit::Reads;
+use rookery_common::metrics::Metrics;
+use rookery_db::Db;
+use rookery_limits::scheduler::Scheduler;
+
+use crate::indexing::Indexes;
+use crate::semantic::Semantic;
+
+/// What `grep` and `search` need.
+#[derive(Clone)]
+pub struct Searcher {
+    pub db: Db,
+    pub indexes: Arc<Indexes>,
+    pub scheduler: Arc<Scheduler>,
+    pub semantic: Option<Arc<Semantic>>,
+    pub metrics: Arc<Metrics>,
+    pub reads: Arc<Reads>,
+}

@@ -1,0 +1,112 @@
+//! Hits, grouped under their sessions.
+
+use std::collections::HashSet;
+
+use rookery_answer::heading::heading;
+use rookery_answer::{Sheet, Style, cursor_after, label};
+use rookery_protocol::answer::{Hit, MatchedSession};
+use rookery_protocol::text::{counted, prefix, visible};
+
+use crate::find::Found;
+
+const LINE_BYTES: usize = 300;
+const RANKED_LINE_BYTES: usize = 170;
+
+pub fn found(found: &Found, style: Style) -> String {
+    let answer = &found.answer;
+    let next = answer.next_cursor.as_deref();
+    let mut sheet = Sheet::new(style, &answer.warnings);
+    sheet.note_left_out(answer.left_out.as_deref());
+    let headings: Vec<String> = answer.sessions.iter().map(session_line).collect();
+    if answer.hits.is_empty() {
+        if headings.is_empty() {
+            sheet.push(if answer.complete { "no matches\n" } else { "no matches so far\n" });
+        }
+        return sheet.list(&headings, &found.cursors, next);
+    }
+
+    // Sessions are in order of their first hit, so a hit opens one when its place is a new highest.
+    let largest = sheet.room().saturating_sub(headings.iter().map(String::len).max().unwrap_or(0));
+    let items: Vec<String> = answer.hits.iter().map(|hit| item(hit, largest, style)).collect();
+    let mut opened = 0;
+    let shown = sheet.fitting(items.iter().zip(&found.hit_sessions).map(|(item, &session)| {
+        let opens = session == opened;
+        opened += usize::from(opens);
+        item.len() + if opens { headings[session].len() } else { 0 }
+    }));
+    for (session, heading) in headings.iter().enumerate() {
+        let own =
+            items.iter().zip(&found.hit_sessions).take(shown).filter(|(_, it)| **it == session);
+        let own: String = own.map(|(item, _)| item.as_str()).collect();
+        if !own.is_empty() {
+            sheet.push(&format!("{heading}{own}"));
+        }
+    }
+    sheet.finish(cursor_after(shown, &found.cursors, next))
+}
+
+fn session_line(session: &MatchedSession) -> String {
+    let count =
+        session.count.map(|count| format!(": {}", counted(count, "line"))).unwrap_or_default();
+    format!("{}{count}\n", heading(&session.heading))
+}
+
+/// The hit with as much of its context as fits in `largest` bytes.
+fn item(hit: &Hit, largest: usize, style: Style) -> String {
+    let copies = match hit.copies {
+        0 => String::new(),
+        1 => " [+1 copy]".into(),
+        copies => format!(" [+{copies} copies]"),
+    };
+    let mut lines = hit.text.lines();
+    let (focus, bytes) = match hit.score {
+        None => (hit.matches.first().map_or(0, |[start, _]| *start), LINE_BYTES),
+        Some(_) => (densest(hit), RANKED_LINE_BYTES),
+    };
+    let first = excerpt(lines.next().unwrap_or_default(), focus, bytes);
+    let own = format!("{} {}{copies}: {first}\n", hit.address, label(&hit.facts));
+    let indented = |mark: char, line: &str| format!("  {mark} {}\n", excerpt(line, 0, LINE_BYTES));
+    let before: Vec<String> = hit.before.iter().map(|line| indented('-', line)).collect();
+    let after = lines
+        .map(|line| indented(':', line))
+        .chain(hit.after.iter().map(|line| indented('-', line)));
+    let after: Vec<String> = after.collect();
+    let before_text = before.concat();
+    let after_text = after.concat();
+    if before_text.len() + own.len() + after_text.len() <= largest {
+        return before_text + &own + &after_text;
+    }
+    let note = format!("  [lines left out: {}]\n", style.read_call(&hit.address, None));
+    let each_side = largest.saturating_sub(own.len() + note.len()) / 2;
+    let before = fit(before.iter().rev(), each_side);
+    let after = fit(after.iter(), each_side);
+    before.into_iter().rev().chain([own.as_str()]).chain(after).chain([note.as_str()]).collect()
+}
+
+fn fit<'a>(lines: impl Iterator<Item = &'a String>, mut room: usize) -> Vec<&'a str> {
+    lines
+        .map(String::as_str)
+        .take_while(|line| room.checked_sub(line.len()).inspect(|left| room = *left).is_some())
+        .collect()
+}
+
+/// The match that the most different words follow closely.
+fn densest(hit: &Hit) -> usize {
+    let words_from = |at: &usize| {
+        let end = hit.matches[*at][0] + RANKED_LINE_BYTES * 3 / 4;
+        let near = hit.matches[*at..].iter().take_while(|it| it[1] <= end);
+        near.filter_map(|&[start, end]| hit.text.get(start..end)).collect::<HashSet<_>>().len()
+    };
+    (0..hit.matches.len()).rev().max_by_key(words_from).map_or(0, |at| hit.matches[at][0])
+}
+
+/// About `bytes` of a line, a quarter of them before the byte `focus`.
+fn excerpt(line: &str, focus: usize, bytes: usize) -> String {
+    let start = focus.saturating_sub(bytes / 4).min(line.len().saturating_sub(bytes));
+    let start = line.ceil_char_boundary(start);
+    let part = prefix(&line[start..], bytes);
+    let shown = visible(part);
+    let kept = prefix(&shown, 2 * bytes);
+    let is_cut = start + part.len() < line.len() || kept.len() < shown.len();
+    format!("{}{kept}{}", if start > 0 { "…" } else { "" }, if is_cut { "…" } else { "" })
+}

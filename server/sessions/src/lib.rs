@@ -1,0 +1,12 @@
+//! Sessions: their rows, their lineage, whether they are running, and who may see them.
+pub mod address;
+pub mod calling;
+pub mod changes;
+pub mod filters;
+pub mod key;
+pub mod named_paths;
+pub mod names;
+pub mod register;
+pub mod tombstone;
+pub mod visibility;
+pub mod visible;

@@ -1,0 +1,106 @@
+//! Finding a session by what someone called it.
+
+use rookery_accounts::{Caller, trust};
+use rookery_common::error::Result;
+use rookery_common::ids::SessionId;
+use rookery_db::{TenantTx, storable};
+use rookery_protocol::limits::MAX_NAME_BYTES;
+use rookery_protocol::{Code, Problem, text};
+
+use crate::calling;
+use crate::visible::{Sql, select_visible};
+
+const MAX_CANDIDATES: usize = 10;
+
+#[derive(sqlx::FromRow)]
+struct Candidate {
+    id: SessionId,
+    short_id: String,
+    native_id: String,
+    agent: String,
+    email: String,
+    /// Lower is a better claim to the name.
+    claim: i32,
+}
+
+/// By `self`, its short id, the harness's id, or a unique prefix of either. When two people hold the same
+/// harness id, it names the caller's own.
+pub async fn resolve(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<SessionId> {
+    let name = storable(text::prefix(given.trim(), MAX_NAME_BYTES));
+    if name == "self" {
+        let hint = "name the session, or set ROOKERY_SESSION; `rookery doctor` checks the hooks";
+        let unknown = || {
+            Code::NotFound.because("the calling session is not known to the server", hint).into()
+        };
+        return calling::session(tx, caller).await?.ok_or_else(unknown);
+    }
+    let bare = name.strip_prefix("agent-").unwrap_or(&name);
+    let mut spellings = vec![name.clone(), bare.to_owned(), name.to_lowercase()];
+    spellings.dedup();
+    for spelling in spellings.iter().filter(|it| !it.is_empty()) {
+        let candidates = candidates(tx, caller, spelling).await?;
+        let Some(best) = candidates.first() else { continue };
+        let equals: Vec<_> = candidates.iter().filter(|it| it.claim == best.claim).collect();
+        return if equals.len() == 1 { Ok(best.id) } else { Err(ambiguous(&name, &equals).into()) };
+    }
+    let detail = format!("no session is named `{}`", text::one_line(&name, 80));
+    let hint = caller.lock_notice().unwrap_or("list them with `sessions`");
+    Err(Code::NotFound.because(detail, hint).into())
+}
+
+async fn candidates(tx: &mut TenantTx, caller: &Caller, name: &str) -> Result<Vec<Candidate>> {
+    let mut sql = select_visible(
+        "select s.id, s.short_id, s.native_id, s.agent, (select email from users where id = s.owner_id),
+             case when s.short_id = $2 then 0 when s.native_id <> $2 then 3
+                  when s.owner_id = (select user_id from trust_groups where id = $1) then 1 else 2 end as claim
+         from sessions s",
+        caller,
+    );
+    // Ranges, since row-level security keeps `like` from using an index.
+    sql.push("and ((s.short_id >= ").push_bind(name);
+    sql.push(" and s.short_id < ").push_bind(format!("{name}{}", char::MAX));
+    sql.push(") or (s.native_id >= $2 and s.native_id < $3)) order by claim, s.id limit ");
+    sql.push(MAX_CANDIDATES + 1);
+    Ok(sql.build_query_as().fetch_all(tx.conn()).await?)
+}
+
+fn ambiguous(name: &str, candidates: &[&Candidate]) -> Problem {
+    let describe =
+        |it: &&Candidate| format!("\n  {} {} {} {}", it.short_id, it.native_id, it.agent, it.email);
+    let listed: String = candidates.iter().take(MAX_CANDIDATES).map(describe).collect();
+    let more = if candidates.len() > MAX_CANDIDATES { "\n  and more" } else { "" };
+    Code::Ambiguous.because(
+        format!("`{name}` names several sessions:{listed}{more}"),
+        "use one of the short ids",
+    )
+}
+
+/// Starts a query of the sessions `s` that the caller may change as their owner, ready for
+/// `and ...`. A change reaches a session's subagents and flows, so none of those may be locked.
+pub fn select_own(columns_and_tables: &str, caller: &Caller) -> Sql {
+    let mut sql = select_visible(columns_and_tables, caller);
+    sql.push("and s.owner_id = ").push_bind(caller.user).push(" ");
+    if caller.viewer.has_other_groups {
+        sql.push(
+            "and not exists (select from sessions below where below.id = any(session_tree(array[s.id]))
+                 and below.visibility <> 'hidden' and not may_see($1, below.visibility, below.trust_group, below.teams)) ",
+        );
+    }
+    sql
+}
+
+pub async fn resolve_own(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<SessionId> {
+    let session = resolve(tx, caller, given).await?;
+    let mut sql = select_own("select s.id from sessions s", caller);
+    sql.push("and s.id = ").push_bind(session);
+    if let Some(own) = sql.build_query_scalar().fetch_optional(tx.conn()).await? {
+        return Ok(own);
+    }
+    let is_owner = sqlx::query_scalar("select owner_id = $2 from sessions where id = $1");
+    if is_owner.bind(session).bind(caller.user).fetch_one(tx.conn()).await? {
+        return Err(trust::locked("a part of that session").into());
+    }
+    Err(Code::Forbidden
+        .because("that session is someone else's", "ask its owner, or an admin")
+        .into())
+}

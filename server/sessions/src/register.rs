@@ -1,0 +1,110 @@
+//! A session's row and its places, made by whatever tells of it first: an upload or a hook.
+
+use std::collections::HashSet;
+
+use rookery_accounts::Device;
+use rookery_common::error::Result;
+use rookery_common::ids::{SessionId, short_session_id};
+use rookery_db::TenantTx;
+use rookery_protocol::Agent;
+use rookery_protocol::limits::MAX_PATH_BYTES;
+use rookery_protocol::sync::WorkingDirectory;
+
+/// Goes round again if another request has just added it, or the short id is taken.
+pub async fn session(
+    tx: &mut TenantTx,
+    device: Device,
+    agent: Agent,
+    native_id: &str,
+    within: Option<&str>,
+) -> Result<SessionId> {
+    loop {
+        let session = sqlx::query_scalar(
+            "with found as (
+                 select id from sessions
+                 where native_id = $1 and owner_id = $2 and agent = $3 and within = $4
+             ), added as (
+                 insert into sessions (native_id, owner_id, agent, within, device_id, short_id)
+                 select $1, $2, $3, $4, $5, $6 where not exists (select from found)
+                 on conflict do nothing returning id
+             )
+             select id from found union all select id from added",
+        )
+        .bind(native_id)
+        .bind(device.owner)
+        .bind(agent.as_str())
+        .bind(within.unwrap_or_default())
+        .bind(device.id)
+        .bind(short_session_id()?);
+        if let Some(session) = session.fetch_optional(tx.conn()).await? {
+            return Ok(session);
+        }
+    }
+}
+
+pub fn is_storable(text: &str, longest: usize) -> bool {
+    !text.is_empty() && text.len() <= longest && !text.contains('\0')
+}
+
+pub fn are_storable(places: &[WorkingDirectory]) -> bool {
+    places.iter().all(|WorkingDirectory { directory, resolved, worktree, checkout, remote }| {
+        [resolved, worktree, checkout, remote]
+            .into_iter()
+            .flatten()
+            .chain([directory])
+            .all(|it| is_storable(it, MAX_PATH_BYTES))
+    })
+}
+
+/// A known place only has its gaps filled, since a deleted folder no longer tells its repository.
+pub async fn places(
+    tx: &mut TenantTx,
+    session: SessionId,
+    places: &[WorkingDirectory],
+) -> Result<()> {
+    add_places(tx, session, places, false).await
+}
+
+/// Folders in which its tool calls named something.
+pub async fn named_places(
+    tx: &mut TenantTx,
+    session: SessionId,
+    places: &[WorkingDirectory],
+) -> Result<()> {
+    add_places(tx, session, places, true).await
+}
+
+async fn add_places(
+    tx: &mut TenantTx,
+    session: SessionId,
+    places: &[WorkingDirectory],
+    is_named: bool,
+) -> Result<()> {
+    let mut seen = HashSet::new();
+    let places: Vec<_> = places.iter().filter(|it| seen.insert(&it.directory)).collect();
+    if places.is_empty() {
+        return Ok(());
+    }
+    sqlx::query(
+        "insert into places (session_id, is_named, directory, worktree, checkout, remote, resolved)
+         select $1, $7, * from unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[])
+         on conflict (session_id, directory) do update set
+             worktree = coalesce(places.worktree, excluded.worktree),
+             checkout = coalesce(places.checkout, excluded.checkout),
+             remote = coalesce(places.remote, excluded.remote),
+             is_named = places.is_named and $7
+         where (places.is_named and not $7)
+            or (places.checkout is null and excluded.checkout is not null)
+            or (places.remote is null and excluded.remote is not null)",
+    )
+    .bind(session)
+    .bind(places.iter().map(|it| it.directory.as_str()).collect::<Vec<_>>())
+    .bind(places.iter().map(|it| it.worktree.as_deref()).collect::<Vec<_>>())
+    .bind(places.iter().map(|it| it.checkout.as_deref()).collect::<Vec<_>>())
+    .bind(places.iter().map(|it| it.remote.as_deref()).collect::<Vec<_>>())
+    .bind(places.iter().map(|it| it.resolved.as_deref()).collect::<Vec<_>>())
+    .bind(is_named)
+    .execute(tx.conn())
+    .await?;
+    Ok(())
+}
