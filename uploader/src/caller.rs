@@ -7,7 +7,8 @@ use rookery_protocol::presence::CallingSession;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{discover, home, process};
+use crate::platform::process_table;
+use crate::{discover, files};
 
 /// The argument that hooks and plugins add to a call of one of Rookery's MCP tools.
 pub const ARGUMENT: &str = "caller";
@@ -21,7 +22,7 @@ fn stated() -> Option<CallingSession> {
 }
 
 /// The variables that each harness sets in its shell.
-pub const MARKS: [(Agent, &str); 5] = [
+pub const SHELL_VARIABLES: [(Agent, &str); 5] = [
     (Agent::Claude, "CLAUDE_CODE_SESSION_ID"),
     (Agent::Codex, "CODEX_THREAD_ID"),
     (Agent::Opencode, "OPENCODE_PID"),
@@ -31,13 +32,20 @@ pub const MARKS: [(Agent, &str); 5] = [
 
 /// Whether an agent runs this command, even one whose session is unknown.
 pub fn is_agent() -> bool {
-    MARKS.iter().map(|mark| mark.1).chain(["ROOKERY_SESSION"]).any(|name| variable(name).is_some())
+    SHELL_VARIABLES
+        .iter()
+        .map(|mark| mark.1)
+        .chain(["ROOKERY_SESSION"])
+        .any(|name| variable(name).is_some())
 }
 
 /// For a command that an agent runs in its shell.
-pub fn of_shell() -> Option<CallingSession> {
-    let mut marked: Vec<Agent> =
-        MARKS.into_iter().filter(|(_, name)| variable(name).is_some()).map(|it| it.0).collect();
+pub fn from_shell() -> Option<CallingSession> {
+    let mut marked: Vec<Agent> = SHELL_VARIABLES
+        .into_iter()
+        .filter(|(_, name)| variable(name).is_some())
+        .map(|marker| marker.0)
+        .collect();
     marked.dedup();
     let agent = match marked[..] {
         [] => None,
@@ -45,7 +53,7 @@ pub fn of_shell() -> Option<CallingSession> {
         // One harness runs inside another, and has inherited its variables.
         _ => nearest_harness(),
     };
-    agent.and_then(in_shell_of).or_else(by_devins_lock).or_else(stated)
+    agent.and_then(in_shell_of).or_else(from_devin_lock).or_else(stated)
 }
 
 fn in_shell_of(agent: Agent) -> Option<CallingSession> {
@@ -53,7 +61,12 @@ fn in_shell_of(agent: Agent) -> Option<CallingSession> {
         Agent::Claude => {
             let current =
                 variable("CLAUDE_PID").and_then(|pid| ClaudeProcess::read(pid.parse().ok()?));
-            (current.map(|it| it.session_id).or_else(|| variable("CLAUDE_CODE_SESSION_ID"))?, None)
+            (
+                current
+                    .map(|claude| claude.session_id)
+                    .or_else(|| variable("CLAUDE_CODE_SESSION_ID"))?,
+                None,
+            )
         }
         Agent::Codex => {
             let thread = variable("CODEX_THREAD_ID")?;
@@ -66,19 +79,23 @@ fn in_shell_of(agent: Agent) -> Option<CallingSession> {
 }
 
 /// Devin CLI writes its process's id into a lock for each session. One that holds several names none.
-fn by_devins_lock() -> Option<CallingSession> {
+fn from_devin_lock() -> Option<CallingSession> {
     let locks: Vec<_> = discover::root(Agent::Devin)
         .ok()?
         .join("cli/session_locks")
         .read_dir()
         .ok()?
         .flatten()
-        .map(|it| it.path())
+        .map(|entry| entry.path())
         .collect();
-    let devin = process::ancestors().find(|it| it.name == "devin")?.process.pid.to_string();
+    let devin = process_table::ancestors()
+        .find(|ancestor| ancestor.name == "devin")?
+        .process
+        .pid
+        .to_string();
     match locks
         .iter()
-        .filter(|it| std::fs::read_to_string(it).is_ok_and(|pid| pid.trim() == devin))
+        .filter(|lock| std::fs::read_to_string(lock).is_ok_and(|pid| pid.trim() == devin))
         .collect::<Vec<_>>()[..]
     {
         [only] => CallingSession::new(Agent::Devin, only.file_stem()?.to_str()?, None),
@@ -87,7 +104,7 @@ fn by_devins_lock() -> Option<CallingSession> {
 }
 
 fn nearest_harness() -> Option<Agent> {
-    process::ancestors().find_map(|ancestor| {
+    process_table::ancestors().find_map(|ancestor| {
         let is_named_in = |name| variable(name) == Some(ancestor.process.pid.to_string());
         match ancestor.name.as_str() {
             _ if is_named_in("CLAUDE_PID") => Some(Agent::Claude),
@@ -102,7 +119,7 @@ fn nearest_harness() -> Option<Agent> {
 
 /// For a tool call; takes the added argument out of it. The relay's own environment is no
 /// evidence, since it is as old as the relay.
-pub fn of_call(harness: Option<Agent>, request: &mut Value) -> Option<CallingSession> {
+pub fn from_tool_call(harness: Option<Agent>, request: &mut Value) -> Option<CallingSession> {
     let arguments = request.pointer_mut("/params/arguments").and_then(Value::as_object_mut);
     let added = arguments.and_then(|arguments| arguments.remove(ARGUMENT));
     let may_be = |agent| harness.is_none_or(|harness| harness == agent);
@@ -115,17 +132,18 @@ pub fn of_call(harness: Option<Agent>, request: &mut Value) -> Option<CallingSes
             Some(thread),
         )
     };
-    let by_hook =
-        || CallingSession::parse(added?.as_str()?).filter(|it| it.agent.is_some_and(may_be));
+    let by_hook = || {
+        CallingSession::parse(added?.as_str()?).filter(|session| session.agent.is_some_and(may_be))
+    };
     let by_claude = || {
-        let parent =
-            ClaudeProcess::read(process::starter()?.pid).filter(|_| may_be(Agent::Claude))?;
+        let parent = ClaudeProcess::read(process_table::launching_process()?.pid)
+            .filter(|_| may_be(Agent::Claude))?;
         CallingSession::new(Agent::Claude, &parent.session_id, None)
     };
     by_codex()
         .or_else(by_hook)
         .or_else(by_claude)
-        .or_else(|| by_devins_lock().filter(|_| may_be(Agent::Devin)))
+        .or_else(|| from_devin_lock().filter(|_| may_be(Agent::Devin)))
         .or_else(stated)
 }
 
@@ -143,6 +161,6 @@ impl ClaudeProcess {
     }
 
     pub fn read(pid: u32) -> Option<Self> {
-        home::read_json(&Self::path(pid)?, "").ok()?
+        files::read_json(&Self::path(pid)?, "").ok()?
     }
 }

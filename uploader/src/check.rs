@@ -42,23 +42,3 @@ impl Check {
         Self { health: Health::Fault, ..Self::warning(name, detail, fix) }
     }
 }
-
-/// Prints the findings, and fails if any is a fault.
-pub fn report(checks: &[Check], json: bool) -> crate::Result<()> {
-    let line = |Check { name, health, detail, fix }: &Check| {
-        let mark = match health {
-            Health::Ok => "ok",
-            Health::Warning => "warning",
-            Health::Fault => "FAULT",
-        };
-        let fix = fix.as_ref().map(|fix| format!("\n{:8}fix: {fix}", "")).unwrap_or_default();
-        rookery_protocol::text::visible(&format!("{mark:<8}{name}: {detail}{fix}")).into_owned()
-    };
-    let text = || checks.iter().map(line).collect::<Vec<_>>().join("\n");
-    crate::terminal::report(json, &serde_json::json!({ "checks": checks }), text)?;
-    let faults = checks.iter().filter(|check| check.health == Health::Fault).count() as u64;
-    let detail = format!("{} found", rookery_protocol::text::counted(faults, "fault"));
-    let problem =
-        rookery_protocol::Code::BadConfiguration.because(detail, "each is listed with its fix");
-    if faults == 0 { Ok(()) } else { Err(problem) }
-}

@@ -1,15 +1,10 @@
-//! Where Rookery keeps its own files, and how it writes them.
+//! The folders in which Rookery keeps its own settings, state and data.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rookery_protocol::Code;
-use serde::de::DeserializeOwned;
+use rookery_protocol::{Agent, Code};
 
-use crate::probe::scratch;
-use crate::{Result, io_problem};
+use crate::error::{Result, io_problem};
 
 /// A folder named by an environment variable. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<PathBuf> {
@@ -27,8 +22,12 @@ pub fn user_home() -> Result<PathBuf> {
     })
 }
 
+pub fn current_folder() -> Result<PathBuf> {
+    std::env::current_dir().map_err(io_problem("find", Path::new("the current folder")))
+}
+
 fn own_folder(xdg_variable: &str, default: &str) -> Result<PathBuf> {
-    if let Some(folder) = scratch::current().or_else(|| variable("ROOKERY_HOME")) {
+    if let Some(folder) = probe_folder().or_else(|| variable("ROOKERY_HOME")) {
         return Ok(folder);
     }
     let base = variable(xdg_variable).filter(|base| base.is_absolute());
@@ -47,82 +46,47 @@ pub fn data_folder() -> Result<PathBuf> {
     own_folder("XDG_DATA_HOME", ".local/share")
 }
 
-pub fn create_folder(folder: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(io_problem("make", folder))
+/// The home folder as text, which is how rules refer to it.
+pub fn user_home_text() -> Result<String> {
+    Ok(user_home()?.to_string_lossy().into_owned())
 }
 
-/// Replaces a file whole or not at all. Only its owner can read it.
-pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
-    replace(path, bytes, File::sync_all)
+/// Holds the commits that hooks saw each of a harness's sessions make.
+pub fn hooked_commits_folder(agent: Agent) -> Result<PathBuf> {
+    Ok(state_folder()?.join("commits").join(agent.as_str()))
 }
 
-/// The same for a hook, which has no time to wait for the disk. A power cut may lose the file.
-pub fn write_unsynced(path: &Path, bytes: &[u8]) -> Result<()> {
-    replace(path, bytes, |_| Ok(()))
+/// `rookery probe` works in a folder that is named by this and some hexadecimal digits. The name is
+/// what keeps its test sessions and the user's real servers apart.
+pub const PROBE_PREFIX: &str = "rookery-probe-";
+pub const PROBE_DIGITS: usize = 12;
+/// These name the probe's folder. Codex hides most variables from MCP servers, but not `TMPDIR`.
+pub const PROBE_VARIABLES: [&str; 2] = ["ROOKERY_HOME", "TMPDIR"];
+
+/// Whether a probe's folder is part of the path, or of a name that a harness made from a path.
+pub fn names_probe_folder(path: &str) -> bool {
+    path.split(PROBE_PREFIX).skip(1).any(|rest| {
+        rest.get(..PROBE_DIGITS)
+            .is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    })
 }
 
-fn replace(path: &Path, bytes: &[u8], settle: fn(&File) -> std::io::Result<()>) -> Result<()> {
-    path.parent().map(create_folder).transpose()?;
-    let draft = path.with_extension(format!("{}.new", uuid::Uuid::new_v4().simple()));
-    let written =
-        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft).and_then(
-            |mut file| {
-                file.write_all(bytes)?;
-                settle(&file)?;
-                fs::rename(&draft, path)
-            },
-        );
-    written.inspect_err(|_| drop(fs::remove_file(&draft))).map_err(io_problem("write", path))
+/// The folder of the probe that this process is part of. It stands in for Rookery's own.
+pub fn probe_folder() -> Option<PathBuf> {
+    let is_probes = |folder: &PathBuf| {
+        folder.file_name().and_then(|name| name.to_str()).is_some_and(names_probe_folder)
+    };
+    PROBE_VARIABLES.into_iter().filter_map(variable).find(is_probes)
 }
 
-/// `None` when the file does not exist. `remedy` is the hint for one that cannot be understood.
-pub fn read_json<T: DeserializeOwned>(path: &Path, remedy: &str) -> Result<Option<T>> {
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        read => read.map_err(io_problem("read", path))?,
-    };
-    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    let broken = |error| {
-        Code::BadConfiguration.because(format!("{} is broken: {error}", path.display()), remedy)
-    };
-    serde_json::from_slice(json).map(Some).map_err(broken)
-}
+#[cfg(test)]
+mod tests {
+    use super::names_probe_folder;
 
-/// A settings file, however an editor saved it. One that does not exist is empty.
-pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = match fs::read(path) {
-        Err(error)
-            if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-                && !path.is_symlink() =>
-        {
-            Vec::new()
-        }
-        read => read.map_err(io_problem("read", path))?,
-    };
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&rest.as_chunks().0.iter().map(|it| unit(*it)).collect::<Vec<_>>()).ok()
-    };
-    let text = match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok(),
-    };
-    let broken = || {
-        Code::BadConfiguration.because(
-            format!("{} is broken: it is not in UTF-8", path.display()),
-            "save it as UTF-8",
-        )
-    };
-    Ok(text
-        .ok_or_else(broken)?
-        .trim_start_matches('\u{feff}')
-        .replace("\r\n", "\n")
-        .replace('\r', "\n"))
-}
-
-pub fn remove(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed.map_err(io_problem("remove", path)),
+    #[test]
+    fn only_a_whole_name_is_a_probes() {
+        assert!(names_probe_folder("projects/-tmp-rookery-probe-0123456789ab/s.jsonl"));
+        assert!(!names_probe_folder("/home/ana/rookery-probe-notes-and-ideas"));
+        assert!(!names_probe_folder("/home/ana/rookery-probe-1窯窯窯窯窯"));
     }
 }

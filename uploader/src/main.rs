@@ -1,50 +1,81 @@
-//! `rookery`: does only what needs the device. The server decides and remembers.
+//! `rookery`, the uploader. It does only what needs the device: it finds transcripts, applies the
+//! rules, redacts, ships, and runs hooks. The server decides and remembers everything else.
+//!
+//! # Layers
+//!
+//! The modules are listed from the bottom up. A module may use only those that come before it, so
+//! there are no import cycles. The tests in architecture.rs read this list and enforce it.
+//!
+//! 1. Basics, which know nothing about sessions: `error`, `platform`, `home`, `files`, `terminal`,
+//!    `check`, `subprocess`, `git`, `http`.
+//! 2. What is on this device: `enrollment`, `discover`, `caller`, `wake`, `event`, `ipc`.
+//! 3. The one place that decides what may leave the device, and redacts it: `gate`.
+//! 4. Requests to a server: `query`, `account`, `archive`, `erasure`, `redaction`, `admin`,
+//!    `policy`, `messages`, `sync`.
+//! 5. Features that are built from those: `import`, `export`, `resume`, `trace`, `flow`, `cloud`,
+//!    `personal`, `upgrade`, `setup`, `probe`, `status`, `doctor`, `onboarding`.
+//! 6. The processes that a service manager or a harness starts: `daemon`, `hook`, `mcp`.
+//! 7. The command line, which parses arguments, calls one function and prints: `commands`.
 
-mod address;
+mod account;
+mod admin;
+#[cfg(test)]
+mod architecture;
+mod archive;
 mod caller;
-mod carry;
 mod check;
-mod client;
 mod cloud;
 mod commands;
 mod daemon;
 mod discover;
+mod doctor;
 mod enrollment;
-mod external;
+mod erasure;
+mod error;
+mod event;
+mod export;
+mod files;
 mod flow;
 mod gate;
 mod git;
-mod group;
 mod home;
 mod hook;
+mod http;
+mod import;
+mod ipc;
 mod mcp;
+mod messages;
+mod onboarding;
 mod personal;
+mod platform;
+mod policy;
 mod probe;
-mod process;
-mod sending;
+mod query;
+mod redaction;
+mod resume;
 mod setup;
+mod status;
+mod subprocess;
 mod sync;
 mod terminal;
 mod trace;
-mod unpack;
 mod upgrade;
 mod wake;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use rookery_protocol::{Code, Problem};
 
 use crate::commands::{Cli, Outcome};
 
-type Result<T, E = Problem> = std::result::Result<T, E>;
-
 fn main() -> ExitCode {
-    let arguments: Vec<String> =
-        std::env::args_os().skip(1).map(|it| it.to_string_lossy().into_owned()).collect();
+    let arguments: Vec<String> = std::env::args_os()
+        .skip(1)
+        .map(|argument| argument.to_string_lossy().into_owned())
+        .collect();
     if let [first, rest @ ..] = &arguments[..]
         && first == "hook"
-        && !rest.iter().any(|it| it == "--help" || it == "-h")
+        && !rest.iter().any(|argument| argument == "--help" || argument == "-h")
     {
         hook::run(rest);
         return ExitCode::SUCCESS;
@@ -59,19 +90,5 @@ fn main() -> ExitCode {
             terminal::note(&as_json.unwrap_or_else(|| problem.to_text()));
             ExitCode::FAILURE
         }
-    }
-}
-
-/// For `map_err`: says what was being done to which file.
-fn io_problem<E: std::fmt::Display>(
-    doing: &str,
-    path: &std::path::Path,
-) -> impl FnOnce(E) -> Problem {
-    move |cause| {
-        let detail = format!("cannot {doing} {}: {cause}", path.display());
-        Code::Io.because(
-            detail,
-            "check that the file is whole and accessible, and that the disk has room",
-        )
     }
 }

@@ -1,11 +1,14 @@
 //! Standard output carries data alone; everything else goes to standard error.
 
 use std::io::{self, BufRead, ErrorKind, IsTerminal, Read, Write};
+use std::path::Path;
 
 use rookery_protocol::identity::piped_password;
+use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use rookery_protocol::{Code, Problem};
 
-use crate::Result;
+use crate::error::{Result, io_problem};
+use crate::files;
 
 pub fn note(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
@@ -26,20 +29,6 @@ pub fn print_line(line: &str) -> Result<()> {
     print(format!("{line}\n").as_bytes())
 }
 
-/// Prints a command's result in the form that was asked for.
-pub fn report(
-    json: bool,
-    data: &impl serde::Serialize,
-    text: impl FnOnce() -> String,
-) -> Result<()> {
-    print_line(&if json { serde_json::to_string(data).unwrap_or_default() } else { text() })
-}
-
-/// For a command whose only result is that it worked.
-pub fn done(json: bool, said: &str) -> Result<()> {
-    report(json, &serde_json::json!({}), || said.into())
-}
-
 pub fn ask(question: &str) -> String {
     let _ = write!(io::stderr(), "{question} ");
     let mut answer = String::new();
@@ -49,7 +38,7 @@ pub fn ask(question: &str) -> String {
 
 pub fn confirm(question: &str, already: bool) -> Result<()> {
     if already
-        || (is_attended() && ask(&format!("{question} [y/N]")).to_lowercase().starts_with('y'))
+        || (is_interactive() && ask(&format!("{question} [y/N]")).to_lowercase().starts_with('y'))
     {
         return Ok(());
     }
@@ -59,19 +48,19 @@ pub fn confirm(question: &str, already: bool) -> Result<()> {
     ))
 }
 
-pub fn is_attended() -> bool {
+pub fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
 /// The next line of standard input.
-pub fn piped_in_password() -> Result<String> {
+pub fn read_piped_password() -> Result<String> {
     let mut piped = String::new();
     io::stdin().lock().take(64 * 1024).read_line(&mut piped).map_err(unreadable)?;
     Ok(piped_password(&piped).into())
 }
 
 pub fn ask_password(prompt: &str) -> Result<String> {
-    if !is_attended() {
+    if !is_interactive() {
         let hint = "run this at a terminal, or pipe it in with `--password-stdin`";
         return Err(Code::PasswordRequired.because("a password is needed", hint));
     }
@@ -88,4 +77,12 @@ pub fn ask_new_password() -> Result<String> {
 
 fn unreadable(error: io::Error) -> Problem {
     Code::Io.because(format!("cannot read the password: {error}"), "give it as one line of UTF-8")
+}
+
+/// Standard input as a message, with plain line breaks and none at the end.
+pub fn read_piped_text() -> Result<String> {
+    let mut bytes = Vec::new();
+    let mut input = std::io::stdin().take(MAX_REQUEST_BYTES as u64);
+    input.read_to_end(&mut bytes).map_err(io_problem("read", Path::new("standard input")))?;
+    Ok(files::lossy_text(&bytes).trim_end().replace("\r\n", "\n"))
 }

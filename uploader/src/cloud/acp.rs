@@ -4,18 +4,18 @@ use std::ops::ControlFlow;
 
 use serde_json::{Value, json};
 
-use super::cli::Cli;
-use crate::Result;
+use super::vendor_cli::VendorCli;
+use crate::error::Result;
 
 const METHOD_NOT_FOUND: i32 = -32601;
 
 pub struct Acp {
-    cli: Cli,
+    cli: VendorCli,
     last_id: u32,
 }
 
 impl Acp {
-    pub fn open(cli: Cli) -> Result<Self> {
+    pub fn open(cli: VendorCli) -> Result<Self> {
         let mut acp = Self { cli, last_id: 0 };
         let client = json!({ "name": "rookery", "version": env!("CARGO_PKG_VERSION") });
         let hello = json!({ "protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client });

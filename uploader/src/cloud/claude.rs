@@ -3,13 +3,13 @@
 use rookery_protocol::Agent;
 use serde_json::Value;
 
-use super::CloudId;
-use super::cli::Cli;
-use crate::Result;
+use super::id::CloudId;
+use super::vendor_cli::VendorCli;
+use crate::error::Result;
 
 pub fn push(id: &CloudId, text: &str) -> Result<()> {
     let arguments = ["-p", "--cloud", &id.to_string(), "--output-format", "json"];
-    let mut claude = Cli::start(Agent::Claude, &arguments)?;
+    let mut claude = VendorCli::start(Agent::Claude, &arguments)?;
     claude.write(text.into());
     claude.end_input();
     // The answer may follow a notice, and may span lines.

@@ -6,20 +6,19 @@ use rookery_protocol::Agent;
 use rookery_protocol::presence::Presence;
 use serde_json::{Value, json};
 
-use super::CloudId;
 use super::acp::Acp;
-use super::cli::Cli;
-use super::id::Vendor;
-use crate::Result;
+use super::id::{CloudId, Vendor};
+use super::vendor_cli::VendorCli;
+use crate::error::Result;
 
 const MAX_PAGES: usize = 50;
 
 fn connect() -> Result<Acp> {
-    Acp::open(Cli::start(Agent::Devin, &["acp", "--cloud"])?)
+    Acp::open(VendorCli::start(Agent::Devin, &["acp", "--cloud"])?)
 }
 
 fn own_user_id() -> Result<String> {
-    let mut status = Cli::start(Agent::Devin, &["auth", "status"])?;
+    let mut status = VendorCli::start(Agent::Devin, &["auth", "status"])?;
     status.end_input();
     loop {
         match status.line()?.trim().strip_prefix("User ID:").map(str::trim) {

@@ -7,6 +7,8 @@ use rookery_protocol::Agent;
 use rookery_protocol::presence::is_id;
 use serde::{Deserialize, Serialize};
 
+use crate::error::Result;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Vendor {
     Claude,

@@ -2,18 +2,14 @@
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, Subcommand};
-use rookery_protocol::Code;
-use rookery_protocol::bus::control::{
-    Acceptance, Approval, ApproveMessages, Denial, Restart, Revocation, Settings, SettingsChange,
-};
+use rookery_protocol::bus::control::{ApproveMessages, SettingsChange};
 use rookery_protocol::bus::{Changed, InboxRequest};
 use rookery_protocol::text::counted;
-use ureq::http::Method;
 
-use super::{durations, query, sso, table};
-use crate::client::Client;
-use crate::enrollment::Enrollment;
-use crate::{Result, caller, gate, terminal};
+use super::{durations, output, table};
+use crate::account::PasswordSource;
+use crate::error::Result;
+use crate::messages::approvals;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -96,87 +92,52 @@ pub struct Password {
 }
 
 impl Password {
-    pub fn read(&self, device: &Client) -> Result<Option<String>> {
-        match self.password_stdin {
-            true => terminal::piped_in_password().map(Some),
-            false if self.sso || sso::is_needed(device) => sso::proof(device).map(Some),
-            false => terminal::ask_password("Your password: ").map(Some),
-        }
+    pub fn source(&self) -> PasswordSource {
+        PasswordSource::from_flags(self.password_stdin, self.sso)
     }
-}
-
-/// For what needs no password, but is not for a model.
-pub fn human() -> Result<Client> {
-    if caller::is_agent() {
-        return Err(
-            Code::Forbidden.because("this is for people only", "run it in a terminal of your own")
-        );
-    }
-    Enrollment::load()?.client()
 }
 
 impl Approvals {
     pub fn run(self, json: bool) -> Result<()> {
-        let device = Enrollment::load()?.client()?;
-        let messages = |changed: &Changed| counted(changed.changed, "message");
-        let (changed, said): (Changed, &dyn Fn(&Changed) -> String) = match self {
+        let report = |changed: Changed, sentence: fn(String) -> String| {
+            output::report(json, &changed, || sentence(counted(changed.changed, "message")))
+        };
+        match self {
             Self::Pending { limit, cursor } => {
                 let request = InboxRequest { limit, cursor, ..InboxRequest::default() };
-                return query::print(&human()?, "/v1/bus/pending", &request, json).map(drop);
+                output::answer(approvals::pending(&request, json)?).map(drop)
             }
-            Self::Settings(change) => return change.run(&device, json),
+            Self::Settings(change) => change.run(json),
             Self::Approve { ids, always, password } => {
-                let request = Approval { ids, always, password: password.read(&device)? };
-                (device.post("/v1/bus/approve", &request)?, &|it| {
-                    format!("Approved {}.", messages(it))
-                })
+                let changed = approvals::approve(ids, always, password.source())?;
+                report(changed, |messages| format!("Approved {messages}."))
             }
-            Self::Deny { ids } => (human()?.post("/v1/bus/deny", &Denial { ids })?, &|it| {
-                format!("Denied {}.", messages(it))
-            }),
+            Self::Deny { ids } => {
+                report(approvals::deny(ids)?, |messages| format!("Denied {messages}."))
+            }
             Self::Accept { user, repo, ttl_seconds, password } => {
-                let request = Acceptance {
-                    user,
-                    repo: repo.as_deref().map(gate::repo_name),
-                    ttl_seconds,
-                    password: password.read(&device)?,
-                };
-                (device.post("/v1/bus/accept", &request)?, &|it| {
-                    format!("Accepted; {} passed.", messages(it))
-                })
+                let changed =
+                    approvals::accept(user, repo.as_deref(), ttl_seconds, password.source())?;
+                report(changed, |messages| format!("Accepted; {messages} passed."))
             }
-            Self::Revoke { user } => {
-                (human()?.post("/v1/bus/revoke", &Revocation { user })?, &|it| {
-                    format!("Revoked; {} held again.", messages(it))
-                })
-            }
+            Self::Revoke { user } => report(approvals::revoke(user)?, |messages| {
+                format!("Revoked; {messages} held again.")
+            }),
             Self::Restart { id, password } => {
-                let request = Restart { id, password: password.read(&device)? };
-                (device.post("/v1/bus/restart", &request)?, &|_| {
+                report(approvals::restart(id, password.source())?, |_| {
                     "The conversation may go on.".into()
                 })
             }
-        };
-        terminal::report(json, &changed, || said(&changed))
+        }
     }
 }
 
 impl Change {
-    fn run(self, client: &Client, json: bool) -> Result<()> {
+    fn run(self, json: bool) -> Result<()> {
         let Self { approve_messages, wake, cloud, device, password } = self;
-        let mut change = SettingsChange { device, approve_messages, wake, cloud, password: None };
-        let patch = |change: &SettingsChange| client.ask(Method::PATCH, "/v1/bus/settings", change);
-        let is_asked = approve_messages.is_some() || wake.or(cloud).is_some();
-        let mut settings: Settings =
-            match if is_asked { patch(&change) } else { client.get("/v1/bus/settings") } {
-                Err(problem) if problem.code == Code::PasswordRequired => {
-                    change.password = password.read(client)?;
-                    patch(&change)
-                }
-                settings => settings,
-            }?;
-        settings.held = if caller::is_agent() { 0 } else { settings.held };
-        terminal::report(json, &settings, || {
+        let change = SettingsChange { device, approve_messages, wake, cloud, password: None };
+        let settings = approvals::update_settings(change, password.source())?;
+        output::report(json, &settings, || {
             let shown = serde_json::json!(settings);
             let mut parts = vec![table::render(
                 &shown["devices"],

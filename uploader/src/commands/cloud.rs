@@ -1,14 +1,13 @@
-//! `rookery cloud`.
+//! The `cloud` commands.
 
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use rookery_protocol::Code;
 use serde_json::json;
 
-use super::table;
-use crate::cloud::{self, CloudId, Session, added};
-use crate::{Result, terminal};
+use super::{output, table};
+use crate::cloud::{self, CloudId, CloudSession};
+use crate::error::Result;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -32,7 +31,7 @@ impl Cloud {
         match self {
             Self::List => {
                 let (sessions, problems) = cloud::sessions()?;
-                let row = |Session { id, presence, directory }: &Session| {
+                let row = |CloudSession { id, presence, directory }: &CloudSession| {
                     let agent = id.agent();
                     json!({ "session_id": id, "agent": agent, "presence": presence, "directory": directory })
                 };
@@ -42,19 +41,11 @@ impl Cloud {
                 problems.into_iter().next().map_or(Ok(()), |(_, problem)| Err(problem))
             }
             Self::Add { session, repo } => {
-                let folder =
-                    repo.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(|| {
-                        let hint = "name a clone of the session's repository on this device";
-                        Code::BadRequest.because(format!("{} is no folder", repo.display()), hint)
-                    })?;
-                added::add(session, folder.to_string_lossy().into())?;
-                terminal::done(
-                    json,
-                    "Added. It gets messages while `rookery settings` has cloud on.",
-                )
+                cloud::add(session, &repo)?;
+                output::done(json, "Added. It gets messages while `rookery settings` has cloud on.")
             }
             Self::Remove { session } => {
-                added::remove(&session).and_then(|()| terminal::done(json, "Removed."))
+                cloud::remove(&session).and_then(|()| output::done(json, "Removed."))
             }
         }
     }

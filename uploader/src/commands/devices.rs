@@ -1,15 +1,12 @@
-//! `devices`.
+//! The `devices` commands.
 
 use clap::Subcommand;
-use rookery_protocol::admin::{Invite, Named};
-use rookery_protocol::identity::{ConfirmRequest, UnlockCode, UnlockPassword, UnlockTarget};
-use rookery_protocol::{Code, text};
-use ureq::http::Method;
+use rookery_protocol::admin::Invite;
+use rookery_protocol::text;
 
-use super::{login, table};
-use crate::client::{Client, segment};
-use crate::enrollment::Enrollment;
-use crate::{Result, caller, terminal};
+use super::{output, table};
+use crate::account::devices;
+use crate::error::Result;
 
 pub const COLUMNS: &[&str] =
     &["name", "user", "id", "version", "last_upload_at", "expires_at", "revoked"];
@@ -54,58 +51,46 @@ pub enum Devices {
 
 impl Devices {
     pub fn run(self, json: bool) -> Result<()> {
-        let own = || Enrollment::load()?.client();
         match self {
-            Self::Add => report_invite(json, &login::client()?.post("/v1/devices", &())?),
+            Self::Add => report_invite(json, &devices::invite()?),
             Self::List => {
-                let columns = [COLUMNS, &["locked"]].concat();
-                table::report(json, &own()?.get("/v1/devices")?, "devices", &columns)
+                table::report(json, &devices::list()?, "devices", &[COLUMNS, &["locked"]].concat())
             }
             Self::Tokens => {
                 let columns = ["id", "from_admin", "created_at", "expires_at"];
-                table::report(json, &own()?.get("/v1/device-tokens")?, "tokens", &columns)
+                table::report(json, &devices::unused_tokens()?, "tokens", &columns)
             }
             Self::Withdraw { id } => {
-                let route = format!("/v1/device-tokens/{}", segment(&id));
-                login::client()?.change(Method::DELETE, &route, &())?;
-                terminal::done(json, "Withdrawn.")
+                devices::withdraw_token(&id)?;
+                output::done(json, "Withdrawn.")
             }
             Self::Unlock { password: false, password_stdin: false } => show_code(json),
-            Self::Unlock { password_stdin, .. } => unlock_by_password(json, password_stdin),
-            Self::Confirm { code, yes } => confirm(json, code, yes),
+            Self::Unlock { password_stdin, .. } => {
+                devices::unlock_by_password(password_stdin)?;
+                output::done(json, "This device is unlocked.")
+            }
+            Self::Confirm { code, yes } => {
+                let unlocked = devices::confirm_unlock(code, yes)?;
+                let name = text::one_line(&unlocked.to_text(), 200);
+                output::report(json, &unlocked, || {
+                    format!("Your private sessions are open to {name}.")
+                })
+            }
             Self::Rename { device, name } => {
-                own()?.change(
-                    Method::PATCH,
-                    &format!("/v1/devices/{}", segment(&device)),
-                    &Named { name },
-                )?;
-                terminal::done(json, "Renamed.")
+                devices::rename(&device, name)?;
+                output::done(json, "Renamed.")
             }
             Self::Revoke { device } => {
-                login::client()?.change(
-                    Method::DELETE,
-                    &format!("/v1/devices/{}", segment(&device)),
-                    &(),
-                )?;
-                terminal::done(json, "Revoked. What it shipped stays.")
+                devices::revoke(&device)?;
+                output::done(json, "Revoked. What it shipped stays.")
             }
         }
     }
 }
 
-/// A message can talk an agent into anything, and unlocking lasts.
-fn client_of_person() -> Result<Client> {
-    if caller::is_agent() {
-        return Err(
-            Code::Forbidden.because("this is for people only", "run it in a terminal of your own")
-        );
-    }
-    Enrollment::load()?.client()
-}
-
 fn show_code(json: bool) -> Result<()> {
-    let shown: UnlockCode = client_of_person()?.post("/v1/unlock/code", &())?;
-    terminal::report(json, &shown, || {
+    let shown = devices::unlock_code()?;
+    output::report(json, &shown, || {
         format!(
             "Within 10 minutes, run this on a device that you enrolled earlier. Give the code to nobody else.\n\n  \
              rookery devices confirm {}\n\nIf you have no such device, run `rookery devices unlock --password` here.",
@@ -114,32 +99,6 @@ fn show_code(json: bool) -> Result<()> {
     })
 }
 
-fn unlock_by_password(json: bool, is_piped: bool) -> Result<()> {
-    let client = client_of_person()?;
-    let password = match is_piped {
-        true => terminal::piped_in_password()?,
-        false => terminal::ask_password("Your password from before the invite or reset: ")?,
-    };
-    client.change(Method::POST, "/v1/unlock/password", &UnlockPassword { password })?;
-    terminal::done(json, "This device is unlocked.")
-}
-
-fn confirm(json: bool, code: String, yes: bool) -> Result<()> {
-    const ROUTE: &str = "/v1/unlock/confirm";
-    let client = client_of_person()?;
-    let preview = ConfirmRequest { code, dry_run: true };
-    let asking: UnlockTarget = client.post(ROUTE, &preview)?;
-    let name = text::one_line(&asking.to_text(), 200);
-    terminal::confirm(
-        &format!(
-            "Open your private sessions to {name}? Do so only if you read the code there yourself."
-        ),
-        yes,
-    )?;
-    let asking: UnlockTarget = client.post(ROUTE, &ConfirmRequest { dry_run: false, ..preview })?;
-    terminal::report(json, &asking, || format!("Your private sessions are open to {name}."))
-}
-
 pub fn report_invite(json: bool, invite: &Invite) -> Result<()> {
-    terminal::report(json, invite, || invite.to_text())
+    output::report(json, invite, || invite.to_text())
 }

@@ -6,7 +6,7 @@ use rookery_protocol::limits::{MAX_PAGE, MAX_TIMEOUT_MS};
 use rookery_protocol::query::Filters;
 use rookery_protocol::{Agent, Kind};
 
-use crate::gate;
+use crate::query;
 
 #[derive(Args)]
 #[command(next_help_heading = "Filters (repeat one to allow several values)")]
@@ -59,7 +59,7 @@ impl From<FilterFlags> for Filters {
     fn from(flags: FilterFlags) -> Self {
         Self {
             agent: flags.agent,
-            repo: flags.repo.iter().map(|repo| gate::repo_name(repo)).collect(),
+            repo: flags.repo.iter().map(|repo| query::repo_filter(repo)).collect(),
             branch: flags.branch,
             user: flags.user,
             device: flags.device,

@@ -1,23 +1,16 @@
-//! `flow`: for people. Agents use the MCP tools.
+//! The `flow` commands, which are for people. Agents use the MCP tools.
 
 use clap::Subcommand;
-use rookery_protocol::flow::Ending;
-use rookery_protocol::flow::calls::{
-    ApprovalRequest, Change, ChangeRequest, FlowReport, FlowsRequest, StatusRequest, View,
-};
-use rookery_protocol::{Code, text};
+use rookery_protocol::flow::calls::{FlowsRequest, View};
+use rookery_protocol::text;
 use serde_json::Value;
 
-use super::approvals::{Password, human};
-use super::local::ScopeFlag;
-use super::table;
-use crate::client::{Client, segment};
-use crate::enrollment::Enrollment;
-use crate::flow::visit::Visit;
-use crate::flow::whereabouts::Whereabouts;
-use crate::{Result, gate, terminal};
-
-const WHOLE: Option<u32> = Some(10_000_000);
+use super::approvals::Password;
+use super::scope::ScopeFlag;
+use super::{output, table};
+use crate::error::Result;
+use crate::flow::oversight;
+use crate::query;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -81,79 +74,28 @@ pub enum Flow {
 
 impl Flow {
     pub fn run(self, json: bool) -> Result<()> {
-        let operation_id = uuid::Uuid::new_v4().to_string();
         let report = match self {
-            Self::Status { view } => here(view)?,
-            Self::Show { flow, scope } => detail(flow, scope)?,
+            Self::Status { view } => oversight::status(view)?,
+            Self::Show { flow, scope } => oversight::detail(flow, scope.get())?,
             Self::List { open, repo, user, session, limit, cursor, scope } => {
                 let request = FlowsRequest {
                     open,
-                    repo: repo.as_deref().map(gate::repo_name),
+                    repo: repo.as_deref().map(query::repo_filter),
                     user,
                     session,
                     limit,
                     cursor,
                 };
-                return list(scope.client()?.post("/v1/flows/list", &request)?, json);
+                return list(oversight::list(&request, scope.get())?, json);
             }
             Self::Approve { flow, revision, password, scope } => {
-                let shown = detail(flow, scope)?;
-                let none = || {
-                    Code::NotFound.because(
-                        "this worktree has no open flow",
-                        "`rookery flow list --open` lists the others",
-                    )
-                };
-                let path =
-                    format!("/v1/flows/{}/approval", segment(shown.id.as_ref().ok_or_else(none)?));
-                if terminal::is_attended() {
-                    terminal::note(&shown.text);
-                }
-                let expected_revision = revision.unwrap_or(shown.revision);
-                client(scope)?.post(
-                    &path,
-                    &ApprovalRequest {
-                        operation_id,
-                        expected_revision,
-                        password: password.read(&client(scope)?)?,
-                    },
-                )?
+                oversight::approve(flow, revision, password.source(), scope.get())?
             }
             Self::Abandon { flow, summary, scope } => {
-                human()?;
-                let expected_revision = detail(Some(flow.clone()), scope)?.revision;
-                let summary = gate::message_redactor(gate::Judge::by_last_known_policy()?, false)?
-                    .redact_text(&summary);
-                let change = Change::SessionClose { flow, kind: Ending::Abandoned, summary };
-                let request =
-                    ChangeRequest::without_workspace(operation_id, expected_revision, change);
-                client(scope)?.post("/v1/flows/change", &request)?
+                oversight::abandon(flow, &summary, scope.get())?
             }
         };
-        terminal::report(json, &report, || report.text.trim_end().into())
-    }
-}
-
-fn client(scope: ScopeFlag) -> Result<Client> {
-    Enrollment::load_in(scope.get())?.client()
-}
-
-fn here(view: Option<View>) -> Result<FlowReport> {
-    Visit::begin(None, Whereabouts::here()?)?.status(StatusRequest {
-        view,
-        max_bytes: WHOLE,
-        ..StatusRequest::default()
-    })
-}
-
-fn detail(flow: Option<String>, scope: ScopeFlag) -> Result<FlowReport> {
-    let view = Some(View::Detail);
-    match flow {
-        None => here(view),
-        flow => client(scope)?.post(
-            "/v1/flows/status",
-            &StatusRequest { flow, view, max_bytes: WHOLE, ..StatusRequest::default() },
-        ),
+        output::report(json, &report, || report.text.trim_end().into())
     }
 }
 
@@ -161,7 +103,7 @@ fn list(mut answer: Value, json: bool) -> Result<()> {
     for flow in answer["flows"].as_array_mut().into_iter().flatten().filter(|_| !json) {
         flow["features"] =
             format!("{}/{}", flow["progress"]["completed"], flow["progress"]["total"]).into();
-        flow["goal"] = flow["goal"].as_str().map(|it| text::one_line(it, 60)).into();
+        flow["goal"] = flow["goal"].as_str().map(|goal| text::one_line(goal, 60)).into();
         if flow["closed_as"].is_string() {
             flow["status"] =
                 format!("closed, {}", flow["closed_as"].as_str().unwrap_or_default()).into();

@@ -1,13 +1,13 @@
-//! `grep`, with ripgrep's flags.
+//! The `grep` command, which takes ripgrep's flags.
 
 use clap::Args;
 use rookery_protocol::query::{Case, GrepOutput, GrepRequest};
 
-use super::Outcome;
 use super::filters::{FilterFlags, MatchFlags, PageFlags};
-use super::local::ScopeFlag;
-use super::query::ask;
-use crate::Result;
+use super::history::ask;
+use super::output::Outcome;
+use super::scope::ScopeFlag;
+use crate::error::Result;
 
 #[derive(Args)]
 #[command(args_override_self = true)]

@@ -1,23 +1,13 @@
 //! The commands by which agents, and people, exchange messages.
 
-use std::io::{IsTerminal, Read};
-use std::path::Path;
-
 use clap::{Args, Subcommand};
-use rookery_protocol::Code;
-use rookery_protocol::admin::Named;
-use rookery_protocol::bus::{Changed, InboxRequest, Intent, LogRequest, SendRequest, Thread};
-use rookery_protocol::limits::MAX_REQUEST_BYTES;
-use rookery_protocol::presence::CallingSession;
+use rookery_protocol::bus::{InboxRequest, Intent, LogRequest, SendRequest};
 use rookery_protocol::query::SessionsRequest;
 
 use super::filters::{FilterFlags, PageFlags};
-use super::query::print;
-use super::{Outcome, approvals, login};
-use crate::client::Client;
-use crate::enrollment::Enrollment;
-use crate::sending::{self, Sender};
-use crate::{Result, caller, gate, io_problem, terminal};
+use super::output::{self, Outcome};
+use crate::error::Result;
+use crate::{messages, query, terminal};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -104,20 +94,6 @@ pub struct Draft {
     key: Option<String>,
 }
 
-/// A login is used only at a terminal, and where nothing shows an agent at work.
-fn sender() -> Sender {
-    let is_person = !caller::is_agent() && std::io::stderr().is_terminal();
-    let person = || login::client().ok().filter(|_| is_person).map(Sender::Person);
-    caller::of_shell().map(Sender::Session).or_else(person).unwrap_or(Sender::Unknown)
-}
-
-fn client() -> Result<Client> {
-    match sender() {
-        Sender::Person(client) => Ok(client),
-        _ => Ok(Enrollment::load()?.client()?.called_by(gate::correspondent(caller::of_shell())?)),
-    }
-}
-
 impl Messages {
     pub fn run(self, json: bool) -> Result<Outcome> {
         match self {
@@ -129,46 +105,27 @@ impl Messages {
                     cursor,
                     max_bytes,
                 };
-                print(&client()?, "/v1/bus/peers", &request, json)
+                output::answer(messages::peers(&request, json)?)
             }
             Self::Name { name, session } => {
-                let unusable = || {
-                    Code::BadRequest
-                        .because("that is no session's id", "`rookery peers` lists them")
-                };
-                let named = session
-                    .map(|id| CallingSession::parse(&id).ok_or_else(unusable))
-                    .transpose()?;
-                let client = Enrollment::load()?
-                    .client()?
-                    .called_by(gate::correspondent(named.or_else(caller::of_shell))?);
-                let named: Named = client.post("/v1/bus/name", &Named { name })?;
-                terminal::report(json, &named, || format!("Named `{}`.", named.name))
+                let named = messages::name_session(name, session.as_deref())?;
+                output::report(json, &named, || format!("Named `{}`.", named.name))
                     .map(|()| Outcome::Complete)
             }
             Self::Send { to, draft } => draft.send(Some(to), None, json),
             Self::Reply { id, draft } => draft.send(None, Some(id), json),
-            Self::Inbox { sent, thread, page: PageFlags { limit, cursor, max_bytes } } => print(
-                &client()?,
-                "/v1/bus/inbox",
-                &InboxRequest { sent, thread, limit, cursor, max_bytes },
-                json,
-            ),
+            Self::Inbox { sent, thread, page: PageFlags { limit, cursor, max_bytes } } => {
+                let request = InboxRequest { sent, thread, limit, cursor, max_bytes };
+                output::answer(messages::inbox(&request, json)?)
+            }
             Self::Log { thread, repo, page: PageFlags { limit, cursor, max_bytes } } => {
-                // The server would take an agent that it cannot identify for its person.
-                let client =
-                    if caller::of_shell().is_some() { client() } else { approvals::human() };
-                let repo = repo.as_deref().map(gate::repo_name);
-                print(
-                    &client?,
-                    "/v1/bus/log",
-                    &LogRequest { thread, repo, limit, cursor, max_bytes },
-                    json,
-                )
+                let repo = repo.as_deref().map(query::repo_filter);
+                let request = LogRequest { thread, repo, limit, cursor, max_bytes };
+                output::answer(messages::log(&request, json)?)
             }
             Self::Cancel { id } => {
-                let changed: Changed = client()?.post("/v1/bus/cancel", &Thread { id })?;
-                terminal::report(json, &changed, || "The conversation is cancelled.".into())
+                let changed = messages::cancel(id)?;
+                output::report(json, &changed, || "The conversation is cancelled.".into())
                     .map(|()| Outcome::Complete)
             }
         }
@@ -178,7 +135,7 @@ impl Messages {
 impl Draft {
     fn send(self, to: Option<String>, reply_to: Option<String>, json: bool) -> Result<Outcome> {
         let Self { text, intent, refs, wait, timeout: timeout_ms, no_wake, key } = self;
-        let text = if text == "-" { piped_text()? } else { text };
+        let text = if text == "-" { terminal::read_piped_text()? } else { text };
         let request = SendRequest {
             to,
             reply_to,
@@ -191,21 +148,6 @@ impl Draft {
             key,
             lease: None,
         };
-        sending::send(
-            sender(),
-            request,
-            || true,
-            |client, request| print(client, "/v1/bus/send", request, json),
-        )
+        messages::send_from_shell(request, json, output::answer)
     }
-}
-
-fn piped_text() -> Result<String> {
-    let mut bytes = Vec::new();
-    let mut input = std::io::stdin().take(MAX_REQUEST_BYTES as u64);
-    input.read_to_end(&mut bytes).map_err(io_problem("read", Path::new("standard input")))?;
-    Ok(String::from_utf8_lossy(&bytes)
-        .trim_start_matches('\u{feff}')
-        .trim_end()
-        .replace("\r\n", "\n"))
 }

@@ -1,10 +1,10 @@
-//! The command line.
+//! The command line. Each command parses its arguments, calls one function of a lower module, and
+//! prints the result.
 
 mod admin;
 mod approvals;
 mod cloud;
 mod devices;
-mod doctor;
 mod durations;
 mod enroll;
 mod erase;
@@ -12,26 +12,25 @@ mod export;
 mod filters;
 mod flow;
 mod grep;
+mod history;
 mod import;
 mod local;
 mod login;
 mod messages;
+mod output;
 mod password;
 mod policy;
 mod probe;
-mod query;
 mod redact;
 mod resume;
-mod review;
+mod scope;
 mod setup;
 mod share;
-mod sso;
 mod status;
 mod sync;
 mod table;
 mod token;
 mod trace;
-mod unenroll;
 mod upgrade;
 mod usage;
 mod visibility;
@@ -39,9 +38,11 @@ mod visibility;
 use clap::{CommandFactory, Parser, Subcommand};
 use rookery_protocol::Agent;
 
-use crate::enrollment::Enrollment;
-use crate::gate::rules;
-use crate::{Result, home, terminal};
+pub use output::Outcome;
+
+use self::scope::ScopeFlag;
+use crate::error::Result;
+use crate::{account, daemon, doctor, hook, mcp, onboarding, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -69,17 +70,17 @@ enum Command {
     /// Find lines that match a regex, newest first
     Grep(grep::Grep),
     /// Find the messages that best answer some words
-    Search(query::Search),
+    Search(history::Search),
     /// Find the sessions behind a commit, a range, a pull request or a path
     Trace(trace::Trace),
     /// Show the edit and the prompt behind each line of a file
     Blame(trace::Blame),
     /// List sessions with their digests, newest first
-    Sessions(query::Sessions),
+    Sessions(history::Sessions),
     /// Read a message with its neighbours, or a session
-    Read(query::Read),
+    Read(history::Read),
     /// Print the archived bytes of a session's file
-    Raw(query::Raw),
+    Raw(history::Raw),
     /// Put a Claude Code or Codex session of yours on this device, to continue it
     Resume(resume::Resume),
     /// Write a brief from which any agent can take a session over
@@ -87,7 +88,7 @@ enum Command {
     /// Write sessions as Markdown, JSON or raw files
     Export(export::Export),
     /// List the records that parsing could not use
-    Diagnostics(query::Diagnostics),
+    Diagnostics(history::Diagnostics),
     /// Sum tokens and estimated cost by person, repo, harness, model or day
     Usage(usage::Usage),
     #[command(flatten)]
@@ -112,7 +113,7 @@ enum Command {
     Erasure {
         id: String,
         #[command(flatten)]
-        scope: local::ScopeFlag,
+        scope: ScopeFlag,
     },
     /// Mask a message, lines of it, or a leaked secret, in all that is stored
     Redact(redact::Redact),
@@ -120,7 +121,7 @@ enum Command {
     Redaction {
         id: String,
         #[command(flatten)]
-        scope: local::ScopeFlag,
+        scope: ScopeFlag,
     },
     /// Write all your sessions' files to a new tar file
     Takeout { file: std::path::PathBuf },
@@ -177,7 +178,7 @@ enum Command {
     /// Show how far this device's history has come
     Status,
     /// Serve MCP on standard input and output, for an agent
-    Mcp(crate::mcp::Relay),
+    Mcp(mcp::Relay),
     /// Take a harness's hook event on standard input; always exits 0
     Hook {
         #[arg(long)]
@@ -195,11 +196,6 @@ enum Command {
     /// Administer the organization
     #[command(subcommand)]
     Admin(admin::Admin),
-}
-
-pub enum Outcome {
-    Complete,
-    Incomplete,
 }
 
 impl Cli {
@@ -226,16 +222,19 @@ impl Cli {
             Command::Enroll(enroll) => enroll.run(json),
             Command::Setup(setup) => setup.run(json),
             Command::Upgrade(upgrade) => upgrade.run(json),
-            Command::Relocate { url, server_key } => crate::address::relocate(&url, server_key.as_deref()).and_then(|()| terminal::done(json, "The server is reached there from now on.")),
+            Command::Relocate { url, server_key } => {
+                onboarding::relocate(&url, server_key.as_deref())?;
+                output::done(json, "The server is reached there from now on.")
+            }
             Command::Skill => terminal::print(crate::setup::SKILL.as_bytes()),
             Command::Sync(sync) => sync.run(json),
             Command::Import(import) => import.run(json),
             Command::Status => status::run(json),
-            Command::Daemon => crate::daemon::run(),
-            Command::Doctor => doctor::run(json),
-            Command::Mcp(relay) => crate::mcp::relay(relay),
+            Command::Daemon => daemon::run(),
+            Command::Doctor => output::checks(&doctor::checks(), json),
+            Command::Mcp(relay) => mcp::relay(relay),
             Command::Hook { agent } => {
-                crate::hook::run(&[agent.to_string()]);
+                hook::run(&[agent.to_string()]);
                 Ok(())
             }
             Command::Token(token) => token.run(json),
@@ -245,7 +244,9 @@ impl Cli {
                 terminal::print(&script)
             }
             Command::Login(login) => login.run(json),
-            Command::Logout => login::end().and_then(|()| terminal::done(json, "Logged out.")),
+            Command::Logout => {
+                account::login::end().and_then(|()| output::done(json, "Logged out."))
+            }
             Command::Share(share) => share.run(json),
             Command::Visibility(visibility) => visibility.run(json),
             Command::Delete(delete) => delete.run(json),
@@ -253,17 +254,32 @@ impl Cli {
             Command::Redact(redact) => redact.run(json),
             Command::Redaction { id, scope } => redact::show(&id, scope, json),
             Command::Takeout { file } => {
-                let enrollment = Enrollment::load()?;
-                admin::people::export(&enrollment.client()?, &enrollment.device.email, &file, json)
+                account::take_out(&file)?;
+                output::done(json, &format!("Wrote {}.", file.display()))
             }
             Command::Policy(policy) => policy.run(json),
-            Command::Pause => home::write_private(&rules::pause_path()?, b"").and_then(|()| terminal::done(json, "Paused. What is written meanwhile ships after `rookery unpause`, unless a rule covers it.")),
-            Command::Unpause => home::remove(&rules::pause_path()?).and_then(|()| terminal::done(json, "Shipping again.")),
+            Command::Pause => {
+                crate::policy::pause()?;
+                output::done(
+                    json,
+                    "Paused. What is written meanwhile ships after `rookery unpause`, unless a rule covers it.",
+                )
+            }
+            Command::Unpause => {
+                crate::policy::unpause()?;
+                output::done(json, "Shipping again.")
+            }
             Command::Devices(devices) => devices.run(json),
-            Command::Teams => table::report(json, &Enrollment::load()?.client()?.get("/v1/teams")?, "teams", &["name", "members"]),
+            Command::Teams => {
+                table::report(json, &account::teams()?, "teams", &["name", "members"])
+            }
             Command::Password(password) => password.run(json),
-            Command::Unenroll { yes, local: false } => unenroll::team(yes, json),
-            Command::Unenroll { yes, local: true } => unenroll::local(yes, json),
+            Command::Unenroll { yes, local: false } => {
+                output::checks(&onboarding::leave_team(yes)?, json)
+            }
+            Command::Unenroll { yes, local: true } => {
+                output::checks(&onboarding::leave_local(yes)?, json)
+            }
             Command::Local(local) => local.run(json),
             Command::Admin(admin) => admin.run(json),
         }?;

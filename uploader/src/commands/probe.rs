@@ -1,11 +1,12 @@
-//! `rookery probe`.
+//! The `probe` command.
 
 use std::time::Duration;
 
-use rookery_protocol::{Agent, Code};
+use rookery_protocol::Agent;
 
-use crate::setup::program;
-use crate::{Result, check, probe, terminal};
+use super::output;
+use crate::error::Result;
+use crate::probe;
 
 #[derive(clap::Args)]
 pub struct Probe {
@@ -22,26 +23,6 @@ pub struct Probe {
 
 impl Probe {
     pub fn run(self, json: bool) -> Result<()> {
-        let mut agents = self.agent;
-        if agents.is_empty() {
-            agents.extend(probe::AGENTS.iter().filter(|it| program::find(it.as_str()).is_some()));
-        }
-        if agents.is_empty() {
-            let detail = format!("none of {} is on PATH", probe::names());
-            return Err(Code::NotFound.because(detail, "install one, and run `rookery setup`"));
-        }
-        agents.sort();
-        agents.dedup();
-        let harnesses = agents.iter().map(|it| probe::Harness::find(*it));
-        let harnesses = harnesses.collect::<Result<Vec<_>>>()?;
-        let names: Vec<_> = agents.iter().map(|it| it.as_str()).collect();
-        terminal::note(&format!(
-            "This starts a private server on loopback, and runs {} in a scratch folder with your own \
-             login and model.\nIt costs two short turns of each, which your provider may charge for. \
-             No setting changes, and your team sees nothing of it.",
-            names.join(", ")
-        ));
-        terminal::confirm("Go on?", self.yes)?;
-        check::report(&probe::run(&harnesses, self.timeout)?, json)
+        output::checks(&probe::run(self.agent, self.timeout, self.yes)?, json)
     }
 }

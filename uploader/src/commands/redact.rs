@@ -1,23 +1,15 @@
-//! `redact` and `redaction`.
-
-use std::io::Read;
-use std::path::Path;
-use std::time::Duration;
+//! The `redact` and `redaction` commands.
 
 use clap::{ArgGroup, Args};
 use rookery_protocol::ServerScope;
-use rookery_protocol::limits::MAX_REQUEST_BYTES;
-use rookery_protocol::masking::{MaskLines, MaskPreview, MaskValue, Redaction, RedactionState};
+use rookery_protocol::masking::{MaskPreview, Redaction, RedactionState};
 use rookery_protocol::text::{counted, visible};
-use ureq::http::Method;
 
-use super::local::{self, ScopeFlag};
-use super::login;
-use crate::client::segment;
-use crate::{Result, io_problem, terminal};
-
-/// Looking for every copy reads all of someone's sessions.
-const TIMEOUT: Duration = Duration::from_secs(600);
+use super::output;
+use super::scope::ScopeFlag;
+use crate::error::Result;
+use crate::redaction::{self, RedactOptions, RedactResult, Target};
+use crate::{query, terminal};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").required(true))]
@@ -52,43 +44,21 @@ pub struct Redact {
 
 impl Redact {
     pub fn run(self, json: bool) -> Result<()> {
-        let Self { address, all_copies, admin, value_stdin, yes, .. } = self;
-        let client = match admin || address.is_none() {
-            true => login::client()?,
-            false => self.scope.client()?,
+        let Self { address, all_copies, admin, value_stdin, dry_run, yes, no_wait, .. } = self;
+        let scope = self.scope.get();
+        let target = match address {
+            Some(address) => Target::Lines { address, all_copies, as_admin: admin },
+            None if value_stdin => Target::PipedValue,
+            None => Target::Patterns,
         };
-        let client = client.with_timeout(TIMEOUT);
-        let mut redaction: Redaction = match address {
-            Some(address) => {
-                let route = if admin { "/v1/admin/redactions" } else { "/v1/redactions" };
-                let mut lines = MaskLines { address, all_copies, preview: None };
-                if self.dry_run || (!yes && terminal::is_attended()) {
-                    let preview = client.ask(Method::POST, &format!("{route}/preview"), &lines)?;
-                    let text = describe(&preview, admin && all_copies);
-                    if self.dry_run {
-                        return local::report(json, client.scope(), &preview, text);
-                    }
-                    terminal::note(&text);
-                    lines.preview = Some(preview.id);
-                }
-                terminal::confirm("Mask that text for good?", yes)?;
-                client.ask(Method::POST, route, &lines)?
+        let options = RedactOptions { scope, dry_run, yes, wait: !no_wait };
+        let text = |preview: &MaskPreview| describe(preview, admin && all_copies);
+        match redaction::run(target, options, |preview| terminal::note(&text(preview)))? {
+            RedactResult::Previewed(preview) => {
+                output::report_in_scope(json, scope, &preview, text(&preview))
             }
-            None if value_stdin => {
-                let value = MaskValue { value: read_value()? };
-                terminal::confirm("Mask that value everywhere, for good?", yes)?;
-                client.ask(Method::POST, "/v1/admin/redactions/value", &value)?
-            }
-            None => {
-                terminal::confirm("Mask whatever the patterns match, for good?", yes)?;
-                client.ask(Method::POST, "/v1/admin/redactions/patterns", &())?
-            }
-        };
-        while !self.no_wait && redaction.state != RedactionState::Done {
-            std::thread::sleep(Duration::from_millis(100));
-            redaction = client.get(&format!("/v1/redactions/{}", redaction.id))?;
+            RedactResult::Started(redaction) => report(json, scope, &redaction),
         }
-        report(json, client.scope(), &redaction)
     }
 }
 
@@ -118,24 +88,14 @@ fn describe(preview: &MaskPreview, reaches_unreadable: bool) -> String {
     lines.join("\n")
 }
 
-fn read_value() -> Result<String> {
-    let mut value = String::new();
-    let mut input = std::io::stdin().take(MAX_REQUEST_BYTES as u64 / 8);
-    input.read_to_string(&mut value).map_err(io_problem("read", Path::new("standard input")))?;
-    Ok(value)
-}
-
 pub fn show(id: &str, scope: ScopeFlag, json: bool) -> Result<()> {
-    let path = format!("/v1/redactions/{}", segment(id));
-    let admin = login::client().ok().filter(|_| scope.get() == ServerScope::Team);
-    let as_admin = admin.and_then(|admin| admin.get(&path).ok());
-    report(json, scope.get(), &as_admin.map_or_else(|| scope.client()?.get(&path), Ok)?)
+    report(json, scope.get(), &redaction::progress(id, scope.get())?)
 }
 
 fn report(json: bool, scope: ServerScope, redaction: &Redaction) -> Result<()> {
     let Redaction { id, state, masks, sessions, unreadable, readers } = redaction;
-    let flag = local::flag(scope);
-    local::report(json, scope, redaction, {
+    let flag = query::scope_flag(scope);
+    output::report_in_scope(json, scope, redaction, {
         let found = format!(
             "{} in {}",
             counted(*masks, "place"),

@@ -1,12 +1,12 @@
-//! `rookery setup`.
+//! The `setup` command.
 
 use std::time::Duration;
 
-use rookery_protocol::{Agent, Code};
+use rookery_protocol::Agent;
 
-use crate::enrollment::Enrollment;
-use crate::setup::Plan;
-use crate::{Result, check};
+use super::output;
+use crate::error::Result;
+use crate::setup::SetupPlan;
 
 #[derive(clap::Args)]
 pub struct Setup {
@@ -32,20 +32,14 @@ pub struct Setup {
 
 impl Setup {
     pub fn run(self, json: bool) -> Result<()> {
-        let plan = Plan::new(self.agent, self.project, self.timeout)?.with_flow(self.flow);
+        let plan = SetupPlan::new(self.agent, self.project, self.timeout)?.with_flow(self.flow);
         let findings = if self.check {
             plan.check()
         } else if self.remove {
             plan.remove()
         } else {
-            if Enrollment::load()?.is_from_environment {
-                return Err(Code::NotEnrolled.because(
-                    "this device is not enrolled: services and MCP servers would not see its token",
-                    "run `rookery enroll TOKEN` first, or only `rookery sync` in CI",
-                ));
-            }
             plan.install()?
         };
-        check::report(&findings, json)
+        output::checks(&findings, json)
     }
 }

@@ -3,7 +3,8 @@
 use rookery_protocol::text::one_line;
 use serde_json::Value;
 
-use crate::{Result, terminal};
+use super::output;
+use crate::error::Result;
 
 fn cell(value: &Value) -> String {
     match value {
@@ -41,7 +42,7 @@ pub fn render(items: &Value, columns: &[&str]) -> String {
 
 /// `answer[list]` as a table, or the whole answer as JSON.
 pub fn report(json: bool, answer: &Value, list: &str, columns: &[&str]) -> Result<()> {
-    terminal::report(json, answer, || {
+    output::report(json, answer, || {
         let more = answer["next_cursor"]
             .as_str()
             .map(|cursor| format!("\nmore: repeat with --cursor {cursor}"));

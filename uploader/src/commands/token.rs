@@ -1,11 +1,12 @@
-//! `token`.
+//! The `token` command.
 
 use clap::Subcommand;
-use rookery_protocol::identity::{MintRequest, Minted};
+use rookery_protocol::identity::MintRequest;
 use serde_json::json;
 
-use crate::enrollment::Enrollment;
-use crate::{Result, terminal};
+use super::output;
+use crate::account;
+use crate::error::Result;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -27,14 +28,8 @@ pub enum Token {
 impl Token {
     pub fn run(self, json: bool) -> Result<()> {
         let Self::Mint { name, scope, ttl } = self;
-        let own = Enrollment::load()?;
-        let Minted { device, expires_at } = own.client()?.post(
-            "/v1/tokens",
-            &MintRequest { device_name: name, scopes: scope, ttl_seconds: ttl },
-        )?;
-        let token = Enrollment::new(own.url, own.pin, device).to_token();
-        terminal::report(json, &json!({ "token": token, "expires_at": expires_at }), || {
-            token.clone()
-        })
+        let request = MintRequest { device_name: name, scopes: scope, ttl_seconds: ttl };
+        let (token, expires_at) = account::mint_token(&request)?;
+        output::report(json, &json!({ "token": token, "expires_at": expires_at }), || token.clone())
     }
 }

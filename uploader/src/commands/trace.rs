@@ -1,13 +1,11 @@
-//! `trace` and `blame`.
+//! The `trace` and `blame` commands.
 
 use clap::Args;
-use rookery_protocol::trace::{BlameRequest, Described, TraceRequest};
 
 use super::filters::PageFlags;
-use super::{Outcome, query};
-use crate::enrollment::Enrollment;
-use crate::flow::whereabouts::Whereabouts;
-use crate::{Result, trace};
+use super::output::{self, Outcome};
+use crate::error::Result;
+use crate::trace::{self, Paging};
 
 #[derive(Args)]
 pub struct Trace {
@@ -40,26 +38,7 @@ impl Blame {
     }
 }
 
-fn ask(
-    target: &str,
-    lines: Option<&str>,
-    PageFlags { limit, cursor, max_bytes }: PageFlags,
-    json: bool,
-) -> Result<Outcome> {
-    let (described, scope) = trace::describe(&Whereabouts::here()?.directory, target, lines)?;
-    let client = Enrollment::load_in(scope)?.client()?;
-    match described {
-        Described::Trace(it) => query::print(
-            &client,
-            "/v1/query/trace",
-            &TraceRequest { limit, cursor, max_bytes, ..it },
-            json,
-        ),
-        Described::Blame(it) => query::print(
-            &client,
-            "/v1/query/blame",
-            &BlameRequest { limit, cursor, max_bytes, ..it },
-            json,
-        ),
-    }
+fn ask(target: &str, lines: Option<&str>, page: PageFlags, json: bool) -> Result<Outcome> {
+    let PageFlags { limit, cursor, max_bytes } = page;
+    output::answer(trace::run(target, lines, Paging { limit, cursor, max_bytes }, json)?)
 }

@@ -1,12 +1,14 @@
-//! `usage`: the server sums and renders, and it is printed here as it comes.
+//! The `usage` command.
 
 use clap::Args;
 use rookery_protocol::Code;
 use rookery_protocol::usage::{Dimension, UsageRequest};
 
 use super::filters::FilterFlags;
-use super::local::ScopeFlag;
-use crate::{Result, terminal};
+use super::scope::ScopeFlag;
+use crate::error::Result;
+use crate::query::{self, UsageFormat};
+use crate::terminal;
 
 #[derive(Args)]
 pub struct Usage {
@@ -27,20 +29,17 @@ pub struct Usage {
 
 impl Usage {
     pub fn run(self, json: bool) -> Result<()> {
-        let accept = match (self.csv, json) {
+        let format = match (self.csv, json) {
             (true, true) => {
                 return Err(
                     Code::BadRequest.because("--csv and --json are both given", "choose one")
                 );
             }
-            (true, false) => "text/csv",
-            (false, true) => "application/json",
-            (false, false) => "text/plain",
+            (true, false) => UsageFormat::Csv,
+            (false, true) => UsageFormat::Json,
+            (false, false) => UsageFormat::Text,
         };
         let request = UsageRequest { by: self.by, model: self.model, filters: self.filters.into() };
-        let client = self.scope.client()?;
-        let mut answer = client.read(client.post_for("/v1/query/usage", &request, accept)?)?;
-        answer.extend(json.then_some(b'\n'));
-        terminal::print(&answer)
+        terminal::print(&query::usage(self.scope.get(), &request, format)?)
     }
 }

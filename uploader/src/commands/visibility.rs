@@ -1,13 +1,13 @@
-//! `visibility`.
+//! The `visibility` command.
 
 use clap::Args;
 use rookery_protocol::identity::Visibility as Who;
 use rookery_protocol::policy::Audience;
-use ureq::http::Method;
 
-use super::local::{self, ScopeFlag};
-use crate::Result;
-use crate::client::segment;
+use super::output;
+use super::scope::ScopeFlag;
+use crate::error::Result;
+use crate::policy::sharing;
 
 #[derive(Args)]
 pub struct Visibility {
@@ -23,10 +23,8 @@ pub struct Visibility {
 impl Visibility {
     pub fn run(self, json: bool) -> Result<()> {
         let Self { session, visibility, teams, scope } = self;
-        let client = scope.client()?;
-        let path = format!("/v1/sessions/{}/visibility", segment(&session));
-        let now: Audience = client.ask(Method::PUT, &path, &Audience { visibility, teams })?;
+        let now = sharing::set_audience(&session, &Audience { visibility, teams }, scope.get())?;
         let text = format!("Visible to: {} {}", now.visibility, now.teams.join(", "));
-        local::report(json, scope.get(), &now, text.trim_end().into())
+        output::report_in_scope(json, scope.get(), &now, text.trim_end().into())
     }
 }

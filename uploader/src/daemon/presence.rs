@@ -9,33 +9,34 @@ use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_APPENDS;
 use rookery_protocol::presence::{Presence, PresenceReports};
 
-use super::evidence::Tracked;
-use super::mail::Mail;
-use crate::client::Client;
+use super::mailbox::Mailbox;
+use super::tracked_session::TrackedSession;
 use crate::enrollment::Enrollment;
+use crate::error::Result;
+use crate::event::{SessionEvent, UNMONITORED_VALID_SECONDS};
+use crate::files;
 use crate::gate::Gate;
-use crate::hook::{Event, UNATTENDED_SECONDS};
-use crate::{Result, home};
+use crate::http::{Client, Method};
 
-const LOOK_EVERY: Duration = Duration::from_secs(2);
-const REPEAT_EVERY: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
+const REPORT_INTERVAL: Duration = Duration::from_secs(30);
 /// Three repeats, so that one lost request changes nothing.
 const VALID_SECONDS: u32 = 90;
 
-pub struct Tracker {
+pub struct PresenceTracker {
     client: Client,
     gate: Gate,
     /// Kept on disk, so that the next daemon can end the sessions that ended meanwhile.
     file: PathBuf,
-    sessions: Vec<Tracked>,
+    sessions: Vec<TrackedSession>,
     is_changed: bool,
     report_at: Instant,
 }
 
-impl Tracker {
+impl PresenceTracker {
     pub fn new(enrollment: &Enrollment, client: Client) -> Result<Self> {
         let file = enrollment.state_file("presence.json")?;
-        let sessions = home::read_json(&file, "").ok().flatten().unwrap_or_default();
+        let sessions = files::read_json(&file, "").ok().flatten().unwrap_or_default();
         Ok(Self {
             client,
             gate: Gate::new(enrollment),
@@ -47,13 +48,17 @@ impl Tracker {
     }
 
     /// `mail` is kept told of the sessions that could be woken.
-    pub fn run(mut self, events: &Receiver<Event>, mail: Option<&Mail>) {
+    pub fn run(mut self, events: &Receiver<SessionEvent>, mail: Option<&Mailbox>) {
         loop {
-            self.look();
+            self.refresh();
             if let Some(mail) = mail {
-                let idle = self.sessions.iter().filter(|it| it.presence == Presence::Idle);
-                mail.set_sleepers(
-                    idle.map(|it| &it.event).filter(|it| it.bell.is_some()).cloned().collect(),
+                let idle =
+                    self.sessions.iter().filter(|session| session.presence == Presence::Idle);
+                mail.set_idle_sessions(
+                    idle.map(|session| &session.event)
+                        .filter(|event| event.waker.is_some())
+                        .cloned()
+                        .collect(),
                 );
             }
             if std::mem::take(&mut self.is_changed) {
@@ -62,42 +67,43 @@ impl Tracker {
             }
             if !self.sessions.is_empty()
                 && Instant::now() >= self.report_at
-                && self.client.pause_asked().is_none()
+                && self.client.requested_pause().is_none()
             {
                 self.report_at = Instant::now()
                     + match self.report() {
-                        Ok(()) => REPEAT_EVERY,
+                        Ok(()) => REPORT_INTERVAL,
                         Err(problem) if problem.code == Code::Revoked => return,
-                        Err(_) => LOOK_EVERY,
+                        Err(_) => POLL_INTERVAL,
                     };
             }
             let first = match events.recv_timeout(if self.sessions.is_empty() {
                 Duration::MAX
             } else {
-                LOOK_EVERY
+                POLL_INTERVAL
             }) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 first => first.ok(),
             };
-            first.into_iter().chain(events.try_iter()).for_each(|event| self.hear(event));
+            first.into_iter().chain(events.try_iter()).for_each(|event| self.record(event));
         }
     }
 
-    fn hear(&mut self, mut event: Event) {
+    fn record(&mut self, mut event: SessionEvent) {
         let Some(mut presence) = event.presence else { return };
-        let known = self.sessions.iter().position(|it| {
-            it.event.agent == event.agent && it.event.session_id == event.session_id
+        let known = self.sessions.iter().position(|session| {
+            session.event.agent == event.agent && session.event.session_id == event.session_id
         });
-        let (before, mut processes, was_locked, bell) =
-            match known.map(|at| self.sessions.swap_remove(at)) {
-                Some(old) => (Some(old.presence), old.processes, old.was_locked, old.event.bell),
-                None => (None, Vec::new(), false, None),
-            };
+        let old = known.map(|index| self.sessions.swap_remove(index));
+        let before = old.as_ref().map(|old| old.presence);
+        let was_locked = old.as_ref().is_some_and(|old| old.was_locked);
+        let waker = old.as_ref().and_then(|old| old.event.waker.clone());
+        let mut processes = old.map(|old| old.processes).unwrap_or_default();
         // Only a boundary looks for the bell, and a process that leaves takes its own along.
         if !event.is_boundary {
-            event.bell.clone_from(&bell);
+            event.waker.clone_from(&waker);
         } else if presence == Presence::Ended {
-            event.bell = bell.clone().filter(|it| Some(&it.harness) != event.harness.as_ref());
+            event.waker =
+                waker.clone().filter(|waker| Some(&waker.harness) != event.harness.as_ref());
         }
         let count = processes.len();
         processes.retain(|process| Some(process) != event.harness.as_ref());
@@ -109,18 +115,22 @@ impl Tracker {
             _ => processes.extend(event.harness.clone()),
         }
         self.is_changed |=
-            before != Some(presence) || processes.len() != count || bell != event.bell;
-        self.sessions.push(Tracked { event, presence, processes, was_locked });
+            before != Some(presence) || processes.len() != count || waker != event.waker;
+        self.sessions.push(TrackedSession { event, presence, processes, was_locked });
     }
 
-    fn look(&mut self) {
-        for session in self.sessions.iter_mut().filter(|it| it.presence != Presence::Ended) {
+    fn refresh(&mut self) {
+        for session in
+            self.sessions.iter_mut().filter(|session| session.presence != Presence::Ended)
+        {
             let now = session.observe();
-            let unheard = session.event.bell.take_if(|it| !session.processes.contains(&it.harness));
+            let unheard =
+                session.event.waker.take_if(|waker| !session.processes.contains(&waker.harness));
             self.is_changed |= unheard.is_some();
             if now != session.presence {
-                (session.presence, session.event.at, self.is_changed) =
-                    (now, Timestamp::now(), true);
+                session.presence = now;
+                session.event.at = Timestamp::now();
+                self.is_changed = true;
             }
         }
     }
@@ -128,20 +138,24 @@ impl Tracker {
     fn report(&mut self) -> Result<()> {
         self.gate.refresh(&self.client)?;
         // With no process to watch, nothing is known beyond what its hook said, so that is said once.
-        let sightings = self.sessions.iter().filter_map(|session| {
-            let seconds =
-                if session.processes.is_empty() { UNATTENDED_SECONDS } else { VALID_SECONDS };
-            self.gate.sighting(&session.event, session.presence, seconds)
+        let reports = self.sessions.iter().filter_map(|session| {
+            let seconds = if session.processes.is_empty() {
+                UNMONITORED_VALID_SECONDS
+            } else {
+                VALID_SECONDS
+            };
+            self.gate.presence_report(&session.event, session.presence, seconds)
         });
-        for some in sightings.collect::<Vec<_>>().chunks(MAX_APPENDS) {
-            self.client.post_for(
+        for some in reports.collect::<Vec<_>>().chunks(MAX_APPENDS) {
+            self.client.execute(
+                Method::POST,
                 "/v1/presence",
                 &PresenceReports { sessions: some.to_vec() },
-                "*/*",
             )?;
         }
         let count = self.sessions.len();
-        self.sessions.retain(|it| it.presence != Presence::Ended && !it.processes.is_empty());
+        self.sessions
+            .retain(|session| session.presence != Presence::Ended && !session.processes.is_empty());
         if self.sessions.len() != count {
             self.save();
         }
@@ -149,7 +163,7 @@ impl Tracker {
     }
 
     fn save(&self) {
-        let _ = home::write_private(
+        let _ = files::write_private(
             &self.file,
             &serde_json::to_vec(&self.sessions).unwrap_or_default(),
         );

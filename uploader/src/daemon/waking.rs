@@ -6,48 +6,55 @@ use jiff::{SignedDuration, Timestamp};
 use rookery_protocol::bus::delivery::Wake;
 use rookery_protocol::presence::Presence;
 
-use super::mail::Mail;
+use super::mailbox::Mailbox;
 use super::{log, spawn};
-use crate::Result;
-use crate::client::Client;
 use crate::enrollment::Enrollment;
+use crate::error::Result;
+use crate::event::SessionEvent;
 use crate::gate::Gate;
-use crate::hook::Event;
+use crate::http::Client;
 
 /// By then the hook at the end of a turn has taken what it will, and a one-turn run has exited.
 const SETTLED_AFTER: SignedDuration = SignedDuration::from_secs(1);
-const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-pub fn run(client: &Client, team: &Enrollment, mail: &Mail) {
+pub fn run(client: &Client, team: &Enrollment, mail: &Mailbox) {
     loop {
-        let sleepers = mail.await_sleepers();
-        let left =
-            sleepers.iter().filter(|it| !try_to_wake(it, client, team, mail).unwrap_or(false));
+        let idle_sessions = mail.wait_for_sessions_to_wake();
+        let left = idle_sessions
+            .iter()
+            .filter(|session| !try_to_wake(session, client, team, mail).unwrap_or(false));
         if left.count() > 0 {
-            std::thread::sleep(LOOK_AGAIN_AFTER);
+            std::thread::sleep(RETRY_INTERVAL);
         }
     }
 }
 
 /// Whether the matter is settled.
-fn try_to_wake(sleeper: &Event, client: &Client, team: &Enrollment, mail: &Mail) -> Result<bool> {
-    let has_settled = sleeper.at.duration_until(Timestamp::now()).abs() >= SETTLED_AFTER;
-    let Some(bell) = sleeper.bell.clone().filter(|bell| has_settled && bell.can_ring()) else {
+fn try_to_wake(
+    idle_session: &SessionEvent,
+    client: &Client,
+    team: &Enrollment,
+    mail: &Mailbox,
+) -> Result<bool> {
+    let has_settled = idle_session.at.duration_until(Timestamp::now()).abs() >= SETTLED_AFTER;
+    let Some(waker) = idle_session.waker.clone().filter(|waker| has_settled && waker.can_wake())
+    else {
         return Ok(false);
     };
     let mut gate = Gate::new(team);
     // Before the claim, so that mail which comes after it is not settled along with it.
-    mail.settle_wake(sleeper);
-    gate.refresh_from_copy()?;
-    if gate.sighting(sleeper, Presence::Idle, 0).is_none() {
+    mail.clear_wake_flags(idle_session);
+    gate.refresh_from_saved_policy()?;
+    if gate.presence_report(idle_session, Presence::Idle, 0).is_none() {
         return Ok(true);
     }
-    let client = client.clone().called_by(Some(sleeper.caller()));
+    let client = client.clone().with_caller(Some(idle_session.caller()));
     if let Wake { wake: true } = client.post("/v1/bus/wake", &())? {
-        let agent = sleeper.agent;
-        let session = sleeper.session_id.clone();
+        let agent = idle_session.agent;
+        let session = idle_session.session_id.clone();
         spawn(move || {
-            if bell.ring(&session).is_none() {
+            if waker.wake(&session).is_none() {
                 log(&format!(
                     "could not wake {agent} session {session}; its mail waits for its next prompt"
                 ));

@@ -2,16 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::HEAD_BYTES;
+use crate::platform::FileStatus;
 
+/// How far into a file its session's id is looked for, when its name does not give it.
+pub const HEAD_BYTES: u64 = 1024 * 1024;
 /// A file's clock is too coarse to show a second change this soon after the first.
-const SETTLING: SignedDuration = SignedDuration::from_secs(2);
+const SETTLE_TIME: SignedDuration = SignedDuration::from_secs(2);
 /// A compressed file may unpack to this much, and this many times its size on top.
 const UNPACKED_ALLOWANCE: u64 = 256 * 1024 * 1024;
 const UNPACKED_RATIO: u64 = 200;
@@ -113,11 +114,11 @@ impl Content {
         if let Self::Rows(rows) = self {
             return Ok(rows.snapshot());
         }
-        let file = self.path().metadata()?;
-        let time = |seconds, nanoseconds: i64| {
+        let file = FileStatus::of(&self.path().metadata()?);
+        let time = |(seconds, nanoseconds): (i64, i64)| {
             Timestamp::new(seconds, nanoseconds as i32).unwrap_or_default()
         };
-        let modified_at = time(file.mtime(), file.mtime_nsec());
+        let modified_at = time(file.modified);
         if let Self::Extract { bytes, .. } = self {
             let fingerprint = blake3::hash(bytes).to_string();
             return Ok(Snapshot {
@@ -128,20 +129,20 @@ impl Content {
             });
         }
         // The change time, unlike the modification time, cannot be set back.
-        let changed_at = time(file.ctime(), file.ctime_nsec());
-        let is_settled = changed_at.duration_until(Timestamp::now()).abs() > SETTLING;
-        let fingerprint = format!("{} {} {}", file.ino(), file.len(), changed_at.as_nanosecond());
-        Ok(Snapshot { size: file.len(), modified_at, fingerprint, is_settled })
+        let changed_at = time(file.changed);
+        let is_settled = changed_at.duration_until(Timestamp::now()).abs() > SETTLE_TIME;
+        let fingerprint = format!("{} {} {}", file.id, file.size, changed_at.as_nanosecond());
+        Ok(Snapshot { size: file.size, modified_at, fingerprint, is_settled })
     }
 
     /// Unpacks a compressed file into nothing, so that a broken one is refused before any of it
     /// can replace what the server has.
-    pub fn check_whole(&self, size: u64) -> io::Result<()> {
+    pub fn verify_compressed(&self, size: u64) -> io::Result<()> {
         let Self::Zstd(_) = self else { return Ok(()) };
-        let most = UNPACKED_ALLOWANCE.saturating_add(size.saturating_mul(UNPACKED_RATIO));
-        if io::copy(&mut self.open()?.take(most + 1), &mut io::sink())? > most {
+        let limit = UNPACKED_ALLOWANCE.saturating_add(size.saturating_mul(UNPACKED_RATIO));
+        if io::copy(&mut self.open()?.take(limit + 1), &mut io::sink())? > limit {
             return Err(io::Error::other(format!(
-                "it unpacks to more than {most} bytes; unpack it yourself to sync it"
+                "it unpacks to more than {limit} bytes; unpack it yourself to sync it"
             )));
         }
         Ok(())

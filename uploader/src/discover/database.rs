@@ -10,17 +10,20 @@ use rusqlite::Params;
 use rusqlite::types::ValueRef;
 use serde_json::Value;
 
-use super::sqlite::{Sqlite, beside};
-use super::store::Export;
-use super::{Content, Search, Snapshot, lenient};
+use super::content::{Content, Snapshot};
+use super::lenient_json;
+use super::row_export::RowExport;
+use super::search::SearchContext;
+use super::sqlite::{Sqlite, with_suffix};
 
 pub struct Database(pub Sqlite);
 
 /// A session's id, and a text that changes whenever it does.
-pub type Listed = (String, String, Option<Timestamp>);
+pub type ListedSession = (String, String, Option<Timestamp>);
 
 /// What each database held when its files last had this fingerprint.
-static LISTINGS: Mutex<BTreeMap<PathBuf, (String, Vec<Listed>)>> = Mutex::new(BTreeMap::new());
+static LISTINGS: Mutex<BTreeMap<PathBuf, (String, Vec<ListedSession>)>> =
+    Mutex::new(BTreeMap::new());
 
 impl Database {
     pub fn open(path: &Path) -> io::Result<Self> {
@@ -29,7 +32,7 @@ impl Database {
 
     pub fn has_table(&self, name: &str) -> bool {
         self.rows("select name from sqlite_master where name = ?1", [name])
-            .is_ok_and(|it| !it.is_empty())
+            .is_ok_and(|rows| !rows.is_empty())
     }
 
     /// Each as an object by column name.
@@ -48,31 +51,34 @@ impl Database {
 }
 
 /// The JSON in a cell; null if it holds none.
-pub fn decoded(cell: &Value) -> Value {
-    cell.as_str().and_then(|it| lenient::parse(it.as_bytes()).ok()).unwrap_or_default()
+pub fn parse_cell(cell: &Value) -> Value {
+    cell.as_str().and_then(|text| lenient_json::parse(text.as_bytes()).ok()).unwrap_or_default()
 }
 
-impl Search<'_> {
+impl SearchContext<'_> {
     pub(super) fn add_database(
         &mut self,
         path: &Path,
-        list: fn(&Database) -> io::Result<Vec<Listed>>,
-        read: fn(&Database, &str) -> io::Result<Export>,
+        list: fn(&Database) -> io::Result<Vec<ListedSession>>,
+        read: fn(&Database, &str) -> io::Result<RowExport>,
     ) {
-        let files: Vec<Snapshot> = [path.into(), beside(path, "-wal")]
+        let files: Vec<Snapshot> = [path.into(), with_suffix(path, "-wal")]
             .into_iter()
-            .filter_map(|it| Content::File(it).snapshot().ok())
+            .filter_map(|file| Content::File(file).snapshot().ok())
             .collect();
-        let Some(changed_at) = files.iter().map(|it| it.modified_at).max() else { return };
-        let fingerprint: String = files.iter().map(|it| it.fingerprint.as_str()).collect();
+        let Some(changed_at) = files.iter().map(|file| file.modified_at).max() else { return };
+        let fingerprint: String = files.iter().map(|file| file.fingerprint.as_str()).collect();
         let mut listings = LISTINGS.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = listings.remove(path).filter(|it| it.0 == fingerprint).map(|it| Ok(it.1));
+        let known = listings
+            .remove(path)
+            .filter(|cached| cached.0 == fingerprint)
+            .map(|cached| Ok(cached.1));
         let listed = match known.unwrap_or_else(|| list(&Database::open(path)?)) {
             Ok(listed) => listed,
-            Err(cause) => return self.note(path, cause),
+            Err(cause) => return self.report_error(path, cause),
         };
         for (id, version, active_at) in
-            listed.iter().filter(|it| rookery_protocol::presence::is_id(&it.0))
+            listed.iter().filter(|session| rookery_protocol::presence::is_id(&session.0))
         {
             let snapshot = Snapshot {
                 size: 0,
@@ -80,11 +86,11 @@ impl Search<'_> {
                 fingerprint: version.clone(),
                 is_settled: true,
             };
-            self.add_stored(path, id, Some(snapshot), move |path, id| {
+            self.add_row_source(path, id, Some(snapshot), move |path, id| {
                 read(&Database::open(path)?, id)
             });
         }
-        if files.iter().all(|it| it.is_settled) {
+        if files.iter().all(|file| file.is_settled) {
             listings.insert(path.into(), (fingerprint, listed));
         }
     }

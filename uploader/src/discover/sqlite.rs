@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row};
 
-use super::Content;
+use super::content::Content;
 
 const TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -20,7 +20,7 @@ pub struct Sqlite {
 }
 
 /// The file that SQLite keeps beside a database under this suffix.
-pub fn beside(database: &Path, suffix: &str) -> PathBuf {
+pub fn with_suffix(database: &Path, suffix: &str) -> PathBuf {
     let mut path = database.as_os_str().to_owned();
     path.push(suffix);
     path.into()
@@ -30,14 +30,15 @@ impl Sqlite {
     pub fn open(path: &Path) -> io::Result<Self> {
         let path = path.canonicalize()?;
         let deadline = Instant::now() + TIMEOUT;
-        let has = |suffix| beside(&path, suffix).metadata().is_ok_and(|it| it.len() > 0);
+        let has = |suffix| with_suffix(&path, suffix).metadata().is_ok_and(|file| file.len() > 0);
         while has("-journal") && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(10));
         }
         let file = Content::File(path.clone());
         let fingerprint = file.snapshot()?.fingerprint;
         let unlocked = (!has("-wal") && !has("-journal")).then_some((file, fingerprint));
-        let name = crate::client::segment(&path.to_string_lossy());
+        let name = path.to_string_lossy();
+        let name = percent_encoding::utf8_percent_encode(&name, percent_encoding::NON_ALPHANUMERIC);
         let uri = format!("file:{name}?immutable={}", unlocked.is_some());
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
             | OpenFlags::SQLITE_OPEN_NO_MUTEX
@@ -55,7 +56,8 @@ impl Sqlite {
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> io::Result<Vec<T>> {
         let statement = self.connection.prepare_cached(query);
-        let rows = statement.and_then(|mut it| it.query_map(parameters, read)?.collect());
+        let rows =
+            statement.and_then(|mut statement| statement.query_map(parameters, read)?.collect());
         if let Some((file, fingerprint)) = &self.unlocked
             && file.snapshot()?.fingerprint != *fingerprint
         {

@@ -2,23 +2,24 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use rookery_protocol::flow::calls::MAX_DIFF_BYTES;
+use tempfile::TempDir;
 
-use super::digest::{DEEPEST_SUBMODULE, is_submodule};
+use super::digest::{MAX_SUBMODULE_DEPTH, is_submodule};
+use crate::error::{Result, io_problem};
 use crate::git::{self, Git, PLAIN_PATCH};
-use crate::{Result, home, io_problem};
+use crate::{files, platform};
 
-/// Files that `may_leave` refuses are only counted.
+/// Files that `is_allowed` refuses are only counted.
 pub fn since(
     git: &Git,
     base: Option<&str>,
-    may_leave: &mut dyn FnMut(&Path) -> bool,
+    is_allowed: &mut dyn FnMut(&Path) -> bool,
 ) -> Result<String> {
-    let mut diff = Diff { bytes: Vec::new(), withheld: 0, may_leave };
+    let mut diff = Diff { bytes: Vec::new(), withheld: 0, is_allowed };
     diff.add(git, base, "", 0)?;
     let Diff { mut bytes, withheld, .. } = diff;
     if bytes.len() >= MAX_DIFF_BYTES {
@@ -36,19 +37,19 @@ pub fn since(
 struct Diff<'a> {
     bytes: Vec<u8>,
     withheld: usize,
-    may_leave: &'a mut dyn FnMut(&Path) -> bool,
+    is_allowed: &'a mut dyn FnMut(&Path) -> bool,
 }
 
 impl Diff<'_> {
     fn add(&mut self, git: &Git, base: Option<&str>, prefix: &str, depth: usize) -> Result<()> {
         let base = base
-            .and_then(|it| git.commit(it))
+            .and_then(|name| git.commit(name))
             .map_or_else(|| git.text(&["hash-object", "-t", "tree", "/dev/null"]), Ok)?;
-        let index = ScratchIndex::of(git)?;
+        let index = TemporaryIndex::of(git)?;
         let listed =
             index.run(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"], [])?;
         let inner: Vec<&Path> =
-            names(&listed).filter(|it| is_submodule(&git.root.join(it))).collect();
+            names(&listed).filter(|name| is_submodule(&git.root.join(name))).collect();
         let without_inner = || inner.iter().copied().map(excluded);
         index.run(&["add", "--intent-to-add", "--", "."], without_inner())?;
 
@@ -57,7 +58,7 @@ impl Diff<'_> {
             without_inner(),
         )?;
         let withheld: Vec<&Path> =
-            names(&changed).filter(|it| !(self.may_leave)(&git.root.join(it))).collect();
+            names(&changed).filter(|name| !(self.is_allowed)(&git.root.join(name))).collect();
         self.withheld += withheld.len();
         let prefixes = [format!("--src-prefix=a/{prefix}"), format!("--dst-prefix=b/{prefix}")];
         let mut patch = index.command(
@@ -71,7 +72,7 @@ impl Diff<'_> {
         patch.args(without_inner().chain(withheld.into_iter().map(excluded)));
         self.read(patch, &git.root)?;
 
-        for name in inner.iter().filter(|_| depth < DEEPEST_SUBMODULE) {
+        for name in inner.iter().filter(|_| depth < MAX_SUBMODULE_DEPTH) {
             let shown = name.to_string_lossy();
             let shown = shown.trim_end_matches('/');
             let base =
@@ -90,7 +91,7 @@ impl Diff<'_> {
         let mut child =
             patch.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(git::not_run)?;
         let room = (MAX_DIFF_BYTES - self.bytes.len()) as u64;
-        let read = child.stdout.take().map(|it| it.take(room).read_to_end(&mut self.bytes));
+        let read = child.stdout.take().map(|stdout| stdout.take(room).read_to_end(&mut self.bytes));
         let status = read.transpose().and(child.wait()).map_err(git::not_run)?;
         let is_sound = status.success() || self.bytes.len() == MAX_DIFF_BYTES;
         is_sound
@@ -100,10 +101,7 @@ impl Diff<'_> {
 }
 
 fn names(listed: &[u8]) -> impl Iterator<Item = &Path> {
-    listed
-        .split(|byte| *byte == 0)
-        .filter(|it| !it.is_empty())
-        .map(|it| OsStr::from_bytes(it).as_ref())
+    listed.split(|byte| *byte == 0).filter(|name| !name.is_empty()).map(platform::path_from_bytes)
 }
 
 fn excluded(name: &Path) -> OsString {
@@ -111,28 +109,31 @@ fn excluded(name: &Path) -> OsString {
 }
 
 /// A copy of the index, so that the person's own stays as it is.
-struct ScratchIndex<'a> {
+struct TemporaryIndex<'a> {
     git: &'a Git,
     path: PathBuf,
+    /// Holds the copy, and is deleted with it.
+    _folder: TempDir,
 }
 
-impl<'a> ScratchIndex<'a> {
+impl<'a> TemporaryIndex<'a> {
     fn of(git: &'a Git) -> Result<Self> {
         let folder = super::folder("indexes")?;
-        home::create_folder(&folder)?;
-        let index = Self { git, path: folder.join(uuid::Uuid::new_v4().to_string()) };
+        files::create_folder(&folder)?;
+        let folder = TempDir::new_in(&folder).map_err(io_problem("write in", &folder))?;
+        let index = Self { git, path: folder.path().join("index"), _folder: folder };
         let own = git.root.join(git.text(&["rev-parse", "--git-path", "index"])?);
-        if let Ok(modified) = own.metadata().and_then(|it| it.modified()) {
+        if let Ok(modified) = own.metadata().and_then(|metadata| metadata.modified()) {
             // With its time, by which git knows which of its entries to distrust.
             let copy = std::fs::copy(&own, &index.path)
                 .and_then(|_| std::fs::File::open(&index.path)?.set_modified(modified));
             copy.map_err(io_problem("copy", &own))?;
         }
         let tagged = index.run(&["ls-files", "-z", "-v"], [])?;
-        let assumed = tagged.split(|byte| *byte == 0).filter_map(|it| it.strip_prefix(b"h "));
+        let assumed = tagged.split(|byte| *byte == 0).filter_map(|line| line.strip_prefix(b"h "));
         index.run(
             &["update-index", "--no-assume-unchanged", "--"],
-            assumed.map(|it| OsStr::from_bytes(it).into()),
+            assumed.map(|name| platform::path_from_bytes(name).into()),
         )?;
         Ok(index)
     }
@@ -151,11 +152,5 @@ impl<'a> ScratchIndex<'a> {
         let mut command = self.command(arguments);
         command.args(paths);
         git::output(command)
-    }
-}
-
-impl Drop for ScratchIndex<'_> {
-    fn drop(&mut self) {
-        let _ = home::remove(&self.path);
     }
 }

@@ -1,15 +1,17 @@
 //! The device's part of Flow: the workspace's digest, its diff, and what hooks see of a validation.
 
-pub mod capture;
+mod call;
+pub mod call_context;
 mod diff;
 mod digest;
+pub mod oversight;
 pub mod tools;
-pub mod visit;
-pub mod whereabouts;
+pub mod validation;
 
 use std::path::PathBuf;
 
-use crate::{Result, home};
+use crate::error::Result;
+use crate::home;
 
 /// The name that each harness knows the read-only reviewer by.
 pub const REVIEWER: &str = "flow-reviewer";

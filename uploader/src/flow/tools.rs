@@ -8,9 +8,9 @@ use rookery_protocol::{Code, mcp};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::visit::Visit;
-use super::whereabouts::Whereabouts;
-use crate::Result;
+use super::call::FlowCall;
+use super::call_context::CallContext;
+use crate::error::Result;
 
 pub const TOOLS: &str = include_str!("../../plugins/flow/tools.json");
 pub const INSTRUCTIONS: &str = "\
@@ -24,7 +24,7 @@ const RUN_GUIDE: &str = include_str!("../../plugins/flow/guides/run.md");
 pub const REVIEWER_TOOLS: [&str; 2] = ["flow_status", "flow_feature_complete"];
 
 const MAX_WAIT: Duration = Duration::from_secs(600);
-const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -54,7 +54,7 @@ pub fn call(
     caller: Option<CallingSession>,
     is_wanted: impl Fn() -> bool,
 ) -> Result<String> {
-    let visit = || Visit::begin(caller.clone(), Whereabouts::of(caller.as_ref())?);
+    let begin_call = || FlowCall::begin(caller.clone(), CallContext::of(caller.as_ref())?);
     match tool.strip_prefix("flow_").filter(|_| TOOLS.contains(&format!("\"name\": \"{tool}\""))) {
         None => Err(Code::NotFound.because(format!("there is no tool `{tool}`"), "list the tools")),
         Some("guidance") => Ok(match mcp::arguments::<Guidance>(arguments)?.topic {
@@ -68,18 +68,18 @@ pub fn call(
             let started = Instant::now();
             let request: StatusRequest = mcp::arguments(arguments)?;
             loop {
-                let report = visit()?.status(request.clone())?;
+                let report = begin_call()?.status(request.clone())?;
                 let is_waiting = waits && report.next_action == Some(NextAction::AwaitReview);
                 if !is_waiting || started.elapsed() > MAX_WAIT || !is_wanted() {
                     return Ok(report.text);
                 }
-                std::thread::sleep(BETWEEN_LOOKS);
+                std::thread::sleep(POLL_INTERVAL);
             }
         }
         Some(kind) => {
             let Mutation { operation_id, expected_revision, rest } = mcp::arguments(arguments)?;
             let change = mcp::arguments(Map::from_iter([(kind.into(), rest.into())]))?;
-            Ok(visit()?.change(operation_id, expected_revision, change)?.text)
+            Ok(begin_call()?.change(operation_id, expected_revision, change)?.text)
         }
     }
 }

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use rookery_protocol::policy::{CurrentPolicy, Policy};
 
-use crate::client::Client;
 use crate::enrollment::Enrollment;
-use crate::{Result, home};
+use crate::error::Result;
+use crate::files;
+use crate::http::Client;
 
 /// How long other work waits for the team's server to state its policy.
 pub const TIMEOUT: Duration = Duration::from_secs(2);
@@ -17,15 +18,15 @@ fn path(team: &Enrollment) -> Result<PathBuf> {
     team.state_file("policy.json")
 }
 
-fn copy(team: &Enrollment) -> Option<Policy> {
-    home::read_json(&path(team).ok()?, "").ok()?
+fn saved(team: &Enrollment) -> Option<Policy> {
+    files::read_json(&path(team).ok()?, "").ok()?
 }
 
 /// A sandbox may have nowhere to write, and then does without.
-pub fn keep(team: &Enrollment, policy: &Policy) {
-    if copy(team).as_ref() != Some(policy) {
+pub fn save(team: &Enrollment, policy: &Policy) {
+    if saved(team).as_ref() != Some(policy) {
         let json = serde_json::to_vec(policy).unwrap_or_default();
-        let _ = path(team).and_then(|path| home::write_private(&path, &json));
+        let _ = path(team).and_then(|path| files::write_private(&path, &json));
     }
 }
 
@@ -34,7 +35,7 @@ pub(super) fn ask(client: &Client) -> Result<Policy> {
 }
 
 pub(super) fn fetch(team: &Enrollment, client: &Client) -> Result<Policy> {
-    ask(client).inspect(|policy| keep(team, policy))
+    ask(client).inspect(|policy| save(team, policy))
 }
 
 fn fetch_within(team: &Enrollment, timeout: Duration) -> Result<Policy> {
@@ -42,12 +43,12 @@ fn fetch_within(team: &Enrollment, timeout: Duration) -> Result<Policy> {
 }
 
 /// Brings the copy up to date if the team's server answers in time.
-pub fn catch_up(timeout: Duration) {
+pub fn refresh(timeout: Duration) {
     let _ = Enrollment::load().and_then(|team| fetch_within(&team, timeout));
 }
 
 /// The copy. The server is asked only when there is none.
 pub fn last_known() -> Result<Policy> {
     let team = Enrollment::load()?;
-    copy(&team).map_or_else(|| fetch_within(&team, TIMEOUT), Ok)
+    saved(&team).map_or_else(|| fetch_within(&team, TIMEOUT), Ok)
 }

@@ -1,12 +1,12 @@
 //! The person's own say: their rules file, and pausing.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rookery_protocol::Code;
 use rookery_protocol::rules::{Mode, Rule, Rules};
 
-use super::home_folder;
-use crate::{Result, home};
+use crate::error::Result;
+use crate::{files, home};
 
 pub fn path() -> Result<PathBuf> {
     Ok(home::config_folder()?.join("rules"))
@@ -51,38 +51,43 @@ pub struct Line {
 }
 
 fn read() -> Result<String> {
-    home::read_text(&path()?)
+    files::read_text(&path()?)
 }
 
 fn write(text: &str) -> Result<()> {
     let path = path()?;
-    home::write_private(&path.canonicalize().unwrap_or(path), text.as_bytes())
+    files::write_private(&path.canonicalize().unwrap_or(path), text.as_bytes())
 }
 
 pub fn lines() -> Result<Vec<Line>> {
-    let home = home_folder()?;
+    let home = home::user_home_text()?;
+    Ok(parse_lines(&read()?, &home))
+}
+
+pub(super) fn parse_lines(text: &str, home: &str) -> Vec<Line> {
     let line = |(text, number): (&str, usize)| {
-        Some(Line {
-            number,
-            text: text.trim().into(),
-            setting: Setting::parse(text, &home).transpose()?,
-        })
+        let setting = Setting::parse(text, home).transpose()?;
+        Some(Line { number, text: text.trim().into(), setting })
     };
-    Ok(read()?.lines().zip(1..).filter_map(line).collect())
+    text.lines().zip(1..).filter_map(line).collect()
 }
 
 /// Rules that cannot be read are an error, never an absence: nothing ships until they are mended.
 pub fn load() -> Result<Rules> {
+    from_lines(lines()?, &path()?)
+}
+
+pub(super) fn from_lines(lines: Vec<Line>, file: &Path) -> Result<Rules> {
     let mut rules = Vec::new();
     let mut default = Mode::Allow;
     let mut unplaced = None;
-    for Line { number, setting, .. } in lines()? {
+    for Line { number, setting, .. } in lines {
         match setting {
             Ok(Setting::Rule(rule)) => rules.push(rule),
             Ok(Setting::Default(mode)) => default = mode,
             Ok(Setting::Unplaced(mode)) => unplaced = Some(mode),
             Err(why) => {
-                let detail = format!("{} is broken: line {number}: {why}", path()?.display());
+                let detail = format!("{} is broken: line {number}: {why}", file.display());
                 let hint = "mend it, or take the line out with `rookery policy remove`; nothing is shipped meanwhile";
                 return Err(Code::BadConfiguration.because(detail, hint));
             }
@@ -110,5 +115,17 @@ pub fn remove(numbers: &[usize]) -> Result<()> {
 
 pub fn require_unpaused() -> Result<()> {
     let paused = || Code::Paused.because("uploads are paused", "`rookery unpause` resumes them");
-    (!pause_path()?.exists()).then_some(()).ok_or_else(paused)
+    (!is_paused()?).then_some(()).ok_or_else(paused)
+}
+
+pub fn is_paused() -> Result<bool> {
+    Ok(pause_path()?.exists())
+}
+
+pub fn pause() -> Result<()> {
+    files::write_private(&pause_path()?, b"")
+}
+
+pub fn unpause() -> Result<()> {
+    files::remove(&pause_path()?)
 }

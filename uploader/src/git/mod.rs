@@ -1,15 +1,16 @@
 //! What the device reads from git.
 
-mod place;
+mod repository;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-pub use place::{own_folder, place};
 use rookery_protocol::{Code, text};
 
-use crate::Result;
+pub use repository::{own_folder, working_directory};
+
+use crate::error::Result;
 
 /// A worktree, to run git in.
 #[derive(Clone)]
@@ -19,7 +20,9 @@ pub struct Git {
 
 impl Git {
     pub fn around(directory: &Path) -> Option<Self> {
-        place(&directory.to_string_lossy()).worktree.map(|root| Self { root: root.into() })
+        working_directory(&directory.to_string_lossy())
+            .worktree
+            .map(|root| Self { root: root.into() })
     }
 
     /// Whatever the environment and the person's settings say, it is about this worktree, prints
@@ -59,7 +62,7 @@ impl Git {
         let (existing, real) = path
             .ancestors()
             .skip(usize::from(!path.is_dir()))
-            .find_map(|it| Some((it, it.canonicalize().ok()?)))?;
+            .find_map(|ancestor| Some((ancestor, ancestor.canonicalize().ok()?)))?;
         let whole = real.join(path.strip_prefix(existing).ok()?);
         Some(whole.strip_prefix(&self.root).ok()?.to_string_lossy().trim_end_matches('/').into())
     }

@@ -2,58 +2,62 @@
 
 use jiff::Timestamp;
 use rookery_protocol::bus::delivery::{Batch, Confirmation, LeaseRequest, Leased};
-use rookery_protocol::presence::{Presence, PresenceReport};
+use rookery_protocol::presence::{Presence, PresenceReport, PresenceReports};
 use serde_json::{Map, json};
-use ureq::http::Method;
 
-use super::event::Opening;
-use super::marks::Marks;
-use super::{Event, UNATTENDED_SECONDS, alone};
-use crate::client::Client;
-use crate::daemon::{self, News};
+use super::input::DeliveryPoint;
+use super::markers::SessionMarkers;
 use crate::enrollment::Enrollment;
+use crate::error::Result;
+use crate::event::{SessionEvent, UNMONITORED_VALID_SECONDS};
 use crate::gate::Gate;
-use crate::{Result, terminal};
+use crate::http::{Client, Method};
+use crate::ipc::{self, PendingMail};
+use crate::{daemon, terminal};
 
 pub struct Delivery<'a> {
-    pub event: &'a Event,
+    pub event: &'a SessionEvent,
     /// The harness's own name for the event.
     pub name: &'a str,
-    pub opening: Opening,
-    pub marks: Marks,
+    pub delivery_point: DeliveryPoint,
+    pub markers: SessionMarkers,
 }
 
 /// A session that has passed the gate.
 struct Admitted {
     client: Client,
-    sighting: PresenceReport,
+    report: PresenceReport,
 }
 
 impl Delivery<'_> {
     /// Goes to the server only if the daemon's news gives a reason to.
-    pub fn on(&self, news: News) {
-        let mut notice = news.notice.clone();
-        let is_due = match self.opening {
-            Opening::Context => !news.tickets.is_empty(),
-            Opening::TurnEnd => news.has_request,
+    pub fn with_daemon(&self, pending: PendingMail) {
+        let mut notice = pending.notice.clone();
+        let is_due = match self.delivery_point {
+            DeliveryPoint::Context => !pending.tickets.is_empty(),
+            DeliveryPoint::TurnEnd => pending.has_request,
         };
-        if (is_due || news.is_unsure) && self.take(&news, &mut notice).unwrap_or(false) {
-            daemon::tell_drained(self.event, news.tickets);
+        if (is_due || pending.is_unsure) && self.take(&pending, &mut notice).unwrap_or(false) {
+            ipc::report_drained(self.event, pending.tickets);
         }
         let _ = self.print(None, notice);
     }
 
     /// Whether nothing more waits.
-    fn take(&self, news: &News, notice: &mut Option<String>) -> Result<bool> {
-        let is_named = !news.is_unsure && !news.is_for_anyone;
+    fn take(&self, pending: &PendingMail, notice: &mut Option<String>) -> Result<bool> {
+        let is_named = !pending.is_unsure && !pending.is_for_anyone;
         let Some(admitted) = self.admit(&Enrollment::load()?, is_named)? else { return Ok(true) };
-        let sighting = (!is_named).then_some(admitted.sighting);
-        let leased = self.lease(&admitted.client, sighting)?;
+        let report = (!is_named).then_some(admitted.report);
+        let leased = self.lease(&admitted.client, report)?;
         if let Some(batch) = &leased.batch {
             self.print(Some(batch), notice.take())?;
-            if self.opening == Opening::TurnEnd {
+            if self.delivery_point == DeliveryPoint::TurnEnd {
                 let presence = Some(Presence::Busy);
-                daemon::tell(&Event { presence, at: Timestamp::now(), ..self.event.clone() });
+                ipc::send_event(&SessionEvent {
+                    presence,
+                    at: Timestamp::now(),
+                    ..self.event.clone()
+                });
             }
             self.confirm(&admitted.client, batch)?;
         }
@@ -61,21 +65,21 @@ impl Delivery<'_> {
     }
 
     /// With no daemon, the lease is also how the server hears of the session.
-    pub fn alone(&self, enrollment: &Enrollment) -> Result<()> {
-        let Some(Admitted { client, sighting }) = self.admit(enrollment, false)? else {
+    pub fn without_daemon(&self, enrollment: &Enrollment) -> Result<()> {
+        let Some(Admitted { client, report }) = self.admit(enrollment, false)? else {
             return Ok(());
         };
         let leased =
-            self.lease(&client, Some(PresenceReport { can_wake: false, ..sighting.clone() }))?;
+            self.lease(&client, Some(PresenceReport { can_wake: false, ..report.clone() }))?;
         let notice =
-            self.marks.is_more_held(leased.held).then(|| daemon::held_notice(leased.held, &[]));
+            self.markers.is_more_held(leased.held).then(|| daemon::held_notice(leased.held, &[]));
         self.print(leased.batch.as_ref(), notice)?;
         if let Some(batch) = &leased.batch {
             let _ = self.confirm(&client, batch);
-            if self.opening == Opening::TurnEnd {
+            if self.delivery_point == DeliveryPoint::TurnEnd {
                 let presence = Presence::Busy;
                 let observed_at = Timestamp::now();
-                alone::post(&client, PresenceReport { presence, observed_at, ..sighting });
+                post_presence(&client, PresenceReport { presence, observed_at, ..report });
             }
         }
         Ok(())
@@ -86,22 +90,22 @@ impl Delivery<'_> {
         let client = enrollment.client()?;
         let mut gate = Gate::new(enrollment);
         if is_named {
-            gate.refresh_from_copy()?
+            gate.refresh_from_saved_policy()?
         } else {
             gate.refresh(&client)?
         }
         let presence = self.event.presence.unwrap_or(Presence::Busy);
-        let sighting = gate.sighting(self.event, presence, UNATTENDED_SECONDS);
-        let client = client.called_by(Some(self.event.caller()));
-        Ok(sighting.map(|sighting| Admitted { client, sighting }))
+        let report = gate.presence_report(self.event, presence, UNMONITORED_VALID_SECONDS);
+        let client = client.with_caller(Some(self.event.caller()));
+        Ok(report.map(|report| Admitted { client, report }))
     }
 
-    fn lease(&self, client: &Client, sighting: Option<PresenceReport>) -> Result<Leased> {
+    fn lease(&self, client: &Client, report: Option<PresenceReport>) -> Result<Leased> {
         let request = LeaseRequest {
-            turn_ends: self.opening == Opening::TurnEnd,
-            instructed: self.marks.is_instructed(),
+            turn_ends: self.delivery_point == DeliveryPoint::TurnEnd,
+            instructed: self.markers.is_instructed(),
             lease_ms: None,
-            sighting: sighting.filter(|_| self.event.presence.is_some()),
+            sighting: report.filter(|_| self.event.presence.is_some()),
         };
         client.post("/v1/bus/lease", &request)
     }
@@ -110,14 +114,14 @@ impl Delivery<'_> {
     fn print(&self, batch: Option<&Batch>, notice: Option<String>) -> Result<()> {
         let mut output = Map::new();
         output.extend(notice.map(|notice| ("systemMessage".into(), notice.into())));
-        match (batch.map(|it| it.text.as_str()), self.opening) {
+        match (batch.map(|batch| batch.text.as_str()), self.delivery_point) {
             (None, _) if output.is_empty() => return Ok(()),
             (None, _) => {}
-            (Some(text), Opening::TurnEnd) => {
+            (Some(text), DeliveryPoint::TurnEnd) => {
                 output
                     .extend([("decision".into(), "block".into()), ("reason".into(), text.into())]);
             }
-            (Some(text), Opening::Context) => {
+            (Some(text), DeliveryPoint::Context) => {
                 let context = json!({ "hookEventName": self.name, "additionalContext": text });
                 output.insert("hookSpecificOutput".into(), context);
             }
@@ -126,8 +130,14 @@ impl Delivery<'_> {
     }
 
     fn confirm(&self, client: &Client, batch: &Batch) -> Result<()> {
-        client.change(Method::POST, "/v1/bus/confirm", &Confirmation { lease: batch.lease })?;
-        self.marks.set_instructed();
+        client.execute(Method::POST, "/v1/bus/confirm", &Confirmation { lease: batch.lease })?;
+        self.markers.set_instructed();
         Ok(())
     }
+}
+
+/// Only a daemon wakes a session.
+pub fn post_presence(client: &Client, report: PresenceReport) -> Option<()> {
+    let reports = PresenceReports { sessions: vec![PresenceReport { can_wake: false, ..report }] };
+    client.execute(Method::POST, "/v1/presence", &reports).ok()
 }

@@ -2,47 +2,27 @@
 //! command.
 
 use rookery_protocol::Agent;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::event::Input;
+use super::input::{HookInput, parsed};
 use crate::flow::REVIEWER;
-use crate::flow::capture::{self, End, Shell};
+use crate::flow::call_context::CallContext;
 use crate::flow::tools::REVIEWER_TOOLS;
-use crate::flow::whereabouts::Whereabouts;
+use crate::flow::validation::{self, CommandEnd, ShellCommand};
 
-/// Gemini CLI marks no subagent, but only the reviewer has this MCP server.
-const GEMINIS_REVIEWER: &str = "mcp_rookery-review_";
-/// What each harness puts before the name of a Flow tool.
-const FLOW_PREFIXES: &[&str] = &[
-    "mcp__plugin_rookery-flow_rookery-flow__",
-    "mcp__rookery-flow__",
-    "mcp__rookery_flow__",
-    "mcp_rookery-flow_",
-    "rookery-flow_",
-    GEMINIS_REVIEWER,
-];
 const READING_TOOLS: &[&str] = &["Read", "Grep", "Glob", "ToolSearch", "tool_search"];
 
-impl Input<'_> {
-    pub(super) fn flow_tool(&self) -> Option<&str> {
-        FLOW_PREFIXES.iter().find_map(|prefix| self.tool()?.strip_prefix(prefix))
-    }
-
-    pub(super) fn is_geminis_reviewer(&self) -> bool {
-        self.tool().is_some_and(|it| it.starts_with(GEMINIS_REVIEWER))
-    }
-
+impl HookInput<'_> {
     /// In Claude Code, the bare name would be an agent of the project's own, with any tools.
     fn is_reviewer(&self, agent: Agent) -> bool {
         let prefix = if agent == Agent::Claude { "rookery-flow:" } else { "" };
-        self.agent_type.as_deref().and_then(|it| it.strip_prefix(prefix)) == Some(REVIEWER)
+        self.agent_type.as_deref().and_then(|name| name.strip_prefix(prefix)) == Some(REVIEWER)
             || self.is_geminis_reviewer()
     }
 
     /// Codex cannot give an agent a list of tools, so this is what confines its reviewer.
     pub fn reply_confining_reviewer(&self, agent: Agent) -> Option<Value> {
-        let is_allowed = self.flow_tool().is_some_and(|it| REVIEWER_TOOLS.contains(&it))
+        let is_allowed = self.flow_tool().is_some_and(|tool| REVIEWER_TOOLS.contains(&tool))
             || READING_TOOLS.contains(&self.tool()?);
         (agent == Agent::Codex && self.is_before_tool() && self.is_reviewer(agent) && !is_allowed).then(|| {
             let reason = "The reviewer is read-only. Judge by `flow_status`, and submit with `flow_feature_complete`.";
@@ -50,30 +30,30 @@ impl Input<'_> {
         })
     }
 
-    pub fn note_whereabouts(&self, agent: Agent) -> Option<()> {
+    pub fn save_call_context(&self, agent: Agent) -> Option<()> {
         self.flow_tool()
-            .or(self.own_tool().filter(|it| *it == "trace"))
+            .or(self.own_tool().filter(|tool| *tool == "trace"))
             .filter(|_| self.is_before_tool())?;
-        let at = Whereabouts {
+        let context = CallContext {
             directory: self.cwd.clone()?.into(),
             is_reviewer: self.is_reviewer(agent),
         };
-        at.note(&self.caller(agent)?).ok()
+        context.save(&self.caller(agent)?).ok()
     }
 
-    pub fn watch_validation(&self, agent: Agent, shell: &Shell) -> Option<()> {
-        let caller = self.caller(agent).filter(capture::is_armed)?;
-        capture::watch(&caller, shell, (!self.is_before_tool()).then(|| self.end(agent)))
+    pub fn watch_validation(&self, agent: Agent, shell: &ShellCommand) -> Option<()> {
+        let caller = self.caller(agent).filter(validation::is_armed)?;
+        validation::watch(&caller, shell, (!self.is_before_tool()).then(|| self.end(agent)))
     }
 
-    fn end(&self, agent: Agent) -> End {
+    fn end(&self, agent: Agent) -> CommandEnd {
         let response = parsed(self.tool_response);
         let has = |name: &str| !matches!(response[name], Value::Null | Value::Bool(false));
         let (exit_code, is_complete) = match agent {
             _ if self.name() == "PostToolUseFailure" => {
                 let error = parsed(self.error);
-                let stated = error.as_str().and_then(|it| {
-                    it.strip_prefix("Exit code")?.split_whitespace().next()?.parse().ok()
+                let stated = error.as_str().and_then(|message| {
+                    message.strip_prefix("Exit code")?.split_whitespace().next()?.parse().ok()
                 });
                 (stated, false)
             }
@@ -85,20 +65,18 @@ impl Input<'_> {
                 (has_ended_well.then_some(0), has_ended_well && !has("persistedOutputPath"))
             }
             Agent::Opencode => (
-                response["exit"].as_i64().and_then(|it| it.try_into().ok()),
+                response["exit"].as_i64().and_then(|code| code.try_into().ok()),
                 response["truncated"] == false,
             ),
             Agent::Codex => (
                 None,
-                response.as_str().is_some_and(|it| !it.starts_with("Warning: truncated output")),
+                response
+                    .as_str()
+                    .is_some_and(|output| !output.starts_with("Warning: truncated output")),
             ),
             // Gemini CLI puts the status among the output, and its parser knows how to tell them apart.
             _ => (None, !has("error")),
         };
-        End { exit_code, is_complete }
+        CommandEnd { exit_code, is_complete }
     }
-}
-
-pub(super) fn parsed(raw: Option<&RawValue>) -> Value {
-    raw.and_then(|it| serde_json::from_str(it.get()).ok()).unwrap_or_default()
 }

@@ -1,10 +1,10 @@
 //! `rookery hook`. It must never hurt its harness: it exits 0 whatever happens, within a second.
 
-mod alone;
 mod delivery;
-mod event;
 mod flow;
-mod marks;
+mod input;
+mod markers;
+mod standalone;
 
 use std::io::Read;
 use std::sync::mpsc;
@@ -12,23 +12,22 @@ use std::time::Duration;
 
 use rookery_protocol::Agent;
 
-pub use alone::UNATTENDED_SECONDS;
-pub use event::Event;
-
 use self::delivery::Delivery;
-use self::event::Input;
-use self::marks::Marks;
-use crate::flow::capture::Shell;
-use crate::trace::hooked;
-use crate::{daemon, terminal};
+use self::input::HookInput;
+use self::markers::SessionMarkers;
+use crate::event::SessionEvent;
+use crate::flow::validation::ShellCommand;
+use crate::trace::reflog;
+use crate::{files, ipc, terminal};
 
 const TIMEOUT: Duration = Duration::from_millis(700);
-const LARGEST_INPUT: u64 = 64 * 1024 * 1024;
+const MAX_INPUT_BYTES: u64 = 64 * 1024 * 1024;
 
 /// Takes the arguments after `hook`. They are not left to the usual parser, whose exit status for a
 /// mistake would block the person's prompt.
 pub fn run(arguments: &[String]) {
-    let named = arguments.iter().map(|it| it.strip_prefix("--agent=").unwrap_or(it));
+    let named =
+        arguments.iter().map(|argument| argument.strip_prefix("--agent=").unwrap_or(argument));
     let Some(agent) = named.filter_map(|name| name.parse::<Agent>().ok()).next() else {
         return terminal::note("rookery hook needs `--agent NAME`");
     };
@@ -40,9 +39,9 @@ pub fn run(arguments: &[String]) {
 
 fn handle(agent: Agent) -> Option<()> {
     let mut bytes = Vec::new();
-    std::io::stdin().take(LARGEST_INPUT).read_to_end(&mut bytes).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    let mut input: Input = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+    std::io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes).ok()?;
+    let text = files::lossy_text(&bytes);
+    let mut input: HookInput = serde_json::from_str(&text).ok()?;
     // Devin names its directory only in the environment.
     input.cwd = input.cwd.or_else(|| std::env::var("DEVIN_PROJECT_DIR").ok());
     if let Some(reply) =
@@ -50,30 +49,36 @@ fn handle(agent: Agent) -> Option<()> {
     {
         let _ = terminal::print_line(&reply.to_string());
     }
-    input.note_whereabouts(agent);
+    input.save_call_context(agent);
     let event = input.event(agent)?;
     if let Some(shell) = input.shell() {
         watch_commits(&input, &event, &shell);
         input.watch_validation(agent, &shell);
     }
-    let marks = Marks::of(&event);
-    marks.note(&input);
-    let opening = input.opening().filter(|_| !marks.may_be_in_subagent(&input));
-    let delivery =
-        opening.map(|opening| Delivery { event: &event, name: input.name(), opening, marks });
+    let markers = SessionMarkers::of(&event);
+    markers.update(&input);
+    let delivery_point = input.delivery_point().filter(|_| !markers.may_be_in_subagent(&input));
+    let delivery = delivery_point.map(|delivery_point| Delivery {
+        event: &event,
+        name: input.name(),
+        delivery_point,
+        markers,
+    });
     let has_daemon = match &delivery {
-        Some(delivery) => daemon::ask(&event).map(|news| delivery.on(news)).is_some(),
-        None => daemon::tell(&event),
+        Some(delivery) => ipc::send_event_and_check_mail(&event)
+            .map(|pending| delivery.with_daemon(pending))
+            .is_some(),
+        None => ipc::send_event(&event),
     };
     if !has_daemon {
-        alone::handle(&event, delivery.as_ref());
+        standalone::handle(&event, delivery.as_ref());
     }
     Some(())
 }
 
-fn watch_commits(input: &Input, event: &Event, shell: &Shell) -> Option<()> {
-    match hooked::may_commit(&shell.command).then(|| input.is_before_tool())? {
-        true => hooked::before(&event.session_id, &shell.directory),
-        false => hooked::after(event.agent, &event.session_id, &shell.command),
+fn watch_commits(input: &HookInput, event: &SessionEvent, shell: &ShellCommand) -> Option<()> {
+    match reflog::may_commit(&shell.command).then(|| input.is_before_tool())? {
+        true => reflog::before(&event.session_id, &shell.directory),
+        false => reflog::after(event.agent, &event.session_id, &shell.command),
     }
 }

@@ -7,13 +7,13 @@ use rookery_protocol::presence::CallingSession;
 use rookery_protocol::trace::{Described, TraceCall};
 use rookery_protocol::{Agent, Code, ServerScope, mcp};
 use serde_json::Value;
-use ureq::http::Method;
 
-use crate::client::Client;
 use crate::enrollment::Enrollment;
-use crate::flow::whereabouts::Whereabouts;
-use crate::sending::{self, Sender};
-use crate::{Result, caller, gate, trace};
+use crate::error::Result;
+use crate::flow::call_context::CallContext;
+use crate::http::{Client, Method};
+use crate::messages::{self, Sender};
+use crate::{caller, gate, trace};
 
 /// Harnesses give up on a server that is slow to start, so the relay answers in its place.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -27,7 +27,7 @@ pub fn forward(
     if let Some(Value::String(repo)) = request.pointer_mut("/params/arguments/repo") {
         *repo = gate::repo_name(repo);
     }
-    let caller = caller::of_call(harness, request);
+    let caller = caller::from_tool_call(harness, request);
     let arguments = request.pointer_mut("/params/arguments").and_then(Value::as_object_mut);
     let mut scope = arguments.map_or(Ok(ServerScope::Team), mcp::take_scope)?;
     // Harnesses put their session's ids and folders here, and those have not passed the gate.
@@ -45,13 +45,13 @@ pub fn forward(
                 .because("messages go through the team's server alone", "leave out `local`"));
         }
         Some("send") => return send(request, caller, agreed_revision),
-        Some("inbox") => gate::correspondent(caller)?,
-        _ => gate::nameable(caller.filter(|_| is_call), scope),
+        Some("inbox") => gate::require_team_session(caller)?,
+        _ => gate::disclosable_caller(caller.filter(|_| is_call), scope),
     };
     let timeout = if is_call { CALL_TIMEOUT } else { HANDSHAKE_TIMEOUT };
     // Read each time: the device may be enrolled, or enrolled anew, while an agent runs.
     let client = Enrollment::load_in(scope)?.client()?.with_timeout(timeout);
-    post(&client.called_by(caller), request, agreed_revision)
+    post(&client.with_caller(caller), request, agreed_revision)
 }
 
 /// Reads git in the server's place, and says which server may be told.
@@ -59,7 +59,7 @@ fn describe(arguments: &mut Value, caller: Option<&CallingSession>) -> Result<Se
     let TraceCall { target, lines, cursor, .. } =
         mcp::arguments(arguments.as_object().cloned().unwrap_or_default())?;
     let (mut described, scope) =
-        trace::describe(&Whereabouts::of(caller)?.directory, &target, lines.as_deref())?;
+        trace::describe(&CallContext::of(caller)?.directory, &target, lines.as_deref())?;
     match &mut described {
         Described::Trace(request) => request.cursor = cursor,
         Described::Blame(request) => request.cursor = cursor,
@@ -76,7 +76,7 @@ fn send(
     let arguments = call["params"]["arguments"].as_object().cloned().unwrap_or_default();
     let sender = caller.map_or(Sender::Unknown, Sender::Session);
     let id = call["id"].clone();
-    sending::send(
+    messages::send(
         sender,
         mcp::arguments(arguments)?,
         || !super::is_cancelled(&id),
@@ -110,7 +110,7 @@ fn post(client: &Client, request: &Value, agreed_revision: Option<&String>) -> R
         .collect();
     let response = client.send(Method::POST, "/mcp", &headers, request.to_string().as_bytes())?;
     let status = response.status();
-    let body = client.read(response)?;
+    let body = response.bytes()?;
 
     let text = String::from_utf8_lossy(&body);
     let events = text.lines().filter_map(|line| line.strip_prefix("data:"));
@@ -118,9 +118,9 @@ fn post(client: &Client, request: &Value, agreed_revision: Option<&String>) -> R
         .into_iter()
         .chain(events)
         .filter_map(|json| serde_json::from_str::<Value>(json).ok());
-    if let Some(mut answer) =
-        messages.find(|it| it.get("result").or(it.get("error")).is_some() && it["jsonrpc"] == "2.0")
-    {
+    if let Some(mut answer) = messages.find(|message| {
+        message.get("result").or(message.get("error")).is_some() && message["jsonrpc"] == "2.0"
+    }) {
         answer["id"] = request["id"].clone();
         return Ok(answer);
     }
@@ -130,5 +130,5 @@ fn post(client: &Client, request: &Value, agreed_revision: Option<&String>) -> R
             rookery_protocol::text::one_line(&text, 200)
         ))
     };
-    Err(client.refusal(&body).unwrap_or_else(odd))
+    Err(client.stated_problem(&body).unwrap_or_else(odd))
 }

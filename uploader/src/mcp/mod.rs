@@ -1,7 +1,7 @@
 //! `rookery mcp`: relays JSON-RPC between standard I/O and the server's `/mcp`.
 
 mod forward;
-mod own;
+mod local_answers;
 
 use std::io::{BufRead, Read};
 use std::sync::{Mutex, OnceLock, mpsc};
@@ -10,9 +10,10 @@ use rookery_protocol::Agent;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use serde_json::{Value, json};
 
-use crate::{Result, terminal};
+use crate::error::Result;
+use crate::terminal;
 
-const CALLS_AT_ONCE: usize = 8;
+const MAX_CONCURRENT_CALLS: usize = 8;
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 
@@ -47,7 +48,7 @@ pub fn relay(relay: Relay) -> Result<()> {
     let queue = Mutex::new(queue);
     let revision = OnceLock::new();
     std::thread::scope(|scope| {
-        for _ in 0..CALLS_AT_ONCE {
+        for _ in 0..MAX_CONCURRENT_CALLS {
             scope.spawn(|| {
                 let next = || queue.lock().ok()?.recv().ok();
                 std::iter::from_fn(next)
@@ -110,7 +111,7 @@ fn answer(message: Value, relay: Relay, revision: &OnceLock<String>) -> Option<V
     let mut request = match message {
         Value::Array(batch) => {
             let answers: Vec<Value> =
-                batch.into_iter().filter_map(|it| answer(it, relay, revision)).collect();
+                batch.into_iter().filter_map(|message| answer(message, relay, revision)).collect();
             return (!answers.is_empty()).then(|| answers.into());
         }
         // The server keeps no session, so notifications have nothing to tell it.
@@ -121,10 +122,10 @@ fn answer(message: Value, relay: Relay, revision: &OnceLock<String>) -> Option<V
         _ => return Some(error(&Value::Null, INVALID_REQUEST, "a message must be an object")),
     };
     if relay.tools == Tools::Flow {
-        return Some(own::for_flow(request, relay.agent));
+        return Some(local_answers::for_flow(request, relay.agent));
     }
     let answer = forward::forward(&mut request, relay.agent, revision.get())
-        .unwrap_or_else(|problem| own::in_servers_place(&request, problem));
+        .unwrap_or_else(|problem| local_answers::while_server_is_down(&request, problem));
     if let Some(agreed) = answer["result"]["protocolVersion"].as_str() {
         revision.get_or_init(|| agreed.into());
     }

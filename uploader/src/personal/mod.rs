@@ -1,7 +1,7 @@
 //! The personal server that `rookery local up` runs: started, enrolled with, and kept up.
 
 mod server;
-mod throwaway;
+mod temporary;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -10,12 +10,12 @@ use rookery_protocol::identity::{EnrollRequest, EnrollToken};
 use rookery_protocol::{Code, ServerScope};
 use serde::de::IgnoredAny;
 
-pub use server::Launch;
-pub use throwaway::Throwaway;
+pub use temporary::TemporaryServer;
 
-use crate::client::Client;
-use crate::enrollment::Enrollment;
-use crate::{Result, home, io_problem};
+use crate::enrollment::{Enrollment, LaunchSettings};
+use crate::error::{Result, io_problem};
+use crate::http::Client;
+use crate::{files, home};
 
 const ORG: &str = "personal";
 const OWNER: &str = "me@localhost";
@@ -26,9 +26,9 @@ pub fn folder() -> Result<PathBuf> {
 }
 
 /// Commands and the daemon start and stop the server in turn.
-fn take_turn() -> Result<File> {
+fn lock_server() -> Result<File> {
     let folder = folder()?;
-    home::create_folder(&folder)?;
+    files::create_folder(&folder)?;
     let path = folder.join("turn.lock");
     File::create(&path)
         .and_then(|file| file.lock().map(|()| file))
@@ -39,10 +39,22 @@ fn check(enrollment: &Enrollment) -> Result<()> {
     enrollment.client()?.get::<IgnoredAny>("/v1/info").map(drop)
 }
 
-/// Does whatever is still to do, so it can be run again at any point.
-pub fn up() -> Result<Enrollment> {
+pub struct Running {
+    pub url: String,
+    /// `None` for a server that the user runs themselves.
+    pub data_folder: Option<PathBuf>,
+}
+
+/// Starts the server and enrolls with it. It does only what is still to do, so it is safe to repeat.
+pub fn up() -> Result<Running> {
+    let Enrollment { url, launch, .. } =
+        start_and_enroll().map_err(|problem| problem.within(ServerScope::Local))?;
+    Ok(Running { url, data_folder: launch.map(|_| folder()).transpose()? })
+}
+
+fn start_and_enroll() -> Result<Enrollment> {
     let team = Enrollment::load_in(ServerScope::Team)?;
-    let _turn = take_turn()?;
+    let _turn = lock_server()?;
     let known = match Enrollment::personal()? {
         Some(own) if own.launch.is_none() => {
             return check(&own).map(|()| own).map_err(|mut problem| {
@@ -52,10 +64,11 @@ pub fn up() -> Result<Enrollment> {
         }
         known => known,
     };
-    let launch = Launch::find(known.as_ref().and_then(|it| it.launch.as_ref()))?;
-    let url = launch.start(&folder()?, known.as_ref().map(|it| it.url.as_str()))?;
+    let launch =
+        LaunchSettings::find(known.as_ref().and_then(|enrollment| enrollment.launch.as_ref()))?;
+    let url = launch.start(&folder()?, known.as_ref().map(|enrollment| enrollment.url.as_str()))?;
     if let Some(mut known) = known {
-        settle(&mut known, &launch, &url)?;
+        save_if_changed(&mut known, &launch, &url)?;
         match check(&known) {
             // Its data was deleted, or this device revoked.
             Err(problem) if problem.status == 401 => known.forget()?,
@@ -63,20 +76,27 @@ pub fn up() -> Result<Enrollment> {
         }
     }
     let mut enrollment = enroll(&launch, &folder()?, url, team.device.device_name)?;
-    (enrollment.scope, enrollment.launch) = (ServerScope::Local, Some(launch));
+    enrollment.scope = ServerScope::Local;
+    enrollment.launch = Some(launch);
     enrollment.save().map(|()| enrollment)
 }
 
 /// Saves only a change, since the daemon starts again on each.
-fn settle(enrollment: &mut Enrollment, launch: &Launch, url: &str) -> Result<()> {
+fn save_if_changed(enrollment: &mut Enrollment, launch: &LaunchSettings, url: &str) -> Result<()> {
     if enrollment.launch.as_ref() == Some(launch) && enrollment.url == url {
         return Ok(());
     }
-    (enrollment.launch, enrollment.url) = (Some(launch.clone()), url.into());
+    enrollment.launch = Some(launch.clone());
+    enrollment.url = url.into();
     enrollment.save()
 }
 
-fn enroll(launch: &Launch, folder: &Path, url: String, device_name: String) -> Result<Enrollment> {
+fn enroll(
+    launch: &LaunchSettings,
+    folder: &Path,
+    url: String,
+    device_name: String,
+) -> Result<Enrollment> {
     let password = password(folder)?;
     let token = invitation(launch, folder, &password)?.to_string();
     let request = EnrollRequest { token, device_name, password: Some(password) };
@@ -87,12 +107,12 @@ fn enroll(launch: &Launch, folder: &Path, url: String, device_name: String) -> R
 fn password(folder: &Path) -> Result<String> {
     let path = folder.join("password");
     if !path.exists() {
-        home::write_private(&path, uuid::Uuid::new_v4().simple().to_string().as_bytes())?;
+        files::write_private(&path, uuid::Uuid::new_v4().simple().to_string().as_bytes())?;
     }
     Ok(std::fs::read_to_string(&path).map_err(io_problem("read", &path))?.trim().into())
 }
 
-fn invitation(launch: &Launch, folder: &Path, password: &str) -> Result<EnrollToken> {
+fn invitation(launch: &LaunchSettings, folder: &Path, password: &str) -> Result<EnrollToken> {
     let create = ["org", "create", ORG, "--admin", OWNER, "--password-stdin", "--json"];
     let invite = launch
         .run(folder, &["org", "invite", ORG, OWNER, "--json"], "")
@@ -111,21 +131,23 @@ pub fn down() -> Result<()> {
         );
         return Err(Code::BadRequest.because(detail, "stop it with `rookery-server down`"));
     };
-    let _turn = take_turn()?;
+    let _turn = lock_server()?;
     let url = enrollment.url.clone();
-    settle(&mut enrollment, &Launch { is_stopped: true, ..launch.clone() }, &url)?;
-    Launch::find(Some(&launch))?.stop(&folder()?)
+    save_if_changed(&mut enrollment, &LaunchSettings { is_stopped: true, ..launch.clone() }, &url)?;
+    LaunchSettings::find(Some(&launch))?.stop(&folder()?)
 }
 
 /// Starts the server if it is meant to run and does not, as after a reboot.
-pub fn revive() -> Result<()> {
-    let _turn = take_turn()?;
+pub fn restart_if_down() -> Result<()> {
+    let _turn = lock_server()?;
     let Some(mut enrollment) = Enrollment::personal()? else { return Ok(()) };
-    let Some(known) = enrollment.launch.as_ref().filter(|it| !it.is_stopped) else { return Ok(()) };
+    let Some(known) = enrollment.launch.as_ref().filter(|launch| !launch.is_stopped) else {
+        return Ok(());
+    };
     if server::is_running(&folder()?) {
         return Ok(());
     }
-    let launch = Launch::find(Some(known))?;
+    let launch = LaunchSettings::find(Some(known))?;
     let url = launch.start(&folder()?, Some(&enrollment.url))?;
-    settle(&mut enrollment, &launch, &url)
+    save_if_changed(&mut enrollment, &launch, &url)
 }

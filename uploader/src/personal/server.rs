@@ -3,35 +3,21 @@
 use std::fs::File;
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rookery_protocol::{Code, Problem, ServerScope, text};
-use serde::{Deserialize, Serialize};
-use ureq::http::Method;
 
-use crate::client::Client;
-use crate::setup::program::{is_executable, on_path};
-use crate::{Result, home, io_problem};
+use crate::enrollment::LaunchSettings;
+use crate::error::{Result, io_problem};
+use crate::http::{Client, Method};
+use crate::{home, platform, subprocess};
 
 const PROGRAM: &str = "rookery-server";
 /// Below the ports that systems hand out by themselves, so that it is still free after a reboot.
 const PORTS: std::ops::Range<u16> = 27_000..32_000;
 const START_TIMEOUT: Duration = Duration::from_secs(300);
-
-/// How the server was started. A service has neither this shell's `PATH` nor its variables.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Launch {
-    pub(super) program: PathBuf,
-    /// `ROOKERY_PG_BIN`.
-    pub(super) postgres: Option<PathBuf>,
-    /// The folder on `PATH` that has PostgreSQL's programs.
-    pub(super) path_entry: Option<PathBuf>,
-    /// By `rookery local down`, so nothing starts it unasked.
-    pub is_stopped: bool,
-}
 
 fn data(folder: &Path) -> PathBuf {
     folder.join("server")
@@ -42,19 +28,25 @@ pub fn is_running(folder: &Path) -> bool {
     File::open(data(folder).join("server.pid")).is_ok_and(|file| file.try_lock().is_err())
 }
 
-impl Launch {
+impl LaunchSettings {
     pub(super) fn find(known: Option<&Self>) -> Result<Self> {
         let beside = std::env::current_exe().ok().map(|own| own.with_file_name(PROGRAM));
-        let places = [beside, on_path(PROGRAM.as_ref()), known.map(|it| it.program.clone())];
+        let places = [
+            beside,
+            subprocess::on_path(PROGRAM.as_ref()),
+            known.map(|launch| launch.program.clone()),
+        ];
         let program =
-            places.into_iter().flatten().find(|it| is_executable(it)).ok_or_else(|| {
-                let detail = format!("`{PROGRAM}` is neither beside `rookery` nor on PATH");
-                Code::BadConfiguration.because(detail, "install it in either place")
-            })?;
+            places.into_iter().flatten().find(|path| platform::is_executable(path)).ok_or_else(
+                || {
+                    let detail = format!("`{PROGRAM}` is neither beside `rookery` nor on PATH");
+                    Code::BadConfiguration.because(detail, "install it in either place")
+                },
+            )?;
         let postgres = home::variable("ROOKERY_PG_BIN")
-            .and_then(|it| std::path::absolute(it).ok())
-            .or_else(|| known?.postgres.clone().filter(|it| it.is_dir()));
-        let folder = || Some(on_path("initdb".as_ref())?.parent()?.into());
+            .and_then(|path| std::path::absolute(path).ok())
+            .or_else(|| known?.postgres.clone().filter(|path| path.is_dir()));
+        let folder = || Some(subprocess::on_path("initdb".as_ref())?.parent()?.into());
         let path_entry = folder().or_else(|| known?.path_entry.clone());
         Ok(Self { program, postgres, path_entry, is_stopped: false })
     }
@@ -66,10 +58,8 @@ impl Launch {
             .args(arguments)
             .arg("--data")
             .arg(std::path::absolute(data(folder)).map_err(io_problem("find", folder))?);
-        command.env_clear().envs(self.path_entry.iter().map(|it| ("PATH", it)));
-        command.envs(self.postgres.iter().map(|it| ("ROOKERY_PG_BIN", it))).current_dir("/");
-        // A group of its own keeps it out of reach of this terminal's Ctrl-C.
-        command.process_group(0);
+        command.env_clear().envs(self.path_entry.iter().map(|path| ("PATH", path)));
+        command.envs(self.postgres.iter().map(|path| ("ROOKERY_PG_BIN", path))).current_dir("/");
         Ok(command)
     }
 
@@ -77,7 +67,7 @@ impl Launch {
     pub(super) fn run(&self, folder: &Path, arguments: &[&str], input: &str) -> Result<Vec<u8>> {
         let mut command = self.command(folder, arguments)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let output = command.spawn().and_then(|mut child| {
+        let output = platform::start_in_own_group(&mut command).and_then(|mut child| {
             // If it ends without reading, its own error says more.
             let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
             child.wait_with_output()
@@ -109,7 +99,9 @@ impl Launch {
         let log = File::create(&path).map_err(io_problem("write", &path))?;
         let mut up = self.command(folder, &["up", "--listen", &address, "--log-level", "warn"])?;
         up.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
-        let mut child = up.spawn().map_err(io_problem("run", &self.program))?;
+        // A group of its own keeps the server out of reach of this terminal's Ctrl-C.
+        let mut child =
+            platform::start_in_own_group(&mut up).map_err(io_problem("run", &self.program))?;
         let has_started = becomes_ready(&mut child, &url);
         std::thread::spawn(move || child.wait());
         match has_started {
@@ -123,8 +115,8 @@ impl Launch {
 
 fn is_ready(url: &str) -> bool {
     Client::in_scope(ServerScope::Local, url, None)
-        .and_then(|it| {
-            it.with_timeout(Duration::from_secs(5)).send(Method::GET, "/readyz", &[], &[])
+        .and_then(|client| {
+            client.with_timeout(Duration::from_secs(5)).send(Method::GET, "/readyz", &[], &[])
         })
         .is_ok_and(|response| response.status().is_success())
 }
@@ -144,7 +136,8 @@ fn free_address(known: Option<&str>) -> Result<SocketAddr> {
     let known = known.and_then(|url| url.strip_prefix("http://")?.parse::<SocketAddr>().ok());
     // From anywhere in the range, so that two people on one machine seldom want the same.
     let first = uuid::Uuid::new_v4().as_fields().0 as usize % PORTS.len();
-    let ports = known.map(|it| it.port()).into_iter().chain(PORTS.skip(first)).chain(PORTS);
+    let ports =
+        known.map(|address| address.port()).into_iter().chain(PORTS.skip(first)).chain(PORTS);
     let mut addresses = ports.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
     addresses.find(|address| TcpListener::bind(address).is_ok()).ok_or_else(|| {
         Code::Unavailable

@@ -11,32 +11,32 @@ use rookery_protocol::bus::{
 };
 use rookery_protocol::presence::{CallingSession, Presence, PresenceReport, PresenceReports};
 use rookery_protocol::query::SessionsRequest;
-use ureq::http::Method;
 
-use super::scratch::Scratch;
-use crate::client::Client;
-use crate::group::Group;
-use crate::personal::Throwaway;
-use crate::{Result, git, home, io_problem};
+use super::scratch::ProbeFolder;
+use crate::error::{Result, io_problem};
+use crate::http::{Client, Method};
+use crate::personal::TemporaryServer;
+use crate::subprocess::ProcessGroup;
+use crate::{files, git};
 
 /// It writes to the harness's session, and reads the answers.
-const ASKER: &str = "probe-asker";
+const SENDER_SESSION: &str = "probe-asker";
 /// It is only there to be found.
-const LOOKOUT: &str = "probe-lookout";
+const PEER_SESSION: &str = "probe-lookout";
 
-pub struct Bus {
+pub struct PrivateBus {
     client: Client,
     owner: String,
     work: String,
-    _daemon: Group,
-    _server: Throwaway,
+    _daemon: ProcessGroup,
+    _server: TemporaryServer,
 }
 
-impl Bus {
-    pub fn start(scratch: &Scratch) -> Result<Self> {
-        let (server, enrollment) = Throwaway::start(&scratch.folder, "probe")?;
+impl PrivateBus {
+    pub fn start(scratch: &ProbeFolder) -> Result<Self> {
+        let (server, enrollment) = TemporaryServer::start(&scratch.folder, "probe")?;
         let saved = serde_json::to_vec(&enrollment).unwrap_or_default();
-        home::write_private(&scratch.folder.join("enrollment.json"), &saved)?;
+        files::write_private(&scratch.folder.join("enrollment.json"), &saved)?;
         let own = std::env::current_exe().map_err(io_problem("find", Path::new("this program")))?;
         let mut daemon = scratch.command(&own);
         daemon.arg("daemon").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -44,39 +44,39 @@ impl Bus {
             client: enrollment.client()?,
             owner: enrollment.device.email,
             work: scratch.work.to_string_lossy().into(),
-            _daemon: Group::spawn(&mut daemon)?,
+            _daemon: ProcessGroup::spawn(&mut daemon)?,
             _server: server,
         })
     }
 
     fn as_session(&self, id: &str) -> Client {
-        self.client.clone().called_by(CallingSession::parse(id))
+        self.client.clone().with_caller(CallingSession::parse(id))
     }
 
     /// Makes the probe's two sessions live, the lookout under this name.
-    pub fn open(&self, lookout: &str) -> Result<()> {
-        let sighting = |id: &str| PresenceReport {
+    pub fn open(&self, peer_name: &str) -> Result<()> {
+        let report = |id: &str| PresenceReport {
             agent: Agent::Claude,
             session_id: id.into(),
             presence: Presence::Busy,
             observed_at: Timestamp::now(),
-            place: Some(git::place(&self.work)),
+            place: Some(git::working_directory(&self.work)),
             private: false,
             can_wake: false,
             // Mail for the person's next session passes a cloud session by.
             cloud: true,
             valid_for_seconds: 3600,
         };
-        let sessions = [ASKER, LOOKOUT].map(sighting).into();
-        self.client.change(Method::POST, "/v1/presence", &PresenceReports { sessions })?;
-        let name = Named { name: lookout.into() };
-        self.as_session(LOOKOUT).change(Method::POST, "/v1/bus/name", &name)
+        let sessions = [SENDER_SESSION, PEER_SESSION].map(report).into();
+        self.client.execute(Method::POST, "/v1/presence", &PresenceReports { sessions })?;
+        let name = Named { name: peer_name.into() };
+        self.as_session(PEER_SESSION).execute(Method::POST, "/v1/bus/name", &name)
     }
 
     /// The harness's session, while it runs.
-    pub fn newcomer(&self) -> Result<Option<Peer>> {
+    pub fn harness_session(&self) -> Result<Option<Peer>> {
         let Peers { peers, .. } = self.client.post("/v1/bus/peers", &SessionsRequest::default())?;
-        Ok(peers.into_iter().find(|it| !it.cloud))
+        Ok(peers.into_iter().find(|peer| !peer.cloud))
     }
 
     /// Gives the message's id. With no address, it waits for the next session that starts.
@@ -88,12 +88,16 @@ impl Bus {
             no_wake: true,
             ..SendRequest::default()
         };
-        self.as_session(ASKER).post("/v1/bus/send", &request).map(|it: SendReceipt| it.id)
+        self.as_session(SENDER_SESSION)
+            .post("/v1/bus/send", &request)
+            .map(|receipt: SendReceipt| receipt.id)
     }
 
     /// A message, and then the rest of its conversation.
     pub fn thread(&self, id: &str) -> Result<Vec<BusMessage>> {
         let request = InboxRequest { thread: Some(id.into()), ..InboxRequest::default() };
-        self.as_session(ASKER).post("/v1/bus/inbox", &request).map(|it: Inbox| it.messages)
+        self.as_session(SENDER_SESSION)
+            .post("/v1/bus/inbox", &request)
+            .map(|inbox: Inbox| inbox.messages)
     }
 }

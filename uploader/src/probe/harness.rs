@@ -6,12 +6,11 @@ use std::process::Stdio;
 
 use rookery_protocol::{Agent, Code, text};
 
-use super::scratch::Scratch;
-use crate::group::Group;
-use crate::setup::program;
-use crate::{Result, io_problem};
+use super::scratch::ProbeFolder;
+use crate::error::{Result, io_problem};
+use crate::subprocess::{self, ProcessGroup};
 
-pub struct Harness {
+pub struct HeadlessHarness {
     pub(super) agent: Agent,
     program: PathBuf,
     first: &'static [&'static str],
@@ -21,7 +20,7 @@ pub struct Harness {
     last: &'static [&'static str],
 }
 
-impl Harness {
+impl HeadlessHarness {
     pub fn find(agent: Agent) -> Result<Self> {
         let (first, resume, last): (&[_], _, &[_]) = match agent {
             Agent::Claude => {
@@ -39,7 +38,7 @@ impl Harness {
                 return Err(Code::BadRequest.because(format!("{agent} cannot be probed"), hint));
             }
         };
-        let program = program::find(agent.as_str()).ok_or_else(|| {
+        let program = subprocess::find(agent.as_str()).ok_or_else(|| {
             let hint = "install it or add its folder to PATH, and run `rookery setup`";
             Code::NotFound.because(format!("`{agent}` is not on PATH"), hint)
         })?;
@@ -48,10 +47,10 @@ impl Harness {
 
     pub(super) fn start(
         &self,
-        scratch: &Scratch,
+        scratch: &ProbeFolder,
         resumed: Option<&str>,
         prompt: &str,
-    ) -> Result<Group> {
+    ) -> Result<ProcessGroup> {
         let mut command = scratch.command(&self.program);
         command.args(self.first).args(resumed.into_iter().flat_map(|id| [self.resume, id]));
         command.args(self.last).arg(prompt).env("NO_COLOR", "1");
@@ -62,16 +61,16 @@ impl Harness {
         let path = log_path(scratch);
         let logs = File::create(&path).and_then(|log| Ok((log.try_clone()?, log)));
         let (output, errors) = logs.map_err(io_problem("write", &path))?;
-        Group::spawn(command.stdin(Stdio::null()).stdout(output).stderr(errors))
+        ProcessGroup::spawn(command.stdin(Stdio::null()).stdout(output).stderr(errors))
     }
 }
 
-fn log_path(scratch: &Scratch) -> PathBuf {
+fn log_path(scratch: &ProbeFolder) -> PathBuf {
     scratch.folder.join("harness.log")
 }
 
 /// The end of what the latest turn has printed.
-pub fn last_words(scratch: &Scratch) -> String {
+pub fn last_output(scratch: &ProbeFolder) -> String {
     let log = fs::read(log_path(scratch)).unwrap_or_default();
-    text::one_line(&program::last_lines(&String::from_utf8_lossy(&log)), 500)
+    text::one_line(&subprocess::last_lines(&String::from_utf8_lossy(&log)), 500)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::bundle::Plugin;
+use super::plugin_files::Plugin;
 use super::settings::{entries, items};
 
 /// Describes each entry of one settings file that does the plugin's work a second time.

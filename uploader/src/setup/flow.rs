@@ -41,8 +41,8 @@ fn markdown(front_matter: Value, body: &str) -> String {
 fn reviewers_tools(reading: &[&str], prefix: &str) -> Vec<String> {
     reading
         .iter()
-        .map(|it| it.to_string())
-        .chain(REVIEWER_TOOLS.map(|it| format!("{prefix}{it}")))
+        .map(|tool| tool.to_string())
+        .chain(REVIEWER_TOOLS.map(|tool| format!("{prefix}{tool}")))
         .collect()
 }
 

@@ -1,12 +1,13 @@
 //! The script that every plugin and the service call. It alone knows where the binary is.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Plan, RUN_SETUP, as_text, bundle, fault, program};
+use super::shell_word::{quoted, unquoted};
+use super::{RUN_SETUP, SetupPlan, as_text, fault, plugin_files, program};
 use crate::check::Check;
-use crate::{Result, home, io_problem};
+use crate::error::{Result, io_problem};
+use crate::{home, platform, subprocess};
 
 pub const NAME: &str = "launcher";
 const TEMPLATE: &str = include_str!("../../plugins/launch.sh");
@@ -23,22 +24,21 @@ const FOLDER_VARIABLES: [&str; 8] = [
     "OPENCODE_DB",
 ];
 
-pub fn install(plan: &Plan) -> Result<Check> {
+pub fn install(plan: &SetupPlan) -> Result<Check> {
     let path = plan.launcher();
-    bundle::write(&path, &script()?)?;
-    fs::set_permissions(&path, Permissions::from_mode(0o700))
-        .map_err(io_problem("write", &path))?;
+    plugin_files::write(&path, &script()?)?;
+    platform::make_private_executable(&path).map_err(io_problem("write", &path))?;
     Ok(check(plan))
 }
 
-pub fn check(plan: &Plan) -> Check {
+pub fn check(plan: &SetupPlan) -> Check {
     let path = plan.launcher();
     let found = fs::read_to_string(&path).unwrap_or_default();
     let binary = found.lines().find_map(|line| line.strip_prefix("binary=")).map(unquoted);
-    let Some(binary) = binary.filter(|_| program::is_executable(&path)) else {
+    let Some(binary) = binary.filter(|_| platform::is_executable(&path)) else {
         return Check::fault(NAME, format!("{} is missing or broken", path.display()), RUN_SETUP);
     };
-    if !program::is_executable(Path::new(&binary)) {
+    if !platform::is_executable(Path::new(&binary)) {
         return Check::fault(NAME, format!("it runs {binary}, which is gone"), RUN_SETUP);
     }
     let is_this_binary = own_path().is_ok_and(|own| program::is_same(&own, Path::new(&binary)));
@@ -76,7 +76,7 @@ fn script_for(binary: &str) -> Result<String> {
 fn own_path() -> Result<PathBuf> {
     let called = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     let by_name = match called.components().count() {
-        1 => program::on_path(&called),
+        1 => subprocess::on_path(&called),
         _ => std::path::absolute(&called).ok(),
     };
     match (by_name, std::env::current_exe()) {
@@ -84,14 +84,4 @@ fn own_path() -> Result<PathBuf> {
         (Some(path), Err(_)) => Ok(path),
         (_, running) => running.map_err(io_problem("find", &called)),
     }
-}
-
-/// One word for any shell.
-pub fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
-fn unquoted(word: &str) -> String {
-    let inside = word.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
-    inside.unwrap_or(word).replace(r"'\''", "'")
 }

@@ -1,22 +1,25 @@
 //! Puts Rookery into each harness and under the service manager, checks that, and undoes it.
 
-mod bundle;
 mod duplicates;
 mod flow;
 mod harness;
 mod launcher;
-pub mod program;
+mod plugin_files;
+mod program;
 mod service;
 mod settings;
+mod shell_word;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rookery_protocol::{Agent, Code, Problem};
 
-use self::bundle::Plugin;
+use self::plugin_files::Plugin;
 use crate::check::{Check, Health};
-use crate::{Result, home, io_problem};
+use crate::enrollment::Enrollment;
+use crate::error::{Result, io_problem};
+use crate::home;
 
 pub const SKILL: &str = include_str!("../../plugins/SKILL.md");
 pub const TIMEOUT_SECONDS: u64 = 60;
@@ -24,7 +27,7 @@ const RUN_SETUP: &str = "run `rookery setup`";
 
 /// Changes nothing on disk: it reads the harnesses' files, because their commands write when run.
 pub fn checks() -> Vec<Check> {
-    match Plan::new(Vec::new(), false, Duration::from_secs(10)) {
+    match SetupPlan::new(Vec::new(), false, Duration::from_secs(10)) {
         Ok(plan) => plan.check(),
         Err(problem) => vec![fault("setup", problem)],
     }
@@ -32,7 +35,7 @@ pub fn checks() -> Vec<Check> {
 
 /// What to act on, and where.
 #[derive(Clone)]
-pub struct Plan {
+pub struct SetupPlan {
     plugin: Plugin,
     wants_flow: bool,
     /// Empty means every harness that is found.
@@ -46,9 +49,9 @@ pub struct Plan {
     project: PathBuf,
 }
 
-impl Plan {
+impl SetupPlan {
     pub fn new(agents: Vec<Agent>, only_project: bool, timeout: Duration) -> Result<Self> {
-        if let Some(agent) = agents.iter().find(|it| !Agent::HOOKED.contains(it)) {
+        if let Some(agent) = agents.iter().find(|agent| !Agent::HOOKED.contains(agent)) {
             let hint = format!("name one of {}", local_names());
             return Err(Code::BadRequest.because(format!("there is no plugin for {agent}"), hint));
         }
@@ -57,7 +60,8 @@ impl Plan {
             Err(_) if !only_project => home.clone(),
             here => here.map_err(io_problem("find", Path::new("the current folder")))?,
         };
-        let project = here.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&here).into();
+        let project =
+            here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).into();
         let folder = here.join(home::data_folder()?).join("setup");
         as_text(&folder)?;
         Ok(Self {
@@ -77,9 +81,16 @@ impl Plan {
     }
 
     pub fn install(&self) -> Result<Vec<Check>> {
+        if Enrollment::load()?.is_from_environment {
+            return Err(Code::NotEnrolled.because(
+                "this device is not enrolled: services and MCP servers would not see its token",
+                "run `rookery enroll TOKEN` first, or only `rookery sync` in CI",
+            ));
+        }
         let mut findings = vec![launcher::install(self)?];
         findings.extend(harness::each(self, harness::install));
-        findings.push(service::install(self).unwrap_or_else(|it| fault(service::NAME, it)));
+        findings
+            .push(service::install(self).unwrap_or_else(|problem| fault(service::NAME, problem)));
         if self.only_project {
             findings.push(Check::warning(
                 "uploads",
@@ -98,15 +109,15 @@ impl Plan {
     }
 
     /// What would keep a session in `folder` from running this very program's hooks and tools.
-    pub fn obstacles_in(mut self, folder: &Path) -> Vec<Check> {
+    pub fn blockers_in(mut self, folder: &Path) -> Vec<Check> {
         self.project = folder.into();
         let mut findings = harness::each(&self, harness::check);
         // Of the plugin itself, which comes first, even a warning means that it will not load.
         let further = findings.split_off(findings.len().min(1));
         findings.push(launcher::check(&self));
-        findings.retain(|it| it.health != Health::Ok);
-        findings.extend(further.into_iter().filter(|it| it.health == Health::Fault));
-        findings.into_iter().map(|it| Check { health: Health::Fault, ..it }).collect()
+        findings.retain(|finding| finding.health != Health::Ok);
+        findings.extend(further.into_iter().filter(|finding| finding.health == Health::Fault));
+        findings.into_iter().map(|finding| Check { health: Health::Fault, ..finding }).collect()
     }
 
     pub fn remove(&self) -> Vec<Check> {
@@ -117,10 +128,11 @@ impl Plan {
         if self.only_project || !self.agents.is_empty() {
             return findings;
         }
-        findings.push(service::remove(self).unwrap_or_else(|it| fault(service::NAME, it)));
+        findings
+            .push(service::remove(self).unwrap_or_else(|problem| fault(service::NAME, problem)));
         // Whatever could not be removed still calls the launcher.
         if findings.iter().all(|finding| finding.health != Health::Fault) {
-            findings.push(match bundle::delete(&self.folder) {
+            findings.push(match plugin_files::delete(&self.folder) {
                 Ok(()) => Check::ok(launcher::NAME, "removed"),
                 Err(problem) => fault(launcher::NAME, problem),
             });
@@ -146,7 +158,7 @@ impl Plan {
 }
 
 fn local_names() -> String {
-    Agent::HOOKED.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", ")
+    Agent::HOOKED.iter().map(|agent| agent.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 fn fault(name: &str, problem: Problem) -> Check {

@@ -6,22 +6,12 @@ use std::time::Duration;
 
 use rookery_protocol::Code;
 
-use super::Plan;
-pub use crate::external::{is_executable, on_path};
-use crate::{Result, external, home};
-
-/// Below the home folder. Installers use these without always adding them to `PATH`.
-const INSTALL_FOLDERS: [&str; 3] = [".local/bin", ".claude/local", ".opencode/bin"];
+use super::SetupPlan;
+use crate::error::Result;
+use crate::subprocess;
 
 pub fn is_same(one: &Path, other: &Path) -> bool {
     one == other || one.canonicalize().is_ok_and(|one| other.canonicalize().ok() == Some(one))
-}
-
-pub fn find(name: &str) -> Option<PathBuf> {
-    let home = home::variable("HOME");
-    let mut candidates =
-        INSTALL_FOLDERS.iter().filter_map(|folder| Some(home.as_ref()?.join(folder).join(name)));
-    on_path(Path::new(name)).or_else(|| candidates.find(|path| is_executable(path)))
 }
 
 pub struct Program {
@@ -34,8 +24,8 @@ pub struct Program {
 
 impl Program {
     /// It runs in setup's own folder, where no project's settings apply.
-    pub fn new(plan: &Plan, name: &'static str) -> Result<Self> {
-        let path = find(name).ok_or_else(|| {
+    pub fn new(plan: &SetupPlan, name: &'static str) -> Result<Self> {
+        let path = subprocess::find(name).ok_or_else(|| {
             let hint = "install it or add its folder to PATH, and try again";
             Code::NotFound.because(format!("`{name}` is not on PATH"), hint)
         })?;
@@ -54,11 +44,12 @@ impl Program {
     pub fn run(&self, arguments: &[&str]) -> Result<()> {
         let mut command = Command::new(&self.path);
         command.args(arguments).current_dir(&self.folder).envs(self.variable);
-        let (what, hint) = match external::outcome(command, self.timeout) {
+        let (what, hint) = match subprocess::run_with_timeout(command, self.timeout) {
             Ok((Some(status), _)) if status.success() => return Ok(()),
-            Ok((Some(status), said)) => {
-                (format!("failed ({status}): {}", last_lines(&said)), "fix that or update it")
-            }
+            Ok((Some(status), said)) => (
+                format!("failed ({status}): {}", subprocess::last_lines(&said)),
+                "fix that or update it",
+            ),
             Ok((None, _)) => (
                 format!("did not finish in {} s", self.timeout.as_secs()),
                 "run it by hand to see what it waits for, or raise `--timeout`",
@@ -68,9 +59,4 @@ impl Program {
         let detail = format!("`{} {}` {what}", self.name, arguments.join(" "));
         Err(Code::Unavailable.because(detail, format!("{hint}, and try again")))
     }
-}
-
-pub fn last_lines(output: &str) -> String {
-    let lines: Vec<_> = output.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    lines[lines.len().saturating_sub(4)..].join(" ").chars().take(500).collect()
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use rookery_protocol::Code;
 use serde_json::Value;
 
-use crate::{Result, io_problem};
+use crate::error::{Result, io_problem};
 
 /// TOML, or JSON with comments. A missing or empty file is null.
 pub fn read(path: &Path) -> Result<Value> {
@@ -23,7 +23,7 @@ pub fn read(path: &Path) -> Result<Value> {
         // The whole error would quote a line, which may hold a secret.
         toml::from_str(text).map_err(|error| error.message().to_owned())
     } else {
-        serde_json::from_str(&strict_json(text)).map_err(|error| error.to_string())
+        parse_json_with_comments(text).map_err(|error| error.to_string())
     };
     parsed.map_err(|cause| {
         let detail = format!("{} is broken: {cause}", path.display());
@@ -39,46 +39,23 @@ pub fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// Drops comments and trailing commas.
-fn strict_json(mut rest: &str) -> String {
-    let mut json = String::with_capacity(rest.len());
-    while let Some(first) = rest.chars().next() {
-        if let Some(comment) = rest.strip_prefix("//") {
-            rest = comment.find('\n').map_or("", |end| &comment[end..]);
-        } else if let Some(comment) = rest.strip_prefix("/*") {
-            rest = comment.split_once("*/").map_or("", |(_, after)| after);
-        } else {
-            if matches!(first, '}' | ']') && json.trim_end().ends_with(',') {
-                json.remove(json.trim_end().len() - 1);
-            }
-            let length = if first == '"' { string_length(rest) } else { first.len_utf8() };
-            json += &rest[..length];
-            rest = &rest[length..];
-        }
-    }
-    json
-}
-
-fn string_length(text: &str) -> usize {
-    let mut is_escaped = false;
-    let closing = text.bytes().skip(1).position(|byte| {
-        let closes = byte == b'"' && !is_escaped;
-        is_escaped = byte == b'\\' && !is_escaped;
-        closes
-    });
-    closing.map_or(text.len(), |at| at + 2)
+fn parse_json_with_comments(text: &str) -> serde_json::Result<Value> {
+    let mut json = text.to_owned();
+    json_strip_comments::strip(&mut json).map_err(serde_json::Error::io)?;
+    serde_json::from_str(&json)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::strict_json;
+    use super::*;
 
     #[test]
     fn comments_and_trailing_commas_go_but_strings_stay_whole() {
-        let text = "{\"a\": \"//é\\\",]\\\\\", /* é */ \"b\": [1, // one\n],}";
-        assert_eq!(strict_json(text), "{\"a\": \"//é\\\",]\\\\\",  \"b\": [1 \n]}");
+        let text = "{\"a\": \"//é\\\",]\\\\\", /* é */ \"b\": [1, // one\n],} // end";
+        let expected = serde_json::json!({ "a": "//é\",]\\", "b": [1] });
+        assert_eq!(parse_json_with_comments(text).unwrap(), expected);
         for unfinished in ["\"é\\", "/*", "//", "]"] {
-            strict_json(unfinished);
+            assert!(parse_json_with_comments(unfinished).is_err());
         }
     }
 }

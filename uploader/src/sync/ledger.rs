@@ -8,9 +8,10 @@ use std::time::Duration;
 use rookery_protocol::sync::{Position, StoredSource};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior};
 
-use crate::discover::Found;
+use crate::discover::LocalSource;
 use crate::enrollment::Enrollment;
-use crate::{Result, home, io_problem};
+use crate::error::{Result, io_problem};
+use crate::files;
 
 const SCHEMA: &str = "
     pragma journal_mode = wal;
@@ -31,7 +32,7 @@ pub struct Ledger {
     db: Connection,
 }
 
-pub struct Entry<'a> {
+pub struct LedgerEntry<'a> {
     pub key: &'a str,
     pub position: Position,
     pub fingerprint: Option<&'a str>,
@@ -44,7 +45,7 @@ pub struct RowChanges {
     pub versions: Vec<(String, Option<String>)>,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> LedgerEntry<'a> {
     pub fn at(key: &'a str, position: Position) -> Self {
         Self { key, position, fingerprint: None, rows: None }
     }
@@ -53,7 +54,7 @@ impl<'a> Entry<'a> {
 impl Ledger {
     pub fn open(enrollment: &Enrollment) -> Result<Self> {
         let path = enrollment.state_file("ledger.db").unwrap_or_default();
-        let _ = path.parent().map(home::create_folder);
+        let _ = path.parent().map(files::create_folder);
         let prepared = |db: rusqlite::Result<Connection>| {
             let db = db?;
             db.busy_timeout(Duration::from_secs(10))?;
@@ -64,9 +65,9 @@ impl Ledger {
                 error.sqlite_error_code(),
                 Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
             ) {
-                ["db", "db-wal", "db-shm"]
-                    .iter()
-                    .for_each(|it| drop(std::fs::remove_file(path.with_extension(it))));
+                ["db", "db-wal", "db-shm"].iter().for_each(|extension| {
+                    drop(std::fs::remove_file(path.with_extension(extension)))
+                });
             }
             prepared(Connection::open(&path))
         });
@@ -77,7 +78,7 @@ impl Ledger {
     }
 
     /// Whether the source is unchanged since it was wholly shipped.
-    pub fn is_current(&self, found: &Found) -> bool {
+    pub fn is_current(&self, found: &LocalSource) -> bool {
         let query =
             self.db.prepare_cached("select 1 from sources where key = ? and fingerprint = ?");
         query
@@ -121,22 +122,24 @@ impl Ledger {
     }
 
     /// True if any belief was wrong.
-    pub fn agree_with(&mut self, held: &[StoredSource]) -> Result<bool> {
+    pub fn reconcile(&mut self, stored: &[StoredSource]) -> Result<bool> {
         let before = self.db.total_changes();
         self.write(|tx| {
-            let is_held: HashSet<&str> = held.iter().map(|it| it.key.as_str()).collect();
+            let is_stored: HashSet<&str> =
+                stored.iter().map(|source| source.key.as_str()).collect();
             let mut believed = tx.prepare("select key from sources where generation > 0")?;
             let believed: Vec<String> =
                 believed.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
             let lost = believed
                 .iter()
-                .filter(|key| !is_held.contains(key.as_str()))
+                .filter(|key| !is_stored.contains(key.as_str()))
                 .map(|key| (key, Position::default()));
             let mut agrees = tx.prepare("select 1 from sources where key = ? and proof = ?")?;
-            for (key, position) in held.iter().map(|it| (&it.key, it.position.clone())).chain(lost)
+            for (key, position) in
+                stored.iter().map(|source| (&source.key, source.position.clone())).chain(lost)
             {
                 if !agrees.exists((key, &position.proof))? {
-                    record(tx, &Entry::at(key, position))?;
+                    record(tx, &LedgerEntry::at(key, position))?;
                 }
             }
             Ok(())
@@ -144,7 +147,7 @@ impl Ledger {
         Ok(self.db.total_changes() > before)
     }
 
-    pub fn record(&mut self, entries: &[Entry]) -> Result<()> {
+    pub fn record(&mut self, entries: &[LedgerEntry]) -> Result<()> {
         self.write(|tx| entries.iter().try_for_each(|entry| record(tx, entry)))
     }
 
@@ -157,7 +160,7 @@ impl Ledger {
 
 fn record(
     tx: &Transaction,
-    Entry { key, position, fingerprint, rows }: &Entry,
+    LedgerEntry { key, position, fingerprint, rows }: &LedgerEntry,
 ) -> rusqlite::Result<()> {
     let Position { generation, length, proof } = position;
     tx.prepare_cached(

@@ -1,11 +1,14 @@
 //! Shipping sources. The files are the queue: nothing is spooled.
 
-mod files;
+mod appender;
+mod chunker;
+mod file_source;
 mod ledger;
-mod outlet;
-mod pieces;
-mod rows;
+mod once;
+mod row_source;
 mod shipper;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
@@ -16,26 +19,27 @@ use rookery_protocol::redact::Unreadable;
 use rookery_protocol::sync::{Discarded, Position, Receipt, Restricted, StoredSources};
 use rookery_protocol::{Code, Problem, ServerScope};
 
-pub use files::STILL;
+pub use file_source::QUIET_PERIOD;
 pub use ledger::Ledger;
+pub use once::{SyncReport, SyncStats, sync_once, wait_until_searchable};
 
-use self::files::Bookmarks;
-use self::ledger::Entry;
-use self::outlet::Outlet;
-use self::shipper::{Batcher, Exceptions, ship};
-use crate::client::Client;
-use crate::discover::{Content, Found};
-use crate::enrollment::Enrollment;
-use crate::gate::{Gate, Stopped};
-use crate::{Result, address, io_problem};
+use self::appender::Appender;
+use self::file_source::HashCheckpoints;
+use self::ledger::LedgerEntry;
+use self::shipper::{Batcher, ShipReport, ship};
+use crate::discover::{Content, LocalSource};
+use crate::enrollment::{Enrollment, address};
+use crate::error::{Result, io_problem};
+use crate::gate::{Chunk, Gate, NotSent};
+use crate::http::{Client, Method};
 
 /// A source is read again when the server turns out to stand elsewhere, but not for ever.
-const ROUNDS: usize = 3;
+const MAX_ATTEMPTS: usize = 3;
 
 /// What became of one source.
-pub enum Fate {
+pub enum SourceOutcome {
     /// `bytes` is `None` if there was nothing new. Unless `is_done`, it needs another look once it
-    /// has been [`STILL`].
+    /// has been [`QUIET_PERIOD`].
     Shipped {
         bytes: Option<u64>,
         is_done: bool,
@@ -53,81 +57,87 @@ pub struct Syncer {
     pub ledger: Ledger,
     pub gate: Gate,
     key: [u8; 32],
-    bookmarks: Bookmarks,
+    checkpoints: HashCheckpoints,
 }
 
 impl Syncer {
     pub fn new(enrollment: &Enrollment, client: Client) -> Result<Self> {
         let key = blake3::derive_key("rookery sync proof", enrollment.proof_key.as_bytes());
         let mut gate = Gate::new(enrollment);
-        gate.recall();
+        gate.load_scan_cache();
         Ok(Self {
             enrollment: enrollment.clone(),
             client,
             ledger: Ledger::open(enrollment)?,
             gate,
             key,
-            bookmarks: Bookmarks::default(),
+            checkpoints: HashCheckpoints::default(),
         })
     }
 
-    pub fn is_asked_to_wait(&self) -> bool {
-        self.client.pause_asked().is_some()
+    pub fn is_rate_limited(&self) -> bool {
+        self.client.requested_pause().is_some()
     }
 
     /// Sleeps for as long as the server has asked to be left alone.
-    pub fn wait_as_asked(&self) {
-        while let Some(pause) = self.client.pause_asked() {
+    pub fn wait_out_rate_limit(&self) {
+        while let Some(pause) = self.client.requested_pause() {
             std::thread::sleep(pause);
         }
     }
 
     /// Takes the server's word on where every source stands. It fails wherever shipping would.
     /// True if that was news.
-    pub fn ask_server(&mut self) -> Result<bool> {
+    pub fn reconcile_with_server(&mut self) -> Result<bool> {
         self.gate.refresh(&self.client)?;
-        let held: StoredSources = self.client.get("/v1/sync/sources")?;
-        address::follow_url(&self.enrollment, held.public_url.as_deref());
-        self.ledger.agree_with(&held.sources)
+        let stored: StoredSources = self.client.get("/v1/sync/sources")?;
+        address::follow_url(&self.enrollment, stored.public_url.as_deref());
+        self.ledger.reconcile(&stored.sources)
     }
 
     /// One fate for each source, in order. After an error it is unknown what arrived, which the
     /// next attempt finds out.
-    pub fn ship(&mut self, sources: &[&Found], progress: &ProgressBar) -> Result<Vec<Fate>> {
+    pub fn ship(
+        &mut self,
+        sources: &[&LocalSource],
+        progress: &ProgressBar,
+    ) -> Result<Vec<SourceOutcome>> {
         self.gate.refresh(&self.client)?;
-        let mut fates: HashMap<&str, Fate> = HashMap::new();
-        for _ in 0..ROUNDS {
-            let due: Vec<&Found> = sources
+        let mut outcomes: HashMap<&str, SourceOutcome> = HashMap::new();
+        for _ in 0..MAX_ATTEMPTS {
+            let due: Vec<&LocalSource> = sources
                 .iter()
-                .filter(|it| !fates.contains_key(it.source.key.as_str()))
+                .filter(|found| !outcomes.contains_key(found.source.key.as_str()))
                 .copied()
                 .collect();
             if !due.is_empty() {
-                fates.extend(self.round(&due, progress)?);
+                outcomes.extend(self.round(&due, progress)?);
             }
         }
-        let contested = |found: &Found| {
+        let contested = |found: &LocalSource| {
             let detail = format!(
                 "something else keeps changing {} on the server",
                 found.content.path().display()
             );
-            Fate::Failed(Code::Conflict.because(
+            SourceOutcome::Failed(Code::Conflict.because(
                 detail,
                 "if this home folder was copied to another machine, enroll that one anew",
             ))
         };
         Ok(sources
             .iter()
-            .map(|it| fates.remove(it.source.key.as_str()).unwrap_or_else(|| contested(it)))
+            .map(|found| {
+                outcomes.remove(found.source.key.as_str()).unwrap_or_else(|| contested(found))
+            })
             .collect())
     }
 
     /// Reads on this thread while another ships. A source with no fate is to be tried again.
     fn round<'f>(
         &mut self,
-        due: &[&'f Found],
+        due: &[&'f LocalSource],
         progress: &ProgressBar,
-    ) -> Result<Vec<(&'f str, Fate)>> {
+    ) -> Result<Vec<(&'f str, SourceOutcome)>> {
         let (batches, to_ship) = mpsc::sync_channel(0);
         let client = self.client.clone();
         let mut readings = Vec::new();
@@ -136,44 +146,43 @@ impl Syncer {
         for found in due {
             let done = progress.position() + found.snapshot.size;
             match self.read(found, &mut batcher, progress) {
-                Err(Stopped::Io(error)) if error.kind() == ErrorKind::BrokenPipe => break,
+                Err(NotSent::Io(error)) if error.kind() == ErrorKind::BrokenPipe => break,
                 reading => readings.push(reading),
             }
             progress.set_position(done);
         }
         batcher.finish();
-        let Exceptions { mut setbacks, mut discarded } = shipper
+        let ShipReport { mut rejections, mut discarded } = shipper
             .join()
             .map_err(|_| Code::Internal.because("shipping failed", "run the sync again"))??;
 
-        let mut fates = Vec::new();
+        let mut outcomes = Vec::new();
         let mut entries = Vec::new();
-        let mut strayed = Vec::new();
+        let mut newly_withheld = Vec::new();
         for (found, reading) in due.iter().zip(readings) {
             let key = found.source.key.as_str();
             let path = found.content.path();
-            let fate = match (setbacks.remove(key), reading) {
+            let outcome = match (rejections.remove(key), reading) {
                 (Some(Receipt::Elsewhere { position }), _) => {
-                    entries.push(Entry::at(key, position));
+                    entries.push(LedgerEntry::at(key, position));
                     continue;
                 }
                 (Some(Receipt::Refused { problem }), _) => {
                     let detail = format!("{} was refused: {}", path.display(), problem.detail);
-                    Fate::Failed(Problem { detail, ..problem })
+                    SourceOutcome::Failed(Problem { detail, ..problem })
                 }
-                (Some(Receipt::Withheld), _) => Fate::Withheld(None),
-                (_, Err(Stopped::Withheld(other))) => {
+                (Some(Receipt::Withheld), _) => SourceOutcome::Withheld(None),
+                (_, Err(NotSent::Withheld(other))) => {
                     let shipped = self.ledger.position(key).unwrap_or_default();
-                    let has_gone_on =
-                        shipped.generation > 0 && shipped.length != found.snapshot.size;
-                    strayed.extend(has_gone_on.then(|| key.to_owned()));
-                    Fate::Withheld(other)
+                    let has_grown = shipped.generation > 0 && shipped.length != found.snapshot.size;
+                    newly_withheld.extend(has_grown.then(|| key.to_owned()));
+                    SourceOutcome::Withheld(other)
                 }
-                (_, Err(Stopped::Io(error))) if error.kind() == ErrorKind::NotFound => {
-                    Fate::Shipped { bytes: None, is_done: true, discarded: None }
+                (_, Err(NotSent::Io(error))) if error.kind() == ErrorKind::NotFound => {
+                    SourceOutcome::Shipped { bytes: None, is_done: true, discarded: None }
                 }
-                (_, Err(Stopped::Io(error))) => {
-                    Fate::Failed(match error.downcast::<Unreadable>() {
+                (_, Err(NotSent::Io(error))) => {
+                    SourceOutcome::Failed(match error.downcast::<Unreadable>() {
                         Ok(cause) => Code::Io.because(
                             format!("{} was not sent: {cause}", path.display()),
                             cause.hint(),
@@ -181,45 +190,57 @@ impl Syncer {
                         Err(error) => io_problem("read", path)(error),
                     })
                 }
-                (_, Ok(Reading { position, bytes, is_done, rows })) => {
+                (_, Ok(ReadResult { position, bytes, is_done, rows })) => {
                     let is_current = is_done && found.snapshot.is_settled;
                     let fingerprint = is_current.then_some(found.snapshot.fingerprint.as_str());
-                    entries.push(Entry { key, position, fingerprint, rows });
-                    Fate::Shipped { bytes, is_done, discarded: discarded.remove(key) }
+                    entries.push(LedgerEntry { key, position, fingerprint, rows });
+                    SourceOutcome::Shipped { bytes, is_done, discarded: discarded.remove(key) }
                 }
             };
-            fates.push((key, fate));
+            outcomes.push((key, outcome));
         }
         self.ledger.record(&entries)?;
         // The strictest rule holds for the whole session, so its earlier part stops being shared.
-        if !strayed.is_empty() {
-            self.client.post_for(
+        if !newly_withheld.is_empty() {
+            self.client.execute(
+                Method::POST,
                 "/v1/sync/withheld",
-                &Restricted { keys: strayed, private: false },
-                "*/*",
+                &Restricted { keys: newly_withheld, private: false },
             )?;
         }
-        Ok(fates)
+        Ok(outcomes)
     }
 
     fn read(
         &mut self,
-        found: &Found,
+        found: &LocalSource,
         batcher: &mut Batcher,
         progress: &ProgressBar,
-    ) -> Result<Reading, Stopped> {
+    ) -> Result<ReadResult, NotSent> {
         self.gate.admit(found)?;
         let position = self.ledger.position(&found.source.key).map_err(io::Error::other)?;
-        let outlet = Outlet::new(found, position, &mut self.gate, batcher, progress);
+        let mut send = |chunk: Chunk, from, to| {
+            let length = chunk.body.len() as u64;
+            batcher.push(self.gate.approve(found, chunk, from, to)?)?;
+            progress.inc(length);
+            Ok(())
+        };
+        let appender = Appender::new(found, position, &mut send);
         match &found.content {
-            Content::Rows(store) => rows::read(store.as_ref(), outlet, &self.ledger, &self.key),
-            _ => files::read(outlet, &mut self.bookmarks, &self.key),
+            Content::Rows(store) => {
+                let shipped = self
+                    .ledger
+                    .rows(&found.source.key, &appender.position)
+                    .map_err(io::Error::other)?;
+                row_source::read(store.as_ref(), appender, shipped, &self.key)
+            }
+            _ => file_source::read(appender, &mut self.checkpoints, &self.key),
         }
     }
 }
 
 /// Where a source stands once its appends are stored.
-struct Reading {
+struct ReadResult {
     position: Position,
     bytes: Option<u64>,
     is_done: bool,

@@ -7,16 +7,16 @@ use std::time::Duration;
 
 use rookery_protocol::sync::{Append, Discarded, Receipt, Receipts, encode_header};
 
-use crate::Result;
-use crate::client::Client;
-use crate::gate::Cleared;
+use crate::error::Result;
+use crate::gate::ApprovedAppend;
+use crate::http::Client;
 
 const BATCH_APPENDS: usize = 128;
 const BATCH_PLAIN_BYTES: u64 = 16 * 1024 * 1024;
 const BATCH_FRAME_BYTES: usize = 4 * 1024 * 1024;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(90);
 /// How often a server that asks for a pause is given one.
-const PAUSES: usize = 5;
+const MAX_PAUSES: usize = 5;
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Batcher {
         Self { filling: Batch::default(), full }
     }
 
-    pub fn push(&mut self, cleared: Cleared) -> io::Result<()> {
+    pub fn push(&mut self, cleared: ApprovedAppend) -> io::Result<()> {
         let (append, frame) = cleared.into_parts();
         let batch = &mut self.filling;
         batch.plain_bytes += append.range().map_or(0, |range| range.end - range.start);
@@ -65,21 +65,21 @@ impl Batcher {
 
 /// What the server did other than store all that it was sent, by source key.
 #[derive(Default)]
-pub struct Exceptions {
+pub struct ShipReport {
     /// The first of each source.
-    pub setbacks: HashMap<String, Receipt>,
+    pub rejections: HashMap<String, Receipt>,
     pub discarded: HashMap<String, Discarded>,
 }
 
 /// Sends batches until they end or one fails.
-pub fn ship(client: &Client, batches: Receiver<Batch>) -> Result<Exceptions> {
+pub fn ship(client: &Client, batches: Receiver<Batch>) -> Result<ShipReport> {
     let client = client.clone().with_timeout(UPLOAD_TIMEOUT);
-    let mut exceptions = Exceptions::default();
+    let mut report = ShipReport::default();
     for batch in batches {
         let Receipts { receipts, discarded } = send(&client, &batch)?;
         for more in discarded {
             let bytes = more.bytes;
-            exceptions
+            report
                 .discarded
                 .entry(more.key.clone())
                 .and_modify(|sum| sum.bytes += bytes)
@@ -88,13 +88,16 @@ pub fn ship(client: &Client, batches: Receiver<Batch>) -> Result<Exceptions> {
         if receipts.len() != batch.appends.len() {
             return Err(client.unreachable("it did not answer for every append"));
         }
-        for (append, receipt) in
-            batch.appends.into_iter().zip(receipts).filter(|(_, it)| *it != Receipt::Stored)
+        for (append, receipt) in batch
+            .appends
+            .into_iter()
+            .zip(receipts)
+            .filter(|(_, receipt)| *receipt != Receipt::Stored)
         {
-            exceptions.setbacks.entry(append.source.key).or_insert(receipt);
+            report.rejections.entry(append.source.key).or_insert(receipt);
         }
     }
-    Ok(exceptions)
+    Ok(report)
 }
 
 fn send(client: &Client, batch: &Batch) -> Result<Receipts> {
@@ -109,9 +112,9 @@ fn send(client: &Client, batch: &Batch) -> Result<Receipts> {
             batch.frames.iter().fold(start, |body, frame| Box::new(body.chain(&frame[..])))
         };
         let response = client.stream("/v1/sync/appends", &headers, body)?;
-        match client.pause_asked().filter(|pause| pauses < PAUSES && *pause <= MAX_PAUSE) {
+        match client.requested_pause().filter(|pause| pauses < MAX_PAUSES && *pause <= MAX_PAUSE) {
             Some(pause) if !response.status().is_success() => std::thread::sleep(pause),
-            _ => return client.parse(client.checked(response)?),
+            _ => return response.json(),
         }
         pauses += 1;
     }

@@ -9,14 +9,20 @@ use rookery_protocol::trace::{
 use rookery_protocol::{Code, text};
 
 use super::describe;
-use crate::gate::Passage;
+use crate::error::{Result, io_problem};
+use crate::files;
+use crate::gate::FolderGate;
 use crate::git::Git;
-use crate::{Result, io_problem};
 
 /// A commit's id, and what it called the file. Lines that are not committed have none.
 type Origin = Option<(String, String)>;
 
-pub fn request(git: &Git, passage: &mut Passage, file: &Path, lines: &str) -> Result<BlameRequest> {
+pub fn request(
+    git: &Git,
+    folder_gate: &mut FolderGate,
+    file: &Path,
+    lines: &str,
+) -> Result<BlameRequest> {
     let outside = || {
         Code::BadRequest.because(
             format!("{} is outside this worktree", file.display()),
@@ -24,15 +30,15 @@ pub fn request(git: &Git, passage: &mut Passage, file: &Path, lines: &str) -> Re
         )
     };
     let path = git.relative(file).ok_or_else(outside)?;
-    passage.require(&git.root.join(&path))?;
+    folder_gate.require(&git.root.join(&path))?;
     let missing = || {
         Code::NotFound
             .because(format!("{} is no file", file.display()), "give FILE, FILE:12 or FILE:12-30")
     };
-    let content = std::fs::read(Some(file).filter(|it| it.is_file()).ok_or_else(missing)?)
+    let content = std::fs::read(Some(file).filter(|file| file.is_file()).ok_or_else(missing)?)
         .map_err(io_problem("read", file))?;
-    let content = String::from_utf8_lossy(&content);
-    let content: Vec<&str> = content.trim_start_matches('\u{feff}').lines().collect();
+    let content = files::lossy_text(&content);
+    let content: Vec<&str> = content.lines().collect();
     let (first, last) = bounds(lines, content.len())?;
     let mut origins = origins(git, &path, first, last.min(first + MAX_BLAMED_LINES - 1))?;
 
@@ -49,14 +55,14 @@ pub fn request(git: &Git, passage: &mut Passage, file: &Path, lines: &str) -> Re
     let omitted = (reached <= last)
         .then(|| format!("lines from {reached} on are left out; ask for {reached}-{last}"));
 
-    let mut commits = described(git, passage, &path, &distinct)?;
+    let mut commits = described(git, folder_gate, &path, &distinct)?;
     let lines = origins.iter().zip(first..).map(|(origin, number)| {
-        let line = content.get(number - 1).filter(|it| passage.redact(it) == **it);
-        let commit = distinct.iter().position(|it| it == origin).unwrap_or_default();
+        let line = content.get(number - 1).filter(|line| folder_gate.redact(line) == **line);
+        let commit = distinct.iter().position(|other| other == origin).unwrap_or_default();
         BlamedLine {
             number: number as u32,
             commit,
-            print: line.and_then(|it| LineFingerprint::of(it)),
+            print: line.and_then(|line| LineFingerprint::of(line)),
         }
     });
     let lines: Vec<_> = lines.collect();
@@ -64,13 +70,14 @@ pub fn request(git: &Git, passage: &mut Passage, file: &Path, lines: &str) -> Re
     // A long file's patch is cut, but never by the lines in question.
     for line in &lines {
         let file = commits[line.commit].files.first_mut();
-        file.into_iter()
-            .for_each(|it| it.added.extend(line.print.filter(|print| !it.added.contains(print))));
+        file.into_iter().for_each(|file| {
+            file.added.extend(line.print.filter(|print| !file.added.contains(print)))
+        });
     }
-    let repo = passage.place(&git.root).0.remote;
+    let repo = folder_gate.working_directory(&git.root).0.remote;
     Ok(BlameRequest {
         repo,
-        path: passage.redact(&path),
+        path: folder_gate.redact(&path),
         commits,
         lines,
         omitted,
@@ -118,7 +125,7 @@ fn origins(git: &Git, path: &str, first: usize, last: usize) -> Result<Vec<Origi
     for line in blamed.split('\n') {
         let own = *id.get_or_insert(line.split(' ').next().unwrap_or_default());
         if let Some(name) = line.strip_prefix("filename ") {
-            origins.push(own.contains(|it| it != '0').then(|| (own.into(), name.into())));
+            origins.push(own.contains(|digit| digit != '0').then(|| (own.into(), name.into())));
         }
         id = id.filter(|_| !line.starts_with('\t'));
     }
@@ -128,28 +135,29 @@ fn origins(git: &Git, path: &str, first: usize, last: usize) -> Result<Vec<Origi
 /// One for each origin, with that file alone.
 fn described(
     git: &Git,
-    passage: &mut Passage,
+    folder_gate: &mut FolderGate,
     path: &str,
     origins: &[Origin],
 ) -> Result<Vec<CommitDescription>> {
     let committed = || origins.iter().flatten();
     let names: Vec<String> = committed().map(|(_, name)| format!(":(literal){name}")).collect();
-    let ids: Vec<&str> = committed().map(|it| &*it.0).collect();
+    let ids: Vec<&str> = committed().map(|origin| &*origin.0).collect();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let mut found = Vec::new();
     if !ids.is_empty() {
         found = describe::commits(
             git,
-            passage,
+            folder_gate,
             &[&["--no-walk", "--sparse"], &ids[..], &["--"], &names].concat(),
         )?;
-        describe::add_twins(git, passage, &mut found, &names)?;
+        describe::add_rewritten_copies(git, folder_gate, &mut found, &names)?;
     }
-    let found: HashMap<_, _> = found.iter().filter_map(|it| Some((it.id.as_ref()?, it))).collect();
+    let found: HashMap<_, _> =
+        found.iter().filter_map(|commit| Some((commit.id.as_ref()?, commit))).collect();
     let describe = |origin: &Origin| {
-        let Some((id, name)) = origin else { return describe::uncommitted(git, passage, path) };
+        let Some((id, name)) = origin else { return describe::uncommitted(git, folder_gate, path) };
         let mut commit = found.get(id).copied().cloned().unwrap_or_default();
-        commit.files.retain(|it| it.path == *name);
+        commit.files.retain(|file| file.path == *name);
         Ok(CommitDescription { id: Some(id.clone()), ..commit })
     };
     origins.iter().map(describe).collect()

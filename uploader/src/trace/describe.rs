@@ -10,8 +10,8 @@ use rookery_protocol::trace::{
     ChangedFile, CommitDescription, LineFingerprint, MAX_FILES, MAX_FINGERPRINTS,
 };
 
-use crate::Result;
-use crate::gate::Passage;
+use crate::error::Result;
+use crate::gate::FolderGate;
 use crate::git::{self, Git, PLAIN_PATCH};
 
 /// A commit starts with \x01, and its message ends with \x02.
@@ -20,17 +20,17 @@ const FORMAT: &str = "--format=%x01%H %at %ct %s%n%b%n%x02";
 const MAX_BYTES: u64 = 64 * 1024 * 1024;
 const MAX_LINES: usize = 1_000;
 const MAX_BODY_LINES: usize = 200;
-const MAX_TWINS: usize = 20;
+const MAX_REWRITTEN_COPIES: usize = 20;
 
 /// The commits that `git log` lists for these arguments.
 pub fn commits(
     git: &Git,
-    passage: &mut Passage,
+    folder_gate: &mut FolderGate,
     arguments: &[&str],
 ) -> Result<Vec<CommitDescription>> {
     read(
         git,
-        passage,
+        folder_gate,
         &[&["log", FORMAT, "--patch", "--root", "--encoding=UTF-8"], FLAGS, PLAIN_PATCH, arguments]
             .concat(),
     )
@@ -39,7 +39,11 @@ pub fn commits(
 const FLAGS: &[&str] = &["--unified=0", "--find-renames", "--no-relative"];
 
 /// What the worktree has at this path that is not committed.
-pub fn uncommitted(git: &Git, passage: &mut Passage, path: &str) -> Result<CommitDescription> {
+pub fn uncommitted(
+    git: &Git,
+    folder_gate: &mut FolderGate,
+    path: &str,
+) -> Result<CommitDescription> {
     let whole = git.root.join(path);
     let literal = format!(":(literal){path}");
     let is_new =
@@ -49,60 +53,66 @@ pub fn uncommitted(git: &Git, passage: &mut Passage, path: &str) -> Result<Commi
     } else {
         ["HEAD", "--", &literal, &literal]
     };
-    Ok(read(git, passage, &[&["diff"], FLAGS, PLAIN_PATCH, &arguments].concat())?
+    Ok(read(git, folder_gate, &[&["diff"], FLAGS, PLAIN_PATCH, &arguments].concat())?
         .pop()
         .unwrap_or_default())
 }
 
-fn read(git: &Git, passage: &mut Passage, arguments: &[&str]) -> Result<Vec<CommitDescription>> {
+fn read(
+    git: &Git,
+    folder_gate: &mut FolderGate,
+    arguments: &[&str],
+) -> Result<Vec<CommitDescription>> {
     let mut child = git
         .command(arguments)
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()
         .map_err(git::not_run)?;
-    let mut reader = Reader::default();
+    let mut reader = PatchParser::default();
     for line in child
         .stdout
         .take()
         .into_iter()
-        .flat_map(|it| BufReader::new(it.take(MAX_BYTES)).split(b'\n'))
+        .flat_map(|stdout| BufReader::new(stdout.take(MAX_BYTES)).split(b'\n'))
     {
         reader.take(&String::from_utf8_lossy(&line.map_err(git::not_run)?));
     }
     child.wait().map_err(git::not_run)?;
     let mut commits = reader.commits;
     for commit in &mut commits {
-        commit.subject = prefix(&passage.redact(&commit.subject), 256).into();
-        commit.files.retain(|it| !it.path.is_empty() && passage.admits(&git.root.join(&it.path)));
+        commit.subject = prefix(&folder_gate.redact(&commit.subject), 256).into();
+        commit
+            .files
+            .retain(|file| !file.path.is_empty() && folder_gate.allows(&git.root.join(&file.path)));
     }
     // A print of a line that holds a secret would help to guess it.
-    let masked = |line: &&String| passage.redact(line) != **line;
+    let masked = |line: &&String| folder_gate.redact(line) != **line;
     let has_secret = {
         let all = reader.lines.join("\n");
-        passage.redact(&all) != all
+        folder_gate.redact(&all) != all
     };
     let secret: HashSet<_> = reader
         .lines
         .iter()
         .filter(|_| has_secret)
         .filter(masked)
-        .filter_map(|it| LineFingerprint::of(it))
+        .filter_map(|line| LineFingerprint::of(line))
         .collect();
     for commit in &mut commits {
-        commit.body.retain(|it| !secret.contains(it));
+        commit.body.retain(|fingerprint| !secret.contains(fingerprint));
         for file in &mut commit.files {
-            file.path = passage.redact(&file.path);
-            [&mut file.added, &mut file.removed]
-                .into_iter()
-                .for_each(|prints| prints.retain(|it| !secret.contains(it)));
+            file.path = folder_gate.redact(&file.path);
+            [&mut file.added, &mut file.removed].into_iter().for_each(|fingerprints| {
+                fingerprints.retain(|fingerprint| !secret.contains(fingerprint))
+            });
         }
     }
     Ok(commits)
 }
 
 #[derive(Default)]
-struct Reader {
+struct PatchParser {
     commits: Vec<CommitDescription>,
     /// Every line that has a print.
     lines: Vec<String>,
@@ -110,7 +120,7 @@ struct Reader {
     is_in_hunk: bool,
 }
 
-impl Reader {
+impl PatchParser {
     fn take(&mut self, line: &str) {
         if let Some(head) = line.strip_prefix('\x01').filter(|_| !self.is_in_message) {
             let mut fields = head.splitn(4, ' ');
@@ -126,14 +136,16 @@ impl Reader {
                 subject,
                 ..CommitDescription::default()
             });
-            (self.is_in_message, self.is_in_hunk) = (true, false);
+            self.is_in_message = true;
+            self.is_in_hunk = false;
             return;
         }
         if self.commits.is_empty() {
             self.commits.push(CommitDescription::default());
         }
         let Some(commit) = self.commits.last_mut() else { return };
-        let (prints, most, text) = match (line.split_at_checked(1), commit.files.last_mut()) {
+        let (fingerprints, limit, text) = match (line.split_at_checked(1), commit.files.last_mut())
+        {
             _ if self.is_in_message => {
                 self.is_in_message = line != "\x02";
                 (&mut commit.body, MAX_BODY_LINES, line.trim_start_matches(['*', '-', ' ', '\x02']))
@@ -157,17 +169,18 @@ impl Reader {
                     line.starts_with("@@") || self.is_in_hunk && line.starts_with('\\');
             }
         };
-        if let Some(print) = LineFingerprint::of(text).filter(|_| prints.len() < most) {
-            prints.push(print);
+        if let Some(fingerprint) = LineFingerprint::of(text).filter(|_| fingerprints.len() < limit)
+        {
+            fingerprints.push(fingerprint);
             self.lines.push(text.into());
         }
     }
 }
 
 /// Finds the commits that this clone has had with the same author time and the same patch.
-pub fn add_twins(
+pub fn add_rewritten_copies(
     git: &Git,
-    passage: &mut Passage,
+    folder_gate: &mut FolderGate,
     commits: &mut [CommitDescription],
     paths: &[&str],
 ) -> Result<()> {
@@ -176,29 +189,39 @@ pub fn add_twins(
         .unwrap_or_default();
     let own: HashMap<_, _> = commits
         .iter()
-        .filter_map(|it| Some((it.id.as_deref()?, it.author_time?.as_second().to_string())))
+        .filter_map(|commit| {
+            Some((commit.id.as_deref()?, commit.author_time?.as_second().to_string()))
+        })
         .collect();
-    let same_time = remembered
-        .lines()
-        .filter_map(|it| it.split_once(' '))
-        .filter(|(id, time)| !own.contains_key(id) && own.values().any(|it| it == time));
-    let candidates: Vec<&str> =
-        same_time.map(|it| it.0).collect::<HashSet<_>>().into_iter().take(MAX_TWINS).collect();
+    let same_time =
+        remembered.lines().filter_map(|line| line.split_once(' ')).filter(|(id, time)| {
+            !own.contains_key(id) && own.values().any(|own_time| own_time == time)
+        });
+    let candidates: Vec<&str> = same_time
+        .map(|entry| entry.0)
+        .collect::<HashSet<_>>()
+        .into_iter()
+        .take(MAX_REWRITTEN_COPIES)
+        .collect();
     if !candidates.is_empty() {
-        let patch = |it: &CommitDescription| {
-            it.files.iter().map(|it| (it.added.clone(), it.removed.clone())).collect::<Vec<_>>()
+        let patch = |commit: &CommitDescription| {
+            commit
+                .files
+                .iter()
+                .map(|file| (file.added.clone(), file.removed.clone()))
+                .collect::<Vec<_>>()
         };
         for twin in self::commits(
             git,
-            passage,
+            folder_gate,
             &[&["--no-walk"], &candidates[..], &["--"], paths].concat(),
         )? {
-            let same = commits.iter_mut().filter(|it| {
-                !it.files.is_empty()
-                    && it.author_time == twin.author_time
-                    && patch(it) == patch(&twin)
+            let same = commits.iter_mut().filter(|commit| {
+                !commit.files.is_empty()
+                    && commit.author_time == twin.author_time
+                    && patch(commit) == patch(&twin)
             });
-            same.for_each(|it| it.twins.extend(twin.id.clone()));
+            same.for_each(|commit| commit.twins.extend(twin.id.clone()));
         }
     }
     Ok(())
@@ -206,23 +229,23 @@ pub fn add_twins(
 
 /// Cuts the largest commits and files down until all fit one request.
 pub fn fit(commits: &mut [CommitDescription]) {
-    let most_files = MAX_FILES / commits.len().max(1);
+    let max_files = MAX_FILES / commits.len().max(1);
     for commit in commits.iter_mut() {
-        commit.files.sort_by_key(|it| std::cmp::Reverse(it.added.len().min(50)));
-        commit.files.truncate(most_files);
+        commit.files.sort_by_key(|file| std::cmp::Reverse(file.added.len().min(50)));
+        commit.files.truncate(max_files);
     }
-    let mut most = MAX_LINES;
+    let mut limit = MAX_LINES;
     while commits
         .iter()
-        .flat_map(|it| &it.files)
-        .map(|it| it.added.len() + it.removed.len())
+        .flat_map(|commit| &commit.files)
+        .map(|file| file.added.len() + file.removed.len())
         .sum::<usize>()
         > MAX_FINGERPRINTS
     {
-        most /= 2;
-        for file in commits.iter_mut().flat_map(|it| &mut it.files) {
-            file.added.truncate(most);
-            file.removed.truncate(most);
+        limit /= 2;
+        for file in commits.iter_mut().flat_map(|commit| &mut commit.files) {
+            file.added.truncate(limit);
+            file.removed.truncate(limit);
         }
     }
 }

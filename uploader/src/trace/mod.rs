@@ -2,17 +2,43 @@
 
 mod blame;
 mod describe;
-pub mod hooked;
+pub mod reflog;
 mod target;
 
 use std::path::Path;
 
-use rookery_protocol::trace::{Described, TraceRequest};
+use rookery_protocol::trace::{BlameRequest, Described, TraceRequest};
 use rookery_protocol::{Code, ServerScope, text};
 
-use crate::Result;
-use crate::gate::Passage;
+use crate::enrollment::Enrollment;
+use crate::error::Result;
+use crate::gate::FolderGate;
 use crate::git::Git;
+use crate::home;
+use crate::query::{self, Answer};
+
+pub struct Paging {
+    pub limit: Option<u32>,
+    pub cursor: Option<String>,
+    pub max_bytes: Option<u32>,
+}
+
+/// Describes the target as it is in the current folder, and asks the server about it.
+pub fn run(target: &str, lines: Option<&str>, paging: Paging, json: bool) -> Result<Answer> {
+    let Paging { limit, cursor, max_bytes } = paging;
+    let (described, scope) = describe(&home::current_folder()?, target, lines)?;
+    let client = Enrollment::load_in(scope)?.client()?;
+    match described {
+        Described::Trace(request) => {
+            let request = TraceRequest { limit, cursor, max_bytes, ..request };
+            query::rendered(&client, "/v1/query/trace", &request, json)
+        }
+        Described::Blame(request) => {
+            let request = BlameRequest { limit, cursor, max_bytes, ..request };
+            query::rendered(&client, "/v1/query/blame", &request, json)
+        }
+    }
+}
 
 /// With `lines`, the target is a file to blame. Also gives the server that may be asked.
 pub fn describe(
@@ -20,20 +46,23 @@ pub fn describe(
     target: &str,
     lines: Option<&str>,
 ) -> Result<(Described, ServerScope)> {
-    let mut passage = Passage::for_query(directory)?;
+    let mut folder_gate = FolderGate::for_query(directory)?;
     let described = match (Git::around(directory), lines) {
-        (Some(git), Some(lines)) => {
-            Described::Blame(blame::request(&git, &mut passage, &directory.join(target), lines)?)
-        }
+        (Some(git), Some(lines)) => Described::Blame(blame::request(
+            &git,
+            &mut folder_gate,
+            &directory.join(target),
+            lines,
+        )?),
         (Some(git), None) => {
-            Described::Trace(target::request(&git, &mut passage, directory, target.trim())?)
+            Described::Trace(target::request(&git, &mut folder_gate, directory, target.trim())?)
         }
-        (None, None) => Described::Trace(TraceRequest::without_git(&passage.redact(target))),
+        (None, None) => Described::Trace(TraceRequest::without_git(&folder_gate.redact(target))),
         (None, Some(_)) => {
             let detail =
                 format!("{} is in no git worktree", text::visible(&directory.to_string_lossy()));
             return Err(Code::BadRequest.because(detail, "run this inside a clone"));
         }
     };
-    Ok((described, passage.scope()))
+    Ok((described, folder_gate.scope()))
 }

@@ -6,20 +6,22 @@ use rookery_protocol::trace::{self, MAX_COMMITS, TraceRequest};
 use rookery_protocol::{Code, text};
 
 use super::describe;
-use crate::Result;
-use crate::gate::Passage;
+use crate::error::Result;
+use crate::gate::FolderGate;
 use crate::git::Git;
 
 pub fn request(
     git: &Git,
-    passage: &mut Passage,
+    folder_gate: &mut FolderGate,
     directory: &Path,
     target: &str,
 ) -> Result<TraceRequest> {
-    let mut request =
-        TraceRequest { repo: passage.place(&git.root).0.remote, ..TraceRequest::default() };
-    let path = git.relative(&directory.join(target)).filter(|it| !it.is_empty());
-    let literal = path.as_ref().map(|it| format!(":(literal){it}"));
+    let mut request = TraceRequest {
+        repo: folder_gate.working_directory(&git.root).0.remote,
+        ..TraceRequest::default()
+    };
+    let path = git.relative(&directory.join(target)).filter(|path| !path.is_empty());
+    let literal = path.as_ref().map(|path| format!(":(literal){path}"));
     let mut paths = Vec::new();
     let mut uncommitted = None;
     let revisions = if let Some(id) = git.commit(target) {
@@ -30,15 +32,16 @@ pub fn request(
         pull_request(target, request.repo.as_deref()).filter(|_| !directory.join(target).exists())
     {
         request.pull_request = (target.contains("://") || request.repo.is_some())
-            .then(|| passage.redact(target.trim_start_matches(['#', '!'])));
+            .then(|| folder_gate.redact(target.trim_start_matches(['#', '!'])));
         if is_here { of_pull_request(git, number)? } else { Vec::new() }
     } else if let Some((path, literal)) =
         path.zip(literal.as_deref()).filter(|(path, literal)| is_known(git, path, literal))
     {
-        passage.require(&git.root.join(&path))?;
-        uncommitted =
-            Some(describe::uncommitted(git, passage, &path)?).filter(|it| !it.files.is_empty());
-        (request.path, paths) = (Some(passage.redact(&path)), vec![literal]);
+        folder_gate.require(&git.root.join(&path))?;
+        uncommitted = Some(describe::uncommitted(git, folder_gate, &path)?)
+            .filter(|changes| !changes.files.is_empty());
+        request.path = Some(folder_gate.redact(&path));
+        paths = vec![literal];
         git.head().into_iter().collect()
     } else if trace::is_commit_id(target) {
         let omitted = Some(
@@ -56,10 +59,13 @@ pub fn request(
         );
     };
     if !revisions.is_empty() {
-        let most = format!("--max-count={}", MAX_COMMITS + 1);
+        let limit = format!("--max-count={}", MAX_COMMITS + 1);
         let listed: Vec<&str> = revisions.iter().map(String::as_str).collect();
-        request.commits =
-            describe::commits(git, passage, &[&[&*most], &listed[..], &["--"], &paths].concat())?;
+        request.commits = describe::commits(
+            git,
+            folder_gate,
+            &[&[&*limit], &listed[..], &["--"], &paths].concat(),
+        )?;
     }
     request.commits.splice(0..0, uncommitted);
     if request.commits.len() > MAX_COMMITS {
@@ -68,14 +74,16 @@ pub fn request(
             "only the newest {MAX_COMMITS} commits were traced; give a range for the rest"
         ));
     }
-    describe::add_twins(git, passage, &mut request.commits, &paths)?;
+    describe::add_rewritten_copies(git, folder_gate, &mut request.commits, &paths)?;
     describe::fit(&mut request.commits);
     Ok(request)
 }
 
 fn is_known(git: &Git, path: &str, literal: &str) -> bool {
     git.root.join(path).exists()
-        || git.text(&["rev-list", "-1", "HEAD", "--", literal]).is_ok_and(|it| !it.is_empty())
+        || git
+            .text(&["rev-list", "-1", "HEAD", "--", literal])
+            .is_ok_and(|commits| !commits.is_empty())
 }
 
 fn range(git: &Git, target: &str) -> Option<String> {
@@ -88,9 +96,10 @@ fn range(git: &Git, target: &str) -> Option<String> {
 /// Its number, and whether it is this repository's.
 fn pull_request(target: &str, repo: Option<&str>) -> Option<(u64, bool)> {
     match trace::pull_request(target) {
-        Some((own, number)) => {
-            Some((number, repo.is_none_or(|it| it.rsplit('/').next() == own.rsplit('/').next())))
-        }
+        Some((own, number)) => Some((
+            number,
+            repo.is_none_or(|repo| repo.rsplit('/').next() == own.rsplit('/').next()),
+        )),
         None if trace::is_commit_id(target) => None,
         None => Some((target.trim_start_matches(['#', '!']).parse().ok()?, true)),
     }
@@ -103,12 +112,12 @@ fn of_pull_request(git: &Git, number: u64) -> Result<Vec<String>> {
         format!("Merge pull request #{number} "),
         format!("See merge request .*!{number}$"),
     ];
-    let wanted: Vec<_> = marks.iter().map(|it| format!("--grep={it}")).collect();
+    let wanted: Vec<_> = marks.iter().map(|mark| format!("--grep={mark}")).collect();
     let arguments = ["log", "--all", "--basic-regexp", "--format=%H %P%x00%s"]
         .into_iter()
         .chain(wanted.iter().map(String::as_str));
     for (ids, subject) in
-        git.text(&arguments.collect::<Vec<_>>())?.lines().filter_map(|it| it.split_once('\0'))
+        git.text(&arguments.collect::<Vec<_>>())?.lines().filter_map(|line| line.split_once('\0'))
     {
         match ids.split(' ').collect::<Vec<_>>()[..] {
             [_, base, head] => return Ok(vec![format!("{base}..{head}")]),
@@ -121,7 +130,7 @@ fn of_pull_request(git: &Git, number: u64) -> Result<Vec<String>> {
     let refs = [format!("refs/pull/{number}/head"), format!("refs/merge-requests/{number}/head")];
     let base = git.commit("origin/HEAD").or_else(|| git.head());
     Ok(Vec::from_iter(
-        base.zip(refs.iter().find_map(|it| git.commit(it)))
+        base.zip(refs.iter().find_map(|name| git.commit(name)))
             .map(|(base, head)| format!("{base}..{head}")),
     ))
 }

@@ -9,19 +9,18 @@ use ring::digest::{SHA256, digest};
 use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
 use rookery_protocol::Code;
 use rookery_protocol::releases::{CHECKSUMS, SIGNATURE};
-use ureq::http::Method;
 
-use crate::client::{Client, segment};
-use crate::{Result, io_problem};
+use crate::error::{Result, io_problem};
+use crate::http::{Client, segment};
 
-const LARGEST_BYTES: u64 = 256 * 1024 * 1024;
+const MAX_RELEASE_BYTES: u64 = 256 * 1024 * 1024;
 /// A P-256 public key in DER is this, and then its point.
 const KEY_START: &[u8] =
     b"0Y0\x13\x06\x07*\x86H\xce=\x02\x01\x06\x08*\x86H\xce=\x03\x01\x07\x03B\0";
 
-pub struct Key(Vec<u8>);
+pub struct ReleaseKey(Vec<u8>);
 
-impl Key {
+impl ReleaseKey {
     pub fn parse(pem: &str) -> Result<Self> {
         let body: String =
             pem.split("-----").nth(2).unwrap_or_default().split_whitespace().collect();
@@ -34,14 +33,10 @@ impl Key {
 }
 
 /// Writes the program of that version to `path`.
-pub fn download(client: &Client, key: &Key, version: &str, path: &Path) -> Result<()> {
+pub fn download(client: &Client, key: &ReleaseKey, version: &str, path: &Path) -> Result<()> {
     let fetch = |name: &str| {
         let route = format!("/v1/releases/{}/{}", segment(version), segment(name));
-        let body = client.checked(client.send(Method::GET, &route, &[], &[])?)?.into_body();
-        body.into_with_config()
-            .limit(LARGEST_BYTES)
-            .read_to_vec()
-            .map_err(|error| client.unreachable(error))
+        client.get_response(&route)?.bytes_up_to(MAX_RELEASE_BYTES)
     };
     let checksums = fetch(CHECKSUMS)?;
     let signature = fetch(SIGNATURE)?;

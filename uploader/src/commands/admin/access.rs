@@ -1,10 +1,10 @@
-//! `admin access`: the review that opens an organization after a restore.
+//! The `admin access` commands.
 
 use clap::Subcommand;
-use serde_json::Value;
 
-use crate::client::Client;
-use crate::{Result, terminal};
+use crate::admin;
+use crate::commands::output;
+use crate::error::Result;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -16,11 +16,11 @@ pub enum Access {
 }
 
 impl Access {
-    pub fn run(self, client: &Client, json: bool) -> Result<()> {
+    pub fn run(self, json: bool) -> Result<()> {
         match self {
             Self::Show => {
-                let review: Value = client.get("/v1/admin/access")?;
-                terminal::report(json, &review, || {
+                let review = admin::access_review()?;
+                output::report(json, &review, || {
                     let report = review["report"].as_str().unwrap_or_default();
                     if review["closed_since"].is_null() {
                         return report.into();
@@ -32,8 +32,8 @@ impl Access {
                 })
             }
             Self::Open => {
-                client.post_for("/v1/admin/access/open", &(), "*/*")?;
-                terminal::done(json, "The organization is open.")
+                admin::open_organization()?;
+                output::done(json, "The organization is open.")
             }
         }
     }

@@ -1,13 +1,11 @@
-//! `admin audit`.
+//! The `admin audit` command.
 
 use clap::Args;
 use rookery_protocol::admin::AuditRequest;
-use rookery_protocol::limits::MAX_PAGE;
-use serde_json::Value;
 
-use crate::client::Client;
 use crate::commands::table;
-use crate::{Result, terminal};
+use crate::error::Result;
+use crate::{admin, terminal};
 
 #[derive(Args)]
 pub struct Audit {
@@ -34,36 +32,15 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn run(self, client: &Client, json: bool) -> Result<()> {
+    pub fn run(self, json: bool) -> Result<()> {
         let Self { user, action, session, since, until, limit, cursor, export } = self;
-        let mut request = AuditRequest {
-            user,
-            action,
-            session,
-            since,
-            until,
-            limit: limit.or(export.then_some(MAX_PAGE)),
-            cursor,
-        };
-        loop {
-            let page: Value = client.post("/v1/admin/audit", &request)?;
-            if !export {
-                return table::report(
-                    json,
-                    &page,
-                    "records",
-                    &["time", "user", "device", "action", "sessions", "detail"],
-                );
-            }
-            page["records"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .try_for_each(|record| terminal::print_line(&record.to_string()))?;
-            request.cursor = page["next_cursor"].as_str().map(Into::into);
-            if request.cursor.is_none() {
-                return Ok(());
-            }
+        let request = AuditRequest { user, action, session, since, until, limit, cursor };
+        if export {
+            return admin::export_audit(request, |record| {
+                terminal::print_line(&record.to_string())
+            });
         }
+        let columns = ["time", "user", "device", "action", "sessions", "detail"];
+        table::report(json, &admin::audit(&request)?, "records", &columns)
     }
 }

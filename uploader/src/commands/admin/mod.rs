@@ -1,21 +1,20 @@
-//! `admin`: each command is one REST call, made with a login.
+//! The `admin` commands.
 
 mod access;
 mod audit;
 mod invite;
 mod oidc;
-pub mod people;
-pub mod policy;
+mod people;
+mod policy;
 mod prices;
 
 use clap::Subcommand;
-use rookery_protocol::admin::{Named, QuarantineList, Quarantined, ReleaseRequest, Released};
+use rookery_protocol::admin::{Quarantined, ReleaseRequest};
 use rookery_protocol::text::{counted, one_line};
 
-use super::{login, table};
-use crate::client::segment;
-use crate::enrollment::Enrollment;
-use crate::{Result, terminal};
+use super::{output, table};
+use crate::admin;
+use crate::error::Result;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -78,35 +77,27 @@ pub enum Quarantine {
 
 impl Admin {
     pub fn run(self, json: bool) -> Result<()> {
-        let client = match self {
-            Self::Prices(prices::Prices::Get) => Enrollment::load()?.client()?,
-            _ => login::client()?,
-        };
         match self {
-            Self::Invite(invite) => invite.run(&client, json),
+            Self::Invite(invite) => invite.run(json),
             Self::Invites => {
                 let columns = ["email", "enrolled", "expired", "expires_at"];
-                table::report(json, &client.get("/v1/admin/invites")?, "invites", &columns)
+                table::report(json, &admin::invites::list()?, "invites", &columns)
             }
-            Self::Users(users) => users.run(&client, json),
-            Self::Teams(teams) => teams.run(&client, json),
-            Self::Devices(devices) => devices.run(&client, json),
-            Self::Policy(policy) => policy.run(&client, json),
-            Self::Prices(prices) => prices.run(&client, json),
-            Self::Oidc(oidc) => oidc.run(&client, json),
-            Self::Access(access) => access.run(&client, json),
-            Self::Audit(audit) => audit.run(&client, json),
+            Self::Users(users) => users.run(json),
+            Self::Teams(teams) => teams.run(json),
+            Self::Devices(devices) => devices.run(json),
+            Self::Policy(policy) => policy.run(json),
+            Self::Prices(prices) => prices.run(json),
+            Self::Oidc(oidc) => oidc.run(json),
+            Self::Access(access) => access.run(json),
+            Self::Audit(audit) => audit.run(json),
             Self::ServiceAccount { name } => {
-                let device = client.post("/v1/admin/service-accounts", &Named { name })?;
-                let own = Enrollment::load()?;
-                let token = Enrollment::new(own.url, own.pin, device).to_token();
-                terminal::report(json, &serde_json::json!({ "token": token }), || token.clone())
+                let token = admin::people::service_account_token(name)?;
+                output::report(json, &serde_json::json!({ "token": token }), || token.clone())
             }
             Self::Quarantine(Quarantine::List { limit, cursor }) => {
-                let cursor = segment(&cursor.unwrap_or_default());
-                let list: QuarantineList =
-                    client.get(&format!("/v1/admin/quarantine?limit={limit}&cursor={cursor}"))?;
-                terminal::report(json, &list, || {
+                let list = admin::quarantined(limit, cursor)?;
+                output::report(json, &list, || {
                     let more = list
                         .next_cursor
                         .iter()
@@ -121,9 +112,8 @@ impl Admin {
                 })
             }
             Self::Quarantine(Quarantine::Release { sessions, all }) => {
-                let done: Released = client
-                    .post("/v1/admin/quarantine/release", &ReleaseRequest { sessions, all })?;
-                terminal::report(json, &done, || {
+                let done = admin::release_from_quarantine(&ReleaseRequest { sessions, all })?;
+                output::report(json, &done, || {
                     format!("Released {}.", counted(done.released, "session"))
                 })
             }

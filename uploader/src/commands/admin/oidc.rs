@@ -1,12 +1,12 @@
-//! `admin oidc`.
+//! The `admin oidc` commands.
 
 use clap::Subcommand;
 use rookery_protocol::oidc::{Provider, ProviderChange};
 use rookery_protocol::text::visible;
-use ureq::http::Method;
 
-use crate::client::Client;
-use crate::{Result, terminal};
+use crate::admin::settings;
+use crate::commands::output;
+use crate::error::Result;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -36,34 +36,29 @@ pub enum Oidc {
 }
 
 impl Oidc {
-    pub fn run(self, client: &Client, json: bool) -> Result<()> {
-        const ROUTE: &str = "/v1/admin/oidc";
-        let provider: Option<Provider> = match self {
-            Self::Get => client.get(ROUTE)?,
+    pub fn run(self, json: bool) -> Result<()> {
+        let provider = match self {
+            Self::Get => settings::provider()?,
             Self::Set { issuer, client_id, secret_stdin, required, trust_email, hosted_domain } => {
-                let client_secret = secret_stdin.then(terminal::piped_in_password).transpose()?;
-                client.ask(
-                    Method::PUT,
-                    ROUTE,
-                    &ProviderChange {
-                        issuer,
-                        client_id,
-                        client_secret,
-                        required,
-                        trust_email,
-                        hosted_domain,
-                    },
-                )?
+                let change = ProviderChange {
+                    issuer,
+                    client_id,
+                    client_secret: None,
+                    required,
+                    trust_email,
+                    hosted_domain,
+                };
+                settings::set_provider(change, secret_stdin)?
             }
             Self::Remove => {
-                client.change(Method::DELETE, ROUTE, &())?;
-                return terminal::done(
+                settings::remove_provider()?;
+                return output::done(
                     json,
                     "Removed. Whoever has no password needs `rookery admin users reset`.",
                 );
             }
         };
-        terminal::report(json, &provider, || {
+        output::report(json, &provider, || {
             provider.as_ref().map_or("There is no provider.".into(), describe)
         })
     }

@@ -1,18 +1,16 @@
-//! `admin users`, `admin teams` and `admin devices`.
+//! The `admin users`, `admin teams` and `admin devices` commands.
 
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Subcommand;
-use rookery_protocol::admin::{Members, ResetToken, UserChange};
+use rookery_protocol::ServerScope;
+use rookery_protocol::admin::UserChange;
 use rookery_protocol::identity::Role;
-use ureq::http::Method;
 
-use crate::client::{Client, segment};
-use crate::commands::erase::Confirmation;
-use crate::commands::{devices, table};
-use crate::{Result, io_problem, terminal};
+use crate::admin::people;
+use crate::commands::erase::{self, Confirmation};
+use crate::commands::{devices, output, table};
+use crate::error::Result;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -53,19 +51,16 @@ pub enum Users {
 }
 
 impl Users {
-    pub fn run(self, client: &Client, json: bool) -> Result<()> {
-        let route = |email: &str, rest| format!("/v1/admin/users/{}{rest}", segment(email));
+    pub fn run(self, json: bool) -> Result<()> {
         let change = |email: &str, role, active, said: &str| {
-            client.change(Method::PATCH, &route(email, ""), &UserChange { role, active })?;
-            terminal::done(json, said)
+            people::change_user(email, &UserChange { role, active })?;
+            output::done(json, said)
         };
         match self {
-            Self::List => table::report(
-                json,
-                &client.get("/v1/admin/users")?,
-                "users",
-                &["email", "role", "active", "service", "teams"],
-            ),
+            Self::List => {
+                let columns = ["email", "role", "active", "service", "teams"];
+                table::report(json, &people::users()?, "users", &columns)
+            }
             Self::Role { email, role } => change(&email, Some(role), None, "Changed."),
             Self::Activate { email } => {
                 change(&email, None, Some(true), "Activated. They must enroll their devices anew.")
@@ -75,8 +70,8 @@ impl Users {
                 change(&email, None, Some(false), &format!("Deactivated. {next}"))
             }
             Self::Reset { email } => {
-                let reset: ResetToken = client.post(&route(&email, "/reset"), &())?;
-                terminal::report(json, &reset, || {
+                let reset = people::reset_password(&email)?;
+                output::report(json, &reset, || {
                     format!(
                         "Within a day, they can run:\n\n  rookery password reset {}",
                         reset.reset_token
@@ -84,37 +79,20 @@ impl Users {
                 })
             }
             Self::Uninvite { email } => {
-                client.change(Method::DELETE, &route(&email, "/invites"), &())?;
-                terminal::done(json, "Withdrawn.")
+                people::uninvite(&email)?;
+                output::done(json, "Withdrawn.")
             }
-            Self::Export { email, file } => export(client, &email, &file, json),
+
+            Self::Export { email, file } => {
+                people::export_sessions(&email, &file)?;
+                output::done(json, &format!("Wrote {}.", file.display()))
+            }
             Self::Erase { email, confirmation } => {
-                let start = || client.ask(Method::DELETE, &route(&email, "/sessions"), &());
-                confirmation.erase(&format!("every session of {email}"), json, client, start)
+                let erasure = people::erase_sessions(&email, confirmation.options())?;
+                erase::report(json, ServerScope::Team, &erasure)
             }
         }
     }
-}
-
-pub fn export(client: &Client, email: &str, path: &Path, json: bool) -> Result<()> {
-    let response = client.checked(client.send(
-        Method::GET,
-        &format!("/v1/users/{}/export", segment(email)),
-        &[],
-        &[],
-    )?)?;
-    let mut file = std::fs::File::options()
-        .write(true)
-        .create_new(true)
-        .mode(0o600)
-        .open(path)
-        .map_err(io_problem("create", path))?;
-    let written = std::io::copy(&mut response.into_body().into_reader(), &mut file)
-        .and_then(|_| file.flush());
-    written
-        .inspect_err(|_| drop(std::fs::remove_file(path)))
-        .map_err(io_problem("download", path))?;
-    terminal::done(json, &format!("Wrote {}.", path.display()))
 }
 
 #[derive(Subcommand)]
@@ -131,15 +109,12 @@ pub enum Teams {
 }
 
 impl Teams {
-    pub fn run(self, client: &Client, json: bool) -> Result<()> {
-        let route = |name: &str| format!("/v1/admin/teams/{}", segment(name));
+    pub fn run(self, json: bool) -> Result<()> {
         match self {
-            Self::Set { name, members } => {
-                client.change(Method::PUT, &route(&name), &Members { members })
-            }
-            Self::Delete { name } => client.change(Method::DELETE, &route(&name), &()),
-        }?;
-        terminal::done(json, "Done.")
+            Self::Set { name, members } => people::set_team(&name, members)?,
+            Self::Delete { name } => people::delete_team(&name)?,
+        }
+        output::done(json, "Done.")
     }
 }
 
@@ -154,18 +129,12 @@ pub enum Devices {
 }
 
 impl Devices {
-    pub fn run(self, client: &Client, json: bool) -> Result<()> {
+    pub fn run(self, json: bool) -> Result<()> {
         match self {
-            Self::List => {
-                table::report(json, &client.get("/v1/admin/devices")?, "devices", devices::COLUMNS)
-            }
+            Self::List => table::report(json, &people::devices()?, "devices", devices::COLUMNS),
             Self::Revoke { id } => {
-                client.change(
-                    Method::DELETE,
-                    &format!("/v1/admin/devices/{}", segment(&id)),
-                    &(),
-                )?;
-                terminal::done(json, "Revoked.")
+                people::revoke_device(&id)?;
+                output::done(json, "Revoked.")
             }
         }
     }

@@ -1,20 +1,16 @@
-//! `admin policy`.
+//! The `admin policy` commands.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Subcommand;
-use rookery_protocol::limits::MAX_REQUEST_BYTES;
-use rookery_protocol::policy::{DryRun, ErasurePreview};
+use rookery_protocol::ServerScope;
+use rookery_protocol::policy::DryRun;
 use rookery_protocol::rules::Rule;
-use rookery_protocol::text::counted;
-use serde_json::Value;
-use ureq::http::Method;
 
-use crate::client::Client;
-use crate::commands::erase::Confirmation;
-use crate::commands::table;
-use crate::{Result, io_problem, terminal};
+use crate::commands::erase::{self, Confirmation};
+use crate::commands::{output, table};
+use crate::error::Result;
+use crate::{admin, terminal};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -44,87 +40,38 @@ pub enum Policy {
 }
 
 impl Policy {
-    pub fn run(self, client: &Client, json: bool) -> Result<()> {
+    pub fn run(self, json: bool) -> Result<()> {
         match self {
             Self::Get => {
-                let current: Value = client.get("/v1/policy")?;
+                let current = admin::policy::current()?;
                 terminal::note(&format!("version {}", current["version"]));
                 terminal::print_line(&format!("{:#}", current["policy"]))
             }
             Self::Set { file, dry_run, if_match } => {
-                let document = read_document(&file)?;
-                let tag = if_match.map_or("*".into(), |version| format!("\"{version}\""));
-                let (method, route) = if dry_run {
-                    (Method::POST, "/v1/admin/policy/dry-run")
-                } else {
-                    (Method::PUT, "/v1/admin/policy")
-                };
-                let answer: Value = client.parse(client.checked(client.send(
-                    method,
-                    route,
-                    &[("if-match", &tag)],
-                    &document[..],
-                )?)?)?;
+                let answer = admin::policy::replace(&file, if_match, dry_run)?;
                 if !dry_run {
-                    return terminal::report(json, &answer, || "The policy is set.".into());
+                    return output::report(json, &answer, || "The policy is set.".into());
                 }
                 let summary =
                     serde_json::from_value(answer.clone()).map(|run: DryRun| run.to_text());
                 let listed =
                     table::render(&answer["affected"], &["address", "user", "place", "from", "to"]);
-                terminal::report(json, &answer, || {
+                output::report(json, &answer, || {
                     format!("{listed}\n{}", summary.unwrap_or_default())
                 })
             }
             Self::Share { patterns } => {
-                let policy = share(client, &patterns)?;
-                terminal::report(json, &policy, || {
+                let policy = admin::policy::share(&patterns)?;
+                output::report(json, &policy, || {
                     "New sessions there are shared. Each person shares their earlier ones with `rookery share --repo REPO`.".into()
                 })
             }
-            Self::Purge { confirmation } => {
-                const ROUTE: &str = "/v1/admin/policy/purge";
-                let ErasurePreview { session_count } = client.get(ROUTE)?;
-                let what = format!(
-                    "the {} that the policy hides, private ones included,",
-                    counted(session_count, "session")
-                );
-                confirmation.erase(&what, json, client, || {
-                    client.post(&format!("{ROUTE}?at_most={session_count}"), &())
-                })
-            }
+
+            Self::Purge { confirmation } => erase::report(
+                json,
+                ServerScope::Team,
+                &admin::policy::purge(confirmation.options())?,
+            ),
         }
     }
-}
-
-/// Adds these rules to the policy, and gives the new policy.
-pub fn share(admin: &Client, rules: &[Rule]) -> Result<Value> {
-    // Untyped, so that a field which only a newer server knows is kept.
-    let mut current: Value = admin.get("/v1/policy")?;
-    if let Some(lines) = current["policy"]["path_rules"].as_array_mut() {
-        for line in rules.iter().map(|rule| Value::from(rule.to_string())) {
-            lines.extend((!lines.contains(&line)).then_some(line));
-        }
-    }
-    let tag = format!("\"{}\"", current["version"]);
-    let document = current["policy"].to_string();
-    admin.parse(admin.checked(admin.send(
-        Method::PUT,
-        "/v1/admin/policy",
-        &[("if-match", &tag)],
-        document.as_bytes(),
-    )?)?)
-}
-
-/// A file, or standard input for `-`.
-pub fn read_document(file: &Path) -> Result<Vec<u8>> {
-    let input: std::io::Result<Box<dyn Read>> = match file.to_str() {
-        Some("-") => Ok(Box::new(std::io::stdin())),
-        _ => std::fs::File::open(file).map(|it| Box::new(it) as _),
-    };
-    let mut document = Vec::new();
-    input
-        .and_then(|it| it.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut document))
-        .map_err(io_problem("read", file))?;
-    Ok(document)
 }

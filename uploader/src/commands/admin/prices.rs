@@ -1,15 +1,14 @@
-//! `admin prices`.
+//! The `admin prices` commands.
 
 use std::path::PathBuf;
 
 use clap::Subcommand;
 use rookery_protocol::text::counted;
-use rookery_protocol::usage::PriceTable;
-use ureq::http::Method;
 
-use super::policy::read_document;
-use crate::client::Client;
-use crate::{Result, terminal};
+use crate::admin::settings;
+use crate::commands::output;
+use crate::error::Result;
+use crate::terminal;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -23,20 +22,13 @@ pub enum Prices {
 }
 
 impl Prices {
-    pub fn run(self, client: &Client, json: bool) -> Result<()> {
-        const ROUTE: &str = "/v1/admin/prices";
-        let table: PriceTable = match self {
-            Self::Get => {
-                let table: serde_json::Value = client.get("/v1/prices")?;
-                return terminal::print_line(&format!("{table:#}"));
-            }
-            Self::Set { file } => {
-                let sent = client.send(Method::PUT, ROUTE, &[], &read_document(&file)?[..])?;
-                client.parse(client.checked(sent)?)?
-            }
-            Self::Reset => client.ask(Method::DELETE, ROUTE, &())?,
+    pub fn run(self, json: bool) -> Result<()> {
+        let table = match self {
+            Self::Get => return terminal::print_line(&format!("{:#}", settings::prices()?)),
+            Self::Set { file } => settings::set_prices(&file)?,
+            Self::Reset => settings::reset_prices()?,
         };
-        terminal::report(json, &table, || {
+        output::report(json, &table, || {
             let models = counted(table.models.len() as u64, "model");
             format!("The table prices {models}, as of {}.", table.as_of)
         })

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use heck::ToSnakeCase;
 use serde_json::Value;
 
 use crate::check::Check;
-use crate::setup::bundle::{self, CODEX_HOOKS, Plugin};
-use crate::setup::{Plan, settings};
-use crate::{Result, home};
+use crate::error::Result;
+use crate::files;
+use crate::setup::plugin_files::{self, CODEX_HOOKS, Plugin};
+use crate::setup::{SetupPlan, settings};
 
 const NAME: &str = "codex hooks";
 
@@ -16,7 +18,7 @@ const NAME: &str = "codex hooks";
 /// digest each granted hash was for: a grant for another digest is stale.
 type Grants = BTreeMap<String, String>;
 
-pub fn check(plan: &Plan, config: &Value, digest: &str) -> Result<Check> {
+pub fn check(plan: &SetupPlan, config: &Value, digest: &str) -> Result<Check> {
     if config["features"]["hooks"] == false {
         let fix = "take `hooks = false` out of `[features]` in Codex's config.toml";
         return Ok(Check::fault(NAME, "all hooks are turned off", fix));
@@ -26,7 +28,8 @@ pub fn check(plan: &Plan, config: &Value, digest: &str) -> Result<Check> {
     let is_trusted = |state: &Value| {
         grant(state).is_some_and(|grant| earlier.get(&grant).is_none_or(|was| was == digest))
     };
-    let idle = states.iter().filter(|it| !is_trusted(it) || it["enabled"] == false).count();
+    let idle =
+        states.iter().filter(|state| !is_trusted(state) || state["enabled"] == false).count();
     if idle == 0 {
         return Ok(Check::ok(NAME, "trusted"));
     }
@@ -37,20 +40,20 @@ pub fn check(plan: &Plan, config: &Value, digest: &str) -> Result<Check> {
     ))
 }
 
-pub fn remember(plan: &Plan, config: &Value, digest: &str) -> Result<()> {
+pub fn remember(plan: &SetupPlan, config: &Value, digest: &str) -> Result<()> {
     let mut grants = earlier_grants(plan)?;
     for grant in states(config).into_iter().filter_map(grant) {
         grants.entry(grant).or_insert_with(|| digest.into());
     }
-    bundle::write(&file(plan), &serde_json::to_string(&grants).unwrap_or_default()).map(drop)
+    plugin_files::write(&file(plan), &serde_json::to_string(&grants).unwrap_or_default()).map(drop)
 }
 
-fn file(plan: &Plan) -> PathBuf {
+fn file(plan: &SetupPlan) -> PathBuf {
     plan.folder.join("codex-grants.json")
 }
 
-fn earlier_grants(plan: &Plan) -> Result<Grants> {
-    Ok(home::read_json(&file(plan), "delete it")?.unwrap_or_default())
+fn earlier_grants(plan: &SetupPlan) -> Result<Grants> {
+    Ok(files::read_json(&file(plan), "delete it")?.unwrap_or_default())
 }
 
 fn grant(state: &Value) -> Option<String> {
@@ -61,20 +64,10 @@ fn grant(state: &Value) -> Option<String> {
 /// What Codex has recorded about each of the plugin's hooks.
 fn states(config: &Value) -> Vec<&Value> {
     let hooks: Value = serde_json::from_str(CODEX_HOOKS).unwrap_or_default();
-    let key =
-        |event: &str| format!("{}:hooks/hooks.json:{}:0:0", Plugin::Core.id(), snake_case(event));
+    let key = |event: &str| {
+        format!("{}:hooks/hooks.json:{}:0:0", Plugin::Core.id(), event.to_snake_case())
+    };
     settings::entries(&hooks["hooks"])
         .map(|(event, _)| &config["hooks"]["state"][key(event)])
         .collect()
-}
-
-fn snake_case(name: &str) -> String {
-    let mut snake = String::new();
-    for letter in name.chars() {
-        if letter.is_ascii_uppercase() && !snake.is_empty() {
-            snake.push('_');
-        }
-        snake.push(letter.to_ascii_lowercase());
-    }
-    snake
 }

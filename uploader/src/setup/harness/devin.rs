@@ -5,34 +5,34 @@ use std::path::PathBuf;
 
 use rookery_protocol::Agent;
 
-use super::{Harness, State};
-use crate::Result;
-use crate::setup::bundle::{self, Bundle, Plugin};
+use super::{InstallState, Installer};
+use crate::error::Result;
+use crate::setup::plugin_files::{self, Plugin, PluginFiles};
 use crate::setup::program::Program;
-use crate::setup::{Plan, as_text};
+use crate::setup::{SetupPlan, as_text};
 
 pub struct Devin;
 
-fn note(plan: &Plan) -> PathBuf {
+fn marker_file(plan: &SetupPlan) -> PathBuf {
     plan.source(Agent::Devin).with_extension("installed")
 }
 
-impl Harness for Devin {
+impl Installer for Devin {
     fn agent(&self) -> Agent {
         Agent::Devin
     }
 
-    fn state(&self, plan: &Plan) -> Result<State> {
-        Ok(match Bundle::plugin(plan, Agent::Devin).is_in(&plan.source(Agent::Devin)) {
-            _ if !note(plan).exists() => State::Missing,
-            true => State::Everywhere,
-            false => State::Outdated,
+    fn state(&self, plan: &SetupPlan) -> Result<InstallState> {
+        Ok(match PluginFiles::plugin(plan, Agent::Devin).is_in(&plan.source(Agent::Devin)) {
+            _ if !marker_file(plan).exists() => InstallState::Missing,
+            true => InstallState::Everywhere,
+            false => InstallState::Outdated,
         })
     }
 
-    fn install(&self, plan: &Plan, _: State) -> Result<()> {
+    fn install(&self, plan: &SetupPlan, _: InstallState) -> Result<()> {
         let source = plan.source(Agent::Devin);
-        Bundle::plugin(plan, Agent::Devin).write(&source)?;
+        PluginFiles::plugin(plan, Agent::Devin).write(&source)?;
         // Without `--local` it would also go to cloud sessions, where the launcher is not.
         Program::new(plan, "devin")?.run(&[
             "plugins",
@@ -41,17 +41,17 @@ impl Harness for Devin {
             as_text(&source)?,
             "-y",
         ])?;
-        bundle::write(&note(plan), "").map(drop)
+        plugin_files::write(&marker_file(plan), "").map(drop)
     }
 
-    fn remove(&self, plan: &Plan) -> Result<()> {
-        if note(plan).exists() {
+    fn remove(&self, plan: &SetupPlan) -> Result<()> {
+        if marker_file(plan).exists() {
             Program::new(plan, "devin")?.run(&["plugins", "remove", Plugin::Core.name(), "-y"])?;
         }
-        bundle::delete(&note(plan))
+        plugin_files::delete(&marker_file(plan))
     }
 
-    fn settings_files(&self, plan: &Plan) -> Vec<PathBuf> {
+    fn settings_files(&self, plan: &SetupPlan) -> Vec<PathBuf> {
         vec![plan.folder_of("XDG_CONFIG_HOME", ".config").join("devin/config.json")]
     }
 

@@ -4,25 +4,25 @@ use std::path::{Path, PathBuf};
 
 use rookery_protocol::Agent;
 
-use super::{Harness, State};
-use crate::Result;
+use super::{InstallState, Installer};
 use crate::check::Check;
-use crate::setup::bundle::Bundle;
+use crate::error::Result;
+use crate::setup::plugin_files::PluginFiles;
 use crate::setup::program::Program;
-use crate::setup::{Plan, as_text, settings};
+use crate::setup::{SetupPlan, as_text, settings};
 
 pub struct Gemini;
 
-fn home(plan: &Plan) -> PathBuf {
+fn home(plan: &SetupPlan) -> PathBuf {
     plan.folder_of("GEMINI_CLI_HOME", "")
 }
 
-fn extensions(plan: &Plan) -> PathBuf {
+fn extensions(plan: &SetupPlan) -> PathBuf {
     home(plan).join(".gemini/extensions")
 }
 
 /// Rules such as `/home/ana/shop/*` and `!/home/ana/*`.
-fn rules(plan: &Plan) -> Result<Vec<String>> {
+fn rules(plan: &SetupPlan) -> Result<Vec<String>> {
     let file = settings::read(&extensions(plan).join("extension-enablement.json"))?;
     let rules = settings::items(&file[plan.plugin.name()]["overrides"]);
     Ok(rules.filter_map(|rule| rule.as_str().map(Into::into)).collect())
@@ -37,7 +37,7 @@ fn is_enabled(rules: &[String], folder: &Path) -> bool {
     rules.iter().rfind(covers).is_none_or(|rule| !rule.starts_with('!'))
 }
 
-fn switch(plan: &Plan, verb: &str, scope: &str) -> Result<()> {
+fn switch(plan: &SetupPlan, verb: &str, scope: &str) -> Result<()> {
     let mut gemini = Program::new(plan, "gemini")?;
     if scope == "workspace" {
         gemini = gemini.inside(&plan.project);
@@ -45,36 +45,39 @@ fn switch(plan: &Plan, verb: &str, scope: &str) -> Result<()> {
     gemini.run(&["extensions", verb, "--scope", scope, plan.plugin.name()])
 }
 
-fn uninstall(plan: &Plan) -> Result<()> {
+fn uninstall(plan: &SetupPlan) -> Result<()> {
     Program::new(plan, "gemini")?.run(&["extensions", "uninstall", plan.plugin.name()])
 }
 
-impl Harness for Gemini {
+impl Installer for Gemini {
     fn agent(&self) -> Agent {
         Agent::Gemini
     }
 
-    fn state(&self, plan: &Plan) -> Result<State> {
+    fn state(&self, plan: &SetupPlan) -> Result<InstallState> {
         let copy = extensions(plan).join(plan.plugin.name());
         let rules = rules(plan)?;
         Ok(match (is_enabled(&rules, &plan.project), is_enabled(&rules, &home(plan))) {
-            _ if !copy.is_dir() => State::Missing,
-            _ if !Bundle::plugin(plan, Agent::Gemini).is_in(&copy) => State::Outdated,
-            (true, true) => State::Everywhere,
-            (true, false) => State::ThisProject,
-            (false, false) if rules.iter().any(|rule| !rule.starts_with('!')) => State::Elsewhere,
-            (false, _) => State::Disabled,
+            _ if !copy.is_dir() => InstallState::Missing,
+            _ if !PluginFiles::plugin(plan, Agent::Gemini).is_in(&copy) => InstallState::Outdated,
+            (true, true) => InstallState::Everywhere,
+            (true, false) => InstallState::ThisProject,
+            (false, false) if rules.iter().any(|rule| !rule.starts_with('!')) => {
+                InstallState::Elsewhere
+            }
+            (false, _) => InstallState::Disabled,
         })
     }
 
-    fn install(&self, plan: &Plan, state: State) -> Result<()> {
-        let was_everywhere = state != State::Missing && is_enabled(&rules(plan)?, &home(plan));
-        if state == State::Outdated {
+    fn install(&self, plan: &SetupPlan, state: InstallState) -> Result<()> {
+        let was_everywhere =
+            state != InstallState::Missing && is_enabled(&rules(plan)?, &home(plan));
+        if state == InstallState::Outdated {
             uninstall(plan)?;
         }
-        if matches!(state, State::Missing | State::Outdated) {
+        if matches!(state, InstallState::Missing | InstallState::Outdated) {
             let source = plan.source(Agent::Gemini);
-            Bundle::plugin(plan, Agent::Gemini).write(&source)?;
+            PluginFiles::plugin(plan, Agent::Gemini).write(&source)?;
             // `--consent` alone would mark the current folder as trusted for good. This vouches
             // only for the files just written, and only for this one command.
             Program::new(plan, "gemini")?
@@ -93,34 +96,34 @@ impl Harness for Gemini {
         Ok(())
     }
 
-    fn remove(&self, plan: &Plan) -> Result<()> {
+    fn remove(&self, plan: &SetupPlan) -> Result<()> {
         match self.state(plan)? {
-            State::Missing => Ok(()),
+            InstallState::Missing => Ok(()),
             _ if !plan.only_project => uninstall(plan),
-            State::ThisProject => switch(plan, "disable", "workspace"),
+            InstallState::ThisProject => switch(plan, "disable", "workspace"),
             _ => Ok(()),
         }
     }
 
-    fn settings_files(&self, plan: &Plan) -> Vec<PathBuf> {
+    fn settings_files(&self, plan: &SetupPlan) -> Vec<PathBuf> {
         let others = std::fs::read_dir(extensions(plan)).into_iter().flatten().flatten();
         let others =
             others.filter(|other| other.file_name() != plan.plugin.name()).flat_map(|other| {
                 ["gemini-extension.json", "hooks/hooks.json"].map(|file| other.path().join(file))
             });
         others
-            .chain([&home(plan), &plan.project].map(|it| it.join(".gemini/settings.json")))
+            .chain([&home(plan), &plan.project].map(|folder| folder.join(".gemini/settings.json")))
             .collect()
     }
 
-    fn further_checks(&self, plan: &Plan) -> Result<Vec<Check>> {
+    fn extra_checks(&self, plan: &SetupPlan) -> Result<Vec<Check>> {
         let mut findings = Vec::new();
         let user = settings::read(&home(plan).join(".gemini/settings.json"))?;
         if user["hooksConfig"]["enabled"] == false {
             let fix = "take `hooksConfig.enabled` out of Gemini CLI's settings";
             findings.push(Check::fault("gemini hooks", "all hooks are turned off", fix));
         }
-        if plan.only_project && self.state(plan)? == State::ThisProject {
+        if plan.only_project && self.state(plan)? == InstallState::ThisProject {
             findings.push(Check::warning(
                 "gemini scope",
                 "Gemini CLI has no project install: the extension is off in the rest of your home \

@@ -11,13 +11,14 @@ use std::path::PathBuf;
 
 use rookery_protocol::Agent;
 
-use super::bundle::Plugin;
-use super::{Plan, duplicates, fault, program, settings};
-use crate::Result;
+use super::plugin_files::Plugin;
+use super::{SetupPlan, duplicates, fault, settings};
 use crate::check::{Check, Health};
+use crate::error::Result;
+use crate::subprocess;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum State {
+pub enum InstallState {
     Missing,
     Outdated,
     Disabled,
@@ -27,17 +28,17 @@ pub enum State {
     Everywhere,
 }
 
-pub trait Harness: Sync {
+pub trait Installer: Sync {
     fn agent(&self) -> Agent;
     /// Reads files and runs nothing.
-    fn state(&self, plan: &Plan) -> Result<State>;
-    fn install(&self, plan: &Plan, state: State) -> Result<()>;
-    fn remove(&self, plan: &Plan) -> Result<()>;
+    fn state(&self, plan: &SetupPlan) -> Result<InstallState>;
+    fn install(&self, plan: &SetupPlan, state: InstallState) -> Result<()>;
+    fn remove(&self, plan: &SetupPlan) -> Result<()>;
     /// Where a person could have added Rookery by hand.
-    fn settings_files(&self, plan: &Plan) -> Vec<PathBuf>;
+    fn settings_files(&self, plan: &SetupPlan) -> Vec<PathBuf>;
 
     /// What else decides whether an installed plugin works.
-    fn further_checks(&self, _: &Plan) -> Result<Vec<Check>> {
+    fn extra_checks(&self, _: &SetupPlan) -> Result<Vec<Check>> {
         Ok(Vec::new())
     }
 
@@ -46,22 +47,23 @@ pub trait Harness: Sync {
     }
 }
 
-type Step = fn(&Plan, &dyn Harness) -> Result<Vec<Check>>;
+type Step = fn(&SetupPlan, &dyn Installer) -> Result<Vec<Check>>;
 
 /// Takes the step for the chosen harnesses side by side, so that none can stop another.
-pub fn each(plan: &Plan, step: Step) -> Vec<Check> {
-    let all: [&dyn Harness; 5] =
+pub fn each(plan: &SetupPlan, step: Step) -> Vec<Check> {
+    let all: [&dyn Installer; 5] =
         [&claude::Claude, &codex::Codex, &opencode::Opencode, &gemini::Gemini, &devin::Devin];
     let chosen = all.into_iter().filter(|harness| match plan.agents.as_slice() {
         [] => is_found(plan, *harness),
         agents => agents.contains(&harness.agent()),
     });
     let findings: Vec<_> = std::thread::scope(|scope| {
-        let take = |it| {
-            let own = |plan: Plan| {
-                step(&plan, it).unwrap_or_else(|problem| vec![fault(&name(&plan, it), problem)])
+        let take = |installer| {
+            let own = |plan: SetupPlan| {
+                step(&plan, installer)
+                    .unwrap_or_else(|problem| vec![fault(&name(&plan, installer), problem)])
             };
-            plugins(plan, it).into_iter().flat_map(own).collect::<Vec<_>>()
+            plugins(plan, installer).into_iter().flat_map(own).collect::<Vec<_>>()
         };
         let threads: Vec<_> = chosen.map(|harness| scope.spawn(move || take(harness))).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap_or_default()).collect()
@@ -74,27 +76,28 @@ pub fn each(plan: &Plan, step: Step) -> Vec<Check> {
 }
 
 /// A plan for each plugin to act on. Flow's is among them if it is asked for, or there already.
-fn plugins(plan: &Plan, harness: &dyn Harness) -> Vec<Plan> {
-    let flow = Plan { plugin: Plugin::Flow, ..plan.clone() };
+fn plugins(plan: &SetupPlan, harness: &dyn Installer) -> Vec<SetupPlan> {
+    let flow = SetupPlan { plugin: Plugin::Flow, ..plan.clone() };
     // Devin CLI does not tell its hooks which subagent they are in, which a reviewer needs.
     let has_flow = harness.agent() != Agent::Devin
-        && (plan.wants_flow || harness.state(&flow).is_ok_and(|it| it != State::Missing));
+        && (plan.wants_flow
+            || harness.state(&flow).is_ok_and(|state| state != InstallState::Missing));
     [(plan.plugin == Plugin::Core).then(|| plan.clone()), has_flow.then_some(flow)]
         .into_iter()
         .flatten()
         .collect()
 }
 
-fn is_found(plan: &Plan, harness: &dyn Harness) -> bool {
-    program::find(harness.agent().as_str()).is_some()
-        || harness.state(plan).is_ok_and(|state| state != State::Missing)
+fn is_found(plan: &SetupPlan, harness: &dyn Installer) -> bool {
+    subprocess::find(harness.agent().as_str()).is_some()
+        || harness.state(plan).is_ok_and(|state| state != InstallState::Missing)
 }
 
-fn name(plan: &Plan, harness: &dyn Harness) -> String {
+fn name(plan: &SetupPlan, harness: &dyn Installer) -> String {
     format!("{} {}plugin", harness.agent(), if plan.plugin == Plugin::Flow { "flow " } else { "" })
 }
 
-fn without_project_scope(plan: &Plan, harness: &dyn Harness, flag: &str) -> Vec<Check> {
+fn without_project_scope(plan: &SetupPlan, harness: &dyn Installer, flag: &str) -> Vec<Check> {
     let agent = harness.agent();
     vec![Check::warning(
         name(plan, harness),
@@ -103,59 +106,62 @@ fn without_project_scope(plan: &Plan, harness: &dyn Harness, flag: &str) -> Vec<
     )]
 }
 
-pub fn install(plan: &Plan, harness: &dyn Harness) -> Result<Vec<Check>> {
+pub fn install(plan: &SetupPlan, harness: &dyn Installer) -> Result<Vec<Check>> {
     if plan.only_project && !harness.has_project_scope() {
         return Ok(without_project_scope(plan, harness, ""));
     }
     let state = harness.state(plan)?;
-    let is_done = state == State::Everywhere || plan.only_project && state == State::ThisProject;
+    let is_done = state == InstallState::Everywhere
+        || plan.only_project && state == InstallState::ThisProject;
     if !is_done {
         harness.install(plan, state)?;
     }
     let mut findings = check(plan, harness)?;
     // The rest is for the person to do: setup has not failed.
-    for finding in findings.iter_mut().skip(1).filter(|it| it.health == Health::Fault) {
+    for finding in findings.iter_mut().skip(1).filter(|finding| finding.health == Health::Fault) {
         finding.health = Health::Warning;
     }
-    if let Some(plugin) = findings.first_mut().filter(|it| it.health == Health::Ok) {
+    if let Some(plugin) = findings.first_mut().filter(|finding| finding.health == Health::Ok) {
         plugin.detail += if is_done { " already" } else { "; new sessions will load it" };
     }
     Ok(findings)
 }
 
 /// The first finding is about the plugin itself.
-pub fn check(plan: &Plan, harness: &dyn Harness) -> Result<Vec<Check>> {
+pub fn check(plan: &SetupPlan, harness: &dyn Installer) -> Result<Vec<Check>> {
     let name = name(plan, harness);
     let agent = harness.agent();
     let state = harness.state(plan)?;
     let flag = if plan.plugin == Plugin::Flow { " --flow" } else { "" };
     let fix = format!("run `rookery setup{flag} --agent {agent}`");
     let mut findings = vec![match state {
-        State::Missing => Check::fault(name, "not installed", fix),
-        State::Outdated => Check::fault(name, "outdated or altered", fix),
-        State::Disabled => Check::fault(
+        InstallState::Missing => Check::fault(name, "not installed", fix),
+        InstallState::Outdated => Check::fault(name, "outdated or altered", fix),
+        InstallState::Disabled => Check::fault(
             name,
             "disabled",
             format!("{fix}, or enable it in this project's settings"),
         ),
-        State::Elsewhere => {
+        InstallState::Elsewhere => {
             let fix = format!("{fix}, with `--project` for this one alone");
             Check::warning(name, "installed only for other projects", fix)
         }
-        State::ThisProject => Check::ok(name, format!("installed for {}", plan.project.display())),
-        State::Everywhere => Check::ok(name, "installed for every project"),
+        InstallState::ThisProject => {
+            Check::ok(name, format!("installed for {}", plan.project.display()))
+        }
+        InstallState::Everywhere => Check::ok(name, "installed for every project"),
     }];
     if plan.plugin == Plugin::Flow {
         return Ok(findings);
     }
-    if state != State::Missing {
-        findings.extend(harness.further_checks(plan)?);
+    if state != InstallState::Missing {
+        findings.extend(harness.extra_checks(plan)?);
     }
     findings.extend(duplicate_checks(plan, harness));
     Ok(findings)
 }
 
-fn duplicate_checks(plan: &Plan, harness: &dyn Harness) -> Vec<Check> {
+fn duplicate_checks(plan: &SetupPlan, harness: &dyn Installer) -> Vec<Check> {
     let name = format!("{} duplicate", harness.agent());
     let mut files = harness.settings_files(plan);
     // In the home folder, the project's files are the user's.
@@ -173,19 +179,19 @@ fn duplicate_checks(plan: &Plan, harness: &dyn Harness) -> Vec<Check> {
     files.iter().filter_map(check).collect()
 }
 
-pub fn remove(plan: &Plan, harness: &dyn Harness) -> Result<Vec<Check>> {
+pub fn remove(plan: &SetupPlan, harness: &dyn Installer) -> Result<Vec<Check>> {
     if plan.only_project && !harness.has_project_scope() {
         return Ok(without_project_scope(plan, harness, "--remove "));
     }
     let before = harness.state(plan)?;
     harness.remove(plan)?;
     Ok(vec![match (before, harness.state(plan)?) {
-        (_, State::Everywhere) => Check::warning(
+        (_, InstallState::Everywhere) => Check::warning(
             name(plan, harness),
             "still installed for every project",
             "run `rookery setup --remove` without `--project`",
         ),
-        (State::Missing, _) => Check::ok(name(plan, harness), "was not installed"),
+        (InstallState::Missing, _) => Check::ok(name(plan, harness), "was not installed"),
         _ => Check::ok(name(plan, harness), "removed"),
     }])
 }

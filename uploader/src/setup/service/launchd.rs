@@ -4,20 +4,21 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Manager;
-use crate::Result;
+use crate::error::Result;
+use crate::platform;
 use crate::setup::program::Program;
-use crate::setup::{Plan, as_text};
+use crate::setup::{SetupPlan, as_text};
 
 pub struct Launchd;
 
 const LABEL: &str = "dev.rookery.daemon";
 
-fn launchctl(plan: &Plan, arguments: &[&str]) -> Result<()> {
+fn launchctl(plan: &SetupPlan, arguments: &[&str]) -> Result<()> {
     Program::new(plan, "launchctl")?.run(arguments)
 }
 
 fn domain() -> String {
-    format!("gui/{}", rustix::process::getuid().as_raw())
+    format!("gui/{}", platform::user_id())
 }
 
 fn target() -> String {
@@ -29,11 +30,11 @@ impl Manager for Launchd {
         "launchd agent"
     }
 
-    fn file(&self, plan: &Plan) -> PathBuf {
+    fn file(&self, plan: &SetupPlan) -> PathBuf {
         plan.home.join(format!("Library/LaunchAgents/{LABEL}.plist"))
     }
 
-    fn definition(&self, plan: &Plan) -> String {
+    fn definition(&self, plan: &SetupPlan) -> String {
         let escaped = |path: PathBuf| {
             path.display()
                 .to_string()
@@ -46,21 +47,21 @@ impl Manager for Launchd {
             .replace("@LOG@", &escaped(plan.folder.join("daemon.log")))
     }
 
-    fn answers(&self, plan: &Plan) -> bool {
+    fn is_available(&self, plan: &SetupPlan) -> bool {
         launchctl(plan, &["print", &domain()]).is_ok()
     }
 
-    fn is_loaded(&self, plan: &Plan) -> bool {
+    fn is_loaded(&self, plan: &SetupPlan) -> bool {
         launchctl(plan, &["print", &target()]).is_ok()
     }
 
-    fn load(&self, plan: &Plan) -> Result<()> {
+    fn load(&self, plan: &SetupPlan) -> Result<()> {
         self.unload(plan)?;
         launchctl(plan, &["enable", &target()])?;
         launchctl(plan, &["bootstrap", &domain(), as_text(&self.file(plan))?])
     }
 
-    fn unload(&self, plan: &Plan) -> Result<()> {
+    fn unload(&self, plan: &SetupPlan) -> Result<()> {
         if self.is_loaded(plan) {
             launchctl(plan, &["bootout", &target()])?;
         }

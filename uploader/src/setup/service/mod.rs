@@ -5,9 +5,10 @@ mod systemd;
 
 use std::path::PathBuf;
 
-use super::{Plan, RUN_SETUP, bundle};
+use super::{RUN_SETUP, SetupPlan, plugin_files};
 use crate::check::Check;
-use crate::{Result, daemon};
+use crate::error::Result;
+use crate::ipc;
 
 pub const NAME: &str = "service";
 const MANAGERS: [&dyn Manager; 2] = [&systemd::Systemd, &launchd::Launchd];
@@ -15,40 +16,43 @@ const MANAGERS: [&dyn Manager; 2] = [&systemd::Systemd, &launchd::Launchd];
 trait Manager {
     /// What it calls a service.
     fn kind(&self) -> &'static str;
-    fn file(&self, plan: &Plan) -> PathBuf;
-    fn definition(&self, plan: &Plan) -> String;
+    fn file(&self, plan: &SetupPlan) -> PathBuf;
+    fn definition(&self, plan: &SetupPlan) -> String;
     /// Containers and remote logins often have the program but no manager behind it.
-    fn answers(&self, plan: &Plan) -> bool;
+    fn is_available(&self, plan: &SetupPlan) -> bool;
     /// Whether it is in force now, and will be after the next login.
-    fn is_loaded(&self, plan: &Plan) -> bool;
+    fn is_loaded(&self, plan: &SetupPlan) -> bool;
     /// Starts the service afresh.
-    fn load(&self, plan: &Plan) -> Result<()>;
-    fn unload(&self, plan: &Plan) -> Result<()>;
+    fn load(&self, plan: &SetupPlan) -> Result<()>;
+    fn unload(&self, plan: &SetupPlan) -> Result<()>;
 }
 
-pub fn install(plan: &Plan) -> Result<Check> {
-    let Some(manager) = MANAGERS.into_iter().find(|manager| manager.answers(plan)) else {
-        return Ok(by_hand("neither systemd nor launchd answers for this user", ""));
+pub fn install(plan: &SetupPlan) -> Result<Check> {
+    let Some(manager) = MANAGERS.into_iter().find(|manager| manager.is_available(plan)) else {
+        return Ok(manual_start_warning("neither systemd nor launchd answers for this user", ""));
     };
-    let has_changed = bundle::write(&manager.file(plan), &manager.definition(plan))?;
+    let has_changed = plugin_files::write(&manager.file(plan), &manager.definition(plan))?;
     if has_changed || !manager.is_loaded(plan) {
         // One started by hand would make the service's own leave at once, and for good.
-        daemon::stop();
+        ipc::stop_daemon();
         manager.load(plan)?;
     }
     Ok(Check::ok(NAME, format!("the daemon runs as a {}", manager.kind())))
 }
 
-pub fn check(plan: &Plan) -> Check {
+pub fn check(plan: &SetupPlan) -> Check {
     let Some(manager) = installed(plan) else {
-        if daemon::is_running() {
+        if ipc::is_daemon_running() {
             return Check::ok(NAME, "not installed, but a daemon was started another way");
         }
-        return by_hand("not installed", "run `rookery setup`; without systemd or launchd, ");
+        return manual_start_warning(
+            "not installed",
+            "run `rookery setup`; without systemd or launchd, ",
+        );
     };
     let kind = manager.kind();
     let file = manager.file(plan);
-    if !bundle::holds(&file, &manager.definition(plan)) {
+    if !plugin_files::has_content(&file, &manager.definition(plan)) {
         Check::fault(NAME, format!("{} is outdated or altered", file.display()), RUN_SETUP)
     } else if !manager.is_loaded(plan) {
         Check::fault(NAME, format!("the {kind} is stopped or disabled"), RUN_SETUP)
@@ -57,22 +61,22 @@ pub fn check(plan: &Plan) -> Check {
     }
 }
 
-pub fn remove(plan: &Plan) -> Result<Check> {
+pub fn remove(plan: &SetupPlan) -> Result<Check> {
     // It leaves with status 0, so no manager starts it again.
-    daemon::stop();
+    ipc::stop_daemon();
     let Some(manager) = installed(plan) else { return Ok(Check::ok(NAME, "was not installed")) };
-    if manager.answers(plan) {
+    if manager.is_available(plan) {
         manager.unload(plan)?;
     }
-    bundle::delete(&manager.file(plan))?;
+    plugin_files::delete(&manager.file(plan))?;
     Ok(Check::ok(NAME, "removed"))
 }
 
-fn installed(plan: &Plan) -> Option<&'static dyn Manager> {
+fn installed(plan: &SetupPlan) -> Option<&'static dyn Manager> {
     MANAGERS.into_iter().find(|manager| manager.file(plan).exists())
 }
 
-fn by_hand(cause: &str, first: &str) -> Check {
+fn manual_start_warning(cause: &str, first: &str) -> Check {
     Check::warning(
         NAME,
         format!("{cause}; without a daemon, hooks still ship each finished turn"),

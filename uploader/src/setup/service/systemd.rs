@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use super::Manager;
-use crate::Result;
+use crate::error::Result;
 use crate::setup::program::Program;
-use crate::setup::{Plan, as_text};
+use crate::setup::{SetupPlan, as_text};
 
 pub struct Systemd;
 
 const UNIT: &str = "rookery.service";
 
-fn systemctl(plan: &Plan, arguments: &[&str]) -> Result<()> {
+fn systemctl(plan: &SetupPlan, arguments: &[&str]) -> Result<()> {
     Program::new(plan, "systemctl")?.run(&[&["--user"], arguments].concat())
 }
 
@@ -20,11 +20,11 @@ impl Manager for Systemd {
         "systemd user unit"
     }
 
-    fn file(&self, plan: &Plan) -> PathBuf {
+    fn file(&self, plan: &SetupPlan) -> PathBuf {
         plan.folder_of("XDG_CONFIG_HOME", ".config").join("systemd/user").join(UNIT)
     }
 
-    fn definition(&self, plan: &Plan) -> String {
+    fn definition(&self, plan: &SetupPlan) -> String {
         let launcher = plan.launcher().display().to_string();
         let escaped = launcher
             .replace('\\', r"\\")
@@ -34,24 +34,24 @@ impl Manager for Systemd {
         include_str!("../../../plugins/service/rookery.service").replace("@LAUNCHER@", &escaped)
     }
 
-    fn answers(&self, plan: &Plan) -> bool {
+    fn is_available(&self, plan: &SetupPlan) -> bool {
         systemctl(plan, &["show", "--property=Version"]).is_ok()
     }
 
-    fn is_loaded(&self, plan: &Plan) -> bool {
+    fn is_loaded(&self, plan: &SetupPlan) -> bool {
         ["is-enabled", "is-active"]
             .iter()
             .all(|question| systemctl(plan, &[question, UNIT]).is_ok())
     }
 
-    fn load(&self, plan: &Plan) -> Result<()> {
+    fn load(&self, plan: &SetupPlan) -> Result<()> {
         // By path, because the manager's XDG_CONFIG_HOME need not be this shell's.
         systemctl(plan, &["enable", as_text(&self.file(plan))?])?;
         systemctl(plan, &["daemon-reload"])?;
         systemctl(plan, &["restart", UNIT])
     }
 
-    fn unload(&self, plan: &Plan) -> Result<()> {
+    fn unload(&self, plan: &SetupPlan) -> Result<()> {
         systemctl(plan, &["disable", "--now", UNIT])
     }
 }

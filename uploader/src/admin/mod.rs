@@ -1,0 +1,70 @@
+//! Administers the organization. Nearly every function is one request, made with an admin's login.
+
+pub mod invites;
+pub mod people;
+pub mod policy;
+pub mod settings;
+
+use std::io::Read;
+use std::path::Path;
+
+use rookery_protocol::admin::{AuditRequest, QuarantineList, ReleaseRequest, Released};
+use rookery_protocol::limits::{MAX_PAGE, MAX_REQUEST_BYTES};
+use serde_json::Value;
+
+use crate::account::login;
+use crate::error::{Result, io_problem};
+use crate::http::{Method, segment};
+
+/// Returns one page of the audit log.
+pub fn audit(request: &AuditRequest) -> Result<Value> {
+    login::client()?.post("/v1/admin/audit", request)
+}
+
+/// Calls `handle` with every matching record of the audit log.
+pub fn export_audit(
+    request: AuditRequest,
+    mut handle: impl FnMut(&Value) -> Result<()>,
+) -> Result<()> {
+    let client = login::client()?;
+    let mut request = AuditRequest { limit: Some(MAX_PAGE), ..request };
+    loop {
+        let page: Value = client.post("/v1/admin/audit", &request)?;
+        page["records"].as_array().into_iter().flatten().try_for_each(&mut handle)?;
+        request.cursor = page["next_cursor"].as_str().map(Into::into);
+        if request.cursor.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+/// Who has access, and whether the organization is closed after a restore.
+pub fn access_review() -> Result<Value> {
+    login::client()?.get("/v1/admin/access")
+}
+
+pub fn open_organization() -> Result<()> {
+    login::client()?.execute(Method::POST, "/v1/admin/access/open", &())
+}
+
+pub fn quarantined(limit: u32, cursor: Option<String>) -> Result<QuarantineList> {
+    let cursor = segment(&cursor.unwrap_or_default());
+    login::client()?.get(&format!("/v1/admin/quarantine?limit={limit}&cursor={cursor}"))
+}
+
+pub fn release_from_quarantine(request: &ReleaseRequest) -> Result<Released> {
+    login::client()?.post("/v1/admin/quarantine/release", request)
+}
+
+/// A file, or standard input for `-`.
+fn read_document(file: &Path) -> Result<Vec<u8>> {
+    let input: std::io::Result<Box<dyn Read>> = match file.to_str() {
+        Some("-") => Ok(Box::new(std::io::stdin())),
+        _ => std::fs::File::open(file).map(|opened| Box::new(opened) as _),
+    };
+    let mut document = Vec::new();
+    input
+        .and_then(|reader| reader.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut document))
+        .map_err(io_problem("read", file))?;
+    Ok(document)
+}

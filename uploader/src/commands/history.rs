@@ -1,0 +1,191 @@
+//! The commands that search and read history, apart from `grep`.
+
+use clap::Args;
+use rookery_protocol::query::{
+    DiagnosticsRequest, RawRequest, ReadRequest, SearchRequest, SessionsRequest,
+};
+use serde::Serialize;
+
+use super::filters::{FilterFlags, MatchFlags, PageFlags};
+use super::output::{self, Outcome};
+use super::scope::ScopeFlag;
+use crate::error::Result;
+use crate::{query, terminal};
+
+pub fn ask(
+    scope: ScopeFlag,
+    name: &str,
+    request: &impl Serialize,
+    timeout_ms: Option<u64>,
+    json: bool,
+) -> Result<Outcome> {
+    output::answer(query::run(scope.get(), name, request, timeout_ms, json)?)
+}
+
+#[derive(Args)]
+pub struct Search {
+    /// Words or a question; a phrase in double quotes must appear
+    #[arg(required = true)]
+    query: Vec<String>,
+    /// By words alone, even where the server has semantic search
+    #[arg(long)]
+    lexical: bool,
+    #[command(flatten)]
+    matching: MatchFlags,
+    #[command(flatten)]
+    filters: FilterFlags,
+    #[command(flatten)]
+    page: PageFlags,
+    #[command(flatten)]
+    scope: ScopeFlag,
+}
+
+impl Search {
+    pub fn run(self, json: bool) -> Result<Outcome> {
+        let PageFlags { limit, cursor, max_bytes } = self.page;
+        let MatchFlags { no_fold, timeout: timeout_ms } = self.matching;
+        let query = self.query.join(" ");
+        let filters = self.filters.into();
+        ask(
+            self.scope,
+            "search",
+            &SearchRequest {
+                query,
+                lexical: self.lexical,
+                no_fold,
+                filters,
+                limit,
+                cursor,
+                timeout_ms,
+                max_bytes,
+            },
+            timeout_ms,
+            json,
+        )
+    }
+}
+
+#[derive(Args)]
+pub struct Sessions {
+    /// Text or a glob to find in the title, intent, id, repository or directory
+    matching: Option<String>,
+    #[command(flatten)]
+    filters: FilterFlags,
+    #[command(flatten)]
+    page: PageFlags,
+    #[command(flatten)]
+    scope: ScopeFlag,
+}
+
+impl Sessions {
+    pub fn run(self, json: bool) -> Result<Outcome> {
+        let Self { matching, filters, page: PageFlags { limit, cursor, max_bytes }, .. } = self;
+        ask(
+            self.scope,
+            "sessions",
+            &SessionsRequest { matching, filters: filters.into(), limit, cursor, max_bytes },
+            None,
+            json,
+        )
+    }
+}
+
+#[derive(Args)]
+pub struct Read {
+    /// SESSION, SESSION/N or SESSION/N:LINE
+    address: String,
+    /// Messages before the addressed one [default: 2]
+    #[arg(short = 'B', long, value_name = "N")]
+    before: Option<u32>,
+    /// Messages after the addressed one [default: 2]
+    #[arg(short = 'A', long, value_name = "N")]
+    after: Option<u32>,
+    /// Messages on both sides
+    #[arg(short = 'C', long, value_name = "N")]
+    context: Option<u32>,
+    /// The digest, then one line for each prompt and tool call
+    #[arg(long)]
+    outline: bool,
+    /// Also show what harnesses and hooks added for the model
+    #[arg(long)]
+    include_injected: bool,
+    #[command(flatten)]
+    page: PageFlags,
+    #[command(flatten)]
+    scope: ScopeFlag,
+}
+
+impl Read {
+    pub fn run(self, json: bool) -> Result<Outcome> {
+        let Self {
+            address,
+            context,
+            outline,
+            include_injected,
+            page: PageFlags { limit, cursor, max_bytes },
+            ..
+        } = self;
+        let before = self.before.or(context);
+        let after = self.after.or(context);
+        ask(
+            self.scope,
+            "read",
+            &ReadRequest {
+                address,
+                before,
+                after,
+                outline,
+                include_injected,
+                limit,
+                cursor,
+                max_bytes,
+            },
+            None,
+            json,
+        )
+    }
+}
+
+#[derive(Args)]
+pub struct Diagnostics {
+    /// List every file of this session, with problems or without
+    session: Option<String>,
+    #[command(flatten)]
+    page: PageFlags,
+    #[command(flatten)]
+    scope: ScopeFlag,
+}
+
+impl Diagnostics {
+    pub fn run(self, json: bool) -> Result<Outcome> {
+        let Self { session, page: PageFlags { limit, cursor, max_bytes }, .. } = self;
+        ask(
+            self.scope,
+            "diagnostics",
+            &DiagnosticsRequest { session, limit, cursor, max_bytes },
+            None,
+            json,
+        )
+    }
+}
+
+#[derive(Args)]
+pub struct Raw {
+    session: String,
+    /// One of its other files, as `rookery diagnostics SESSION` lists them
+    #[arg(long, value_name = "NAME")]
+    file: Option<String>,
+    /// A version from before the file was rewritten, counting from 1
+    #[arg(long, value_name = "N")]
+    generation: Option<u32>,
+    #[command(flatten)]
+    scope: ScopeFlag,
+}
+
+impl Raw {
+    pub fn run(self) -> Result<()> {
+        let Self { session, file, generation, scope } = self;
+        let request = RawRequest { session, file, generation, source: None };
+        query::raw(scope.get(), &request, &mut terminal::print)
+    }
+}

@@ -1,0 +1,75 @@
+//! Prints a command's result, as text or as JSON.
+
+use rookery_protocol::text::{counted, visible};
+use rookery_protocol::{Code, ServerScope};
+use serde_json::json;
+
+use crate::check::{Check, Health};
+use crate::error::Result;
+use crate::query::Answer;
+use crate::terminal;
+
+/// Whether the answer was whole. The exit status says so.
+pub enum Outcome {
+    Complete,
+    Incomplete,
+}
+
+/// Prints a command's result in the form that was asked for.
+pub fn report(
+    json: bool,
+    data: &impl serde::Serialize,
+    text: impl FnOnce() -> String,
+) -> Result<()> {
+    terminal::print_line(&if json {
+        serde_json::to_string(data).unwrap_or_default()
+    } else {
+        text()
+    })
+}
+
+/// For a command whose only result is that it worked.
+pub fn done(json: bool, said: &str) -> Result<()> {
+    report(json, &serde_json::json!({}), || said.into())
+}
+
+/// Prints a result with the scope that it comes from.
+pub fn report_in_scope(
+    json: bool,
+    scope: ServerScope,
+    data: &impl serde::Serialize,
+    text: String,
+) -> Result<()> {
+    let mut data = json!(data);
+    data["scope"] = json!(scope);
+    report(json, &data, || format!("{text}\nscope: {scope}"))
+}
+
+/// Prints the findings, and fails if any is a fault.
+pub fn checks(checks: &[Check], json: bool) -> Result<()> {
+    let line = |Check { name, health, detail, fix }: &Check| {
+        let mark = match health {
+            Health::Ok => "ok",
+            Health::Warning => "warning",
+            Health::Fault => "FAULT",
+        };
+        let fix = fix.as_ref().map(|fix| format!("\n{:8}fix: {fix}", "")).unwrap_or_default();
+        visible(&format!("{mark:<8}{name}: {detail}{fix}")).into_owned()
+    };
+    let text = || checks.iter().map(line).collect::<Vec<_>>().join("\n");
+    report(json, &json!({ "checks": checks }), text)?;
+    let faults = checks.iter().filter(|check| check.health == Health::Fault).count() as u64;
+    let detail = format!("{} found", counted(faults, "fault"));
+    let problem = Code::BadConfiguration.because(detail, "each is listed with its fix");
+    if faults == 0 { Ok(()) } else { Err(problem) }
+}
+
+/// Prints an answer that the server has rendered.
+pub fn answer(answer: Answer) -> Result<Outcome> {
+    terminal::print(&answer.bytes)?;
+    Ok(if answer.is_complete { Outcome::Complete } else { Outcome::Incomplete })
+}
+
+pub fn warn(warning: &str) {
+    terminal::note(&format!("warning: {}", visible(warning)));
+}

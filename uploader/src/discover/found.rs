@@ -1,0 +1,61 @@
+//! What discovery returns.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use rookery_protocol::Problem;
+use rookery_protocol::sync::Source;
+
+use super::content::{Content, Snapshot};
+use crate::home;
+
+#[derive(Clone)]
+pub struct LocalSource {
+    pub source: Source,
+    pub content: Content,
+    pub snapshot: Snapshot,
+    /// Where the session worked, for a harness whose records do not say.
+    pub directories: Vec<String>,
+    pub folder_access: FolderAccess,
+}
+
+/// How much its `directories` say about what a session has seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FolderAccess {
+    /// It worked there, and its records name wherever else it went.
+    Named,
+    /// It was given all that lies below them.
+    WholeTrees,
+    /// They are guessed from a name in which any punctuation looks alike.
+    GuessedFromSlug,
+    Unknown,
+}
+
+#[derive(Default)]
+pub struct Discovery {
+    /// Most recently written first.
+    pub found: Vec<LocalSource>,
+    /// Folders and files that exist but could not be looked at.
+    pub problems: Vec<Problem>,
+}
+
+/// A folder in which a change may mean that a harness has written history.
+pub struct WatchedFolder {
+    pub folder: PathBuf,
+    pub recursive: bool,
+}
+
+impl Discovery {
+    pub(super) fn deduplicate_and_sort(&mut self) {
+        // When a source is in two folders, the first is the one in use.
+        let mut keys = HashSet::new();
+        self.found.retain(|found| keys.insert(found.source.key.clone()));
+        // The first lines of a probe's session may name no directory, so it is left out here.
+        self.found.retain(|found| {
+            let mut paths = found.directories.iter().chain([&found.source.path]);
+            !paths.any(|path| home::names_probe_folder(path))
+        });
+        self.found.sort_unstable_by_key(|found| Reverse(found.snapshot.modified_at));
+    }
+}

@@ -1,0 +1,90 @@
+//! Codex: a rollout is one source whether it is live, archived or compressed.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rookery_protocol::SourceRole::{Metadata, Transcript};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use crate::discover::content::Content;
+use crate::discover::loose_file::LooseFile;
+use crate::discover::reading::first_json_string;
+use crate::discover::search::{SearchContext, SourceIdentity};
+
+const TITLES: &str = "session_index.jsonl";
+
+pub fn discover(search: &mut SearchContext) {
+    let mut rollouts: BTreeMap<String, (_, String, Content)> = BTreeMap::new();
+    for (path, entry) in
+        ["sessions", "archived_sessions"].into_iter().flat_map(|folder| search.files(folder, 5))
+    {
+        let file = entry.file_name().to_string_lossy().into_owned();
+        let (stem, content) = match (file.strip_suffix(".jsonl"), file.strip_suffix(".jsonl.zst")) {
+            _ if file.starts_with('.') => continue,
+            (Some(stem), _) => (stem, Content::File(entry.path().into())),
+            (_, Some(stem)) if entry.metadata().is_ok_and(|file| file.len() > 0) => {
+                (stem, Content::Zstd(entry.path().into()))
+            }
+            _ => continue,
+        };
+        // While two forms exist, the plain one is the one being written.
+        let rank =
+            (matches!(content, Content::File(_)), entry.metadata().map_or(0, |file| file.len()));
+        if rollouts.get(stem).is_none_or(|(best, ..)| rank > *best) {
+            rollouts.insert(stem.to_owned(), (rank, path, content));
+        }
+    }
+    let mut titles = titles(search);
+    for (stem, (_, path, content)) in rollouts {
+        let named =
+            stem.get(stem.len().saturating_sub(36)..).filter(|id| Uuid::try_parse(id).is_ok());
+        let session_id = &named
+            .map(Into::into)
+            .or_else(|| first_json_string(&content, "id"))
+            .unwrap_or(stem.clone());
+        search.add(
+            &path,
+            content,
+            SourceIdentity { name: &stem, session_id, within: None, role: Transcript },
+        );
+        if let Some(bytes) = titles.remove(session_id) {
+            let name = &format!("{TITLES}/{session_id}");
+            let from = search.root.join(TITLES);
+            search.add(
+                TITLES,
+                Content::Extract { from, bytes },
+                SourceIdentity { name, session_id, within: None, role: Metadata },
+            );
+        }
+    }
+}
+
+/// Each session's own lines of the shared file, so that its title goes only where it goes.
+fn titles(search: &mut SearchContext) -> HashMap<String, Vec<u8>> {
+    #[derive(Deserialize)]
+    struct Line {
+        id: String,
+    }
+    let path = search.root.join(TITLES);
+    let bytes =
+        std::fs::read(&path).map_err(|cause| search.report_error(&path, cause)).unwrap_or_default();
+    let mut titles: HashMap<String, Vec<u8>> = HashMap::new();
+    for line in
+        bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).split(|byte| *byte == b'\n')
+    {
+        if let Ok(Line { id }) = serde_json::from_slice(line) {
+            titles.entry(id).or_default().extend([line, b"\n"].concat());
+        }
+    }
+    titles
+}
+
+pub fn recognize(search: &mut SearchContext, file: &LooseFile) -> Option<()> {
+    let first = file.first();
+    let head = if first["type"] == "session_meta" {
+        &first["payload"]
+    } else {
+        first.get("instructions").and(Some(first))?
+    };
+    file.add_as(search, head["id"].as_str()?, None)
+}

@@ -1,0 +1,99 @@
+//! A session of a store that changes in place, shipped as a log so that only what changes is sent.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::content::{Content, RowSink, Rows, Snapshot};
+use super::search::{SearchContext, SourceIdentity};
+
+/// All that may leave the store. Its other fields can hold keys, and are never read out.
+pub struct RowExport {
+    /// Any of `title`, `cwd`, `branch`, `remote`, `model`, `time` and `more`.
+    pub head: Value,
+    pub rows: Vec<(String, Value)>,
+}
+
+type Read = dyn Fn(&Path, &str) -> io::Result<RowExport> + Send + Sync;
+
+struct ExportedRows {
+    path: PathBuf,
+    id: String,
+    agent: &'static str,
+    snapshot: Snapshot,
+    read: Box<Read>,
+}
+
+impl SearchContext<'_> {
+    /// `read` is given the store and the id. Without a snapshot of its own, the session has the file's.
+    pub(super) fn add_row_source(
+        &mut self,
+        store: &Path,
+        id: &str,
+        snapshot: Option<Snapshot>,
+        read: impl Fn(&Path, &str) -> io::Result<RowExport> + Send + Sync + 'static,
+    ) {
+        match snapshot.map_or_else(|| Content::File(store.into()).snapshot(), Ok) {
+            Err(cause) => self.report_error(store, cause),
+            Ok(snapshot) => {
+                let stored = ExportedRows {
+                    path: store.into(),
+                    id: id.into(),
+                    agent: self.agent.as_str(),
+                    snapshot,
+                    read: Box::new(read),
+                };
+                self.add(
+                    &format!("rows/{id}.jsonl"),
+                    Content::Rows(Arc::new(stored)),
+                    SourceIdentity::transcript(id),
+                );
+            }
+        }
+    }
+}
+
+impl Rows for ExportedRows {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        self.snapshot.clone()
+    }
+
+    fn export(&self, sink: &mut dyn RowSink) -> io::Result<()> {
+        let RowExport { mut head, rows } = (self.read)(&self.path, &self.id)?;
+        head["type"] = json!("head");
+        head["agent"] = json!(self.agent);
+        head["id"] = json!(self.id);
+        let rows = rows
+            .into_iter()
+            .map(|(id, row)| (id.clone(), json!({ "type": "row", "id": id, "row": row })));
+        for (id, line) in [("head".to_owned(), head)].into_iter().chain(rows) {
+            let line = serde_json::to_vec(&line)?;
+            if sink.wants(&id, &blake3::hash(&line).to_hex()[..16]) {
+                sink.put(&line)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Only these members.
+pub fn pick_fields(record: &Value, names: &[&str]) -> Value {
+    names
+        .iter()
+        .filter_map(|name| Some((name.to_string(), record.get(name)?.clone())))
+        .collect::<Map<_, _>>()
+        .into()
+}
+
+/// The folder that a `file://` URL names, or a path as it is.
+pub fn folder(given: &Value) -> Option<String> {
+    let named =
+        rookery_protocol::directories::named_in(json!({ "cwd": given }).to_string().as_bytes());
+    named.into_iter().next().map(|place| place.directory)
+}

@@ -1,0 +1,61 @@
+//! A temporary home folder for tests. Discovery in it ignores the environment.
+
+use std::fs;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+use super::found::{Discovery, LocalSource};
+use super::harnesses;
+use super::search::SearchContext;
+
+pub struct TestHome {
+    /// With its links resolved, as a harness would record it.
+    pub root: PathBuf,
+    _folder: TempDir,
+}
+
+impl TestHome {
+    pub fn new() -> Self {
+        let folder = TempDir::with_prefix("home").unwrap();
+        Self { root: folder.path().canonicalize().unwrap(), _folder: folder }
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.root.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Creates a folder, and returns its absolute path.
+    pub fn folder(&self, name: &str) -> String {
+        let path = self.root.join(name);
+        fs::create_dir_all(&path).unwrap();
+        path.to_str().unwrap().into()
+    }
+
+    pub fn discover(&self) -> Discovery {
+        let mut discovery = Discovery::default();
+        for harness in harnesses::ALL {
+            for folder in harness.homes {
+                let root = self.root.join(folder);
+                let agent = harness.agent;
+                (harness.discover)(&mut SearchContext {
+                    agent,
+                    root,
+                    is_own: false,
+                    discovery: &mut discovery,
+                });
+            }
+        }
+        discovery.deduplicate_and_sort();
+        discovery
+    }
+
+    /// The source whose path below its harness's folder ends like this.
+    pub fn source(&self, ending: &str) -> LocalSource {
+        let mut sources = self.discover().found.into_iter();
+        sources.find(|found| found.source.path.ends_with(ending)).expect(ending)
+    }
+}

@@ -1,0 +1,38 @@
+//! What a hook has learned about a running session. Hooks hand this to the daemon.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use rookery_protocol::Agent;
+use rookery_protocol::presence::{CallingSession, Presence};
+use serde::{Deserialize, Serialize};
+
+use crate::platform::process_table::Process;
+use crate::wake::Waker;
+
+/// With nothing to repeat it, a sighting must last through a long turn.
+pub const UNMONITORED_VALID_SECONDS: u32 = 3600;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SessionEvent {
+    pub agent: Agent,
+    pub session_id: String,
+    pub at: Timestamp,
+    /// `None` when the event says nothing about that.
+    pub presence: Option<Presence>,
+    /// A session or a turn starts or ends here, as opposed to going on.
+    pub is_boundary: bool,
+    pub cwd: Option<String>,
+    pub transcript: Option<PathBuf>,
+    pub harness: Option<Process>,
+    #[serde(rename = "bell")]
+    pub waker: Option<Waker>,
+}
+
+impl SessionEvent {
+    pub fn caller(&self) -> CallingSession {
+        let agent = Some(self.agent);
+        let session_id = self.session_id.clone();
+        CallingSession { agent, session_id, subagent_id: None }
+    }
+}

@@ -1,0 +1,92 @@
+//! The way out for what is said about a folder: to the one server that its rules allow.
+
+use std::path::Path;
+
+use rookery_protocol::presence::CallingSession;
+use rookery_protocol::rules::Mode;
+use rookery_protocol::sync::WorkingDirectory;
+use rookery_protocol::{Code, ServerScope};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::caller_id::disclosable_caller;
+use super::evaluator::RuleEvaluator;
+use super::names::redact_directory;
+use super::{destination, org_policy, rules};
+use crate::enrollment::Enrollment;
+use crate::error::Result;
+use crate::http::Client;
+
+pub struct FolderGate {
+    evaluator: RuleEvaluator,
+    mode: Mode,
+    scope: ServerScope,
+}
+
+impl FolderGate {
+    /// The calling session must belong to the same server as the folder.
+    pub fn open(caller: Option<&CallingSession>, directory: &Path) -> Result<Self> {
+        rules::require_unpaused()?;
+        org_policy::refresh(org_policy::TIMEOUT);
+        let folder_gate = Self::for_query(directory)?;
+        let is_disclosable =
+            caller.is_none() || disclosable_caller(caller.cloned(), folder_gate.scope).is_some();
+        is_disclosable.then_some(folder_gate).ok_or_else(withheld)
+    }
+
+    /// For what the server answers and does not keep. The device's copy of the policy will do.
+    pub fn for_query(directory: &Path) -> Result<Self> {
+        let mut evaluator = RuleEvaluator::from_saved_policy()?;
+        let place = evaluator.working_directory(directory.to_string_lossy().into_owned());
+        let mode = evaluator.verdict(&[place]).mode;
+        Ok(Self { scope: destination(mode).ok_or_else(withheld)?, mode, evaluator })
+    }
+
+    pub fn scope(&self) -> ServerScope {
+        self.scope
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        Enrollment::load_in(self.scope)?.client()
+    }
+
+    /// Whether no rule is stricter about this file than about the first folder.
+    pub fn allows(&mut self, file: &Path) -> bool {
+        self.evaluator.allows_all() || {
+            let folder = self
+                .evaluator
+                .working_directory(file.parent().unwrap_or(file).to_string_lossy().into_owned());
+            let own = WorkingDirectory {
+                directory: file.to_string_lossy().into_owned(),
+                ..folder.clone()
+            };
+            self.evaluator.verdict(&[folder, own]).mode <= self.mode
+        }
+    }
+
+    pub fn require(&mut self, file: &Path) -> Result<()> {
+        self.allows(file).then_some(()).ok_or_else(withheld)
+    }
+
+    /// As it may be told, and whether it is kept private.
+    pub fn working_directory(&mut self, directory: &Path) -> (WorkingDirectory, bool) {
+        let place = self.evaluator.working_directory(directory.to_string_lossy().into_owned());
+        let is_private = self.evaluator.is_kept_private(std::slice::from_ref(&place));
+        (redact_directory(&self.evaluator.redactor, place), is_private)
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.evaluator.redactor.redact_text(text)
+    }
+
+    /// With each of its texts redacted.
+    pub fn redact_all<T: Serialize + DeserializeOwned>(&self, request: &T) -> Result<T> {
+        rookery_protocol::text::rewrite_all(request, &|text| *text = self.redact(text))
+    }
+}
+
+fn withheld() -> rookery_protocol::Problem {
+    let detail =
+        "a rule keeps this folder or this session from the server, so nothing of it was sent";
+    Code::Withheld.because(detail, "`rookery policy explain .` names the rule")
+}

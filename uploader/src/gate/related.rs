@@ -1,0 +1,133 @@
+//! The transcripts by which a source is judged: its session's, and those of the sessions around it.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+
+use rookery_protocol::sync::Source;
+use rookery_protocol::{Agent, SourceRole};
+
+use crate::discover::{self, Content, LocalSource};
+use crate::{files, home};
+
+pub struct RelatedSessions {
+    /// Looked for only when a relative matters.
+    transcripts: HashMap<Agent, Vec<LocalSource>>,
+    /// The parent that each transcript's records name, by source key. It is kept in a file, since
+    /// finding a session's subagents would otherwise open every transcript.
+    parents: Option<HashMap<String, Option<String>>>,
+    parents_file: Option<PathBuf>,
+}
+
+impl RelatedSessions {
+    pub fn on_this_device() -> Self {
+        let parents_file = home::state_folder().ok().map(|state| state.join("parents.json"));
+        Self { transcripts: HashMap::new(), parents: None, parents_file }
+    }
+
+    /// Knows only these sources, and never looks at the home folder.
+    #[cfg(test)]
+    pub fn among(sources: &[LocalSource]) -> Self {
+        let transcripts = Agent::ALL.iter().map(|agent| (*agent, Vec::new())).collect();
+        let mut related = Self { transcripts, parents: None, parents_file: None };
+        related.add_imported_sources(sources);
+        related
+    }
+
+    /// For sources that lie in no harness's folder: their relatives are among these.
+    pub fn add_imported_sources(&mut self, sources: &[LocalSource]) {
+        for found in sources.iter().filter(|found| found.source.role == SourceRole::Transcript) {
+            let known = self.transcripts.entry(found.source.agent);
+            known.or_insert_with_key(|agent| transcripts(*agent)).push(found.clone());
+        }
+    }
+
+    /// The source, and the transcripts of its session and of those above it. `with_subagents` adds
+    /// those below any of them, since a subagent reports what it saw.
+    pub fn of(
+        &mut self,
+        found: &LocalSource,
+        with_subagents: bool,
+    ) -> io::Result<Vec<LocalSource>> {
+        let agent = found.source.agent;
+        if with_subagents {
+            self.load_parents(agent);
+        }
+        let mut members = vec![found.clone()];
+        let mut at = 0;
+        while let Some(member) = members.get(at) {
+            let Source { session_id, within, role, .. } = &member.source;
+            let is_transcript = *role == SourceRole::Transcript;
+            let parent = is_transcript.then(|| parent(member)).transpose()?.flatten();
+            let above: Vec<&String> = (!is_transcript)
+                .then_some(session_id)
+                .into_iter()
+                .chain(within)
+                .chain(&parent)
+                .collect();
+            if with_subagents || !above.is_empty() {
+                let is_related = |other: &Source| {
+                    let parent =
+                        self.parents.as_ref().and_then(|parents| parents.get(&other.key)?.as_ref());
+                    let is_below = [other.within.as_ref(), parent].contains(&Some(session_id));
+                    // An output in a top session's folder may be any of its subagents'.
+                    let may_own = *role == SourceRole::Output
+                        && other.within.as_ref().is_some_and(|top| above.contains(&top));
+                    above.contains(&&other.session_id) || may_own || with_subagents && is_below
+                };
+                let all = self.transcripts.entry(agent).or_insert_with(|| transcripts(agent));
+                let is_new = |other: &&LocalSource| {
+                    !members.iter().any(|known| known.source.key == other.source.key)
+                };
+                let related = all.iter().filter(|other| is_related(&other.source)).filter(is_new);
+                members.extend(related.cloned().collect::<Vec<_>>());
+            }
+            at += 1;
+        }
+        Ok(members)
+    }
+
+    fn load_parents(&mut self, agent: Agent) {
+        if !RECORD_THEIR_PARENT.contains(&agent) {
+            return;
+        }
+        let saved = || files::read_json(self.parents_file.as_ref()?, "").ok().flatten();
+        let parents = self.parents.get_or_insert_with(|| saved().unwrap_or_default());
+        let known = parents.len();
+        for found in self.transcripts.entry(agent).or_insert_with(|| transcripts(agent)) {
+            // A file that was only just made may not have its first line yet.
+            let has_started = found.snapshot.size > 0 || matches!(found.content, Content::Rows(_));
+            if has_started
+                && !parents.contains_key(&found.source.key)
+                && let Ok(parent) = parent(found)
+            {
+                parents.insert(found.source.key.clone(), parent);
+            }
+        }
+        if let Some(path) = self.parents_file.as_ref().filter(|_| parents.len() > known) {
+            // A sandbox may have nowhere to write, and then does without.
+            let _ = files::write_unsynced(path, &serde_json::to_vec(parents).unwrap_or_default());
+        }
+    }
+}
+
+pub fn transcripts(agent: Agent) -> Vec<LocalSource> {
+    discover::transcripts(&[agent]).unwrap_or_default()
+}
+
+const RECORD_THEIR_PARENT: [Agent; 5] =
+    [Agent::Codex, Agent::Droid, Agent::Custom, Agent::Opencode, Agent::Cline];
+
+/// The session above this one, where only its own records say which.
+fn parent(transcript: &LocalSource) -> io::Result<Option<String>> {
+    Ok(match (transcript.source.agent, &transcript.content) {
+        (Agent::Codex, rollout) => discover::first_json_string(rollout, "parent_thread_id"),
+        (Agent::Droid, log) => discover::first_json_string(log, "callingSessionId"),
+        (Agent::Custom, log) => discover::first_json_string(log, "parent"),
+        (Agent::Opencode | Agent::Cline, rows @ Content::Rows(_)) => {
+            let head: serde_json::Value = serde_json::from_slice(&rows.head()?).unwrap_or_default();
+            head["parent"].as_str().filter(|id| !id.is_empty()).map(Into::into)
+        }
+        _ => None,
+    })
+}

@@ -1,0 +1,184 @@
+//! What a harness tells a hook, and what that shows of its session.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use rookery_protocol::Agent;
+use rookery_protocol::presence::{CallingSession, Presence, is_id};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use crate::caller;
+use crate::event::SessionEvent;
+use crate::flow::REVIEWER;
+use crate::flow::validation::ShellCommand;
+use crate::platform::process_table;
+use crate::wake::Waker;
+
+/// How the harnesses spell the start of Rookery's own tools.
+const OWN_TOOLS: &[&str] =
+    &["mcp__plugin_rookery_rookery__", "mcp__rookery__", "mcp_rookery_", "rookery_"];
+/// Gemini CLI marks no subagent, but only the reviewer has this MCP server.
+const GEMINIS_REVIEWER: &str = "mcp_rookery-review_";
+/// What each harness puts before the name of a Flow tool.
+const FLOW_PREFIXES: &[&str] = &[
+    "mcp__plugin_rookery-flow_rookery-flow__",
+    "mcp__rookery-flow__",
+    "mcp__rookery_flow__",
+    "mcp_rookery-flow_",
+    "rookery-flow_",
+    GEMINIS_REVIEWER,
+];
+const SHELLS: &[&str] = &["Bash", "bash", "run_shell_command", "exec"];
+
+#[derive(Deserialize)]
+pub struct HookInput<'a> {
+    hook_event_name: String,
+    session_id: String,
+    /// Set inside a subagent.
+    agent_id: Option<String>,
+    pub(super) agent_type: Option<String>,
+    pub(super) cwd: Option<String>,
+    transcript_path: Option<PathBuf>,
+    source: Option<String>,
+    tool_name: Option<String>,
+    #[serde(borrow)]
+    pub(super) tool_input: Option<&'a RawValue>,
+    pub(super) tool_use_id: Option<String>,
+    #[serde(borrow)]
+    pub(super) tool_response: Option<&'a RawValue>,
+    /// Why a tool failed.
+    #[serde(borrow)]
+    pub(super) error: Option<&'a RawValue>,
+    /// From a plugin that runs inside its harness.
+    pid: Option<u32>,
+    /// From such a plugin: where it listens for a wake.
+    wake_socket: Option<PathBuf>,
+    /// From such a plugin: it has no way to the model at this event.
+    #[serde(default)]
+    deaf: bool,
+}
+
+/// When a hook's output can reach the model.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DeliveryPoint {
+    Context,
+    TurnEnd,
+}
+
+impl HookInput<'_> {
+    pub fn name(&self) -> &str {
+        &self.hook_event_name
+    }
+
+    pub fn tool(&self) -> Option<&str> {
+        self.tool_name.as_deref()
+    }
+
+    pub(super) fn own_tool(&self) -> Option<&str> {
+        OWN_TOOLS.iter().find_map(|prefix| self.tool()?.strip_prefix(prefix))
+    }
+
+    pub(super) fn flow_tool(&self) -> Option<&str> {
+        FLOW_PREFIXES.iter().find_map(|prefix| self.tool()?.strip_prefix(prefix))
+    }
+
+    pub(super) fn is_geminis_reviewer(&self) -> bool {
+        self.tool().is_some_and(|tool| tool.starts_with(GEMINIS_REVIEWER))
+    }
+
+    pub fn is_before_tool(&self) -> bool {
+        matches!(self.name(), "PreToolUse" | "BeforeTool")
+    }
+
+    pub fn shell(&self) -> Option<ShellCommand> {
+        self.tool().filter(|tool| SHELLS.contains(tool))?;
+        let arguments = parsed(self.tool_input);
+        Some(ShellCommand {
+            call: self.tool_use_id.clone().unwrap_or_default(),
+            command: arguments["command"].as_str()?.into(),
+            directory: PathBuf::from(self.cwd.as_deref()?).join(
+                arguments["workdir"]
+                    .as_str()
+                    .or(arguments["dir_path"].as_str())
+                    .unwrap_or_default(),
+            ),
+        })
+    }
+
+    pub fn delivery_point(&self) -> Option<DeliveryPoint> {
+        match self.name() {
+            _ if self.agent_id.is_some() || self.deaf => None,
+            "SessionStart" | "UserPromptSubmit" | "BeforeAgent" | "PostToolUse"
+            | "PostToolUseFailure" | "AfterTool" => Some(DeliveryPoint::Context),
+            // opencode's plugin cannot hold a turn open any later than the end of a text.
+            "Stop" | "AfterAgent" | "TextComplete" => Some(DeliveryPoint::TurnEnd),
+            _ => None,
+        }
+    }
+
+    pub fn event(&self, agent: Agent) -> Option<SessionEvent> {
+        let (presence, is_boundary) = match self.hook_event_name.as_str() {
+            // A compaction starts the session again in the middle of whatever it was doing.
+            "SessionStart" if self.source.as_deref() == Some("compact") => (None, false),
+            "SessionStart" | "Stop" | "StopFailure" | "Interrupt" | "AfterAgent" => {
+                (Some(Presence::Idle), true)
+            }
+            "UserPromptSubmit" | "BeforeAgent" => (Some(Presence::Busy), true),
+            "SessionEnd" => (Some(Presence::Ended), true),
+            "PreToolUse" | "PostToolUse" | "PostToolUseFailure" | "BeforeTool" | "AfterTool" => {
+                (Some(Presence::Busy), false)
+            }
+            "SubagentStop" => (None, true),
+            _ => (None, false),
+        };
+        let harness = || {
+            self.pid.map_or_else(process_table::launching_process, |pid| {
+                Some(process_table::look_up(pid)?.process)
+            })
+        };
+        let harness = is_boundary.then(harness).flatten();
+        let waker = harness
+            .as_ref()
+            .and_then(|process| Waker::find(agent, process, self.wake_socket.clone()));
+        is_id(&self.session_id).then(|| SessionEvent {
+            agent,
+            at: Timestamp::now(),
+            // A subagent may work on in the background while its parent is idle.
+            presence: presence.filter(|_| self.agent_id.is_none()),
+            is_boundary,
+            harness,
+            waker,
+            session_id: self.session_id.clone(),
+            cwd: self.cwd.clone(),
+            transcript: self.transcript_path.clone().filter(|_| self.agent_id.is_none()),
+        })
+    }
+
+    pub fn caller(&self, agent: Agent) -> Option<CallingSession> {
+        let subagent = self.agent_id.as_deref().or(self.is_geminis_reviewer().then_some(REVIEWER));
+        CallingSession::new(agent, &self.session_id, subagent)
+    }
+
+    /// Adds the session to a call of one of Rookery's tools. Codex names it by itself.
+    pub fn reply_naming_caller(&self, agent: Agent) -> Option<Value> {
+        let field = match (agent, self.hook_event_name.as_str()) {
+            (Agent::Claude, "PreToolUse") => "updatedInput",
+            (Agent::Gemini, "BeforeTool") => "tool_input",
+            _ => return None,
+        };
+        self.own_tool().or(self.flow_tool())?;
+        let mut arguments: Map<String, Value> =
+            serde_json::from_str(self.tool_input.map_or("{}", RawValue::get)).ok()?;
+        let calling = self.caller(agent)?;
+        arguments.insert(caller::ARGUMENT.into(), calling.to_string().into());
+        Some(
+            json!({ "hookSpecificOutput": { "hookEventName": self.hook_event_name, field: arguments } }),
+        )
+    }
+}
+
+pub(super) fn parsed(raw: Option<&RawValue>) -> Value {
+    raw.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default()
+}

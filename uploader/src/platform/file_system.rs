@@ -1,0 +1,80 @@
+//! File permissions, and the facts about a file that the standard library has no portable name for.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::OFlags;
+
+/// The facts by which a change to a file is noticed without reading it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct FileStatus {
+    /// Stays the same until the file is replaced by another.
+    pub id: u64,
+    pub size: u64,
+    /// When the content last changed, in seconds and nanoseconds. Programs can set this.
+    pub modified: (i64, i64),
+    /// When the content or the metadata last changed. No program can set this back.
+    pub changed: (i64, i64),
+    pub owner_may_execute: bool,
+}
+
+impl FileStatus {
+    pub fn of(file: &Metadata) -> Self {
+        Self {
+            id: file.ino(),
+            size: file.len(),
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+            owner_may_execute: file.mode() & 0o100 != 0,
+        }
+    }
+}
+
+/// Creates a new file that only its owner can read. Fails if the name is taken.
+pub fn create_private_file(path: &Path) -> io::Result<File> {
+    OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// Creates a new folder that only its owner can enter. Fails if the name is taken.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).create(path)
+}
+
+/// Creates whichever folders of the path are missing, for their owner alone.
+pub fn create_private_folders(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+pub fn make_private_executable(path: &Path) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(0o700))
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+}
+
+/// Whether anyone but the file's owner has any access to it.
+pub fn is_open_to_others(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.mode() & 0o077 != 0)
+}
+
+/// Opens a file for reading. It refuses a symbolic link, and does not wait on a named pipe.
+pub fn open_without_following(path: &Path) -> io::Result<File> {
+    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
+    OpenOptions::new().read(true).custom_flags(flags).open(path)
+}
+
+/// Waits for an exclusive lock on a folder, which lasts until the result is dropped.
+pub fn lock_folder(path: &Path) -> io::Result<File> {
+    let folder = File::open(path)?;
+    folder.lock().map(|()| folder)
+}
+
+/// Reads a path that another program printed. It need not be UTF-8.
+pub fn path_from_bytes(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}

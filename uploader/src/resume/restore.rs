@@ -1,0 +1,169 @@
+//! Puts a session's files back. All are fetched and checked before the first is written.
+//!
+//! The bytes stay as archived, so the server knows every record again when they are synced.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use rookery_protocol::resume::SessionFiles;
+use rookery_protocol::{Agent, Code, SourceRole, presence, text};
+use serde::Serialize;
+
+use super::compare::{self, Comparison};
+use super::layout::Layout;
+use crate::archive::{self, StagedFile, unsafe_path};
+use crate::discover;
+use crate::error::{Result, io_problem};
+use crate::http::Client;
+
+#[derive(Default, Serialize)]
+pub struct Restored {
+    pub written: Vec<PathBuf>,
+    pub appended: Vec<PathBuf>,
+    /// Those that were here already.
+    pub kept: Vec<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+pub struct Restore<'a> {
+    pub client: &'a Client,
+    pub directory: &'a str,
+    /// May a transcript that is here, but behind the archive, be added to?
+    pub append: bool,
+    /// What continues the session, for a hint.
+    pub command: &'a str,
+}
+
+struct Fetched {
+    staged: StagedFile,
+    target: PathBuf,
+    /// `None` when no such file is here.
+    comparison: Option<Comparison>,
+}
+
+impl Restore<'_> {
+    pub fn run(&self, session: &SessionFiles) -> Result<Restored> {
+        let id = &session.session_id;
+        if !presence::is_id(id) || id.starts_with(['-', '.']) {
+            return Err(unsafe_path(id));
+        }
+        let root = discover::root(session.agent)?;
+        let layout = match session.agent {
+            Agent::Codex => Layout::codex(&root),
+            _ => Layout::claude(&root, self.directory),
+        };
+        let mut fetched = Vec::new();
+        let mut waiting = vec![session.clone()];
+        let mut known = HashSet::from([id.clone()]);
+        let mut sources = HashSet::new();
+        while let Some(mut next) = waiting.pop() {
+            let address = next.address.clone();
+            next.files.sort_by_key(|file| (file.address != address, file.role));
+            for file in next.files.iter().filter(|file| sources.insert(file.source)) {
+                let Some(target) = layout.target_path(&next, file)? else { continue };
+                let staged =
+                    StagedFile::write(&root, |sink| archive::download(self.client, file, sink))?;
+                let comparison = match (target.symlink_metadata(), file.role) {
+                    (Err(_), _) => None,
+                    (_, SourceRole::Transcript) => Some(
+                        compare::compare(&target, staged.path())
+                            .map_err(io_problem("read", &target))?,
+                    ),
+                    _ => Some(Comparison::Current),
+                };
+                let base = history_base(staged.path()).filter(|_| session.agent == Agent::Codex);
+                if let Some(base) = base.filter(|base| known.insert(base.clone())) {
+                    waiting.extend(self.base(&layout, &base)?);
+                }
+                fetched.push(Fetched { staged, target, comparison });
+            }
+        }
+        fetched.iter().try_for_each(|file| self.check(file))?;
+
+        let mut restored = Restored::default();
+        let archived = session.main().map_or(0, |file| file.bytes);
+        for twin in layout.copies_in_other_projects(id) {
+            if twin.metadata().is_ok_and(|metadata| metadata.len() > archived) {
+                let warning = format!(
+                    "{} has turns that this copy lacks; `rookery sync` archives them",
+                    twin.display()
+                );
+                restored.warnings.push(warning);
+            }
+        }
+        // The main file comes last, so the harness never finds it without the others.
+        for Fetched { staged, target, comparison } in fetched.into_iter().rev() {
+            if target.starts_with(root.join("archived_sessions")) {
+                let name = target.file_name().unwrap_or_default().display();
+                restored.warnings.push(format!("Codex has archived {name}; unarchive it there"));
+            }
+            match comparison {
+                None if staged.publish(&target)? => restored.written.push(target),
+                Some(Comparison::Behind(length)) => {
+                    compare::append_missing(&target, staged.path(), length)
+                        .map_err(io_problem("add to", &target))?;
+                    restored.appended.push(target);
+                }
+                _ => restored.kept.push(target),
+            }
+        }
+        Ok(restored)
+    }
+
+    /// The rollout that a Codex fork's history rests on, unless this device alone has it.
+    fn base(&self, layout: &Layout, id: &str) -> Result<Option<SessionFiles>> {
+        let found = match archive::files(self.client, id, None) {
+            Err(problem) if problem.code == Code::NotFound => None,
+            answer => Some(answer?),
+        };
+        let is_usable = |session: &SessionFiles| {
+            session.own
+                && session.agent == Agent::Codex
+                && session.session_id == id
+                && session.main().is_some()
+        };
+        if let Some(mut base) = found.filter(is_usable) {
+            base.files = base.main().cloned().into_iter().collect();
+            return Ok(Some(base));
+        }
+        let ending = format!("-{id}.jsonl");
+        if matches!(layout, Layout::Codex { present, .. } if present.keys().any(|name| name.ends_with(&ending)))
+        {
+            return Ok(None);
+        }
+        Err(Code::NotFound.because(
+            format!(
+                "this fork's history is in session {}, which is not archived",
+                text::one_line(id, 80)
+            ),
+            "sync that session from its device, or use `rookery handoff SESSION`",
+        ))
+    }
+
+    fn check(&self, Fetched { target, comparison, .. }: &Fetched) -> Result<()> {
+        let (state, remedy) = match comparison {
+            None | Some(Comparison::Current) => return Ok(()),
+            Some(Comparison::Diverged) => {
+                ("differs from the archived copy", "sync, move it away and repeat")
+            }
+            Some(_) if compare::is_compressed(target) => {
+                ("lacks later turns", "move it away and repeat")
+            }
+            Some(_) if self.append => return Ok(()),
+            Some(_) => ("lacks later turns", "repeat with `--append` to add them"),
+        };
+        Err(Code::Conflict.because(
+            format!("{} exists and {state}, so nothing was written", target.display()),
+            format!("{remedy}; or continue what is here: {}", self.command),
+        ))
+    }
+}
+
+/// A Codex fork does not copy its history, but names the thread that holds it.
+fn history_base(rollout: &Path) -> Option<String> {
+    let header = BufReader::new(File::open(rollout).ok()?).lines().next()?.ok()?;
+    let header: serde_json::Value = serde_json::from_str(&header).ok()?;
+    header.pointer("/payload/history_base/thread_id")?.as_str().map(Into::into)
+}
