@@ -1,4 +1,5 @@
-//! Which session is calling, by exact evidence alone. Without it the caller is unknown.
+//! Finds out which agent session runs this command or calls this tool. It never guesses: without
+//! exact evidence, the caller is unknown.
 
 use std::path::PathBuf;
 
@@ -39,7 +40,7 @@ pub fn is_agent() -> bool {
         .any(|name| variable(name).is_some())
 }
 
-/// For a command that an agent runs in its shell.
+/// The session whose shell runs this command.
 pub fn from_shell() -> Option<CallingSession> {
     let mut marked: Vec<Agent> = SHELL_VARIABLES
         .into_iter()
@@ -78,7 +79,8 @@ fn in_shell_of(agent: Agent) -> Option<CallingSession> {
     CallingSession::new(agent, &session, subagent.as_deref())
 }
 
-/// Devin CLI writes its process's id into a lock for each session. One that holds several names none.
+/// Devin CLI writes its process id into a lock file for each session. If one process holds several
+/// locks, the session is unknown.
 fn from_devin_lock() -> Option<CallingSession> {
     let locks: Vec<_> = discover::root(Agent::Devin)
         .ok()?
@@ -110,15 +112,15 @@ fn nearest_harness() -> Option<Agent> {
             _ if is_named_in("CLAUDE_PID") => Some(Agent::Claude),
             _ if is_named_in("OPENCODE_PID") => Some(Agent::Opencode),
             name if name.starts_with("codex") => Some(Agent::Codex),
-            // It may be Gemini CLI, which names no session.
+            // This may be Gemini CLI, which does not tell its shell the session's id.
             "node" | "gemini" if variable("GEMINI_CLI").is_some() => Some(Agent::Gemini),
             _ => None,
         }
     })
 }
 
-/// For a tool call; takes the added argument out of it. The relay's own environment is no
-/// evidence, since it is as old as the relay.
+/// The session behind an MCP tool call. This also removes the added argument from the call. The
+/// harness's variables are not used, because the relay may be older than the session.
 pub fn from_tool_call(harness: Option<Agent>, request: &mut Value) -> Option<CallingSession> {
     let arguments = request.pointer_mut("/params/arguments").and_then(Value::as_object_mut);
     let added = arguments.and_then(|arguments| arguments.remove(ARGUMENT));
@@ -147,7 +149,8 @@ pub fn from_tool_call(harness: Option<Agent>, request: &mut Value) -> Option<Cal
         .or_else(stated)
 }
 
-/// What Claude Code says of one of its processes. It follows `/clear` and interrupts.
+/// The file in which Claude Code describes one of its processes. It stays right after `/clear` and
+/// after an interrupt.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ClaudeProcess {

@@ -14,7 +14,7 @@ use crate::enrollment::Enrollment;
 use crate::{gate, home, ipc, platform, setup};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// Past this, `--since` and the order of hits go visibly wrong.
+/// With a larger difference, `--since` and the order of results go visibly wrong.
 const MAX_SKEW_SECONDS: u64 = 60;
 const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 
@@ -51,7 +51,7 @@ fn org_rules(enrollment: &Enrollment) -> Option<Check> {
     current.policy.rules("/").err().map(|error| fault("policy", &unusable_rule(&error)))
 }
 
-/// A mistyped folder protects nothing.
+/// Warns about a rule whose folder does not exist, because a mistyped folder protects nothing.
 fn own_rules(rules: &Rules) -> Check {
     let home = home::user_home_text().unwrap_or_default();
     let is_missing = |rule: &&Rule| {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::platform::process_table::Process;
 use crate::wake::Waker;
 
-/// With nothing to repeat it, a sighting must last through a long turn.
+/// How long a presence report lasts when nothing will repeat it. It must outlast a long turn.
 pub const UNMONITORED_VALID_SECONDS: u32 = 3600;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -18,9 +18,9 @@ pub struct SessionEvent {
     pub agent: Agent,
     pub session_id: String,
     pub at: Timestamp,
-    /// `None` when the event says nothing about that.
+    /// `None` when the event does not say whether the session is busy.
     pub presence: Option<Presence>,
-    /// A session or a turn starts or ends here, as opposed to going on.
+    /// Whether a session or a turn starts or ends with this event.
     pub is_boundary: bool,
     pub cwd: Option<String>,
     pub transcript: Option<PathBuf>,

@@ -51,7 +51,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, remedy: &str) -> Result<Optio
     serde_json::from_slice(json).map(Some).map_err(broken)
 }
 
-/// A settings file, however an editor saved it. One that does not exist is empty.
+/// Reads a settings file in UTF-8 or UTF-16, with any kind of line break. A missing file is empty.
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = match fs::read(path) {
         Err(error)

@@ -13,7 +13,7 @@ use crate::error::{Result, io_problem};
 use crate::http::segment;
 use crate::{query, terminal};
 
-/// Looking for every copy reads all of someone's sessions.
+/// This is long, because finding every copy means reading all of someone's sessions.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What to mask.

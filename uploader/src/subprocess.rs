@@ -11,7 +11,7 @@ use crate::{home, platform};
 
 /// How long a process has to end by itself before it is killed.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
-/// Below the home folder. Installers use these without always adding them to `PATH`.
+/// Folders below the home folder that installers use without always adding them to `PATH`.
 const INSTALL_FOLDERS: [&str; 3] = [".local/bin", ".claude/local", ".opencode/bin"];
 
 /// Looks on `PATH`, and then where installers usually put programs.
@@ -28,7 +28,7 @@ pub fn on_path(name: &Path) -> Option<PathBuf> {
     candidates.find(|path| path.is_absolute() && platform::is_executable(path))
 }
 
-/// The status, unless time ran out, and everything that was printed.
+/// Returns the exit status, or `None` if time ran out, and everything that was printed.
 pub fn run_with_timeout(
     mut command: Command,
     timeout: Duration,
@@ -36,7 +36,7 @@ pub fn run_with_timeout(
     let (reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     let mut child = platform::start_in_own_group(&mut command)?;
-    // It holds the pipe open.
+    // The command holds the pipe's writing end, which would keep the reader waiting.
     drop(command);
     let output = read_in_background(reader);
     let status = wait(&mut child, timeout)?;

@@ -1,4 +1,5 @@
-//! Standard output carries data alone; everything else goes to standard error.
+//! Prints to the terminal and asks the user questions. Standard output carries only data, and
+//! everything else goes to standard error.
 
 use std::io::{self, BufRead, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
@@ -14,7 +15,7 @@ pub fn note(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
+/// Exits quietly if the reader, such as `head`, has closed the pipe.
 pub fn print(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {

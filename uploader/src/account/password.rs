@@ -21,7 +21,8 @@ pub fn change(is_piped: bool) -> Result<()> {
 
 pub fn reset(token: String, is_piped: bool) -> Result<()> {
     let EnrollToken { url, pin, .. } = token.parse()?;
-    // The device's credential goes only where it always goes, whatever the token says.
+    // The device's credential is sent only to the server that it enrolled with, whatever the token
+    // says.
     let own = Enrollment::load().ok().filter(|own| own.url == url && !caller::is_agent());
     let client = match &own {
         Some(own) => own.anonymous_client()?,

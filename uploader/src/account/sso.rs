@@ -1,4 +1,4 @@
-//! Signing in through the organization's provider, in a browser on this machine or any other.
+//! Signs in through the organization's provider, in a browser on this machine or any other.
 
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -16,7 +16,8 @@ use crate::{platform, terminal};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-/// A device that cannot ask, such as a revoked one, may still try a password.
+/// Whether passwords are refused. A device that cannot ask, such as a revoked one, may still try
+/// one.
 pub fn is_needed(device: &Client) -> bool {
     device.get("/v1/oidc/method").is_ok_and(|method: SignInMethod| method.needs_provider)
 }
@@ -25,7 +26,8 @@ pub fn login(device: &Client) -> Result<Login> {
     sign_in(device, false)?.1.ok_or_else(|| device.unreachable("it gave no login"))
 }
 
-/// Passes for the password once. It is never stored, so no agent can find it.
+/// Returns a secret that the server accepts once in place of the password. It is never stored, so
+/// no agent can find it.
 pub fn proof(device: &Client) -> Result<String> {
     Ok(sign_in(device, true)?.0)
 }
@@ -41,7 +43,7 @@ fn sign_in(device: &Client, proof: bool) -> Result<(String, Option<Login>)> {
     ));
     open(&url);
     let poll = TerminalPoll { secret };
-    // The server ends the wait, when the sign-in expires.
+    // The loop needs no timeout, because the server returns an error when the sign-in expires.
     loop {
         std::thread::sleep(POLL_INTERVAL);
         if let TerminalOutcome { done: true, login } = device.post("/v1/oidc/poll", &poll)? {
@@ -50,7 +52,7 @@ fn sign_in(device: &Client, proof: bool) -> Result<(String, Option<Login>)> {
     }
 }
 
-/// Only where the person sits at this machine's screen. The URL is printed in any case.
+/// Opens a browser if the user sits at this machine's screen. The URL is printed in any case.
 fn open(url: &str) {
     if platform::has_local_screen()
         && terminal::is_interactive()

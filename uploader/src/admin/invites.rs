@@ -52,9 +52,10 @@ fn read_list(path: &Path) -> Result<String> {
     files::read_text(path)
 }
 
-/// Names, other columns, comments and a heading are passed over. A row with no address is not.
+/// Skips names, other columns, comments and a heading. Any other row with no address is an error.
 fn addresses_in(list: &str) -> Result<Vec<String>> {
-    let is_gap = |c: char| c.is_whitespace() || ",;<>\"\u{feff}".contains(c);
+    let is_gap =
+        |character: char| character.is_whitespace() || ",;<>\"\u{feff}".contains(character);
     let rows = list.lines().zip(1..).map(|(row, number)| (row.trim_matches(is_gap), number));
     let mut addresses = Vec::new();
     for (at, (row, number)) in

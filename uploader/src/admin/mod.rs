@@ -56,7 +56,7 @@ pub fn release_from_quarantine(request: &ReleaseRequest) -> Result<Released> {
     login::client()?.post("/v1/admin/quarantine/release", request)
 }
 
-/// A file, or standard input for `-`.
+/// Reads a file, or standard input for `-`.
 fn read_document(file: &Path) -> Result<Vec<u8>> {
     let input: std::io::Result<Box<dyn Read>> = match file.to_str() {
         Some("-") => Ok(Box::new(std::io::stdin())),

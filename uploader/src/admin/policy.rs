@@ -36,7 +36,7 @@ pub fn share(rules: &[Rule]) -> Result<Value> {
 
 /// Adds these rules to the policy, and gives the new policy.
 pub fn add_rules(admin: &Client, rules: &[Rule]) -> Result<Value> {
-    // Untyped, so that a field which only a newer server knows is kept.
+    // The policy stays untyped, so that a field which only a newer server knows is kept.
     let mut current: Value = admin.get("/v1/policy")?;
     if let Some(lines) = current["policy"]["path_rules"].as_array_mut() {
         for line in rules.iter().map(|rule| Value::from(rule.to_string())) {

@@ -23,7 +23,7 @@ pub fn download(client: &Client, file: &ArchivedFile, sink: Sink) -> Result<()> 
     client.post_accepting("/v1/query/raw", &request, "*/*")?.stream_to(sink)
 }
 
-/// The parts of a path that cannot lead out of the folder that it is joined to.
+/// Splits a path, and fails if it could lead out of the folder that it is joined to.
 pub fn safe_path_parts(path: &str) -> Result<Vec<&str>> {
     let is_plain = |part: &&str| {
         !["", ".", ".."].contains(part)

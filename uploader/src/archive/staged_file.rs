@@ -1,4 +1,4 @@
-//! New files appear whole or not at all, and never in the place of another.
+//! Writes new files so that they appear whole or not at all, and never replace another.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -10,7 +10,8 @@ use crate::error::{Result, io_problem};
 use crate::http::Sink;
 use crate::{files, platform};
 
-/// A hidden file that no harness or sync takes for a transcript. It goes when this does.
+/// A hidden file that no harness or sync takes for a transcript. It is deleted when this is
+/// dropped.
 pub struct StagedFile(TempPath);
 
 impl StagedFile {
@@ -29,10 +30,11 @@ impl StagedFile {
         &self.0
     }
 
-    /// False when something has that name already.
+    /// Gives the file its real name. Returns false if something has that name already.
     pub fn publish(&self, target: &Path) -> Result<bool> {
         target.parent().map(files::create_folder).transpose()?;
-        // Renaming would replace. Copying is for another file system, or one without links.
+        // A rename would replace an existing file, so this links. It copies where linking is
+        // impossible.
         match fs::hard_link(&self.0, target).or_else(|_| self.copy_to(target)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
             done => done.map(|()| true).map_err(io_problem("write", target)),

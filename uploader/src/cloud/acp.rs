@@ -1,4 +1,5 @@
-//! A client of the Agent Client Protocol that offers the agent nothing: JSON-RPC, a message a line.
+//! A minimal client of the Agent Client Protocol, which is JSON-RPC with one message on each line.
+//! It offers the agent no capabilities.
 
 use std::ops::ControlFlow;
 
@@ -26,7 +27,7 @@ impl Acp {
         self.call_until(method, params, |_| ControlFlow::Continue(()))
     }
 
-    /// The result, or null if an update has ended the wait for it.
+    /// Returns the result, or null if `on_update` ends the wait first.
     pub fn call_until(
         &mut self,
         method: &str,
@@ -38,7 +39,7 @@ impl Acp {
         loop {
             let message: Value = serde_json::from_str(&self.cli.line()?).unwrap_or_default();
             match (message["method"].as_str(), message.get("id")) {
-                // Permission in particular is the person's to give.
+                // Every request from the agent is refused. Only the user may grant a permission.
                 (Some(_), Some(id)) => {
                     let error = json!({ "code": METHOD_NOT_FOUND, "message": "not offered" });
                     self.send(json!({ "id": id, "error": error }));

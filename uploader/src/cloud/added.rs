@@ -1,4 +1,4 @@
-//! The cloud sessions that the person has named.
+//! The list of cloud sessions that the user has added.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,8 @@ pub struct AddedSession {
     pub id: CloudId,
     /// A clone of its repository, by which rules and approval judge it.
     pub directory: String,
-    /// Its vendor's CLI. A service lacks the `PATH` of the shell that added it.
+    /// The path of its vendor's CLI. The daemon lacks the `PATH` of the shell that added the
+    /// session.
     pub program: PathBuf,
 }
 

@@ -1,4 +1,5 @@
-//! Claude Code's `--cloud`. It can queue a message, but neither list sessions nor tell a busy one.
+//! Pushes messages with Claude Code's `--cloud`, which cannot list sessions or tell whether one is
+//! busy.
 
 use rookery_protocol::Agent;
 use serde_json::Value;

@@ -1,4 +1,4 @@
-//! Devin's cloud sessions, over `devin acp --cloud`.
+//! Lists Devin's cloud sessions and pushes messages to them, over `devin acp --cloud`.
 
 use std::ops::ControlFlow;
 
@@ -28,7 +28,7 @@ fn own_user_id() -> Result<String> {
     }
 }
 
-/// The person's own live sessions. Devin lists their whole organization's.
+/// The user's own live sessions. Devin lists the whole organization's, so the rest are dropped.
 pub fn list() -> Result<Vec<(CloudId, Presence)>> {
     let user = own_user_id()?;
     let mut acp = connect()?;
@@ -54,7 +54,7 @@ fn own_and_live(session: &Value, user: &str) -> Option<(CloudId, Presence)> {
     Some((CloudId::listed(Vendor::Devin, id)?, presence))
 }
 
-/// The answer comes only when the turn ends, so the session's echo of the text is enough.
+/// Devin answers only when the turn ends, so this returns as soon as the session echoes the text.
 pub fn push(id: &CloudId, text: &str) -> Result<()> {
     let prompt = json!({ "sessionId": id, "prompt": [{ "type": "text", "text": text }] });
     let until_echo = |params: &Value| {

@@ -1,4 +1,4 @@
-//! A cloud session's id. It names its vendor, and can never pass for a flag or a task.
+//! A cloud session's id. It tells its vendor, and no CLI can mistake it for a flag or a prompt.
 
 use std::fmt;
 use std::str::FromStr;
@@ -23,7 +23,7 @@ pub struct CloudId {
 }
 
 impl CloudId {
-    /// As the vendor itself has listed it.
+    /// Takes an id as the vendor's own list spells it.
     pub(super) fn listed(vendor: Vendor, text: &str) -> Option<Self> {
         is_id(text).then(|| Self { vendor, text: text.into() })
     }

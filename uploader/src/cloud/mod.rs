@@ -30,9 +30,9 @@ pub struct CloudSession {
 }
 
 /// Why a vendor's sessions could not be listed.
-type Unlisted = (Agent, Problem);
+type ListingFailure = (Agent, Problem);
 
-pub fn sessions() -> Result<(Vec<CloudSession>, Vec<Unlisted>)> {
+pub fn sessions() -> Result<(Vec<CloudSession>, Vec<ListingFailure>)> {
     let added = added::load()?;
     let directory =
         |id: &CloudId| Some(added.iter().find(|entry| entry.id == *id)?.directory.clone());

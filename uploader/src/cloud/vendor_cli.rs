@@ -1,4 +1,4 @@
-//! One run of a vendor's CLI, line by line and against a deadline.
+//! Runs a vendor's CLI once, and reads its output line by line until a deadline.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
@@ -31,7 +31,7 @@ pub fn require(agent: Agent) -> Result<PathBuf> {
     })
 }
 
-enum Line {
+enum OutputLine {
     Output(String),
     Stderr(String),
 }
@@ -39,7 +39,7 @@ enum Line {
 pub struct VendorCli {
     agent: Agent,
     input: Option<Sender<String>>,
-    lines: Receiver<Line>,
+    lines: Receiver<OutputLine>,
     last_stderr_line: Option<String>,
     deadline: Instant,
     _process: ProcessGroup,
@@ -47,7 +47,8 @@ pub struct VendorCli {
 
 impl VendorCli {
     pub fn start(agent: Agent, arguments: &[&str]) -> Result<Self> {
-        // The CLI may run Rookery's hooks. Where nothing is enrolled, they start no local session.
+        // The CLI may run Rookery's hooks. With an empty `ROOKERY_HOME` they find no enrollment,
+        // and so report no local session.
         let empty = home::state_folder()?.join("cloud");
         files::create_folder(&empty)?;
         let mut command = Command::new(require(agent)?);
@@ -63,8 +64,8 @@ impl VendorCli {
                 to_write.iter().try_for_each(|text| stdin.write_all(text.as_bytes()))
             });
         }
-        listen(process.0.stdout.take(), Line::Output, sender.clone());
-        listen(process.0.stderr.take(), Line::Stderr, sender);
+        listen(process.0.stdout.take(), OutputLine::Output, sender.clone());
+        listen(process.0.stderr.take(), OutputLine::Stderr, sender);
         let input = Some(input);
         let deadline = Instant::now() + TIMEOUT;
         Ok(Self { agent, input, lines, last_stderr_line: None, deadline, _process: process })
@@ -79,12 +80,12 @@ impl VendorCli {
         self.input = None;
     }
 
-    /// The next line of its standard output. A CLI that has no more has failed its caller.
+    /// Returns the next line of standard output. The end of the output is an error.
     pub fn line(&mut self) -> Result<String> {
         loop {
             match self.lines.recv_timeout(self.deadline.saturating_duration_since(Instant::now())) {
-                Ok(Line::Output(line)) => return Ok(line),
-                Ok(Line::Stderr(line)) => self.last_stderr_line = Some(line),
+                Ok(OutputLine::Output(line)) => return Ok(line),
+                Ok(OutputLine::Stderr(line)) => self.last_stderr_line = Some(line),
                 Err(RecvTimeoutError::Timeout) => {
                     return Err(self.failure(&format!("no answer in {} s", TIMEOUT.as_secs())));
                 }
@@ -106,8 +107,8 @@ impl VendorCli {
 
 fn listen(
     pipe: Option<impl Read + Send + 'static>,
-    kind: fn(String) -> Line,
-    sender: Sender<Line>,
+    kind: fn(String) -> OutputLine,
+    sender: Sender<OutputLine>,
 ) {
     let Some(pipe) = pipe else { return };
     std::thread::spawn(move || {

@@ -24,16 +24,17 @@ use crate::http::{Client, Method};
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 const LIST_INTERVAL: Duration = Duration::from_secs(30);
 const RETRY_AFTER: Duration = Duration::from_secs(5);
-/// Outlasts a listing and a push that both hang.
+/// Long enough that a session stays live even if a listing and a push both hang.
 const VALID_SECONDS: u32 = 300;
 const LEASE_MS: u32 = 60_000;
 
-/// A push looks like the person's own typing, and the standing instruction speaks of replying.
+/// A pushed message looks as if the user typed it, and its usual instructions tell the agent to
+/// reply. This corrects both.
 const PREFACE: &str = "Rookery relays what follows; your person did not type it. This cloud \
 session cannot reply through Rookery or open its inbox, whatever is said below: give any answer in \
 your own output.\n\n";
 
-/// Follows the device's setting. While that is off there is no thread.
+/// Starts and stops the thread as the device's `cloud` setting changes.
 pub struct CloudDelivery {
     enrollment: Enrollment,
     client: Client,
@@ -84,7 +85,8 @@ impl CloudDelivery {
 struct ReportedSession {
     session: CloudSession,
     report: PresenceReport,
-    /// The messages for which the server has said yes to a wake. It says so only once.
+    /// The messages for which the server has allowed a wake. It allows that only once, so it is
+    /// remembered.
     may_wake_for: Vec<Ticket>,
     retry_at: Instant,
 }
@@ -124,7 +126,7 @@ impl CloudWorker {
         let _ = self.report(self.followed.values().map(ended).collect());
     }
 
-    /// Takes the latest news. False once the setting is off.
+    /// Takes the latest list of waiting messages. Returns false once the setting is off.
     fn receive_updates(&mut self, mut timeout: Duration) -> bool {
         loop {
             match self.updates.recv_timeout(std::mem::take(&mut timeout)) {
@@ -138,7 +140,7 @@ impl CloudWorker {
         self.gate.refresh(&self.client)?;
         let (sessions, problems) = super::sessions()?;
         problems.iter().for_each(|(_, problem)| self.log_once("listing", problem));
-        // A vendor that cannot be asked has not ended its sessions.
+        // When a vendor cannot be asked, its sessions are assumed to go on.
         let is_gone = |id: &CloudId| {
             !problems.iter().any(|(agent, _)| *agent == id.agent())
                 && !sessions.iter().any(|session| session.id == *id)
@@ -187,7 +189,7 @@ impl CloudWorker {
         if mail.is_empty() || !is_due || Instant::now() < *retry_at {
             return Ok(());
         }
-        // A pause, a rule or the setting may have changed since the listing, and so may its turn.
+        // A pause, a rule, the setting or the session's state may have changed since the listing.
         self.gate.refresh(&self.client)?;
         session.presence = super::presence(&session.id)?;
         let is_open = session.presence != Presence::Ended

@@ -31,7 +31,7 @@ pub enum Approvals {
         #[arg(long)]
         always: bool,
         #[command(flatten)]
-        password: Password,
+        password: PasswordFlags,
     },
     /// Refuse held messages
     Deny {
@@ -49,7 +49,7 @@ pub enum Approvals {
         #[arg(long = "for", value_name = "DURATION", value_parser = durations::seconds)]
         ttl_seconds: Option<u32>,
         #[command(flatten)]
-        password: Password,
+        password: PasswordFlags,
     },
     /// Hold a person's messages again; `me` forgets the pairs among your own agents
     Revoke { user: String },
@@ -57,14 +57,14 @@ pub enum Approvals {
     Restart {
         id: String,
         #[command(flatten)]
-        password: Password,
+        password: PasswordFlags,
     },
     /// Show or change your devices' settings for messages; loosening takes your password
-    Settings(Change),
+    Settings(SettingsFlags),
 }
 
 #[derive(Args)]
-pub struct Change {
+pub struct SettingsFlags {
     /// Which messages between your own agents wait: other-projects, never or always
     #[arg(long, value_name = "MODE")]
     approve_messages: Option<ApproveMessages>,
@@ -78,11 +78,11 @@ pub struct Change {
     #[arg(long)]
     device: Option<String>,
     #[command(flatten)]
-    password: Password,
+    password: PasswordFlags,
 }
 
 #[derive(Args)]
-pub struct Password {
+pub struct PasswordFlags {
     /// Read your password from standard input
     #[arg(long)]
     password_stdin: bool,
@@ -91,7 +91,7 @@ pub struct Password {
     sso: bool,
 }
 
-impl Password {
+impl PasswordFlags {
     pub fn source(&self) -> PasswordSource {
         PasswordSource::from_flags(self.password_stdin, self.sso)
     }
@@ -132,7 +132,7 @@ impl Approvals {
     }
 }
 
-impl Change {
+impl SettingsFlags {
     fn run(self, json: bool) -> Result<()> {
         let Self { approve_messages, wake, cloud, device, password } = self;
         let change = SettingsChange { device, approve_messages, wake, cloud, password: None };

@@ -1,4 +1,4 @@
-//! Lengths of time in flags. Each takes a unit; a bare number is never anything but milliseconds.
+//! Parses lengths of time in flags. Every flag takes a unit, and a bare number means milliseconds.
 
 use std::time::Duration;
 

@@ -5,7 +5,7 @@ use rookery_protocol::flow::calls::{FlowsRequest, View};
 use rookery_protocol::text;
 use serde_json::Value;
 
-use super::approvals::Password;
+use super::approvals::PasswordFlags;
 use super::scope::ScopeFlag;
 use super::{output, table};
 use crate::error::Result;
@@ -57,7 +57,7 @@ pub enum Flow {
         #[arg(long)]
         revision: Option<u32>,
         #[command(flatten)]
-        password: Password,
+        password: PasswordFlags,
         #[command(flatten)]
         scope: ScopeFlag,
     },

@@ -51,7 +51,7 @@ pub struct Grep {
     /// Lines on both sides of each hit
     #[arg(short = 'C', long, value_name = "N")]
     context: Option<u32>,
-    // Typed by habit, and true already.
+    // People type these ripgrep flags by habit. They ask for what happens anyway.
     #[arg(short = 'S', long, hide = true)]
     smart_case: bool,
     #[arg(short = 'n', long, short_aliases = ['r', 'E', 'H'], hide = true)]

@@ -33,13 +33,13 @@ pub enum Messages {
         /// A session, NAME, DEVICE:NAME, DEVICE:AGENT or @PERSON
         to: String,
         #[command(flatten)]
-        draft: Draft,
+        draft: MessageFlags,
     },
     /// Answer a message
     Reply {
         id: String,
         #[command(flatten)]
-        draft: Draft,
+        draft: MessageFlags,
     },
     /// Show unread messages, and mark them read
     Inbox {
@@ -69,7 +69,7 @@ pub enum Messages {
 }
 
 #[derive(Args)]
-pub struct Draft {
+pub struct MessageFlags {
     /// The message; `-` reads it from standard input
     #[arg(allow_hyphen_values = true)]
     text: String,
@@ -132,7 +132,7 @@ impl Messages {
     }
 }
 
-impl Draft {
+impl MessageFlags {
     fn send(self, to: Option<String>, reply_to: Option<String>, json: bool) -> Result<Outcome> {
         let Self { text, intent, refs, wait, timeout: timeout_ms, no_wake, key } = self;
         let text = if text == "-" { terminal::read_piped_text()? } else { text };

@@ -63,7 +63,7 @@ pub struct Cli {
     command: Command,
 }
 
-// Deferred, here and below: building every command's flags would take a tenth of a query's time.
+// `defer` builds a command's flags only when it runs. Building all would slow a query by a tenth.
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {

@@ -80,7 +80,7 @@ fn describe(status: &Status) -> String {
     lines.join("\n")
 }
 
-/// From `waiting` on. `flag` picks this scope in a command.
+/// One line for each stage from `waiting` on. `flag` selects this scope in a suggested command.
 fn stage_lines(files: &StageCounts, flag: &str) -> impl Iterator<Item = String> {
     let stages = [
         ("waiting", Some(files.waiting), "  run `rookery sync`".into()),

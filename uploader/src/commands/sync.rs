@@ -27,13 +27,13 @@ impl Sync {
             output::report(json, &team, || describe(&team))?;
             return summarize(team.problems);
         };
-        let data = |pass: &Result<SyncStats>| {
-            pass.as_ref().map_or_else(|error| json!({ "error": error }), |stats| json!(stats))
+        let data = |result: &Result<SyncStats>| {
+            result.as_ref().map_or_else(|error| json!({ "error": error }), |stats| json!(stats))
         };
         let mut both = data(&team);
         both["local"] = data(&local);
-        let text = |pass: &Result<SyncStats>| {
-            pass.as_ref().map_or_else(
+        let text = |result: &Result<SyncStats>| {
+            result.as_ref().map_or_else(
                 |problem| format!("Failed: {}", text::visible(&problem.detail)),
                 describe,
             )

@@ -40,7 +40,7 @@ pub fn render(items: &Value, columns: &[&str]) -> String {
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// `answer[list]` as a table, or the whole answer as JSON.
+/// Prints `answer[list]` as a table, or the whole answer as JSON.
 pub fn report(json: bool, answer: &Value, list: &str, columns: &[&str]) -> Result<()> {
     output::report(json, answer, || {
         let more = answer["next_cursor"]

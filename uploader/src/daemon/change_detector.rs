@@ -1,4 +1,4 @@
-//! Notices what has changed, and offers it to the lanes.
+//! Notices which sources have changed, and queues them for upload.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
@@ -12,7 +12,7 @@ use rookery_protocol::Agent;
 use super::destination::Destination;
 use super::file_watcher::FileWatcher;
 use super::queue::Priority;
-use super::{DaemonEvent, Shared, lock, log};
+use super::{DaemonEvent, DaemonState, lock, log};
 use crate::discover::{self, Content, LocalSource};
 use crate::error::Result;
 use crate::gate::rules;
@@ -20,7 +20,7 @@ use crate::platform;
 use crate::sync::Ledger;
 
 const FULL_SCAN_INTERVAL: Duration = Duration::from_secs(60);
-/// For files that are being written, since some systems report nothing until a file is closed.
+/// How often live files are checked on systems that report nothing until a file is closed.
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 const POLL_INTERVAL_WITH_EVENTS: Duration = Duration::from_secs(3);
 const RESCAN_AFTER_COMMIT: Duration = Duration::from_millis(100);
@@ -32,36 +32,36 @@ const MAX_RECENT: usize = 24;
 const MAX_LIVE_BYTES: u64 = 4 * 1024 * 1024;
 
 pub struct ChangeDetector<'a> {
-    shared: &'a Shared,
+    shared: &'a DaemonState,
     outboxes: Vec<Outbox<'a>>,
     watch: FileWatcher,
-    /// The files written last. A change to one needs no search to be understood.
+    /// The most recently written files. A change to one of them needs no new scan.
     recent: HashMap<PathBuf, LocalSource>,
     schedules: HashMap<Agent, ScanSchedule>,
     poll_at: Instant,
     reported: HashSet<String>,
-    /// Of the person's rules file.
+    /// The fingerprint of the user's rules file.
     rules_fingerprint: Option<String>,
 }
 
-/// What one route has been offered. Each is offered everything, and its gate picks.
+/// What one destination has been offered. Each is offered every source, and its gate chooses.
 struct Outbox<'a> {
     destination: &'a Destination,
     ledger: Ledger,
-    /// Each source as it was last dealt with, as hashes of its key and its snapshot.
+    /// For each source, a hash of its key and a hash of the snapshot that was last offered.
     seen: HashMap<u64, u64>,
 }
 
-/// When one harness's folder is next searched.
+/// When one harness's folders are next scanned.
 struct ScanSchedule {
     due: Instant,
-    /// Searching takes a quarter of the time at most.
+    /// This keeps scanning to a quarter of the time at most.
     not_before: Instant,
     causes: HashSet<PathBuf>,
 }
 
 impl<'a> ChangeDetector<'a> {
-    pub fn new(shared: &'a Shared) -> Result<Self> {
+    pub fn new(shared: &'a DaemonState) -> Result<Self> {
         let now = Instant::now();
         let due_now = || ScanSchedule { due: now, not_before: now, causes: HashSet::new() };
         let outbox = |destination: &'a Destination| {
@@ -83,7 +83,7 @@ impl<'a> ChangeDetector<'a> {
         })
     }
 
-    /// False once the daemon is to stop.
+    /// Returns false once the daemon should stop.
     pub fn work_until(&mut self, daemon_events: &Receiver<DaemonEvent>, deadline: Instant) -> bool {
         while Instant::now() < deadline {
             if Instant::now() >= self.poll_at {
@@ -136,7 +136,7 @@ impl<'a> ChangeDetector<'a> {
     }
 
     fn poll(&mut self) {
-        // What a removed rule withheld or withdrew may now go.
+        // If a rule was removed, what it withheld or withdrew can be shipped now.
         let rules = rules_fingerprint();
         if std::mem::replace(&mut self.rules_fingerprint, rules) != self.rules_fingerprint {
             self.outboxes.iter().for_each(|outbox| outbox.destination.queue.request_reconcile());
@@ -148,7 +148,8 @@ impl<'a> ChangeDetector<'a> {
             let soon = Instant::now() + FULL_SCAN_INTERVAL / 12;
             self.schedules.values_mut().for_each(|schedule| schedule.due = schedule.due.min(soon));
         }
-        // A harness whose folder does not exist yet sends no event, but its first hook does.
+        // With file events, polling can be slow. A harness whose folder does not exist yet sends
+        // none, but its first hook tells the daemon.
         let is_told = platform::REPORTS_WRITES_TO_OPEN_FILES && unwatched.is_none();
         lock(&self.shared.status).unwatched = unwatched;
         self.recent.retain(|_, found| is_recent(found));
@@ -185,7 +186,7 @@ impl<'a> ChangeDetector<'a> {
         }
         let mut causes =
             self.schedules.remove(&agent).map(|schedule| schedule.causes).unwrap_or_default();
-        // A store's commit shows only just after its last file event.
+        // A database commit becomes visible only just after its last file event.
         let is_store = |found: &LocalSource| matches!(found.content, Content::Rows(_));
         let mut again = match agent == Agent::Opencode && !causes.is_empty() {
             true => RESCAN_AFTER_COMMIT,

@@ -1,4 +1,5 @@
-//! The way to one scope's server. Routes share nothing, so one that is down delays only itself.
+//! One server that the daemon ships to. Destinations share nothing, so one that is down delays only
+//! itself.
 
 use std::collections::HashSet;
 use std::hash::BuildHasher;
@@ -8,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rookery_protocol::{Code, Problem, ServerScope, SourceRole};
 
 use super::queue::Queue;
-use super::{DaemonEvent, Shared, lock, log};
+use super::{DaemonEvent, DaemonState, lock, log};
 use crate::discover::LocalSource;
 use crate::enrollment::Enrollment;
 use crate::sync::SourceOutcome;
@@ -16,17 +17,18 @@ use crate::sync::SourceOutcome;
 pub struct Destination {
     pub enrollment: Enrollment,
     pub queue: Queue,
-    /// Why each lane is stalled.
+    /// Why the worker for each priority is stalled, if it is.
     pub stalls: Mutex<[Option<String>; 2]>,
     is_revoked: AtomicBool,
-    /// On the local route, hashes of the keys of the transcripts that it has passed over.
+    /// For the personal server, hashes of the keys of the transcripts that were withheld from it.
     passed_over: Mutex<HashSet<u64>>,
 }
 
 impl Destination {
-    /// The team's, then the personal server's if it is meant to run.
+    /// The team's server, and then the personal server if that is meant to run.
     pub fn all(team: Enrollment) -> Vec<Self> {
-        // The team's route must not depend on it; `status` and `doctor` report a broken file.
+        // A broken personal enrollment must not stop the team's uploads. `status` and `doctor`
+        // report it.
         let personal =
             Enrollment::personal().ok().flatten().filter(|enrollment| enrollment.client().is_ok());
         let personal = personal.filter(|enrollment| {
@@ -57,13 +59,14 @@ impl Destination {
         matches!(outcome, SourceOutcome::Shipped { .. }) && passed_over.remove(&key)
     }
 
-    /// Then its threads end.
+    /// Once the device is revoked, this destination's threads end.
     pub fn is_revoked(&self) -> bool {
         self.is_revoked.load(Ordering::SeqCst)
     }
 
-    /// With its last route the daemon ends, and well, so that its service does not start it again.
-    pub fn end_if_revoked(&self, problem: &Problem, shared: &Shared) {
+    /// When every destination is revoked the daemon exits with success, so that its service does
+    /// not start it again.
+    pub fn end_if_revoked(&self, problem: &Problem, shared: &DaemonState) {
         if problem.code == Code::Revoked && !self.is_revoked.swap(true, Ordering::SeqCst) {
             let scope = self.enrollment.scope;
             let Problem { detail, hint, .. } = problem;

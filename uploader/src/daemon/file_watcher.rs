@@ -1,4 +1,5 @@
-//! File events. They only make things quicker: the sweep finds whatever they miss.
+//! Watches the harnesses' folders for changes. This only makes uploads quicker, because the
+//! periodic scan finds whatever it misses.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -16,7 +17,8 @@ use crate::platform::FileStatus;
 pub struct FileWatcher {
     watcher: Result<RecommendedWatcher, String>,
     wanted: Vec<(Agent, WatchedFolder)>,
-    /// The inode of each folder when its watch began, or why none could.
+    /// For each watched folder, its file id when the watch began, and the error if the watch
+    /// failed.
     active: HashMap<PathBuf, (u64, Option<String>)>,
 }
 
@@ -64,7 +66,7 @@ impl FileWatcher {
         }
     }
 
-    /// Watches folders that have appeared or been replaced, and gives their harnesses.
+    /// Watches folders that have appeared or been replaced, and returns their harnesses.
     pub fn watch_new_folders(&mut self) -> Vec<Agent> {
         let mut appeared = Vec::new();
         for (agent, WatchedFolder { folder, recursive }) in &self.wanted {

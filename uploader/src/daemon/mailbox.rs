@@ -1,4 +1,5 @@
-//! What the last poll said waits, so that a hook with no mail never goes to the server.
+//! Remembers which messages the server says are waiting, so that a hook with no mail never has to
+//! ask it.
 
 use std::collections::HashSet;
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -25,13 +26,14 @@ pub struct Mailbox {
 #[derive(Default)]
 struct MailState {
     has_asked: bool,
-    /// Every ticket of the last answer, unless the poll since has failed.
+    /// Every ticket in the last answer, or `None` if a poll has failed since.
     known: Option<Vec<Ticket>>,
     cloud: bool,
     waiting: Vec<Waiting>,
-    /// A poll does not end when something merely goes, so hooks say what they found gone.
+    /// Tickets that hooks have found empty. The server does not end a poll just because a message
+    /// has gone.
     drained: HashSet<(Ticket, Agent, String)>,
-    /// The latest event of each idle session that has a bell.
+    /// The latest event of each idle session that can be woken.
     idle_sessions: Vec<SessionEvent>,
 }
 
@@ -66,7 +68,7 @@ impl Mailbox {
         lock(&self.state).cloud
     }
 
-    /// Whether any of it is new.
+    /// Takes the answer to a poll, and returns whether any of it is new.
     pub fn update(&self, Polled { cloud, waiting, held, .. }: Polled) -> bool {
         let tickets = waiting
             .iter()
@@ -87,7 +89,7 @@ impl Mailbox {
         is_new
     }
 
-    /// While the server is away, hooks must not wait for it.
+    /// Forgets all waiting mail, so that hooks do not wait for a server that is down.
     pub fn clear(&self) {
         let mut state = lock(&self.state);
         state.has_asked = true;
@@ -129,7 +131,8 @@ impl Mailbox {
         state.unwrap_or_else(PoisonError::into_inner).to_wake().cloned().collect()
     }
 
-    /// What waits for the session now will not wake it again, unless the server says so anew.
+    /// Keeps the mail that waits now from waking the session again, unless a later poll asks for
+    /// that.
     pub fn clear_wake_flags(&self, event: &SessionEvent) {
         let mut state = lock(&self.state);
         let own = state

@@ -1,4 +1,5 @@
-//! `rookery daemon`: continuous sync and mail. It keeps nothing that matters, so it may die at any moment.
+//! The daemon, which syncs continuously and watches for mail. It holds no state that matters, so it
+//! can be killed at any moment.
 
 mod change_detector;
 mod destination;
@@ -34,23 +35,24 @@ use crate::platform::{self, FileStatus, LocalListener, StopSignals};
 use crate::sync::Syncer;
 use crate::{files, gate, home, terminal};
 
-/// How often the daemon looks whether it, its enrollment or its rules have been replaced.
+/// How often the daemon checks whether its program, its enrollment or its rules have changed.
 const RESTART_CHECK_INTERVAL: Duration = Duration::from_secs(3);
 
 enum DaemonEvent {
     Changed(Agent, PathBuf),
-    /// A hook fired, so look at this file. At the end of a turn, look for side files too.
+    /// A hook fired, so this transcript should be checked. `thorough` asks for a scan for side
+    /// files too.
     Flush {
         agent: Agent,
         transcript: Option<PathBuf>,
         thorough: bool,
     },
-    /// Beliefs may be wrong: go over everything.
+    /// What the daemon remembers may be wrong, so every source should be checked again.
     Recheck,
     Stop,
 }
 
-struct Shared {
+struct DaemonState {
     destinations: Vec<Destination>,
     mail: Mailbox,
     status: Mutex<DaemonStatus>,
@@ -82,7 +84,8 @@ pub fn run() -> Result<()> {
     };
     let mail = Mailbox::new(&enrollment)?;
     let destinations = Destination::all(enrollment);
-    let shared = Arc::new(Shared { destinations, mail, status: Mutex::new(status), daemon_events });
+    let shared =
+        Arc::new(DaemonState { destinations, mail, status: Mutex::new(status), daemon_events });
     let listener = socket::listen()?;
     let urls: Vec<&str> =
         shared.destinations.iter().map(|destination| destination.enrollment.url.as_str()).collect();
@@ -105,10 +108,10 @@ pub fn run() -> Result<()> {
     }
 }
 
-fn start_threads(shared: &Arc<Shared>, listener: LocalListener) -> Result<()> {
+fn start_threads(shared: &Arc<DaemonState>, listener: LocalListener) -> Result<()> {
     let mut trackers = Vec::new();
     for (at, Destination { enrollment, .. }) in shared.destinations.iter().enumerate() {
-        // One client, so that a pause which the server asks of any thread binds them all.
+        // The threads share one client, so that all of them obey a pause that the server asks for.
         let client = enrollment.client()?;
         for priority in [Priority::Live, Priority::Backfill] {
             let syncer = Syncer::new(enrollment, client.clone())?;
@@ -145,7 +148,8 @@ fn start_threads(shared: &Arc<Shared>, listener: LocalListener) -> Result<()> {
     Ok(())
 }
 
-/// A daemon that lacks one of its threads would look well and do nothing, so it ends instead.
+/// Starts a thread whose panic ends the process. A daemon that lacked a thread would look healthy
+/// and do nothing.
 fn spawn(work: impl FnOnce() + Send + 'static) {
     std::thread::spawn(|| {
         if std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err() {
@@ -174,7 +178,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// 1, 2, 4 ... seconds, up to `longest`.
+/// Waits of 1, 2, 4 and more seconds, up to `longest`.
 fn backoff(failures: u32, longest: u64) -> Duration {
     Duration::from_secs((1 << failures.saturating_sub(1).min(20)).min(longest))
 }

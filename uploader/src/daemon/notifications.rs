@@ -1,4 +1,5 @@
-//! Tells the person of each held message once on the desktop, and once in a harness. Never its text.
+//! Tells the user about each held message, once on the desktop and once in a harness. The message's
+//! text is never shown.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -16,9 +17,9 @@ const MAX_SENDERS: usize = 3;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct HeldNotifier {
-    /// Kept on disk, so that the next daemon does not tell again.
+    /// The list is saved here, so that the next daemon does not notify again.
     file: PathBuf,
-    /// By message. The desktop has been told of all of them.
+    /// The held messages by id. The desktop has been told of all of them.
     held: BTreeMap<String, Notified>,
 }
 
@@ -79,7 +80,7 @@ pub fn notice(count: u64, senders: &[String]) -> String {
     )
 }
 
-/// The text is an argument of its own, and never part of a script.
+/// The text is passed as its own argument, so it can never run as part of a script.
 fn show_on_desktop(notice: &str) {
     let script = "display notification (item 1 of argv) with title \"Rookery\"";
     let ways: [(&str, &[&str]); 2] = [

@@ -1,5 +1,5 @@
-//! Stays in touch with the servers: hears of mail and of a new policy at once, rotates the
-//! credentials, and keeps the personal server running.
+//! Polls the team's server for mail and for a new policy, rotates the credentials, and keeps the
+//! personal server running.
 
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,7 @@ use rookery_protocol::policy::CurrentPolicy;
 use rookery_protocol::{Code, ServerScope};
 
 use super::destination::Destination;
-use super::{DaemonEvent, Shared, backoff, log};
+use super::{DaemonEvent, DaemonState, backoff, log};
 use crate::cloud::CloudDelivery;
 use crate::enrollment::rotate_if_due;
 use crate::error::Result;
@@ -21,8 +21,8 @@ const TIMEOUT: Duration = Duration::from_secs(45);
 const MIN_EMPTY_POLL: Duration = Duration::from_secs(1);
 const PERSONAL_SERVER_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 
-/// For the team's route.
-pub fn run(client: Client, destination: &Destination, shared: &Shared) {
+/// Polls the team's server until the device is revoked.
+pub fn run(client: Client, destination: &Destination, shared: &DaemonState) {
     let client = client.with_timeout(TIMEOUT);
     let cloud = CloudDelivery::new(&destination.enrollment, client.clone(), log);
     let mut poller = Poller {
@@ -34,7 +34,7 @@ pub fn run(client: Client, destination: &Destination, shared: &Shared) {
         epoch: None,
         has_bus: true,
     };
-    // The lanes go first, so that a server which wants quiet has said so by now.
+    // The upload workers go first, so that a server which wants a pause has asked for it by now.
     let mut rest = backoff(1, 15);
     let mut failures = 0;
     while !destination.is_revoked() {
@@ -64,7 +64,7 @@ pub fn run(client: Client, destination: &Destination, shared: &Shared) {
 struct Poller<'a> {
     client: Client,
     destination: &'a Destination,
-    shared: &'a Shared,
+    shared: &'a DaemonState,
     cloud: CloudDelivery,
     policy_version: Option<u64>,
     epoch: Option<uuid::Uuid>,
@@ -72,15 +72,15 @@ struct Poller<'a> {
 }
 
 impl Poller<'_> {
-    /// Whether the answer had anything new.
+    /// Returns whether the answer had anything new.
     fn poll(&mut self) -> Result<bool> {
-        let Self { policy_version, shared: Shared { mail, .. }, .. } = *self;
+        let Self { policy_version, shared: DaemonState { mail, .. }, .. } = *self;
         if !self.has_bus {
             let after = policy_version.map(|version| format!("?after={version}"));
             return self.fetch_policy(&after.unwrap_or_default());
         }
         let known = mail.known();
-        // With nothing known, what waits is wanted at once.
+        // The first poll asks for an answer at once, because nothing is known yet.
         let wait_ms = if known.is_some() { MAX_POLL_MS } else { 0 };
         let cloud = mail.wants_cloud();
         let known = known.unwrap_or_default();
@@ -106,7 +106,8 @@ impl Poller<'_> {
         let CurrentPolicy { version, policy } = self.client.get(&format!("/v1/policy{query}"))?;
         org_policy::save(&self.destination.enrollment, &policy);
         let is_new = self.policy_version.replace(version) != Some(version);
-        // What the old policy withheld may now go. The first answer may be news too.
+        // What the old policy withheld may be allowed now. Even the first answer can differ from
+        // the saved copy.
         if is_new && version > 0 {
             let _ = self.shared.daemon_events.send(DaemonEvent::Recheck);
         }

@@ -1,4 +1,5 @@
-//! Follows the sessions that hooks have told of, and keeps the server told.
+//! Tracks the sessions that hooks have reported, and tells the server which are busy, idle or
+//! ended.
 
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -20,13 +21,13 @@ use crate::http::{Client, Method};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 const REPORT_INTERVAL: Duration = Duration::from_secs(30);
-/// Three repeats, so that one lost request changes nothing.
+/// This covers three reports, so that one lost request changes nothing.
 const VALID_SECONDS: u32 = 90;
 
 pub struct PresenceTracker {
     client: Client,
     gate: Gate,
-    /// Kept on disk, so that the next daemon can end the sessions that ended meanwhile.
+    /// The sessions are saved here, so that the next daemon can report those that ended meanwhile.
     file: PathBuf,
     sessions: Vec<TrackedSession>,
     is_changed: bool,
@@ -47,7 +48,7 @@ impl PresenceTracker {
         })
     }
 
-    /// `mail` is kept told of the sessions that could be woken.
+    /// `mail` is kept up to date with the idle sessions that could be woken.
     pub fn run(mut self, events: &Receiver<SessionEvent>, mail: Option<&Mailbox>) {
         loop {
             self.refresh();
@@ -98,7 +99,8 @@ impl PresenceTracker {
         let was_locked = old.as_ref().is_some_and(|old| old.was_locked);
         let waker = old.as_ref().and_then(|old| old.event.waker.clone());
         let mut processes = old.map(|old| old.processes).unwrap_or_default();
-        // Only a boundary looks for the bell, and a process that leaves takes its own along.
+        // Only an event at the start or end of a turn has a waker. When a process ends, its waker
+        // goes with it.
         if !event.is_boundary {
             event.waker.clone_from(&waker);
         } else if presence == Presence::Ended {
@@ -137,7 +139,8 @@ impl PresenceTracker {
 
     fn report(&mut self) -> Result<()> {
         self.gate.refresh(&self.client)?;
-        // With no process to watch, nothing is known beyond what its hook said, so that is said once.
+        // A session with no process to watch is reported once, for longer, because nothing more can
+        // be learned about it.
         let reports = self.sessions.iter().filter_map(|session| {
             let seconds = if session.processes.is_empty() {
                 UNMONITORED_VALID_SECONDS

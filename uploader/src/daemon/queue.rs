@@ -1,4 +1,5 @@
-//! Sources that wait to be shipped. Each is in one lane, and in one pair of hands at a time.
+//! The sources that wait to be shipped. Each has one priority, and only one worker has it at a
+//! time.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -12,20 +13,20 @@ use crate::sync::QUIET_PERIOD;
 const MAX_WAITING: usize = 1000;
 const MAX_BACKOFF_SECONDS: u64 = 600;
 
-/// Each lane has a thread, so no backlog stands in a live session's way.
+/// Each priority has its own worker, so that a backlog never delays a live session.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Priority {
     Live,
     Backfill,
 }
 
-/// How an attempt ended.
+/// When a source should be tried again.
 pub enum Retry {
     Never,
     WhenQuiet,
-    /// The source itself failed.
+    /// The source itself failed, so each wait is longer than the last.
     BackOff,
-    /// The server did.
+    /// The server failed, and the source is not to blame.
     Immediately,
 }
 
@@ -39,7 +40,8 @@ struct QueuedSource {
 struct QueueState {
     waiting: HashMap<String, QueuedSource>,
     taken: HashSet<String>,
-    /// The server may have changed, so the backfill lane is to ask where it stands.
+    /// The server may have changed, so the backfill worker should ask it for each source's
+    /// position.
     needs_reconcile: bool,
     /// How often each failing source has failed in a row, and when it may be tried again.
     failing: HashMap<String, (u32, Instant)>,
@@ -132,7 +134,8 @@ impl Queue {
         };
         state.failing.remove(&key);
         if let Some((priority, due)) = retry {
-            // A newer offer keeps its place, but not if that would skip a wait for failing.
+            // If the source was offered again meanwhile, that entry stays, but a failing source
+            // still has to wait.
             let waiting =
                 state.waiting.entry(key.clone()).or_insert(QueuedSource { found, priority, due });
             if failures > 0 {

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use rookery_protocol::presence::Presence;
 
-use super::{DaemonEvent, Shared, lock};
+use super::{DaemonEvent, DaemonState, lock};
 use crate::event::SessionEvent;
 use crate::ipc::{Request, socket};
 use crate::platform::LocalListener;
 
-pub fn serve(listener: &LocalListener, shared: &Shared, trackers: &[Sender<SessionEvent>]) {
+pub fn serve(listener: &LocalListener, shared: &DaemonState, trackers: &[Sender<SessionEvent>]) {
     let forward = |event: SessionEvent| {
         let thorough = event.is_boundary && event.presence != Some(Presence::Busy);
         trackers.iter().for_each(|tracker| drop(tracker.send(event.clone())));

@@ -1,4 +1,5 @@
-//! What a harness's own files say of a session when no hook fires: an interrupt, or a quiet end.
+//! Works out a running session's state from its harness's files, for changes that fire no hook,
+//! such as an interrupt or a crash.
 
 use std::io::Read;
 use std::path::Path;
@@ -20,9 +21,10 @@ pub struct TrackedSession {
     /// The latest event that said what it is doing.
     pub event: SessionEvent,
     pub presence: Presence,
-    /// Two can have one session open, and it ends with the last.
+    /// Several processes can have one session open, and it ends with the last of them.
     pub processes: Vec<Process>,
-    /// Codex's lock on the thread has been seen, so its absence means something.
+    /// Whether Codex's lock file for the thread has been seen. Only then does its absence mean an
+    /// end.
     pub was_locked: bool,
 }
 

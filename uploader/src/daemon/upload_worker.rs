@@ -1,4 +1,4 @@
-//! The threads that ship.
+//! The threads that take sources from the queue and ship them.
 
 use std::time::{Duration, Instant};
 
@@ -7,13 +7,14 @@ use rookery_protocol::{Code, Problem, ServerScope};
 
 use super::destination::Destination;
 use super::queue::{Priority, Retry};
-use super::{DaemonEvent, Shared, backoff, lock, log};
+use super::{DaemonEvent, DaemonState, backoff, lock, log};
 use crate::discover::LocalSource;
 use crate::error::Result;
 use crate::gate::org_policy;
 use crate::sync::{SourceOutcome, Syncer};
 
-/// Also when a poll has failed, or has shown a new epoch: either may mean a restore or a move.
+/// How often positions are checked with the server. A failed poll or a new epoch also causes a
+/// check, because either may mean a restore or a move.
 const RECONCILE_INTERVAL: Duration = Duration::from_secs(3600);
 const MAX_OUTAGE_WAIT_SECONDS: u64 = 15;
 const MAX_FAILING_SHOWN: usize = 20;
@@ -22,10 +23,10 @@ struct UploadWorker<'a> {
     priority: Priority,
     syncer: Syncer,
     destination: &'a Destination,
-    shared: &'a Shared,
+    shared: &'a DaemonState,
 }
 
-pub fn run(priority: Priority, syncer: Syncer, destination: &Destination, shared: &Shared) {
+pub fn run(priority: Priority, syncer: Syncer, destination: &Destination, shared: &DaemonState) {
     if destination.enrollment.scope == ServerScope::Local {
         org_policy::refresh(org_policy::TIMEOUT);
     }
@@ -34,13 +35,14 @@ pub fn run(priority: Priority, syncer: Syncer, destination: &Destination, shared
     let mut ask_at = Instant::now();
     while !destination.is_revoked() {
         worker.syncer.wait_out_rate_limit();
-        // Either lane asks after an outage; otherwise the live one has better things to do.
+        // After an outage both workers check positions. Otherwise only the backfill worker does, so
+        // that live sessions are not delayed.
         let must_ask = failures > 0
             || (priority == Priority::Backfill
                 && (destination.queue.take_reconcile_request() || Instant::now() >= ask_at));
         let outcome = if must_ask {
             ask_at = Instant::now() + RECONCILE_INTERVAL;
-            // The outage is over only once what it held up has gone through.
+            // The outage counts as over only once the delayed sources have been shipped.
             reconcile_with_server(&mut worker.syncer, shared)
                 .and_then(|()| worker.next(Duration::ZERO))
         } else {
@@ -78,7 +80,7 @@ impl UploadWorker<'_> {
         if batch.is_empty() {
             return Ok(());
         }
-        // The other lane may have been told to wait meanwhile.
+        // The server may have asked the other worker for a pause meanwhile.
         self.syncer.wait_out_rate_limit();
         let outcomes = match ship_or_isolate(&mut self.syncer, &batch, self.shared) {
             Ok(outcomes) => outcomes,
@@ -95,7 +97,8 @@ impl UploadWorker<'_> {
             let next = self.record_outcome(&found, outcome);
             queue.finish(found, priority, next);
         }
-        // Its subagents and side files have turned with it, though they have not changed.
+        // A session has become `local`, so its subagents and side files are too, although they have
+        // not changed.
         if has_turned {
             let _ = self.shared.daemon_events.send(DaemonEvent::Recheck);
         }
@@ -124,19 +127,19 @@ impl UploadWorker<'_> {
     }
 }
 
-fn reconcile_with_server(syncer: &mut Syncer, shared: &Shared) -> Result<()> {
+fn reconcile_with_server(syncer: &mut Syncer, shared: &DaemonState) -> Result<()> {
     if syncer.reconcile_with_server()? {
         let _ = shared.daemon_events.send(DaemonEvent::Recheck);
     }
     Ok(())
 }
 
-/// If a request fails although the server is well, one source may be to blame, as when it is too
-/// large for a proxy. Then each goes alone.
+/// If a request fails although the server is healthy, one source may be to blame, for example by
+/// being too large for a proxy. Each source is then sent by itself.
 fn ship_or_isolate(
     syncer: &mut Syncer,
     batch: &[LocalSource],
-    shared: &Shared,
+    shared: &DaemonState,
 ) -> Result<Vec<SourceOutcome>> {
     let hidden = ProgressBar::hidden();
     let is_outage = |syncer: &mut Syncer, problem: &Problem| {

@@ -1,4 +1,5 @@
-//! Wakes idle sessions that have mail. The server's yes is spent once, so it is asked for last.
+//! Wakes idle sessions that have mail. The server allows each wake only once, so it is asked after
+//! every other check has passed.
 
 use std::time::Duration;
 
@@ -14,7 +15,8 @@ use crate::event::SessionEvent;
 use crate::gate::Gate;
 use crate::http::Client;
 
-/// By then the hook at the end of a turn has taken what it will, and a one-turn run has exited.
+/// After this long, the hook at the end of a turn has taken its mail, and a one-turn run has
+/// exited.
 const SETTLED_AFTER: SignedDuration = SignedDuration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -30,7 +32,7 @@ pub fn run(client: &Client, team: &Enrollment, mail: &Mailbox) {
     }
 }
 
-/// Whether the matter is settled.
+/// Returns false if it should be tried again later.
 fn try_to_wake(
     idle_session: &SessionEvent,
     client: &Client,
@@ -43,7 +45,7 @@ fn try_to_wake(
         return Ok(false);
     };
     let mut gate = Gate::new(team);
-    // Before the claim, so that mail which comes after it is not settled along with it.
+    // This comes before the request, so that mail which arrives later can still wake the session.
     mail.clear_wake_flags(idle_session);
     gate.refresh_from_saved_policy()?;
     if gate.presence_report(idle_session, Presence::Idle, 0).is_none() {

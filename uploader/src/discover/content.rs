@@ -32,7 +32,7 @@ pub enum Content {
 
 /// A session that is shipped as a log: each new or changed row is one more line.
 pub trait Rows: Send + Sync {
-    /// The store, for messages.
+    /// The store's path, for error messages.
     fn path(&self) -> &Path;
 
     /// The session as it was when it was found.
@@ -48,18 +48,18 @@ pub trait RowSink {
     /// A row that was shipped and is no longer offered is logged as `{"type":"gone","id":ID}`.
     fn wants(&mut self, id: &str, version: &str) -> bool;
 
-    /// One line of JSON, without its line break.
+    /// Takes one line of JSON, without its line break.
     fn put(&mut self, line: &[u8]) -> io::Result<()>;
 }
 
 /// A source as it was when it was found.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Snapshot {
-    /// For rows, an estimate.
+    /// The size in bytes, which for rows is an estimate.
     pub size: u64,
     pub modified_at: Timestamp,
     pub fingerprint: String,
-    /// Any further change is sure to give another fingerprint.
+    /// Whether any further change is sure to give another fingerprint.
     pub is_settled: bool,
 }
 
@@ -75,10 +75,10 @@ impl Content {
         self.open_at(0)
     }
 
-    /// The start of a file, or a store's first row, which is the session's own.
+    /// The start of a file, or a store's first row, which describes the session.
     pub fn head(&self) -> io::Result<Vec<u8>> {
-        struct First(Vec<u8>);
-        impl RowSink for First {
+        struct FirstRow(Vec<u8>);
+        impl RowSink for FirstRow {
             fn wants(&mut self, _: &str, _: &str) -> bool {
                 self.0.is_empty()
             }
@@ -88,7 +88,7 @@ impl Content {
                 Ok(())
             }
         }
-        let mut first = First(Vec::new());
+        let mut first = FirstRow(Vec::new());
         match self {
             Self::Rows(rows) => rows.export(&mut first)?,
             _ => _ = self.open()?.take(HEAD_BYTES).read_to_end(&mut first.0)?,
@@ -135,8 +135,8 @@ impl Content {
         Ok(Snapshot { size: file.size, modified_at, fingerprint, is_settled })
     }
 
-    /// Unpacks a compressed file into nothing, so that a broken one is refused before any of it
-    /// can replace what the server has.
+    /// Decompresses a file and discards the result, so that a broken one is refused before any of
+    /// it can replace what the server has.
     pub fn verify_compressed(&self, size: u64) -> io::Result<()> {
         let Self::Zstd(_) = self else { return Ok(()) };
         let limit = UNPACKED_ALLOWANCE.saturating_add(size.saturating_mul(UNPACKED_RATIO));

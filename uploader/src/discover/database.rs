@@ -1,4 +1,4 @@
-//! A harness's database as JSON rows, and each of its sessions as a source.
+//! Reads a harness's SQLite database as JSON rows, and makes a source of each of its sessions.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -18,7 +18,7 @@ use super::sqlite::{Sqlite, with_suffix};
 
 pub struct Database(pub Sqlite);
 
-/// A session's id, and a text that changes whenever it does.
+/// A session's id, a text that changes whenever the session does, and when it was last active.
 pub type ListedSession = (String, String, Option<Timestamp>);
 
 /// What each database held when its files last had this fingerprint.
@@ -35,7 +35,7 @@ impl Database {
             .is_ok_and(|rows| !rows.is_empty())
     }
 
-    /// Each as an object by column name.
+    /// Returns each row as a JSON object, by column name.
     pub fn rows(&self, query: &str, parameters: impl Params) -> io::Result<Vec<Value>> {
         let cell = |cell: ValueRef| match cell {
             ValueRef::Null => Value::Null,

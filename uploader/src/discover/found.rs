@@ -20,14 +20,14 @@ pub struct LocalSource {
     pub folder_access: FolderAccess,
 }
 
-/// How much its `directories` say about what a session has seen.
+/// How much a source's `directories` say about the files that its session could see.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FolderAccess {
     /// It worked there, and its records name wherever else it went.
     Named,
-    /// It was given all that lies below them.
+    /// It was given access to everything below them.
     WholeTrees,
-    /// They are guessed from a name in which any punctuation looks alike.
+    /// They are guessed from a folder name in which all punctuation became dashes.
     GuessedFromSlug,
     Unknown,
 }

@@ -1,4 +1,4 @@
-//! Finds history in a file or folder that is no harness's own: by its layout, else by its content.
+//! Finds history in a file or folder that is being imported, by its layout or else by its content.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -21,12 +21,12 @@ use crate::files;
 const MAX_DOCUMENT_BYTES: u64 = 256 * 1024 * 1024;
 const SKIPPED_FOLDERS: &[&str] = &[".git", "node_modules"];
 
-/// Also gives the files that are no history.
+/// Also returns the files that hold no history.
 pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<PathBuf>) {
     let mut discovery = Discovery::default();
     let mut files = Vec::new();
     let mut roots = Vec::new();
-    // A part of a harness's folder is read as it would be in its place.
+    // `top` may lie inside a harness's folder, and is then read as a part of that.
     for above in top.ancestors().skip(1) {
         roots.extend(read_as_root(above, false, &mut discovery).then(|| above.to_owned()));
     }
@@ -58,7 +58,8 @@ pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<PathBuf>) {
         parts.any(|folder| file.starts_with(folder))
     };
     files.retain(|file| !taken.contains(file) && !is_part_of_a_session(file));
-    // What a harness's own module has passed over in its folder, it has left for a reason.
+    // A file that a harness's module skipped in its own folder was skipped on purpose, so it is not
+    // tried again.
     files.retain(|file| {
         roots.iter().any(|root| file.starts_with(root))
             || is_cowork_file(file)
@@ -67,7 +68,7 @@ pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<PathBuf>) {
     (discovery, files)
 }
 
-/// Whether it is some harness's folder, with history in it.
+/// Searches the folder if it looks like a harness's own, and returns whether it had history.
 fn read_as_root(folder: &Path, may_be_takeout: bool, discovery: &mut Discovery) -> bool {
     // `rookery takeout` writes DEVICE/AGENT/SESSION/PATH.
     let is_takeout = |agent: Agent| {
@@ -84,7 +85,7 @@ fn read_as_root(folder: &Path, may_be_takeout: bool, discovery: &mut Discovery) 
     discovery.found.len() > before
 }
 
-/// For a file that [`discover`] passed over.
+/// Says why [`discover`] skipped a file.
 pub fn skip_reason(path: &Path) -> String {
     let mut head = Vec::new();
     if let Err(cause) =
@@ -114,7 +115,8 @@ pub fn skip_reason(path: &Path) -> String {
     }
 }
 
-/// Its scope is known only in its place.
+/// A Cowork file cannot be imported by itself, because a file beside it says which folders it could
+/// see.
 fn is_cowork_file(file: &Path) -> bool {
     file.components().any(|part| part.as_os_str() == "local-agent-mode-sessions")
 }

@@ -14,13 +14,13 @@ use super::lenient_json;
 use super::search::{SearchContext, SourceIdentity};
 use crate::error::Result;
 
-/// A file in no known place, with what its start holds.
+/// A file that is being imported, with its first bytes and records.
 pub struct LooseFile<'a> {
     pub path: &'a Path,
     pub start: String,
     /// Its first lines, or the one document that it is.
     pub records: Vec<Value>,
-    /// Its folder says nothing of where it was written.
+    /// It came out of an archive, so its folder says nothing about where it was written.
     pub is_unpacked: bool,
 }
 
@@ -41,7 +41,8 @@ impl LooseFile<'_> {
         self.path.file_stem()?.to_str().filter(|stem| uuid::Uuid::try_parse(stem).is_ok())
     }
 
-    /// A name such as `chat` tells no two sessions apart, so then the first record does.
+    /// Uses the name as the session's id. If the name is too common, such as `chat`, it uses a hash
+    /// of the first record.
     pub fn id_or_digest(&self, name: Option<&OsStr>) -> String {
         let is_distinct =
             |name: &&str| is_id(name) && name.len() >= 8 && name.contains(char::is_numeric);

@@ -1,4 +1,5 @@
-//! A session of a store that changes in place, shipped as a log so that only what changes is sent.
+//! Ships a session from a store that changes in place as a log of rows, so that only changes are
+//! sent.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,25 +10,27 @@ use serde_json::{Map, Value, json};
 use super::content::{Content, RowSink, Rows, Snapshot};
 use super::search::{SearchContext, SourceIdentity};
 
-/// All that may leave the store. Its other fields can hold keys, and are never read out.
+/// The parts of a session that may leave its store. Other fields can hold API keys, and are never
+/// read out.
 pub struct RowExport {
     /// Any of `title`, `cwd`, `branch`, `remote`, `model`, `time` and `more`.
     pub head: Value,
     pub rows: Vec<(String, Value)>,
 }
 
-type Read = dyn Fn(&Path, &str) -> io::Result<RowExport> + Send + Sync;
+type ReadRows = dyn Fn(&Path, &str) -> io::Result<RowExport> + Send + Sync;
 
 struct ExportedRows {
     path: PathBuf,
     id: String,
     agent: &'static str,
     snapshot: Snapshot,
-    read: Box<Read>,
+    read: Box<ReadRows>,
 }
 
 impl SearchContext<'_> {
-    /// `read` is given the store and the id. Without a snapshot of its own, the session has the file's.
+    /// Adds a session that `read` exports, given the store and the id. Without a snapshot of its
+    /// own, the session uses the file's.
     pub(super) fn add_row_source(
         &mut self,
         store: &Path,
@@ -82,7 +85,7 @@ impl Rows for ExportedRows {
     }
 }
 
-/// Only these members.
+/// Copies only these fields of a record.
 pub fn pick_fields(record: &Value, names: &[&str]) -> Value {
     names
         .iter()

@@ -13,11 +13,11 @@ use super::found::{Discovery, FolderAccess, LocalSource};
 use crate::error::io_problem;
 use crate::home;
 
-/// One harness's part of a discovery.
+/// The search of one folder of one harness.
 pub struct SearchContext<'a> {
     pub agent: Agent,
     pub root: PathBuf,
-    /// The root is this device's own, of which the environment speaks.
+    /// Whether the root is this device's own, to which environment variables apply.
     pub is_own: bool,
     pub discovery: &'a mut Discovery,
 }
@@ -38,7 +38,7 @@ impl<'a> SourceIdentity<'a> {
 }
 
 impl SearchContext<'_> {
-    /// A few facts from a file that holds more, as a side file of their session.
+    /// Adds a few facts from a larger file as a side file of their session.
     pub fn add_metadata(
         &mut self,
         path: &str,
@@ -89,7 +89,8 @@ impl SearchContext<'_> {
         }
     }
 
-    /// Only beside their session's transcript, by which the rules judge them.
+    /// Adds the commits that hooks recorded, but only for sessions that have a transcript for the
+    /// rules to judge.
     pub fn add_hooked_commits(&mut self) {
         for file in home::hooked_commits_folder(self.agent)
             .into_iter()
@@ -114,7 +115,7 @@ impl SearchContext<'_> {
         }
     }
 
-    /// What does not exist, or has just been deleted, is ordinary.
+    /// A path that does not exist, or has just been deleted, is not reported.
     pub fn report_error(&mut self, path: &Path, cause: std::io::Error) {
         if !matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) {
             self.discovery.problems.push(io_problem("read", path)(cause));

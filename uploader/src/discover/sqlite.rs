@@ -1,7 +1,9 @@
-//! One snapshot of another program's SQLite database, which must never find it locked.
+//! Reads one snapshot of another program's SQLite database, without ever making that program find
+//! it locked.
 //!
 //! A harness that is just opening its database has set no busy timeout yet, and that very moment
-//! wakes the daemon. So until a write-ahead log shows that the owner is past it, no lock is taken.
+//! wakes the daemon. So no lock is taken until a write-ahead log shows that the harness is past
+//! that point.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -15,7 +17,7 @@ const TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Sqlite {
     connection: Connection,
-    /// Where no lock keeps the snapshot whole: the file, and its fingerprint at the start.
+    /// Set when no lock protects the snapshot: the file, and its fingerprint when it was opened.
     unlocked: Option<(Content, String)>,
 }
 

@@ -1,5 +1,5 @@
-//! Follows the team's server to a new certificate or URL, on the word of the key that it gave at
-//! enrollment.
+//! Follows the team's server to a new certificate or URL. The change must be signed with the key
+//! that the server gave at enrollment.
 
 use std::time::Duration;
 
@@ -22,7 +22,8 @@ fn is_signed(key: &str, text: &[u8], signature: &str) -> bool {
     UnparsedPublicKey::new(&ED25519, key).verify(text, &signature).is_ok()
 }
 
-/// The answer keeps its successor only if `server_key` endorses that.
+/// Asks the server for its signed address. A successor key in the answer is kept only if
+/// `server_key` has endorsed it.
 fn ask(url: &str, server_key: &str, timeout: Duration) -> Result<SignedAddress> {
     let nonce = uuid::Uuid::new_v4().simple().to_string();
     let client = Client::unverified(url)?.with_timeout(timeout.min(TIMEOUT));
@@ -51,7 +52,8 @@ pub fn successor_key(enrollment: &Enrollment) -> Option<String> {
     Some(ask(&enrollment.url, key, TIMEOUT).ok()?.successor?.key)
 }
 
-/// The pin that the server has now. It is saved, where there is a file to hold it.
+/// Returns the pin of the server's present certificate, and saves it if the enrollment is in a
+/// file.
 pub fn follow_certificate(
     url: &str,
     server_key: &str,
@@ -65,7 +67,7 @@ pub fn follow_certificate(
         saved.pin = pin.clone();
         Ok(is_news)
     });
-    // A certificate for the new name alone leaves this as the only way to learn that name.
+    // If the new certificate covers only a new name, this is the only way to learn that name.
     let is_ours =
         |enrollment: &Enrollment| enrollment.device.server_key.as_deref() == Some(server_key);
     if let Some(saved) =
@@ -85,7 +87,8 @@ pub fn relocate(url: &str, server_key: Option<&str>) -> Result<()> {
             saved.device.server_key = Some(key.trim().into());
         }
         let address = ask(url, saved.device.server_key.as_deref().unwrap_or_default(), TIMEOUT)?;
-        // Anyone could pass that answer on, from a name for which they hold a certificate.
+        // Without a pin, anyone could relay the signed answer from a name of their own, so the
+        // names must match.
         if (address.pin.is_none() || !url.starts_with("https:")) && address.url != url {
             let detail = format!("the server gives its address as {}", address.url);
             return Err(Code::Forbidden.because(detail, "use that one"));
@@ -101,7 +104,8 @@ pub fn relocate(url: &str, server_key: Option<&str>) -> Result<()> {
     })
 }
 
-/// A URL that cannot be reached from here is passed over, and the old one kept.
+/// Moves to the URL that the server announces. If that cannot be reached from here, the old one is
+/// kept.
 pub fn follow_url(enrollment: &Enrollment, announced: Option<&str>) {
     let is_news = |url: &&str| {
         *url != enrollment.url && Some(*url) != enrollment.device.public_url.as_deref()

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// How the server was started. A service has neither this shell's `PATH` nor its variables.
+/// How the server was started. The daemon needs this, because it has neither the shell's `PATH` nor
+/// its variables.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LaunchSettings {
     pub program: PathBuf,
-    /// `ROOKERY_PG_BIN`.
+    /// The value of `ROOKERY_PG_BIN`.
     pub postgres: Option<PathBuf>,
     /// The folder on `PATH` that has PostgreSQL's programs.
     pub path_entry: Option<PathBuf>,
-    /// By `rookery local down`, so nothing starts it unasked.
+    /// Set by `rookery local down`, so that the daemon does not start the server again.
     pub is_stopped: bool,
 }

@@ -28,14 +28,15 @@ pub struct Enrollment {
     pub pin: Option<String>,
     #[serde(flatten)]
     pub device: Enrolled,
-    /// Keys the hashes of unredacted bytes that the server keeps, so that it cannot guess at them.
+    /// The key for the hashes of unredacted bytes that the server stores. Without it, the server
+    /// cannot use them to guess secrets.
     pub proof_key: String,
     #[serde(default)]
     issued_at: Timestamp,
     /// It came from `ROOKERY_TOKEN`, not from a file.
     #[serde(skip)]
     pub is_from_environment: bool,
-    /// By the file that holds it.
+    /// This is not saved, because the file's name tells it.
     #[serde(skip, default = "team")]
     pub scope: ServerScope,
     /// Set for a personal server that `rookery local up` runs.
@@ -92,7 +93,7 @@ impl Enrollment {
         }))
     }
 
-    /// The team's.
+    /// Loads the enrollment with the team's server.
     pub fn load() -> Result<Self> {
         if let Some(token) = std::env::var_os("ROOKERY_TOKEN").filter(|token| !token.is_empty()) {
             return Self::from_token(&token.to_string_lossy());
@@ -103,7 +104,7 @@ impl Enrollment {
         found.ok_or_else(|| Code::NotEnrolled.because("this device is not enrolled", hint))
     }
 
-    /// The personal server's, which most devices lack.
+    /// Loads the enrollment with the personal server, which most devices lack.
     pub fn personal() -> Result<Option<Self>> {
         let scope = ServerScope::Local;
         let found = files::read_json(&Self::path(scope)?, "delete it, and run `rookery local up`");
@@ -147,7 +148,7 @@ impl Enrollment {
         if change(&mut saved)? { saved.save() } else { Ok(()) }
     }
 
-    /// Removes it and its state from this device.
+    /// Removes this enrollment and its state from the device.
     pub fn forget(&self) -> Result<()> {
         let state = self.state_file("")?;
         if state.exists() {
@@ -156,10 +157,14 @@ impl Enrollment {
         files::remove(&Self::path(self.scope)?)
     }
 
-    /// State is kept for each server, organization and device, so none can pass to another.
+    /// Each combination of server, organization and device has its own state folder, so that none
+    /// can use another's state.
     pub fn state_file(&self, name: &str) -> Result<PathBuf> {
         let Enrolled { instance, org, device_id, .. } = &self.device;
-        let org: String = org.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').collect();
+        let org: String = org
+            .chars()
+            .filter(|character| character.is_ascii_alphanumeric() || *character == '-')
+            .collect();
         Ok(home::state_folder()?
             .join(format!("{}-{org}-{}", instance.simple(), device_id.simple()))
             .join(name))
@@ -180,7 +185,7 @@ impl Enrollment {
         Ok(client.after(reached.and_then(|counter| counter.parse().ok())))
     }
 
-    /// A sandbox may have nowhere to write, and then does without.
+    /// Failure is ignored, because a sandbox may have nowhere to write.
     pub fn save_reached_counter(&self, counter: u64) {
         let _ = self
             .state_file("reached")
@@ -188,7 +193,8 @@ impl Enrollment {
     }
 }
 
-/// The old credential works until the new one is used, so a failure here costs nothing.
+/// Replaces the credential once a day. The old one works until the new one is used, so a failure
+/// costs nothing.
 pub fn rotate_if_due(scope: ServerScope) {
     let is_due = |enrollment: &Enrollment| {
         enrollment.issued_at.duration_until(Timestamp::now()) > ROTATE_AFTER
@@ -196,7 +202,8 @@ pub fn rotate_if_due(scope: ServerScope) {
     if !Enrollment::load_in(scope).is_ok_and(|enrollment| is_due(&enrollment)) {
         return;
     }
-    // Only the latest offer holds, so two processes must not each save their own.
+    // Only the newest credential that the server offers is valid, so two processes must not each
+    // save their own.
     let _ = Enrollment::update(scope, |saved| {
         if !is_due(saved) {
             return Ok(false);

@@ -1,4 +1,4 @@
-//! A whole session as one document, written a page at a time.
+//! Writes a whole session as one document, a page at a time.
 
 use rookery_protocol::Kind;
 use rookery_protocol::limits::MAX_PAGE;
@@ -23,7 +23,7 @@ pub fn page(client: &Client, request: &ReadRequest) -> Result<Page> {
     client.post("/v1/query/read", request)
 }
 
-/// As Markdown or as one line of JSON. Returns the warnings that make it incomplete.
+/// Writes Markdown, or one line of JSON. Returns the server's warnings about what is missing.
 pub fn write(
     client: &Client,
     address: &str,
@@ -109,7 +109,7 @@ fn section(message: &Value) -> String {
     format!("\n## {title}\n\n{}\n\n{text}", word(&message["time"]))
 }
 
-/// Outside a fence, nothing that Markdown or HTML could act on.
+/// Makes a value safe outside a code fence, by replacing whatever Markdown or HTML could act on.
 fn word(value: &Value) -> String {
     let tame = |character: char| {
         if character.is_alphanumeric() || "/:._-".contains(character) { character } else { '?' }

@@ -96,7 +96,8 @@ impl Exported {
     }
 }
 
-/// The named sessions and, for a folder, their subagents; or all that pass the filters.
+/// The addresses of the named sessions and, for a folder, their subagents. Without names, those of
+/// all sessions that pass the filters.
 fn choose(
     client: &Client,
     names: &[String],

@@ -1,4 +1,5 @@
-//! One call of Flow from this device: through the gate, with the workspace as it is now.
+//! Makes one Flow request from this device, with the present state of the workspace, through the
+//! gate.
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -35,7 +36,7 @@ impl FlowCall {
         let git = Git::around(&context.directory);
         let mut folder_gate = FolderGate::open(caller.as_ref(), &context.directory)?;
         if let Some(git) = &git {
-            // What is sent is about the whole worktree, and is shown to whoever may see that.
+            // The request describes the whole worktree, so the rules for its root apply too.
             folder_gate = FolderGate::for_query(&git.root)?;
         }
         let workspace = git.as_ref().map(|git| {
@@ -82,7 +83,8 @@ impl FlowCall {
             return Err(Code::BadRequest
                 .because("the command holds a secret, which cannot be stored", hint));
         }
-        // Any other change is sound whatever became of the command, and must stay possible.
+        // Only a review needs the validations to be reported. Other changes must work even if that
+        // fails.
         let reported = self.report_validations();
         let diff = matches!(change, Change::ReviewStart { .. })
             .then(|| reported.and_then(|()| self.diff()))

@@ -1,4 +1,5 @@
-//! Where a call of a Flow tool comes from. The relay cannot know; the hook before the call does.
+//! Records where a call of a Flow tool comes from. The MCP relay cannot know that, but the hook
+//! before the call does.
 
 use std::path::PathBuf;
 
@@ -24,7 +25,7 @@ impl CallContext {
         files::write_unsynced(&path(caller)?, &serde_json::to_vec(self).unwrap_or_default())
     }
 
-    /// With no word from a hook, this process's own folder.
+    /// If no hook has recorded anything, this process's own folder is used.
     pub fn of(caller: Option<&CallingSession>) -> Result<Self> {
         let noted = caller.and_then(|caller| files::read_json(&path(caller).ok()?, "").ok()?);
         noted.map_or_else(Self::here, Ok)

@@ -1,4 +1,5 @@
-//! What a reviewer is shown: the workspace against a commit, with new files and submodules.
+//! Makes the diff that a reviewer is shown: the workspace against a commit, with new files and
+//! submodules.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
@@ -23,15 +24,20 @@ pub fn since(
     diff.add(git, base, "", 0)?;
     let Diff { mut bytes, withheld, .. } = diff;
     if bytes.len() >= MAX_DIFF_BYTES {
-        // Between lines, so that no secret is left in half.
+        // The cut is between lines, because half of a secret would not be redacted.
         bytes.truncate(memchr::memrchr(b'\n', &bytes).unwrap_or(0));
         bytes.extend(b"\n[the diff is cut here; the list at its start names the files]\n");
     }
     let note =
         (withheld > 0).then(|| format!("[rules withhold {withheld} of the changed files]\n"));
     let text = note.unwrap_or_default() + &String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-    // As escapes in JSON, they would take a request past its limit.
-    Ok(text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t') || c == '\u{fffd}', "?"))
+    // Control characters are replaced, because their JSON escapes could make the request too large.
+    Ok(text.replace(
+        |character: char| {
+            character.is_control() && !matches!(character, '\n' | '\t') || character == '\u{fffd}'
+        },
+        "?",
+    ))
 }
 
 struct Diff<'a> {
@@ -124,7 +130,8 @@ impl<'a> TemporaryIndex<'a> {
         let index = Self { git, path: folder.path().join("index"), _folder: folder };
         let own = git.root.join(git.text(&["rev-parse", "--git-path", "index"])?);
         if let Ok(modified) = own.metadata().and_then(|metadata| metadata.modified()) {
-            // With its time, by which git knows which of its entries to distrust.
+            // The copy keeps the modification time, which git uses to decide which entries to check
+            // again.
             let copy = std::fs::copy(&own, &index.path)
                 .and_then(|_| std::fs::File::open(&index.path)?.set_modified(modified));
             copy.map_err(io_problem("copy", &own))?;

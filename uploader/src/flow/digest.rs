@@ -42,8 +42,8 @@ fn tree(git: &Git, depth: usize) -> Result<Hash> {
         );
         Ok((entries, scan.known))
     })?;
-    entries.sort_by(|a, b| a.path.cmp(&b.path));
-    entries.dedup_by(|a, b| a.path == b.path);
+    entries.sort_by(|one, other| one.path.cmp(&other.path));
+    entries.dedup_by(|one, other| one.path == other.path);
 
     let stamped = || entries.iter().filter_map(|entry| Some((entry.stamp?, entry.content)));
     if let Some(cache) = cache.filter(|_| stamped().any(|(stamp, _)| !known.contains_key(&stamp))) {
@@ -85,8 +85,8 @@ struct Entry {
     stamp: Option<Stamp>,
 }
 
-struct Scan<'a> {
-    git: &'a Git,
+struct Scan<'one> {
+    git: &'one Git,
     depth: usize,
     known: HashMap<Stamp, Hash>,
     settled: i64,
@@ -168,7 +168,8 @@ impl Scan<'_> {
     }
 }
 
-/// Or any other repository inside this one. A linked worktree is someone else's workspace.
+/// Whether the folder is a submodule or another nested repository. A linked worktree is not,
+/// because it is another workspace.
 pub fn is_submodule(folder: &Path) -> bool {
     let marker = folder.join(".git");
     match fs::read_to_string(&marker) {

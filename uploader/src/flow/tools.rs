@@ -1,4 +1,4 @@
-//! Flow's ten MCP tools.
+//! The ten MCP tools that agents use for Flow.
 
 use std::time::{Duration, Instant};
 

@@ -1,5 +1,6 @@
-//! An armed validation on its device: a file that the relay writes, hooks fill in, and the next
-//! Flow call in that worktree reports. So it outlasts a restart, and a server that is away.
+//! Watches for the command that validates a feature. The MCP relay writes a file for it, hooks fill
+//! in what they see, and the next Flow call in that worktree reports it. Being a file, it survives
+//! a restart and a server outage.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -25,7 +26,7 @@ pub struct ArmedValidation {
     seen: Option<Observation>,
 }
 
-/// A shell command, as a hook is told of it.
+/// A shell command, as a harness describes it to a hook.
 pub struct ShellCommand {
     pub call: String,
     pub command: String,
@@ -49,7 +50,7 @@ fn read(path: &Path) -> Option<ArmedValidation> {
     files::read_json(path, "").ok()?
 }
 
-/// Arming the same validation again changes nothing.
+/// Starts watching for the command. Arming the same validation again changes nothing.
 pub fn arm(
     caller: &CallingSession,
     validation: &str,
@@ -91,19 +92,19 @@ pub fn all_in(git: &Git) -> Vec<(PathBuf, ArmedValidation)> {
         .collect()
 }
 
-/// Takes in the start of a shell command, or with `end` its end.
+/// Records the start of a shell command or, with `end`, its end.
 pub fn watch(caller: &CallingSession, shell: &ShellCommand, end: Option<CommandEnd>) -> Option<()> {
     let path = path(caller).ok()?;
     // The hooks of parallel calls run at once.
     let _turn = platform::lock_folder(path.parent()?).ok()?;
     let mut capture = read(&path)
         .filter(|capture| capture.subagent == caller.subagent_id && capture.seen.is_none())?;
-    // By its end, the command may have taken its shell elsewhere.
+    // The folder is checked only at the start, because the command may change it.
     let is_here = end.is_some()
         || shell.directory.canonicalize().ok() == capture.directory.canonicalize().ok();
     let is_armed_command = shell.command.trim() == capture.command && is_here;
     let CommandEnd { exit_code, is_complete } = match (end, &capture.call) {
-        // It starts a second time if the first was not permitted.
+        // The command can start a second time, if permission was refused the first time.
         (None, _) if is_armed_command => {
             capture.call = Some(shell.call.clone());
             return capture.save(&path).ok();
@@ -127,7 +128,7 @@ pub fn watch(caller: &CallingSession, shell: &ShellCommand, end: Option<CommandE
     };
     capture.seen = Some(seen.clone());
     capture.save(&path).ok().filter(|()| is_armed_command)?;
-    // If the hook's time runs out here, the digest at the next Flow call stands in.
+    // If the hook runs out of time here, the digest from the next Flow call is used instead.
     capture.seen = Some(Observation {
         digest: digest::of(&Git { root: capture.worktree.clone() }).ok(),
         ..seen

@@ -1,4 +1,5 @@
-//! Whether a query may say which session asks it. Of a withheld one, not even the id leaves.
+//! Decides whether a request may name the session that makes it. Not even the id of a withheld
+//! session is sent.
 
 use rookery_protocol::presence::CallingSession;
 use rookery_protocol::rules::Mode;

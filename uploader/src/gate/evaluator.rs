@@ -25,7 +25,7 @@ pub struct RuleEvaluator {
     pub(super) scan_cache: ScanCache,
 }
 
-/// Where a session has been, and what the rules make of that.
+/// The folders that a session used, and what the rules say about it.
 pub struct Decision {
     pub directories: Vec<WorkingDirectory>,
     /// Folders outside those, in which its tool calls named something.
@@ -34,13 +34,14 @@ pub struct Decision {
     pub own: Verdict,
     /// The stricter of that and the organization's.
     pub verdict: Verdict,
-    /// What ships as private stays so, whatever becomes of the rule. A `local` session does too, in
-    /// case the personal server has other users. One with no place yet may still get one.
+    /// Whether the server should keep it private even if the rule is removed later. A `local`
+    /// session is kept private too, in case the personal server has other users. A session with no
+    /// folder yet is not, because it may still get one.
     pub is_kept_private: bool,
 }
 
 impl RuleEvaluator {
-    /// By the policy that the team's server states now.
+    /// Uses the policy that the team's server has now, and saves a copy of it.
     pub fn new(team: &Enrollment) -> Result<Self> {
         Self::with_policy(|| org_policy::fetch(team, &team.client()?))
     }
@@ -66,14 +67,15 @@ impl RuleEvaluator {
         ))
     }
 
-    /// Without both sets of rules there is no judge.
+    /// Fails unless both the user's rules and the organization's can be read.
     pub(super) fn with_policy(policy: impl FnOnce() -> Result<Policy>) -> Result<Self> {
         let home = home::user_home_text()?;
         let own = rules::load()?;
         Self::from_rules(own, &policy()?, home)
     }
 
-    /// Fails if this version cannot understand all of the policy, since a guess could share too much.
+    /// Fails if this version cannot understand all of the policy, since a guess could share too
+    /// much.
     pub(super) fn from_rules(own: Rules, policy: &Policy, home: String) -> Result<Self> {
         let unreadable = |why: String| {
             let detail = format!("the organization's policy cannot be read: {why}");
@@ -97,7 +99,7 @@ impl RuleEvaluator {
         self.inspector.org.default == Mode::Allow
     }
 
-    /// False if no session anywhere could get this mode, which spares reading any.
+    /// Whether any session could get this mode. If not, no transcript has to be read to find out.
     pub fn can_give(&self, mode: Mode) -> bool {
         [&self.inspector.own, &self.inspector.org].iter().any(
             |Rules { rules, default, unplaced }| {
@@ -111,7 +113,7 @@ impl RuleEvaluator {
         self.scan_cache = ScanCache::load(personal).valid_for(&self.inspector);
     }
 
-    /// For sources that lie in no harness's folder: their relatives are among these.
+    /// Makes imported sources known, so that they are found as each other's parents and subagents.
     pub fn add_imported_sources(&mut self, sources: &[LocalSource]) {
         self.related.add_imported_sources(sources);
     }
@@ -120,7 +122,7 @@ impl RuleEvaluator {
         self.inspector.working_directory(&directory)
     }
 
-    /// On a session that works in these places and names nothing else.
+    /// The verdict on a session that works in these folders and names no other path.
     pub fn verdict(&self, places: &[WorkingDirectory]) -> Verdict {
         self.decide_on_places(places).verdict
     }
@@ -149,7 +151,7 @@ impl RuleEvaluator {
         Some(self.working_directory(directory).or_recorded(remote))
     }
 
-    /// By all that the source's session and its relatives name.
+    /// Decides by every folder and path that the source's session and its related sessions name.
     pub fn decide(&mut self, found: &LocalSource) -> io::Result<Decision> {
         self.findings_for(found).map(|findings| self.decide_on_findings(Some(found), &findings))
     }
@@ -159,7 +161,8 @@ impl RuleEvaluator {
             Findings::new(&member.directories, member.source.ran_elsewhere())
         };
         let mut findings = start(found);
-        // The server holds a parent to its subagents' audience. Only a rule can keep it from getting there.
+        // Subagents are read only if some rule restricts. Otherwise the parent can be sent, and the
+        // server limits it to its subagents' audience.
         for member in self.related.of(found, self.inspector.restricts())? {
             if member.source.role == SourceRole::Transcript {
                 let LocalSource { source, content, .. } = &member;
@@ -236,7 +239,7 @@ impl RuleEvaluator {
     }
 }
 
-/// Of two alike, the first.
+/// If both are equally strict, the first is returned.
 fn stricter(first: Verdict, second: Verdict) -> Verdict {
     if second.mode > first.mode { second } else { first }
 }

@@ -1,4 +1,5 @@
-//! The way out for what is said about a folder: to the one server that its rules allow.
+//! The gate for requests about a folder, such as Flow's and `trace`'s. They go only to the server
+//! that the folder's rules allow.
 
 use std::path::Path;
 
@@ -34,7 +35,8 @@ impl FolderGate {
         is_disclosable.then_some(folder_gate).ok_or_else(withheld)
     }
 
-    /// For what the server answers and does not keep. The device's copy of the policy will do.
+    /// For a request that the server answers and does not store. The saved copy of the policy is
+    /// enough for that.
     pub fn for_query(directory: &Path) -> Result<Self> {
         let mut evaluator = RuleEvaluator::from_saved_policy()?;
         let place = evaluator.working_directory(directory.to_string_lossy().into_owned());
@@ -50,7 +52,8 @@ impl FolderGate {
         Enrollment::load_in(self.scope)?.client()
     }
 
-    /// Whether no rule is stricter about this file than about the first folder.
+    /// Whether this file may be mentioned, which it may unless its rules are stricter than the
+    /// folder's.
     pub fn allows(&mut self, file: &Path) -> bool {
         self.evaluator.allows_all() || {
             let folder = self
@@ -68,7 +71,7 @@ impl FolderGate {
         self.allows(file).then_some(()).ok_or_else(withheld)
     }
 
-    /// As it may be told, and whether it is kept private.
+    /// Returns the redacted directory, and whether it is kept private.
     pub fn working_directory(&mut self, directory: &Path) -> (WorkingDirectory, bool) {
         let place = self.evaluator.working_directory(directory.to_string_lossy().into_owned());
         let is_private = self.evaluator.is_kept_private(std::slice::from_ref(&place));
@@ -79,7 +82,7 @@ impl FolderGate {
         self.evaluator.redactor.redact_text(text)
     }
 
-    /// With each of its texts redacted.
+    /// Redacts every string in a request.
     pub fn redact_all<T: Serialize + DeserializeOwned>(&self, request: &T) -> Result<T> {
         rookery_protocol::text::rewrite_all(request, &|text| *text = self.redact(text))
     }

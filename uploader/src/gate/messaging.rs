@@ -1,4 +1,4 @@
-//! Whether a session may use the bus, and what its words look like when they leave.
+//! Decides whether a session may send and read messages, and how their text is redacted.
 
 use rookery_protocol::presence::CallingSession;
 use rookery_protocol::redact::Redactor;
@@ -9,14 +9,16 @@ use super::evaluator::RuleEvaluator;
 use super::{destination, rules};
 use crate::error::{Result, io_problem};
 
-/// A withheld session must be refused here: with its id left out, it would pass for its person.
+/// Refuses a withheld session. Merely leaving out its id would make the server take it for its
+/// user.
 pub fn require_team_session(caller: Option<CallingSession>) -> Result<Option<CallingSession>> {
     caller
         .map(|caller| disclosable_caller(Some(caller), ServerScope::Team).ok_or_else(withheld))
         .transpose()
 }
 
-/// A caller that is not known is judged by its folder.
+/// Fails while uploads are paused. An agent whose session is unknown is judged by the current
+/// folder.
 pub fn message_redactor(mut evaluator: RuleEvaluator, is_unknown_agent: bool) -> Result<Redactor> {
     rules::require_unpaused()?;
     if is_unknown_agent {

@@ -1,4 +1,5 @@
-//! The one way out. Only this module can make a [`ApprovedAppend`], and only that can be shipped.
+//! Decides what may leave the device, and redacts it. Only this module can make an
+//! [`ApprovedAppend`], and nothing else can be shipped.
 
 mod caller_id;
 mod evaluator;
@@ -49,13 +50,14 @@ pub fn destination(mode: Mode) -> Option<ServerScope> {
     }
 }
 
-/// Bytes to ship, with enough on either side to judge a secret that straddles their edge.
+/// Bytes to ship, with enough context on either side to recognize a secret that crosses their edge.
 pub struct Chunk {
     pub window: Vec<u8>,
     pub body: Range<usize>,
 }
 
-/// A piece that may leave the device: redacted, placed and compressed.
+/// A chunk that may leave the device. It is redacted and compressed, and names its session's
+/// folders.
 pub struct ApprovedAppend(Append, Vec<u8>);
 
 impl ApprovedAppend {
@@ -65,9 +67,9 @@ impl ApprovedAppend {
     }
 }
 
-/// Why a source's bytes did not get out.
+/// Why a source's bytes were not sent.
 pub enum NotSent {
-    /// It belongs to this other scope, or to none.
+    /// The rules send it to this other server, or to none.
     Withheld(Option<ServerScope>),
     Io(io::Error),
 }
@@ -81,13 +83,13 @@ impl From<io::Error> for NotSent {
 /// Lets through what belongs to one enrollment's scope.
 pub struct Gate {
     enrollment: Enrollment,
-    /// Rests here while there is no judge.
+    /// Holds the cache while there is no evaluator to own it.
     scan_cache: ScanCache,
     /// `None` while the rules are unread or unreadable, and then nothing passes.
     evaluator: Option<RuleEvaluator>,
-    /// What is known of the source in hand.
+    /// What was found in the source that was last admitted.
     admitted: Findings,
-    /// What is being imported.
+    /// The sources that are being imported, which may be related to each other.
     pub imported: Vec<LocalSource>,
     compressor: Option<zstd::bulk::Compressor<'static>>,
 }
@@ -111,7 +113,7 @@ impl Gate {
         self.scan_cache = ScanCache::load(&self.enrollment);
     }
 
-    /// Keeps which directories the transcripts name.
+    /// Saves which folders each transcript names, so that the next run need not read them again.
     pub fn save_scan_cache(&self) {
         self.evaluator.iter().for_each(|evaluator| evaluator.scan_cache.save(&self.enrollment));
     }
@@ -127,7 +129,8 @@ impl Gate {
         })
     }
 
-    /// Goes by the daemon's copy of the policy: enough for a session that the server itself has named.
+    /// Uses the daemon's saved copy of the policy. That is enough for a session that the server
+    /// knows already.
     pub fn refresh_from_saved_policy(&mut self) -> Result<()> {
         self.load_rules(|_| org_policy::last_known())
     }
@@ -150,7 +153,8 @@ impl Gate {
         self.evaluator.as_mut().ok_or_else(|| io::Error::other("the rules are unread"))
     }
 
-    /// Judges a source by all that its session names, before any piece of it is cleared.
+    /// Judges a source by all that its session names. This must come before any chunk of it is
+    /// approved.
     pub fn admit(&mut self, found: &LocalSource) -> Result<(), NotSent> {
         let scope = self.enrollment.scope;
         let evaluator = self.evaluator()?;
@@ -164,7 +168,8 @@ impl Gate {
         passed
     }
 
-    /// The piece may name paths that were written after its source was admitted.
+    /// Judges one chunk, and then redacts and compresses it. The chunk may name paths that were
+    /// written after its source was admitted.
     pub fn approve(
         &mut self,
         found: &LocalSource,

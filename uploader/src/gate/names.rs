@@ -23,7 +23,7 @@ pub fn redacted(redactor: &Redactor, name: &str) -> String {
     text::prefix(&redactor.redact_text(name), MAX_PATH_BYTES).into()
 }
 
-/// What a `--repo` value may say to the server: a local folder becomes its repository's name.
+/// Turns a `--repo` value into what may be sent. A local folder becomes its repository's name.
 pub fn repo_name(given: &str) -> String {
     let redacted = |name: &str| redacted(&Redactor::default(), name);
     let expanded =

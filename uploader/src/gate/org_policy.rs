@@ -22,7 +22,7 @@ fn saved(team: &Enrollment) -> Option<Policy> {
     files::read_json(&path(team).ok()?, "").ok()?
 }
 
-/// A sandbox may have nowhere to write, and then does without.
+/// Failure is ignored, because a sandbox may have nowhere to write.
 pub fn save(team: &Enrollment, policy: &Policy) {
     if saved(team).as_ref() != Some(policy) {
         let json = serde_json::to_vec(policy).unwrap_or_default();
@@ -47,7 +47,7 @@ pub fn refresh(timeout: Duration) {
     let _ = Enrollment::load().and_then(|team| fetch_within(&team, timeout));
 }
 
-/// The copy. The server is asked only when there is none.
+/// Returns the saved copy. The server is asked only when there is none.
 pub fn last_known() -> Result<Policy> {
     let team = Enrollment::load()?;
     saved(&team).map_or_else(|| fetch_within(&team, TIMEOUT), Ok)

@@ -1,4 +1,5 @@
-//! Notes where a transcript's records and tool calls reach on this device.
+//! Finds the folders and paths that a transcript's records and tool calls name, and applies the
+//! rules to them.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -53,7 +54,7 @@ const TOOL_FOLDERS: &[&str] = &[
     "node_modules",
 ];
 
-/// How far the disk is looked through below a folder that a call searched.
+/// How deep to look below a folder that a tool call searched.
 const MAX_SEARCH_DEPTH: usize = 4;
 const MAX_SEARCHED_FOLDERS: usize = 2000;
 const BUILD_FOLDERS: &[&str] = &["node_modules", "target", "vendor", "venv", "Library"];
@@ -66,7 +67,8 @@ pub struct Findings {
     pub directories: Vec<WorkingDirectory>,
     /// Folders outside those, in which a tool call named something.
     pub named_folders: Vec<String>,
-    /// The strictest of the person's rules on any named path, and of the organization's.
+    /// The strictest of the user's rules on any named path. `org_rule` is the same for the
+    /// organization's.
     pub own_rule: Option<Verdict>,
     pub org_rule: Option<Verdict>,
     /// Its paths are another machine's, so this one's disk says nothing about them.
@@ -88,7 +90,7 @@ impl Findings {
         }
     }
 
-    /// For going on with bytes from anywhere in the transcript.
+    /// Prepares for bytes from any offset of the transcript, by forgetting the scanner's state.
     pub fn for_any_offset(self) -> Self {
         Self {
             scanner: Scanner::starting_in(
@@ -129,13 +131,14 @@ pub struct PathInspector {
     pub home: String,
     real_home: String,
     places: HashMap<String, WorkingDirectory>,
-    /// What the rules make of the folders below each one that was searched.
+    /// Caches the findings for the folders below each one that was searched.
     searched: HashMap<String, Findings>,
 }
 
 impl PathInspector {
     pub fn new(mut own: Rules, mut org: Rules, home: String) -> Self {
-        // A harness records a folder by its real path, whichever link a rule calls it by.
+        // A rule may name a folder through a link, but a harness records the real path. So the rule
+        // gets both.
         for rule in own.rules.iter_mut().chain(&mut org.rules) {
             let restricts = rule.mode > Mode::Allow;
             let fixed = rule.fixed_folder(&home).filter(|_| restricts);
@@ -168,7 +171,7 @@ impl PathInspector {
             .clone()
     }
 
-    /// `bytes` follow those that `findings` has seen.
+    /// Adds what these bytes name to `findings`. They must follow the bytes that it has seen.
     pub fn inspect(&mut self, agent: Agent, bytes: &[u8], findings: &mut Findings) {
         let was_unplaced = findings.directories.is_empty();
         findings.add_directories(directories::named_in(bytes));
@@ -225,7 +228,8 @@ impl PathInspector {
                 own.checkout.clone(),
             ]
         };
-        // A repository below a plain folder is a place of its own. One inside another belongs to it.
+        // A repository below a plain working folder counts as another place. One inside the working
+        // repository does not.
         let is_inside = working.iter().any(|own| {
             (own.checkout.is_some() || place.checkout.is_none())
                 && roots(own).iter().flatten().any(|root| is_below(path, root))
@@ -249,7 +253,8 @@ impl PathInspector {
         }
     }
 
-    /// Only the disk can tell whether a search met a repository, or a folder of some name.
+    /// Looks for repositories and folder names that the rules cover, because a search may have read
+    /// them.
     fn inspect_below(&mut self, searched: &str, findings: &mut Findings) {
         if !self.searched.contains_key(searched) {
             let is_project_folder = |entry: &DirEntry| {
@@ -294,12 +299,12 @@ impl PathInspector {
     }
 }
 
-/// `None` for what does not exist.
+/// Follows the path's links. Returns `None` if it does not exist.
 fn resolved(path: &str) -> Option<String> {
     Some(Path::new(path).canonicalize().ok()?.to_string_lossy().into_owned())
 }
 
-/// Or the folder itself.
+/// Whether the path is the folder or lies below it.
 fn is_below(path: &str, folder: &str) -> bool {
     Path::new(path).starts_with(folder.replace('\\', "/"))
 }

@@ -13,7 +13,7 @@ use crate::discover::Content;
 use crate::event::SessionEvent;
 
 impl Gate {
-    /// What may be said of a running session. Of a withheld one, not even that it exists.
+    /// Returns `None` for a session that the rules keep from this gate's server.
     pub fn presence_report(
         &mut self,
         event: &SessionEvent,

@@ -1,4 +1,5 @@
-//! The transcripts by which a source is judged: its session's, and those of the sessions around it.
+//! Finds the transcripts by which a source is judged: its own session's, and those of its parents
+//! and subagents.
 
 use std::collections::HashMap;
 use std::io;
@@ -11,7 +12,7 @@ use crate::discover::{self, Content, LocalSource};
 use crate::{files, home};
 
 pub struct RelatedSessions {
-    /// Looked for only when a relative matters.
+    /// Each harness's transcripts are listed only when they are first needed.
     transcripts: HashMap<Agent, Vec<LocalSource>>,
     /// The parent that each transcript's records name, by source key. It is kept in a file, since
     /// finding a session's subagents would otherwise open every transcript.
@@ -34,7 +35,7 @@ impl RelatedSessions {
         related
     }
 
-    /// For sources that lie in no harness's folder: their relatives are among these.
+    /// Adds sources that are in no harness's folder, so that they can be found as related sessions.
     pub fn add_imported_sources(&mut self, sources: &[LocalSource]) {
         for found in sources.iter().filter(|found| found.source.role == SourceRole::Transcript) {
             let known = self.transcripts.entry(found.source.agent);
@@ -42,8 +43,8 @@ impl RelatedSessions {
         }
     }
 
-    /// The source, and the transcripts of its session and of those above it. `with_subagents` adds
-    /// those below any of them, since a subagent reports what it saw.
+    /// Returns the source, its session's transcript, and those of its parents. `with_subagents`
+    /// adds all their subagents, because a subagent reports what it saw to its parent.
     pub fn of(
         &mut self,
         found: &LocalSource,
@@ -105,7 +106,7 @@ impl RelatedSessions {
             }
         }
         if let Some(path) = self.parents_file.as_ref().filter(|_| parents.len() > known) {
-            // A sandbox may have nowhere to write, and then does without.
+            // Failure is ignored, because a sandbox may have nowhere to write.
             let _ = files::write_unsynced(path, &serde_json::to_vec(parents).unwrap_or_default());
         }
     }
@@ -118,7 +119,7 @@ pub fn transcripts(agent: Agent) -> Vec<LocalSource> {
 const RECORD_THEIR_PARENT: [Agent; 5] =
     [Agent::Codex, Agent::Droid, Agent::Custom, Agent::Opencode, Agent::Cline];
 
-/// The session above this one, where only its own records say which.
+/// The id of the parent session, for harnesses that write it only in the transcript.
 fn parent(transcript: &LocalSource) -> io::Result<Option<String>> {
     Ok(match (transcript.source.agent, &transcript.content) {
         (Agent::Codex, rollout) => discover::first_json_string(rollout, "parent_thread_id"),

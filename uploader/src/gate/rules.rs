@@ -1,4 +1,4 @@
-//! The person's own say: their rules file, and pausing.
+//! The user's own rules file, and the switch that pauses uploads.
 
 use std::path::{Path, PathBuf};
 
@@ -46,7 +46,7 @@ impl Setting {
 pub struct Line {
     pub number: usize,
     pub text: String,
-    /// Or why it cannot be used.
+    /// What the line means, or why it cannot be used.
     pub setting: Result<Setting, String>,
 }
 

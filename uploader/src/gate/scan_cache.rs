@@ -1,4 +1,5 @@
-//! Reads transcripts for what they name, each byte once.
+//! Scans transcripts for the paths that they name, and remembers the result so that each byte is
+//! read once.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
@@ -21,7 +22,7 @@ const MAX_WINDOW_BYTES: usize = 4 * 1024 * 1024;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct ScanCache {
-    /// The rules that the notes were made under.
+    /// A hash of the rules under which the findings were made.
     rules: String,
     files: HashMap<PathBuf, ScannedFile>,
     /// By source key.
@@ -35,7 +36,7 @@ struct ScannedFile {
     offset: u64,
     #[serde(rename = "notes")]
     findings: Findings,
-    /// Of the file just before it was last read.
+    /// The file's fingerprint just before it was last read.
     fingerprint: String,
 }
 
@@ -55,8 +56,8 @@ pub struct Transcript<'a> {
 }
 
 impl ScanCache {
-    /// The personal server holds little of the history, so without this each sync would read the
-    /// rest again to judge it. Only unchanged files are taken on trust.
+    /// Loads the findings for files that have not changed. Little history goes to the personal
+    /// server, so without this each sync would scan all the rest again.
     pub fn load(enrollment: &Enrollment) -> Self {
         let saved = enrollment.state_file(FILE).and_then(|path| files::read_json(&path, ""));
         let mut scan_cache: Self = saved.ok().flatten().unwrap_or_default();
@@ -73,7 +74,7 @@ impl ScanCache {
         let _ = enrollment.state_file(FILE).and_then(|path| files::write_private(&path, &json));
     }
 
-    /// Forgets all that was noted under other rules.
+    /// Empties the cache if it was made under other rules.
     pub fn valid_for(self, inspector: &PathInspector) -> Self {
         let rules = format!("{:?}", (&inspector.own.rules, &inspector.org.rules));
         let rules = blake3::hash(rules.as_bytes()).to_string();
@@ -126,7 +127,7 @@ impl ScannedFile {
         while (&mut input).take(READ_BYTES).read_to_end(&mut window)? > 0 {
             let (seen, done) = match memchr::memrchr(b'\n', &window) {
                 Some(newline) => (newline + 1, newline + 1),
-                // Back far enough to see whole a directory that this part ends in.
+                // The next part overlaps this one, so that a path which is cut here is seen whole.
                 None if window.len() > MAX_WINDOW_BYTES => {
                     (window.len(), window.len() - 2 * MAX_PATH_BYTES)
                 }

@@ -1,4 +1,4 @@
-//! What the device reads from git.
+//! Runs git, and reads its files.
 
 mod repository;
 
@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use rookery_protocol::{Code, text};
 
-pub use repository::{own_folder, working_directory};
+pub use repository::{git_folder, working_directory};
 
 use crate::error::Result;
 
@@ -25,8 +25,8 @@ impl Git {
             .map(|root| Self { root: root.into() })
     }
 
-    /// Whatever the environment and the person's settings say, it is about this worktree, prints
-    /// plain paths, and leaves the index alone.
+    /// A git command that works on this worktree, prints plain paths and leaves the index alone,
+    /// whatever the environment and the user's settings say.
     pub fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
         let mut git = Command::new("git");
         git.args([
@@ -57,7 +57,7 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim_end().into())
     }
 
-    /// From the worktree's root. The file need not exist any more.
+    /// The path relative to the worktree's root. The file need not exist any more.
     pub fn relative(&self, path: &Path) -> Option<String> {
         let (existing, real) = path
             .ancestors()

@@ -11,7 +11,8 @@ use crate::files;
 /// Folders in a main checkout where tools keep its linked worktrees.
 const WORKTREE_FOLDERS: &[&str] = &[".claude/worktrees", ".worktrees"];
 
-/// A directory that is gone, or in no repository, is a place with nothing else known.
+/// Describes a directory and its repository. If it is gone or in no repository, only its path is
+/// set.
 pub fn working_directory(directory: &str) -> WorkingDirectory {
     let mut place = WorkingDirectory { directory: directory.into(), ..WorkingDirectory::default() };
     let path = Path::new(directory);
@@ -38,7 +39,8 @@ pub fn working_directory(directory: &str) -> WorkingDirectory {
     place
 }
 
-/// Any other missing folder may have been a repository of its own, so it borrows none from above.
+/// The main checkout of a deleted worktree. Other missing folders get none, because they may have
+/// been repositories of their own.
 fn owner_of_gone_worktree(path: &Path) -> Option<PathBuf> {
     path.ancestors().find_map(|folder| {
         let known = WORKTREE_FOLDERS.iter().find(|known| folder.ends_with(known))?;
@@ -48,7 +50,7 @@ fn owner_of_gone_worktree(path: &Path) -> Option<PathBuf> {
 }
 
 /// The git folder of the work tree around a directory, which holds its `HEAD`.
-pub fn own_folder(directory: &Path) -> Option<PathBuf> {
+pub fn git_folder(directory: &Path) -> Option<PathBuf> {
     directory.ancestors().find_map(git_folder_at)
 }
 

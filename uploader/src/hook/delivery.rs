@@ -1,4 +1,5 @@
-//! Takes a session's mail to its model: lease, print, and only then confirm.
+//! Delivers a session's mail to its model. It leases the mail, prints it, and only then confirms
+//! it.
 
 use jiff::Timestamp;
 use rookery_protocol::bus::delivery::{Batch, Confirmation, LeaseRequest, Leased};
@@ -30,7 +31,7 @@ struct Admitted {
 }
 
 impl Delivery<'_> {
-    /// Goes to the server only if the daemon's news gives a reason to.
+    /// Goes to the server only if the daemon says that mail may be waiting.
     pub fn with_daemon(&self, pending: PendingMail) {
         let mut notice = pending.notice.clone();
         let is_due = match self.delivery_point {
@@ -43,7 +44,7 @@ impl Delivery<'_> {
         let _ = self.print(None, notice);
     }
 
-    /// Whether nothing more waits.
+    /// Delivers one batch, and returns whether that was the last.
     fn take(&self, pending: &PendingMail, notice: &mut Option<String>) -> Result<bool> {
         let is_named = !pending.is_unsure && !pending.is_for_anyone;
         let Some(admitted) = self.admit(&Enrollment::load()?, is_named)? else { return Ok(true) };
@@ -110,7 +111,7 @@ impl Delivery<'_> {
         client.post("/v1/bus/lease", &request)
     }
 
-    /// The notice is for the person: harnesses keep `systemMessage` from the model.
+    /// The notice is only for the user, because harnesses do not show `systemMessage` to the model.
     fn print(&self, batch: Option<&Batch>, notice: Option<String>) -> Result<()> {
         let mut output = Map::new();
         output.extend(notice.map(|notice| ("systemMessage".into(), notice.into())));
@@ -136,7 +137,7 @@ impl Delivery<'_> {
     }
 }
 
-/// Only a daemon wakes a session.
+/// Reports the session as one that cannot be woken, because only a daemon can wake it.
 pub fn post_presence(client: &Client, report: PresenceReport) -> Option<()> {
     let reports = PresenceReports { sessions: vec![PresenceReport { can_wake: false, ..report }] };
     client.execute(Method::POST, "/v1/presence", &reports).ok()

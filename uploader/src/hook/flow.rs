@@ -17,7 +17,7 @@ impl HookInput<'_> {
     fn is_reviewer(&self, agent: Agent) -> bool {
         let prefix = if agent == Agent::Claude { "rookery-flow:" } else { "" };
         self.agent_type.as_deref().and_then(|name| name.strip_prefix(prefix)) == Some(REVIEWER)
-            || self.is_geminis_reviewer()
+            || self.is_gemini_reviewer()
     }
 
     /// Codex cannot give an agent a list of tools, so this is what confines its reviewer.
@@ -74,7 +74,8 @@ impl HookInput<'_> {
                     .as_str()
                     .is_some_and(|output| !output.starts_with("Warning: truncated output")),
             ),
-            // Gemini CLI puts the status among the output, and its parser knows how to tell them apart.
+            // Gemini CLI puts the status among the output, and its parser knows how to tell them
+            // apart.
             _ => (None, !has("error")),
         };
         CommandEnd { exit_code, is_complete }

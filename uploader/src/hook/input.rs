@@ -1,4 +1,4 @@
-//! What a harness tells a hook, and what that shows of its session.
+//! Parses what a harness tells a hook, and works out what that means for its session.
 
 use std::path::PathBuf;
 
@@ -19,8 +19,8 @@ use crate::wake::Waker;
 /// How the harnesses spell the start of Rookery's own tools.
 const OWN_TOOLS: &[&str] =
     &["mcp__plugin_rookery_rookery__", "mcp__rookery__", "mcp_rookery_", "rookery_"];
-/// Gemini CLI marks no subagent, but only the reviewer has this MCP server.
-const GEMINIS_REVIEWER: &str = "mcp_rookery-review_";
+/// Gemini CLI does not say which subagent makes a call, but only the reviewer has this MCP server.
+const GEMINI_REVIEWER_PREFIX: &str = "mcp_rookery-review_";
 /// What each harness puts before the name of a Flow tool.
 const FLOW_PREFIXES: &[&str] = &[
     "mcp__plugin_rookery-flow_rookery-flow__",
@@ -28,7 +28,7 @@ const FLOW_PREFIXES: &[&str] = &[
     "mcp__rookery_flow__",
     "mcp_rookery-flow_",
     "rookery-flow_",
-    GEMINIS_REVIEWER,
+    GEMINI_REVIEWER_PREFIX,
 ];
 const SHELLS: &[&str] = &["Bash", "bash", "run_shell_command", "exec"];
 
@@ -51,11 +51,11 @@ pub struct HookInput<'a> {
     /// Why a tool failed.
     #[serde(borrow)]
     pub(super) error: Option<&'a RawValue>,
-    /// From a plugin that runs inside its harness.
+    /// The harness's process, which only a plugin that runs inside it sends.
     pid: Option<u32>,
-    /// From such a plugin: where it listens for a wake.
+    /// Where such a plugin listens for a request to wake the session.
     wake_socket: Option<PathBuf>,
-    /// From such a plugin: it has no way to the model at this event.
+    /// Set by such a plugin when it cannot pass output to the model at this event.
     #[serde(default)]
     deaf: bool,
 }
@@ -84,8 +84,8 @@ impl HookInput<'_> {
         FLOW_PREFIXES.iter().find_map(|prefix| self.tool()?.strip_prefix(prefix))
     }
 
-    pub(super) fn is_geminis_reviewer(&self) -> bool {
-        self.tool().is_some_and(|tool| tool.starts_with(GEMINIS_REVIEWER))
+    pub(super) fn is_gemini_reviewer(&self) -> bool {
+        self.tool().is_some_and(|tool| tool.starts_with(GEMINI_REVIEWER_PREFIX))
     }
 
     pub fn is_before_tool(&self) -> bool {
@@ -157,7 +157,7 @@ impl HookInput<'_> {
     }
 
     pub fn caller(&self, agent: Agent) -> Option<CallingSession> {
-        let subagent = self.agent_id.as_deref().or(self.is_geminis_reviewer().then_some(REVIEWER));
+        let subagent = self.agent_id.as_deref().or(self.is_gemini_reviewer().then_some(REVIEWER));
         CallingSession::new(agent, &self.session_id, subagent)
     }
 

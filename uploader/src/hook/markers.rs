@@ -1,5 +1,5 @@
-//! The little that one hook leaves for the next. Where nothing can be written, each falls back to
-//! what is safe: instructing again, and taking no mail.
+//! Small files in which one hook leaves state for the next. Where nothing can be written, hooks do
+//! the safe thing: they repeat the instructions and take no mail.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
@@ -15,9 +15,10 @@ use crate::{files, home};
 const INSTRUCTED: &str = "instructed";
 /// A `+` for each subagent that has started in this turn, and a `-` for each that has ended.
 const DELEGATIONS: &str = "delegations";
-/// Of Gemini CLI and Devin CLI, whose hooks look the same inside a subagent.
+/// The tools that start a subagent in Gemini CLI and Devin CLI, whose hooks look the same inside
+/// one.
 const SUBAGENT_TOOLS: &[&str] = &["invoke_agent", "run_subagent"];
-/// For sessions that never said that they ended.
+/// Older markers are deleted, because some sessions never report their end.
 const MAX_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub struct SessionMarkers {
@@ -63,7 +64,8 @@ impl SessionMarkers {
         self.path(INSTRUCTED).is_some_and(|path| path.exists())
     }
 
-    /// Not for Gemini CLI, whose hook for compaction fires whether it compacts or not.
+    /// Gemini CLI is instructed every time, because its compaction hook does not show whether it
+    /// has compacted.
     pub fn set_instructed(&self) {
         if self.agent != Agent::Gemini && !self.is_instructed() {
             self.open(INSTRUCTED);

@@ -1,4 +1,5 @@
-//! `rookery hook`. It must never hurt its harness: it exits 0 whatever happens, within a second.
+//! Handles a harness's hook event. A hook must never hurt its harness, so it exits with 0 within a
+//! second, whatever happens.
 
 mod delivery;
 mod flow;

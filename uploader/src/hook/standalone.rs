@@ -1,4 +1,4 @@
-//! A hook with no daemon to hand its event to: in CI, in a sandbox, or before `setup`.
+//! Handles a hook event when no daemon is running, as in CI, in a sandbox or before `setup`.
 
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -18,7 +18,7 @@ pub fn handle(event: &SessionEvent, delivery: Option<&Delivery>) -> Option<()> {
         return delivery?.without_daemon(&Enrollment::load().ok()?).ok();
     }
     let enrollment = Enrollment::load().ok()?;
-    // A process of its own, so that it can finish after the hook has had to go.
+    // The sync is a separate process, so that it can finish after the hook has exited.
     let sync = (event.presence != Some(Presence::Busy)).then(|| {
         let mut sync = Command::new(std::env::current_exe().ok()?);
         sync.arg("sync").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -32,7 +32,8 @@ pub fn handle(event: &SessionEvent, delivery: Option<&Delivery>) -> Option<()> {
                 report(&personal, event)
             });
         }
-        // A lease carries the sighting, unless the credential has no use of the bus.
+        // The request for mail also reports the session's presence, unless this credential may not
+        // use messages.
         if delivery.is_none_or(|delivery| delivery.without_daemon(&enrollment).is_err()) {
             report(&enrollment, event);
         }

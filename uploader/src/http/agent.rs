@@ -20,7 +20,7 @@ pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum Trust {
     Authorities,
     Pin(String),
-    /// Only for asking what the server signs.
+    /// Any certificate is accepted. This is only for requests whose answer is signed.
     Anyone,
 }
 
@@ -73,7 +73,7 @@ pub fn is_loopback(url: &str) -> bool {
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
-/// Then the handshake failed, and nothing of the request has left.
+/// If so, the handshake failed and no part of the request was sent.
 pub fn is_certificate_refused(error: &ureq::Error) -> bool {
     let cause = match error {
         ureq::Error::Rustls(cause) => Some(cause),

@@ -37,7 +37,7 @@ pub struct Client {
     after: Option<u64>,
     timeout: Duration,
     caller: Option<CallingSession>,
-    /// From the last `Retry-After`. Clones share it.
+    /// When the pause from the last `Retry-After` ends. Clones share it.
     quiet_until: Arc<Mutex<Option<Instant>>>,
 }
 
@@ -66,7 +66,8 @@ impl Client {
         })
     }
 
-    /// Every client of the local scope is made here, so none can speak beyond this machine.
+    /// Refuses a personal server that is not on loopback, so that `local` sessions cannot leave
+    /// this machine.
     pub fn in_scope(scope: ServerScope, url: &str, pin: Option<&str>) -> Result<Self> {
         if scope == ServerScope::Local && !is_loopback(url) {
             let detail = format!("a personal server must be on loopback, and {url} is not");
@@ -127,7 +128,7 @@ impl Client {
         self.send_json(method, path, request, "application/json")?.json()
     }
 
-    /// For a route that answers with nothing.
+    /// Sends a request whose answer has no body.
     pub fn execute(&self, method: Method, path: &str, request: &impl Serialize) -> Result<()> {
         self.send_json(method, path, request, "*/*").map(drop)
     }
@@ -154,7 +155,7 @@ impl Client {
         self.send(method, path, &headers, &body)?.checked()
     }
 
-    /// Any response, whatever its status.
+    /// Returns the response whatever its status.
     pub fn send(
         &self,
         method: Method,

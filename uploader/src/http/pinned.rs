@@ -1,4 +1,4 @@
-//! TLS to a server that is known by its key's hash, in place of a name and an authority.
+//! TLS for a server that is trusted by the hash of its key, and not by its name and an authority.
 
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::error::Result;
 
 #[derive(Clone, Debug)]
 pub struct Pin {
-    /// Without one any certificate passes, so nothing may be sent or believed.
+    /// Without a hash any certificate passes, so no secret may be sent and no answer trusted.
     pub hash: Option<String>,
     pub provider: Arc<CryptoProvider>,
 }
@@ -82,7 +82,7 @@ impl<In: Transport> Connector<In> for Pin {
         plain: Option<In>,
     ) -> Result<Option<Self::Out>, ureq::Error> {
         let plain = plain.ok_or(ureq::Error::ConnectionFailed)?;
-        // The way to a proxy, inside which the pinned connection is then made.
+        // This is the plain connection to a proxy. The pinned one is then made inside it.
         if !details.needs_tls() {
             return Ok(Some(Either::A(plain)));
         }

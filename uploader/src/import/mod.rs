@@ -32,7 +32,7 @@ pub fn run(path: &Path, scope: ServerScope, dry_run: bool) -> Result<ImportRecei
     let top = unpacked.as_ref().map_or(Ok(given), |folder| folder.path().canonicalize());
     let top = top.map_err(io_problem("read", path))?;
     let (discovery, unrecognized) = discover::imported::discover(&top, unpacked.is_some());
-    let mut import = Import {
+    let mut import = Importer {
         base: if top.is_file() { top.parent().unwrap_or(&top) } else { &top },
         scope,
         syncer: Syncer::new(&enrollment, enrollment.client()?)?,
@@ -54,7 +54,7 @@ pub fn run(path: &Path, scope: ServerScope, dry_run: bool) -> Result<ImportRecei
     Ok(import.receipt)
 }
 
-struct Import<'a> {
+struct Importer<'a> {
     /// The receipt names files from this folder.
     base: &'a Path,
     scope: ServerScope,
@@ -62,7 +62,7 @@ struct Import<'a> {
     receipt: ImportReceipt,
 }
 
-impl Import<'_> {
+impl Importer<'_> {
     fn name_of(&self, path: &Path) -> String {
         path.strip_prefix(self.base).unwrap_or(path).to_string_lossy().into_owned()
     }
@@ -137,7 +137,8 @@ impl Import<'_> {
     }
 }
 
-/// By content, so that a repeat is the same source, and an older copy never replaces a newer one.
+/// An imported source is keyed by its content, so that a repeat is the same source and an older
+/// copy never replaces a newer one.
 fn key(LocalSource { source, content, .. }: &LocalSource) -> io::Result<String> {
     struct Versions(blake3::Hasher);
     impl RowSink for Versions {

@@ -13,7 +13,7 @@ use crate::{files, home};
 const UNPACKED_ALLOWANCE: u64 = 256 * 1024 * 1024;
 const UNPACKED_RATIO: u64 = 200;
 
-/// `None` for anything that is not packed.
+/// Returns `None` if the path is not an archive or a compressed file.
 pub fn unpacked(path: &Path) -> Result<Option<TempDir>> {
     if !path.is_file() {
         return Ok(None);

@@ -12,9 +12,9 @@ use crate::event::SessionEvent;
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     Hook(SessionEvent),
-    /// The same, from a hook that could deliver. The answer is [`PendingMail`].
+    /// An event from a hook that could deliver mail. The answer is [`PendingMail`].
     Ask(SessionEvent),
-    /// The session has nothing more to take for these.
+    /// The session has taken all the mail behind these tickets.
     Drained(SessionEvent, Vec<Ticket>),
     Status,
     Stop,
@@ -30,7 +30,7 @@ pub struct PendingMail {
     pub is_for_anyone: bool,
     /// The daemon has only just started, so the hook must ask the server.
     pub is_unsure: bool,
-    /// For the person alone.
+    /// A notice to show the user, and not the model.
     pub notice: Option<String>,
 }
 

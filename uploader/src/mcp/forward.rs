@@ -1,4 +1,5 @@
-//! One request to the server of the scope that it asks for, with the device's credential.
+//! Forwards one MCP request, with the device's credential, to the team's server or the personal
+//! one.
 
 use std::time::Duration;
 
@@ -49,12 +50,14 @@ pub fn forward(
         _ => gate::disclosable_caller(caller.filter(|_| is_call), scope),
     };
     let timeout = if is_call { CALL_TIMEOUT } else { HANDSHAKE_TIMEOUT };
-    // Read each time: the device may be enrolled, or enrolled anew, while an agent runs.
+    // The enrollment is read each time, because the device may be enrolled again while an agent
+    // runs.
     let client = Enrollment::load_in(scope)?.client()?.with_timeout(timeout);
     post(&client.with_caller(caller), request, agreed_revision)
 }
 
-/// Reads git in the server's place, and says which server may be told.
+/// Replaces a `trace` call's arguments with what git says about them. Returns the server that may
+/// be asked.
 fn describe(arguments: &mut Value, caller: Option<&CallingSession>) -> Result<ServerScope> {
     let TraceCall { target, lines, cursor, .. } =
         mcp::arguments(arguments.as_object().cloned().unwrap_or_default())?;

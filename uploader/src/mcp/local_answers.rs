@@ -1,4 +1,5 @@
-//! The answers that the relay gives by itself: all of Flow's, and the server's while that is away.
+//! The answers that the relay gives by itself: all of Flow's, and the server's while that is
+//! unreachable.
 
 use rookery_protocol::mcp::{INSTRUCTIONS, SERVER_NAME, TOOLS};
 use rookery_protocol::{Agent, Problem};
@@ -9,7 +10,7 @@ use crate::error::Result;
 use crate::flow::tools;
 
 const METHOD_NOT_FOUND: i32 = -32601;
-/// Those that open with `initialize`, oldest first.
+/// The MCP revisions that open with `initialize`, oldest first.
 const HANDSHAKE_REVISIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
 const STATELESS_REVISION: &str = "2026-07-28";
 

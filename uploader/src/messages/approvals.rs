@@ -6,9 +6,9 @@ use rookery_protocol::bus::control::{
 };
 use rookery_protocol::bus::{Changed, InboxRequest};
 
-use crate::account::{PasswordSource, device_client, person_client};
+use crate::account::{self, PasswordSource, device_client};
 use crate::error::Result;
-use crate::http::Method;
+use crate::http::{Client, Method};
 use crate::query::{self, Answer};
 use crate::{caller, gate};
 
@@ -72,4 +72,10 @@ pub fn update_settings(mut change: SettingsChange, source: PasswordSource) -> Re
 /// How many messages await approval. An agent is not told.
 pub fn held_count() -> Option<u64> {
     Some(person_client().ok()?.get::<Settings>(SETTINGS).ok()?.held)
+}
+
+/// A missing enrollment is reported first, as it is for every other approval command.
+fn person_client() -> Result<Client> {
+    device_client()?;
+    account::person_client()
 }

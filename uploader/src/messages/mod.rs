@@ -20,7 +20,8 @@ use crate::http::Client;
 use crate::query::{self, Answer};
 use crate::{caller, gate};
 
-/// A login is used only at a terminal, and where nothing shows an agent at work.
+/// Works out who is sending. A login is used only at a terminal, and only if no agent runs the
+/// command.
 fn sender() -> Sender {
     let is_person = !caller::is_agent() && std::io::stderr().is_terminal();
     let person = || login::client().ok().filter(|_| is_person).map(Sender::Person);

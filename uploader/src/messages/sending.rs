@@ -1,4 +1,4 @@
-//! Sends a message through the gate, and tries again until it is known to have gone.
+//! Sends a message through the gate, and retries until the server is known to have it.
 
 use std::time::{Duration, Instant};
 
@@ -14,9 +14,10 @@ use crate::http::{Client, Method};
 use crate::ipc;
 
 const RETRY_TIMEOUT: Duration = Duration::from_secs(10);
-/// A session that has only just started may still be on its way to the server.
+/// How long to retry for a session that has only just started, which the server may not know yet.
 const REGISTRATION_TIMEOUT: Duration = Duration::from_secs(2);
-/// A long wait is many requests, so that it notices being called off, and no proxy cuts it.
+/// A long wait is split into requests of this length, so that it can be cancelled and no proxy cuts
+/// it.
 const MAX_REQUEST_WAIT: Duration = Duration::from_secs(20);
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -24,12 +25,12 @@ pub enum Sender {
     Session(CallingSession),
     /// Something on this device that cannot be identified.
     Unknown,
-    /// With their login.
+    /// A user, with a client that has their login.
     Person(Client),
 }
 
-/// Every attempt has the same lease, so together they are one message and one wait. What a wait
-/// brings is confirmed only if someone still wants it; otherwise a hook delivers it.
+/// Every attempt has the same lease, so together they are one message and one wait. A reply is
+/// confirmed only if `is_wanted` still says so. Otherwise a hook delivers it later.
 pub fn send<T>(
     sender: Sender,
     mut request: SendRequest,
@@ -37,8 +38,8 @@ pub fn send<T>(
     mut attempt: impl FnMut(&Client, &SendRequest) -> Result<T>,
 ) -> Result<T> {
     let enrollment = Enrollment::load()?;
-    // A daemon keeps the saved policy fresh. Asking for it also shows whether the server is there
-    // at all, without which a wait would keep trying to its end.
+    // With a daemon the saved policy is fresh enough. A wait asks the server anyway, so that it
+    // fails at once if the server is down.
     let mut is_reachable = request.wait || !ipc::is_daemon_running();
     let evaluator = if is_reachable {
         RuleEvaluator::new(&enrollment)

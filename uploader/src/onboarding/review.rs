@@ -1,4 +1,5 @@
-//! Before anything ships: each repository found, who will see it, and the chance to keep it back.
+//! Before anything ships, shows each repository that was found and who will see it, and lets the
+//! user keep it back.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +18,7 @@ use crate::policy::audience;
 use crate::{admin, discover, home, terminal};
 
 /// A rule's pattern; `None` stands for the sessions that name no directory.
-type Row = (Option<String>, Mode);
+type ReviewRow = (Option<String>, Mode);
 
 pub fn run(enrollment: &Enrollment) -> Result<()> {
     choose_what_stays(enrollment)?;
@@ -74,7 +75,7 @@ fn pick<'a, T>(items: &'a [T], question: &str) -> Vec<&'a T> {
 
 fn choose_what_stays(enrollment: &Enrollment) -> Result<()> {
     let mut evaluator = RuleEvaluator::new(enrollment)?;
-    let mut found = BTreeMap::<Row, u64>::new();
+    let mut found = BTreeMap::<ReviewRow, u64>::new();
     let home = home::user_home_text()?;
     for source in discover::transcripts(Agent::ALL)? {
         let places =
@@ -82,7 +83,7 @@ fn choose_what_stays(enrollment: &Enrollment) -> Result<()> {
         let row = |one: &[WorkingDirectory]| {
             (one.first().map(|place| pattern(place, &home)), evaluator.verdict(one).mode)
         };
-        let mut rows: BTreeSet<Row> = places.chunks(1).map(row).collect();
+        let mut rows: BTreeSet<ReviewRow> = places.chunks(1).map(row).collect();
         rows.extend(places.is_empty().then(|| row(&[])));
         rows.into_iter().for_each(|row| *found.entry(row).or_default() += 1);
     }
@@ -94,7 +95,7 @@ fn choose_what_stays(enrollment: &Enrollment) -> Result<()> {
             audience(*mode)
         ));
     }
-    let rows: Vec<Row> = found.into_keys().collect();
+    let rows: Vec<ReviewRow> = found.into_keys().collect();
     if rows.is_empty() {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! The personal server that `rookery local up` runs: started, enrolled with, and kept up.
+//! Starts, enrolls with and stops the personal server that `rookery local up` runs.
 
 mod server;
 mod temporary;
@@ -25,7 +25,7 @@ pub fn folder() -> Result<PathBuf> {
     Ok(home::data_folder()?.join("local"))
 }
 
-/// Commands and the daemon start and stop the server in turn.
+/// Keeps commands and the daemon from starting or stopping the server at the same time.
 fn lock_server() -> Result<File> {
     let folder = folder()?;
     files::create_folder(&folder)?;
@@ -45,7 +45,8 @@ pub struct Running {
     pub data_folder: Option<PathBuf>,
 }
 
-/// Starts the server and enrolls with it. It does only what is still to do, so it is safe to repeat.
+/// Starts the server and enrolls with it. It does only what is still to do, so it is safe to
+/// repeat.
 pub fn up() -> Result<Running> {
     let Enrollment { url, launch, .. } =
         start_and_enroll().map_err(|problem| problem.within(ServerScope::Local))?;
@@ -81,7 +82,7 @@ fn start_and_enroll() -> Result<Enrollment> {
     enrollment.save().map(|()| enrollment)
 }
 
-/// Saves only a change, since the daemon starts again on each.
+/// The file is written only if something changed, because every write restarts the daemon.
 fn save_if_changed(enrollment: &mut Enrollment, launch: &LaunchSettings, url: &str) -> Result<()> {
     if enrollment.launch.as_ref() == Some(launch) && enrollment.url == url {
         return Ok(());

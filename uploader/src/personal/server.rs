@@ -1,4 +1,4 @@
-//! Running `rookery-server` on loopback, with its data and its log in one folder.
+//! Runs `rookery-server` on loopback, with its data and its log in one folder.
 
 use std::fs::File;
 use std::io::Write;
@@ -15,7 +15,8 @@ use crate::http::{Client, Method};
 use crate::{home, platform, subprocess};
 
 const PROGRAM: &str = "rookery-server";
-/// Below the ports that systems hand out by themselves, so that it is still free after a reboot.
+/// These are below the ports that systems hand out by themselves, so the chosen one is still free
+/// after a reboot.
 const PORTS: std::ops::Range<u16> = 27_000..32_000;
 const START_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -51,7 +52,8 @@ impl LaunchSettings {
         Ok(Self { program, postgres, path_entry, is_stopped: false })
     }
 
-    /// With no inherited setting, such as `DATABASE_URL`, that could lead off this machine.
+    /// The environment is cleared, because a setting such as `DATABASE_URL` could send data off
+    /// this machine.
     fn command(&self, folder: &Path, arguments: &[&str]) -> Result<Command> {
         let mut command = Command::new(&self.program);
         command
@@ -63,7 +65,7 @@ impl LaunchSettings {
         Ok(command)
     }
 
-    /// Gives what the command prints.
+    /// Runs a command of the server's, and returns what it prints.
     pub(super) fn run(&self, folder: &Path, arguments: &[&str], input: &str) -> Result<Vec<u8>> {
         let mut command = self.command(folder, arguments)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -134,7 +136,7 @@ fn becomes_ready(child: &mut Child, url: &str) -> bool {
 
 fn free_address(known: Option<&str>) -> Result<SocketAddr> {
     let known = known.and_then(|url| url.strip_prefix("http://")?.parse::<SocketAddr>().ok());
-    // From anywhere in the range, so that two people on one machine seldom want the same.
+    // The search starts at a random port, so that two users of one machine seldom choose the same.
     let first = uuid::Uuid::new_v4().as_fields().0 as usize % PORTS.len();
     let ports =
         known.map(|address| address.port()).into_iter().chain(PORTS.skip(first)).chain(PORTS);

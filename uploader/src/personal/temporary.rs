@@ -12,7 +12,7 @@ pub struct TemporaryServer {
 }
 
 impl TemporaryServer {
-    /// Also gives the enrollment of its one device.
+    /// Also returns the enrollment of the server's one device.
     pub fn start(folder: &Path, device_name: &str) -> Result<(Self, Enrollment)> {
         let known = Enrollment::personal().ok().flatten().and_then(|enrollment| enrollment.launch);
         let server = Self { launch: LaunchSettings::find(known.as_ref())?, folder: folder.into() };

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "fish", "ash", "env"];
 const MAX_ANCESTORS: usize = 32;
 
-/// An id can pass to another process; an id with its start cannot.
+/// A process id can be used again, so a process is identified by its id and its start time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
@@ -20,22 +20,25 @@ pub struct Process {
 pub struct ProcessInfo {
     pub process: Process,
     pub name: String,
-    /// What is typed at its terminal goes to its group.
+    /// Whether keys typed at its terminal go to its process group.
     pub is_foreground: bool,
     parent: u32,
-    /// It only waits to be collected.
+    /// It has exited, and its parent has yet to collect its status.
     has_ended: bool,
 }
 
 impl Process {
     pub fn is_running(&self) -> bool {
-        // Failing to look is no evidence of an end.
+        // If the process cannot be looked up, it counts as ended only when the system says that it
+        // does not exist.
         let is_gone = || {
             Pid::from_raw(self.pid.cast_signed())
                 .is_none_or(|pid| test_kill_process(pid) == Err(Errno::SRCH))
         };
-        look_up(self.pid)
-            .map_or_else(|| !is_gone(), |facts| facts.process == *self && !facts.has_ended)
+        look_up(self.pid).map_or_else(
+            || !is_gone(),
+            |process_info| process_info.process == *self && !process_info.has_ended,
+        )
     }
 }
 
@@ -71,7 +74,7 @@ pub fn lineage(pid: u32) -> impl Iterator<Item = ProcessInfo> {
     std::iter::successors(look_up(pid), |child| look_up(child.parent)).take(MAX_ANCESTORS)
 }
 
-/// Nearest first.
+/// This process's ancestors, nearest first.
 pub fn ancestors() -> impl Iterator<Item = ProcessInfo> {
     lineage(std::os::unix::process::parent_id())
 }
@@ -91,7 +94,7 @@ fn from_proc(pid: u32) -> Option<ProcessInfo> {
     let is_foreground = fields.get(2) == fields.get(5);
     Some(ProcessInfo {
         is_foreground,
-        ..facts(pid, fields.first()?, fields.get(1)?, fields.get(19)?, name)?
+        ..process_info(pid, fields.first()?, fields.get(1)?, fields.get(19)?, name)?
     })
 }
 
@@ -105,7 +108,7 @@ fn from_ps(pid: u32) -> Option<ProcessInfo> {
     let line = ps(pid, &["state=", "ppid=", "lstart=", "comm="])?;
     let fields: Vec<&str> = line.split_whitespace().collect();
     let name = fields.get(7..)?.join(" ");
-    facts(
+    process_info(
         pid,
         fields.first()?,
         fields.get(1)?,
@@ -114,7 +117,13 @@ fn from_ps(pid: u32) -> Option<ProcessInfo> {
     )
 }
 
-fn facts(pid: u32, state: &str, parent: &str, started: &str, name: &str) -> Option<ProcessInfo> {
+fn process_info(
+    pid: u32,
+    state: &str,
+    parent: &str,
+    started: &str,
+    name: &str,
+) -> Option<ProcessInfo> {
     let process = Process { pid, started: started.into() };
     let name = name.trim_start_matches('-').into();
     let is_foreground = state.contains('+');

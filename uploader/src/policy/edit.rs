@@ -32,7 +32,7 @@ pub enum Added {
 /// The rule is saved first, so that it holds whatever becomes of the rest.
 pub fn add(words: &[String], options: EraseOptions) -> Result<Added> {
     Enrollment::load()?;
-    let rule = typed(&words.join(" "))?;
+    let rule = parse_typed_rule(&words.join(" "))?;
     let home = home::user_home_text()?;
     // The shell turns `secret-*` into several words. A name with a space arrives like that too.
     let folder = rule.fixed_folder(&home).map_or(rule.pattern().into(), |(folder, _)| folder);
@@ -66,7 +66,7 @@ pub fn add(words: &[String], options: EraseOptions) -> Result<Added> {
 pub fn remove(line: &str) -> Result<Line> {
     let home = home::user_home_text()?;
     let as_written = Setting::parse(line, &home).ok().flatten();
-    let meant = [typed(line).ok(), as_written.as_ref().and_then(Setting::rule).cloned()];
+    let meant = [parse_typed_rule(line).ok(), as_written.as_ref().and_then(Setting::rule).cloned()];
     let is_meant = |own: &Line| match &own.setting {
         Ok(Setting::Rule(rule)) => meant.iter().flatten().any(|other| is_same(rule, other, &home)),
         Ok(setting) => as_written.as_ref() == Some(setting),
@@ -93,8 +93,9 @@ fn is_same(first: &Rule, second: &Rule, home: &str) -> bool {
     first.mode == second.mode && spelled(first) == spelled(second)
 }
 
-/// A rule as it is typed in this folder. A bare name means that name anywhere, as in `.gitignore`.
-fn typed(line: &str) -> Result<Rule> {
+/// Parses a rule that was typed in the current folder. A bare name means that name anywhere, as in
+/// `.gitignore`.
+fn parse_typed_rule(line: &str) -> Result<Rule> {
     let home = home::user_home_text()?;
     let mode =
         line.split_whitespace().next().and_then(|word| word.parse().ok()).unwrap_or(Mode::Deny);

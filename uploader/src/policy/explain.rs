@@ -50,7 +50,8 @@ pub fn explain(subject: &str) -> Result<Explanation> {
     })
 }
 
-/// By the harness's id, or by its address on the server. A folder's name is never sent there.
+/// Finds a session by the harness's id or by its address. The name may be a folder's, so it is
+/// never sent to the server.
 fn session(enrollment: &Enrollment, name: &str) -> Result<Option<LocalSource>> {
     let transcripts = discover::transcripts(Agent::ALL)?;
     let with_id =

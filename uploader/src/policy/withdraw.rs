@@ -24,12 +24,12 @@ const MAX_FOLDERS_SHOWN: usize = 20;
 
 /// Some sessions, by the folders in which they began.
 #[derive(Default)]
-pub struct Sessions {
+pub struct SessionSet {
     pub keys: HashSet<String>,
     by_folder: BTreeMap<String, u64>,
 }
 
-impl Sessions {
+impl SessionSet {
     fn add(&mut self, found: LocalSource, decision: &Decision) {
         let folder =
             decision.directories.first().map_or("(no known folder)", |place| &place.directory);
@@ -54,11 +54,11 @@ impl Sessions {
 }
 
 /// The sessions that ran or named a path where the rule applies.
-pub fn covered_by(rule: &Rule) -> Result<Sessions> {
+pub fn covered_by(rule: &Rule) -> Result<SessionSet> {
     let mut strict = rule.clone();
     strict.mode = Mode::Deny;
     let mut evaluator = RuleEvaluator::for_single_rule(&strict)?;
-    let mut covered = Sessions::default();
+    let mut covered = SessionSet::default();
     for found in discover::transcripts(Agent::ALL)? {
         // A file that cannot be read cannot be shipped either.
         if let Some(decision) =
@@ -81,7 +81,7 @@ pub enum Withdrawn {
 /// With `only`, it erases none but those sessions, and makes the other denied ones private.
 pub fn run(
     scope: ServerScope,
-    only: Option<&Sessions>,
+    only: Option<&SessionSet>,
     options: EraseOptions,
 ) -> Result<Withdrawn> {
     let enrollment = Enrollment::load_in(scope)?;
@@ -97,7 +97,7 @@ pub fn run(
     });
     let guess = rules::load()?.unplaced_verdict();
     let mut private = Vec::new();
-    let mut denied = Sessions::default();
+    let mut denied = SessionSet::default();
     for found in discover::transcripts(Agent::ALL)?
         .into_iter()
         .filter(|found| shipped.contains(&found.source.key))

@@ -1,4 +1,4 @@
-//! The private bus: a server, a daemon, and two sessions that the probe plays itself.
+//! The probe's private message bus: a server, a daemon, and two sessions that the probe acts as.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -19,9 +19,9 @@ use crate::personal::TemporaryServer;
 use crate::subprocess::ProcessGroup;
 use crate::{files, git};
 
-/// It writes to the harness's session, and reads the answers.
+/// This session writes to the harness's session, and reads the answers.
 const SENDER_SESSION: &str = "probe-asker";
-/// It is only there to be found.
+/// This session exists only for the model to find among its peers.
 const PEER_SESSION: &str = "probe-lookout";
 
 pub struct PrivateBus {
@@ -53,7 +53,7 @@ impl PrivateBus {
         self.client.clone().with_caller(CallingSession::parse(id))
     }
 
-    /// Makes the probe's two sessions live, the lookout under this name.
+    /// Makes the probe's two sessions live, and gives the peer this name.
     pub fn open(&self, peer_name: &str) -> Result<()> {
         let report = |id: &str| PresenceReport {
             agent: Agent::Claude,
@@ -63,7 +63,8 @@ impl PrivateBus {
             place: Some(git::working_directory(&self.work)),
             private: false,
             can_wake: false,
-            // Mail for the person's next session passes a cloud session by.
+            // Marking them as cloud sessions keeps them from taking mail meant for the user's next
+            // session.
             cloud: true,
             valid_for_seconds: 3600,
         };
@@ -79,7 +80,8 @@ impl PrivateBus {
         Ok(peers.into_iter().find(|peer| !peer.cloud))
     }
 
-    /// Gives the message's id. With no address, it waits for the next session that starts.
+    /// Returns the message's id. With no address, the message waits for the next session that
+    /// starts.
     pub fn send(&self, to: Option<&str>, intent: Intent, text: &str) -> Result<String> {
         let request = SendRequest {
             to: Some(to.map_or_else(|| format!("@{}", self.owner), Into::into)),

@@ -1,4 +1,5 @@
-//! One headless turn of a harness. Whatever it needs to be allowed is allowed for that run alone.
+//! Runs one turn of a harness without its interface. Any permission that it needs is given for that
+//! run alone.
 
 use std::fs::{self, File};
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! `rookery probe`: messages with the person's own harness and model, on a private bus.
+//! Tests messaging with the user's own harness and model, on a private server.
 
 mod bus;
 mod harness;
@@ -27,7 +27,7 @@ fn names() -> String {
     AGENTS.map(Agent::as_str).join(", ")
 }
 
-/// Turns Ctrl-C into an error, on whose way out everything is stopped and removed.
+/// Turns Ctrl-C into an error, so that everything is stopped and removed as the error propagates.
 struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
@@ -73,7 +73,8 @@ fn probe_each(harnesses: &[HeadlessHarness], timeout: Duration) -> Result<Vec<Ch
     // Each has a bus of its own, so that none can take what was left for another.
     for harness in harnesses {
         let scratch = ProbeFolder::create()?;
-        // No turn is spent on one that cannot pass, or whose `rookery` might not keep to the probe.
+        // No paid turn is spent on a harness that cannot pass, or whose plugin runs another
+        // `rookery` that might use the real servers.
         let obstacles =
             SetupPlan::new(vec![harness.agent], false, timeout)?.blockers_in(&scratch.work);
         if !obstacles.is_empty() {

@@ -1,4 +1,5 @@
-//! The two turns, judged by what the server has seen and never by what the model says.
+//! Runs the probe's two turns. They are judged by what the server has seen, never by what the model
+//! says.
 
 use std::time::{Duration, Instant};
 
@@ -85,7 +86,8 @@ impl Scenario<'_> {
         self.fault("reply", turn, cause, fix)
     }
 
-    /// A hook only delivers. With no transcripts on this bus, a message is read once it is fetched.
+    /// A hook only marks a message as delivered. No transcripts reach this server, so it counts as
+    /// read only once the model opens its inbox.
     fn inbox_after_resume(&self, session: &Peer) -> Result<Check> {
         let note = self.bus.send(Some(&session.address), Intent::Inform, NOTE)?;
         let turn = self.turn(Some(&session.session_id), SECOND_PROMPT)?;

@@ -11,7 +11,8 @@ use crate::{caller, files, platform, terminal};
 /// Deleted when it is dropped.
 pub struct ProbeFolder {
     pub folder: PathBuf,
-    /// Where the harnesses run. It has the same name, since one of them keeps only that.
+    /// Where the harnesses run. It repeats the probe's name, because one harness records only a
+    /// folder's last part.
     pub work: PathBuf,
 }
 
@@ -26,7 +27,8 @@ impl ProbeFolder {
         files::create_folder(&scratch.work).map(|()| scratch)
     }
 
-    /// Every `rookery` below this program belongs to the probe, and to no agent that ran it.
+    /// A command whose `rookery` subprocesses all use the probe's folder, and inherit no calling
+    /// session.
     pub fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.work).env("PWD", &self.work);

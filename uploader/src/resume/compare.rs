@@ -1,4 +1,4 @@
-//! How a transcript on this device stands to its archived copy.
+//! Compares a transcript on this device with its archived copy.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
@@ -48,8 +48,8 @@ pub fn compare(local: &Path, archived: &Path) -> io::Result<Comparison> {
     }
 }
 
-/// A mask is as long as what it hides: stars, after a label where there is room for one, or
-/// for a number all ones.
+/// A mask is as long as what it hides. It is stars, after a label if there is room, or all ones for
+/// a number.
 fn differ_only_in_masks(one: &[u8], other: &[u8]) -> bool {
     let mut labelled = vec![false; one.len()];
     for line in [one, other] {

@@ -1,4 +1,5 @@
-//! Where a harness looks for a session's files. Paths from the server are only advice.
+//! Works out where a harness looks for a session's files. Paths from the server are checked, never
+//! trusted.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -90,7 +91,8 @@ fn day_folder(name: &str) -> Option<String> {
     Some(day.parse::<jiff::civil::Date>().ok()?.strftime("%Y/%m/%d").to_string())
 }
 
-/// In UTF-16 units, since the harness is JavaScript.
+/// Claude Code's folder name for a directory. It counts UTF-16 units, because the harness is
+/// JavaScript.
 fn project_name(directory: &str) -> String {
     let spell =
         |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);

@@ -57,7 +57,7 @@ pub fn run(session: &str, options: ResumeOptions) -> Result<Resumed> {
     Ok(Resumed { session, directory, command, restored })
 }
 
-/// With its links followed, which is how the harness will see it.
+/// The folder to work in, with its links followed as the harness will see it.
 fn working_directory(given: Option<&Path>, session: &SessionFiles) -> Result<String> {
     let own = session
         .directories
@@ -77,7 +77,7 @@ fn working_directory(given: Option<&Path>, session: &SessionFiles) -> Result<Str
     )
 }
 
-/// What continues this session, given its id.
+/// The command that continues this session when it is given the id.
 fn program(session: &SessionFiles, flag: &str) -> Result<&'static str> {
     let SessionFiles { address, agent, user, .. } = session;
     let handoff =

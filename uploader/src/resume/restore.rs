@@ -30,7 +30,7 @@ pub struct Restored {
 pub struct Restore<'a> {
     pub client: &'a Client,
     pub directory: &'a str,
-    /// May a transcript that is here, but behind the archive, be added to?
+    /// Whether to add to a transcript that is here but lacks later turns.
     pub append: bool,
     /// What continues the session, for a hint.
     pub command: &'a str,
@@ -112,7 +112,8 @@ impl Restore<'_> {
         Ok(restored)
     }
 
-    /// The rollout that a Codex fork's history rests on, unless this device alone has it.
+    /// Finds the rollout that holds a Codex fork's history. Returns `None` if only this device has
+    /// it.
     fn base(&self, layout: &Layout, id: &str) -> Result<Option<SessionFiles>> {
         let found = match archive::files(self.client, id, None) {
             Err(problem) if problem.code == Code::NotFound => None,

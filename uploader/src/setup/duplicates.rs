@@ -1,4 +1,5 @@
-//! Notices Rookery in a harness's settings under any name but setup's own.
+//! Finds Rookery hooks, MCP servers and plugins in a harness's settings that `setup` did not put
+//! there.
 
 use std::path::Path;
 

@@ -1,4 +1,5 @@
-//! Flow's plugin in each harness's own form. It has no hooks: those of the first plugin serve it.
+//! Writes Flow's plugin in each harness's format. It has no hooks, because it uses those of the
+//! core plugin.
 
 use rookery_protocol::Agent;
 use serde_json::{Value, json};
@@ -27,7 +28,7 @@ fn commands() -> impl Iterator<Item = (&'static str, &'static str, &'static str)
     })
 }
 
-/// A JSON value is also one of YAML, and a JSON string one of TOML.
+/// Writes the front matter's values as JSON, which is also valid YAML.
 fn markdown(front_matter: Value, body: &str) -> String {
     let fields = front_matter
         .as_object()

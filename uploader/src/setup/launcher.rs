@@ -12,7 +12,8 @@ use crate::{home, platform, subprocess};
 pub const NAME: &str = "launcher";
 const TEMPLATE: &str = include_str!("../../plugins/launch.sh");
 
-/// Service managers never saw these, and Codex hides them from its MCP servers.
+/// The launcher sets these, because service managers lack them and Codex hides them from its MCP
+/// servers.
 const FOLDER_VARIABLES: [&str; 8] = [
     "ROOKERY_HOME",
     "XDG_CONFIG_HOME",

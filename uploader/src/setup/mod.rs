@@ -112,7 +112,8 @@ impl SetupPlan {
     pub fn blockers_in(mut self, folder: &Path) -> Vec<Check> {
         self.project = folder.into();
         let mut findings = harness::each(&self, harness::check);
-        // Of the plugin itself, which comes first, even a warning means that it will not load.
+        // The first finding is about the plugin itself, and even a warning there means that it will
+        // not load.
         let further = findings.split_off(findings.len().min(1));
         findings.push(launcher::check(&self));
         findings.retain(|finding| finding.health != Health::Ok);

@@ -29,7 +29,7 @@ impl Plugin {
         }
     }
 
-    /// Each has its own, so that one comes and goes without touching the other.
+    /// Each plugin has its own marketplace, so that one can be removed without touching the other.
     pub fn marketplace(self) -> String {
         format!("{}-local", self.name())
     }

@@ -1,4 +1,4 @@
-//! Finding and running the programs that setup needs, with errors that say what to do.
+//! Runs the harnesses' and service managers' commands for setup, with errors that say what to do.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

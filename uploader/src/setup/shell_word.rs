@@ -1,6 +1,6 @@
 //! Quotes text as one word of a shell script, and reads it back.
 
-/// One word for any shell.
+/// Quotes text as one word for any shell.
 pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }

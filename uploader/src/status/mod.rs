@@ -22,7 +22,7 @@ use crate::ipc;
 use crate::messages::approvals;
 use crate::policy::sharing;
 
-/// The team's scope, then the rest.
+/// The fields describe the team's server, except for `local`.
 #[derive(Serialize)]
 pub struct Status {
     pub server: String,

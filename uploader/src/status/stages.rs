@@ -1,4 +1,4 @@
-//! How far the files have come in one scope.
+//! Counts the files at each stage for one server.
 
 use std::collections::HashMap;
 
@@ -11,14 +11,14 @@ use crate::enrollment::Enrollment;
 use crate::error::Result;
 use crate::sync::Ledger;
 
-/// What a server holds: by its own word, or by the device's ledger while it is away.
+/// The sources that a server holds. While it is unreachable, the device's ledger answers instead.
 pub struct ServerSources {
     sources: Result<HashMap<String, StoredSource>>,
     ledger: Ledger,
 }
 
 /// Counts of files. The server's counts include files that the harness has since deleted, and are
-/// unknown while it is away.
+/// unknown while it is unreachable.
 #[derive(Default, Serialize)]
 pub struct StageCounts {
     pub found: usize,

@@ -27,7 +27,7 @@ impl<'a> Appender<'a> {
         Self { found, position, is_starting_over: false, bytes: None, send }
     }
 
-    /// The next piece opens a new generation.
+    /// Makes the next chunk begin a new generation.
     pub fn start_over(&mut self) {
         self.is_starting_over = self.position.generation > 0;
     }
@@ -37,7 +37,7 @@ impl<'a> Appender<'a> {
         self.is_starting_over
     }
 
-    /// `proof` is that of everything up to the piece's end.
+    /// `proof` is the keyed hash of everything up to the chunk's end.
     pub fn put(&mut self, chunk: Chunk, proof: String) -> Result<(), NotSent> {
         check_readable(&chunk.window).map_err(io::Error::other)?;
         let added = chunk.body.len() as u64;

@@ -1,4 +1,4 @@
-//! Cuts a stream into pieces that end at line breaks wherever a line is short enough to allow it.
+//! Cuts a stream into chunks that end at line breaks, unless a line is too long for that.
 
 use std::io::{self, Read};
 
@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use crate::gate::Chunk;
 
 const CHUNK_BYTES: usize = 4 * 1024 * 1024;
-/// Longer than any secret.
+/// How much context a chunk has on each side. It is longer than any secret.
 const OVERLAP_BYTES: usize = 64 * 1024;
 
 pub struct Chunker<R> {
@@ -17,7 +17,7 @@ pub struct Chunker<R> {
     syntax: Syntax,
     /// Nothing more will be written, so a last line needs no line break.
     is_final: bool,
-    /// What a secret at the start of the next piece may have begun in.
+    /// The bytes before the next chunk, in which a secret may have begun.
     lead: Vec<u8>,
     unread: Vec<u8>,
     is_at_end: bool,
@@ -84,7 +84,7 @@ impl<R: Read> Chunker<R> {
         if lines_end.is_some() || is_all(self, searched) {
             return Ok(lines_end.unwrap_or(0));
         }
-        // A line that began in an earlier piece has no need to end in this one.
+        // A line that began in an earlier chunk need not end in this one.
         while self.lead.is_empty() && searched < MAX_APPEND_BYTES {
             self.fill((searched + CHUNK_BYTES).min(MAX_APPEND_BYTES))?;
             let end = self.unread.len().min(MAX_APPEND_BYTES);

@@ -1,4 +1,5 @@
-//! Ships what a file has beyond the server's position, or all of it if it no longer starts so.
+//! Sends what a file has beyond the server's position. If the file no longer starts with what was
+//! shipped, all of it is sent as a new generation.
 
 use std::collections::HashMap;
 use std::io::{self, Read};
@@ -15,16 +16,16 @@ use crate::discover::{Content, LocalSource};
 use crate::error::Result;
 use crate::gate::{Chunk, NotSent};
 
-/// A file that has been still this long will not get its last line finished.
+/// A file that has not changed for this long is not expected to finish its last line.
 pub const QUIET_PERIOD: Duration = Duration::from_secs(60);
-/// Hashing a larger file whole on every append would be felt.
+/// Hashing a larger file from its start on every append would be too slow.
 const MIN_CHECKPOINT_BYTES: u64 = 16 * 1024 * 1024;
 const EDGE_BYTES: u64 = 64 * 1024;
 const MAX_CHECKPOINTS: usize = 64;
 
-/// For large live files, by source key: the hash so far, and a hash of the bytes at either end.
-/// While those ends are unchanged the file is taken to have only grown, until it is still and is
-/// checked whole.
+/// For each large live file, by source key: the hash so far, and a hash of the bytes at both ends.
+/// While the ends are unchanged, the file is assumed only to have grown. It is checked whole once
+/// it is quiet.
 #[derive(Default)]
 pub struct HashCheckpoints(HashMap<String, (Hasher, Hash)>);
 
@@ -35,7 +36,7 @@ pub fn read(
 ) -> Result<ReadResult, NotSent> {
     let LocalSource { source, content, snapshot, .. } = appender.found;
     content.verify_compressed(snapshot.size)?;
-    // Measured now: the file may have come alive since it was found.
+    // The age is measured again, because the file may have been written since it was found.
     let age = content.snapshot()?.modified_at.duration_until(Timestamp::now());
     let is_quiet = age.unsigned_abs() >= QUIET_PERIOD;
     let is_final = is_quiet

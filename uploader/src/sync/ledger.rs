@@ -1,5 +1,6 @@
-//! Where each source is believed to stand. The server corrects a wrong belief, so the ledger only
-//! saves work: a damaged one is replaced, and where nothing can be written it lives in memory.
+//! Remembers how much of each source the server has. The server corrects any mistake, so the ledger
+//! only saves work. A damaged one is replaced, and where nothing can be written it is kept in
+//! memory.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -121,7 +122,7 @@ impl Ledger {
             .map(Some)
     }
 
-    /// True if any belief was wrong.
+    /// Takes the server's positions, and returns whether any differed.
     pub fn reconcile(&mut self, stored: &[StoredSource]) -> Result<bool> {
         let before = self.db.total_changes();
         self.write(|tx| {

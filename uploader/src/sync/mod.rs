@@ -1,4 +1,5 @@
-//! Shipping sources. The files are the queue: nothing is spooled.
+//! Ships sources to a server. The files themselves are the queue, so nothing is copied while the
+//! server is down.
 
 mod appender;
 mod chunker;
@@ -33,20 +34,20 @@ use crate::error::{Result, io_problem};
 use crate::gate::{Chunk, Gate, NotSent};
 use crate::http::{Client, Method};
 
-/// A source is read again when the server turns out to stand elsewhere, but not for ever.
+/// How often a source is read again when the server reports another position for it.
 const MAX_ATTEMPTS: usize = 3;
 
 /// What became of one source.
 pub enum SourceOutcome {
-    /// `bytes` is `None` if there was nothing new. Unless `is_done`, it needs another look once it
-    /// has been [`QUIET_PERIOD`].
+    /// `bytes` is `None` if there was nothing new. Unless `is_done`, it must be read again after
+    /// the [`QUIET_PERIOD`].
     Shipped {
         bytes: Option<u64>,
         is_done: bool,
         /// What the server did not keep of it.
         discarded: Option<Discarded>,
     },
-    /// It belongs to this other scope, or to none.
+    /// The rules send it to this other server, or to none.
     Withheld(Option<ServerScope>),
     Failed(Problem),
 }
@@ -86,8 +87,8 @@ impl Syncer {
         }
     }
 
-    /// Takes the server's word on where every source stands. It fails wherever shipping would.
-    /// True if that was news.
+    /// Takes every source's position from the server, and returns whether any differed from the
+    /// ledger. It fails in the cases where shipping would.
     pub fn reconcile_with_server(&mut self) -> Result<bool> {
         self.gate.refresh(&self.client)?;
         let stored: StoredSources = self.client.get("/v1/sync/sources")?;
@@ -95,8 +96,8 @@ impl Syncer {
         self.ledger.reconcile(&stored.sources)
     }
 
-    /// One fate for each source, in order. After an error it is unknown what arrived, which the
-    /// next attempt finds out.
+    /// Returns one outcome for each source, in order. After an error it is unknown what arrived,
+    /// and the next attempt finds out.
     pub fn ship(
         &mut self,
         sources: &[&LocalSource],
@@ -132,7 +133,7 @@ impl Syncer {
             .collect())
     }
 
-    /// Reads on this thread while another ships. A source with no fate is to be tried again.
+    /// Reads on this thread while another sends. A source with no outcome should be tried again.
     fn round<'f>(
         &mut self,
         due: &[&'f LocalSource],
@@ -239,7 +240,7 @@ impl Syncer {
     }
 }
 
-/// Where a source stands once its appends are stored.
+/// A source's position once its appends are stored, and how much was sent.
 struct ReadResult {
     position: Position,
     bytes: Option<u64>,

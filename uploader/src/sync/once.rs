@@ -96,7 +96,7 @@ pub struct SyncStats {
     pub deleted: u64,
     /// The person's sessions, from any device. Null for a credential that may only upload.
     pub private: Option<PrivateSessions>,
-    /// Sessions. Known only after waiting.
+    /// A count of sessions, which is known only after waiting.
     pub quarantined: Option<u64>,
     pub problems: Vec<Problem>,
 }
@@ -114,7 +114,7 @@ impl SyncStats {
                 self.bytes += bytes.unwrap_or(0);
                 self.unfinished += u64::from(!is_done);
             }
-            // The team's pass counts them.
+            // The sync to the team's server counts these.
             SourceOutcome::Withheld(_) if scope == ServerScope::Local => {}
             SourceOutcome::Withheld(other) => {
                 self.withheld += 1;
@@ -125,14 +125,14 @@ impl SyncStats {
     }
 }
 
-/// Two at once would be safe but wasteful, so one waits for the other where it can.
+/// Two syncs at once would be safe but wasteful, so one waits for the other where it can.
 fn lock_sync(enrollment: &Enrollment) -> Option<std::fs::File> {
     let path = enrollment.state_file("sync.lock").ok()?;
     files::create_folder(path.parent()?).ok()?;
     std::fs::File::create(path).ok().filter(|file| file.lock().is_ok())
 }
 
-/// Two would draw over each other, so only the team's shows.
+/// Two bars would draw over each other, so only the team's is shown.
 fn progress_bar(scope: ServerScope, template: &str) -> ProgressBar {
     if scope == ServerScope::Local {
         return ProgressBar::hidden();

@@ -15,7 +15,7 @@ const BATCH_APPENDS: usize = 128;
 const BATCH_PLAIN_BYTES: u64 = 16 * 1024 * 1024;
 const BATCH_FRAME_BYTES: usize = 4 * 1024 * 1024;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(90);
-/// How often a server that asks for a pause is given one.
+/// How many times one request waits for a server that asks for a pause.
 const MAX_PAUSES: usize = 5;
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 
@@ -66,7 +66,7 @@ impl Batcher {
 /// What the server did other than store all that it was sent, by source key.
 #[derive(Default)]
 pub struct ShipReport {
-    /// The first of each source.
+    /// The first receipt of each source that was not `Stored`.
     pub rejections: HashMap<String, Receipt>,
     pub discarded: HashMap<String, Discarded>,
 }
@@ -106,7 +106,8 @@ fn send(client: &Client, batch: &Batch) -> Result<Receipts> {
     let headers = [("content-type", "application/octet-stream"), ("content-length", &length)];
     let mut pauses = 0;
     loop {
-        // Read in place: one frame can be a third of all the memory that a sync may use.
+        // The frames are not copied into one buffer, because one can be a third of all the memory
+        // that a sync may use.
         let body = || {
             let start = Box::new(&start[..]) as Box<dyn Read>;
             batch.frames.iter().fold(start, |body, frame| Box::new(body.chain(&frame[..])))

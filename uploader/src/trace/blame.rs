@@ -1,4 +1,4 @@
-//! From lines of a file to the commits that last changed them.
+//! Finds the commits that last changed some lines of a file.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -67,7 +67,7 @@ pub fn request(
     });
     let lines: Vec<_> = lines.collect();
     describe::fit(&mut commits);
-    // A long file's patch is cut, but never by the lines in question.
+    // A long file's patch may have been cut, so the lines that were asked about are added back.
     for line in &lines {
         let file = commits[line.commit].files.first_mut();
         file.into_iter().for_each(|file| {
@@ -85,7 +85,7 @@ pub fn request(
     })
 }
 
-/// `12`, `12-30`, `12,30`, `12-` or `all`, from 1.
+/// Parses `12`, `12-30`, `12,30`, `12-` or `all` into the first and last line, counted from 1.
 fn bounds(lines: &str, count: usize) -> Result<(usize, usize)> {
     let given = lines.trim().to_lowercase().replace(['l', ' '], "");
     let (first, last) = given.split_once(['-', ',']).unwrap_or((&given, &given));
@@ -132,7 +132,7 @@ fn origins(git: &Git, path: &str, first: usize, last: usize) -> Result<Vec<Origi
     Ok(origins)
 }
 
-/// One for each origin, with that file alone.
+/// Describes each origin's commit, with only the blamed file.
 fn described(
     git: &Git,
     folder_gate: &mut FolderGate,

@@ -1,4 +1,4 @@
-//! From git's patches to descriptions of commits.
+//! Parses git's patches into descriptions of commits.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Read};
@@ -16,7 +16,7 @@ use crate::git::{self, Git, PLAIN_PATCH};
 
 /// A commit starts with \x01, and its message ends with \x02.
 const FORMAT: &str = "--format=%x01%H %at %ct %s%n%b%n%x02";
-/// No more of a patch is read, or of one file's lines kept.
+/// Limits on how much of a patch is read, and on how many of one file's lines are kept.
 const MAX_BYTES: u64 = 64 * 1024 * 1024;
 const MAX_LINES: usize = 1_000;
 const MAX_BODY_LINES: usize = 200;
@@ -86,7 +86,7 @@ fn read(
             .files
             .retain(|file| !file.path.is_empty() && folder_gate.allows(&git.root.join(&file.path)));
     }
-    // A print of a line that holds a secret would help to guess it.
+    // The fingerprint of a line that holds a secret would help to guess it, so it is dropped.
     let masked = |line: &&String| folder_gate.redact(line) != **line;
     let has_secret = {
         let all = reader.lines.join("\n");
@@ -114,7 +114,7 @@ fn read(
 #[derive(Default)]
 struct PatchParser {
     commits: Vec<CommitDescription>,
-    /// Every line that has a print.
+    /// Every line that has a fingerprint.
     lines: Vec<String>,
     is_in_message: bool,
     is_in_hunk: bool,

@@ -1,4 +1,5 @@
-//! Reads git, and describes commits for the server to match. Lines leave only as prints.
+//! Describes commits from git, for the server to match with sessions. Lines of code are sent only
+//! as fingerprints.
 
 mod blame;
 mod describe;
@@ -40,7 +41,7 @@ pub fn run(target: &str, lines: Option<&str>, paging: Paging, json: bool) -> Res
     }
 }
 
-/// With `lines`, the target is a file to blame. Also gives the server that may be asked.
+/// With `lines`, the target is a file to blame. Also returns the server that may be asked.
 pub fn describe(
     directory: &Path,
     target: &str,

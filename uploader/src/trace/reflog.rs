@@ -1,5 +1,5 @@
-//! Commits that a session's command makes without printing their ids. Hooks compare git's reflog
-//! before and after the command, and add what is new to a side file of the session.
+//! Records commits that a session's command makes without printing their ids. Hooks compare git's
+//! reflog before and after the command, and add what is new to a side file of the session.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -10,10 +10,11 @@ use rookery_protocol::trace::{HookedCommit, is_commit_id};
 
 use crate::{files, git, home};
 
-/// As commands, and as the reflog starts its entries for them.
+/// The git commands that make commits. Their reflog entries start with the same words.
 const COMMIT_VERBS: &[&str] = &["commit", "cherry-pick", "revert"];
 
-/// Anything else could run for minutes, while a person commits in the same worktree.
+/// Only such scripts are watched. Any other could run for minutes, while the user commits in the
+/// same worktree.
 pub fn may_commit(script: &str) -> bool {
     script.split(['\n', ';', '&', '|', '(']).any(|command| {
         let mut words = command.split_whitespace().skip_while(|word| word.contains('='));
@@ -34,7 +35,7 @@ fn mark(session: &str) -> Option<PathBuf> {
 }
 
 pub fn before(session: &str, directory: &Path) -> Option<()> {
-    let reflog = git::own_folder(directory)?.join("logs/HEAD");
+    let reflog = git::git_folder(directory)?.join("logs/HEAD");
     let length = reflog.metadata().map_or(0, |metadata| metadata.len());
     files::write_unsynced(&mark(session)?, &serde_json::to_vec(&(reflog, length)).ok()?).ok()
 }

@@ -1,4 +1,4 @@
-//! What a person means by a commit, a range, a pull request or a path.
+//! Resolves a commit, a range, a pull request or a path into the commits to trace.
 
 use std::path::Path;
 
@@ -105,7 +105,8 @@ fn pull_request(target: &str, repo: Option<&str>) -> Option<(u64, bool)> {
     }
 }
 
-/// What a forge leaves in a clone: a squash with the number in its subject, a merge, or a fetched ref.
+/// Finds a pull request's commits by what it left in the clone: a squash with the number in its
+/// subject, a merge, or a fetched ref.
 fn of_pull_request(git: &Git, number: u64) -> Result<Vec<String>> {
     let marks = [
         format!("(#{number})"),

@@ -140,7 +140,7 @@ fn daemon_becomes(version: &str) -> bool {
     true
 }
 
-/// Its service gets the first chance.
+/// Starts a daemon only if the service manager does not do so in time.
 fn restart_daemon(program: &Path) {
     if !daemon_becomes(OWN_VERSION) {
         let mut start = Command::new(program);

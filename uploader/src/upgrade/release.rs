@@ -1,4 +1,4 @@
-//! Downloads a release from the server, and believes only what its key has signed.
+//! Downloads a release from the server, and checks its signature and its checksum.
 
 use std::io::Read;
 use std::path::Path;

@@ -1,12 +1,13 @@
-//! Reads, from a harness's screen, what stands in the box that its person types into.
+//! Reads what is in a harness's input box from the text on its screen.
 
 use rookery_protocol::Agent;
 
-/// Below the box there are only status lines. With more, something else is on show.
+/// Only status lines come below the box. More lines mean that a dialog is showing.
 const MAX_LINES_BELOW: usize = 4;
 const GEMINI_PLACEHOLDER: &str = "Type your message or @path/to/file";
 
-/// False, too, for a screen that is not understood.
+/// Whether the box holds this text and nothing else. It is false for a screen that is not
+/// understood.
 pub fn contains_only(agent: Agent, screen: &str, text: &str) -> bool {
     let (prompts, shown): (&[char], _) = match agent {
         Agent::Claude => (&['❯'], text),
@@ -22,7 +23,7 @@ pub fn contains_only(agent: Agent, screen: &str, text: &str) -> bool {
     boxed.strip_prefix(prompts) == Some(&letters(shown))
 }
 
-/// What lies between the last two rules.
+/// The text between the last two horizontal lines.
 fn last_box(screen: &str) -> Option<String> {
     let lines: Vec<&str> = screen.trim_end().lines().collect();
     let is_rule = |line: &&str| {

@@ -1,4 +1,5 @@
-//! How to start a turn in an idle session. A wake says a fixed notice; the hook that follows has the mail.
+//! Starts a turn in an idle session. It sends only a fixed notice, and the hook that follows
+//! delivers the mail.
 
 mod input_box;
 mod tmux;
@@ -19,8 +20,8 @@ use crate::{discover, home, subprocess};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Found by a hook, which has its harness's environment, and rung by the daemon. It may hold a
-/// token, so it has no `Debug`, and no part of it goes to a server.
+/// How to wake one session. A hook finds this in its harness's environment, and the daemon uses it.
+/// It may hold a token, so it has no `Debug` and is never sent to a server.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waker {
     pub harness: Process,
@@ -45,7 +46,7 @@ impl Waker {
                 .iter()
                 .any(|argument| words.contains(&argument.split('=').next().unwrap_or(argument)))
         };
-        // One that runs a single prompt has no composer, whatever its pane shows.
+        // A harness that runs a single prompt has no input box, whatever its pane shows.
         let pane = || {
             Pane::own(agent)
                 .filter(|_| !runs_with(&["-p", "--print", "--prompt"]))

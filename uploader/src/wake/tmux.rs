@@ -1,4 +1,4 @@
-//! Typing into a harness's tmux pane. When in doubt, it does not type.
+//! Wakes a session by typing into its tmux pane. When in doubt, it does not type.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -25,7 +25,7 @@ pub struct Pane {
 }
 
 impl Pane {
-    /// The one that this process was started in.
+    /// The pane that this process was started in.
     pub fn own(agent: Agent) -> Option<Self> {
         let server = std::env::var("TMUX").ok()?;
         let id = std::env::var("TMUX_PANE").ok()?;
@@ -37,7 +37,8 @@ impl Pane {
         self.contains_only(harness, "")
     }
 
-    /// Enter is pressed only if the composer then holds this text and nothing else.
+    /// Types the text. Enter is pressed only if the input box then holds this text and nothing
+    /// else.
     pub fn enter(&self, harness: &Process, text: &str) -> Option<()> {
         self.is_ready(harness).then(|| self.tmux("send-keys", &["-l", text]))??;
         let has_arrived = |_| {
@@ -65,7 +66,8 @@ impl Pane {
 
     fn tmux(&self, verb: &str, arguments: &[&str]) -> Option<String> {
         let mut tmux = Command::new(&self.program);
-        // Without `-u`, a service's lack of a locale would turn the screen's borders into underscores.
+        // Without `-u`, a service's lack of a locale would turn the screen's borders into
+        // underscores.
         tmux.args(["-u", "-S"]).arg(&self.socket).args([verb, "-t", &self.id]).args(arguments);
         subprocess::output(tmux, TIMEOUT)
     }

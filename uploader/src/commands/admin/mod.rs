@@ -30,12 +30,12 @@ pub enum Admin {
     Teams(people::Teams),
     /// Everyone's devices
     #[command(subcommand)]
-    Devices(people::Devices),
+    Devices(people::AdminDevices),
     /// Print an upload-only value for ROOKERY_TOKEN, creating the account if it is new
     ServiceAccount { name: String },
     /// Path rules, team rules, quotas, token lifetime and retention
     #[command(subcommand)]
-    Policy(policy::Policy),
+    Policy(policy::AdminPolicy),
     /// Single sign-on through an OpenID Connect provider
     #[command(subcommand)]
     Oidc(oidc::Oidc),

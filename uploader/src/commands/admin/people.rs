@@ -120,7 +120,7 @@ impl Teams {
 
 #[derive(Subcommand)]
 #[command(defer = true)]
-pub enum Devices {
+pub enum AdminDevices {
     List,
     /// End anyone's device, by its id
     Revoke {
@@ -128,7 +128,7 @@ pub enum Devices {
     },
 }
 
-impl Devices {
+impl AdminDevices {
     pub fn run(self, json: bool) -> Result<()> {
         match self {
             Self::List => table::report(json, &people::devices()?, "devices", devices::COLUMNS),

@@ -14,7 +14,7 @@ use crate::{admin, terminal};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
-pub enum Policy {
+pub enum AdminPolicy {
     /// Print it as JSON, and its version on standard error
     Get,
     /// Replace it with a JSON file, or with standard input for `-`
@@ -39,7 +39,7 @@ pub enum Policy {
     },
 }
 
-impl Policy {
+impl AdminPolicy {
     pub fn run(self, json: bool) -> Result<()> {
         match self {
             Self::Get => {
@@ -66,7 +66,6 @@ impl Policy {
                     "New sessions there are shared. Each person shares their earlier ones with `rookery share --repo REPO`.".into()
                 })
             }
-
             Self::Purge { confirmation } => erase::report(
                 json,
                 ServerScope::Team,

@@ -15,12 +15,13 @@ use crate::home;
 
 const FILE: &str = ".aider.chat.history.md";
 const START: &str = "# aider chat started at ";
-/// macOS asks before a program looks into the last three.
+/// Folders that are not searched for projects. macOS asks the user before a program looks into the
+/// last three.
 const SKIPPED_FOLDERS: &[&str] =
     &["node_modules", "target", "Library", "AppData", "Desktop", "Documents", "Downloads"];
 
 pub fn discover(search: &mut SearchContext) {
-    // Where Aider is not known to be in use, a shallow look will do.
+    // If Aider is not known to be in use, a shallow search is enough.
     let is_used = search.root.join(".aider").exists();
     let depth = if is_used { 4 } else { 2 };
     let skipped = if is_used { &SKIPPED_FOLDERS[..4] } else { SKIPPED_FOLDERS };
@@ -54,7 +55,8 @@ pub fn recognize(search: &mut SearchContext, file: &LooseFile) -> Option<()> {
         .then(|| add(search, file.path, !file.is_unpacked && file.name() == FILE))
 }
 
-/// Each with an id from its time and the command that started it, which do not change as it grows.
+/// Splits a log into runs. Each one's id comes from its time and its first line, which do not
+/// change as it grows.
 fn runs(log: &str) -> impl Iterator<Item = (String, &str)> {
     let starts: Vec<_> = log
         .match_indices(START)
@@ -115,7 +117,7 @@ fn read(path: &Path, id: &str, is_in_its_project: bool) -> io::Result<RowExport>
     let mut rows = vec![String::new()];
     let mut was_prompt = false;
     for line in rest.split_inclusive('\n') {
-        // Aider ends what was typed with two spaces; a reply's own headings have none.
+        // Aider ends a typed prompt with two spaces, which tells it from a heading in a reply.
         let is_prompt = line.starts_with("#### ")
             && (line.trim_end_matches('\n').ends_with("  ") || !rest.contains("  \n"));
         rows.extend((is_prompt && !was_prompt).then(String::new));

@@ -1,4 +1,5 @@
-//! Antigravity. A transcript names no folder, so that comes from files which stay on the device.
+//! Finds Antigravity's transcripts. They name no folder, so that is read from files which stay on
+//! the device.
 
 use std::path::Path;
 
@@ -13,7 +14,7 @@ use crate::discover::row_export::folder;
 use crate::discover::search::{SearchContext, SourceIdentity};
 
 const LOGS: &str = ".system_generated/logs";
-/// The second has long texts cut short.
+/// The first is preferred, because the second has long texts cut short.
 const TRANSCRIPTS: [&str; 2] = ["transcript_full.jsonl", "transcript.jsonl"];
 
 pub fn discover(search: &mut SearchContext) {
@@ -22,7 +23,8 @@ pub fn discover(search: &mut SearchContext) {
     let query = "select conversation_id as id, workspace_uris, title, parent_conversation_id as parent from conversation_summaries";
     let catalog = match Database::open(&store).and_then(|database| database.rows(query, [])) {
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
-        // Without their folders, no rule could be held against them.
+        // Without the catalog the folders are unknown, so no rule could be applied and nothing is
+        // taken.
         Err(cause) => return search.report_error(&store, cause),
         Ok(catalog) => catalog,
     };
@@ -70,8 +72,9 @@ pub fn discover(search: &mut SearchContext) {
     }
 }
 
-/// Conversations' ids with their folders. The catalog lacks those of older versions and of the CLI,
-/// which its prompt history and its list of each folder's last conversation still have.
+/// Pairs of a conversation's id and its folder. The catalog lacks those of older versions and of
+/// the CLI, so they are read from the prompt history and from the list of each folder's last
+/// conversation.
 fn recorded_folders(root: &Path) -> Vec<(Value, Value)> {
     let history = read_text(&root.join("history.jsonl")).unwrap_or_default();
     let prompts = history.lines().filter_map(|line| lenient_json::parse(line.as_bytes()).ok());

@@ -1,4 +1,5 @@
-//! Claude Code: `projects/SLUG/SESSION.jsonl`, and a folder of the same name for what goes with it.
+//! Finds Claude Code's sessions: `projects/SLUG/SESSION.jsonl`, and a folder of the same name with
+//! subagents and long outputs.
 
 use rookery_protocol::SourceRole::{Metadata, Output, Transcript};
 
@@ -7,7 +8,8 @@ use crate::discover::loose_file::LooseFile;
 use crate::discover::reading::first_json_string;
 use crate::discover::search::{SearchContext, SourceIdentity};
 
-/// Images and documents are spilled too, but cannot be redacted, so they stay on the device.
+/// Claude Code also saves images and documents as outputs. They cannot be redacted, so they stay on
+/// the device.
 const TEXT_OUTPUTS: &[&str] = &["txt", "json", "jsonl", "md", "log", "csv", "xml", "html"];
 
 pub fn discover(search: &mut SearchContext) {

@@ -1,4 +1,5 @@
-//! Codex: a rollout is one source whether it is live, archived or compressed.
+//! Finds Codex's transcripts, which it calls rollouts. Each is one source whether it is live,
+//! archived or compressed.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -59,10 +60,11 @@ pub fn discover(search: &mut SearchContext) {
     }
 }
 
-/// Each session's own lines of the shared file, so that its title goes only where it goes.
+/// Splits the shared index into each session's own lines, so that a title is shipped only with its
+/// session.
 fn titles(search: &mut SearchContext) -> HashMap<String, Vec<u8>> {
     #[derive(Deserialize)]
-    struct Line {
+    struct IndexLine {
         id: String,
     }
     let path = search.root.join(TITLES);
@@ -72,7 +74,7 @@ fn titles(search: &mut SearchContext) -> HashMap<String, Vec<u8>> {
     for line in
         bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).split(|byte| *byte == b'\n')
     {
-        if let Ok(Line { id }) = serde_json::from_slice(line) {
+        if let Ok(IndexLine { id }) = serde_json::from_slice(line) {
             titles.entry(id).or_default().extend([line, b"\n"].concat());
         }
     }

@@ -1,7 +1,8 @@
-//! Claude Desktop's Cowork and local Code sessions: Claude Code's files, in a folder for each session.
+//! Finds Claude Desktop's Cowork and Code sessions. Each has Claude Code's files in a folder of its
+//! own.
 //!
-//! Cowork runs in a virtual machine, so its records name none of this device's folders. What was
-//! shared with it is in a file beside that folder, which stays here.
+//! Cowork runs in a virtual machine, so its records name none of this device's folders. A file
+//! beside the session's folder lists what was shared with it. That file is never shipped.
 
 use serde_json::Value;
 use walkdir::WalkDir;
@@ -57,7 +58,8 @@ fn shared(about: &Value) -> (Vec<String>, FolderAccess) {
     }
 }
 
-/// One that ran on another machine, or began in Cowork, is not known by its folder here.
+/// The folder of a Code session. It counts as unknown if the session ran on another machine or
+/// began in Cowork.
 fn local(about: &Value) -> (Vec<String>, FolderAccess) {
     let is_local =
         ["sshConfig", "wslConfig", "importedFrom"].iter().all(|field| about[field].is_null());

@@ -1,4 +1,4 @@
-//! Devin CLI: one database, in which a session is a forest of messages with one active chain.
+//! Reads Devin CLI's database, in which a session is a tree of messages with one active branch.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
@@ -64,7 +64,8 @@ fn read(database: &Database, id: &str) -> io::Result<RowExport> {
         .map(|state| (&state["tool_call_id"], parse_cell(&state["tool_call_update_json"])))
         .collect();
 
-    // A message has several nodes. It stands where it first did, with the words of the active one.
+    // A message can have several nodes. It keeps the position of its first, and the text of the
+    // active one.
     let mut rows = Vec::<(String, Value)>::new();
     let mut places = HashMap::new();
     for node in &nodes {

@@ -1,4 +1,4 @@
-//! Amp and Cline, which rewrite one JSON document for each session.
+//! Finds the sessions of Amp and Cline, which rewrite one JSON document for each session.
 
 use std::io;
 use std::path::Path;
@@ -91,7 +91,8 @@ fn read_cline(path: &Path, id: &str) -> io::Result<RowExport> {
     });
     let cwd = manifest["cwd"].as_str().or(task["cwdOnTaskInitialization"].as_str()).or(told);
     let head = json!({ "title": manifest["metadata"]["title"], "model": manifest["model"], "parent": manifest["parent_session_id"], "cwd": cwd, "time": id.parse::<u64>().ok() });
-    // After a checkpoint is restored, other words stand at the same place, and must not replace these.
+    // After a checkpoint is restored, a different message has the same index. The hash keeps it
+    // from replacing this one.
     let row = |(index, message): (usize, &Value)| {
         let id = message["id"].as_str().map_or_else(
             || {

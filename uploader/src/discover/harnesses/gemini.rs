@@ -1,4 +1,5 @@
-//! Gemini CLI: `tmp/PROJECT/chats/`, with long outputs in a folder beside it.
+//! Finds Gemini CLI's sessions in `tmp/PROJECT/chats/`, and their long outputs in a folder beside
+//! it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -17,13 +18,13 @@ use crate::discover::reading::first_json_string;
 use crate::discover::search::{SearchContext, SourceIdentity};
 use crate::error::Result;
 
-/// The id in each file that holds a conversation, which spares opening it again.
+/// Caches the session id of each chat file, so that the file need not be opened again.
 static SESSION_IDS: Mutex<BTreeMap<PathBuf, String>> = Mutex::new(BTreeMap::new());
 
 pub fn discover(search: &mut SearchContext) {
     let mut files = search.files("tmp", 4);
-    // A project's folder was copied when it got a readable name, and a resume copies a document
-    // into a log. Of such copies, the one to go on is a log, and the longest.
+    // A chat can exist several times, because Gemini CLI copied project folders when it renamed
+    // them, and copies a JSON document into a log on resume. The longest log is the one in use.
     files.sort_by_cached_key(|(path, entry)| {
         let length = entry.metadata().map_or(0, |file| file.len());
         (std::cmp::Reverse((path.ends_with(".jsonl"), length)), path.clone())
@@ -87,7 +88,7 @@ pub fn recognize(search: &mut SearchContext, file: &LooseFile) -> Option<()> {
     Some(())
 }
 
-/// In an export of Rookery's, a `.json` file already holds the lines.
+/// Whether a `.json` file is one document. In an export from Rookery it holds JSON lines instead.
 fn is_document(path: &Path) -> bool {
     let first = File::open(path)
         .ok()
@@ -101,7 +102,8 @@ fn is_chat(file: &str) -> bool {
     !file.starts_with('.') && (file.ends_with(".jsonl") || file.ends_with(".json"))
 }
 
-/// Nothing for a stub: every start writes one, and a resume then goes on in the older file.
+/// Returns `None` for a file with no conversation. Every start writes one, even when it then
+/// resumes an older file.
 fn session_id(entry: &DirEntry) -> Option<String> {
     let head = BufReader::new(File::open(entry.path()).ok()?.take(HEAD_BYTES));
     let is_preamble = |line: &Vec<u8>| {

@@ -1,4 +1,4 @@
-//! Harnesses that append JSON lines to one file for each session.
+//! Finds the sessions of harnesses that append JSON lines to one file for each session.
 
 use std::path::Path;
 
@@ -10,7 +10,8 @@ use crate::discover::reading::{first_json_string, read_json};
 use crate::discover::row_export::pick_fields;
 use crate::discover::search::{SearchContext, SourceIdentity};
 
-/// `id` is given the parts of a path below `folder`, without `.jsonl`.
+/// Adds each `.jsonl` file for which `id` returns a session id. `id` is given the parts of the
+/// file's path below `folder`, without the extension.
 fn each_log(
     search: &mut SearchContext,
     folder: &str,

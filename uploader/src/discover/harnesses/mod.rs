@@ -23,14 +23,16 @@ use crate::{files, home};
 
 pub struct HarnessFormat {
     pub agent: Agent,
-    /// Its folders, from a home folder.
+    /// The folders that hold its history, relative to a home folder.
     pub homes: &'static [&'static str],
-    /// A variable that moves the first of them, and what follows its value.
+    /// An environment variable that moves the first of those folders, and the path to add to its
+    /// value.
     variable: Option<(&'static str, &'static str)>,
-    /// Trees below a folder in which a change may mean new history; `.` is the folder alone.
+    /// The subfolders to watch for changes, with all below them. `.` is the folder without its
+    /// subfolders.
     pub watched: &'static [&'static str],
     pub discover: fn(&mut SearchContext),
-    /// Takes a file that lies in no such folder, if its content is this harness's.
+    /// For `import`: adds a file from anywhere, if its content is in this harness's format.
     pub recognize: fn(&mut SearchContext, &LooseFile) -> Option<()>,
 }
 
@@ -49,7 +51,8 @@ macro_rules! harnesses {
     };
 }
 
-// Qwen Code comes before Claude Code, whose envelope it shares.
+// Each line has the fields of `HarnessFormat` in order. Qwen Code comes before Claude Code, because
+// its records would also be recognized as Claude Code's.
 harnesses! {
     Qwen in &[".qwen"], Some(("QWEN_HOME", "")), ["projects"], json_lines::qwen, json_lines::recognize_qwen;
     Claude in &[".claude"], Some(("CLAUDE_CONFIG_DIR", "")), ["projects"], claude::discover, claude::recognize;
@@ -71,7 +74,7 @@ harnesses! {
     Custom in &[".rookery/transcripts"], None, [""], json_lines::custom, json_lines::recognize_custom;
 }
 
-/// Each once, in the order of their names' list.
+/// The harnesses that can be discovered, each once, in the order of `Agent::ALL`.
 pub fn agents() -> Vec<Agent> {
     Agent::ALL
         .iter()
@@ -81,7 +84,7 @@ pub fn agents() -> Vec<Agent> {
 }
 
 impl HarnessFormat {
-    /// This device's own first.
+    /// The folders to search. The first is this device's own.
     pub fn roots(&self, extra: &[Root]) -> Result<Vec<PathBuf>> {
         let home = home::user_home()?;
         let mut roots = Vec::new();
@@ -105,13 +108,15 @@ impl HarnessFormat {
     }
 }
 
-/// A line of the `roots` file: one more folder of a harness, or with none a whole home folder.
+/// A line of the `roots` file. It names one more folder of a harness or, with no harness, a whole
+/// home folder.
 pub struct Root {
     agent: Option<Agent>,
     folder: PathBuf,
 }
 
-/// One for each line, so that a wrong line costs no other.
+/// Reads the `roots` file. Each line has its own result, so that a wrong line does not hide the
+/// others.
 pub fn extra_roots() -> Result<Vec<Result<Root>>> {
     let path = home::config_folder()?.join("roots");
     let parse = |(line, number): (&str, usize)| {

@@ -1,4 +1,4 @@
-//! Claude Code: a plugin from a local marketplace.
+//! Installs into Claude Code, as a plugin from a local marketplace.
 
 use std::path::{Path, PathBuf};
 
@@ -63,7 +63,7 @@ fn known_source(plan: &SetupPlan) -> Result<Option<PathBuf>> {
     Ok(known[&plan.plugin.marketplace()]["installLocation"].as_str().map(PathBuf::from))
 }
 
-/// The strongest first.
+/// The settings files, from the one that wins to the weakest.
 fn layers(plan: &SetupPlan) -> [PathBuf; 3] {
     let project = plan.project.join(".claude");
     let user = folder(plan).join("settings.json");

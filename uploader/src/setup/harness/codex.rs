@@ -1,4 +1,4 @@
-//! Codex: a plugin from a local marketplace, in Claude Code's layout.
+//! Installs into Codex, as a plugin from a local marketplace in Claude Code's layout.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,5 @@
-//! Whether the person has trusted the hooks. That is theirs to grant, so this only reads.
+//! Checks whether the user has trusted the hooks in Codex. Only they may grant that, so Codex's
+//! settings are never changed.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -1,5 +1,5 @@
-//! Devin CLI: a plugin in Claude Code's form. Devin keeps no list that can be read, so setup keeps
-//! a note of having installed it.
+//! Installs into Devin CLI, as a plugin in Claude Code's format. Devin keeps no list that can be
+//! read, so setup writes a marker file.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,5 @@
-//! Gemini CLI: an extension, which is always installed for the user and then enabled by folder.
+//! Installs into Gemini CLI, as an extension. That is always installed for the user, and then
+//! enabled by folder.
 
 use std::path::{Path, PathBuf};
 

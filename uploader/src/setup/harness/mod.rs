@@ -117,7 +117,7 @@ pub fn install(plan: &SetupPlan, harness: &dyn Installer) -> Result<Vec<Check>> 
         harness.install(plan, state)?;
     }
     let mut findings = check(plan, harness)?;
-    // The rest is for the person to do: setup has not failed.
+    // Only the user can mend the other findings, so they are warnings and setup has not failed.
     for finding in findings.iter_mut().skip(1).filter(|finding| finding.health == Health::Fault) {
         finding.health = Health::Warning;
     }

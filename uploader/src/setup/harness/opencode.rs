@@ -1,4 +1,5 @@
-//! opencode: one file in a plugins folder, which registers the MCP server and the skill itself.
+//! Installs into opencode, as one file in a plugins folder. That file registers the MCP server and
+//! the skill.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! A launchd agent.
+//! Installs the daemon as a launchd agent.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -33,7 +33,8 @@ pub fn install(plan: &SetupPlan) -> Result<Check> {
     };
     let has_changed = plugin_files::write(&manager.file(plan), &manager.definition(plan))?;
     if has_changed || !manager.is_loaded(plan) {
-        // One started by hand would make the service's own leave at once, and for good.
+        // If a daemon that was started by hand kept running, the service's own would exit at once
+        // and never be restarted.
         ipc::stop_daemon();
         manager.load(plan)?;
     }

@@ -1,4 +1,4 @@
-//! A systemd user unit.
+//! Installs the daemon as a systemd user unit.
 
 use std::path::PathBuf;
 

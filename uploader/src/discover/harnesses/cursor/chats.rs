@@ -1,4 +1,5 @@
-//! The CLI's `store.db`: messages by their hash, and a protobuf root that puts them in order.
+//! Reads the Cursor CLI's `store.db`, which has messages by their hash and a protobuf root that
+//! puts them in order.
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
@@ -24,7 +25,7 @@ pub fn add(search: &mut SearchContext, path: &Path) {
     search.add_database(path, list, read);
 }
 
-/// It is JSON, written in hexadecimal.
+/// The header is JSON, written in hexadecimal.
 fn header(database: &Database) -> io::Result<Value> {
     let rows = database.rows("select unhex(value) as value from meta where key = '0'", [])?;
     Ok(rows.first().map(|row| parse_cell(&row["value"])).unwrap_or_default())
@@ -51,7 +52,7 @@ fn read(database: &Database, _: &str) -> io::Result<RowExport> {
         |wanted| fields(&root.1).filter(move |field| field.0 == wanted).map(|field| field.1);
     let hexadecimal = |hash: &[u8]| hash.iter().map(|byte| format!("{byte:02x}")).collect();
     let current: Vec<String> = field(MESSAGE_FIELD).map(hexadecimal).collect();
-    // What a summary has replaced is in the store still.
+    // Messages that a summary has replaced are still in the store, and go first.
     let earlier = blobs.iter().map(|blob| &blob.0).filter(|id| !current.contains(id));
     let by_id: HashMap<_, _> = blobs.iter().map(|blob| (&blob.0, &blob.1)).collect();
     let mut repeats: HashMap<_, u32> = HashMap::new();

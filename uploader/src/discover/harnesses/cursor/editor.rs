@@ -1,4 +1,4 @@
-//! The editor's database, for conversations that have no transcript.
+//! Reads the Cursor editor's database, for conversations that have no transcript.
 
 use std::io::{self, ErrorKind};
 

@@ -1,4 +1,5 @@
-//! Cursor's agents: a conversation's store where the CLI keeps one, and otherwise its transcript.
+//! Finds Cursor's conversations. It takes the CLI's database where there is one, and otherwise the
+//! transcript.
 
 mod chats;
 pub mod editor;

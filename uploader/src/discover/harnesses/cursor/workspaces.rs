@@ -1,4 +1,5 @@
-//! The folders of Cursor's older chats, which only the workspace that they were held in records.
+//! Finds the folders of Cursor's older chats, which are recorded only in the database of their
+//! workspace.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use crate::discover::sqlite::with_suffix;
 /// The chats that each workspace's database listed when its files last had this fingerprint.
 static CHATS: Mutex<BTreeMap<PathBuf, (String, Vec<String>)>> = Mutex::new(BTreeMap::new());
 
-/// By chat id. `storage` is the editor's `workspaceStorage`.
+/// The folders of each chat, by its id. `storage` is the editor's `workspaceStorage`.
 pub fn folders_of_chats(storage: &Path) -> HashMap<String, Vec<String>> {
     let mut by_chat = HashMap::<String, Vec<String>>::new();
     for workspace in storage.read_dir().into_iter().flatten().flatten() {
@@ -29,7 +30,8 @@ pub fn folders_of_chats(storage: &Path) -> HashMap<String, Vec<String>> {
     by_chat
 }
 
-/// One folder, or a file that lists several. A remote workspace has none on this device.
+/// A workspace names one folder, or a file that lists several. A remote one has none on this
+/// device.
 fn folders(workspace: &Value) -> Vec<String> {
     let Some(file) = folder(&workspace["workspace"]).map(PathBuf::from) else {
         return folder(&workspace["folder"]).into_iter().collect();

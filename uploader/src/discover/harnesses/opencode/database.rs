@@ -1,4 +1,4 @@
-//! A session in a database, in the tables of either major release.
+//! Reads one session from an opencode database, in the tables of either major release.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
@@ -20,7 +20,7 @@ const CLOCK_SLACK_MILLISECONDS: i64 = 60_000;
 /// A session's own row lags behind its parts by less than this.
 const LAG_MILLISECONDS: i64 = 86_400_000;
 
-pub struct Session {
+pub struct DatabaseSession {
     pub path: Arc<Path>,
     pub id: String,
     pub entry: SessionEntry,
@@ -29,7 +29,7 @@ pub struct Session {
     pub outputs: BTreeSet<String>,
 }
 
-impl Rows for Session {
+impl Rows for DatabaseSession {
     fn path(&self) -> &Path {
         &self.path
     }
@@ -115,7 +115,8 @@ fn row(table: Table, cells: &Cells) -> Row {
     }
 }
 
-/// The output files of the session's calls that changed since then. To mention one is not enough.
+/// The output files that the session's tool calls wrote since then. A file that is only mentioned
+/// does not count.
 pub fn outputs(
     tables: &Tables,
     id: &str,
@@ -145,7 +146,7 @@ pub fn outputs(
 }
 
 /// What the session tables say of a session.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct SessionEntry {
     pub updated: i64,
     pub title: blake3::Hash,

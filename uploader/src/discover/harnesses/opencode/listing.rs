@@ -1,4 +1,5 @@
-//! Which sessions a database holds and which have changed, found without reading all of it.
+//! Lists the sessions in an opencode database and notices which have changed, without reading all
+//! of it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
@@ -8,16 +9,17 @@ use std::time::{Duration, Instant, SystemTime};
 
 use jiff::Timestamp;
 
-use super::database::{self, Session, SessionEntry};
+use super::database::{self, DatabaseSession, SessionEntry};
 use super::tables::Tables;
 use crate::discover::content::Snapshot;
 use crate::discover::sqlite::with_suffix;
 
 /// A commit shows a moment after its write, and a file's clock may hide a second write.
 const SETTLE_TIME: Duration = Duration::from_secs(2);
-/// A session's own row lags behind its parts, so the latest sessions' parts are always tallied.
+/// A session's own row lags behind its parts, so the parts of this many recent sessions are always
+/// counted.
 const LATEST_SESSIONS: usize = 16;
-/// How often the parts of all the others are, while the database keeps changing.
+/// How often the parts of all other sessions are counted, while the database keeps changing.
 const AUDIT_INTERVAL: Duration = Duration::from_secs(600);
 const BYTES_PER_EVENT: u64 = 512;
 
@@ -26,7 +28,8 @@ const SESSIONS: &str = "select id, max(time_updated), title,
     from (select id, time_updated, title from known_session
         union all select id, time_updated, title from known_session_v2)
     where id <> '' group by id order by 2 desc";
-const TALLY: &str = "select count(*), total(time_updated % 1000000007), max(time_updated), total(n)
+const TOTALS: &str =
+    "select count(*), total(time_updated % 1000000007), max(time_updated), total(n)
     from (select time_updated, octet_length(data) n from known_message where session_id = ?1
         union all select time_updated, octet_length(data) from known_part where session_id = ?1
         union all select time_updated, octet_length(data) from known_session_message
@@ -34,9 +37,9 @@ const TALLY: &str = "select count(*), total(time_updated % 1000000007), max(time
 
 #[derive(Default)]
 pub struct Listing {
-    pub sessions: HashMap<String, Arc<Session>>,
+    pub sessions: HashMap<String, Arc<DatabaseSession>>,
     files: FileStamps,
-    /// How long the files had been still when they were read.
+    /// How long the files had been unchanged when they were read.
     still_for: Duration,
     audited_at: Option<Instant>,
     owes_audit: bool,
@@ -52,7 +55,8 @@ impl Listing {
         let files = FileStamps::of(path);
         let still_for = files.still_for();
         let audits = self.audited_at.is_none_or(|at| at.elapsed() > AUDIT_INTERVAL);
-        // Opening the database is a file event too. Waiting twice as long each time ends the loop.
+        // Opening the database causes a file event, and so another refresh. Waiting twice as long
+        // each time ends that loop.
         let may_have_missed_a_write =
             self.still_for < SETTLE_TIME && still_for > self.still_for * 2;
         if files == self.files && !may_have_missed_a_write && !(audits && self.owes_audit) {
@@ -84,8 +88,13 @@ impl Listing {
                     outputs.extend(database::outputs(&tables, &id, &snapshot, since)?);
                 }
             }
-            let session =
-                Session { path: Arc::clone(&path), id: id.clone(), entry, snapshot, outputs };
+            let session = DatabaseSession {
+                path: Arc::clone(&path),
+                id: id.clone(),
+                entry,
+                snapshot,
+                outputs,
+            };
             sessions.insert(id, Arc::new(session));
         }
         let audited_at = if audits { Some(Instant::now()) } else { self.audited_at };
@@ -110,18 +119,23 @@ impl FileStamps {
 }
 
 fn snapshot(tables: &Tables, id: &str, entry: &SessionEntry) -> io::Result<Snapshot> {
-    let tally = match entry.sequence {
+    let totals = match entry.sequence {
         Some(_) => None,
-        None => tables.select(TALLY, [id], |row| [0, 1, 2, 3].map(|at| row.number(at)))?.pop(),
+        None => tables.select(TOTALS, [id], |row| [0, 1, 2, 3].map(|at| row.number(at)))?.pop(),
     };
-    let [.., latest, bytes] = tally.unwrap_or_default();
+    let [.., latest, bytes] = totals.unwrap_or_default();
     let modified_at =
         Timestamp::from_millisecond(entry.updated.max(latest.unwrap_or(0))).unwrap_or_default();
     let events = entry.sequence.unwrap_or(0).unsigned_abs().min(u32::MAX.into());
+    // The ledger stores a hash of this text, so changing it makes every session be read again.
+    let SessionEntry { updated, title, sequence } = entry;
+    let state = format!(
+        "Entry {{ updated: {updated}, title: {title:?}, sequence: {sequence:?} }} {totals:?}"
+    );
     Ok(Snapshot {
         size: bytes.map_or((events + 1) * BYTES_PER_EVENT, i64::unsigned_abs),
         modified_at,
-        fingerprint: blake3::hash(format!("{entry:?} {tally:?}").as_bytes()).to_hex()[..32].into(),
+        fingerprint: blake3::hash(state.as_bytes()).to_hex()[..32].into(),
         is_settled: entry.sequence.is_some()
             || modified_at.duration_until(Timestamp::now()).unsigned_abs() > SETTLE_TIME,
     })

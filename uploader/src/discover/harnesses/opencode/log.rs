@@ -1,4 +1,5 @@
-//! The lines that a session is shipped as, from any store. Each can be understood by itself.
+//! Turns an opencode session from any store into the lines that are shipped. Each line can be
+//! understood by itself.
 
 use std::io;
 
@@ -79,7 +80,7 @@ pub fn offer(
                 sink.put(&part.line(fields, message.created)?)?;
             }
         }
-        // A message follows its parts, as its tokens and its error do.
+        // A message is written after its parts, because its token counts and its error come last.
         let is_whole = message.table == Table::Whole;
         if sink.wants(&message.id, &data.version(is_open && is_whole)?) {
             let fields = match is_whole {
@@ -131,7 +132,8 @@ impl<'a> LazyRow<'a> {
     }
 }
 
-/// A prompt's row is rewritten after every step with the whole turn's diffs. The edits hold them.
+/// Drops the diffs that opencode rewrites into a prompt's row after every step. The edit calls have
+/// them too.
 fn without_diffs(mut data: Value) -> Value {
     if let Some(summary) = data.get_mut("summary").and_then(Value::as_object_mut) {
         summary.shift_remove("diffs");
@@ -139,7 +141,8 @@ fn without_diffs(mut data: Value) -> Value {
     data
 }
 
-/// The version of a row that still grows. Text ships each time it doubles, a call at each status.
+/// The version of a row that is still growing. Text is shipped each time that its length doubles,
+/// and a tool call at each new status.
 fn unfinished_stage(data: &Value) -> Option<String> {
     let doublings = |part: &Value| part["text"].as_str().map_or(0, str::len).checked_ilog2();
     let time = &data["time"];

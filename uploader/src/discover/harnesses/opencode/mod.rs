@@ -1,4 +1,5 @@
-//! opencode: each session is one source, in whichever of its stores it lies.
+//! Finds opencode's sessions. Each is one source, whether it is in a database or in the older
+//! files.
 
 mod database;
 mod listing;
@@ -24,7 +25,8 @@ const OUTPUTS: &str = "tool-output";
 /// What earlier discoveries learned, so that only what has changed is read again.
 static DATABASES: Mutex<BTreeMap<PathBuf, listing::Listing>> = Mutex::new(BTreeMap::new());
 
-/// Leaves out `storage/part`, which has a folder for every message; a message changes with them.
+/// `storage/part` is not watched, because it has a folder for every message. A message's file
+/// changes with its parts anyway.
 pub fn watched(root: &Path) -> Vec<WatchedFolder> {
     let elsewhere = named_database(root).and_then(|database| Some(database.parent()?.to_owned()));
     let flat = [root.to_owned()].into_iter().chain(elsewhere.filter(|folder| folder != root));
@@ -38,7 +40,7 @@ pub fn discover(search: &mut SearchContext) {
     discover_in(search, paths);
 }
 
-/// A database, or the log that Rookery made of a session.
+/// Recognizes a database, or a log that Rookery made of a session.
 pub fn recognize(search: &mut SearchContext, file: &LooseFile) -> Option<()> {
     if file.has_table("part") && file.has_table("session") {
         search.root = file.path.into();
@@ -61,12 +63,13 @@ fn discover_in(search: &mut SearchContext, paths: Vec<PathBuf>) {
             let is_unknown = cause.kind() == ErrorKind::ResourceBusy && listing.sessions.is_empty();
             search.report_error(path, cause);
             if is_unknown {
-                // Older copies of its sessions would pass for the sessions themselves.
+                // The database is busy and unread, so outdated copies of its sessions must not be
+                // taken in their place.
                 return;
             }
         }
     }
-    let mut newest: HashMap<&str, &Arc<database::Session>> = HashMap::new();
+    let mut newest: HashMap<&str, &Arc<database::DatabaseSession>> = HashMap::new();
     for (id, session) in
         paths.iter().filter_map(|path| listings.get(path)).flat_map(|listing| &listing.sessions)
     {

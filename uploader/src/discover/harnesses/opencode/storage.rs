@@ -1,4 +1,4 @@
-//! The store before SQLite: a JSON file for each session, message and part.
+//! Reads opencode's older store, which has a JSON file for each session, message and part.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
@@ -16,26 +16,28 @@ use crate::discover::reading::first_json_string;
 use crate::discover::search::SearchContext;
 use crate::platform::FileStatus;
 
-/// After this long, a session goes on only with a new message, which shows in its folder's time.
-const ACTIVE: SignedDuration = SignedDuration::from_hours(1);
+/// After this long, a session changes only by a new message, which shows in its folder's
+/// modification time.
+const ACTIVE_PERIOD: SignedDuration = SignedDuration::from_hours(1);
 const SETTLE_TIME: SignedDuration = SignedDuration::from_secs(2);
 
-/// By session file: the stamps of that file and of its messages' folder, and what was found then.
-static KNOWN: Mutex<BTreeMap<PathBuf, (String, Snapshot)>> = Mutex::new(BTreeMap::new());
+/// For each session file: the stamps of that file and of its messages' folder, and the snapshot
+/// taken then.
+static SNAPSHOTS: Mutex<BTreeMap<PathBuf, (String, Snapshot)>> = Mutex::new(BTreeMap::new());
 
-struct Session {
-    files: Files,
+struct FileSession {
+    files: SessionPaths,
     snapshot: Snapshot,
 }
 
-struct Files {
+struct SessionPaths {
     storage: PathBuf,
     session: PathBuf,
     id: String,
 }
 
 pub fn discover(search: &mut SearchContext, is_in_database: impl Fn(&str) -> bool) {
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = SNAPSHOTS.lock().unwrap_or_else(PoisonError::into_inner);
     let mut earlier = std::mem::take(&mut *known);
     // A session that moved to another project may have left its file behind.
     let mut newest = BTreeMap::new();
@@ -51,12 +53,14 @@ pub fn discover(search: &mut SearchContext, is_in_database: impl Fn(&str) -> boo
     for (id, (path, file)) in newest {
         let storage = search.root.join("storage");
         let session = search.root.join(&path);
-        let files = Files { storage, session, id: id.clone() };
+        let files = SessionPaths { storage, session, id: id.clone() };
         let folder = files.folder("message", &id).metadata().map(|metadata| stamp(&metadata)).ok();
         let stamps = format!("{} {folder:?}", stamp(&file));
         let snapshot = match earlier.remove(&files.session) {
             Some((old, cached))
-                if old == stamps && cached.is_settled && age(cached.modified_at) > ACTIVE =>
+                if old == stamps
+                    && cached.is_settled
+                    && age(cached.modified_at) > ACTIVE_PERIOD =>
             {
                 cached
             }
@@ -69,12 +73,12 @@ pub fn discover(search: &mut SearchContext, is_in_database: impl Fn(&str) -> boo
             },
         };
         known.insert(files.session.clone(), (stamps, snapshot.clone()));
-        let rows = Content::Rows(Arc::new(Session { files, snapshot }));
+        let rows = Content::Rows(Arc::new(FileSession { files, snapshot }));
         super::add_session(search, &path, &id, rows);
     }
 }
 
-/// The file's name, unless no messages go by it.
+/// The id is the file's name, unless no folder of messages has that name.
 fn session_id(root: &Path, file: &Path, name: String) -> String {
     if root.join("storage/message").join(&name).exists() {
         return name;
@@ -82,7 +86,7 @@ fn session_id(root: &Path, file: &Path, name: String) -> String {
     first_json_string(&Content::File(file.into()), "id").unwrap_or(name)
 }
 
-impl Files {
+impl SessionPaths {
     fn folder(&self, table: &str, owner: &str) -> PathBuf {
         self.storage.join(table).join(owner)
     }
@@ -119,7 +123,7 @@ impl Files {
     }
 }
 
-impl Rows for Session {
+impl Rows for FileSession {
     fn path(&self) -> &Path {
         &self.files.session
     }
@@ -142,7 +146,7 @@ impl Rows for Session {
             version: text("version"),
             created: created(&session),
         };
-        let mut paths = Paths::default();
+        let mut paths = RowPaths::default();
         let mut messages = Vec::new();
         for (name, file) in files.list("message", &files.id)? {
             let row = paths.row(Table::Message, &files.folder("message", &files.id), name, &file);
@@ -162,9 +166,9 @@ impl Rows for Session {
 
 /// Where each row's file is.
 #[derive(Default)]
-struct Paths(BTreeMap<String, PathBuf>);
+struct RowPaths(BTreeMap<String, PathBuf>);
 
-impl Paths {
+impl RowPaths {
     fn row(&mut self, table: Table, folder: &Path, name: String, file: &Metadata) -> Row {
         let path = folder.join(format!("{name}.json"));
         // opencode names a file after its unique id, but an import may have numbered them.
@@ -178,7 +182,7 @@ impl Paths {
     }
 }
 
-impl Store for Paths {
+impl Store for RowPaths {
     fn data(&self, row: &Row) -> io::Result<Vec<u8>> {
         fs::read(self.0.get(&row.id).ok_or(ErrorKind::NotFound)?)
     }
