@@ -6,6 +6,7 @@ pub mod objects;
 pub mod quota;
 pub mod rewrite;
 pub mod server_written;
+pub mod sources;
 pub mod store;
 pub mod tarball;
 

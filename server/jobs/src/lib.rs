@@ -84,6 +84,14 @@ pub async fn request_subagents(
     request(tx, &waiting, priority, false).await
 }
 
+/// Removes the jobs of these sessions. A parse that is running loses its lease and commits nothing.
+pub async fn cancel(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
+    sqlx::query!("delete from jobs where session_id = any($1)", sessions as _)
+        .execute(tx.conn())
+        .await?;
+    Ok(())
+}
+
 /// Returns how many sessions were queued.
 pub async fn reparse(db: &Db, org: OrgId, which: Reparse) -> Result<usize> {
     let sessions: Vec<SessionId> = sqlx::query_scalar(

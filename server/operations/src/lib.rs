@@ -7,4 +7,5 @@ pub mod presence;
 pub mod quarantine;
 pub mod redact;
 pub mod restore;
+mod tombstones;
 pub mod upload;

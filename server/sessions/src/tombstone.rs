@@ -1,4 +1,4 @@
-//! What stays of an erased session: its ids, and how far its later turns are kept.
+//! Tombstones. An erased session keeps its row, with only its ids and the time of the erased turns.
 
 use jiff::Timestamp;
 use rookery_common::error::Result;
@@ -9,58 +9,84 @@ use uuid::Uuid;
 
 use crate::key::SessionKey;
 
+/// Why a session is erased, which decides what happens to the turns that follow.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
     /// A person wants the session gone, so nothing more of it is kept.
     Deleted,
-    /// Its later turns are kept.
+    /// The policy erased it. Its later turns are kept.
     Policy,
-    /// Its later turns are kept, and this device may ship all of it again.
+    /// A rule on this device withdrew it. Its later turns are kept, and the device may upload all
+    /// of it again.
     Withdrawn(DeviceId),
 }
 
-/// Takes these sessions and their subagents out of every answer. Gives those that were not erased yet.
+/// Takes these sessions and their descendants out of every answer. Returns those of them that had
+/// not been erased before.
 pub async fn make(tx: &mut TenantTx, tops: &[SessionId], cause: Cause) -> Result<Vec<SessionId>> {
-    // A parent that is private because of what its subagent saw must not open when that is erased.
-    let keep_private = sqlx::query(
-        "update sessions set kept_private = true, chosen_visibility = nullif(chosen_visibility, 'organization')
-         where visibility = 'owner' and id = any(array(select parent_id from sessions where id = any($1)))",
-    );
-    keep_private.bind(tops).execute(tx.conn()).await?;
+    keep_parents_private(tx, tops).await?;
     if cause == Cause::Deleted {
-        let for_good = sqlx::query(
-            "update sessions set erased_through = null, withdrawn_on = null where id = any(session_tree($1))",
-        );
-        for_good.bind(tops).execute(tx.conn()).await?;
+        sqlx::query!(
+            "update sessions set erased_through = null, withdrawn_on = null
+             where id = any(session_tree($1))",
+            tops as _,
+        )
+        .execute(tx.conn())
+        .await?;
     }
-    // Without its job, a parse under way has lost its lease and commits nothing. A device may not
-    // ship again what an earlier erasure took, and a deleted session's subagent stays deleted.
-    let entomb = sqlx::query_scalar(
-        "with erased as (
-             update sessions s set erased_at = now(), visibility = 'hidden', teams = '{}', name = null, title = null, intent = null,
-                 cwd = null, repo = null, branches = '{}', tools = '{}', kinds = '{}', last_activity_at = null,
-                 parser_version = null, awaits_output = false, copied_through = 0,
-                 withdrawn_on = $3, reship_after = case when withdrawn_on = $3 then reship_after else erased_through end,
-                 erased_through = case when not $2 and not exists (
-                     select from sessions where id = s.parent_id and erased_at is not null and erased_through is null
-                 ) then coalesce(greatest(erased_through, (
-                     select max(coalesce(last_record_at, modified_at)) from sources
-                     where session_id = s.id and role = 'transcript'
-                 )), now()) end
-             where id = any(session_tree($1)) and erased_at is null returning id
-         ), stopped as (delete from jobs where session_id in (select id from erased))
-         select id from erased",
-    );
-    let withdrawn_on = if let Cause::Withdrawn(device) = cause { Some(device) } else { None };
-    let entomb = entomb.bind(tops).bind(cause == Cause::Deleted).bind(withdrawn_on);
-    Ok(entomb.fetch_all(tx.conn()).await?)
+    let erased = clear_rows(tx, tops, cause).await?;
+    rookery_jobs::cancel(tx, &erased).await?;
+    Ok(erased)
 }
 
-/// A tombstone as it is noted for a restore. Its form is a stored format.
+/// A parent may be private only because of what its subagent saw. It must stay private when that
+/// subagent is erased.
+async fn keep_parents_private(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
+    sqlx::query!(
+        "update sessions
+         set kept_private = true, chosen_visibility = nullif(chosen_visibility, 'organization')
+         where visibility = 'owner' and id = any(array(select parent_id from sessions where id = any($1)))",
+        sessions as _,
+    )
+    .execute(tx.conn())
+    .await?;
+    Ok(())
+}
+
+/// A device may not upload again what an earlier erasure removed, and the subagents of a deleted
+/// session stay deleted whatever the cause is now.
+async fn clear_rows(tx: &mut TenantTx, tops: &[SessionId], cause: Cause) -> Result<Vec<SessionId>> {
+    let withdrawn_on = if let Cause::Withdrawn(device) = cause { Some(device) } else { None };
+    let clear = sqlx::query_scalar!(
+        "update sessions s set
+             erased_at = now(), visibility = 'hidden', teams = '{}',
+             name = null, title = null, intent = null, cwd = null, repo = null,
+             branches = '{}', tools = '{}', kinds = '{}', last_activity_at = null,
+             parser_version = null, awaits_output = false, copied_through = 0,
+             withdrawn_on = $3,
+             reship_after = case when withdrawn_on = $3 then reship_after else erased_through end,
+             erased_through = case when not $2 and not exists (
+                 select from sessions
+                 where id = s.parent_id and erased_at is not null and erased_through is null
+             ) then coalesce(greatest(erased_through, (
+                 select max(coalesce(last_record_at, modified_at)) from sources
+                 where session_id = s.id and role = 'transcript'
+             )), now()) end
+         where id = any(session_tree($1)) and erased_at is null
+         returning id",
+        tops as _,
+        cause == Cause::Deleted,
+        withdrawn_on as _,
+    );
+    Ok(clear.fetch_all(tx.conn()).await?)
+}
+
+/// A tombstone as it is written to the object store, so that a restore can make it again. This is
+/// a stored format.
 #[derive(Serialize, Deserialize)]
 pub struct Noted {
     #[serde(flatten)]
-    key: SessionKey,
+    pub key: SessionKey,
     /// `None` for a session of which nothing more is kept.
     erased_through: Option<Timestamp>,
     withdrawn_on: Option<Uuid>,
@@ -69,34 +95,43 @@ pub struct Noted {
 impl Noted {
     pub async fn of(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<Vec<Self>> {
         let keys = SessionKey::of(tx, sessions).await?;
-        let query = sqlx::query_as(
-            "select erased_through, case when reship_after is null then withdrawn_on end from sessions where id = any($1) order by id",
-        );
-        let rows: Vec<(Option<Time>, Option<Uuid>)> =
-            query.bind(sessions).fetch_all(tx.conn()).await?;
-        let noted = |(key, (through, withdrawn_on)): (_, (Option<Time>, _))| Self {
+        let rows = sqlx::query!(
+            "select erased_through, case when reship_after is null then withdrawn_on end as withdrawn_on
+             from sessions where id = any($1) order by id",
+            sessions as _,
+        )
+        .fetch_all(tx.conn())
+        .await?;
+        let notes = keys.into_iter().zip(rows).map(|(key, row)| Self {
             key,
-            erased_through: through.map(|time| time.0),
-            withdrawn_on,
-        };
-        Ok(keys.into_iter().zip(rows).map(noted).collect())
+            erased_through: row.erased_through.map(|time| time.0),
+            withdrawn_on: row.withdrawn_on,
+        });
+        Ok(notes.collect())
     }
 
-    /// Makes it again in a restored database, where the notes come in any order.
-    pub async fn replay(self, tx: &mut TenantTx) -> Result<Vec<SessionId>> {
-        let Some(session) = self.key.row(tx).await? else { return Ok(Vec::new()) };
-        let Some(through) = self.erased_through else {
-            return make(tx, &[session], Cause::Deleted).await;
-        };
-        // Its devices stand where they did in the snapshot, so they send erased records again.
-        let extend = sqlx::query_scalar(
-            "with rewound as (update sources set is_in_erased_part = true where session_id = $1 and role = 'transcript')
-             update sessions set erased_through = greatest(erased_through, $2), withdrawn_on = (
-                 select id from devices where id = $3 and (erased_through is null or withdrawn_on = $3)
-             ) where id = $1 and (erased_at is null or erased_through is not null) returning withdrawn_on",
-        );
-        let extend = extend.bind(session).bind(Time(through)).bind(self.withdrawn_on);
-        let device: Option<Option<DeviceId>> = extend.fetch_optional(tx.conn()).await?;
-        make(tx, &[session], device.flatten().map_or(Cause::Policy, Cause::Withdrawn)).await
+    pub fn keeps_later_turns(&self) -> bool {
+        self.erased_through.is_some()
+    }
+
+    /// Merges the note into its session's row, and returns the cause to erase that session with.
+    /// Several notes on one session may be merged in any order.
+    pub async fn merge_into(&self, tx: &mut TenantTx, session: SessionId) -> Result<Cause> {
+        let Some(through) = self.erased_through else { return Ok(Cause::Deleted) };
+        let device = sqlx::query_scalar!(
+            r#"update sessions set
+                   erased_through = greatest(erased_through, $2),
+                   withdrawn_on = (
+                       select id from devices where id = $3 and (erased_through is null or withdrawn_on = $3)
+                   )
+               where id = $1 and (erased_at is null or erased_through is not null)
+               returning withdrawn_on as "withdrawn_on?: DeviceId""#,
+            session.0,
+            Time(through),
+            self.withdrawn_on,
+        )
+        .fetch_optional(tx.conn())
+        .await?;
+        Ok(device.flatten().map_or(Cause::Policy, Cause::Withdrawn))
     }
 }

@@ -40,7 +40,7 @@ impl Note {
                 let mut tx = super::begin(db, org).await?;
                 let mut sessions = Vec::new();
                 for tombstone in tombstones {
-                    sessions.extend(tombstone.replay(&mut tx).await?);
+                    sessions.extend(crate::tombstones::replay(&mut tx, tombstone).await?);
                 }
                 let why = "again, after a restore";
                 super::queue(id, tx, Actor::default(), sessions, why).await.map(drop)
