@@ -44,17 +44,17 @@ pub async fn pending(
             .as_deref()
             .map(|repo| format!(" in {}", envelope::inline(repo)))
             .unwrap_or_default();
-        page.text += &format!(
+        page.force_push(&format!(
             "{id} for {}{repo}\n{}\n",
             render::party(to),
             envelope::wrap(mail, text, None)
-        );
+        ));
     }
-    page.text += if held.is_empty() {
+    page.force_push(if held.is_empty() {
         ""
     } else {
         "Decide with `rookery approve ID... [--always]` or `rookery deny ID...`.\n"
-    };
+    });
     let text = page.finish("Nothing awaits your approval.", next_cursor.as_deref());
     let messages = held.into_iter().map(|it| it.message).collect();
     Ok(Said::new(Inbox { messages, failures: Vec::new(), next_cursor }, text))

@@ -81,7 +81,7 @@ pub async fn lease(bus: &Bus, from: &Correspondent, request: LeaseRequest) -> Re
     take.bind(&taken).bind(lease).bind(f64::from(lease_ms) / 1000.0).execute(tx.conn()).await?;
     tx.commit().await?;
     Ok(Leased {
-        batch: Some(Batch { lease, text: page.text }),
+        batch: Some(Batch { lease, text: page.into_text() }),
         more: taken.len() < waiting.len(),
         held,
     })

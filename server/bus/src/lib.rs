@@ -29,6 +29,7 @@ use std::sync::Arc;
 
 use rookery_accounts::audit::Reads;
 use rookery_accounts::policy;
+use rookery_answer::{Format as Form, Rendered as Said};
 use rookery_common::error::Result;
 use rookery_common::ids::{OrgId, UserId};
 use rookery_common::metrics::Metrics;
@@ -40,7 +41,6 @@ use tokio_util::sync::CancellationToken;
 pub use crate::approval::review;
 pub use crate::envelope::ids_in;
 pub use crate::mailbox::Mailbox;
-pub use crate::render::Form;
 
 /// `NOTIFY` channel: there is news for the device or the person in the payload.
 pub const CHANNEL: &str = "rookery_mail";
@@ -99,18 +99,4 @@ async fn begin_with(
         .execute(tx.conn())
         .await?;
     Ok((tx, policy))
-}
-
-/// An answer in both its forms. What is marked read depends on what fits the text, so the two are
-/// made together.
-pub struct Said<T> {
-    pub json: T,
-    pub text: String,
-    pub is_complete: bool,
-}
-
-impl<T> Said<T> {
-    fn new(json: T, text: String) -> Self {
-        Self { json, text, is_complete: true }
-    }
 }

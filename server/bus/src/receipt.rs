@@ -55,7 +55,7 @@ pub async fn describe(
     let mut page = Page::new(form, None)?;
     page.push(&render::receipt(&receipt));
     page.push_all(reply.as_slice());
-    Ok(Said::new(receipt, page.text))
+    Ok(Said::new(receipt, page.into_text()))
 }
 
 impl Sent {

@@ -1,62 +1,41 @@
-//! The bus's answers as text, within their size.
+//! Writes messages, receipts and failures as text for agents.
 
-use rookery_answer::Door;
+use rookery_answer::{Format, TextWriter};
 use rookery_common::ids::MailSeq;
-use rookery_common::paging::{self, List};
+use rookery_common::paging::List;
 use rookery_protocol::bus::{Arrival, BusMessage, MessageState, Party, SendReceipt};
 use rookery_protocol::{Problem, text};
 
 use crate::envelope::{self, inline};
 use crate::rows::Mail;
 
-const HOOK_BYTES: usize = 9_000;
-const DEFAULT_BYTES: u32 = 10_000;
-/// Kept free for the line that says how to go on.
+/// Kept free for the line that names the next page.
 const FOOTER_BYTES: usize = 160;
+/// A message that does not fit is cut at a multiple of this length.
+const CUT_STEP_BYTES: usize = 64;
 
-/// Who will read an answer.
-#[derive(Clone, Copy)]
-pub enum Form {
-    Json,
-    Text(Door),
-    Hook,
-}
-
-/// Text being written, and the room that is left for it.
-pub struct Page {
-    pub text: String,
-    form: Form,
-    room: usize,
-}
+/// A [`TextWriter`] that can also write messages in their envelopes. Its methods report what
+/// fitted, because only that may be marked as read.
+pub struct Page(TextWriter);
 
 /// A message in a thread, and a byte of its text.
 pub type Bookmark = (i64, usize);
 
 impl Page {
-    pub fn new(form: Form, max_bytes: Option<u32>) -> Result<Self, Problem> {
-        let room = match form {
-            Form::Json => usize::MAX,
-            Form::Hook => HOOK_BYTES,
-            Form::Text(_) => {
-                paging::within("max_bytes", max_bytes.unwrap_or(DEFAULT_BYTES), 2_000..=10_000_000)?
-                    as usize
-            }
-        };
-        Ok(Self { text: String::new(), form, room: room - FOOTER_BYTES })
+    pub fn new(format: Format, max_bytes: Option<u32>) -> Result<Self, Problem> {
+        let mut writer = TextWriter::new(format, max_bytes)?;
+        writer.reserve(FOOTER_BYTES);
+        Ok(Self(writer))
     }
 
-    /// A hook's output is JSON, and its limit holds for that.
-    fn size(&self, text: &str) -> usize {
-        let escapes = text.bytes().filter(|byte| matches!(byte, b'"' | b'\\' | b'\n' | b'\t'));
-        text.len() + if matches!(self.form, Form::Hook) { escapes.count() } else { 0 }
-    }
-
-    /// False, and nothing is written, if it does not fit.
+    /// Writes the item if it fits, and returns whether it did.
     pub fn push(&mut self, item: &str) -> bool {
-        let Some(room) = self.room.checked_sub(self.size(item)) else { return false };
-        self.room = room;
-        self.text += item;
-        true
+        self.0.try_push(item)
+    }
+
+    /// Writes the whole item, even if that exceeds the budget.
+    pub fn force_push(&mut self, item: &str) {
+        self.0.force_push(item);
     }
 
     /// Writes as much of the text from `start` on as fits. Returns where it was cut, if it was.
@@ -70,11 +49,12 @@ impl Page {
             let call = self.thread_call(&mail.message.id, mail.seq, start + body.len());
             (body.len(), envelope::wrap(mail, body, Some(&format!("cut; the rest: {call}"))))
         };
-        let lengths: Vec<usize> = (1..rest.len().div_ceil(64)).map(|step| step * 64).collect();
-        let fitting = lengths.partition_point(|length| self.size(&cut_at(*length).1) <= self.room);
-        let (length, item) = cut_at(fitting.max(1) * 64);
-        self.text += &item;
-        self.room = 0;
+        let lengths: Vec<usize> = (CUT_STEP_BYTES..rest.len()).step_by(CUT_STEP_BYTES).collect();
+        let steps = lengths.partition_point(|length| self.0.fits(&cut_at(*length).1));
+        let (length, item) = cut_at(steps.max(1) * CUT_STEP_BYTES);
+        self.0.force_push(&item);
+        // Nothing may follow a message that was cut.
+        self.0.reserve(usize::MAX);
         Some(start + length)
     }
 
@@ -82,36 +62,35 @@ impl Page {
     pub fn push_all(&mut self, mail: &[Mail]) -> usize {
         let Some((first, rest)) = mail.split_first() else { return 0 };
         self.push_cut(first, 0);
-        1 + rest
-            .iter()
-            .take_while(|it| self.push(&envelope::wrap(it, &it.message.text, None)))
-            .count()
+        let fitted = |mail: &&Mail| self.push(&envelope::wrap(mail, &mail.message.text, None));
+        1 + rest.iter().take_while(fitted).count()
     }
 
+    /// Spells the call that reads on from this byte of a message.
     fn thread_call(&self, id: &str, seq: MailSeq, byte: usize) -> String {
-        let cursor = List::Inbox.cursor(&(seq.0, byte));
-        match self.form {
-            Form::Text(Door::Cli) => format!("rookery inbox --thread {id} --cursor {cursor}"),
-            _ => format!("inbox thread=\"{id}\" cursor=\"{cursor}\""),
-        }
+        let format = self.0.format();
+        let call =
+            format.spell(format!("rookery inbox --thread {id}"), format!("inbox thread=\"{id}\""));
+        format!("{call} {}", format.cursor_argument(&List::Inbox.cursor(&(seq.0, byte))))
     }
 
+    /// Ends a list, with `if_empty` in place of its items when it has none.
     pub fn finish(mut self, if_empty: &str, next: Option<&str>) -> String {
-        if self.text.is_empty() {
-            self.text = format!("{if_empty}\n");
+        if self.0.is_empty() {
+            self.0.force_push(&format!("{if_empty}\n"));
         }
-        self.text.extend(next.map(|cursor| match self.form {
-            Form::Text(Door::Cli) => format!("more: repeat with --cursor {cursor}\n"),
-            _ => format!("more: repeat with cursor=\"{cursor}\"\n"),
-        }));
-        self.text
+        self.0.finish(next)
+    }
+
+    pub fn into_text(self) -> String {
+        self.0.finish(None)
     }
 }
 
-/// `k3f9x2m (laptop:reviewer, ana@acme.test)`.
+/// Names a sender or a recipient as `ADDRESS (DEVICE:NAME, EMAIL)`.
 pub fn party(Party { user, address, name, agent, device, .. }: &Party) -> String {
     let Some(address) = address else { return inline(user) };
-    let label = name.clone().or(agent.map(|it| it.to_string())).unwrap_or_default();
+    let label = name.clone().or(agent.map(|agent| agent.to_string())).unwrap_or_default();
     inline(&format!("{address} ({}:{label}, {user})", device.as_deref().unwrap_or_default()))
 }
 
@@ -120,7 +99,7 @@ pub fn summary(message: &BusMessage) -> String {
     format!("{id} {intent} {} > {}: {}", party(from), party(to), inline(text))
 }
 
-fn why(state: MessageState) -> &'static str {
+fn failure_reason(state: MessageState) -> &'static str {
     match state {
         MessageState::Denied => "was denied by a person; do not send it again",
         MessageState::Expired => "expired unread",
@@ -130,12 +109,12 @@ fn why(state: MessageState) -> &'static str {
 }
 
 pub fn failure(BusMessage { id, to, state, .. }: &BusMessage) -> String {
-    format!("Rookery: your message {id} to {} {}.\n", party(to), why(*state))
+    format!("Rookery: your message {id} to {} {}.\n", party(to), failure_reason(*state))
 }
 
 pub fn receipt(SendReceipt { id, state, to, arrives, masked, .. }: &SendReceipt) -> String {
     let outlook = match arrives {
-        _ if state.has_failed() => format!("; it {}", why(*state)),
+        _ if state.has_failed() => format!("; it {}", failure_reason(*state)),
         None => String::new(),
         Some(arrival) => format!(
             "; it arrives {}",

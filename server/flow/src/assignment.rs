@@ -1,7 +1,8 @@
 //! A review's way over the bus, to another session and back.
 
 use rookery_accounts::Correspondent;
-use rookery_bus::{Bus, Form, Mailbox, send};
+use rookery_answer::Format;
+use rookery_bus::{Bus, Mailbox, send};
 use rookery_common::error::Result;
 use rookery_db::TenantTx;
 use rookery_protocol::bus::{Intent, MessageState, SendRequest};
@@ -48,5 +49,5 @@ pub async fn answer(bus: &Bus, from: &Correspondent, flow: &Flow) {
     let text =
         format!("Review {} {}. `flow_status` says what comes next.", review.id, result.verdict);
     let request = SendRequest { reply_to: Some(message.clone()), text, ..SendRequest::default() };
-    let _ = send::send(bus, from, &request, Form::Json).await;
+    let _ = send::send(bus, from, &request, Format::Json).await;
 }

@@ -1,5 +1,6 @@
 //! The four views of a flow.
 
+use rookery_answer::{Format, TextWriter};
 use rookery_common::paging::{self, List};
 use rookery_protocol::Problem;
 use rookery_protocol::flow::calls::{Brief, FlowReport, View};
@@ -10,7 +11,7 @@ use rookery_protocol::text::{one_line, prefix};
 use crate::machine::{self, Derived};
 use crate::render;
 
-const DEFAULT_BYTES: u32 = 10_000;
+/// Kept free for the line that names the next page.
 const FOOTER_BYTES: usize = 80;
 
 pub struct Viewing {
@@ -103,26 +104,24 @@ impl Viewing {
     /// Cut between lines where it can be.
     fn page(&self, Flow { id, revision, .. }: &Flow, text: &str) -> Result<String, Problem> {
         let revision = *revision;
-        let room = paging::within(
-            "max_bytes",
-            self.max_bytes.unwrap_or(DEFAULT_BYTES),
-            2_000..=10_000_000,
-        )? as usize;
+        // Agents reach Flow only through its MCP tools.
+        let mut writer = TextWriter::new(Format::Mcp, self.max_bytes)?;
         let (of, start): (u32, usize) =
             List::Flow.position(self.cursor.as_deref())?.unwrap_or((revision, 0));
         let rest = text.get(start..).filter(|_| of == revision).ok_or_else(paging::bad_cursor)?;
         // A page that starts within a line must not put retrieved text at the margin.
         let indent = if start == 0 || text[..start].ends_with('\n') { "" } else { "  " };
-        if rest.len() + indent.len() <= room {
-            return Ok(format!("{indent}{rest}"));
+        if !writer.try_push(&format!("{indent}{rest}")) {
+            writer.reserve(FOOTER_BYTES);
+            let fitting = prefix(rest, writer.room());
+            let shown = fitting.rfind('\n').map_or(fitting, |end| &fitting[..=end]);
+            let cursor = List::Flow.cursor(&(revision, start + shown.len()));
+            let view = self.view;
+            writer.force_push(&format!("{indent}{}\n", shown.trim_end_matches('\n')));
+            writer.force_push(&format!(
+                "more: `flow_status` with flow=\"{id}\" view=\"{view}\" cursor=\"{cursor}\"\n"
+            ));
         }
-        let fitting = prefix(rest, room - FOOTER_BYTES);
-        let shown = fitting.rfind('\n').map_or(fitting, |end| &fitting[..=end]);
-        let cursor = List::Flow.cursor(&(revision, start + shown.len()));
-        let view = self.view;
-        Ok(format!(
-            "{indent}{}\nmore: `flow_status` with flow=\"{id}\" view=\"{view}\" cursor=\"{cursor}\"\n",
-            shown.trim_end_matches('\n')
-        ))
+        Ok(writer.finish(None))
     }
 }

@@ -1,7 +1,7 @@
 //! `diagnostics`: what parsing could not use, for each source.
 
 use rookery_accounts::Asker;
-use rookery_answer::{Answer, Style};
+use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::paging::{self, List};
 use rookery_protocol::answer::{SkippedRecords, SourceReport, SourceReports};
@@ -116,7 +116,7 @@ impl Answer for Reports {
         self.reports
     }
 
-    fn to_text(&self, style: Style) -> String {
-        diagnostics::reports(self, style)
+    fn into_text(self, writer: TextWriter) -> String {
+        diagnostics::reports(&self, writer)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rookery_accounts::Asker;
 use rookery_accounts::audit::Action;
-use rookery_answer::{Answer, Style};
+use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_history::catalog;
 use rookery_history::messages::{Messages, message_address};
@@ -169,8 +169,8 @@ impl Answer for Brief {
         self.0
     }
 
-    fn to_text(&self, style: Style) -> String {
-        handoff::brief(&self.0, style)
+    fn into_text(self, writer: TextWriter) -> String {
+        handoff::brief(&self.0, writer)
     }
 
     fn is_complete(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rookery_accounts::Asker;
 use rookery_accounts::audit::Action;
-use rookery_answer::{Answer, Style};
+use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
@@ -283,8 +283,8 @@ impl Answer for Read {
         self.reading
     }
 
-    fn to_text(&self, style: Style) -> String {
-        reading::read(self, style)
+    fn into_text(self, writer: TextWriter) -> String {
+        reading::read(&self, writer)
     }
 
     fn is_complete(&self) -> bool {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rookery_accounts::Asker;
 use rookery_accounts::audit::Action;
-use rookery_answer::{Answer, Style};
+use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
@@ -91,7 +91,7 @@ impl Answer for Listing {
         self.list
     }
 
-    fn to_text(&self, style: Style) -> String {
-        sessions::list(self, style)
+    fn into_text(self, writer: TextWriter) -> String {
+        sessions::list(&self, writer)
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rookery_accounts::Asker;
 use rookery_accounts::audit::Action;
-use rookery_answer::{Answer, Style};
+use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
@@ -291,8 +291,8 @@ impl Answer for Found {
         self.answer
     }
 
-    fn to_text(&self, style: Style) -> String {
-        render::found(self, style)
+    fn into_text(self, writer: TextWriter) -> String {
+        render::found(&self, writer)
     }
 
     fn is_complete(&self) -> bool {

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use rookery_answer::heading::heading;
-use rookery_answer::{Sheet, Style, cursor_after, label};
+use rookery_answer::describe::{heading, label};
+use rookery_answer::{TextWriter, cursor_after};
 use rookery_protocol::answer::{Hit, MatchedSession};
 use rookery_protocol::text::{counted, prefix, visible};
 
@@ -12,37 +12,39 @@ use crate::find::Found;
 const LINE_BYTES: usize = 300;
 const RANKED_LINE_BYTES: usize = 170;
 
-pub fn found(found: &Found, style: Style) -> String {
+pub fn found(found: &Found, mut writer: TextWriter) -> String {
     let answer = &found.answer;
     let next = answer.next_cursor.as_deref();
-    let mut sheet = Sheet::new(style, &answer.warnings);
-    sheet.note_left_out(answer.left_out.as_deref());
+    writer.set_scope(answer.scope);
+    writer.push_warnings(&answer.warnings);
+    writer.note_left_out(answer.left_out.as_deref());
     let headings: Vec<String> = answer.sessions.iter().map(session_line).collect();
     if answer.hits.is_empty() {
         if headings.is_empty() {
-            sheet.push(if answer.complete { "no matches\n" } else { "no matches so far\n" });
+            writer.push(if answer.complete { "no matches\n" } else { "no matches so far\n" });
         }
-        return sheet.list(&headings, &found.cursors, next);
+        return writer.finish_list(&headings, &found.cursors, next);
     }
 
     // Sessions are in order of their first hit, so a hit opens one when its place is a new highest.
-    let largest = sheet.room().saturating_sub(headings.iter().map(String::len).max().unwrap_or(0));
-    let items: Vec<String> = answer.hits.iter().map(|hit| item(hit, largest, style)).collect();
+    let largest = writer.room().saturating_sub(headings.iter().map(String::len).max().unwrap_or(0));
+    let items: Vec<String> = answer.hits.iter().map(|hit| item(hit, largest, &writer)).collect();
     let mut opened = 0;
-    let shown = sheet.fitting(items.iter().zip(&found.hit_sessions).map(|(item, &session)| {
-        let opens = session == opened;
-        opened += usize::from(opens);
-        item.len() + if opens { headings[session].len() } else { 0 }
-    }));
+    let shown =
+        writer.count_fitting(items.iter().zip(&found.hit_sessions).map(|(item, &session)| {
+            let opens = session == opened;
+            opened += usize::from(opens);
+            item.len() + if opens { headings[session].len() } else { 0 }
+        }));
     for (session, heading) in headings.iter().enumerate() {
         let own =
             items.iter().zip(&found.hit_sessions).take(shown).filter(|(_, it)| **it == session);
         let own: String = own.map(|(item, _)| item.as_str()).collect();
         if !own.is_empty() {
-            sheet.push(&format!("{heading}{own}"));
+            writer.push(&format!("{heading}{own}"));
         }
     }
-    sheet.finish(cursor_after(shown, &found.cursors, next))
+    writer.finish(cursor_after(shown, &found.cursors, next))
 }
 
 fn session_line(session: &MatchedSession) -> String {
@@ -52,7 +54,7 @@ fn session_line(session: &MatchedSession) -> String {
 }
 
 /// The hit with as much of its context as fits in `largest` bytes.
-fn item(hit: &Hit, largest: usize, style: Style) -> String {
+fn item(hit: &Hit, largest: usize, writer: &TextWriter) -> String {
     let copies = match hit.copies {
         0 => String::new(),
         1 => " [+1 copy]".into(),
@@ -76,7 +78,7 @@ fn item(hit: &Hit, largest: usize, style: Style) -> String {
     if before_text.len() + own.len() + after_text.len() <= largest {
         return before_text + &own + &after_text;
     }
-    let note = format!("  [lines left out: {}]\n", style.read_call(&hit.address, None));
+    let note = format!("  [lines left out: {}]\n", writer.read_call(&hit.address, None));
     let each_side = largest.saturating_sub(own.len() + note.len()) / 2;
     let before = fit(before.iter().rev(), each_side);
     let after = fit(after.iter(), each_side);

@@ -14,7 +14,7 @@ use rookery_protocol::bus::{Changed, Inbox, InboxRequest};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::bus::Accept;
+use super::accept::Accept;
 use super::extract::Body;
 use crate::services::Services;
 
@@ -38,7 +38,7 @@ async fn pending(
     accept: Accept,
     Body(request): Body<InboxRequest>,
 ) -> Result<Response> {
-    Ok(accept.respond(control::pending(&bus, &person, &request, accept.0).await?))
+    accept.respond(control::pending(&bus, &person, &request, accept.format()).await?, None)
 }
 
 /// Let held messages pass.

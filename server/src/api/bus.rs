@@ -1,25 +1,23 @@
 //! Routes for agents' messages. With `Accept: text/plain` the answer is the text that the CLI prints.
 
 use axum::Json;
-use axum::extract::{FromRequestParts, State};
+use axum::extract::State;
 use axum::http::StatusCode;
-use axum::http::header::ACCEPT;
-use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use rookery_accounts::Correspondent;
-use rookery_answer::Door;
-use rookery_bus::{Bus, Form, Said, control, delivery, inbox, log, peers, poll, send};
-use rookery_common::error::{Error, Result};
+use rookery_bus::{Bus, control, delivery, inbox, log, peers, poll, send};
+use rookery_common::error::Result;
 use rookery_operations::presence;
 use rookery_protocol::admin::Named;
 use rookery_protocol::bus::delivery::{Confirmation, LeaseRequest, Leased, Poll, Polled, Wake};
 use rookery_protocol::bus::{
     Changed, Inbox, InboxRequest, Log, LogRequest, Peers, SendReceipt, SendRequest, Thread,
 };
-use rookery_protocol::query::{COMPLETE_HEADER, SessionsRequest};
+use rookery_protocol::query::SessionsRequest;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::accept::Accept;
 use super::extract::Body;
 use crate::services::Services;
 
@@ -37,29 +35,6 @@ pub fn routes() -> OpenApiRouter<Services> {
         .routes(routes!(wake))
 }
 
-#[derive(Clone, Copy)]
-pub struct Accept(pub Form);
-
-impl FromRequestParts<Services> for Accept {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &Services) -> Result<Self> {
-        let is_text =
-            parts.headers.get(ACCEPT).is_some_and(|it| it.as_bytes().starts_with(b"text/plain"));
-        Ok(Self(if is_text { Form::Text(Door::Cli) } else { Form::Json }))
-    }
-}
-
-impl Accept {
-    pub fn respond(self, said: Said<impl serde::Serialize>) -> Response {
-        let complete = [(COMPLETE_HEADER, said.is_complete.to_string())];
-        match self.0 {
-            Form::Json => (complete, Json(said.json)).into_response(),
-            _ => (complete, said.text).into_response(),
-        }
-    }
-}
-
 /// List the live sessions.
 #[utoipa::path(post, path = "/v1/bus/peers", tag = "messages", request_body = SessionsRequest,
     responses((status = 200, description = "Done", content((Peers = "application/json"), (String = "text/plain")))))]
@@ -69,7 +44,7 @@ async fn peers(
     accept: Accept,
     Body(request): Body<SessionsRequest>,
 ) -> Result<Response> {
-    Ok(accept.respond(peers::peers(&bus, &from, &request, accept.0).await?))
+    accept.respond(peers::peers(&bus, &from, &request, accept.format()).await?, None)
 }
 
 /// Name the calling session.
@@ -92,7 +67,7 @@ async fn send(
     accept: Accept,
     Body(request): Body<SendRequest>,
 ) -> Result<Response> {
-    Ok(accept.respond(send::send(&bus, &from, &request, accept.0).await?))
+    accept.respond(send::send(&bus, &from, &request, accept.format()).await?, None)
 }
 
 /// Read the caller's unread messages, its sent ones, or a conversation.
@@ -104,7 +79,7 @@ async fn inbox(
     accept: Accept,
     Body(request): Body<InboxRequest>,
 ) -> Result<Response> {
-    Ok(accept.respond(inbox::inbox(&bus, &from, &request, accept.0).await?))
+    accept.respond(inbox::inbox(&bus, &from, &request, accept.format()).await?, None)
 }
 
 /// List what has become of your messages, newest first.
@@ -116,7 +91,7 @@ async fn message_log(
     accept: Accept,
     Body(request): Body<LogRequest>,
 ) -> Result<Response> {
-    Ok(accept.respond(log::log(&bus, &from, &request, accept.0).await?))
+    accept.respond(log::log(&bus, &from, &request, accept.format()).await?, None)
 }
 
 /// End a conversation.

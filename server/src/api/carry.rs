@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::HeaderMap;
 use axum::response::Response;
 use rookery_accounts::Asker;
 use rookery_common::error::Result;
@@ -11,8 +10,8 @@ use rookery_read::{Transcripts, files, handoff};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::accept::Accept;
 use super::extract::Body;
-use super::query::respond;
 use crate::services::Services;
 
 pub fn routes() -> OpenApiRouter<Services> {
@@ -36,9 +35,9 @@ async fn session_files(
 async fn handoff(
     State(transcripts): State<Transcripts>,
     asker: Asker,
-    headers: HeaderMap,
+    accept: Accept,
     Body(request): Body<HandoffRequest>,
 ) -> Result<Response> {
     let brief = handoff::handoff(&transcripts, &asker, &request).await?;
-    respond(brief, &asker, &headers, request.max_bytes)
+    accept.respond(brief, request.max_bytes)
 }

@@ -1,5 +1,6 @@
 //! The REST door. A handler unpacks, calls the function that does the job, and packs.
 
+mod accept;
 mod access;
 mod admin;
 mod approvals;

@@ -4,16 +4,13 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::HeaderMap;
-use axum::http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use rookery_accounts::Asker;
-use rookery_answer::{Answer, Door, Style};
 use rookery_common::error::Result;
 use rookery_protocol::answer::{Coverage, Hits, Reading, SessionList, SourceReports};
 use rookery_protocol::query::{
-    COMPLETE_HEADER, DiagnosticsRequest, GrepRequest, RawRequest, ReadRequest, SearchRequest,
-    SessionsRequest,
+    DiagnosticsRequest, GrepRequest, RawRequest, ReadRequest, SearchRequest, SessionsRequest,
 };
 use rookery_read::{Transcripts, diagnostics, raw, read, sessions};
 use rookery_search::semantic::coverage;
@@ -21,6 +18,7 @@ use rookery_search::{Searcher, find};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::accept::Accept;
 use super::extract::Body;
 use crate::services::Services;
 
@@ -35,30 +33,17 @@ pub fn routes() -> OpenApiRouter<Services> {
         .routes(routes!(diagnostics))
 }
 
-pub(super) fn respond(
-    answer: impl Answer,
-    asker: &Asker,
-    headers: &HeaderMap,
-    max_bytes: Option<u32>,
-) -> Result<Response> {
-    let complete = [(COMPLETE_HEADER, answer.is_complete().to_string())];
-    if headers.get(ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/plain")) {
-        return Ok((complete, answer.to_text(Style::new(Door::Cli, asker.scope, max_bytes)?))
-            .into_response());
-    }
-    Ok((complete, Json(answer.into_json())).into_response())
-}
-
 /// Find lines that match a regex, newest first.
 #[utoipa::path(post, path = "/v1/query/grep", tag = "query", request_body = GrepRequest,
     responses((status = 200, description = "One page", content((Hits = "application/json"), (String = "text/plain")))))]
 async fn grep(
     State(searcher): State<Searcher>,
     asker: Asker,
-    headers: HeaderMap,
+    accept: Accept,
     Body(request): Body<GrepRequest>,
 ) -> Result<Response> {
-    respond(find::grep(&searcher, &asker, &request).await?, &asker, &headers, request.max_bytes)
+    let answer = find::grep(&searcher, &asker, &request).await?;
+    accept.respond(answer, request.max_bytes)
 }
 
 /// Find the messages that best answer some words.
@@ -67,15 +52,11 @@ async fn grep(
 async fn search(
     State(searcher): State<Searcher>,
     asker: Asker,
-    headers: HeaderMap,
+    accept: Accept,
     Body(request): Body<SearchRequest>,
 ) -> Result<Response> {
-    respond(
-        find::search(&searcher, &asker, &request).await?,
-        &asker,
-        &headers,
-        request.text_bytes(),
-    )
+    let answer = find::search(&searcher, &asker, &request).await?;
+    accept.respond(answer, request.text_bytes())
 }
 
 /// How much of what the caller may see is embedded for semantic search.
@@ -94,15 +75,11 @@ async fn semantic_coverage(
 async fn sessions(
     State(transcripts): State<Transcripts>,
     asker: Asker,
-    headers: HeaderMap,
+    accept: Accept,
     Body(request): Body<SessionsRequest>,
 ) -> Result<Response> {
-    respond(
-        sessions::list(&transcripts, &asker, &request).await?,
-        &asker,
-        &headers,
-        request.max_bytes,
-    )
+    let answer = sessions::list(&transcripts, &asker, &request).await?;
+    accept.respond(answer, request.max_bytes)
 }
 
 /// Read a message with its neighbours, a session in order, or its outline.
@@ -111,10 +88,11 @@ async fn sessions(
 async fn read(
     State(transcripts): State<Transcripts>,
     asker: Asker,
-    headers: HeaderMap,
+    accept: Accept,
     Body(request): Body<ReadRequest>,
 ) -> Result<Response> {
-    respond(read::read(&transcripts, &asker, &request).await?, &asker, &headers, request.max_bytes)
+    let answer = read::read(&transcripts, &asker, &request).await?;
+    accept.respond(answer, request.max_bytes)
 }
 
 /// List the sources that hold records which parsing could not use.
@@ -123,15 +101,11 @@ async fn read(
 async fn diagnostics(
     State(transcripts): State<Transcripts>,
     asker: Asker,
-    headers: HeaderMap,
+    accept: Accept,
     Body(request): Body<DiagnosticsRequest>,
 ) -> Result<Response> {
-    respond(
-        diagnostics::reports(&transcripts, &asker, &request).await?,
-        &asker,
-        &headers,
-        request.max_bytes,
-    )
+    let answer = diagnostics::reports(&transcripts, &asker, &request).await?;
+    accept.respond(answer, request.max_bytes)
 }
 
 /// Get the archived bytes of a session's file.

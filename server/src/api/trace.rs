@@ -1,7 +1,6 @@
 //! From code back to sessions. The caller reads git, and sends a description.
 
 use axum::extract::State;
-use axum::http::HeaderMap;
 use axum::response::Response;
 use rookery_accounts::Asker;
 use rookery_common::error::Result;
@@ -10,8 +9,8 @@ use rookery_trace::{Tracer, blame, sessions};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::accept::Accept;
 use super::extract::Body;
-use super::query::respond;
 use crate::services::Services;
 
 pub fn routes() -> OpenApiRouter<Services> {
@@ -24,11 +23,12 @@ pub fn routes() -> OpenApiRouter<Services> {
 async fn trace(
     State(tracer): State<Tracer>,
     asker: Asker,
-    headers: HeaderMap,
+    accept: Accept,
     Body(request): Body<TraceRequest>,
 ) -> Result<Response> {
     let max_bytes = request.max_bytes;
-    respond(sessions::trace(&tracer, &asker, request).await?, &asker, &headers, max_bytes)
+    let answer = sessions::trace(&tracer, &asker, request).await?;
+    accept.respond(answer, max_bytes)
 }
 
 /// Find the edit and the prompt behind each line of a file.
@@ -37,9 +37,10 @@ async fn trace(
 async fn blame(
     State(tracer): State<Tracer>,
     asker: Asker,
-    headers: HeaderMap,
+    accept: Accept,
     Body(request): Body<BlameRequest>,
 ) -> Result<Response> {
     let max_bytes = request.max_bytes;
-    respond(blame::blame(&tracer, &asker, request).await?, &asker, &headers, max_bytes)
+    let answer = blame::blame(&tracer, &asker, request).await?;
+    accept.respond(answer, max_bytes)
 }

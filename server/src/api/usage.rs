@@ -2,19 +2,19 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::HeaderMap;
-use axum::http::header::{ACCEPT, CONTENT_TYPE};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use rookery_accounts::{Admin, Asker};
 use rookery_common::error::Result;
 use rookery_db::Db;
 use rookery_protocol::usage::{Amount, PriceTable, UsageReport, UsageRequest};
 use rookery_reports::Reports;
-use rookery_reports::usage::{self, prices, render};
+use rookery_reports::usage::render::UsageAnswer;
+use rookery_reports::usage::{self, prices};
 use serde_json::{Map, Value};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::accept::Accept;
 use super::extract::{Body, Segment};
 use crate::services::Services;
 
@@ -33,18 +33,11 @@ pub fn routes() -> OpenApiRouter<Services> {
 async fn usage_report(
     State(reports): State<Reports>,
     asker: Asker,
-    headers: HeaderMap,
+    accept: Accept,
     Body(request): Body<UsageRequest>,
 ) -> Result<Response> {
     let report = usage::report(&reports, &asker, &request).await?;
-    let accept = headers.get(ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
-    Ok(if accept.starts_with("text/csv") {
-        ([(CONTENT_TYPE, "text/csv; charset=utf-8")], render::csv(&report)).into_response()
-    } else if accept.starts_with("text/plain") {
-        render::table(&report).into_response()
-    } else {
-        Json(report).into_response()
-    })
+    accept.respond(UsageAnswer(report), None)
 }
 
 /// Get one session's tokens and estimated cost, without its subagents.

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use axum::extract::State;
 use maud::{Markup, html};
-use rookery_bus::{Bus, Form, control, inbox, log, settings};
+use rookery_answer::Format;
+use rookery_bus::{Bus, control, inbox, log, settings};
 use rookery_common::error::{Error, Result};
 use rookery_protocol::Code;
 use rookery_protocol::bus::control::{Acceptance, ApproveMessages, Settings, SettingsChange};
@@ -19,7 +20,7 @@ pub async fn page(State(bus): State<Bus>, mut visit: Visit) -> Page {
     visit.perform(async |visit, action| act(&bus, visit, action).await).await;
     let human = visit.caller.clone().human()?;
     let held =
-        control::pending(&bus, &human, &InboxRequest::default(), Form::Json).await?.json.messages;
+        control::pending(&bus, &human, &InboxRequest::default(), Format::Json).await?.json.messages;
     let waiting = html! { #held data-count=(visit.me.held) { @for message in &held { (held_card(&visit, message)) } } };
     if visit.query.has("fragment") {
         return Ok(layout::respond(200, waiting));
@@ -27,7 +28,7 @@ pub async fn page(State(bus): State<Bus>, mut visit: Visit) -> Page {
     let request =
         LogRequest { limit: Some(100), cursor: visit.query.get("cursor"), ..LogRequest::default() };
     let log =
-        log::log(&bus, &visit.caller.clone().correspondent()?, &request, Form::Json).await?.json;
+        log::log(&bus, &visit.caller.clone().correspondent()?, &request, Format::Json).await?.json;
     let mut listed = HashSet::new();
     let latest: Vec<_> = log
         .events
@@ -150,7 +151,7 @@ pub async fn thread(State(bus): State<Bus>, mut visit: Visit) -> Page {
         cursor: visit.query.get("cursor"),
         ..InboxRequest::default()
     };
-    let thread = inbox::inbox(&bus, &me, &request, Form::Json).await?.json;
+    let thread = inbox::inbox(&bus, &me, &request, Format::Json).await?.json;
     visit.page("Conversation", html! {
         .narrow {
             h1 { "Conversation" }

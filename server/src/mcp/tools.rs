@@ -1,8 +1,8 @@
 //! From a tool's arguments to the same call that REST makes.
 
 use rookery_accounts::Asker;
-use rookery_answer::{Answer, Door, Style};
-use rookery_bus::{Bus, Form, inbox, peers, send};
+use rookery_answer::{Answer, Format, TextWriter};
+use rookery_bus::{Bus, inbox, peers, send};
 use rookery_common::error::Result;
 use rookery_protocol::identity::Scope;
 use rookery_protocol::query::{GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
@@ -61,25 +61,25 @@ pub async fn call(
                 .into());
         }
         let from = asker.caller.clone().correspondent();
-        let form = Form::Text(Door::Mcp);
+        let format = Format::Mcp;
         Ok(Some(match name {
-            "peers" => peers::peers(bus, &from?, &filtered(arguments)?, form).await?.text,
-            "send" => send::send(bus, &from?, &mcp::arguments(arguments)?, form).await?.text,
-            "inbox" => inbox::inbox(bus, &from?, &mcp::arguments(arguments)?, form).await?.text,
+            "peers" => peers::peers(bus, &from?, &filtered(arguments)?, format).await?.text,
+            "send" => send::send(bus, &from?, &mcp::arguments(arguments)?, format).await?.text,
+            "inbox" => inbox::inbox(bus, &from?, &mcp::arguments(arguments)?, format).await?.text,
             _ if !asker.caller.has(Scope::Read) => {
                 return Ok(asker.caller.require(Scope::Read).map(|()| None)?);
             }
             "grep" => {
                 let request: GrepRequest = filtered(arguments)?;
-                text(find::grep(searcher, asker, &request).await?, asker, request.max_bytes)?
+                text(find::grep(searcher, asker, &request).await?, request.max_bytes)?
             }
             "search" => {
                 let request: SearchRequest = filtered(arguments)?;
-                text(find::search(searcher, asker, &request).await?, asker, request.text_bytes())?
+                text(find::search(searcher, asker, &request).await?, request.text_bytes())?
             }
             "sessions" => {
                 let request: SessionsRequest = filtered(arguments)?;
-                text(sessions::list(transcripts, asker, &request).await?, asker, request.max_bytes)?
+                text(sessions::list(transcripts, asker, &request).await?, request.max_bytes)?
             }
             "trace" => match mcp::arguments(arguments)? {
                 TraceCall { lines: Some(_), .. } => {
@@ -89,29 +89,23 @@ pub async fn call(
                         .into());
                 }
                 TraceCall { described: Some(Described::Blame(request)), .. } => {
-                    text(blame::blame(tracer, asker, request).await?, asker, None)?
+                    text(blame::blame(tracer, asker, request).await?, None)?
                 }
-                TraceCall { described: Some(Described::Trace(request)), .. } => text(
-                    rookery_trace::sessions::trace(tracer, asker, request).await?,
-                    asker,
-                    None,
-                )?,
+                TraceCall { described: Some(Described::Trace(request)), .. } => {
+                    text(rookery_trace::sessions::trace(tracer, asker, request).await?, None)?
+                }
                 TraceCall { target, cursor, .. } => {
                     let request = TraceRequest { cursor, ..TraceRequest::without_git(&target) };
-                    text(
-                        rookery_trace::sessions::trace(tracer, asker, request).await?,
-                        asker,
-                        None,
-                    )?
+                    text(rookery_trace::sessions::trace(tracer, asker, request).await?, None)?
                 }
             },
             "read" => match reading(arguments)? {
                 (ReadRequest { address: session, max_bytes, .. }, true) => {
                     let request = HandoffRequest { session, max_bytes };
-                    text(handoff::handoff(transcripts, asker, &request).await?, asker, max_bytes)?
+                    text(handoff::handoff(transcripts, asker, &request).await?, max_bytes)?
                 }
                 (request, false) => {
-                    text(read::read(transcripts, asker, &request).await?, asker, request.max_bytes)?
+                    text(read::read(transcripts, asker, &request).await?, request.max_bytes)?
                 }
             },
             _ => return Ok(None),
@@ -120,8 +114,8 @@ pub async fn call(
     answer.await.transpose()
 }
 
-fn text(answer: impl Answer, asker: &Asker, max_bytes: Option<u32>) -> Result<String, Problem> {
-    Ok(answer.to_text(Style::new(Door::Mcp, asker.scope, max_bytes)?))
+fn text(answer: impl Answer, max_bytes: Option<u32>) -> Result<String, Problem> {
+    Ok(answer.into_text(TextWriter::new(Format::Mcp, max_bytes)?))
 }
 
 /// And whether it asks for a handoff, which shares the tool to keep the list of tools short.

@@ -2,7 +2,7 @@
 
 use rookery_accounts::Asker;
 use rookery_accounts::audit::Action;
-use rookery_answer::{Answer, Style};
+use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
@@ -217,8 +217,8 @@ impl Answer for Blaming {
         self.answer
     }
 
-    fn to_text(&self, style: Style) -> String {
-        render::spans(&self.answer, &self.cursors, style)
+    fn into_text(self, writer: TextWriter) -> String {
+        render::spans(&self.answer, &self.cursors, writer)
     }
 
     fn is_complete(&self) -> bool {

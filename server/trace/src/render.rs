@@ -1,13 +1,13 @@
 //! The answers of `trace` and `blame`.
 
-use rookery_answer::heading::heading;
-use rookery_answer::{Door, Sheet, Style};
+use rookery_answer::TextWriter;
+use rookery_answer::describe::heading;
 use rookery_protocol::text::{one_line, prefix};
 use rookery_protocol::trace::{BlameSpan, Blamed, TraceMatch, Traced};
 
 const MAX_EVIDENCE: usize = 6;
 
-pub fn matches(traced: &Traced, cursors: &[String], style: Style) -> String {
+pub fn matches(traced: &Traced, cursors: &[String], mut writer: TextWriter) -> String {
     let item = |TraceMatch { session, confidence, evidence }: &TraceMatch| {
         let mut text = format!("{} [{confidence}]\n", heading(session));
         for each in evidence.iter().take(MAX_EVIDENCE) {
@@ -20,18 +20,19 @@ pub fn matches(traced: &Traced, cursors: &[String], style: Style) -> String {
         }
         text
     };
-    let mut sheet = Sheet::new(style, &traced.warnings);
+    writer.set_scope(traced.scope);
+    writer.push_warnings(&traced.warnings);
     if traced.matches.is_empty() {
-        sheet.push("no evidence\n");
+        writer.push("no evidence\n");
     }
-    sheet.list(
+    writer.finish_list(
         &traced.matches.iter().map(item).collect::<Vec<_>>(),
         cursors,
         traced.next_cursor.as_deref(),
     )
 }
 
-pub fn spans(blamed: &Blamed, cursors: &[String], style: Style) -> String {
+pub fn spans(blamed: &Blamed, cursors: &[String], mut writer: TextWriter) -> String {
     let item = |span: &BlameSpan| {
         let BlameSpan { first_line: first, last_line: last, .. } = span;
         let lines =
@@ -49,19 +50,18 @@ pub fn spans(blamed: &Blamed, cursors: &[String], style: Style) -> String {
         for (label, quote) in [("prompt", &span.prompt), ("edit", &span.edit)] {
             text.extend(quote.iter().map(|it| format!("  {label} {}: {}\n", it.address, it.text)));
         }
-        let ask = match style.door {
-            Door::Cli => format!("rookery send {} TEXT --wait", session.address),
-            Door::Mcp => format!("send to=\"{}\" wait=true", session.address),
-        };
+        let ask = writer.format().spell(
+            format!("rookery send {} TEXT --wait", session.address),
+            format!("send to=\"{}\" wait=true", session.address),
+        );
         text + &if span.live {
             format!("  live; ask it: {ask}\n")
         } else {
             "  not running\n".into()
         }
     };
-    Sheet::new(style, &blamed.warnings).list(
-        &blamed.spans.iter().map(item).collect::<Vec<_>>(),
-        cursors,
-        blamed.next_cursor.as_deref(),
-    )
+    let items: Vec<String> = blamed.spans.iter().map(item).collect();
+    writer.set_scope(blamed.scope);
+    writer.push_warnings(&blamed.warnings);
+    writer.finish_list(&items, cursors, blamed.next_cursor.as_deref())
 }

@@ -2,7 +2,7 @@
 
 use rookery_accounts::Asker;
 use rookery_accounts::audit::Action;
-use rookery_answer::{Answer, Style};
+use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
@@ -144,8 +144,8 @@ impl Answer for Tracing {
         self.answer
     }
 
-    fn to_text(&self, style: Style) -> String {
-        render::matches(&self.answer, &self.cursors, style)
+    fn into_text(self, writer: TextWriter) -> String {
+        render::matches(&self.answer, &self.cursors, writer)
     }
 
     fn is_complete(&self) -> bool {

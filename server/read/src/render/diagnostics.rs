@@ -1,18 +1,18 @@
 //! Each source, with the records that parsing could not use.
 
-use rookery_answer::{Sheet, Style};
+use rookery_answer::TextWriter;
 use rookery_protocol::answer::SourceReport;
 use rookery_protocol::text::{counted, one_line, size};
 
 use crate::diagnostics::Reports;
 
-pub fn reports(reports: &Reports, style: Style) -> String {
-    let mut sheet = Sheet::new(style, &[]);
+pub fn reports(reports: &Reports, mut writer: TextWriter) -> String {
+    writer.set_scope(reports.reports.scope);
     let items: Vec<String> = reports.reports.sources.iter().map(source).collect();
     if items.is_empty() {
-        sheet.push("no unknown or malformed records\n");
+        writer.push("no unknown or malformed records\n");
     }
-    sheet.list(&items, &reports.cursors, reports.reports.next_cursor.as_deref())
+    writer.finish_list(&items, &reports.cursors, reports.reports.next_cursor.as_deref())
 }
 
 fn source(source: &SourceReport) -> String {

@@ -1,7 +1,7 @@
 //! The brief. Its sections share the room, and what a short one leaves goes to the others.
 
-use rookery_answer::heading::heading;
-use rookery_answer::{Sheet, Style};
+use rookery_answer::TextWriter;
+use rookery_answer::describe::heading;
 use rookery_protocol::resume::{Excerpt, Handoff, OpenFailure};
 use rookery_protocol::text::{one_line, prefix, visible};
 
@@ -15,16 +15,17 @@ struct Section {
     items: Vec<String>,
 }
 
-pub fn brief(handoff: &Handoff, style: Style) -> String {
+pub fn brief(handoff: &Handoff, mut writer: TextWriter) -> String {
     let session = &handoff.session;
-    let mut sheet = Sheet::new(style, &handoff.warnings);
-    sheet.push(&(heading(&session.heading) + "\n"));
+    writer.set_scope(handoff.scope);
+    writer.push_warnings(&handoff.warnings);
+    writer.push(&(heading(&session.heading) + "\n"));
     if let Some(directory) = &session.heading.cwd {
-        sheet.push(&format!("  directory: {}\n", one_line(directory, 160)));
+        writer.push(&format!("  directory: {}\n", one_line(directory, 160)));
     }
-    sheet.push(&format!(
+    writer.push(&format!(
         "Indented text is quoted from that session. For what is cut (…) or left out: {}\n",
-        style.read_call(&format!("{}/N", session.heading.address), None)
+        writer.read_call(&format!("{}/N", session.heading.address), None)
     ));
 
     let section = |title, weight, items| Section { title, weight, items };
@@ -46,11 +47,11 @@ pub fn brief(handoff: &Handoff, style: Style) -> String {
     let mut modest_first: Vec<_> =
         sections.iter().enumerate().filter(|(_, it)| !it.items.is_empty()).collect();
     if modest_first.is_empty() {
-        sheet.push("no messages\n");
+        writer.push("no messages\n");
     }
     modest_first.sort_by_key(|(_, it)| it.items.iter().map(String::len).sum::<usize>() / it.weight);
     let mut weights: usize = modest_first.iter().map(|(_, it)| it.weight).sum();
-    let mut room = sheet.room();
+    let mut room = writer.room();
     let mut written = Vec::new();
     for (place, section) in modest_first {
         let text = section.within(room * section.weight / weights);
@@ -58,8 +59,8 @@ pub fn brief(handoff: &Handoff, style: Style) -> String {
         written.push((place, text));
     }
     written.sort();
-    written.iter().for_each(|(_, text)| sheet.push(text));
-    sheet.finish(None)
+    written.iter().for_each(|(_, text)| writer.push(text));
+    writer.finish(None)
 }
 
 fn item(label: &str, text: &str) -> String {

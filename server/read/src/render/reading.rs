@@ -1,7 +1,7 @@
 //! Messages with numbered lines, and outlines.
 
-use rookery_answer::heading::{digest, heading};
-use rookery_answer::{Sheet, Style, label};
+use rookery_answer::describe::{digest, heading, label};
+use rookery_answer::{TextWriter, cursor_after};
 use rookery_protocol::answer::Message;
 use rookery_protocol::text::{prefix, visible};
 
@@ -15,48 +15,45 @@ const NOTE_BYTES: usize = 130;
 const LEAD_LINES: usize = 5;
 const LEAD_BYTES: usize = 500;
 
-pub fn read(read: &Read, style: Style) -> String {
+pub fn read(read: &Read, mut writer: TextWriter) -> String {
     let reading = &read.reading;
-    let mut sheet = Sheet::new(style, &reading.warnings);
+    writer.set_scope(reading.scope);
+    writer.push_warnings(&reading.warnings);
     let from = |number: &u32| Bookmark { number: *number, byte: 0 }.cursor();
     let mut cursors: Vec<String> = read.numbers.iter().skip(1).map(from).collect();
     cursors.extend(reading.messages.first().map(|_| String::new()));
     let next = reading.next_cursor.as_deref();
     let messages = reading.messages.iter();
     if let Layout::Outline = read.layout {
-        let listed = if style.max_bytes < 6_000 { 2 } else { 10 };
-        sheet.push(&digest(&reading.session, listed));
-        return sheet.list(&messages.map(outline_line).collect::<Vec<_>>(), &cursors, next);
+        let listed = if writer.max_bytes() < 6_000 { 2 } else { 10 };
+        writer.push(&digest(&reading.session, listed));
+        return writer.finish_list(&messages.map(outline_line).collect::<Vec<_>>(), &cursors, next);
     }
-    sheet.push(&(heading(&reading.session.heading) + "\n"));
+    writer.push(&(heading(&reading.session.heading) + "\n"));
     if let Layout::Around { index, start } = read.layout {
-        let shown = around(&mut sheet, read, index, start);
-        return sheet.finish(rookery_answer::cursor_after(shown, &cursors, next));
+        let shown = around(&mut writer, read, index, start);
+        return writer.finish(cursor_after(shown, &cursors, next));
     }
     if reading.messages.is_empty() {
-        sheet.push("no messages\n");
+        writer.push("no messages\n");
     }
-    let room = IN_ORDER_BYTES.min(sheet.room());
-    sheet.list(
-        &messages.map(|message| brief(message, room, style)).collect::<Vec<_>>(),
-        &cursors,
-        next,
-    )
+    let room = IN_ORDER_BYTES.min(writer.room());
+    let items: Vec<String> = messages.map(|message| brief(message, room, &writer)).collect();
+    writer.finish_list(&items, &cursors, next)
 }
 
 /// Nearest neighbours first, in the room that the addressed message can spare. Returns how many
 /// messages lie before the end of what was shown.
-fn around(sheet: &mut Sheet, read: &Read, index: usize, start: Start) -> usize {
+fn around(writer: &mut TextWriter, read: &Read, index: usize, start: Start) -> usize {
     let messages = &read.reading.messages;
-    let style = sheet.style;
     let (Some(target), Some(&number)) = (messages.get(index), read.numbers.get(index)) else {
         return 0;
     };
-    let room = sheet.room().saturating_sub(NOTE_BYTES);
+    let room = writer.room().saturating_sub(NOTE_BYTES);
     let whole = title(target).len() + numbered(&target.text, 0, room).0.len() + NOTE_BYTES;
     let mut spare = room.saturating_sub(whole).max(room / 3);
     let mut fit = |message: Option<&Message>| {
-        let text = brief(message?, NEIGHBOUR_BYTES, style);
+        let text = brief(message?, NEIGHBOUR_BYTES, writer);
         spare = spare.checked_sub(text.len())?;
         Some(text)
     };
@@ -72,18 +69,24 @@ fn around(sheet: &mut Sheet, read: &Read, index: usize, start: Start) -> usize {
         after.extend(later);
     }
     if before.len() < index {
-        let call = style.read_call(&messages[0].address, None);
-        sheet.push(&format!("[earlier messages left out: {call}]\n"));
+        let call = writer.read_call(&messages[0].address, None);
+        writer.push(&format!("[earlier messages left out: {call}]\n"));
     }
-    before.iter().rev().for_each(|text| sheet.push(text));
+    before.iter().rev().for_each(|text| writer.push(text));
     let after_text = after.concat();
-    let room = sheet.room().saturating_sub(after_text.len());
-    sheet.push(&addressed(target, number, start, room, style));
-    sheet.push(&after_text);
+    let room = writer.room().saturating_sub(after_text.len());
+    writer.push(&addressed(target, number, start, room, writer));
+    writer.push(&after_text);
     index + after.len() + 1
 }
 
-fn addressed(message: &Message, number: u32, start: Start, room: usize, style: Style) -> String {
+fn addressed(
+    message: &Message,
+    number: u32,
+    start: Start,
+    room: usize,
+    writer: &TextWriter,
+) -> String {
     let mut text = title(message);
     let room = room.saturating_sub(text.len() + NOTE_BYTES);
     let from = match start {
@@ -92,12 +95,12 @@ fn addressed(message: &Message, number: u32, start: Start, room: usize, style: S
         Start::Line(line) => lead_in(&message.text, line),
     };
     if from > 0 && matches!(start, Start::Line(_)) {
-        text += &format!("  [earlier lines: {}]\n", style.read_call(&message.address, None));
+        text += &format!("  [earlier lines: {}]\n", writer.read_call(&message.address, None));
     }
     let (body, rest) = numbered(&message.text, from, room.saturating_sub(NOTE_BYTES / 2));
     text += &body;
     if let Some(byte) = rest {
-        let call = style.read_call(&message.address, Some(&Bookmark { number, byte }.cursor()));
+        let call = writer.read_call(&message.address, Some(&Bookmark { number, byte }.cursor()));
         text += &format!("  [cut; {} lines in all: {call}]\n", message.text.lines().count());
     }
     text
@@ -117,12 +120,12 @@ fn lead_in(text: &str, line: usize) -> usize {
 }
 
 /// The start of a message, in at most `room` bytes.
-fn brief(message: &Message, room: usize, style: Style) -> String {
+fn brief(message: &Message, room: usize, writer: &TextWriter) -> String {
     let title = title(message);
     let (body, rest) = numbered(&message.text, 0, room.saturating_sub(title.len() + NOTE_BYTES));
     let note = rest.map(|byte| {
         let address = format!("{}:{}", message.address, line_at(&message.text, byte));
-        format!("  [cut: {}]\n", style.read_call(&address, None))
+        format!("  [cut: {}]\n", writer.read_call(&address, None))
     });
     title + &body + &note.unwrap_or_default()
 }

@@ -1,16 +1,17 @@
 //! The list of sessions as text.
 
-use rookery_answer::heading::digest;
-use rookery_answer::{Sheet, Style};
+use rookery_answer::TextWriter;
+use rookery_answer::describe::digest;
 
 use crate::sessions::Listing;
 
-pub fn list(listing: &Listing, style: Style) -> String {
-    let mut sheet = Sheet::new(style, &listing.list.warnings);
-    sheet.note_left_out(listing.list.left_out.as_deref());
+pub fn list(listing: &Listing, mut writer: TextWriter) -> String {
+    writer.set_scope(listing.list.scope);
+    writer.push_warnings(&listing.list.warnings);
+    writer.note_left_out(listing.list.left_out.as_deref());
     let items: Vec<String> = listing.list.sessions.iter().map(|it| digest(it, 4)).collect();
     if items.is_empty() {
-        sheet.push("no sessions\n");
+        writer.push("no sessions\n");
     }
-    sheet.list(&items, &listing.cursors, listing.list.next_cursor.as_deref())
+    writer.finish_list(&items, &listing.cursors, listing.list.next_cursor.as_deref())
 }

@@ -1,11 +1,35 @@
-//! A report as a table, or as CSV.
+//! Writes a usage report as a table or as CSV.
 
+use rookery_answer::{Answer, TextWriter};
 use rookery_protocol::text::{one_line, visible};
 use rookery_protocol::usage::{Amount, Dimension, UsageReport};
 
 const PRIVATE: &str = "(private)";
 const COUNTS: [&str; 5] = ["replies", "input", "output", "cache_read", "cache_write"];
 const MAX_NAMED: usize = 10;
+
+/// A usage report as an answer. It is never cut or paged, because its rows must add up to its total.
+pub struct UsageAnswer(pub UsageReport);
+
+impl Answer for UsageAnswer {
+    type Json = UsageReport;
+
+    const REPORTS_COMPLETENESS: bool = false;
+
+    fn into_json(self) -> UsageReport {
+        self.0
+    }
+
+    fn into_text(self, mut writer: TextWriter) -> String {
+        writer.set_scope(self.0.scope);
+        writer.force_push(&table(&self.0));
+        writer.finish(None)
+    }
+
+    fn to_csv(&self) -> Option<String> {
+        Some(csv(&self.0))
+    }
+}
 
 fn counts(Amount { replies, tokens, .. }: &Amount) -> [u64; 5] {
     [*replies, tokens.input, tokens.output, tokens.cache_read, tokens.cache_write]
@@ -20,7 +44,7 @@ fn lines(report: &UsageReport) -> impl Iterator<Item = (Vec<Option<&str>>, &Amou
     rows.chain(private.map(|amount| (vec![Some(PRIVATE); report.by.len()], amount)))
 }
 
-pub fn table(report: &UsageReport) -> String {
+fn table(report: &UsageReport) -> String {
     let names = report.by.iter().map(|it| it.as_str()).chain(COUNTS).chain(["cost"]);
     let mut rows: Vec<Vec<String>> =
         vec![names.map(|it| it.replace('_', " ").to_uppercase()).collect()];
@@ -62,7 +86,6 @@ fn notes(report: &UsageReport) -> Vec<String> {
         Some(private) if private.replies > 0 => notes.push(format!("{PRIVATE} is all sessions that you may not see.")),
         Some(_) => {}
     }
-    notes.push(format!("scope: {}", report.scope));
     notes
 }
 
@@ -84,7 +107,7 @@ fn thousands(count: u64) -> String {
 }
 
 /// There is no line for the total, so that the sum of a column is right.
-pub fn csv(report: &UsageReport) -> String {
+fn csv(report: &UsageReport) -> String {
     let names = report.by.iter().map(|it| it.as_str()).chain(COUNTS);
     let head =
         Vec::from_iter(names.chain(["cost_usd", "unpriced_tokens", "prices_as_of"])).join(",");

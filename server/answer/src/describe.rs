@@ -1,10 +1,10 @@
-//! Session headings and digests.
+//! The short descriptions of sessions and messages that several answers share.
 
-use rookery_protocol::answer::{Session, SessionHeading};
+use rookery_protocol::answer::{Commit, MessageFacts, Session, SessionHeading};
 use rookery_protocol::presence::Presence;
-use rookery_protocol::text::{counted, one_line};
+use rookery_protocol::text::{counted, one_line, prefix};
 
-/// `## ID agent day who repo@branch "intent"`, without a line break.
+/// Formats `## ID agent day who repo@branch "intent"`, without a line break.
 pub fn heading(session: &SessionHeading) -> String {
     let mut line = format!("## {} {}", session.address, session.agent);
     match (session.presence, session.last_activity_at) {
@@ -13,8 +13,8 @@ pub fn heading(session: &SessionHeading) -> String {
         _ => {}
     }
     line += &format!(" {}", one_line(&session.user, 60));
-    if let Some(place) = session.repo.as_deref().or(session.cwd.as_deref()) {
-        line += &format!(" {}", one_line(last_two_parts(place), 60));
+    if let Some(path) = session.repo.as_deref().or(session.cwd.as_deref()) {
+        line += &format!(" {}", one_line(last_two_parts(path), 60));
     }
     if let Some(branch) = session.branches.last() {
         line += &format!("@{}", one_line(branch, 40));
@@ -33,7 +33,7 @@ fn last_two_parts(path: &str) -> &str {
     separators.nth(1).map_or(path, |(at, _)| &path[at + 1..])
 }
 
-/// The heading, then what the session did, with at most `listed` entries of each list.
+/// Formats the heading and then what the session did, with at most `listed` entries of each list.
 pub fn digest(session: &Session, listed: usize) -> String {
     let Session { heading: head, tokens, .. } = session;
     let mut text = heading(head) + "\n";
@@ -42,9 +42,10 @@ pub fn digest(session: &Session, listed: usize) -> String {
             text += &format!("  {name}: {value}\n");
         }
     };
-    let some = |values: &mut dyn ExactSizeIterator<Item = String>| {
+    let list = |values: &mut dyn ExactSizeIterator<Item = String>| {
         let more = values.len().saturating_sub(listed);
-        let shown = values.take(listed).map(|it| one_line(&it, 80)).collect::<Vec<_>>().join(", ");
+        let shown =
+            values.take(listed).map(|value| one_line(&value, 80)).collect::<Vec<_>>().join(", ");
         if more > 0 { format!("{shown} and {more} more") } else { shown }
     };
     let counts = [
@@ -57,17 +58,33 @@ pub fn digest(session: &Session, listed: usize) -> String {
         "id",
         format!("{} on {}; {}", one_line(&head.session_id, 80), head.device, counts.join(", ")),
     );
-    let intent =
-        head.intent.as_deref().filter(|it| head.title.as_deref().is_some_and(|title| title != *it));
+    let intent = head
+        .intent
+        .as_deref()
+        .filter(|intent| head.title.as_deref().is_some_and(|title| title != *intent));
     row("intent", one_line(intent.unwrap_or_default(), 160));
     row("forked from", session.forked_from.clone().unwrap_or_default());
-    row("edited", some(&mut session.files_edited.iter().cloned()));
-    let commit = |it: &rookery_protocol::answer::Commit| {
-        format!("{} {}", rookery_protocol::text::prefix(&it.id, 10), it.subject)
-    };
-    row("commits", some(&mut session.commits.iter().map(commit)));
-    row("pull requests", some(&mut session.pull_requests.iter().cloned()));
-    row("subagents", some(&mut session.subagents.iter().cloned()));
+    row("edited", list(&mut session.files_edited.iter().cloned()));
+    let commit = |commit: &Commit| format!("{} {}", prefix(&commit.id, 10), commit.subject);
+    row("commits", list(&mut session.commits.iter().map(commit)));
+    row("pull requests", list(&mut session.pull_requests.iter().cloned()));
+    row("subagents", list(&mut session.subagents.iter().cloned()));
     row("last reply", one_line(session.last_reply.as_deref().unwrap_or_default(), 160));
     text
+}
+
+/// Says what kind of message this is and how it ended, as in `tool_result Bash [exit 1]`.
+pub fn label(facts: &MessageFacts) -> String {
+    let mut label = facts.kind.to_string();
+    if let Some(tool) = &facts.tool {
+        label += &format!(" {}", one_line(tool, 60));
+    }
+    match facts.exit_code.filter(|code| *code != 0) {
+        Some(code) => label += &format!(" [exit {code}]"),
+        None if facts.failed => label += " [failed]",
+        None => {}
+    }
+    label += if facts.copied { " [copied]" } else { "" };
+    label += if facts.superseded { " [superseded]" } else { "" };
+    label
 }
