@@ -31,6 +31,7 @@ pub use digest::{Commit, Digest};
 pub use facts::Facts;
 pub use message::{Effect, Key, Message, Outcome, Parsed, Relayed, Reply, Span, Tokens};
 pub use parser::{Parser, StateError};
+pub use tool::shell::{ProcessId, ShellCommand, ShellEvent};
 
 /// Raised whenever the same bytes would parse differently, or saved state changes its layout.
 pub const VERSION: u32 = 6;

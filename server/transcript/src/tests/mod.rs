@@ -9,6 +9,7 @@ mod echo;
 mod gemini;
 mod opencode;
 mod properties;
+mod shell;
 mod speakers;
 
 use std::collections::HashMap;

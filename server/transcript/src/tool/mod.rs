@@ -4,6 +4,7 @@ mod calls;
 mod input;
 mod purpose;
 mod render;
+pub mod shell;
 
 pub use calls::{RecentCalls, ToolCallState};
 pub use input::{PATCH_FILE_HEADERS, ToolInput};

@@ -12,6 +12,7 @@ use crate::duplicates::Side;
 use crate::facts::update;
 use crate::json::Json;
 use crate::text::push_line;
+use crate::tool::shell::WORKDIR_LINE;
 use crate::tool::{ToolInput, content_text, value_text};
 
 /// Events and items that hold nothing of the conversation, or only repeat it.
@@ -128,7 +129,7 @@ fn command(event: Json, usual_folder: Option<&str>) -> CompletedCall {
         .decode_utf8_lossy();
     if !folder.is_empty() && usual_folder.is_some_and(|usual| usual != folder.trim_end_matches('/'))
     {
-        push_line(&mut input.text, &format!("workdir: {folder}"));
+        push_line(&mut input.text, &format!("{WORKDIR_LINE}{folder}"));
     }
     CompletedCall {
         tool: "exec_command".into(),

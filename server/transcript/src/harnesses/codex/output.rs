@@ -8,13 +8,13 @@ use crate::Outcome;
 use crate::duplicates::{Duplicates, Side};
 use crate::json::{Document, Json, unescape};
 use crate::text::{label, push_line};
+use crate::tool::shell::STILL_RUNNING_LINE;
 use crate::tool::{ToolInput, content_text, multiline_strings, value_text};
 
 const HEADER_STARTS: &[&str] =
     &["Chunk ID:", "Command:", "Exit code:", "Process ", "Script ", "Wall time"];
 const EXIT_LINES: &[&str] = &["Process exited with code ", "Exit code: "];
-const RUNNING_LINES: &[&str] =
-    &["Process running with session ID ", "Script running with cell ID "];
+const RUNNING_LINES: &[&str] = &[STILL_RUNNING_LINE, "Script running with cell ID "];
 /// How Codex starts to say that a call did not run, or not to its end.
 const FAILURES: &[&str] = &[
     "Script failed",

@@ -11,6 +11,7 @@ use crate::duplicates::Side;
 use crate::json::{Document, Json};
 use crate::recent::{push_recent, take};
 use crate::text::{label, push_line};
+use crate::tool::shell::PROCESS_ARGUMENT;
 use crate::tool::{CallPurpose, ToolCallState, ToolInput, content_text};
 use crate::{Effect, Key};
 
@@ -66,7 +67,7 @@ impl Tools {
                 input.purpose.queries_rookery |= script::queries_rookery(&script);
             }
             SCRIPT_POLL | PROCESS_POLL => {
-                let polled = arguments.get("cell_id").or(arguments.get("session_id")).number();
+                let polled = arguments.get("cell_id").or(arguments.get(PROCESS_ARGUMENT)).number();
                 let process = take(&mut self.running, |(id, _)| Some(*id) == polled);
                 input.purpose = process.map(|(_, purpose)| purpose).unwrap_or_default();
             }
