@@ -1,16 +1,16 @@
-//! Planned work that closes only on observed evidence and an independent review.
+//! Flow tracks planned work, which closes only on observed evidence and an independent review.
 //!
-//! `machine` holds every rule and does no I/O. The rest finds a flow, lets the machine change it,
-//! and stores it.
+//! `machine` holds every rule and does no I/O. The other modules find a flow, let the machine
+//! change it, and store the result.
 
-mod access;
-mod assignment;
 pub mod calls;
 mod evidence;
 pub mod list;
+mod lookup;
 pub mod machine;
 mod record;
 mod render;
+mod review_messages;
 mod store;
 mod views;
 

@@ -1,4 +1,4 @@
-//! The flows that a caller may see, newest first.
+//! Lists the flows that a caller may see, newest first.
 
 use rookery_accounts::Caller;
 use rookery_accounts::audit::Action;
@@ -31,22 +31,24 @@ pub async fn list(db: &Db, caller: &Caller, request: &FlowsRequest) -> Result<Fl
     let limit = paging::limit(request.limit, 20)?;
     let mut tx = db.begin(caller.org).await?;
     let mut sql = select_visible(
-        "select s.id, s.short_id, s.repo, s.cwd, f.document, f.changed_at, f.state = 'set_aside' as is_set_aside,
+        "select s.id, s.short_id, s.repo, s.cwd, f.document, f.changed_at,
+             f.state = 'set_aside' as is_set_aside,
              (select email from users where id = s.owner_id),
-             array(select w.short_id from flow_sessions l join sessions w on w.id = l.session_id
-                   where l.record_id = s.id and may_see($1, w.visibility, w.trust_group, w.teams) order by w.id) as sessions
+             array(
+                 select w.short_id from flow_sessions l join sessions w on w.id = l.session_id
+                 where l.record_id = s.id and may_see($1, w.visibility, w.trust_group, w.teams)
+                 order by w.id
+             ) as sessions
          from flows f cross join lateral (select * from sessions where id = f.record_id offset 0) s",
         caller,
     );
-    let [repo, user, session] =
-        [&request.repo, &request.user, &request.session].map(|it| Vec::from_iter(it.clone()));
-    filters::narrow(
-        &mut sql,
-        &mut tx,
-        caller,
-        &Filters { repo, user, session, ..Filters::default() },
-    )
-    .await?;
+    let filters = Filters {
+        repo: Vec::from_iter(request.repo.clone()),
+        user: Vec::from_iter(request.user.clone()),
+        session: Vec::from_iter(request.session.clone()),
+        ..Filters::default()
+    };
+    filters::narrow(&mut sql, &mut tx, caller, &filters).await?;
     sql.push(if request.open { " and f.state = 'open'" } else { "" });
     sql.push(" and f.org_id = current_org() and f.record_id < ");
     sql.push_bind(List::Flows.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
@@ -67,9 +69,9 @@ fn listed(row: Row) -> ListedFlow {
             .as_ref()
             .filter(|_| !row.is_set_aside)
             .map_or(FlowStatus::SetAside, Derived::status),
-        closed_as: flow.as_ref().and_then(|it| Some(it.closure.as_ref()?.kind)),
+        closed_as: flow.as_ref().and_then(|flow| Some(flow.closure.as_ref()?.kind)),
         progress: flow.as_ref().map(Derived::progress).unwrap_or_default(),
-        goal: flow.map(|it| it.goal),
+        goal: flow.map(|flow| flow.goal),
         user: row.email,
         repo: row.repo,
         worktree: row.cwd,

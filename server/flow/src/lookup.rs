@@ -1,4 +1,4 @@
-//! Which flow a call is about, and what its caller is to that flow.
+//! Looks up the flow that a call is about, and what the rules need to know of its caller.
 
 use rookery_accounts::Caller;
 use rookery_common::error::Result;
@@ -8,112 +8,100 @@ use rookery_protocol::flow::calls::Workspace;
 use rookery_protocol::flow::{Flow, Worker};
 use rookery_protocol::identity::Scope;
 use rookery_protocol::limits::MAX_NAME_BYTES;
-use rookery_protocol::{Code, Problem, text};
+use rookery_protocol::{Code, Problem};
 use rookery_sessions::register;
 
-use crate::store::Stored;
+use crate::machine::access::{Access, not_found};
+use crate::store::StoredFlow;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
-    Viewer,
-    /// Another person, whom the active review was sent to.
-    Guest,
-    Owner,
-}
+const MAX_FAILURE_BYTES: usize = 8192;
 
-pub fn missing(id: &str) -> Problem {
-    Code::NotFound.because(
-        format!("there is no flow `{}`", text::one_line(id, 80)),
-        "list them with `rookery flow list`",
-    )
-}
-
-pub fn outside_worktree() -> Problem {
-    Code::WrongStep.because("this call was not made in the flow's git worktree", "make it there")
-}
-
-/// The one that is named, or else the workspace's newest.
-pub async fn find(
+/// Finds and locks the flow that `id` names, or else the workspace's newest.
+pub async fn flow(
     tx: &mut TenantTx,
     caller: &Caller,
     id: Option<&str>,
     workspace: Option<&Workspace>,
-) -> Result<Option<Stored>> {
-    if let Some(Workspace { id, place, digest, failure, head, .. }) = workspace {
-        let names = [id].into_iter().chain(digest).chain(head);
-        let is_usable = names.into_iter().all(|it| register::is_storable(it, MAX_NAME_BYTES))
-            && failure.as_ref().is_none_or(|it| it.len() < 8192)
-            && register::are_storable(std::slice::from_ref(place));
-        if !is_usable {
-            return Err(Code::BadRequest
-                .because("the workspace is malformed", "send short ids and plain paths")
-                .into());
-        }
-    }
+) -> Result<Option<StoredFlow>> {
+    workspace.map(check_storable).transpose()?;
     match (id, workspace) {
         (Some(id), _) => {
-            Ok(Some(Stored::named(tx, caller.viewer.group, id).await?.ok_or_else(|| missing(id))?))
+            let stored = StoredFlow::named(tx, caller.viewer.group, id).await?;
+            Ok(Some(stored.ok_or_else(|| not_found(id))?))
         }
-        (None, Some(workspace)) => Stored::latest(tx, caller.any_device()?, &workspace.id).await,
+        (None, Some(workspace)) => {
+            StoredFlow::latest(tx, caller.any_device()?, &workspace.id).await
+        }
         (None, None) => Err(Code::BadRequest
             .because("Flow needs a git worktree, and this is none", "work in one, or name a flow")
             .into()),
     }
 }
 
-/// What the caller may not see answers as what does not exist.
-pub async fn of(
+fn check_storable(workspace: &Workspace) -> Result<(), Problem> {
+    let Workspace { id, place, digest, failure, head, .. } = workspace;
+    let mut names = [id].into_iter().chain(digest).chain(head);
+    let is_storable = names.all(|name| register::is_storable(name, MAX_NAME_BYTES))
+        && failure.as_ref().is_none_or(|failure| failure.len() < MAX_FAILURE_BYTES)
+        && register::are_storable(std::slice::from_ref(place));
+    if is_storable {
+        return Ok(());
+    }
+    Err(Code::BadRequest.because("the workspace is malformed", "send short ids and plain paths"))
+}
+
+/// A flow that the caller may not see is refused as one that does not exist.
+pub async fn access(
     tx: &mut TenantTx,
     caller: &Caller,
-    stored: &Stored,
+    stored: &StoredFlow,
     flow: Option<&Flow>,
 ) -> Result<Access> {
     if stored.trust_group == caller.viewer.group {
         return Ok(Access::Owner);
     }
-    let message = flow.and_then(|it| it.runs.last()?.review.as_ref()?.message.as_ref());
-    let was_asked = sqlx::query_scalar(
-        "select exists (select from mail m where id = $1 and recipient_id = $2 and holds_mail($3, m)
-             and state in ('queued', 'delivered', 'read'))",
-    );
-    let was_asked = was_asked.bind(message).bind(caller.user).bind(caller.viewer.group);
-    if was_asked.fetch_one(tx.conn()).await? {
-        Ok(Access::Guest)
-    } else if stored.is_visible && caller.has(Scope::Read) {
-        Ok(Access::Viewer)
-    } else {
-        Err(missing(&stored.short_id).into())
-    }
+    let message = flow.and_then(|flow| flow.runs.last()?.review.as_ref()?.message.as_deref());
+    let was_sent_review = sqlx::query_scalar!(
+        r#"select exists (
+               select from mail m
+               where id = $1 and recipient_id = $2 and holds_mail($3, m)
+                 and state in ('queued', 'delivered', 'read')
+           ) as "exists!""#,
+        message,
+        caller.user.0,
+        caller.viewer.group.0,
+    )
+    .fetch_one(tx.conn())
+    .await?;
+    let access = Access::of_other(was_sent_review, stored.is_visible, caller.has(Scope::Read));
+    Ok(access.ok_or_else(|| not_found(&stored.short_id))?)
 }
 
-/// The workspace, if it is the flow's own.
-pub fn at_home<'a>(
+/// The caller's workspace, if it is the flow's own worktree on the flow's own device.
+pub fn own_workspace<'a>(
     caller: &Caller,
-    stored: &Stored,
+    stored: &StoredFlow,
     workspace: Option<&'a Workspace>,
 ) -> Option<&'a Workspace> {
-    let is_its_device = caller.any_device().is_ok_and(|it| it.id == stored.device_id);
-    workspace.filter(|it| is_its_device && it.id == stored.worktree)
+    let is_own_device = caller.any_device().is_ok_and(|device| device.id == stored.device_id);
+    workspace.filter(|workspace| is_own_device && workspace.id == stored.worktree)
 }
 
-pub fn digest(at_home: Option<&Workspace>) -> Result<String, Problem> {
-    let Workspace { digest, failure, .. } = at_home.ok_or_else(outside_worktree)?;
-    let why = failure.as_deref().unwrap_or("none was given");
-    digest.clone().ok_or_else(|| {
-        Code::BadRequest
-            .because(format!("the workspace has no digest: {why}"), "mend that, and call again")
-    })
-}
-
+/// Names the caller as a flow records those who work on it.
 pub async fn worker(
     tx: &mut TenantTx,
     caller: &Caller,
     session: Option<SessionId>,
 ) -> Result<Worker> {
-    let query = sqlx::query_as(
-        "select u.email, s.short_id, s.agent from users u left join sessions s on s.id = $2 where u.id = $1",
-    );
-    let (user, session, agent): (_, _, Option<String>) =
-        query.bind(caller.user).bind(session).fetch_one(tx.conn()).await?;
-    Ok(Worker { user, session, agent: agent.and_then(|it| it.parse().ok()) })
+    let row = sqlx::query!(
+        r#"select u.email as "email!", s.short_id as "short_id?", s.agent as "agent?: String"
+           from users u left join sessions s on s.id = $2
+           where u.id = $1"#,
+        caller.user.0,
+        session.map(|session| session.0),
+    )
+    .fetch_one(tx.conn())
+    .await?;
+    let agent = row.agent.and_then(|agent| agent.parse().ok());
+    Ok(Worker { user: row.email, session: row.short_id, agent })
 }

@@ -9,13 +9,13 @@ use rookery_protocol::flow::Flow;
 use serde_json::json;
 
 use crate::render;
-use crate::store::Stored;
+use crate::store::StoredFlow;
 
-pub async fn archive(tx: &mut TenantTx, stored: &Stored, flow: &Flow) -> Result<()> {
+pub async fn archive(tx: &mut TenantTx, stored: &StoredFlow, flow: &Flow) -> Result<()> {
     let time = Timestamp::now();
     let mut texts = vec![(Kind::User, flow.goal.clone()), (Kind::Assistant, render::plan(flow))];
     texts.extend(flow.runs.iter().map(|run| (Kind::Assistant, render::run(run))));
-    texts.extend(flow.closure.iter().map(|it| (Kind::Assistant, render::closure(it))));
+    texts.extend(flow.closure.iter().map(|closure| (Kind::Assistant, render::closure(closure))));
     let mut lines = format!("{}\n", json!({ "type": "session", "title": flow.goal, "time": time }));
     for (id, (kind, text)) in texts.into_iter().enumerate() {
         lines += &format!("{}\n", json!({ "type": kind, "id": id, "time": time, "text": text }));

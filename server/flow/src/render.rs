@@ -1,15 +1,11 @@
-//! A flow as text. No line of what agents wrote starts at the margin.
+//! Writes a flow as text. No line of what agents wrote starts at the margin.
 
 use rookery_protocol::flow::calls::{Brief, Progress};
 use rookery_protocol::flow::{Closure, Feature, Finding, Flow, Review, Run, Validation, Worker};
 use rookery_protocol::text::{one_line, visible};
 
 use crate::machine::Derived;
-
-/// The start of a line by which the archived transcript shows where a validation was armed.
-pub fn armed_line(validation: &str) -> String {
-    format!("armed {validation}:")
-}
+use crate::machine::evidence::armed_marker;
 
 fn field(label: &str, text: &str) -> String {
     let indent = " ".repeat(label.len() - label.trim_start().len() + 2);
@@ -23,7 +19,7 @@ fn fields(label: &str, texts: &[String]) -> String {
     texts.iter().map(|text| field(label, text)).collect()
 }
 
-pub fn worker(Worker { user, session, agent }: &Worker) -> String {
+fn worker(Worker { user, session, agent }: &Worker) -> String {
     match session.as_ref().zip(*agent) {
         Some((session, agent)) => format!("{session} ({agent}, {})", one_line(user, 100)),
         None => one_line(user, 100),
@@ -38,9 +34,10 @@ pub fn heading(flow: &Flow) -> String {
     let status = flow
         .closure
         .as_ref()
-        .map_or(flow.status().to_string(), |it| format!("closed as {}", it.kind));
-    let armed =
-        flow.armed().map(|it| format!("{} {}\n", armed_line(&it.id), one_line(&it.command, 500)));
+        .map_or(flow.status().to_string(), |closure| format!("closed as {}", closure.kind));
+    let armed = flow
+        .armed()
+        .map(|armed| format!("{} {}\n", armed_marker(&armed.id), one_line(&armed.command, 500)));
     format!(
         "flow {}: {status}; revision {}; {completed} of {total} features complete\n{}",
         flow.id,
@@ -61,14 +58,18 @@ pub fn plan(flow: &Flow) -> String {
     let plan = &flow.plan;
     let mut text = field("plan", &plan.summary) + &field("gate", &plan.gate);
     text += &(fields("requirement", &plan.requirements) + &fields("decision", &plan.decisions));
-    for each in &plan.features {
+    for planned in &plan.features {
         text += &feature(
-            each,
-            &flow.state_of(&each.id).map(|it| format!(" [{it}]")).unwrap_or_default(),
+            planned,
+            &flow.state_of(&planned.id).map(|state| format!(" [{state}]")).unwrap_or_default(),
         );
     }
-    text.extend(flow.approval.iter().map(|it| {
-        format!("approved by {}{}\n", worker(&it.by), if it.by_person { ", in person" } else { "" })
+    text.extend(flow.approval.iter().map(|approval| {
+        format!(
+            "approved by {}{}\n",
+            worker(&approval.by),
+            if approval.by_person { ", in person" } else { "" }
+        )
     }));
     text
 }
@@ -76,15 +77,16 @@ pub fn plan(flow: &Flow) -> String {
 fn validation(validation: &Validation) -> String {
     let Validation { id, outcome, .. } = validation;
     let scope = if validation.broad { "broad" } else { "focused" };
-    let exit = validation.exit_code.map(|it| format!(", exit {it}")).unwrap_or_default();
-    let output = validation.output.as_ref().map(|it| format!(", output {it}")).unwrap_or_default();
+    let exit = validation.exit_code.map(|code| format!(", exit {code}")).unwrap_or_default();
+    let output =
+        validation.output.as_ref().map(|address| format!(", output {address}")).unwrap_or_default();
     field(&format!("  validation {id} [{outcome}, {scope}{exit}{output}]"), &validation.command)
 }
 
 fn findings(label: &str, findings: &[Finding]) -> String {
-    let finding = |it: &Finding| {
-        field(&format!("{label} [{}]", it.severity), &it.summary)
-            + &field("      evidence", it.evidence.as_deref().unwrap_or_default())
+    let finding = |finding: &Finding| {
+        field(&format!("{label} [{}]", finding.severity), &finding.summary)
+            + &field("      evidence", finding.evidence.as_deref().unwrap_or_default())
     };
     findings.iter().map(finding).collect()
 }
@@ -141,11 +143,12 @@ pub fn assignment(flow: &Flow, brief: &Brief) -> String {
         review.id, flow.revision
     );
     text += &self::brief(brief);
-    for other in flow.plan.features.iter().filter(|it| it.id != brief.feature.id) {
-        let state = flow.state_of(&other.id).map_or("waiting", |it| it.as_str());
+    for other in flow.plan.features.iter().filter(|other| other.id != brief.feature.id) {
+        let state = flow.state_of(&other.id).map_or("waiting", |state| state.as_str());
         text += &field(&format!("other feature {} [{state}]", other.id), &other.title);
     }
-    let diff = brief.diff.as_deref().filter(|it| !it.is_empty()).unwrap_or("nothing has changed");
+    let diff =
+        brief.diff.as_deref().filter(|diff| !diff.is_empty()).unwrap_or("nothing has changed");
     text + &field(&format!("diff at {}", review.digest), &format!("\n{diff}"))
 }
 

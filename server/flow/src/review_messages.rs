@@ -1,4 +1,4 @@
-//! A review's way over the bus, to another session and back.
+//! Sends a review to another session over the message bus, and sends its verdict back.
 
 use rookery_accounts::Correspondent;
 use rookery_answer::Format;
@@ -9,8 +9,8 @@ use rookery_protocol::bus::{Intent, MessageState, SendRequest};
 use rookery_protocol::flow::Flow;
 use rookery_protocol::text::one_line;
 
-/// Sends the review that has just begun, in its transaction. Returns a warning, if there is one.
-pub async fn send(
+/// Sends the review that has just begun, within its transaction. Returns a warning, if there is one.
+pub async fn request(
     tx: &mut TenantTx,
     from: &Correspondent,
     mailbox: &Mailbox,
@@ -19,7 +19,7 @@ pub async fn send(
 ) -> Result<Option<String>> {
     let goal = one_line(&flow.goal, 200);
     let Some((feature, review)) =
-        flow.runs.last_mut().and_then(|it| Some((&it.feature, it.review.as_mut()?)))
+        flow.runs.last_mut().and_then(|run| Some((&run.feature, run.review.as_mut()?)))
     else {
         return Ok(None);
     };
@@ -42,9 +42,9 @@ pub async fn send(
         .then(|| "the message is held until the reviewer's person approves it".into()))
 }
 
-/// Wakes whoever asked. The verdict stands even if this cannot be sent.
-pub async fn answer(bus: &Bus, from: &Correspondent, flow: &Flow) {
-    let Some(review) = flow.runs.last().and_then(|it| it.review.as_ref()) else { return };
+/// Wakes the session that asked for the review. The verdict stands even if this cannot be sent.
+pub async fn send_verdict(bus: &Bus, from: &Correspondent, flow: &Flow) {
+    let Some(review) = flow.runs.last().and_then(|run| run.review.as_ref()) else { return };
     let (Some(message), Some(result)) = (&review.message, &review.result) else { return };
     let text =
         format!("Review {} {}. `flow_status` says what comes next.", review.id, result.verdict);

@@ -1,4 +1,4 @@
-//! The four views of a flow.
+//! Builds the report on a flow, in one of its four views.
 
 use rookery_answer::{Format, TextWriter};
 use rookery_common::paging::{self, List};
@@ -14,10 +14,11 @@ use crate::render;
 /// Kept free for the line that names the next page.
 const FOOTER_BYTES: usize = 80;
 
-pub struct Viewing {
+/// What a report shows beside the flow itself, and which page of its text.
+pub struct ReportOptions {
     pub view: View,
     pub approver: Approver,
-    /// Of the flow's worktree, if the caller is there.
+    /// The digest of the flow's worktree, if the caller is there.
     pub digest: Option<String>,
     pub diff: Option<String>,
     pub is_replay: bool,
@@ -26,7 +27,7 @@ pub struct Viewing {
     pub max_bytes: Option<u32>,
 }
 
-impl Viewing {
+impl ReportOptions {
     pub fn new(policy: &Policy, view: View) -> Self {
         let approver = policy.plan_approver;
         Self {
@@ -45,8 +46,11 @@ impl Viewing {
         let next = machine::next(flow, self.digest.as_deref(), self.approver);
         let brief =
             self.brief(flow).filter(|_| matches!(self.view, View::Execution | View::Reviewer));
-        let mut text: String =
-            self.warning.iter().map(|it| format!("warning: {}\n", one_line(it, 500))).collect();
+        let mut text: String = self
+            .warning
+            .iter()
+            .map(|warning| format!("warning: {}\n", one_line(warning, 500)))
+            .collect();
         if self.is_replay {
             text += "note: this operation had been carried out already, and nothing changed\n";
         }
@@ -56,8 +60,11 @@ impl Viewing {
                 text += &render::assignment(flow, brief)
             }
             (_, Some(next)) => {
-                let obstacle =
-                    next.obstacle.as_ref().map(|it| format!("{it}; ")).unwrap_or_default();
+                let obstacle = next
+                    .obstacle
+                    .as_ref()
+                    .map(|obstacle| format!("{obstacle}; "))
+                    .unwrap_or_default();
                 text += &format!("next: {obstacle}{}\n", next.advice);
                 text.extend(brief.as_ref().map(render::brief));
             }
@@ -72,9 +79,9 @@ impl Viewing {
             status: flow.status(),
             approval: flow.approval.clone(),
             progress: flow.progress(),
-            active_feature: flow.run_in(RunState::Active).map(|it| it.feature.clone()),
-            armed: flow.armed().map(|it| it.id.clone()),
-            next_action: next.map(|it| it.action),
+            active_feature: flow.run_in(RunState::Active).map(|run| run.feature.clone()),
+            armed: flow.armed().map(|armed| armed.id.clone()),
+            next_action: next.map(|step| step.action),
             replayed: self.is_replay,
             warnings: self.warning.iter().cloned().collect(),
             brief,
@@ -86,7 +93,7 @@ impl Viewing {
     fn brief(&self, flow: &Flow) -> Option<Brief> {
         let run = flow.run_in(RunState::Active).or(flow.run_in(RunState::Blocked))?;
         // The last review sees the whole change, and any other all attempts at its feature.
-        let first = flow.runs.iter().find(|it| it.feature == run.feature)?;
+        let first = flow.runs.iter().find(|attempt| attempt.feature == run.feature)?;
         let base = if flow.is_last(&run.feature) { &flow.base } else { &first.base };
         Some(Brief {
             goal: flow.goal.clone(),
@@ -101,14 +108,17 @@ impl Viewing {
         })
     }
 
-    /// Cut between lines where it can be.
+    /// Returns the page that the cursor asks for. A page ends between two lines where it can.
     fn page(&self, Flow { id, revision, .. }: &Flow, text: &str) -> Result<String, Problem> {
         let revision = *revision;
         // Agents reach Flow only through its MCP tools.
         let mut writer = TextWriter::new(Format::Mcp, self.max_bytes)?;
-        let (of, start): (u32, usize) =
+        let (cursor_revision, start): (u32, usize) =
             List::Flow.position(self.cursor.as_deref())?.unwrap_or((revision, 0));
-        let rest = text.get(start..).filter(|_| of == revision).ok_or_else(paging::bad_cursor)?;
+        let rest = text
+            .get(start..)
+            .filter(|_| cursor_revision == revision)
+            .ok_or_else(paging::bad_cursor)?;
         // A page that starts within a line must not put retrieved text at the margin.
         let indent = if start == 0 || text[..start].ends_with('\n') { "" } else { "  " };
         if !writer.try_push(&format!("{indent}{rest}")) {

@@ -81,11 +81,11 @@ fn report(row: Row) -> SourceReport {
     let parsed: Option<Diagnostics> =
         row.diagnostics.and_then(|json| serde_json::from_str(&json).ok());
     let Diagnostics { records, problems, .. } = parsed.unwrap_or_default();
-    let problems = problems.into_iter().map(|it| SkippedRecords {
-        code: it.code.as_str().into(),
-        detail: it.detail,
-        count: it.count,
-        lines: it.lines,
+    let problems = problems.into_iter().map(|problem| SkippedRecords {
+        code: problem.code.as_str().into(),
+        detail: problem.detail,
+        count: problem.count,
+        lines: problem.lines,
     });
     let is_long_output = row.role == SourceRole::Output && row.length > MAX_LINE_BYTES as i64;
     let long_output = is_long_output.then(|| SkippedRecords {

@@ -71,7 +71,7 @@ pub async fn handoff(
     }
 
     let Notes { mut prompts, plan, last_reply, calls, order, files, failures } = notes;
-    let telling = prompts.iter().position(|it| it.text.len() >= GOAL_BYTES).unwrap_or(0);
+    let telling = prompts.iter().position(|prompt| prompt.text.len() >= GOAL_BYTES).unwrap_or(0);
     let goal = (!prompts.is_empty()).then(|| prompts.remove(telling));
     let step = |number: &u32| {
         let Call { line, failed, .. } = calls.get(number)?;
@@ -125,12 +125,12 @@ impl Notes {
             Kind::Assistant if !text.is_empty() => self.last_reply = Some(excerpt()),
             Kind::ToolCall => {
                 let tool = entry.tool.as_deref().unwrap_or("tool");
-                if PLANNING_TOOLS.iter().any(|it| it.eq_ignore_ascii_case(tool)) {
+                if PLANNING_TOOLS.iter().any(|name| name.eq_ignore_ascii_case(tool)) {
                     self.plan = Some(excerpt());
                 }
                 // A command is all of its lines; any other call starts with what it acts on.
                 let lines = if entry.effects.contains(&Effect::Ran) { usize::MAX } else { 1 };
-                let matters = |line: &&str| !INCIDENTAL.iter().any(|it| line.starts_with(it));
+                let matters = |line: &&str| !INCIDENTAL.iter().any(|start| line.starts_with(start));
                 let what = text.lines().filter(matters).take(lines).collect::<Vec<_>>().join("\n");
                 let attempt = Key::of(&[tool.as_bytes(), what.as_bytes()]);
                 let line = text::one_line(&format!("{tool}: {what}"), CALL_BYTES);

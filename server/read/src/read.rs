@@ -170,7 +170,8 @@ impl Pager {
     }
 
     fn is_heavy(&self) -> bool {
-        self.read.reading.messages.iter().map(|it| it.text.len()).sum::<usize>() > MAX_PAGE_BYTES
+        self.read.reading.messages.iter().map(|message| message.text.len()).sum::<usize>()
+            > MAX_PAGE_BYTES
     }
 
     fn continue_at(&mut self, number: u32) {
@@ -201,7 +202,10 @@ impl Pager {
             if self.read.numbers.len() == before || self.is_heavy() {
                 break;
             }
-            self.fetch_unless_hidden(earlier).await?.into_iter().for_each(|it| self.push(it));
+            self.fetch_unless_hidden(earlier)
+                .await?
+                .into_iter()
+                .for_each(|message| self.push(message));
         }
         self.read.numbers.reverse();
         self.read.reading.messages.reverse();
@@ -209,7 +213,7 @@ impl Pager {
         self.fetch(position, |_, text| Some(text.into()))
             .await?
             .into_iter()
-            .for_each(|it| self.push(it));
+            .for_each(|message| self.push(message));
         self.in_order(position + 1, after).await
     }
 
@@ -228,7 +232,8 @@ impl Pager {
             let is_full = self.read.numbers.len() == count;
             if next.facts.kind == Kind::ToolResult {
                 let mut listed = self.read.reading.messages.iter_mut().rev();
-                if let Some(call) = listed.find(|it| Some(&it.address) == next.facts.call.as_ref())
+                if let Some(call) =
+                    listed.find(|call| Some(&call.address) == next.facts.call.as_ref())
                 {
                     (call.facts.failed, call.facts.exit_code) =
                         (next.facts.failed, next.facts.exit_code);

@@ -67,7 +67,7 @@ pub async fn window(
     let session = catalog::session(&mut tx, &asker.caller, id).await?;
     let mut all = Messages::of(&mut tx, id).await?;
     let count = all.order.len();
-    let is_live = session.heading.presence.is_some_and(|it| it != Presence::Ended);
+    let is_live = session.heading.presence.is_some_and(|presence| presence != Presence::Ended);
     let position = |number| all.position(number).unwrap_or(count);
     let start = match anchor {
         Anchor::Natural if !is_live => 0,
@@ -130,7 +130,7 @@ pub async fn outline(
     let session = catalog::session(&mut tx, &asker.caller, id).await?;
     let mut all = Messages::of(&mut tx, id).await?;
     transcripts.reads.note_seldom(&asker.caller, Action::Read, id);
-    let start = from.and_then(|it| all.position(it)).unwrap_or(0);
+    let start = from.and_then(|number| all.position(number)).unwrap_or(0);
     let mut points = Vec::new();
     for position in start..all.order.len().min(start + OUTLINED_MESSAGES) {
         let Some((entry, text)) = all.at(&mut tx, position).await? else { continue };

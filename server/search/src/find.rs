@@ -246,12 +246,13 @@ async fn describe(
     for (item, id) in items.into_iter().zip(ids) {
         let Some(heading) = headings.get(&id) else { continue };
         let mut place_of = |count| {
-            sessions.iter().position(|it| it.heading.address == heading.address).unwrap_or_else(
-                || {
+            sessions
+                .iter()
+                .position(|known| known.heading.address == heading.address)
+                .unwrap_or_else(|| {
                     sessions.push(MatchedSession { heading: heading.clone(), count });
                     sessions.len() - 1
-                },
-            )
+                })
         };
         match item {
             Item::Session(matches) => {

@@ -37,8 +37,11 @@ pub fn found(found: &Found, mut writer: TextWriter) -> String {
             item.len() + if opens { headings[session].len() } else { 0 }
         }));
     for (session, heading) in headings.iter().enumerate() {
-        let own =
-            items.iter().zip(&found.hit_sessions).take(shown).filter(|(_, it)| **it == session);
+        let own = items
+            .iter()
+            .zip(&found.hit_sessions)
+            .take(shown)
+            .filter(|(_, index)| **index == session);
         let own: String = own.map(|(item, _)| item.as_str()).collect();
         if !own.is_empty() {
             writer.push(&format!("{heading}{own}"));
@@ -96,7 +99,7 @@ fn fit<'a>(lines: impl Iterator<Item = &'a String>, mut room: usize) -> Vec<&'a 
 fn densest(hit: &Hit) -> usize {
     let words_from = |at: &usize| {
         let end = hit.matches[*at][0] + RANKED_LINE_BYTES * 3 / 4;
-        let near = hit.matches[*at..].iter().take_while(|it| it[1] <= end);
+        let near = hit.matches[*at..].iter().take_while(|range| range[1] <= end);
         near.filter_map(|&[start, end]| hit.text.get(start..end)).collect::<HashSet<_>>().len()
     };
     (0..hit.matches.len()).rev().max_by_key(words_from).map_or(0, |at| hit.matches[at][0])

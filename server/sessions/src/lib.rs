@@ -3,6 +3,7 @@ pub mod address;
 pub mod calling;
 pub mod changes;
 pub mod filters;
+pub mod flow_record;
 pub mod key;
 pub mod named_paths;
 pub mod names;

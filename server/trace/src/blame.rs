@@ -51,7 +51,7 @@ pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Res
     let limit = paging::limit(request.limit, 20)?;
     let skipped: usize = List::Blame.position(request.cursor.as_deref())?.unwrap_or(0);
     if request.lines.len() > MAX_BLAMED_LINES
-        || request.lines.iter().any(|it| it.commit >= request.commits.len())
+        || request.lines.iter().any(|line| line.commit >= request.commits.len())
     {
         let hint = format!("send at most {MAX_BLAMED_LINES} lines, each with one of the commits");
         return Err(Code::BadRequest.because("the lines are malformed", hint).into());
@@ -62,7 +62,7 @@ pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Res
     let (spans, request) = place.run(move || (spans(&testimony, &request), request)).await?;
     let mut page: Vec<_> = spans.into_iter().enumerate().skip(skipped).take(limit + 1).collect();
     let cursor = |place: usize| List::Blame.cursor(&(place + 1));
-    let next_cursor = paging::last_before_more(&mut page, limit).map(|it| cursor(it.0));
+    let next_cursor = paging::last_before_more(&mut page, limit).map(|last| cursor(last.0));
     let ids: Vec<SessionId> = page.iter().filter_map(|(_, span)| Some(span.by?.0)).collect();
     tracer.reads.note(caller, Action::Trace, &ids);
     let headings = catalog::headings(&mut tx, caller, &ids).await?;
@@ -84,15 +84,18 @@ pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Res
             last_line: lines.1,
             commit: commit.id.clone(),
             subject: commit.subject.clone(),
-            live: session.is_some_and(|it| it.presence.is_some_and(|it| it != Presence::Ended)),
-            confidence: session.and(by).map(|it| it.1),
+            live: session.is_some_and(|session| {
+                session.presence.is_some_and(|presence| presence != Presence::Ended)
+            }),
+            confidence: session.and(by).map(|by| by.1),
             session: session.cloned(),
             edit: quoted,
             prompt,
         });
     }
-    let warnings =
-        Vec::from_iter(request.omitted.map(|it| format!("incomplete: {}", one_line(&it, 200))));
+    let warnings = Vec::from_iter(
+        request.omitted.map(|omitted| format!("incomplete: {}", one_line(&omitted, 200))),
+    );
     let answer = Blamed {
         scope: asker.scope,
         path: request.path,
@@ -118,10 +121,13 @@ fn spans(testimony: &Testimony, request: &BlameRequest) -> Vec<Span> {
         let (cases, writers) = &origins[line.commit];
         let writer = line
             .print
-            .and_then(|it| writers.get(&(true, it)))
+            .and_then(|print| writers.get(&(true, print)))
             .filter(|(witness, _)| cases.contains_key(&witness.top));
         let committer = || {
-            cases.iter().find(|(_, case)| case.confidence() == Confidence::Exact).map(|it| *it.0)
+            cases
+                .iter()
+                .find(|(_, case)| case.confidence() == Confidence::Exact)
+                .map(|entry| *entry.0)
         };
         let by = writer.map(|(witness, _)| witness.top).or_else(committer);
         let by = by.and_then(|top| Some((top, cases.get(&top).map(Case::confidence)?)));
@@ -134,10 +140,9 @@ fn spans(testimony: &Testimony, request: &BlameRequest) -> Vec<Span> {
             })
         });
         // A line that says nothing goes with its neighbour.
-        match spans
-            .last_mut()
-            .filter(|it| it.commit == line.commit && it.lines.1.checked_add(1) == Some(line.number))
-        {
+        match spans.last_mut().filter(|span| {
+            span.commit == line.commit && span.lines.1.checked_add(1) == Some(line.number)
+        }) {
             Some(span) if line.print.is_none() || (span.by, &span.edit) == (by, &edit) => {
                 span.lines.1 = line.number
             }
@@ -169,9 +174,11 @@ async fn quote_edit(
 ) -> Result<Option<Quote>> {
     let mut messages = Messages::of(tx, edit.session).await?;
     let Some(position) = messages.position(edit.number) else { return Ok(None) };
-    let text = messages.at(tx, position).await?.map_or("", |it| it.1);
+    let text = messages.at(tx, position).await?.map_or("", |message| message.1);
     let is_it = |(line, _): &(&str, u32)| {
-        [line, line.trim_start_matches('+')].into_iter().any(|it| LineFingerprint::of(it) == print)
+        [line, line.trim_start_matches('+')]
+            .into_iter()
+            .any(|variant| LineFingerprint::of(variant) == print)
     };
     let (line, number) = text.lines().zip(1..).find(is_it).unwrap_or(("", 1));
     Ok(Some(Quote { address: format!("{}:{number}", edit.address), text: one_line(line, 200) }))
@@ -186,7 +193,8 @@ async fn prompt_before(
 ) -> Result<Option<Quote>> {
     let mut messages = Messages::of(tx, top).await?;
     let own = messages.position(edit.number).filter(|_| edit.session == top);
-    let (mut early, mut late) = own.map_or((0, messages.order.len()), |it| (it, it));
+    let (mut early, mut late) =
+        own.map_or((0, messages.order.len()), |position| (position, position));
     while early < late {
         let middle = early.midpoint(late);
         match messages.at(tx, middle).await? {
@@ -197,7 +205,7 @@ async fn prompt_before(
     let mut nearest = None;
     for position in (0..late).rev().take(MAX_MESSAGES_BACK) {
         if let Some((entry, text)) =
-            messages.at(tx, position).await?.filter(|(it, _)| it.kind == Kind::User)
+            messages.at(tx, position).await?.filter(|(entry, _)| entry.kind == Kind::User)
         {
             let quote =
                 Quote { address: format!("{address}/{}", entry.number), text: one_line(text, 300) };

@@ -74,13 +74,13 @@ pub struct Prints(Vec<[u8; 4]>);
 
 impl Prints {
     fn only_in(own: &HashSet<LineFingerprint>, other: &HashSet<LineFingerprint>) -> Self {
-        let mut prints: Vec<_> = own.difference(other).map(|it| it.0.to_le_bytes()).collect();
+        let mut prints: Vec<_> = own.difference(other).map(|print| print.0.to_le_bytes()).collect();
         prints.sort_unstable();
         Self(prints)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = LineFingerprint> {
-        self.0.iter().map(|it| LineFingerprint(u32::from_le_bytes(*it)))
+        self.0.iter().map(|bytes| LineFingerprint(u32::from_le_bytes(*bytes)))
     }
 }
 
@@ -174,7 +174,7 @@ impl Clues {
     /// Takes lines of the side file that hooks write.
     pub fn observe_hooked(&mut self, lines: &[u8]) {
         for HookedCommit { commit, time } in
-            lines.split(|it| *it == b'\n').filter_map(|it| serde_json::from_slice(it).ok())
+            lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
         {
             let topic = Topic::commit(&commit);
             self.add(

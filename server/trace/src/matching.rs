@@ -30,8 +30,11 @@ pub struct Case {
 
 impl Case {
     pub fn confidence(&self) -> Confidence {
-        let is_exact = self.evidence.iter().any(|it| {
-            matches!(it.kind, EvidenceKind::Commit | EvidenceKind::Hook | EvidenceKind::PullRequest)
+        let is_exact = self.evidence.iter().any(|evidence| {
+            matches!(
+                evidence.kind,
+                EvidenceKind::Commit | EvidenceKind::Hook | EvidenceKind::PullRequest
+            )
         });
         if is_exact { Confidence::Exact } else { Confidence::Likely }
     }
@@ -71,11 +74,11 @@ impl<'a> Inquiry<'a> {
         self.commit
             .author_time
             .or(self.commit.commit_time)
-            .map_or_else(|| jiff::Timestamp::now().as_second(), |it| it.as_second())
+            .map_or_else(|| jiff::Timestamp::now().as_second(), |time| time.as_second())
     }
 
     fn committed(&self) -> i64 {
-        self.commit.commit_time.map_or(i64::MIN, |it| it.as_second()).max(self.authored())
+        self.commit.commit_time.map_or(i64::MIN, |time| time.as_second()).max(self.authored())
     }
 
     fn cite(
@@ -87,7 +90,8 @@ impl<'a> Inquiry<'a> {
         detail: String,
     ) {
         let case = cases.entry(witness.top).or_default();
-        if kind == EvidenceKind::Lines || case.evidence.iter().all(|it| it.kind != kind) {
+        if kind == EvidenceKind::Lines || case.evidence.iter().all(|evidence| evidence.kind != kind)
+        {
             case.score += score;
             case.evidence.push(Evidence {
                 kind,
@@ -136,8 +140,9 @@ impl<'a> Inquiry<'a> {
 
     /// A subject alone counts only at the commit's own time, which a rebase keeps.
     fn by_subject(&self, cases: &mut Cases) {
-        let listed = self.commit.body.iter().map(|it| (*it, false));
-        for (subject, is_own) in subjects(self.commit).map(|it| (it, true)).chain(listed) {
+        let listed = self.commit.body.iter().map(|subject| (*subject, false));
+        for (subject, is_own) in subjects(self.commit).map(|subject| (subject, true)).chain(listed)
+        {
             for source @ (witness, clue) in self.testimony.about(Topic::subject(subject)) {
                 let is_then = is_own && (clue.time - self.authored()).abs() <= SLACK;
                 let is_earlier =
@@ -162,16 +167,16 @@ impl<'a> Inquiry<'a> {
         let mut edited: BTreeMap<SessionId, (HashSet<&str>, bool, Source)> = BTreeMap::new();
         let period = self.authored() - 24 * HOUR..=self.authored() + 5;
         for file in self.commit.files.iter().filter(|_| self.commit.id.is_some()) {
-            let removed: HashSet<_> = file.removed.iter().filter(|it| it.weight() > 1).collect();
-            for source @ (witness, clue) in self
-                .edits_of(file)
-                .filter(|it| period.contains(&it.1.time) && may_be_same_repo(it.0, self.repo))
-            {
+            let removed: HashSet<_> =
+                file.removed.iter().filter(|line| line.weight() > 1).collect();
+            for source @ (witness, clue) in self.edits_of(file).filter(|source| {
+                period.contains(&source.1.time) && may_be_same_repo(source.0, self.repo)
+            }) {
                 let (files, is_reworked, latest) =
                     edited.entry(witness.top).or_insert((HashSet::new(), false, source));
                 files.insert(&file.path);
-                *is_reworked |= matches!(&clue.deed, Deed::Edited { added, .. } if added.iter().any(|it| removed.contains(&it)));
-                *latest = std::cmp::max_by_key(*latest, source, |it| it.1.time);
+                *is_reworked |= matches!(&clue.deed, Deed::Edited { added, .. } if added.iter().any(|line| removed.contains(&line)));
+                *latest = std::cmp::max_by_key(*latest, source, |source| source.1.time);
             }
         }
         let telling =
@@ -221,7 +226,7 @@ impl<'a> Inquiry<'a> {
         for source @ (_, clue) in self.edits_of(file) {
             let Deed::Edited { added, removed, .. } = &clue.deed else { continue };
             let (shared, rest): (Vec<_>, Vec<_>) =
-                sided(added.iter(), removed.iter()).partition(|it| lines.contains(it));
+                sided(added.iter(), removed.iter()).partition(|line| lines.contains(line));
             let inside = weight(shared.iter());
             let outside = weight(rest.iter());
             if 3 * inside >= inside + outside || 2 * inside >= whole {
@@ -251,7 +256,7 @@ impl<'a> Inquiry<'a> {
             }
             for ((top, ..), (source, weight, lines)) in edits {
                 let own = shares.entry(top).or_default();
-                match own.last_mut().filter(|it| it.path == file.path) {
+                match own.last_mut().filter(|share| share.path == file.path) {
                     None => own.push(Share {
                         path: &file.path,
                         weight,
@@ -261,17 +266,17 @@ impl<'a> Inquiry<'a> {
                     Some(share) => {
                         (share.weight, share.lines) = (share.weight + weight, share.lines + lines);
                         share.largest =
-                            std::cmp::max_by_key(share.largest, (source, weight), |it| it.1);
+                            std::cmp::max_by_key(share.largest, (source, weight), |edit| edit.1);
                     }
                 }
             }
         }
         for (top, mut files) in shares {
-            files.sort_by_key(|it| std::cmp::Reverse(it.weight));
-            let own: u32 = files.iter().map(|it| it.weight).sum();
-            let is_at_hand = |it: &Share| {
-                (it.largest.0.1.time - self.authored()).abs() < HOUR
-                    && may_be_same_repo(it.largest.0.0, self.repo)
+            files.sort_by_key(|share| std::cmp::Reverse(share.weight));
+            let own: u32 = files.iter().map(|share| share.weight).sum();
+            let is_at_hand = |share: &Share| {
+                (share.largest.0.1.time - self.authored()).abs() < HOUR
+                    && may_be_same_repo(share.largest.0.0, self.repo)
             };
             // A little text will do if it is most of the commit and was only just written.
             let is_enough = own >= MIN_WEIGHT && (own >= 10 * MIN_WEIGHT || 10 * own >= whole)
@@ -292,7 +297,7 @@ fn sided(
     added: impl Iterator<Item = LineFingerprint>,
     removed: impl Iterator<Item = LineFingerprint>,
 ) -> impl Iterator<Item = (bool, LineFingerprint)> {
-    added.map(|it| (true, it)).chain(removed.map(|it| (false, it)))
+    added.map(|line| (true, line)).chain(removed.map(|line| (false, line)))
 }
 
 fn weight<'a>(lines: impl Iterator<Item = &'a (bool, LineFingerprint)>) -> u32 {

@@ -48,7 +48,9 @@ pub fn spans(blamed: &Blamed, cursors: &[String], mut writer: TextWriter) -> Str
             heading(session).trim_start_matches("## ")
         );
         for (label, quote) in [("prompt", &span.prompt), ("edit", &span.edit)] {
-            text.extend(quote.iter().map(|it| format!("  {label} {}: {}\n", it.address, it.text)));
+            text.extend(
+                quote.iter().map(|quote| format!("  {label} {}: {}\n", quote.address, quote.text)),
+            );
         }
         let ask = writer.format().spell(
             format!("rookery send {} TEXT --wait", session.address),

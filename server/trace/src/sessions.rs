@@ -31,7 +31,7 @@ pub async fn trace(tracer: &Tracer, asker: &Asker, request: TraceRequest) -> Res
     let pull_request = request
         .pull_request
         .as_deref()
-        .map(|it| pull_request(it, request.repo.as_deref()))
+        .map(|given| pull_request(given, request.repo.as_deref()))
         .transpose()?;
     let more: Vec<_> =
         pull_request.into_iter().chain(request.path.as_deref().map(Topic::file)).collect();
@@ -39,7 +39,7 @@ pub async fn trace(tracer: &Tracer, asker: &Asker, request: TraceRequest) -> Res
     let mut tx = tracer.db.begin(caller.org).await?;
     let testimony = Testimony::on(&mut tx, caller, &request.commits, &more).await?;
     let warnings = Vec::from_iter(
-        request.omitted.as_ref().map(|it| format!("incomplete: {}", one_line(it, 200))),
+        request.omitted.as_ref().map(|omitted| format!("incomplete: {}", one_line(omitted, 200))),
     );
     let cases = place.run(move || all_cases(&testimony, &request, pull_request)).await?;
 
@@ -49,12 +49,12 @@ pub async fn trace(tracer: &Tracer, asker: &Asker, request: TraceRequest) -> Res
     });
     let mut page: Vec<_> = ranked.into_iter().enumerate().skip(skipped).take(limit + 1).collect();
     let cursor = |place: usize| List::Trace.cursor(&(place + 1));
-    let next_cursor = paging::last_before_more(&mut page, limit).map(|it| cursor(it.0));
+    let next_cursor = paging::last_before_more(&mut page, limit).map(|last| cursor(last.0));
     let ids: Vec<SessionId> = page.iter().map(|(_, (id, _))| *id).collect();
     tracer.reads.note(caller, Action::Trace, &ids);
     let mut headings = catalog::headings(&mut tx, caller, &ids).await?;
     let described = page.into_iter().filter_map(|(place, (id, mut case))| {
-        case.evidence.sort_by_key(|it| it.kind);
+        case.evidence.sort_by_key(|evidence| evidence.kind);
         case.evidence.truncate(MAX_EVIDENCE);
         Some((
             TraceMatch {
@@ -98,7 +98,7 @@ fn all_cases(testimony: &Testimony, request: &TraceRequest, pull_request: Option
         known.score += case.score;
         known.evidence.extend(case.evidence);
     }
-    for (witness, clue) in pull_request.into_iter().flat_map(|it| testimony.about(it)) {
+    for (witness, clue) in pull_request.into_iter().flat_map(|topic| testimony.about(topic)) {
         let kind = EvidenceKind::PullRequest;
         let detail = "it opened the pull request".into();
         all.entry(witness.top).or_default().evidence.push(Evidence {

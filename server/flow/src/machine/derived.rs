@@ -1,17 +1,19 @@
-//! All that follows from the records, and so is never stored.
+//! What follows from a flow's records, and so is never stored.
 
 use rookery_protocol::flow::calls::{FlowStatus, Progress};
 use rookery_protocol::flow::{
     Feature, Finding, Flow, Observed, Review, Run, RunState, Severity, Validation,
 };
 
+/// Questions about a flow that its records answer.
 pub trait Derived {
     fn status(&self) -> FlowStatus;
     fn progress(&self) -> Progress;
     fn feature(&self, id: &str) -> Option<&Feature>;
-    /// Of the feature's run that is not superseded.
+    /// The state of the feature's run that is not superseded.
     fn state_of(&self, feature: &str) -> Option<RunState>;
     fn run_in(&self, state: RunState) -> Option<&Run>;
+    /// The first feature that has no run and whose dependencies are complete.
     fn runnable(&self) -> Option<&Feature>;
     /// Whether every other feature is complete.
     fn is_last(&self, feature: &str) -> bool;
@@ -43,7 +45,7 @@ impl Derived for Flow {
     }
 
     fn feature(&self, id: &str) -> Option<&Feature> {
-        self.plan.features.iter().find(|it| it.id == id)
+        self.plan.features.iter().find(|feature| feature.id == id)
     }
 
     fn state_of(&self, feature: &str) -> Option<RunState> {
@@ -57,21 +59,25 @@ impl Derived for Flow {
 
     fn runnable(&self) -> Option<&Feature> {
         let is_complete = |id: &String| self.state_of(id) == Some(RunState::Completed);
-        let mut waiting = self.plan.features.iter().filter(|it| self.state_of(&it.id).is_none());
-        waiting.find(|it| it.depends_on.iter().all(is_complete))
+        let mut waiting =
+            self.plan.features.iter().filter(|feature| self.state_of(&feature.id).is_none());
+        waiting.find(|feature| feature.depends_on.iter().all(is_complete))
     }
 
     fn is_last(&self, feature: &str) -> bool {
-        let mut others = self.plan.features.iter().filter(|it| it.id != feature);
-        others.all(|it| self.state_of(&it.id) == Some(RunState::Completed))
+        let mut others = self.plan.features.iter().filter(|other| other.id != feature);
+        others.all(|other| self.state_of(&other.id) == Some(RunState::Completed))
     }
 
     fn armed(&self) -> Option<&Validation> {
-        self.run_in(RunState::Active)?.validations.last().filter(|it| it.outcome == Observed::Armed)
+        self.run_in(RunState::Active)?
+            .validations
+            .last()
+            .filter(|validation| validation.outcome == Observed::Armed)
     }
 
     fn pending_review(&self) -> Option<&Review> {
-        self.run_in(RunState::Active)?.review.as_ref().filter(|it| it.result.is_none())
+        self.run_in(RunState::Active)?.review.as_ref().filter(|review| review.result.is_none())
     }
 
     fn last_completed(&self) -> Option<&Run> {
@@ -79,12 +85,14 @@ impl Derived for Flow {
     }
 
     fn earlier_findings(&self, feature: &str) -> Vec<Finding> {
-        let earlier =
-            self.runs.iter().filter(|it| it.feature == feature && it.state == RunState::Superseded);
+        let earlier = self
+            .runs
+            .iter()
+            .filter(|run| run.feature == feature && run.state == RunState::Superseded);
         let findings = earlier.filter_map(|run| run.review.as_ref()?.result.as_ref());
         findings
-            .flat_map(|it| &it.findings)
-            .filter(|it| it.severity == Severity::Blocking)
+            .flat_map(|result| &result.findings)
+            .filter(|finding| finding.severity == Severity::Blocking)
             .cloned()
             .collect()
     }
@@ -96,23 +104,27 @@ pub fn active_mut(flow: &mut Flow) -> Option<&mut Run> {
 
 /// The passes that still hold: each is newer than any failure and than any other end of its own
 /// command, and saw the workspace as it is. An unknown digest is taken to be unchanged.
-pub fn passes<'a>(run: &'a Run, digest: Option<&str>) -> Vec<&'a Validation> {
+pub fn valid_passes<'a>(run: &'a Run, digest: Option<&str>) -> Vec<&'a Validation> {
     let mut passes: Vec<&Validation> = Vec::new();
     for validation in &run.validations {
         match validation.outcome {
             Observed::Failed => passes.clear(),
             Observed::Mismatched => {}
-            _ => passes.retain(|it| it.command != validation.command),
+            _ => passes.retain(|pass| pass.command != validation.command),
         }
-        passes.extend(Some(validation).filter(|it| it.outcome == Observed::Passed));
+        passes.extend(Some(validation).filter(|validation| validation.outcome == Observed::Passed));
     }
-    passes.retain(|it| digest.is_none_or(|digest| it.digest == digest));
+    passes.retain(|pass| digest.is_none_or(|digest| pass.digest == digest));
     passes
 }
 
 /// Once the gate has failed for a feature, no smaller command stands in for it.
 pub fn needs_gate(flow: &Flow, run: &Run) -> bool {
-    let mut validations =
-        flow.runs.iter().filter(|it| it.feature == run.feature).flat_map(|it| &it.validations);
-    flow.is_last(&run.feature) || validations.any(|it| it.broad && it.outcome == Observed::Failed)
+    let mut validations = flow
+        .runs
+        .iter()
+        .filter(|attempt| attempt.feature == run.feature)
+        .flat_map(|attempt| &attempt.validations);
+    flow.is_last(&run.feature)
+        || validations.any(|validation| validation.broad && validation.outcome == Observed::Failed)
 }

@@ -1,61 +1,80 @@
-//! The state machine. A change that is refused leaves the flow as it was.
+//! Flow's rules, as a state machine that uses no database, clock or I/O.
+//!
+//! [`apply`] takes a flow and a change, and returns the changed flow. A change that is refused
+//! leaves the flow as it was.
 
+pub(crate) mod access;
 mod derived;
+pub(crate) mod evidence;
 mod next;
-mod shape;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod validate;
 
-use rookery_protocol::flow::calls::{Change, Observation};
-use rookery_protocol::flow::{Approver, Flow, Observed, Operation, Plan, Worker};
+use rookery_protocol::flow::calls::{Change, View};
+use rookery_protocol::flow::{Approver, Flow, Operation, Plan, Worker};
 use rookery_protocol::{Code, Problem};
 
 pub use self::derived::Derived;
-pub use self::next::next;
-pub use self::shape::is_sound;
+pub(crate) use self::next::next;
+pub(crate) use self::validate::{check_diff_size, is_consistent};
 
 const MAX_OPERATIONS: usize = 4096;
-const LARGEST_FLOW: usize = 4 * 1024 * 1024;
+const MAX_FLOW_BYTES: usize = 4 * 1024 * 1024;
 
 /// Who asks for a change, and from where.
 #[derive(Clone)]
-pub struct Situation {
+pub(crate) struct CallContext {
     pub by: Worker,
-    /// They have just proved to be the person.
+    /// The caller has just proved to be a person, and not an agent.
     pub is_person: bool,
-    /// It is the read-only reviewer agent.
+    /// The caller is the read-only reviewer agent.
     pub is_reviewer: bool,
     pub approver: Approver,
-    /// Of the flow's worktree as it is now, or else why that is unknown.
+    /// The current digest of the flow's worktree, or the reason why it is unknown.
     pub digest: Result<String, Problem>,
     pub head: Option<String>,
     pub folder: String,
 }
 
+/// A change, with what makes it safe to retry and to race.
 #[derive(Clone)]
-pub struct Mutation {
+pub(crate) struct Mutation {
     pub operation_id: String,
     pub expected_revision: u32,
     pub change: Change,
 }
 
 impl Mutation {
-    /// Covers the revision, so a retry must not refresh it. The workspace is left out, so that an
-    /// edit cannot break a retry.
-    fn input(&self) -> String {
+    /// The hash covers the revision, so a retry must not refresh it. The workspace is left out, so
+    /// that an edit cannot break a retry.
+    fn input_hash(&self) -> String {
         let asked = serde_json::to_vec(&(self.expected_revision, &self.change)).unwrap_or_default();
         blake3::hash(&asked).to_hex()[..32].into()
     }
 
-    pub fn is_replay_in(&self, flow: &Flow) -> bool {
-        let input = self.input();
-        flow.operations.iter().any(|it| it.id == self.operation_id && it.input == input)
+    fn is_replay_in(&self, flow: &Flow) -> bool {
+        let input = self.input_hash();
+        flow.operations.iter().any(|done| done.id == self.operation_id && done.input == input)
+    }
+
+    /// A closed flow answers only to its id and to a retry. Any other change starts a new flow.
+    pub fn is_for_closed_flow(&self, is_named: bool, closed: Option<&Flow>) -> bool {
+        is_named || closed.is_some_and(|flow| self.is_replay_in(flow))
+    }
+
+    /// The view in which the changed flow is reported.
+    pub fn view(&self) -> View {
+        match self.change {
+            Change::RunStart { .. } => View::Execution,
+            _ => View::Compact,
+        }
     }
 }
 
 /// A flow at revision 0, which only a plan can change.
-pub fn blank(id: String) -> Flow {
+pub(crate) fn empty_flow(id: String) -> Flow {
     let plan = Plan {
         summary: String::new(),
         gate: String::new(),
@@ -63,31 +82,32 @@ pub fn blank(id: String) -> Flow {
         decisions: Vec::new(),
         features: Vec::new(),
     };
-    let goal = String::new();
-    let runs = Vec::new();
-    let operations = Vec::new();
     Flow {
         id,
         revision: 0,
-        goal,
+        goal: String::new(),
         plan,
         folder: String::new(),
         base: None,
         approval: None,
-        runs,
-        operations,
+        runs: Vec::new(),
+        operations: Vec::new(),
         closure: None,
     }
 }
 
-/// The changed flow, or `None` for an exact repeat.
-pub fn apply(flow: &Flow, mutation: &Mutation, at: &Situation) -> Result<Option<Flow>, Problem> {
+/// Returns the changed flow, or `None` for an exact repeat.
+pub(crate) fn apply(
+    flow: &Flow,
+    mutation: &Mutation,
+    caller: &CallContext,
+) -> Result<Option<Flow>, Problem> {
     let Mutation { operation_id: id, expected_revision, change } = mutation;
-    shape::check(id, change)?;
+    validate::check(id, change)?;
     if mutation.is_replay_in(flow) {
         return Ok(None);
     }
-    if flow.operations.iter().any(|it| it.id == *id) {
+    if flow.operations.iter().any(|done| done.id == *id) {
         let hint = "choose a new `operation_id`; to retry, repeat the first request exactly";
         return Err(Code::OperationReused.because(format!("`{id}` named another request"), hint));
     }
@@ -98,14 +118,14 @@ pub fn apply(flow: &Flow, mutation: &Mutation, at: &Situation) -> Result<Option<
         ));
     }
     let mut changed = Flow { revision: flow.revision + 1, ..flow.clone() };
-    steps::take(flow, &mut changed, change, at)?;
+    steps::apply(flow, &mut changed, change, caller)?;
     let id = id.clone();
-    let input = mutation.input();
+    let input = mutation.input_hash();
     let revision = changed.revision;
     changed.operations.push(Operation { id, input, revision });
     let is_full = || {
         changed.operations.len() > MAX_OPERATIONS
-            || serde_json::to_vec(&changed).is_ok_and(|it| it.len() > LARGEST_FLOW)
+            || serde_json::to_vec(&changed).is_ok_and(|json| json.len() > MAX_FLOW_BYTES)
     };
     if changed.closure.is_none() && is_full() {
         let hint = "close it as deferred, and plan the rest anew";
@@ -114,38 +134,17 @@ pub fn apply(flow: &Flow, mutation: &Mutation, at: &Situation) -> Result<Option<
     Ok(Some(changed))
 }
 
-/// What the archived transcript shows of the command.
-pub struct Archived {
-    pub address: String,
-    pub is_armed_command: bool,
-    pub exit_code: Option<i32>,
-    pub failed: bool,
-}
-
-/// Settles the armed validation, within the revision that armed it. False if it would pass or
-/// has no status yet, and the archive does not show it: then nothing changes.
-pub fn observe(flow: &mut Flow, seen: &Observation, archived: Option<Archived>) -> bool {
-    let armed = derived::active_mut(flow).and_then(|run| run.validations.last_mut());
-    let Some(armed) = armed.filter(|it| it.id == seen.validation && it.outcome == Observed::Armed)
-    else {
-        return true;
-    };
-    let codes = [seen.exit_code, archived.as_ref().and_then(|it| it.exit_code)];
-    let exit_code = codes.into_iter().flatten().max_by_key(|code| *code != 0);
-    armed.outcome = match &archived {
-        _ if !seen.is_armed_command => Observed::Mismatched,
-        Some(it) if !it.is_armed_command => Observed::Mismatched,
-        _ if exit_code.is_some_and(|code| code != 0) => Observed::Failed,
-        None => return false,
-        Some(it) if it.failed || exit_code.is_none() || !seen.is_complete => Observed::Incomplete,
-        Some(_) if seen.digest.as_ref() != Some(&armed.digest) => Observed::Stale,
-        Some(_) => Observed::Passed,
-    };
-    (armed.exit_code, armed.output) = (exit_code, archived.map(|it| it.address));
-    true
-}
-
 /// The id of the flow that a validation's or a review's id belongs to.
-pub fn flow_of(id: &str) -> &str {
+pub(crate) fn flow_of(id: &str) -> &str {
     id.trim().split('-').next().unwrap_or_default()
+}
+
+/// The id by which a change names its flow. Any other change is for the worktree's flow.
+pub(crate) fn named_flow(change: &Change) -> Option<&str> {
+    match change {
+        Change::FeatureComplete { review: id, .. } | Change::SessionClose { flow: id, .. } => {
+            Some(id)
+        }
+        _ => None,
+    }
 }

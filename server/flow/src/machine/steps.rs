@@ -1,4 +1,4 @@
-//! Each change's guards and effect.
+//! What each change requires of a flow, and what it does to the flow.
 
 use rookery_protocol::flow::calls::{Change, FlowStatus, NextAction};
 use rookery_protocol::flow::{
@@ -8,27 +8,27 @@ use rookery_protocol::flow::{
 use rookery_protocol::text::one_line;
 use rookery_protocol::{Code, Problem};
 
-use super::Situation;
-use super::derived::{Derived, active_mut, passes};
+use super::CallContext;
+use super::derived::{Derived, active_mut, valid_passes};
 use super::next::next;
 
-type Outcome<T = ()> = Result<T, Problem>;
+type Result<T = ()> = std::result::Result<T, Problem>;
 
 struct Step<'a> {
     before: &'a Flow,
     flow: &'a mut Flow,
-    at: &'a Situation,
+    caller: &'a CallContext,
 }
 
 /// `flow` starts as a copy of `before` with the next revision.
-pub fn take(before: &Flow, flow: &mut Flow, change: &Change, at: &Situation) -> Outcome {
-    let mut step = Step { before, flow, at };
-    if at.is_reviewer && !matches!(change, Change::FeatureComplete { verdict: Some(_), .. }) {
+pub fn apply(before: &Flow, flow: &mut Flow, change: &Change, caller: &CallContext) -> Result {
+    let mut step = Step { before, flow, caller };
+    if caller.is_reviewer && !matches!(change, Change::FeatureComplete { verdict: Some(_), .. }) {
         let hint = "submit it with `flow_feature_complete`";
         return Err(Code::Forbidden.because("a reviewer may change nothing but its verdict", hint));
     }
     let revision = step.flow.revision;
-    let by = at.by.clone();
+    let by = caller.by.clone();
     match change {
         _ if before.closure.is_some() => {
             return Err(step.refusal(Code::WrongStep, "the flow is closed"));
@@ -38,21 +38,22 @@ pub fn take(before: &Flow, flow: &mut Flow, change: &Change, at: &Situation) -> 
                 before.approval.is_none(),
                 "the plan is approved, and cannot change; only a closed flow makes way for another",
             )?;
-            (step.flow.goal, step.flow.plan) = (goal.clone(), plan.clone());
-            (step.flow.folder, step.flow.base) =
-                (at.folder.clone(), before.base.clone().or(at.head.clone()));
+            step.flow.goal = goal.clone();
+            step.flow.plan = plan.clone();
+            step.flow.folder = caller.folder.clone();
+            step.flow.base = before.base.clone().or(caller.head.clone());
         }
         _ if before.revision == 0 => {
             return Err(step.refusal(Code::WrongStep, "this worktree has no open flow"));
         }
         Change::PlanApprove {} => {
             step.require(before.approval.is_none(), "the plan is approved already")?;
-            if at.approver == Approver::Person && !at.is_person {
+            if caller.approver == Approver::Person && !caller.is_person {
                 return Err(
                     step.refusal(Code::Forbidden, "policy lets only a person approve a plan")
                 );
             }
-            step.flow.approval = Some(PlanApproval { by, by_person: at.is_person, revision });
+            step.flow.approval = Some(PlanApproval { by, by_person: caller.is_person, revision });
         }
         Change::RunStart { feature } => step.start_run(feature.as_deref())?,
         Change::ValidationStart { command } => step.arm(command)?,
@@ -63,7 +64,7 @@ pub fn take(before: &Flow, flow: &mut Flow, change: &Change, at: &Situation) -> 
                 summary: summary.clone(),
                 findings: findings.clone(),
                 by,
-                sandboxed: at.is_reviewer,
+                sandboxed: caller.is_reviewer,
                 revision,
             });
             step.complete(review, result)?;
@@ -87,45 +88,45 @@ pub fn take(before: &Flow, flow: &mut Flow, change: &Change, at: &Situation) -> 
 
 impl<'a> Step<'a> {
     fn refusal(&self, code: Code, detail: impl Into<String>) -> Problem {
-        let next = next(self.before, self.at.digest.as_deref().ok(), self.at.approver);
+        let next = next(self.before, self.caller.digest.as_deref().ok(), self.caller.approver);
         code.because(
             detail,
-            next.map_or("start another with `flow_plan_save`".into(), |it| it.advice),
+            next.map_or("start another with `flow_plan_save`".into(), |step| step.advice),
         )
     }
 
-    fn require(&self, holds: bool, otherwise: &str) -> Outcome {
+    fn require(&self, holds: bool, otherwise: &str) -> Result {
         holds.then_some(()).ok_or_else(|| self.refusal(Code::WrongStep, otherwise))
     }
 
-    /// So that status never advises what a guard refuses.
-    fn require_next(&self, action: NextAction, code: Code) -> Outcome {
-        match next(self.before, Some(&self.at.digest.clone()?), self.at.approver) {
+    /// Asks [`next`] itself, so that the status never advises a step that is then refused.
+    fn require_next(&self, action: NextAction, code: Code) -> Result {
+        match next(self.before, Some(&self.caller.digest.clone()?), self.caller.approver) {
             Some(next) if next.action == action => Ok(()),
             next => Err(self.refusal(
                 code,
-                next.and_then(|it| it.obstacle).unwrap_or("the flow is at another step".into()),
+                next.and_then(|step| step.obstacle).unwrap_or("the flow is at another step".into()),
             )),
         }
     }
 
-    fn session(&self) -> Outcome<String> {
+    fn session(&self) -> Result<String> {
         let hint = "call it from an agent; `rookery doctor` checks the hooks that name one";
-        self.at
+        self.caller
             .by
             .session
             .clone()
             .ok_or_else(|| Code::UnknownCaller.because("the calling session is unknown", hint))
     }
 
-    fn active(&self) -> Outcome<&'a Run> {
+    fn active(&self) -> Result<&'a Run> {
         self.before
             .run_in(RunState::Active)
             .ok_or_else(|| self.refusal(Code::WrongStep, "no run is active"))
     }
 
-    /// The active run, with the caller among those who worked on it.
-    fn work_on(&mut self) -> Outcome<&mut Run> {
+    /// Returns the active run, after adding the caller to the sessions that worked on it.
+    fn work_on(&mut self) -> Result<&mut Run> {
         let session = self.session()?;
         let missing = self.refusal(Code::WrongStep, "no run is active");
         let run = active_mut(self.flow).ok_or(missing)?;
@@ -135,9 +136,15 @@ impl<'a> Step<'a> {
         Ok(run)
     }
 
-    fn known(&self, feature: &str) -> Outcome {
+    fn require_feature(&self, feature: &str) -> Result {
         let ids = || {
-            self.before.plan.features.iter().map(|it| it.id.as_str()).collect::<Vec<_>>().join(", ")
+            self.before
+                .plan
+                .features
+                .iter()
+                .map(|feature| feature.id.as_str())
+                .collect::<Vec<_>>()
+                .join(", ")
         };
         let unknown = || {
             Code::NotFound.because(
@@ -148,17 +155,17 @@ impl<'a> Step<'a> {
         self.before.feature(feature).map(drop).ok_or_else(unknown)
     }
 
-    fn start_run(&mut self, named: Option<&str>) -> Outcome {
+    fn start_run(&mut self, named: Option<&str>) -> Result {
         let flow = self.before;
-        self.at.digest.clone()?;
+        self.caller.digest.clone()?;
         self.require(
             flow.status() == FlowStatus::Ready,
             &format!("no run can start while the flow is {}", flow.status()),
         )?;
-        let id = named.or(flow.runnable().map(|it| it.id.as_str())).unwrap_or_default();
-        self.known(id)?;
+        let id = named.or(flow.runnable().map(|feature| feature.id.as_str())).unwrap_or_default();
+        self.require_feature(id)?;
         self.require(flow.state_of(id).is_none(), &format!("`{id}` is complete"))?;
-        for needed in flow.feature(id).into_iter().flat_map(|it| &it.depends_on) {
+        for needed in flow.feature(id).into_iter().flat_map(|feature| &feature.depends_on) {
             self.require(
                 flow.state_of(needed) == Some(RunState::Completed),
                 &format!("`{id}` depends on `{needed}`"),
@@ -169,7 +176,7 @@ impl<'a> Step<'a> {
             attempt: flow.runs.iter().filter(|run| run.feature == id).count() as u32 + 1,
             state: RunState::Active,
             revision: self.flow.revision,
-            base: self.at.head.clone(),
+            base: self.caller.head.clone(),
             sessions: Vec::new(),
             validations: Vec::new(),
             review: None,
@@ -177,11 +184,11 @@ impl<'a> Step<'a> {
         self.work_on().map(drop)
     }
 
-    fn arm(&mut self, command: &str) -> Outcome {
+    fn arm(&mut self, command: &str) -> Result {
         self.require(self.active()?.review.is_none(), "the run's review has begun")?;
         if command == self.flow.plan.gate
-            && self.at.digest.is_ok()
-            && self.at.folder != self.flow.folder
+            && self.caller.digest.is_ok()
+            && self.caller.folder != self.flow.folder
         {
             let hint = format!(
                 "go to ./{} of the worktree, and arm it there",
@@ -195,7 +202,7 @@ impl<'a> Step<'a> {
             revision: self.flow.revision,
             command: command.into(),
             broad: command == self.flow.plan.gate,
-            digest: self.at.digest.clone()?,
+            digest: self.caller.digest.clone()?,
             session: self.session()?,
             outcome: Observed::Armed,
             exit_code: None,
@@ -203,22 +210,26 @@ impl<'a> Step<'a> {
         };
         let validations = &mut self.work_on()?.validations;
         // It may have run and failed unseen, so it must not leave an earlier pass standing.
-        let unseen = validations.iter_mut().filter(|it| it.outcome == Observed::Armed);
-        unseen.for_each(|it| it.outcome = Observed::Incomplete);
+        let unseen =
+            validations.iter_mut().filter(|validation| validation.outcome == Observed::Armed);
+        unseen.for_each(|validation| validation.outcome = Observed::Incomplete);
         validations.push(validation);
         Ok(())
     }
 
-    fn start_review(&mut self, summary: &str, focus: &[String]) -> Outcome {
+    fn start_review(&mut self, summary: &str, focus: &[String]) -> Result {
         let run = self.active()?;
-        let digest = self.at.digest.clone()?;
+        let digest = self.caller.digest.clone()?;
         self.require(run.review.is_none(), "a run has one review, and this one's has begun")?;
         self.require_next(NextAction::StartReview, Code::NotValidated)?;
         self.work_on()?.review = Some(Review {
             id: format!("{}-r{}", self.before.id, self.before.revision + 1),
             revision: self.before.revision + 1,
             is_final: self.before.is_last(&run.feature),
-            validations: passes(run, Some(&digest)).iter().map(|it| it.id.clone()).collect(),
+            validations: valid_passes(run, Some(&digest))
+                .iter()
+                .map(|pass| pass.id.clone())
+                .collect(),
             digest,
             summary: summary.into(),
             focus: focus.to_vec(),
@@ -228,9 +239,9 @@ impl<'a> Step<'a> {
         Ok(())
     }
 
-    fn complete(&mut self, id: &str, result: Option<ReviewResult>) -> Outcome {
+    fn complete(&mut self, id: &str, result: Option<ReviewResult>) -> Result {
         let run = self.active()?;
-        let review = run.review.as_ref().filter(|it| it.id == id);
+        let review = run.review.as_ref().filter(|review| review.id == id);
         let review = review
             .ok_or_else(|| self.refusal(Code::WrongStep, "that review is not the active run's"))?;
         let state = match &result {
@@ -245,7 +256,7 @@ impl<'a> Step<'a> {
                 match result.verdict {
                     Verdict::Failed => RunState::Blocked,
                     // Only the worktree's own device can say that nothing has changed.
-                    Verdict::Passed if self.at.digest.is_err() => RunState::Active,
+                    Verdict::Passed if self.caller.digest.is_err() => RunState::Active,
                     Verdict::Passed => {
                         self.require_next(NextAction::AwaitReview, Code::WorkspaceChanged)?;
                         RunState::Completed
@@ -255,14 +266,14 @@ impl<'a> Step<'a> {
         };
         if let Some(run) = active_mut(self.flow) {
             run.state = state;
-            if let Some(review) = run.review.as_mut().filter(|it| it.result.is_none()) {
+            if let Some(review) = run.review.as_mut().filter(|review| review.result.is_none()) {
                 review.result = result;
             }
         }
         Ok(())
     }
 
-    fn require_independence(&self, feature: &str, review: &str) -> Outcome {
+    fn require_independence(&self, feature: &str, review: &str) -> Result {
         let session = self.session()?;
         // The last review is of the whole change.
         let mut attempts = self
@@ -270,7 +281,7 @@ impl<'a> Step<'a> {
             .runs
             .iter()
             .filter(|run| run.feature == feature || self.before.is_last(feature));
-        if self.at.is_reviewer || !attempts.any(|run| run.sessions.contains(&session)) {
+        if self.caller.is_reviewer || !attempts.any(|run| run.sessions.contains(&session)) {
             return Ok(());
         }
         Err(Code::NotIndependent.because(
@@ -279,16 +290,16 @@ impl<'a> Step<'a> {
         ))
     }
 
-    fn reset(&mut self, feature: &str) -> Outcome {
-        self.known(feature)?;
+    fn reset(&mut self, feature: &str) -> Result {
+        self.require_feature(feature)?;
         self.require(
             self.before.state_of(feature).is_some(),
             &format!("`{feature}` has no run to reset"),
         )?;
         let mut undone = vec![feature];
-        while let Some(dependent) = self.before.plan.features.iter().find(|it| {
-            !undone.contains(&it.id.as_str())
-                && it.depends_on.iter().any(|id| undone.contains(&id.as_str()))
+        while let Some(dependent) = self.before.plan.features.iter().find(|candidate| {
+            !undone.contains(&candidate.id.as_str())
+                && candidate.depends_on.iter().any(|id| undone.contains(&id.as_str()))
         }) {
             undone.push(&dependent.id);
         }

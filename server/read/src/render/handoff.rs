@@ -29,9 +29,11 @@ pub fn brief(handoff: &Handoff, mut writer: TextWriter) -> String {
     ));
 
     let section = |title, weight, items| Section { title, weight, items };
-    let quoted =
-        |excerpts: &[Excerpt]| excerpts.iter().map(|it| item(&it.address, &it.text)).collect();
-    let commits = session.commits.iter().map(|it| item(prefix(&it.id, 10), &it.subject));
+    let quoted = |excerpts: &[Excerpt]| {
+        excerpts.iter().map(|excerpt| item(&excerpt.address, &excerpt.text)).collect()
+    };
+    let commits =
+        session.commits.iter().map(|commit| item(prefix(&commit.id, 10), &commit.subject));
     let requests = session.pull_requests.iter().map(|url| item("pull request", url));
     let subagents = session.subagents.iter().map(|address| item("subagent", address));
     let sections = [
@@ -45,12 +47,14 @@ pub fn brief(handoff: &Handoff, mut writer: TextWriter) -> String {
         section("Open failures", 3, handoff.open_failures.iter().map(failure).collect()),
     ];
     let mut modest_first: Vec<_> =
-        sections.iter().enumerate().filter(|(_, it)| !it.items.is_empty()).collect();
+        sections.iter().enumerate().filter(|(_, section)| !section.items.is_empty()).collect();
     if modest_first.is_empty() {
         writer.push("no messages\n");
     }
-    modest_first.sort_by_key(|(_, it)| it.items.iter().map(String::len).sum::<usize>() / it.weight);
-    let mut weights: usize = modest_first.iter().map(|(_, it)| it.weight).sum();
+    modest_first.sort_by_key(|(_, section)| {
+        section.items.iter().map(String::len).sum::<usize>() / section.weight
+    });
+    let mut weights: usize = modest_first.iter().map(|(_, section)| section.weight).sum();
     let mut room = writer.room();
     let mut written = Vec::new();
     for (place, section) in modest_first {
@@ -80,7 +84,7 @@ impl Section {
         let mut text = format!("### {}\n", self.title);
         let mut room = room.saturating_sub(text.len());
         let size = |item: &String, most: usize| (item.len() + 1).min(most);
-        let total = |most| self.items.iter().map(|it| size(it, most)).sum::<usize>();
+        let total = |most| self.items.iter().map(|item| size(item, most)).sum::<usize>();
         let mut most = room;
         while most > MIN_ITEM && total(most) > room {
             most = (most * 9 / 10).max(MIN_ITEM);

@@ -164,7 +164,7 @@ fn numbered(text: &str, from: usize, room: usize) -> (String, Option<usize>) {
         let margin = format!("{number:>4} ");
         let left = room.saturating_sub(shown.len() + margin.len() + 1);
         let content =
-            line.strip_suffix('\n').map_or(line, |it| it.strip_suffix('\r').unwrap_or(it));
+            line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line));
         let mut part = prefix(content, left);
         while visible(part).len() > left {
             part = prefix(part, part.len() * 2 / 3);

@@ -9,7 +9,8 @@ pub fn list(listing: &Listing, mut writer: TextWriter) -> String {
     writer.set_scope(listing.list.scope);
     writer.push_warnings(&listing.list.warnings);
     writer.note_left_out(listing.list.left_out.as_deref());
-    let items: Vec<String> = listing.list.sessions.iter().map(|it| digest(it, 4)).collect();
+    let items: Vec<String> =
+        listing.list.sessions.iter().map(|session| digest(session, 4)).collect();
     if items.is_empty() {
         writer.push("no sessions\n");
     }

@@ -27,7 +27,7 @@ impl Lookup {
 
     fn find_release(&self, id: &str) -> Option<Price> {
         // Claude Code marks the size of the context, as in `[1m]`.
-        let unmarked = id.strip_suffix(']').and_then(|it| it.rsplit_once('['));
+        let unmarked = id.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
         let unmarked = unmarked.map_or(id, |(name, _)| name);
         let shorter = SUFFIXES.iter().scan(unmarked, |id, suffix| {
             *id = without(id, suffix);
@@ -62,7 +62,7 @@ mod tests {
         let price = |input| Price { input, output: 0.0, cache_read: None, cache_write: None };
         let models = ids.into_iter().zip(1..).map(|(id, at)| (id.into(), price(f64::from(at))));
         let table = PriceTable { as_of: jiff::civil::date(2026, 1, 1), models: models.collect() };
-        Lookup::new(&table).find(model).map(|it| it.input)
+        Lookup::new(&table).find(model).map(|price| price.input)
     }
 
     #[test]

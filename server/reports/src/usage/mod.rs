@@ -55,11 +55,12 @@ pub async fn report(
         if tally.has_unpriced() {
             unpriced_models.extend(sum.model.clone());
         }
-        *groups.entry(by.iter().map(|it| sum.value(*it)).collect()).or_default() += tally;
+        *groups.entry(by.iter().map(|dimension| sum.value(*dimension)).collect()).or_default() +=
+            tally;
     }
     let total: Tally = groups.values().copied().chain(private).sum();
     let mut groups = Vec::from_iter(groups);
-    let day = by.iter().position(|it| *it == Dimension::Day);
+    let day = by.iter().position(|dimension| *dimension == Dimension::Day);
     groups.sort_by_cached_key(|(values, tally)| {
         (day.map(|at| values[at].clone()), Reverse(tally.weight()))
     });
@@ -97,7 +98,8 @@ pub async fn of_resolved(tx: &mut TenantTx, session: SessionId) -> Result<Amount
 
 fn groupings(asked: &[Dimension]) -> Vec<Dimension> {
     let mut seen = BTreeSet::new();
-    let by: Vec<Dimension> = asked.iter().copied().filter(|it| seen.insert(*it)).collect();
+    let by: Vec<Dimension> =
+        asked.iter().copied().filter(|dimension| seen.insert(*dimension)).collect();
     if by.is_empty() { vec![Dimension::Model] } else { by }
 }
 

@@ -38,32 +38,43 @@ fn counts(Amount { replies, tokens, .. }: &Amount) -> [u64; 5] {
 /// The rows and the private line, each with its values in the order that was asked for.
 fn lines(report: &UsageReport) -> impl Iterator<Item = (Vec<Option<&str>>, &Amount)> {
     let rows = report.rows.iter().map(|row| {
-        (report.by.iter().map(|it| row.group.get(it)?.as_deref()).collect(), &row.amount)
+        (
+            report.by.iter().map(|dimension| row.group.get(dimension)?.as_deref()).collect(),
+            &row.amount,
+        )
     });
-    let private = report.private.iter().filter(|it| it.replies > 0);
+    let private = report.private.iter().filter(|amount| amount.replies > 0);
     rows.chain(private.map(|amount| (vec![Some(PRIVATE); report.by.len()], amount)))
 }
 
 fn table(report: &UsageReport) -> String {
-    let names = report.by.iter().map(|it| it.as_str()).chain(COUNTS).chain(["cost"]);
+    let names = report.by.iter().map(|dimension| dimension.as_str()).chain(COUNTS).chain(["cost"]);
     let mut rows: Vec<Vec<String>> =
-        vec![names.map(|it| it.replace('_', " ").to_uppercase()).collect()];
+        vec![names.map(|name| name.replace('_', " ").to_uppercase()).collect()];
     let mut total = vec![Some(""); report.by.len()];
     total.iter_mut().take(1).for_each(|first| *first = Some("total"));
     for (values, amount) in lines(report).chain([(total, &report.total)]) {
-        let values = values.into_iter().map(|it| one_line(it.unwrap_or("(unknown)"), 120));
+        let values = values.into_iter().map(|value| one_line(value.unwrap_or("(unknown)"), 120));
         rows.push(values.chain(counts(amount).map(thousands)).chain([cost(amount)]).collect());
     }
     let mut widths = vec![0; report.by.len() + COUNTS.len() + 1];
     for row in &rows {
-        widths.iter_mut().zip(row).for_each(|(width, it)| *width = it.chars().count().max(*width));
+        widths
+            .iter_mut()
+            .zip(row)
+            .for_each(|(width, cell)| *width = cell.chars().count().max(*width));
     }
     let pad = |(at, (cell, &width)): (usize, (&String, &usize))| {
         if at < report.by.len() { format!("{cell:width$}") } else { format!("{cell:>width$}") }
     };
     let line =
         |row: &Vec<String>| Vec::from_iter(row.iter().zip(&widths).enumerate().map(pad)).join("  ");
-    rows.iter().map(line).chain([String::new()]).chain(notes(report)).map(|it| it + "\n").collect()
+    rows.iter()
+        .map(line)
+        .chain([String::new()])
+        .chain(notes(report))
+        .map(|line| line + "\n")
+        .collect()
 }
 
 fn notes(report: &UsageReport) -> Vec<String> {
@@ -71,7 +82,7 @@ fn notes(report: &UsageReport) -> Vec<String> {
     if report.total.unpriced_tokens > 0 {
         let models = &report.unpriced_models;
         let mut named: Vec<String> =
-            models.iter().take(MAX_NAMED).map(|it| one_line(it, 60)).collect();
+            models.iter().take(MAX_NAMED).map(|model| one_line(model, 60)).collect();
         named.extend((models.len() > MAX_NAMED).then(|| "and more".into()));
         let named =
             if named.is_empty() { String::new() } else { format!(" ({})", named.join(", ")) };
@@ -108,18 +119,18 @@ fn thousands(count: u64) -> String {
 
 /// There is no line for the total, so that the sum of a column is right.
 fn csv(report: &UsageReport) -> String {
-    let names = report.by.iter().map(|it| it.as_str()).chain(COUNTS);
+    let names = report.by.iter().map(|dimension| dimension.as_str()).chain(COUNTS);
     let head =
         Vec::from_iter(names.chain(["cost_usd", "unpriced_tokens", "prices_as_of"])).join(",");
     let line = |(values, amount): (Vec<Option<&str>>, &Amount)| {
         let mut cells: Vec<String> =
-            values.into_iter().map(|it| it.map(cell).unwrap_or_default()).collect();
+            values.into_iter().map(|value| value.map(cell).unwrap_or_default()).collect();
         cells.extend(counts(amount).map(|count| count.to_string()));
         cells.push(amount.cost_usd.map(|dollars| format!("{dollars:.6}")).unwrap_or_default());
         cells.extend([amount.unpriced_tokens.to_string(), report.prices_as_of.to_string()]);
         cells.join(",")
     };
-    [head].into_iter().chain(lines(report).map(line)).map(|it| it + "\r\n").collect()
+    [head].into_iter().chain(lines(report).map(line)).map(|line| line + "\r\n").collect()
 }
 
 /// Transcripts choose these texts, and a spreadsheet runs what looks like a formula, even in quotes.

@@ -102,7 +102,7 @@ async fn add_up(
         .since
         .into_iter()
         .chain(period.until)
-        .all(|it| it.as_nanosecond() % NANOSECONDS_A_DAY == 0);
+        .all(|time| time.as_nanosecond() % NANOSECONDS_A_DAY == 0);
     let (count, rows) = if is_whole_days {
         ("sum(replies)", "daily_replies where")
     } else {
@@ -126,7 +126,8 @@ async fn add_up(
     }
     sql.push(" group by 1, 2) r where s.id = any(").push_bind(sessions).push(")");
     if !models.is_empty() {
-        let patterns: Vec<String> = models.iter().map(|it| like(&storable(it.trim()))).collect();
+        let patterns: Vec<String> =
+            models.iter().map(|model| like(&storable(model.trim()))).collect();
         sql.push(" and r.model ilike any(").push_bind(patterns).push(")");
     }
     sql.push(" group by 1, 2, 3, 4, 5");

@@ -22,8 +22,8 @@ impl Tally {
         let tokens =
             [sum.input, sum.output, sum.cache_read, sum.cache_write].map(i64::unsigned_abs);
         let price = sum.model.as_deref().and_then(|model| prices.find(model));
-        let rates = price.map_or([None; 4], |it| {
-            [Some(it.input), Some(it.output), it.cache_read, it.cache_write]
+        let rates = price.map_or([None; 4], |price| {
+            [Some(price.input), Some(price.output), price.cache_read, price.cache_write]
         });
         let mut tally = Self { replies: sum.replies.unsigned_abs(), tokens, ..Self::default() };
         for (count, rate) in tokens.into_iter().zip(rates) {

@@ -22,7 +22,7 @@ pub fn validate(mut document: Map<String, Value>) -> Result<PriceTable, Problem>
         errors.push(FieldError { field: one_line(field, 100), message: one_line(message, 200) });
     };
     let as_of = document.remove("as_of");
-    let as_of = as_of.and_then(|it| Date::strptime("%Y-%m-%d", it.as_str()?.trim()).ok());
+    let as_of = as_of.and_then(|value| Date::strptime("%Y-%m-%d", value.as_str()?.trim()).ok());
     let as_of = as_of.filter(|date| date.year() >= 2000);
     if as_of.is_none() {
         wrong("as_of", "it must be a date such as 2026-03-01");
@@ -42,7 +42,7 @@ pub fn validate(mut document: Map<String, Value>) -> Result<PriceTable, Problem>
         let (id, field) = (id.trim().to_owned(), format!("models.{id}"));
         if id.is_empty()
             || id.len() > MAX_ID
-            || id.contains(|it: char| it.is_control() || it == '*')
+            || id.contains(|character: char| character.is_control() || character == '*')
         {
             wrong(&field, &format!("an id is one line of 1 to {MAX_ID} bytes, and no glob"));
         } else if let Some(twin) = spellings.insert(spelling(&id), id.clone()) {
@@ -82,7 +82,7 @@ fn refusal(mut errors: Vec<FieldError>) -> Problem {
     let more = errors.len().saturating_sub(MAX_ERRORS);
     errors.truncate(MAX_ERRORS);
     let listed: String =
-        errors.iter().map(|it| format!("\n  {}: {}", it.field, it.message)).collect();
+        errors.iter().map(|error| format!("\n  {}: {}", error.field, error.message)).collect();
     let more = if more > 0 { format!("\n  and {more} more") } else { String::new() };
     let detail = format!("the price table is unusable:{listed}{more}");
     let hint = "`rookery admin prices get` prints a table to start from";

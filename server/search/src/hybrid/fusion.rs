@@ -39,15 +39,19 @@ pub fn is_same(a: &Hit, b: &Hit, fold: bool) -> bool {
 
 /// Best first. Unless it `may_add` hits, meaning only reorders those by words.
 pub fn fuse(by_words: &[Hit], by_meaning: Vec<Near>, may_add: bool, fold: bool) -> Vec<Candidate> {
-    let words = scaled(by_words.iter().map(|it| it.score.unwrap_or(0.0)).collect(), 0.0);
-    let meanings = scaled(by_meaning.iter().map(|it| it.similarity).collect(), UNRELATED);
+    let words = scaled(by_words.iter().map(|hit| hit.score.unwrap_or(0.0)).collect(), 0.0);
+    let meanings = scaled(by_meaning.iter().map(|near| near.similarity).collect(), UNRELATED);
     let candidate = |(hit, words): (&Hit, f32)| {
         let passage = prefix(&hit.text, PASSAGE_BYTES).to_owned();
         Candidate { hit: hit.clone(), passage, words, meaning: 0.0, score: 0.0 }
     };
     let mut all: Vec<_> = by_words.iter().zip(words).map(candidate).collect();
     for (Near { hit, passage, .. }, meaning) in by_meaning.into_iter().zip(meanings) {
-        match all.iter_mut().take(by_words.len()).find(|it| is_same(&it.hit, &hit, fold)) {
+        match all
+            .iter_mut()
+            .take(by_words.len())
+            .find(|candidate| is_same(&candidate.hit, &hit, fold))
+        {
             Some(known) => (known.passage, known.meaning) = (passage, meaning),
             None if may_add => {
                 all.push(Candidate { hit, passage, words: 0.0, meaning, score: 0.0 })
@@ -78,7 +82,8 @@ pub fn fuse(by_words: &[Hit], by_meaning: Vec<Near>, may_add: bool, fold: bool) 
 
 /// Raises the best few by up to 1, if `judge` scores their passages.
 pub fn rerank(all: &mut [Candidate], judge: impl Fn(&[String]) -> Result<Vec<f32>>) -> Result<()> {
-    let passages: Vec<_> = all.iter().take(RERANKED).map(|it| it.passage.clone()).collect();
+    let passages: Vec<_> =
+        all.iter().take(RERANKED).map(|candidate| candidate.passage.clone()).collect();
     let scores = judge(&passages)?;
     let worst = scores.iter().copied().fold(f32::INFINITY, f32::min);
     for (candidate, merit) in all.iter_mut().zip(scaled(scores, worst)) {

@@ -24,7 +24,7 @@ pub fn hit(
     let shared = |line| stems(line).filter(|(stem, _)| asked.contains(stem));
     let merit =
         |line| (shared(line).map(|(stem, _)| stem).collect::<HashSet<_>>().len(), str::len(line));
-    let lines = parts(&text[passage.clone()], |it| it == '\n');
+    let lines = parts(&text[passage.clone()], |character| character == '\n');
     let (offset, line) = lines.max_by_key(|(_, line)| merit(*line)).unwrap_or_default();
     let (before, from_line) = text.split_at(passage.start + offset);
     let lead = before.rsplit('\n').next();
@@ -34,7 +34,7 @@ pub fn hit(
         entry: entry.clone(),
         line: before.matches('\n').count() as u32 + 1,
         text: line.trim_end_matches('\r').to_owned(),
-        cut: [lead, trail].into_iter().flatten().any(|it| !it.trim().is_empty()),
+        cut: [lead, trail].into_iter().flatten().any(|rest| !rest.trim().is_empty()),
         matches: shared(line).map(|(_, range)| range).collect(),
         before: Vec::new(),
         after: Vec::new(),
@@ -45,7 +45,8 @@ pub fn hit(
 }
 
 fn stems(text: &str) -> impl Iterator<Item = (String, Range<usize>)> {
-    let words = parts(text, |it| !it.is_alphanumeric()).filter(|(_, it)| it.len() >= MIN_WORD);
+    let words = parts(text, |character| !character.is_alphanumeric())
+        .filter(|(_, word)| word.len() >= MIN_WORD);
     words.map(|(at, word)| (word.to_lowercase().chars().take(STEM).collect(), at..at + word.len()))
 }
 

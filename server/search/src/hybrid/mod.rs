@@ -56,7 +56,8 @@ impl Search<'_> {
     /// Blocks. Where meaning cannot help, or fails, this is the index's own answer.
     pub fn run(&self, warnings: &mut Vec<String>) -> Result<Ranked, IndexError> {
         let Self { words, index, scope, paging, .. } = *self;
-        let has_prose = scope.tools.is_empty() && PROSE.iter().any(|it| scope.kinds.contains(it));
+        let has_prose =
+            scope.tools.is_empty() && PROSE.iter().any(|kind| scope.kinds.contains(kind));
         let applies = has_prose && words.contains(char::is_alphanumeric);
         let bookmark = match paging.after.as_ref().map(|cursor| cursor.0.split_first()) {
             None => None,
@@ -122,8 +123,9 @@ impl Search<'_> {
             let mut tx = db.begin(org).await?;
             let mut waiting = coverage::changed_after(&mut tx, self.caller, shelf.reached).await?;
             // A live session is always a few seconds behind, which is not worth a warning.
-            waiting
-                .retain(|it| nearest::admits(self.scope, *it) && !shelf.sessions.contains_key(it));
+            waiting.retain(|session| {
+                nearest::admits(self.scope, *session) && !shelf.sessions.contains_key(session)
+            });
             if !waiting.is_empty() {
                 let sessions = counted(waiting.len() as u64, "session");
                 warnings.push(format!("{sessions} not embedded yet, and searched by words only"));
@@ -147,8 +149,9 @@ impl Search<'_> {
             None => (0, rest),
             Some(Bookmark::Tail(after)) => (head.len(), Some(Cursor(after))),
             Some(Bookmark::Head { count, session, number }) => {
-                let last =
-                    head.iter().position(|it| (it.session, it.entry.number) == (session, number));
+                let last = head
+                    .iter()
+                    .position(|hit| (hit.session, hit.entry.number) == (session, number));
                 (last.map_or(count, |at| at + 1), rest)
             }
         };
@@ -157,7 +160,7 @@ impl Search<'_> {
         while let Some(after) = rest.take_if(|_| complete && items.len() <= limit) {
             let paging = Paging { limit: limit + 1, after: Some(after), fold };
             let page = self.index.search(self.words, self.scope, &paging)?.page;
-            let unseen = |hit: &Hit| !head.iter().any(|it| fusion::is_same(it, hit, fold));
+            let unseen = |hit: &Hit| !head.iter().any(|shown| fusion::is_same(shown, hit, fold));
             items.extend(page.items.into_iter().filter(unseen).map(|hit| Hit {
                 cursor: Bookmark::Tail(hit.cursor.0.clone()).cursor(),
                 score: Some(0.0),

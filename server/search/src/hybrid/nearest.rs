@@ -59,8 +59,9 @@ pub fn search<'a>(
         }
     }
     // Copies tie, and then the one that the index would show comes first.
-    let precedence =
-        |it: &PassageLocation| (it.remoteness, it.time, it.session_id, it.number, it.start);
+    let precedence = |location: &PassageLocation| {
+        (location.remoteness, location.time, location.session_id, location.number, location.start)
+    };
     related.sort_unstable_by(|a, b| {
         b.similarity
             .total_cmp(&a.similarity)
@@ -77,7 +78,8 @@ pub fn search<'a>(
         if !seen.insert((place.session_id, place.number)) {
             continue;
         }
-        match best.iter().position(|it| fold && it.place.message_print == place.message_print) {
+        match best.iter().position(|other| fold && other.place.message_print == place.message_print)
+        {
             Some(original) => best[original].copies += 1,
             None if best.len() < DEPTH => best.push(found),
             None => {}
@@ -95,7 +97,7 @@ pub async fn read(tx: &mut TenantTx, matches: Vec<Match<'_>>, question: &str) ->
          ) found",
     );
     let (sessions, numbers): (Vec<_>, Vec<_>) =
-        matches.iter().map(|it| (it.place.session_id, it.place.number)).unzip();
+        matches.iter().map(|other| (other.place.session_id, other.place.number)).unzip();
     let rows: Vec<(SessionId, i32, Vec<u8>)> =
         query.bind(sessions).bind(numbers).fetch_all(tx.conn()).await?;
     let mut blocks = HashMap::new();
@@ -105,8 +107,9 @@ pub async fn read(tx: &mut TenantTx, matches: Vec<Match<'_>>, question: &str) ->
     let near = |Match { place, similarity, copies }| {
         let block = blocks.get(&(place.session_id, place.number))?;
         let (entry, text) = block.get(place.number.cast_unsigned())?;
-        let is_embedded = |it: &std::ops::Range<usize>| {
-            it.start as i32 == place.start && passages::print(&text[it.clone()]) == place.print
+        let is_embedded = |range: &std::ops::Range<usize>| {
+            range.start as i32 == place.start
+                && passages::print(&text[range.clone()]) == place.print
         };
         let range = passages::of(entry, text).into_iter().find(is_embedded)?;
         let hit = line::hit(place.session_id, entry, text, range.clone(), question);

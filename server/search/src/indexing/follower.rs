@@ -171,7 +171,11 @@ impl Follower<'_> {
     async fn more_follows(&self, org: OrgId) -> bool {
         let take_nudge = || {
             let mut waiting = lock(&self.lane.waiting);
-            waiting.iter().position(|it| *it == org).and_then(|at| waiting.remove(at)).is_some()
+            waiting
+                .iter()
+                .position(|queued| *queued == org)
+                .and_then(|at| waiting.remove(at))
+                .is_some()
         };
         let nudged = async {
             while !take_nudge() {
@@ -190,8 +194,9 @@ impl Follower<'_> {
             Some(index) => index,
             None => Arc::new(Index::open(&folder)?),
         };
-        let is_foreign =
-            index.progress().is_some_and(|it| it.epoch != head.epoch || it.counter > head.counter);
+        let is_foreign = index.progress().is_some_and(|progress| {
+            progress.epoch != head.epoch || progress.counter > head.counter
+        });
         let must_go = state.is_damaged || is_foreign || !folder.is_dir();
         if must_go {
             tracing::info!(%org, "building the index anew");

@@ -62,7 +62,7 @@ impl Shelves {
         let mut slots = lock(&self.0);
         if slots
             .get(&org)
-            .is_some_and(|it| it.purges != purges || it.used.elapsed() > UNLOAD_WHEN_IDLE)
+            .is_some_and(|slot| slot.purges != purges || slot.used.elapsed() > UNLOAD_WHEN_IDLE)
         {
             slots.remove(&org);
         }

@@ -33,7 +33,7 @@ impl Endpoint {
         let (path, query) = base.split_at(base.find('?').unwrap_or(base.len()));
         let path = path.trim_end_matches('/').trim_end_matches("/embeddings");
         let url = format!("{path}/embeddings{query}").parse::<Uri>().ok();
-        let url = url.filter(|it| matches!(it.scheme_str(), Some("http" | "https")));
+        let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
         let url = url.ok_or_else(|| {
             Code::BadConfiguration.because(
                 "`--embedding-url` is not an HTTP URL",
@@ -59,8 +59,8 @@ impl Endpoint {
                 cause => failed(&format!("cannot be reached: {cause}")),
             })?;
         let vectors = serde_json::from_slice(&reply).ok().and_then(|Reply { mut data }| {
-            data.sort_by_key(|it| it.index);
-            data.iter().map(|it| Vector::new(&it.embedding)).collect::<Option<Vec<_>>>()
+            data.sort_by_key(|item| item.index);
+            data.iter().map(|item| Vector::new(&item.embedding)).collect::<Option<Vec<_>>>()
         });
         vectors
             .filter(|vectors| vectors.len() == texts.len())

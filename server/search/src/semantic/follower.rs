@@ -173,7 +173,9 @@ impl Turn<'_> {
             );
         }
         for (block, passages) in blocks {
-            let rows = passages.iter().filter_map(|(it, _)| Some((it, vectors.get(&it.print)?)));
+            let rows = passages
+                .iter()
+                .filter_map(|(location, _)| Some((location, vectors.get(&location.print)?)));
             let rows: Vec<_> = rows.collect();
             if !store::save(self.db.begin(self.org).await?, self.model, *block, &rows).await? {
                 return Ok(false);

@@ -31,7 +31,7 @@ pub fn fetch(name: &str, downloads: &Path) -> Result<PathBuf> {
         let url = format!("{}/{name}/resolve/main/{file}", hub.trim_end_matches('/'));
         let request = agent.get(url).config().timeout_global(Some(FILE_TIMEOUT)).build();
         let response = authorized(request, token.as_deref()).call();
-        match response.and_then(|it| Ok(save(it.into_body(), &partial.join(file))?)) {
+        match response.and_then(|response| Ok(save(response.into_body(), &partial.join(file))?)) {
             Ok(()) => {}
             Err(ureq::Error::StatusCode(404)) if OPTIONAL_FILES.contains(&file) => {}
             Err(cause) => {
@@ -61,8 +61,10 @@ fn save(body: ureq::Body, path: &Path) -> std::io::Result<()> {
 
 fn is_hub_name(name: &str) -> bool {
     let is_part = |part: &str| {
-        part.starts_with(|it: char| it.is_ascii_alphanumeric())
-            && part.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+        part.starts_with(|character: char| character.is_ascii_alphanumeric())
+            && part
+                .chars()
+                .all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
     };
     name.split_once('/').is_some_and(|(owner, model)| is_part(owner) && is_part(model))
 }

@@ -58,8 +58,10 @@ mod tests {
     fn passages_are_bounded_and_lose_only_spaces() {
         for unit in ["A sentence ends. ", "line\r\n", "数据库", "x", "one\n\n  two é "] {
             let text = unit.repeat(700);
-            let passages: Vec<&str> = split(&text).into_iter().map(|it| &text[it]).collect();
-            assert!(passages.iter().all(|it| (MIN_BYTES..=PASSAGE_BYTES).contains(&it.len())));
+            let passages: Vec<&str> = split(&text).into_iter().map(|range| &text[range]).collect();
+            assert!(
+                passages.iter().all(|passage| (MIN_BYTES..=PASSAGE_BYTES).contains(&passage.len()))
+            );
             let solid = |text: &str| text.split_whitespace().collect::<String>();
             assert_eq!(solid(&passages.concat()), solid(&text));
         }

@@ -77,13 +77,13 @@ pub(super) async fn save(
          select exists (select from block), set_config('synchronous_commit', 'off', true)",
     );
     let is_saved = (insert.bind(model).bind(block))
-        .bind(column(passages, |it| it.number))
-        .bind(column(passages, |it| it.start))
-        .bind(column(passages, |it| it.kind.as_str()))
-        .bind(column(passages, |it| it.time))
-        .bind(column(passages, |it| it.remoteness))
-        .bind(column(passages, |it| it.message_print))
-        .bind(column(passages, |it| it.print))
+        .bind(column(passages, |location| location.number))
+        .bind(column(passages, |location| location.start))
+        .bind(column(passages, |location| location.kind.as_str()))
+        .bind(column(passages, |location| location.time))
+        .bind(column(passages, |location| location.remoteness))
+        .bind(column(passages, |location| location.message_print))
+        .bind(column(passages, |location| location.print))
         .bind(passages.iter().map(|(_, vector)| vector.bytes()).collect::<Vec<_>>())
         .fetch_one(tx.conn())
         .await?;

@@ -4,25 +4,11 @@ use std::collections::HashMap;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use rookery_protocol::Code;
-use rookery_protocol::flow::calls::{Change, NextAction, Observation};
-use rookery_protocol::flow::{Approver, Ending, Flow, RunState, Verdict, Worker};
-use serde_json::{Value, json};
+use rookery_protocol::flow::{Ending, Verdict};
 
 use super::*;
 
-const GATE: &str = "make check";
 const FEATURES: [&str; 3] = ["a", "b", "c"];
-
-fn change(json: Value) -> Change {
-    serde_json::from_value(json).unwrap()
-}
-
-fn plan(features: Value) -> Change {
-    change(
-        json!({ "plan_save": { "goal": "g", "plan": { "summary": "s", "gate": GATE, "features": features } } }),
-    )
-}
 
 /// One random event. `what` picks its kind, `who` its caller, and `how` its details.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +24,7 @@ struct World {
     content: u8,
     /// What each caller saw last.
     revisions: [u32; 3],
-    sent: Vec<(Mutation, Situation, bool)>,
+    sent: Vec<(Mutation, CallContext, bool)>,
     /// The content on which the gate passed, until anything fails or is reset.
     gate_passed_on: Option<u8>,
     workers: HashMap<String, Vec<usize>>,
@@ -50,12 +36,12 @@ struct World {
 
 impl World {
     fn flow(&self) -> Flow {
-        self.flow.clone().unwrap_or_else(|| blank("f".into()))
+        self.flow.clone().unwrap_or_else(|| empty_flow("f".into()))
     }
 
-    fn situation(&self, who: usize, how: u8) -> Situation {
+    fn context(&self, who: usize, how: u8) -> CallContext {
         let elsewhere = Code::WrongStep.because("elsewhere", "");
-        Situation {
+        CallContext {
             by: Worker { user: "u".into(), session: Some(format!("s{who}")), agent: None },
             is_person: false,
             is_reviewer: how % 11 == 10,
@@ -71,8 +57,8 @@ impl World {
     fn pick(&self, action: NextAction, how: u8) -> Change {
         let flow = self.flow();
         let feature = FEATURES[usize::from(how) % 3];
-        let review = flow.run_in(RunState::Active).and_then(|it| it.review.clone());
-        let review = review.map_or("none".into(), |it| it.id);
+        let review = flow.run_in(RunState::Active).and_then(|run| run.review.clone());
+        let review = review.map_or("none".into(), |review| review.id);
         let blocking = json!([{ "severity": "blocking", "summary": "s", "evidence": "e" }]);
         change(match action {
             NextAction::SavePlan => {
@@ -103,7 +89,7 @@ impl World {
     fn play(&mut self, Event { what, who, how }: Event) {
         let flow = self.flow();
         let advised =
-            next(&flow, Some(&self.content.to_string()), Approver::Anyone).map(|it| it.action);
+            next(&flow, Some(&self.content.to_string()), Approver::Anyone).map(|step| step.action);
         let action = match what {
             0..4 => return self.content = how % 3,
             4..14 => return self.retry(how),
@@ -120,18 +106,19 @@ impl World {
         let change = self.pick(action, how);
         self.send(
             Mutation { operation_id: format!("op{id}"), expected_revision, change },
-            self.situation(who, how),
+            self.context(who, how),
             who,
         );
     }
 
     fn retry(&mut self, how: u8) {
-        let Some((mutation, at, was_applied)) = self.sent.iter().rev().nth(usize::from(how) % 9)
+        let Some((mutation, context, was_applied)) =
+            self.sent.iter().rev().nth(usize::from(how) % 9)
         else {
             return;
         };
         if *was_applied {
-            assert_eq!(apply(&self.flow(), mutation, at), Ok(None));
+            assert_eq!(apply(&self.flow(), mutation, context), Ok(None));
         }
     }
 
@@ -149,35 +136,35 @@ impl World {
             digest: Some(self.content.to_string()),
             is_last_try: false,
         };
-        let archived = Archived {
+        let archived = ArchivedCommand {
             address: "s/1".into(),
             is_armed_command,
             exit_code: Some(exit_code),
             failed: exit_code != 0,
         };
-        assert!(observe(&mut flow, &seen, Some(archived)));
+        observe(&mut flow, &seen, Some(archived)).unwrap();
         if is_armed_command && exit_code != 0 {
             self.gate_passed_on = None;
         } else if is_armed_command && armed.command == GATE {
-            self.gate_passed_on =
-                Some(self.content).filter(|it| is_complete && it.to_string() == armed.digest);
+            self.gate_passed_on = Some(self.content)
+                .filter(|content| is_complete && content.to_string() == armed.digest);
         }
         self.flow = Some(flow);
     }
 
-    fn send(&mut self, mutation: Mutation, at: Situation, who: usize) {
+    fn send(&mut self, mutation: Mutation, context: CallContext, who: usize) {
         let before = self.flow();
-        let outcome = apply(&before, &mutation, &at).ok().flatten();
-        self.sent.push((mutation.clone(), at.clone(), outcome.is_some()));
+        let outcome = apply(&before, &mutation, &context).ok().flatten();
+        self.sent.push((mutation.clone(), context.clone(), outcome.is_some()));
         let Some(flow) = outcome else { return };
-        assert!(is_sound(&flow), "{flow:#?}");
+        assert!(is_consistent(&flow), "{flow:#?}");
         assert_eq!(
             (mutation.expected_revision, flow.revision),
             (before.revision, before.revision + 1)
         );
-        assert!(before.operations.iter().all(|it| it.id != mutation.operation_id));
+        assert!(before.operations.iter().all(|operation| operation.id != mutation.operation_id));
         assert!(before.approval.is_none() || before.plan == flow.plan);
-        let feature = flow.runs.last().map(|it| it.feature.clone()).unwrap_or_default();
+        let feature = flow.runs.last().map(|run| run.feature.clone()).unwrap_or_default();
         let workers = self.workers.entry(feature).or_default();
         match mutation.change {
             Change::RunStart { .. } => (self.gate_passed_on, _) = (None, workers.push(who)),
@@ -187,11 +174,18 @@ impl World {
                 self.reviewed = Some((self.gate_passed_on == Some(self.content), self.content));
             }
             Change::FeatureComplete { verdict: Some(verdict), .. } => {
-                assert!(at.is_reviewer || !workers.contains(&who), "a worker gave the verdict");
+                assert!(
+                    context.is_reviewer || !workers.contains(&who),
+                    "a worker gave the verdict"
+                );
                 self.passed = self.reviewed.filter(|_| verdict == Verdict::Passed);
             }
             Change::SessionClose { kind: Ending::Completed, .. } => {
-                assert!(FEATURES.iter().all(|it| flow.state_of(it) == Some(RunState::Completed)));
+                assert!(
+                    FEATURES
+                        .iter()
+                        .all(|feature| flow.state_of(feature) == Some(RunState::Completed))
+                );
                 assert_eq!(flow.last_completed(), flow.runs.last());
                 assert_eq!(self.passed, Some((true, self.content)));
             }
@@ -222,41 +216,10 @@ fn nothing_closes_as_completed_without_a_current_gate_and_another_sessions_pass(
             let change = change(json!({ "session_close": { "flow": "f", "kind": "deferred" } }));
             let close =
                 Mutation { operation_id: "last".into(), expected_revision: flow.revision, change };
-            assert!(apply(&flow, &close, &world.situation(2, 1)).is_ok());
+            assert!(apply(&flow, &close, &world.context(2, 1)).is_ok());
         }
         Ok(())
     };
     TestRunner::new(config).run(&prop::collection::vec(event, 60..160), check).unwrap();
     assert!(completed.get() >= 20, "only {} histories reached a close", completed.get());
-}
-
-#[test]
-fn a_plan_must_be_an_acyclic_graph_of_known_features() {
-    let feature = |id, needs: &[&str]| json!({ "id": id, "title": "t", "depends_on": needs });
-    for (features, cause) in [
-        (json!([]), "no features"),
-        (json!([feature("a", &[]), feature("a", &[])]), "two features"),
-        (json!([feature("a", &["z"])]), "no feature"),
-        (json!([feature("a", &["a"])]), "holds up a"),
-        (json!([feature("a", &["b"]), feature("b", &["a"]), feature("c", &[])]), "holds up a, b"),
-        (json!([feature("a b", &[])]), "no usable"),
-    ] {
-        let refusal = shape::check("op", &plan(features)).unwrap_err();
-        assert!(refusal.detail.contains(cause), "{refusal}");
-    }
-}
-
-#[test]
-fn a_full_flow_can_still_be_closed() {
-    let mut world = World::default();
-    world.play(Event { what: 31, who: 0, how: 0 });
-    let mut flow = world.flow();
-    flow.operations.resize(MAX_OPERATIONS, flow.operations[0].clone());
-    let ask = |json| {
-        let mutation =
-            Mutation { operation_id: "more".into(), expected_revision: 1, change: change(json) };
-        apply(&flow, &mutation, &world.situation(0, 0)).map(drop).map_err(|it| it.code)
-    };
-    assert_eq!(ask(json!({ "plan_approve": {} })), Err(Code::TooLarge));
-    assert_eq!(ask(json!({ "session_close": { "flow": "f", "kind": "abandoned" } })), Ok(()));
 }
