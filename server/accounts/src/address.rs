@@ -1,7 +1,7 @@
-//! How devices reach this server, and know it.
+//! The address at which devices reach this server, and the signature by which they recognize it.
 
 use rookery_common::error::Result;
-use rookery_db::Db;
+use rookery_db::{Db, instance};
 use rookery_protocol::address::{SignedAddress, Successor, endorsed_text, signed_text};
 use rookery_protocol::identity::EnrollToken;
 
@@ -18,28 +18,19 @@ pub struct Address {
 }
 
 impl Address {
-    /// That of the last `up`, for the commands that print tokens.
+    /// Returns the address of the last server to start, for the commands that print tokens.
     pub async fn recorded(db: &Db) -> Result<Self> {
-        let query = sqlx::query_as("select public_url, pin, has_releases from instance");
-        let (url, pin, has_releases): (Option<String>, _, _) =
-            query.fetch_one(db.outside_tenants()).await?;
-        let url = url.unwrap_or_else(|| format!("http://{DEFAULT_LISTEN}"));
-        Ok(Self { url, pin, has_releases, is_public: false })
+        let query = sqlx::query!("select public_url, pin, has_releases from instance");
+        let row = query.fetch_one(db.outside_tenants()).await?;
+        let url = row.public_url.unwrap_or_else(|| format!("http://{DEFAULT_LISTEN}"));
+        Ok(Self { url, pin: row.pin, has_releases: row.has_releases, is_public: false })
     }
 
     pub async fn record(&self, db: &Db) -> Result<()> {
-        let record =
-            sqlx::query("update instance set public_url = $1, pin = $2, has_releases = $3");
-        record
-            .bind(&self.url)
-            .bind(&self.pin)
-            .bind(self.has_releases)
-            .execute(db.outside_tenants())
-            .await?;
-        Ok(())
+        instance::set_address(db, &self.url, self.pin.as_deref(), self.has_releases).await
     }
 
-    pub fn token(&self, secret: String) -> EnrollToken {
+    pub(crate) fn token(&self, secret: String) -> EnrollToken {
         EnrollToken { url: self.url.clone(), pin: self.pin.clone(), secret }
     }
 
@@ -55,8 +46,9 @@ impl Address {
     }
 }
 
-/// Not a pipe, so that the script can ask for a password.
-pub fn install_line(address: &Address, token: &str) -> String {
+/// Returns the shell command that installs and enrolls. It is not a pipe, so that the script can
+/// ask for a password.
+pub(crate) fn install_line(address: &Address, token: &str) -> String {
     let trust = address.pin.as_ref().map(|pin| format!(" -k --pinnedpubkey sha256//{pin}"));
     let trust = trust.unwrap_or_default();
     let url = &address.url;

@@ -1,34 +1,17 @@
-//! From a bearer token to a caller. Every request asks the database, so revoking takes hold at once.
+//! Turns a bearer token into a caller. Every request asks the database, so a revocation takes
+//! effect at once.
 
 use rookery_common::error::Result;
 use rookery_common::ids::{CredentialId, DeviceId, TrustGroupId, UserId};
-use rookery_db::{Db, Time};
+use rookery_db::Db;
 use rookery_protocol::identity::Role;
 use rookery_protocol::{Code, Problem};
 
-use crate::caller::Class;
+use crate::caller::CredentialKind;
 use crate::secret::Secret;
+use crate::tokens::Claims;
 use crate::trust::LockedSide;
 use crate::{Caller, SigningKey, Viewer, rotation};
-
-#[derive(sqlx::FromRow)]
-struct Row {
-    id: CredentialId,
-    user_id: UserId,
-    #[sqlx(try_from = "String")]
-    role: Role,
-    is_service: bool,
-    is_active: bool,
-    device_id: Option<DeviceId>,
-    is_revoked: bool,
-    is_from_provider: bool,
-    trust_group: TrustGroupId,
-    has_other_groups: bool,
-    locked_side: Option<LockedSide>,
-    expires_at: Option<Time>,
-    /// It is the successor that a rotation offered, in use for the first time.
-    is_next: Option<bool>,
-}
 
 pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Result<Caller> {
     let bearer = bearer
@@ -37,20 +20,27 @@ pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Re
     let claims = key.verify(bearer);
     let org = claims
         .as_ref()
-        .map(|it| it.org())
-        .or(secret.as_ref().map(|it| it.org))
+        .map(Claims::org)
+        .or(secret.as_ref().map(|secret| secret.org))
         .ok_or_else(unknown)?;
     let secret = secret.filter(|_| claims.is_none());
     let find = || {
-        sqlx::query_as::<_, Row>("select * from find_credential($1, $2, $3, $4)")
-            .bind(org)
-            .bind(secret.as_ref().map(Secret::hash))
-            .bind(claims.as_ref().map(|it| it.parent()))
-            .bind(claims.as_ref().map(|it| it.device()))
-            .fetch_optional(db.outside_tenants())
+        sqlx::query!(
+            r#"select id as "id!: CredentialId", user_id as "user_id!: UserId", role as "role!: Role",
+                   is_service as "is_service!", is_active as "is_active!", is_revoked as "is_revoked!",
+                   device_id as "device_id: DeviceId", expires_at, is_next,
+                   is_from_provider as "is_from_provider!", trust_group as "trust_group!: TrustGroupId",
+                   has_other_groups as "has_other_groups!", locked_side as "locked_side: LockedSide"
+               from find_credential($1, $2, $3, $4)"#,
+            org.0,
+            secret.as_ref().map(Secret::hash),
+            claims.as_ref().map(Claims::parent) as _,
+            claims.as_ref().map(Claims::device) as _,
+        )
+        .fetch_optional(db.outside_tenants())
     };
     let row = match (find().await?, &secret) {
-        (None, Some(secret)) if rotation::recall(db, key, secret).await? => find().await?,
+        (None, Some(secret)) if rotation::adopt_signed(db, key, secret).await? => find().await?,
         (row, _) => row,
     };
     let row = row.ok_or_else(unknown)?;
@@ -72,12 +62,15 @@ pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Re
             .into());
     }
     if row.is_next == Some(true) {
+        // The device has used the credential that a rotation offered, so it has saved it.
         rotation::complete(db.begin(org).await?, row.id).await?;
     }
-    let (class, device) = match (claims, row.device_id) {
-        (Some(claims), _) => (Class::Minted(claims.scopes.clone()), Some(claims.device())),
-        (None, None) => (Class::Login, None),
-        (None, device) => (if row.is_service { Class::Service } else { Class::Device }, device),
+    let (kind, device) = match (claims, row.device_id) {
+        (Some(claims), _) => (CredentialKind::Minted(claims.scopes.clone()), Some(claims.device())),
+        (None, None) => (CredentialKind::Login, None),
+        (None, device) => {
+            (if row.is_service { CredentialKind::Service } else { CredentialKind::Device }, device)
+        }
     };
     let expires_at = row.expires_at.map(|time| time.0);
     Ok(Caller {
@@ -90,7 +83,7 @@ pub async fn authenticate(db: &Db, key: &SigningKey, bearer: Option<&str>) -> Re
         },
         locked_side: row.locked_side,
         role: row.role,
-        class,
+        kind,
         device,
         credential: row.id,
         expires_at,

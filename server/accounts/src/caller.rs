@@ -9,8 +9,9 @@ use rookery_protocol::{Code, Problem};
 use crate::audit::Actor;
 use crate::trust::{LockedSide, Viewer};
 
+/// The kind of credential that a request came with.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Class {
+pub(crate) enum CredentialKind {
     /// A person who signed in within the day.
     Login,
     /// A person's enrolled device.
@@ -28,7 +29,7 @@ pub struct Caller {
     pub viewer: Viewer,
     pub(super) locked_side: Option<LockedSide>,
     pub(super) role: Role,
-    pub(super) class: Class,
+    pub(super) kind: CredentialKind,
     pub(super) device: Option<DeviceId>,
     /// For a minted token, its parent.
     pub(super) credential: CredentialId,
@@ -42,7 +43,7 @@ pub struct Caller {
 #[derive(Clone)]
 pub struct Asker {
     pub caller: Caller,
-    /// A counter that the caller has seen reached, perhaps on another server.
+    /// A change counter that the caller has seen, perhaps on another server.
     pub after: u64,
     /// What this server is to the caller. It labels answers, and grants nothing.
     pub scope: rookery_protocol::ServerScope,
@@ -69,11 +70,11 @@ impl Confirmed {
     }
 }
 
-/// Something that may send and receive messages.
+/// A caller who may send and receive messages.
 pub struct Correspondent {
     pub caller: Caller,
     pub device: Option<DeviceId>,
-    /// It has logged in, and speaks for no session.
+    /// The caller is a logged-in person, and not a session.
     pub is_person: bool,
 }
 
@@ -83,7 +84,7 @@ impl Correspondent {
     }
 }
 
-/// Something that may upload.
+/// A device that may upload.
 #[derive(Clone, Copy)]
 pub struct Device {
     pub org: OrgId,
@@ -94,10 +95,10 @@ pub struct Device {
 
 impl Caller {
     pub fn has(&self, scope: Scope) -> bool {
-        match &self.class {
-            Class::Login | Class::Device => true,
-            Class::Service => scope == Scope::Upload,
-            Class::Minted(scopes) => scopes.contains(&scope),
+        match &self.kind {
+            CredentialKind::Login | CredentialKind::Device => true,
+            CredentialKind::Service => scope == Scope::Upload,
+            CredentialKind::Minted(scopes) => scopes.contains(&scope),
         }
     }
 
@@ -115,7 +116,7 @@ impl Caller {
         let refusal = || {
             Code::Forbidden.because("this needs a person's login", "log in with `rookery login`")
         };
-        (self.class == Class::Login).then_some(LoggedIn(self)).ok_or_else(refusal)
+        (self.kind == CredentialKind::Login).then_some(LoggedIn(self)).ok_or_else(refusal)
     }
 
     pub fn admin(self) -> Result<Admin, Problem> {
@@ -124,25 +125,25 @@ impl Caller {
         (caller.role == Role::Admin).then_some(Admin(caller)).ok_or_else(refusal)
     }
 
-    /// Why some of the person's private sessions are missing from its answers, if any are.
+    /// Explains why some of the person's private sessions are missing from answers, if any are.
     pub fn lock_notice(&self) -> Option<&'static str> {
         self.locked_side.map(LockedSide::notice)
     }
 
-    /// By role alone, whatever the credential.
+    /// Whether the person has the admin role, whatever credential they used.
     pub fn is_admin(&self) -> bool {
         self.role == Role::Admin
     }
 
-    /// A login that the organization's present provider vouched for.
+    /// Whether this is a login through the organization's current sign-in provider.
     pub fn is_from_provider(&self) -> bool {
-        self.class == Class::Login && self.is_from_provider
+        self.kind == CredentialKind::Login && self.is_from_provider
     }
 
     pub fn person(self) -> Result<Person, Problem> {
         let refusal =
             || Code::Forbidden.because("a token cannot do this", "do it on an enrolled device");
-        matches!(self.class, Class::Login | Class::Device)
+        matches!(self.kind, CredentialKind::Login | CredentialKind::Device)
             .then_some(Person(self))
             .ok_or_else(refusal)
     }
@@ -156,7 +157,7 @@ impl Caller {
 
     pub fn correspondent(self) -> Result<Correspondent, Problem> {
         self.require(Scope::Bus)?;
-        let is_person = self.class == Class::Login && self.session.is_none();
+        let is_person = self.kind == CredentialKind::Login && self.session.is_none();
         Ok(Correspondent { device: self.device, is_person, caller: self })
     }
 

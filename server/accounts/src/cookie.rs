@@ -11,17 +11,18 @@ const BROWSER: &str = "rookery-browser";
 /// The longest that browsers keep a cookie.
 const BROWSER_SECONDS: u32 = 400 * 24 * 3600;
 
-/// The prefix of a name, and the attribute, that make it secure. Plain HTTP is only served on loopback.
+/// Returns the name prefix and the attribute that make a cookie secure. Plain HTTP, which is only
+/// served on loopback, gets neither.
 fn security(accounts: &Accounts) -> (&'static str, &'static str) {
     if accounts.address.url.starts_with("https:") { ("__Host-", "; Secure") } else { ("", "") }
 }
 
-fn line(accounts: &Accounts, name: &str, value: &str, seconds: u32) -> String {
+fn set_cookie(accounts: &Accounts, name: &str, value: &str, seconds: u32) -> String {
     let (prefix, secure) = security(accounts);
     format!("{prefix}{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
 }
 
-fn value(accounts: &Accounts, headers: &HeaderMap, name: &str) -> Option<String> {
+fn find(accounts: &Accounts, headers: &HeaderMap, name: &str) -> Option<String> {
     let wanted = format!("{}{name}", security(accounts).0);
     let lines = headers.get_all(COOKIE).into_iter().filter_map(|line| line.to_str().ok());
     let mut pairs =
@@ -29,25 +30,26 @@ fn value(accounts: &Accounts, headers: &HeaderMap, name: &str) -> Option<String>
     pairs.find(|(name, value)| *name == wanted && !value.is_empty()).map(|(_, value)| value.into())
 }
 
-/// For `Set-Cookie`. An empty token removes it.
+/// Returns the `Set-Cookie` value for a login. An empty token removes the cookie.
 pub fn set(accounts: &Accounts, token: &str) -> String {
-    line(accounts, LOGIN, token, if token.is_empty() { 0 } else { LOGIN_SECONDS })
+    set_cookie(accounts, LOGIN, token, if token.is_empty() { 0 } else { LOGIN_SECONDS })
 }
 
 pub fn read(accounts: &Accounts, headers: &HeaderMap) -> Option<String> {
-    value(accounts, headers, LOGIN)
+    find(accounts, headers, LOGIN)
 }
 
 pub(super) fn set_browser(accounts: &Accounts, secret: &str) -> String {
-    line(accounts, BROWSER, secret, BROWSER_SECONDS)
+    set_cookie(accounts, BROWSER, secret, BROWSER_SECONDS)
 }
 
 pub(super) fn read_browser(accounts: &Accounts, headers: &HeaderMap) -> Option<String> {
-    value(accounts, headers, BROWSER)
+    find(accounts, headers, BROWSER)
 }
 
-/// Where to go after signing in: only ever a page of this server.
+/// Returns `wanted` if it is a page of this server, and otherwise `/`. This keeps a sign-in from
+/// redirecting to another site.
 pub fn local_path(wanted: &str) -> &str {
-    let is_plain = wanted.bytes().all(|it| it.is_ascii_graphic() && it != b'\\');
+    let is_plain = wanted.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && wanted.starts_with('/') && !wanted.starts_with("//") { wanted } else { "/" }
 }

@@ -26,7 +26,8 @@ pub async fn withdraw(db: &Db, LoggedIn(person): &LoggedIn, id: &str) -> Result<
     let id = storable(id.trim());
     let mut tx = db.begin(person.org).await?;
     let deleted = sqlx::query!(
-        "delete from invites where org_id = current_org() and email = (select email from users where id = $1)
+        "delete from invites
+         where org_id = current_org() and email = (select email from users where id = $1)
          and used_at is null and id::text = $2",
         person.user.0,
         id,

@@ -1,4 +1,4 @@
-//! Passwords, under Argon2id.
+//! Hashes and verifies passwords with Argon2id.
 
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
@@ -7,27 +7,29 @@ use rookery_common::error::{Error, Result};
 use rookery_protocol::Code;
 use tokio::sync::Semaphore;
 
-/// Stored for a person who has only the provider. Nothing matches it; null means a service account.
+/// The hash of a person who only signs in through the provider. No password matches it. A null hash
+/// means a service account.
 pub const NO_PASSWORD: &str = "";
 
 const MIN_PASSWORD_CHARS: usize = 8;
 const MAX_PASSWORD_CHARS: usize = 1024;
 
 /// Hashing is costly by design; one at a time leaves the other requests their cores.
-static TURN: Semaphore = Semaphore::const_new(1);
+static HASHING: Semaphore = Semaphore::const_new(1);
 
 pub async fn hash(password: String) -> Result<String> {
     if !(MIN_PASSWORD_CHARS..=MAX_PASSWORD_CHARS).contains(&password.chars().count()) {
         let hint = format!("choose one of {MIN_PASSWORD_CHARS} to {MAX_PASSWORD_CHARS} characters");
         return Err(Code::BadRequest.because("the password is too short or too long", hint).into());
     }
-    let hashed = in_turn(move || Argon2::default().hash_password(password.as_bytes())).await?;
+    let hashed =
+        one_at_a_time(move || Argon2::default().hash_password(password.as_bytes())).await?;
     Ok(hashed.map_err(Error::internal)?.to_string())
 }
 
 /// Takes as long without a hash as with one, so that timing does not reveal who has an account.
 pub async fn verify(password: String, hash: Option<String>) -> Result<bool> {
-    in_turn(move || match hash.as_deref().map(PasswordHash::new) {
+    one_at_a_time(move || match hash.as_deref().map(PasswordHash::new) {
         Some(Ok(hash)) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
         _ => {
             std::hint::black_box(Argon2::default().hash_password(password.as_bytes()).is_ok());
@@ -37,7 +39,7 @@ pub async fn verify(password: String, hash: Option<String>) -> Result<bool> {
     .await
 }
 
-async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    let turn = TURN.acquire().await.map_err(Error::internal)?;
-    Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await?)
+async fn one_at_a_time<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let permit = HASHING.acquire().await.map_err(Error::internal)?;
+    Ok(tokio::task::spawn_blocking(move || (work(), permit).0).await?)
 }

@@ -1,4 +1,4 @@
-//! Single-use tokens, each of which enrolls one device.
+//! Issues and withdraws invites: single-use tokens, each of which enrolls one device.
 
 use std::collections::HashSet;
 
@@ -13,10 +13,11 @@ use rookery_protocol::identity::Role;
 
 use crate::address::{self, Address};
 use crate::audit::{Action, Actor};
+use crate::names::normalize_email;
 use crate::secret::{Purpose, Secret};
-use crate::{Accounts, Admin, Caller, LoggedIn, normal_email, trust, users};
+use crate::{Accounts, Admin, Caller, LoggedIn, trust, users};
 
-const MAX_AT_ONCE: usize = 500;
+const MAX_BATCH: usize = 500;
 
 pub async fn invite(
     accounts: &Accounts,
@@ -34,15 +35,15 @@ pub async fn invite_all(
     Admin(admin): &Admin,
     request: &BatchInviteRequest,
 ) -> Result<Invites> {
-    if request.emails.len() > MAX_AT_ONCE {
-        let hint = format!("invite at most {MAX_AT_ONCE} people at once");
+    if request.emails.len() > MAX_BATCH {
+        let hint = format!("invite at most {MAX_BATCH} people at once");
         return Err(Code::TooLarge.because("the list is too long", hint).into());
     }
     let mut tx = accounts.db.begin(admin.org).await?;
     let mut seen = HashSet::new();
     let mut invites = Vec::new();
     for email in &request.emails {
-        let email = normal_email(email)?;
+        let email = normalize_email(email)?;
         if seen.insert(email.clone()) {
             let one = InviteRequest { email, role: request.role };
             invites.push(issue_as(&mut tx, admin, &one, &accounts.address).await?);
@@ -51,41 +52,42 @@ pub async fn invite_all(
     tx.commit().await.map(|()| Invites { invites })
 }
 
-/// A token for one's own next device.
+/// Issues a token for the caller's own next device.
 pub async fn invite_self(accounts: &Accounts, LoggedIn(person): &LoggedIn) -> Result<Invite> {
     let mut tx = accounts.db.begin(person.org).await?;
-    let email = sqlx::query_scalar("select email from users where id = $1").bind(person.user);
+    let email = sqlx::query_scalar!("select email from users where id = $1", person.user.0);
     let request = InviteRequest { email: email.fetch_one(tx.conn()).await?, role: Role::Member };
     let invite = issue_as(&mut tx, person, &request, &accounts.address).await?;
     tx.commit().await.map(|()| invite)
 }
 
+/// Lists everyone who has an unused invite, except enrolled people whose invites have all expired.
 pub async fn unused(db: &Db, Admin(admin): &Admin) -> Result<InvitedList> {
-    let query = sqlx::query_as(
-        "select * from (
-             select email, max(expires_at), max(expires_at) <= now() as expired,
-                 exists (select from users u join devices d on d.user_id = u.id
-                         where u.org_id = current_org() and u.email = i.email) as enrolled
-             from invites i where org_id = current_org() and used_at is null group by email
-         ) invited where not (expired and enrolled) order by email",
+    let invites = sqlx::query_as!(
+        Invited,
+        r#"select email, expires_at as "expires_at!", expired as "expired!", enrolled as "enrolled!"
+           from (
+               select email, max(expires_at) as expires_at, max(expires_at) <= now() as expired,
+                   exists (select from users u join devices d on d.user_id = u.id
+                           where u.org_id = current_org() and u.email = i.email) as enrolled
+               from invites i
+               where org_id = current_org() and used_at is null
+               group by email
+           ) invited
+           where not (expired and enrolled)
+           order by email"#,
     );
-    let rows = query.fetch_all(db.begin(admin.org).await?.conn()).await?;
-    let invited = |(email, Time(expires_at), expired, enrolled)| Invited {
-        email,
-        enrolled,
-        expired,
-        expires_at,
-    };
-    Ok(InvitedList { invites: rows.into_iter().map(invited).collect() })
+    Ok(InvitedList { invites: invites.fetch_all(db.begin(admin.org).await?.conn()).await? })
 }
 
 pub async fn withdraw(db: &Db, Admin(admin): &Admin, email: &str) -> Result<()> {
     let mut tx = db.begin(admin.org).await?;
-    let email = normal_email(email)?;
-    let delete = sqlx::query(
+    let email = normalize_email(email)?;
+    let delete = sqlx::query!(
         "delete from invites where org_id = current_org() and email = $1 and used_at is null",
+        email,
     );
-    if delete.bind(&email).execute(tx.conn()).await?.rows_affected() == 0 {
+    if delete.execute(tx.conn()).await?.rows_affected() == 0 {
         let hint = "`rookery admin invites` lists them";
         return Err(Code::NotFound.because(format!("{email} has no unused invite"), hint).into());
     }
@@ -99,14 +101,19 @@ async fn issue_as(
     request: &InviteRequest,
     address: &Address,
 ) -> Result<Invite> {
-    let is_own = sqlx::query_scalar("select email = $2 from users where id = $1");
-    let is_own = is_own.bind(caller.user).bind(normal_email(&request.email)?);
-    let is_own: bool = is_own.fetch_one(tx.conn()).await?;
+    let is_own = sqlx::query_scalar!(
+        r#"select email = $2 as "is_own!" from users where id = $1"#,
+        caller.user.0,
+        normalize_email(&request.email)?,
+    )
+    .fetch_one(tx.conn())
+    .await?;
     store(tx, caller.into(), request, is_own.then_some(caller.viewer.group), address).await
 }
 
-/// For the first device of an organization's first admin, who has just chosen their password.
-pub async fn issue_first(
+/// Issues the token for the first device of an organization's first admin, who has just chosen
+/// their password.
+pub(crate) async fn issue_first(
     tx: &mut TenantTx,
     request: &InviteRequest,
     address: &Address,
@@ -116,7 +123,8 @@ pub async fn issue_first(
     store(tx, Actor::default(), request, Some(group), address).await
 }
 
-/// On someone else's word. It replaces the earlier invites of that kind to the same address.
+/// Issues an invite on someone else's authority. It replaces earlier invites of that kind to the
+/// same address.
 pub async fn issue(
     tx: &mut TenantTx,
     by: Actor,
@@ -134,18 +142,26 @@ async fn store(
     address: &Address,
 ) -> Result<Invite> {
     let secret = Secret::generate(Purpose::Invite, tx.org())?;
-    let email = normal_email(&request.email)?;
+    let email = normalize_email(&request.email)?;
     if group.is_none() {
-        let replace = sqlx::query(
-            "delete from invites where org_id = current_org() and email = $1 and used_at is null and trust_group is null",
-        );
-        replace.bind(&email).execute(tx.conn()).await?;
+        sqlx::query!(
+            "delete from invites
+             where org_id = current_org() and email = $1 and used_at is null and trust_group is null",
+            email,
+        )
+        .execute(tx.conn())
+        .await?;
     }
-    let insert = sqlx::query_scalar(
+    let insert = sqlx::query_scalar!(
         "insert into invites (secret_hash, email, role, trust_group, expires_at)
-         values ($1, $2, $3, $4, now() + interval '7 days') on conflict do nothing returning expires_at",
+         values ($1, $2, $3, $4, now() + interval '7 days')
+         on conflict do nothing
+         returning expires_at",
+        secret.hash(),
+        email,
+        request.role as _,
+        group as _,
     );
-    let insert = insert.bind(secret.hash()).bind(&email).bind(request.role.as_str()).bind(group);
     let raced = || {
         Code::Conflict
             .because(format!("{email} has just been invited"), "invite them again to replace that")

@@ -5,16 +5,16 @@ use base64::engine::general_purpose::STANDARD;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, Signature, UnparsedPublicKey};
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::random;
-use rookery_db::Db;
+use rookery_db::{Db, instance};
 
 pub struct SigningKey {
     for_tokens: Vec<u8>,
     for_rotation: Ed25519KeyPair,
-    /// The public halves of this one and of those that a restore has lost.
+    /// The public keys of `for_rotation` and of its predecessors, which a restore has lost.
     rotation_keys: Vec<Vec<u8>>,
     /// The key that devices get at enrollment.
     for_address: Ed25519KeyPair,
-    /// Where old backups hold that key, the one that devices move on to.
+    /// The key that devices move to, when `for_address` is exposed in old backups.
     successor: Option<Ed25519KeyPair>,
 }
 
@@ -24,31 +24,20 @@ fn derive(purpose: &str, secret: &[u8]) -> Result<Ed25519KeyPair> {
 }
 
 impl SigningKey {
-    /// Makes the keys that the database lacks.
+    /// Loads the keys, and generates those that the database lacks.
     pub async fn load(db: &Db) -> Result<Self> {
-        let load = sqlx::query_as(
-            "update instance set signing_key = coalesce(signing_key, $1), token_key = coalesce(token_key, $2)
-             returning signing_key, former_signing_key, token_key",
-        );
-        let load = load.bind(random::<32>()?).bind(random::<32>()?);
-        let (secret, former, for_tokens): (Vec<u8>, Option<Vec<u8>>, Vec<u8>) =
-            load.fetch_one(db.outside_tenants()).await?;
-        // From the key that no backup holds, since a signed credential signs its device in.
+        let secrets = instance::get_or_set_secrets(db, &random::<32>()?, &random::<32>()?).await?;
+        let for_tokens = secrets.token_key;
+        // A signed credential authenticates its device, so this uses the key that no backup holds.
         let for_rotation = derive("rookery rotation", &for_tokens)?;
-        let present = derive("rookery address", &secret)?;
-        let (for_address, successor) = match former {
-            Some(former) => (derive("rookery address", &former)?, Some(present)),
-            None => (present, None),
+        let current = derive("rookery address", &secrets.signing_key)?;
+        let (for_address, successor) = match secrets.former_signing_key {
+            Some(former) => (derive("rookery address", &former)?, Some(current)),
+            None => (current, None),
         };
-        let publish = sqlx::query_scalar(
-            "update instance set public_key = $1, rotation_keys = array_append(array_remove(rotation_keys, $2), $2)
-             returning rotation_keys",
-        );
-        let rotation_keys = publish
-            .bind(STANDARD.encode(for_address.public_key()))
-            .bind(for_rotation.public_key().as_ref())
-            .fetch_one(db.outside_tenants())
-            .await?;
+        let public_key = STANDARD.encode(for_address.public_key());
+        let rotation_keys =
+            instance::publish_keys(db, &public_key, for_rotation.public_key().as_ref()).await?;
         Ok(Self { for_tokens, for_rotation, rotation_keys, for_address, successor })
     }
 
@@ -65,12 +54,12 @@ impl SigningKey {
         keys.any(|key| key.verify(credential, signature).is_ok())
     }
 
-    pub fn sign_address(&self, text: &[u8]) -> String {
+    pub(crate) fn sign_address(&self, text: &[u8]) -> String {
         STANDARD.encode(self.for_address.sign(text))
     }
 
     /// The successor's public key, and its signature.
-    pub fn sign_address_as_successor(&self, text: &[u8]) -> Option<(String, String)> {
+    pub(crate) fn sign_address_as_successor(&self, text: &[u8]) -> Option<(String, String)> {
         let successor = self.successor.as_ref()?;
         Some((STANDARD.encode(successor.public_key()), STANDARD.encode(successor.sign(text))))
     }

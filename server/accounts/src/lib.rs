@@ -1,4 +1,5 @@
-//! Organizations, people and devices, and the credentials that speak for them.
+//! Organizations, people and devices, the credentials that authenticate them, each organization's
+//! policy, and the audit log.
 
 pub mod address;
 pub mod audit;
@@ -9,10 +10,12 @@ pub mod cookie;
 pub mod device_tokens;
 pub mod devices;
 pub mod enrollment;
+pub mod form_submissions;
 mod hashing;
 pub mod invites;
 mod key;
 pub mod login;
+mod names;
 pub mod oidc;
 pub mod orgs;
 pub mod passwords;
@@ -29,8 +32,6 @@ pub mod users;
 use std::sync::Arc;
 
 use rookery_db::Db;
-use rookery_protocol::limits::MAX_NAME_BYTES;
-use rookery_protocol::{Code, Problem};
 
 pub use crate::authenticate::authenticate;
 pub use crate::caller::{
@@ -46,24 +47,4 @@ pub struct Accounts {
     pub signing_key: Arc<SigningKey>,
     pub address: Arc<address::Address>,
     pub oidc: Arc<oidc::Options>,
-}
-
-/// E-mail addresses compare without case or surrounding space.
-fn normal_email(given: &str) -> Result<String, Problem> {
-    let email = given.trim().to_lowercase();
-    let is_plain = !email.chars().any(|c| c.is_whitespace() || c.is_control());
-    match email.split_once('@') {
-        Some((name, host))
-            if !name.is_empty()
-                && !host.is_empty()
-                && is_plain
-                && email.len() <= MAX_NAME_BYTES =>
-        {
-            Ok(email)
-        }
-        _ => Err(Code::BadRequest.because(
-            format!("`{}` is no e-mail address", rookery_protocol::text::one_line(given, 80)),
-            "write it as name@example.com",
-        )),
-    }
 }

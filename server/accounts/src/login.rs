@@ -1,4 +1,4 @@
-//! A person's own credential.
+//! Logs people in and out. A login is a person's own credential, and lasts for a day.
 
 use jiff::Timestamp;
 use rookery_common::error::Result;
@@ -9,11 +9,11 @@ use rookery_protocol::identity::{Login, LoginRequest};
 
 use crate::audit::Action;
 use crate::browsers::Browser;
+use crate::names::normalize_email;
 use crate::secret::{Purpose, Secret};
 use crate::throttle::{Budget, guarded};
-use crate::{Accounts, LoggedIn, hashing, normal_email, oidc, orgs, trust};
+use crate::{Accounts, LoggedIn, hashing, oidc, orgs, trust};
 
-#[derive(sqlx::FromRow)]
 struct Account {
     org_id: OrgId,
     id: UserId,
@@ -22,10 +22,10 @@ struct Account {
 }
 
 /// A device or browser of the account's that the request comes from.
-struct Known {
+struct KnownClient {
     id: Vec<u8>,
     group: TrustGroupId,
-    /// It gives the login its group.
+    /// Only a confirmed client passes its trust group on to the login.
     is_confirmed: bool,
 }
 
@@ -36,31 +36,34 @@ pub async fn log_in(
     browser: Option<&Browser>,
 ) -> Result<Login> {
     let db = &accounts.db;
-    let account = account(db, &request).await?;
+    let account = find_account(db, &request).await?;
     let known = match &account {
         Some(account) => recognize(accounts, account, &request, browser).await?,
         None => None,
     };
     let budgets = match account.as_ref().zip(known.as_ref()) {
         Some((account, known)) if known.group == account.password_group => {
-            vec![Budget::of_known(account.id, &known.id)]
+            vec![Budget::of_known_client(account.id, &known.id)]
         }
         Some((account, _)) => vec![Budget::of_unconfirmed(account.id)],
-        None => Budget::of_stranger(address, &request.org, &request.email),
+        None => Budget::of_unknown_client(address, &request.org, &request.email),
     };
     let account = guarded(db, &budgets, verify(db, account, request.password)).await?;
 
     let mut tx = db.begin(account.org_id).await?;
-    // Again, as the requirement or a new password may have come while this one was hashed.
+    // Single sign-on may have become required, or the password changed, during the hashing.
     oidc::refuse_passwords(&mut tx).await?;
-    let unchanged = sqlx::query(
-        "select from users where id = $1 and password_hash = $2 and is_active for share",
-    );
-    let unchanged = unchanged.bind(account.id).bind(&account.password_hash);
-    unchanged.fetch_optional(tx.conn()).await?.ok_or_else(wrong)?;
+    sqlx::query_scalar!(
+        "select id from users where id = $1 and password_hash = $2 and is_active for share",
+        account.id.0,
+        account.password_hash,
+    )
+    .fetch_optional(tx.conn())
+    .await?
+    .ok_or_else(wrong_login)?;
     let confirmed = known.filter(|known| known.is_confirmed).map(|known| known.group);
     let groups = Vec::from_iter(confirmed.into_iter().chain([account.password_group]));
-    let group = trust::senior(&mut tx, account.id, &groups).await?;
+    let group = trust::choose_group(&mut tx, account.id, &groups).await?;
     if let Some(browser) = browser {
         browser.note_password(&mut tx, account.id, group).await?;
     }
@@ -72,18 +75,19 @@ async fn recognize(
     account: &Account,
     request: &LoginRequest,
     browser: Option<&Browser>,
-) -> Result<Option<Known>> {
+) -> Result<Option<KnownClient>> {
     if let Some(browser) = browser {
         let known = browser.find(&mut accounts.db.begin(account.org_id).await?, account.id).await?;
-        return Ok(known.map(|(group, is_confirmed)| Known {
-            id: browser.hash().into(),
+        return Ok(known.map(|(group, is_confirmed)| KnownClient {
+            id: browser.hash(),
             group,
             is_confirmed,
         }));
     }
-    let device = trust::holder(accounts, account.id, request.device_credential.as_deref()).await?;
+    let device =
+        trust::authenticate_as(accounts, account.id, request.device_credential.as_deref()).await?;
     let device = device.and_then(|device| device.any_device().ok());
-    Ok(device.map(|device| Known {
+    Ok(device.map(|device| KnownClient {
         id: device.id.0.into(),
         group: device.viewer.group,
         is_confirmed: true,
@@ -99,17 +103,17 @@ async fn verify(db: &Db, account: Option<Account>, password: String) -> Result<A
         }
         (_, None) => {}
     }
-    Err(wrong().into())
+    Err(wrong_login().into())
 }
 
-fn wrong() -> rookery_protocol::Problem {
+fn wrong_login() -> rookery_protocol::Problem {
     Code::Unauthorized
         .because("the organization, e-mail address or password is wrong", "check all three")
 }
 
 pub(super) enum Origin {
     Password,
-    /// With a time, the login stands in for the password shortly after it.
+    /// For a few minutes after `signed_in_at`, the login can do what needs a password.
     Provider {
         signed_in_at: Option<Timestamp>,
     },
@@ -129,17 +133,19 @@ pub(super) async fn issue(
             (true, signed_in_at.map(|at| Time(at.min(Timestamp::now()))))
         }
     };
-    let Time(expires_at) = sqlx::query_scalar(
-        "with expired as (delete from credentials where user_id = $2 and expires_at < now())
-         insert into credentials (secret_hash, user_id, expires_at, is_from_provider, signed_in_at, trust_group, browser_hash)
-         values ($1, $2, now() + interval '24 hours', $3, $4, $5, $6) returning expires_at",
+    let Time(expires_at) = sqlx::query_scalar!(
+        r#"with expired as (delete from credentials where user_id = $2 and expires_at < now())
+           insert into credentials
+               (secret_hash, user_id, expires_at, is_from_provider, signed_in_at, trust_group, browser_hash)
+           values ($1, $2, now() + interval '24 hours', $3, $4, $5, $6)
+           returning expires_at as "expires_at!""#,
+        secret.hash(),
+        user.0,
+        is_from_provider,
+        signed_in_at,
+        group.0,
+        browser.map(Browser::hash),
     )
-    .bind(secret.hash())
-    .bind(user)
-    .bind(is_from_provider)
-    .bind(signed_in_at)
-    .bind(group)
-    .bind(browser.map(Browser::hash))
     .fetch_one(tx.conn())
     .await?;
     Action::Login
@@ -154,28 +160,38 @@ pub(super) async fn issue(
 pub async fn end_replaced(db: &Db, token: Option<String>) -> Result<()> {
     let Some(secret) = token.as_deref().and_then(Secret::parse) else { return Ok(()) };
     let mut tx = db.begin(secret.org).await?;
-    let end = sqlx::query("delete from credentials where secret_hash = $1 and device_id is null");
-    end.bind(secret.hash()).execute(tx.conn()).await?;
+    sqlx::query!(
+        "delete from credentials where secret_hash = $1 and device_id is null",
+        secret.hash()
+    )
+    .execute(tx.conn())
+    .await?;
     tx.commit().await
 }
 
-async fn account(db: &Db, request: &LoginRequest) -> Result<Option<Account>> {
+async fn find_account(db: &Db, request: &LoginRequest) -> Result<Option<Account>> {
     let (Some(org), Ok(email)) =
-        (orgs::find(db, &request.org).await?, normal_email(&request.email))
+        (orgs::find(db, &request.org).await?, normalize_email(&request.email))
     else {
         return Ok(None);
     };
     let mut tx = db.begin(org).await?;
     oidc::refuse_passwords(&mut tx).await?;
-    let query = "select org_id, id, password_hash, coalesce(password_group, id) as password_group from users
-        where org_id = $1 and email = $2 and is_active and password_hash is not null";
-    Ok(sqlx::query_as(query).bind(org).bind(email).fetch_optional(tx.conn()).await?)
+    let account = sqlx::query_as!(
+        Account,
+        r#"select org_id, id, password_hash as "password_hash!",
+               coalesce(password_group, id) as "password_group!: TrustGroupId"
+           from users
+           where org_id = $1 and email = $2 and is_active and password_hash is not null"#,
+        org.0,
+        email,
+    );
+    Ok(account.fetch_optional(tx.conn()).await?)
 }
 
 pub async fn log_out(db: &Db, LoggedIn(person): &LoggedIn) -> Result<()> {
     let mut tx = db.begin(person.org).await?;
-    sqlx::query("delete from credentials where id = $1")
-        .bind(person.credential)
+    sqlx::query!("delete from credentials where id = $1", person.credential.0)
         .execute(tx.conn())
         .await?;
     Action::Logout.by(person).commit(tx).await

@@ -14,6 +14,7 @@ use crate::secret::{Purpose, Secret};
 use crate::throttle::{Budget, guarded};
 use crate::{Accounts, Admin, Caller, Confirmed, LoggedIn, Person, hashing, trust, users};
 
+/// Confirms that the person is present, by their password or by a very recent single sign-on.
 pub async fn confirm(
     db: &Db,
     Person(person): &Person,
@@ -31,34 +32,44 @@ async fn has_just_signed_in(db: &Db, person: &Caller) -> Result<bool> {
     if !person.is_from_provider() {
         return Ok(false);
     }
-    let query = sqlx::query_scalar(
-        "select exists (select from credentials where id = $1 and signed_in_at > now() - interval '5 minutes')",
+    let query = sqlx::query_scalar!(
+        r#"select exists (
+               select from credentials where id = $1 and signed_in_at > now() - interval '5 minutes'
+           ) as "exists!""#,
+        person.credential.0,
     );
-    Ok(query.bind(person.credential).fetch_one(db.begin(person.org).await?.conn()).await?)
+    Ok(query.fetch_one(db.begin(person.org).await?.conn()).await?)
 }
 
-/// Limited like a login, since a device's credential must not be a way to guess.
+/// Checks a password, or a proof from the provider. Attempts are limited as for a login, so that a
+/// device's credential is no way to guess.
 async fn check(db: &Db, person: &Caller, password: String) -> Result<()> {
-    if let Some(proof) = Secret::parse(&password).filter(|it| it.is_proof_in(person.org)) {
+    if let Some(proof) = Secret::parse(&password).filter(|secret| secret.is_proof_in(person.org)) {
         return terminal::spend_proof(db, person, &proof).await;
     }
     oidc::refuse_passwords(&mut db.begin(person.org).await?).await?;
-    let query = sqlx::query_as(
-        "select password_hash, coalesce(password_group, id) from users where id = $1",
-    );
-    let (hash, group): (Option<String>, TrustGroupId) =
-        query.bind(person.user).fetch_one(db.begin(person.org).await?.conn()).await?;
+    let stored = sqlx::query!(
+        r#"select password_hash, coalesce(password_group, id) as "group!: TrustGroupId"
+           from users where id = $1"#,
+        person.user.0,
+    )
+    .fetch_one(db.begin(person.org).await?.conn())
+    .await?;
+    let group = stored.group;
     let budget = match person.device {
         _ if group != person.viewer.group => Budget::of_unconfirmed(person.user),
-        Some(device) => Budget::of_known(person.user, device.0.as_bytes()),
-        None => Budget::of_known(person.user, group.0.as_bytes()),
+        Some(device) => Budget::of_known_client(person.user, device.0.as_bytes()),
+        None => Budget::of_known_client(person.user, group.0.as_bytes()),
     };
     let attempt = async {
         let wrong = || {
             Code::Unauthorized
                 .because("the password is wrong", "try again, or ask an admin for a reset")
         };
-        Ok(hashing::verify(password, hash).await?.then_some(()).ok_or_else(wrong)?)
+        Ok(hashing::verify(password, stored.password_hash)
+            .await?
+            .then_some(())
+            .ok_or_else(wrong)?)
     };
     guarded(db, &[budget], attempt).await
 }
@@ -78,10 +89,14 @@ pub async fn offer_reset(
 ) -> Result<ResetToken> {
     let secret = Secret::generate(Purpose::Invite, admin.org)?;
     let mut tx = accounts.db.begin(admin.org).await?;
-    let offer = sqlx::query(
+    let user = users::named(&mut tx, email).await?;
+    sqlx::query!(
         "update users set reset_hash = $2, reset_until = now() + interval '1 day' where id = $1",
-    );
-    offer.bind(users::named(&mut tx, email).await?).bind(secret.hash()).execute(tx.conn()).await?;
+        user.0,
+        secret.hash(),
+    )
+    .execute(tx.conn())
+    .await?;
     Action::OfferReset.by(admin).about(email).commit(tx).await?;
     Ok(ResetToken { reset_token: accounts.address.token(secret.reveal()).to_string() })
 }
@@ -89,12 +104,14 @@ pub async fn offer_reset(
 /// Whoever holds the token may be the admin, so the password starts a trust group of its own unless
 /// one of the person's devices sends it.
 pub async fn reset(accounts: &Accounts, request: PasswordReset) -> Result<()> {
-    let secret = Secret::parse(&request.token.parse::<EnrollToken>()?.secret).ok_or_else(spent)?;
-    let user = reset_holder(&mut accounts.db.begin(secret.org).await?, &secret).await?;
-    let device = trust::holder(accounts, user, request.device_credential.as_deref()).await?;
+    let secret =
+        Secret::parse(&request.token.parse::<EnrollToken>()?.secret).ok_or_else(invalid_token)?;
+    let user = lock_user_to_reset(&mut accounts.db.begin(secret.org).await?, &secret).await?;
+    let device =
+        trust::authenticate_as(accounts, user, request.device_credential.as_deref()).await?;
     let hash = hashing::hash(request.password).await?;
     let mut tx = accounts.db.begin(secret.org).await?;
-    reset_holder(&mut tx, &secret).await?;
+    lock_user_to_reset(&mut tx, &secret).await?;
     let group = match &device {
         Some(device) => device.viewer.group,
         None => trust::new_group(&mut tx, user).await?,
@@ -103,28 +120,31 @@ pub async fn reset(accounts: &Accounts, request: PasswordReset) -> Result<()> {
     Action::ResetPassword.by(device.as_ref().map_or(user.into(), Actor::from)).commit(tx).await
 }
 
-async fn reset_holder(tx: &mut TenantTx, secret: &Secret) -> Result<UserId> {
-    let holder = sqlx::query_scalar(
-        "select id from users where org_id = current_org() and reset_hash = $1 and reset_until > now()
-         and is_active and password_hash is not null for no key update",
+async fn lock_user_to_reset(tx: &mut TenantTx, secret: &Secret) -> Result<UserId> {
+    let user = sqlx::query_scalar!(
+        "select id from users
+         where org_id = current_org() and reset_hash = $1 and reset_until > now()
+         and is_active and password_hash is not null
+         for no key update",
+        secret.hash(),
     );
-    Ok(holder.bind(secret.hash()).fetch_optional(tx.conn()).await?.ok_or_else(spent)?)
+    Ok(user.fetch_optional(tx.conn()).await?.ok_or_else(invalid_token)?)
 }
 
-fn spent() -> Problem {
+fn invalid_token() -> Problem {
     Code::Unauthorized
         .because("this reset token is used, expired or unknown", "ask an admin for a new one")
 }
 
-/// For the server's operator, when no admin can log in. Passwords count again after it.
+/// Lets the server's operator make someone an admin with a new password, when no admin can log in.
+/// Single sign-on is no longer required afterwards.
 pub async fn recover(db: &Db, org: OrgId, email: &str, password: String) -> Result<()> {
     let hash = hashing::hash(password).await?;
     let mut tx = db.begin(org).await?;
     let user = users::named(&mut tx, email).await?;
     let group = trust::new_group(&mut tx, user).await?;
     store(&mut tx, user, &hash, group, None).await?;
-    sqlx::query("update users set role = 'admin', is_active = true where id = $1")
-        .bind(user)
+    sqlx::query!("update users set role = 'admin', is_active = true where id = $1", user.0)
         .execute(tx.conn())
         .await?;
     if oidc::stop_requiring(&mut tx).await? {
@@ -137,29 +157,41 @@ pub async fn recover(db: &Db, org: OrgId, email: &str, password: String) -> Resu
         .await
 }
 
-/// Another group's password stays as the way back into that group. The group's own is gone for
-/// good, and so are the browsers that it may have confirmed.
+/// Sets the password for `group`. If the old password was another group's, it is kept as the way to
+/// unlock that group. If it was this group's, it is dropped, along with the browsers that it may
+/// have confirmed.
 async fn store(
     tx: &mut TenantTx,
     user: UserId,
     hash: &str,
     group: TrustGroupId,
-    spared: Option<CredentialId>,
+    kept_login: Option<CredentialId>,
 ) -> Result<()> {
-    let store = sqlx::query(
-        "with old as (select email, password_hash, coalesce(password_group, id) as trust_group from users where id = $1),
-         logins as (delete from credentials where user_id = $1 and device_id is null and id is distinct from $3),
-         tokens as (delete from invites where org_id = current_org() and email = (select email from old) and used_at is null),
-         forgotten as (
-             delete from browsers where user_id = $1 and trust_group = $4
+    sqlx::query!(
+        "with old as (
+             select email, password_hash, coalesce(password_group, id) as trust_group from users where id = $1
+         ), ended_logins as (
+             delete from credentials where user_id = $1 and device_id is null and id is distinct from $3
+         ), ended_tokens as (
+             delete from invites
+             where org_id = current_org() and email = (select email from old) and used_at is null
+         ), forgotten_browsers as (
+             delete from browsers
+             where user_id = $1 and trust_group = $4
              and secret_hash is distinct from (select browser_hash from credentials where id = $3)
-         ),
-         kept as (
-             update trust_groups g set former_password_hash = case when g.id <> $4 then nullif(old.password_hash, '') end
-             from old where g.user_id = $1 and g.id in ($4, old.trust_group)
+         ), former_passwords as (
+             update trust_groups g
+             set former_password_hash = case when g.id <> $4 then nullif(old.password_hash, '') end
+             from old
+             where g.user_id = $1 and g.id in ($4, old.trust_group)
          )
          update users set password_hash = $2, password_group = $4, reset_hash = null where id = $1",
-    );
-    store.bind(user).bind(hash).bind(spared).bind(group).execute(tx.conn()).await?;
+        user.0,
+        hash,
+        kept_login as _,
+        group.0,
+    )
+    .execute(tx.conn())
+    .await?;
     Ok(())
 }

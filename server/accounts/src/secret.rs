@@ -7,8 +7,8 @@ use rookery_common::ids::{OrgId, random};
 use rookery_db::storable;
 use uuid::Uuid;
 
-/// A secret that names no organization.
-pub fn unguessable() -> Result<String> {
+/// Generates a secret that names no organization.
+pub fn random_secret() -> Result<String> {
     Ok(URL_SAFE_NO_PAD.encode(random::<32>()?))
 }
 
@@ -21,12 +21,12 @@ pub fn typed_code<const LENGTH: usize>() -> Result<String> {
     Ok(letters.chunks(4).map(String::from_iter).collect::<Vec<_>>().join("-"))
 }
 
-/// A code as it is stored and compared.
-pub fn normal_code(typed: &str) -> String {
+/// Puts a typed code into the form in which it is stored and compared.
+pub fn normalize_code(typed: &str) -> String {
     storable(typed.trim()).replace(['-', ' '], "").to_uppercase()
 }
 
-/// The prefix tells people, and redaction, what they are looking at.
+/// Chooses a secret's prefix, by which people and redaction recognize it.
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Login,
@@ -46,8 +46,8 @@ impl Secret {
         Ok(Self::of(purpose, org, &random::<32>()?))
     }
 
-    /// `rest` must be beyond guessing.
-    pub fn of(purpose: Purpose, org: OrgId, rest: &[u8]) -> Self {
+    /// Builds a secret from a payload, which must be impossible to guess.
+    pub fn of(purpose: Purpose, org: OrgId, payload: &[u8]) -> Self {
         let prefix = match purpose {
             Purpose::Login => "rkl",
             Purpose::Device => "rkd",
@@ -55,7 +55,7 @@ impl Secret {
             Purpose::SignIn => "rks",
             Purpose::Proof => "rkp",
         };
-        let body = URL_SAFE_NO_PAD.encode([&org.0.as_bytes()[..], rest].concat());
+        let body = URL_SAFE_NO_PAD.encode([&org.0.as_bytes()[..], payload].concat());
         Self { org, text: format!("{prefix}_{body}") }
     }
 
@@ -64,8 +64,8 @@ impl Secret {
         Some(Self { org: OrgId(Uuid::from_bytes(*body.first_chunk()?)), text: text.into() })
     }
 
-    /// What it was made of, after its organization.
-    pub fn rest(&self) -> Option<Vec<u8>> {
+    /// Returns the bytes that follow the organization's id.
+    pub fn payload(&self) -> Option<Vec<u8>> {
         let body = URL_SAFE_NO_PAD.decode(self.text.split_once('_')?.1).ok()?;
         body.get(size_of::<Uuid>()..).map(Into::into)
     }
@@ -74,9 +74,9 @@ impl Secret {
         self.org == org && self.text.starts_with("rkp_")
     }
 
-    /// 256 random bits need no slow hash.
-    pub fn hash(&self) -> [u8; 32] {
-        blake3::hash(self.text.as_bytes()).into()
+    /// Returns what the database stores. A secret is random enough not to need a slow hash.
+    pub fn hash(&self) -> Vec<u8> {
+        blake3::hash(self.text.as_bytes()).as_bytes().to_vec()
     }
 
     pub fn reveal(self) -> String {

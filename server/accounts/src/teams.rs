@@ -1,30 +1,33 @@
 //! Teams: named sets of people that a session can be shown to.
 
 use rookery_common::error::Result;
-use rookery_db::{Db, TenantTx, storable};
+use rookery_db::{Db, TenantTx};
 use rookery_protocol::Code;
 use rookery_protocol::admin::{Team, Teams};
 
 use crate::audit::Action;
-use crate::{Admin, Person, enrollment, policy, users};
+use crate::names::sanitize_name;
+use crate::{Admin, Person, policy, users};
 
 pub async fn names(tx: &mut TenantTx) -> Result<Vec<String>> {
-    Ok(sqlx::query_scalar("select name from teams where org_id = current_org() order by name")
+    Ok(sqlx::query_scalar!("select name from teams where org_id = current_org() order by name")
         .fetch_all(tx.conn())
         .await?)
 }
 
-/// Anyone may know who would see what they share.
+/// Lists every team and its members. Anyone may ask, so that they know who sees what they share.
 pub async fn list(db: &Db, Person(person): &Person) -> Result<Teams> {
-    let rows = sqlx::query_as(
-        "select name, array(select email from team_members join users on id = user_id where team = name order by email)
-         from teams where org_id = current_org() order by name",
+    let teams = sqlx::query_as!(
+        Team,
+        r#"select name, array(
+               select email from team_members join users on id = user_id where team = name order by email
+           ) as "members!"
+           from teams where org_id = current_org() order by name"#,
     );
-    let rows = rows.fetch_all(db.begin(person.org).await?.conn()).await?;
-    Ok(Teams { teams: rows.into_iter().map(|(name, members)| Team { name, members }).collect() })
+    Ok(Teams { teams: teams.fetch_all(db.begin(person.org).await?.conn()).await? })
 }
 
-/// What the one who changes a team believes of it. A change is refused if that is no longer so.
+/// The state in which the admin last saw a team. A change is refused if the team has changed since.
 #[derive(Clone, Copy)]
 pub enum Expected<'a> {
     Anything,
@@ -33,13 +36,17 @@ pub enum Expected<'a> {
 }
 
 impl Expected<'_> {
-    /// The caller holds the policy alone, which puts changes to teams in one order.
+    /// The caller must hold the policy's exclusive lock, which serializes changes to teams.
     async fn check(self, tx: &mut TenantTx, name: &str) -> Result<()> {
-        let query = sqlx::query_scalar(
-            "select array(select email from team_members join users on id = user_id where team = name order by email)
-             from teams where org_id = current_org() and name = $1",
-        );
-        let members: Option<Vec<String>> = query.bind(name).fetch_optional(tx.conn()).await?;
+        let members = sqlx::query_scalar!(
+            r#"select array(
+                   select email from team_members join users on id = user_id where team = name order by email
+               ) as "members!"
+               from teams where org_id = current_org() and name = $1"#,
+            name,
+        )
+        .fetch_optional(tx.conn())
+        .await?;
         let refusal = match self {
             Self::NoTeam if members.is_some() => Code::Conflict.because(
                 format!("the team `{name}` exists"),
@@ -64,7 +71,7 @@ pub async fn set_members(
     emails: &[String],
     expected: Expected<'_>,
 ) -> Result<()> {
-    if enrollment::plain_name(name) != name {
+    if sanitize_name(name) != name {
         return Err(Code::BadRequest
             .because("that is no team's name", "use letters, digits, `.`, `_` and `-`")
             .into());
@@ -76,47 +83,31 @@ pub async fn set_members(
     for email in emails {
         members.push(users::named(&mut tx, email).await?);
     }
-    let set = sqlx::query(
+    sqlx::query!(
         "with team as (insert into teams (name) values ($1) on conflict do nothing),
          leavers as (delete from team_members where team = $1 and user_id <> all($2))
          insert into team_members (team, user_id) select $1, unnest($2) on conflict do nothing",
-    );
-    set.bind(name).bind(members).execute(tx.conn()).await?;
+        name,
+        members as _,
+    )
+    .execute(tx.conn())
+    .await?;
     Action::SetTeam.by(admin).about(format!("{name}: {}", emails.join(" "))).commit(tx).await
 }
 
-/// Sessions that were shown to it are not shown to a later team of the same name.
-pub async fn delete(
-    db: &Db,
-    Admin(admin): &Admin,
-    name: &str,
-    expected: Expected<'_>,
-) -> Result<()> {
-    let mut tx = db.begin(admin.org).await?;
-    let name = storable(name);
-    if policy::hold_alone(&mut tx)
-        .await?
-        .policy
-        .team_rules
-        .iter()
-        .any(|rule| rule.teams.contains(&name))
-    {
-        return Err(Code::Conflict
-            .because("the policy names this team", "take it out of `team_rules` first")
-            .into());
+/// Deletes a team, and leaves the policy locked. The caller must also remove the team from the
+/// sessions that are shared with it.
+pub async fn delete(tx: &mut TenantTx, name: &str, expected: Expected<'_>) -> Result<()> {
+    let policy = policy::hold_alone(tx).await?.policy;
+    if policy.team_rules.iter().flat_map(|rule| &rule.teams).any(|team| team == name) {
+        let hint = "take it out of `team_rules` first";
+        return Err(Code::Conflict.because("the policy names this team", hint).into());
     }
-    expected.check(&mut tx, &name).await?;
-    let delete = sqlx::query(
-        "with unshared as (
-             update sessions set teams = array_remove(teams, $1), chosen_teams = array_remove(chosen_teams, $1)
-             where org_id = current_org() and $1 = any(teams || chosen_teams)
-         )
-         delete from teams where org_id = current_org() and name = $1",
-    );
-    if delete.bind(&name).execute(tx.conn()).await?.rows_affected() == 0 {
-        return Err(Code::NotFound
-            .because("there is no such team", "`rookery teams` lists them")
-            .into());
+    expected.check(tx, name).await?;
+    let delete = sqlx::query!("delete from teams where org_id = current_org() and name = $1", name);
+    if delete.execute(tx.conn()).await?.rows_affected() == 0 {
+        let hint = "`rookery teams` lists them";
+        return Err(Code::NotFound.because("there is no such team", hint).into());
     }
-    Action::DeleteTeam.by(admin).about(name).commit(tx).await
+    Ok(())
 }

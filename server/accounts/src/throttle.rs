@@ -7,7 +7,7 @@ use rookery_common::ids::UserId;
 use rookery_db::Db;
 use rookery_protocol::Code;
 
-/// What is counted against: `burst` failures at once, and then one each `seconds`.
+/// An allowance of failed attempts: `burst` at once, and then one every `seconds`.
 pub struct Budget {
     key: [u8; 32],
     burst: f64,
@@ -24,9 +24,9 @@ impl Budget {
         Self { key: blake3::derive_key("address", &network), burst: 30.0, seconds: 6.0 }
     }
 
-    /// For a login that shows nothing but a password. One address runs out long before the account
-    /// does, and neither tells whether there is such an account.
-    pub(super) fn of_stranger(address: Self, org: &str, email: &str) -> Vec<Self> {
+    /// Returns the budgets for a login from an unknown client. One address runs out long before the
+    /// account does, and neither reveals whether the account exists.
+    pub(super) fn of_unknown_client(address: Self, org: &str, email: &str) -> Vec<Self> {
         let name = format!("{} {}", org.trim(), email.trim()).to_lowercase();
         let account = blake3::derive_key("account", name.as_bytes());
         let pair = blake3::derive_key("account at address", &[account, address.key].concat());
@@ -38,31 +38,31 @@ impl Budget {
     }
 
     /// For a device, browser or login that the server knows by `id`. Nobody else can use it up.
-    pub(super) fn of_known(user: UserId, id: &[u8]) -> Self {
+    pub(super) fn of_known_client(user: UserId, id: &[u8]) -> Self {
         let key = blake3::derive_key("known", &[user.0.as_bytes(), id].concat());
         Self { key, burst: 10.0, seconds: 30.0 }
     }
 
-    /// One for all that are outside the password's trust group, since an admin can make any number of them.
+    /// Returns the one budget of all clients outside the password's trust group. They share it
+    /// because an admin can create any number of them.
     pub(super) fn of_unconfirmed(user: UserId) -> Self {
-        Self::of_known(user, &[])
+        Self::of_known_client(user, &[])
     }
 
-    /// Refuses, and spends nothing, when it is used up.
+    /// Counts one attempt, or refuses it when the budget is used up.
     pub(super) async fn charge(&self, db: &Db) -> Result<()> {
-        let spend = sqlx::query(
+        let charged = sqlx::query!(
             "insert into throttles as t values ($1, now() + make_interval(secs => $2))
-             on conflict (key) do update set clear_at = greatest(t.clear_at, now()) + make_interval(secs => $2)
-             where t.clear_at <= now() + make_interval(secs => $2 * ($3 - 1))",
-        );
-        let spent = spend
-            .bind(self.key)
-            .bind(self.seconds)
-            .bind(self.burst)
-            .execute(db.outside_tenants())
-            .await?
-            .rows_affected();
-        if spent == 0 {
+             on conflict (key) do update
+             set clear_at = greatest(t.clear_at, now()) + make_interval(secs => $2)
+             where t.clear_at <= now() + make_interval(secs => $2 * ($3::float8 - 1))",
+            &self.key[..],
+            self.seconds,
+            self.burst,
+        )
+        .execute(db.outside_tenants())
+        .await?;
+        if charged.rows_affected() == 0 {
             let hint = format!(
                 "wait {} seconds, or use a device or browser that you have used before",
                 self.seconds
@@ -75,16 +75,19 @@ impl Budget {
     }
 
     pub(super) async fn refund(&self, db: &Db) -> Result<()> {
-        let refund = sqlx::query(
+        sqlx::query!(
             "update throttles set clear_at = clear_at - make_interval(secs => $2) where key = $1",
-        );
-        refund.bind(self.key).bind(self.seconds).execute(db.outside_tenants()).await?;
+            &self.key[..],
+            self.seconds,
+        )
+        .execute(db.outside_tenants())
+        .await?;
         Ok(())
     }
 }
 
-/// An attempt is paid for first, so that many at once cannot get ahead of the count, and refunded
-/// unless it proves to be a wrong guess.
+/// Runs an attempt against the budgets. It is charged first, so that concurrent attempts cannot
+/// outrun the count, and refunded unless it was a wrong guess.
 pub async fn guarded<T>(
     db: &Db,
     budgets: &[Budget],
@@ -108,7 +111,7 @@ pub async fn guarded<T>(
 }
 
 pub async fn forget_old(db: &Db) -> Result<()> {
-    sqlx::query("delete from throttles where clear_at < now()")
+    sqlx::query!("delete from throttles where clear_at < now()")
         .execute(db.outside_tenants())
         .await?;
     Ok(())

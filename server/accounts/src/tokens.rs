@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::audit::Action;
-use crate::caller::Class;
-use crate::{Accounts, Caller, SigningKey, Viewer, enrollment, policy};
+use crate::caller::CredentialKind;
+use crate::{Accounts, Caller, SigningKey, Viewer, devices, policy};
 
 const DEFAULT_SECONDS: u32 = 3600;
 
 #[derive(Serialize, Deserialize)]
-pub struct Claims {
+pub(crate) struct Claims {
     org: Uuid,
     /// The credential that minted it.
     parent: Uuid,
@@ -42,18 +42,18 @@ impl Claims {
 }
 
 impl SigningKey {
-    pub fn verify(&self, token: &str) -> Option<Claims> {
+    pub(crate) fn verify(&self, token: &str) -> Option<Claims> {
         let mut validation = token.contains('.').then(|| Validation::new(Algorithm::HS256))?;
         validation.leeway = 0;
         jsonwebtoken::decode(token, &DecodingKey::from_secret(self.for_tokens()).ok()?, &validation)
             .ok()
-            .map(|it| it.claims)
+            .map(|token| token.claims)
     }
 }
 
-/// The token gets no power and no time that its parent lacks, and cannot mint another.
+/// Mints a token. It gets no scope and no lifetime that its parent lacks, and cannot mint another.
 pub async fn mint(accounts: &Accounts, caller: &Caller, request: &MintRequest) -> Result<Minted> {
-    if let Class::Minted(_) = caller.class {
+    if let CredentialKind::Minted(_) = caller.kind {
         return Err(Code::Forbidden
             .because("a minted token cannot mint", "mint on an enrolled device")
             .into());
@@ -64,11 +64,11 @@ pub async fn mint(accounts: &Accounts, caller: &Caller, request: &MintRequest) -
         Some(request.scopes.clone()).filter(|scopes| !scopes.is_empty()).unwrap_or_else(by_default);
     scopes.iter().try_for_each(|scope| caller.require(*scope))?;
     let mut tx = accounts.db.begin(caller.org).await?;
-    let longest = policy::read(&mut tx).await?.policy.max_token_seconds;
+    let max_seconds = policy::read(&mut tx).await?.policy.max_token_seconds;
     let seconds = paging::within(
         "ttl_seconds",
-        request.ttl_seconds.unwrap_or(DEFAULT_SECONDS.min(longest)),
-        1..=longest,
+        request.ttl_seconds.unwrap_or(DEFAULT_SECONDS.min(max_seconds)),
+        1..=max_seconds,
     )?;
     let exp = (Timestamp::now().as_second() + i64::from(seconds))
         .min(caller.expires_at.map_or(i64::MAX, Timestamp::as_second));
@@ -76,12 +76,11 @@ pub async fn mint(accounts: &Accounts, caller: &Caller, request: &MintRequest) -
 
     let Viewer { user, group, .. } = caller.viewer;
     let minted = Some((caller.credential, expires_at));
-    let mut device =
-        enrollment::add_device(&mut tx, user, group, &request.device_name, minted).await?;
+    let mut device = devices::add(&mut tx, user, group, &request.device_name, minted).await?;
     let detail = format!(
         "{} for {} until {expires_at}",
         device.device_name,
-        scopes.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", ")
+        scopes.iter().map(|scope| scope.as_str()).collect::<Vec<_>>().join(", ")
     );
     let claims = Claims {
         org: caller.org.0,

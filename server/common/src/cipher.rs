@@ -10,7 +10,7 @@ use crate::ids::random;
 pub struct Cipher(LessSafeKey);
 
 impl Cipher {
-    /// `purpose` keeps the keys apart that are made from one secret.
+    /// Derives a key from `secret`. Each `purpose` gets a different key.
     pub fn new(purpose: &str, secret: &[u8]) -> Result<Self> {
         let key = UnboundKey::new(&CHACHA20_POLY1305, &blake3::derive_key(purpose, secret));
         Ok(Self(LessSafeKey::new(key.map_err(Error::internal)?)))
@@ -25,7 +25,7 @@ impl Cipher {
         Ok([&nonce[..], &bytes].concat())
     }
 
-    /// `None` if another key encrypted it, or it was changed.
+    /// Returns `None` if the value was encrypted with another key, or has been changed.
     pub fn decrypt<T: DeserializeOwned>(&self, encrypted: &[u8]) -> Option<T> {
         let (nonce, bytes) = encrypted.split_first_chunk()?;
         let nonce = Nonce::assume_unique_for_key(*nonce);

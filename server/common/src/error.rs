@@ -1,4 +1,4 @@
-//! What can go wrong, and what a client or an operator is told of it.
+//! The server's error type, and what a client or an operator is told about each error.
 
 use axum::Json;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -38,14 +38,16 @@ impl Error {
         Self::Internal(cause.to_string())
     }
 
-    /// Whether the cause is a service being away, rather than the data at hand.
+    /// Whether a service is unavailable, as opposed to something being wrong with the data.
     pub fn is_outage(&self) -> bool {
         match self {
             Self::Database(sqlx::Error::Database(error)) => {
                 // Connection, rollback, resources, lock timeout, statement timeout or operator
                 // intervention, system error.
-                let passing = ["08", "40", "53", "55P03", "57", "58"];
-                error.code().is_some_and(|code| passing.iter().any(|class| code.starts_with(class)))
+                let transient = ["08", "40", "53", "55P03", "57", "58"];
+                error
+                    .code()
+                    .is_some_and(|code| transient.iter().any(|class| code.starts_with(class)))
             }
             Self::Database(error) => matches!(
                 error,
@@ -86,6 +88,7 @@ impl Error {
         }
     }
 
+    /// Describes the error in full, with a hint for the person who runs the server.
     pub fn for_operator(self) -> Problem {
         let (code, hint) = match self {
             Self::Refused(problem) => return problem,
@@ -140,7 +143,7 @@ impl IntoResponse for Error {
         let problem = self.for_client();
         let status =
             StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let advice = match problem.code {
+        let extra_header = match problem.code {
             Code::Unauthorized | Code::Revoked => {
                 Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
             }
@@ -148,6 +151,6 @@ impl IntoResponse for Error {
             Code::Unavailable | Code::Overloaded => Some([(RETRY_AFTER, HeaderValue::from(2))]),
             _ => None,
         };
-        (status, advice, [(CONTENT_TYPE, PROBLEM_JSON)], Json(problem)).into_response()
+        (status, extra_header, [(CONTENT_TYPE, PROBLEM_JSON)], Json(problem)).into_response()
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::error::{Error, Result};
 
-/// A folder that only its owner can enter.
+/// Creates a folder that only its owner can enter.
 pub fn create_private_folder(path: &Path) -> Result<()> {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
     let closed = made.and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(0o700)));

@@ -1,4 +1,4 @@
-//! The client for model hubs, embedding endpoints and sign-in providers.
+//! Builds the HTTP client for model hubs, embedding endpoints and sign-in providers.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,20 +6,25 @@ use std::time::Duration;
 use rustls::crypto::CryptoProvider;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-/// It trusts the system's authorities or those in `SSL_CERT_FILE`; failing both, the public ones.
+/// Returns a client that trusts the system's certificate authorities, or those in `SSL_CERT_FILE`.
+/// If there are none, it trusts the built-in public ones.
 pub fn agent() -> ureq::Agent {
     let roots = rustls_native_certs::load_native_certs().certs;
     let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
     let roots = if roots.is_empty() { RootCerts::WebPki } else { roots.into() };
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(tls_provider());
-    let config = ureq::Agent::config_builder().tls_config(tls.root_certs(roots).build());
+    let config = ureq::Agent::config_builder().tls_config(tls_config(roots));
     config.timeout_connect(Some(Duration::from_secs(20))).build().new_agent()
 }
 
+/// Reads an environment variable. A blank one counts as unset.
 pub fn setting(variable: &str) -> Option<String> {
-    std::env::var(variable).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
+    std::env::var(variable)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }
 
+/// Adds `key` as a bearer token, if there is one.
 pub fn authorized<T>(
     request: ureq::RequestBuilder<T>,
     key: Option<&str>,
@@ -28,6 +33,14 @@ pub fn authorized<T>(
         Some(key) => request.header("authorization", format!("Bearer {key}")),
         None => request,
     }
+}
+
+/// Returns client TLS settings that trust only `roots`.
+pub fn tls_config(roots: RootCerts) -> TlsConfig {
+    TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(tls_provider())
+        .root_certs(roots)
+        .build()
 }
 
 pub fn tls_provider() -> Arc<CryptoProvider> {

@@ -51,25 +51,27 @@ impl From<BlockId> for rookery_index::BlockKey {
     }
 }
 
+/// Returns random bytes that are fit for secrets.
 pub fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(Error::internal)?;
     Ok(bytes)
 }
 
-/// The `SESSION` of an address. Its first letter is no hex digit, so it cannot be taken for the
-/// start of a harness's id.
+/// Generates the id by which users name a session. Its first letter is not a hex digit, so it
+/// cannot be mistaken for the start of a harness's id.
 pub fn short_session_id() -> Result<String> {
     const FIRST: &[u8; 16] = b"ghjkmnpqrstvwxyz";
     let [first] = random()?;
-    spelled::<6>(FIRST[usize::from(first) % FIRST.len()])
+    random_id::<6>(FIRST[usize::from(first) % FIRST.len()])
 }
 
 pub fn message_id() -> Result<String> {
-    spelled::<10>(b'm')
+    random_id::<10>(b'm')
 }
 
-fn spelled<const N: usize>(first: u8) -> Result<String> {
+/// Returns `first` followed by `N` random base-32 digits.
+fn random_id<const N: usize>(first: u8) -> Result<String> {
     const DIGITS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
     let rest = random::<N>()?.map(|byte| DIGITS[usize::from(byte) % DIGITS.len()]);
     Ok([first].into_iter().chain(rest).map(char::from).collect())

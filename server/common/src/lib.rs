@@ -10,5 +10,5 @@ pub mod paging;
 pub mod sync;
 pub mod times;
 
-/// The target of lines that no level hides.
+/// The `tracing` target of lines that are logged at every log level.
 pub const ALWAYS_LOGGED: &str = "rookery_always";

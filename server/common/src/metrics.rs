@@ -25,10 +25,16 @@ pub struct Metrics {
     pub messages_refused: Counter,
 }
 
+impl Default for Metrics {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Metrics {
     pub fn new() -> Self {
         let durations = || Durations::new_with_constructor(|| Histogram::new(BUCKETS));
-        let mut all = Self {
+        let mut metrics = Self {
             registry: Registry::with_prefix("rookery"),
             requests: Family::default(),
             request_seconds: durations(),
@@ -38,26 +44,34 @@ impl Metrics {
             messages_sent: Counter::default(),
             messages_refused: Counter::default(),
         };
-        let registry = &mut all.registry;
-        registry.register("requests", "Requests answered", all.requests.clone());
-        registry.register("request_seconds", "Time to answer", all.request_seconds.clone());
-        registry.register("query_seconds", "Time of a grep or search", all.query_seconds.clone());
-        registry.register("appends", "Appends uploaded", all.appends.clone());
-        registry.register("upload_bytes", "Compressed bytes uploaded", all.upload_bytes.clone());
-        registry.register("messages_sent", "Messages accepted", all.messages_sent.clone());
-        registry.register("messages_refused", "Messages refused", all.messages_refused.clone());
-        all
+        let registry = &mut metrics.registry;
+        registry.register("requests", "Requests answered", metrics.requests.clone());
+        registry.register("request_seconds", "Time to answer", metrics.request_seconds.clone());
+        registry.register(
+            "query_seconds",
+            "Time of a grep or search",
+            metrics.query_seconds.clone(),
+        );
+        registry.register("appends", "Appends uploaded", metrics.appends.clone());
+        registry.register(
+            "upload_bytes",
+            "Compressed bytes uploaded",
+            metrics.upload_bytes.clone(),
+        );
+        registry.register("messages_sent", "Messages accepted", metrics.messages_sent.clone());
+        registry.register("messages_refused", "Messages refused", metrics.messages_refused.clone());
+        metrics
     }
 
-    pub fn request(&self, route: &str, status: u16, took: Duration) {
+    pub fn request(&self, route: &str, status: u16, elapsed: Duration) {
         let route = ("route", route.to_owned());
         self.requests.get_or_create(&vec![route.clone(), ("status", status.to_string())]).inc();
-        self.request_seconds.get_or_create(&vec![route]).observe(took.as_secs_f64());
+        self.request_seconds.get_or_create(&vec![route]).observe(elapsed.as_secs_f64());
     }
 
-    pub fn query(&self, is_complete: bool, took: Duration) {
+    pub fn query(&self, is_complete: bool, elapsed: Duration) {
         let labels = vec![("complete", is_complete.to_string())];
-        self.query_seconds.get_or_create(&labels).observe(took.as_secs_f64());
+        self.query_seconds.get_or_create(&labels).observe(elapsed.as_secs_f64());
     }
 
     pub fn upload(&self, bytes: usize, receipts: &[Receipt]) {

@@ -33,6 +33,7 @@ impl List {
         format!("{}{}", char::from(self as u8), URL_SAFE_NO_PAD.encode(bytes))
     }
 
+    /// Decodes a cursor of this list. A missing or blank one means the first page.
     pub fn position<T: DeserializeOwned>(self, cursor: Option<&str>) -> Result<Option<T>, Problem> {
         let Some(cursor) = cursor.map(str::trim).filter(|cursor| !cursor.is_empty()) else {
             return Ok(None);
@@ -53,10 +54,12 @@ pub fn bad_cursor() -> Problem {
     )
 }
 
+/// Checks a requested page size, or applies the default.
 pub fn limit(asked: Option<u32>, default: u32) -> Result<usize, Problem> {
     within("limit", asked.unwrap_or(default), 1..=MAX_PAGE).map(|limit| limit as usize)
 }
 
+/// Refuses an argument that is outside its range.
 pub fn within<T: PartialOrd + std::fmt::Display>(
     name: &str,
     value: T,

@@ -1,4 +1,4 @@
-//! The ways that people write `since` and `until`.
+//! Parses the dates and ages that people write for `since` and `until`.
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime;
@@ -14,6 +14,7 @@ const DATES: &[&str] = &[
 const WEEKDAYS: &[&str] =
     &["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
+/// Returns `None` for a missing or blank value. `name` is the argument to blame in an error.
 pub fn parse(
     name: &str,
     given: Option<&str>,
@@ -36,27 +37,32 @@ pub fn parse(
     })
 }
 
+/// Parses ten digits as seconds since 1970.
 fn unix(given: &str) -> Option<Timestamp> {
-    let digits = Some(given.trim_start_matches('@')).filter(|it| it.len() == 10)?;
+    let digits = Some(given.trim_start_matches('@')).filter(|digits| digits.len() == 10)?;
     Timestamp::from_second(digits.parse::<u32>().ok()?.into()).ok()
 }
 
-/// The time of day and the zone may stand anywhere, as they do in `git log` and in `date`.
+/// Parses a calendar date. The time of day and the zone may stand anywhere, as they do in the
+/// output of `git log` and `date`.
 fn civil(given: &str, now: Timestamp) -> Option<Timestamp> {
     let lower = given.to_lowercase().replace(',', " ");
     let mut time = Time::midnight();
     let mut offset = Offset::UTC;
     let mut words = Vec::new();
     for word in lower.split_whitespace() {
-        let zone = ["%z", "%:z"].iter().find_map(|it| strtime::parse(it, word).ok()?.offset());
-        let clock = ["%H:%M:%S%.f", "%H:%M"].iter().find_map(|it| Time::strptime(it, word).ok());
-        let mut days = ["st", "nd", "rd", "th"].iter().filter_map(|it| word.strip_suffix(it));
+        let zone =
+            ["%z", "%:z"].iter().find_map(|format| strtime::parse(format, word).ok()?.offset());
+        let clock =
+            ["%H:%M:%S%.f", "%H:%M"].iter().find_map(|format| Time::strptime(format, word).ok());
+        let mut days =
+            ["st", "nd", "rd", "th"].iter().filter_map(|suffix| word.strip_suffix(suffix));
         match (zone, clock) {
             (Some(zone), _) => offset = zone,
             (_, Some(clock)) => time = clock,
             _ if ["utc", "gmt", "z"].contains(&word) => {}
-            _ if word.len() >= 3 && WEEKDAYS.iter().any(|it| it.starts_with(word)) => {}
-            _ => words.push(days.find(|it| it.parse::<u8>().is_ok()).unwrap_or(word)),
+            _ if word.len() >= 3 && WEEKDAYS.iter().any(|weekday| weekday.starts_with(word)) => {}
+            _ => words.push(days.find(|day| day.parse::<u8>().is_ok()).unwrap_or(word)),
         }
     }
     let today = now.to_zoned_datetime(TimeZone::UTC).date();
@@ -64,7 +70,7 @@ fn civil(given: &str, now: Timestamp) -> Option<Timestamp> {
         "now" => return Some(now),
         "today" => today.to_datetime(time),
         "yesterday" => today.yesterday().ok()?.to_datetime(time),
-        text => date(text).map(|it| it.to_datetime(time)).or_else(|| text.parse().ok())?,
+        text => date(text).map(|date| date.to_datetime(time)).or_else(|| text.parse().ok())?,
     };
     offset.to_timestamp(moment).ok()
 }
@@ -73,12 +79,13 @@ fn date(text: &str) -> Option<Date> {
     let month = Date::strptime("%Y-%m-%d", format!("{text}-1")).ok();
     let dates = DATES.iter().filter_map(|format| Date::strptime(format, text).ok());
     let mut dates = dates.chain(month).filter(|date| date.year() >= 1970);
-    dates.next().filter(|first| dates.all(|it| it == *first))
+    dates.next().filter(|first| dates.all(|other| other == *first))
 }
 
+/// Parses a span before now, such as `36h` or `last week`.
 fn age(given: &str, now: Timestamp) -> Option<Timestamp> {
     let lower = given.to_lowercase();
-    let one = ["last ", "an ", "a "].iter().find_map(|it| lower.strip_prefix(it));
+    let one = ["last ", "an ", "a "].iter().find_map(|article| lower.strip_prefix(article));
     let spelled = one.map_or(lower.clone(), |unit| format!("1 {unit}"));
     // Git also takes `2.weeks.ago`.
     let span: jiff::Span = spelled.parse().or_else(|_| spelled.replace('.', " ").parse()).ok()?;

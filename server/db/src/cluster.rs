@@ -25,16 +25,16 @@ const SETTINGS: &[&str] = &[
     "log_error_verbosity=terse",
 ];
 const START_TIMEOUT: Duration = Duration::from_secs(300);
-const POLL: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Cluster {
     data: PathBuf,
     socket_folder: PathBuf,
     /// Set for the one process that starts and stops the cluster.
-    keeper: Option<Keeper>,
+    owner: Option<Owner>,
 }
 
-struct Keeper {
+struct Owner {
     _lock: File,
     child: Option<Child>,
 }
@@ -46,16 +46,17 @@ struct Postmaster {
 }
 
 impl Cluster {
-    /// Starts or adopts the cluster. With `may_share`, uses it as it is while a server keeps it.
+    /// Starts the cluster, or takes over one that is running. With `may_share`, a cluster that
+    /// another process owns is used as it is.
     pub async fn open(data: &Path, may_share: bool) -> Result<Self> {
         let lock =
             File::create(data.join("postgres.lock")).map_err(Error::io("locking the cluster"))?;
         let deadline = Instant::now() + START_TIMEOUT;
         while lock.try_lock().is_err() {
-            if let Some(running) = Postmaster::of(data).filter(|_| may_share) {
+            if let Some(running) = Postmaster::read(data).filter(|_| may_share) {
                 let shared =
-                    Self { data: data.into(), socket_folder: running.socket_folder, keeper: None };
-                if shared.answers().await {
+                    Self { data: data.into(), socket_folder: running.socket_folder, owner: None };
+                if shared.is_responding().await {
                     return Ok(shared);
                 }
             }
@@ -65,14 +66,14 @@ impl Cluster {
                     "another process keeps the cluster, which does not answer",
                 ));
             }
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
         }
         // Socket paths are limited to about 100 bytes, which a data folder's may exceed.
-        let fresh = format!("/tmp/rookery-{}", uuid::Uuid::new_v4().simple()).into();
-        let running = Postmaster::of(data).filter(Postmaster::listens);
-        let socket_folder = running.map_or(fresh, |it| it.socket_folder);
-        let keeper = Some(Keeper { _lock: lock, child: None });
-        let mut cluster = Self { data: data.into(), socket_folder, keeper };
+        let new_folder = format!("/tmp/rookery-{}", uuid::Uuid::new_v4().simple()).into();
+        let running = Postmaster::read(data).filter(Postmaster::is_listening);
+        let socket_folder = running.map_or(new_folder, |running| running.socket_folder);
+        let owner = Some(Owner { _lock: lock, child: None });
+        let mut cluster = Self { data: data.into(), socket_folder, owner };
         if let Err(error) = cluster.keep_running().await {
             cluster.stop().await;
             return Err(error);
@@ -88,7 +89,7 @@ impl Cluster {
             .ssl_mode(sqlx::postgres::PgSslMode::Disable)
     }
 
-    async fn answers(&self) -> bool {
+    async fn is_responding(&self) -> bool {
         match PgConnection::connect_with(&self.options()).await {
             Ok(connection) => connection.close().await.is_ok(),
             Err(_) => false,
@@ -96,11 +97,11 @@ impl Cluster {
     }
 
     fn child_is_running(&mut self) -> bool {
-        let child = self.keeper.as_mut().and_then(|keeper| keeper.child.as_mut());
+        let child = self.owner.as_mut().and_then(|owner| owner.child.as_mut());
         child.is_some_and(|child| matches!(child.try_wait(), Ok(None)))
     }
 
-    /// Starts PostgreSQL unless it runs, and waits until it answers.
+    /// Starts PostgreSQL unless it runs, and waits until it responds.
     pub async fn keep_running(&mut self) -> Result<()> {
         if self.child_is_running() {
             return Ok(());
@@ -108,9 +109,9 @@ impl Cluster {
         let deadline = Instant::now() + START_TIMEOUT;
         // A killed postmaster's children take a moment to leave, and block a start until they do.
         let mut starts_left = 5;
-        while !self.answers().await {
+        while !self.is_responding().await {
             if !self.child_is_running()
-                && !Postmaster::of(&self.data).is_some_and(|it| it.listens())
+                && !Postmaster::read(&self.data).is_some_and(|running| running.is_listening())
             {
                 if starts_left == 0 {
                     return Err(failure(&self.data, "PostgreSQL does not start"));
@@ -122,7 +123,7 @@ impl Cluster {
             if Instant::now() > deadline {
                 return Err(failure(&self.data, "PostgreSQL does not answer"));
             }
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
         }
         Ok(())
     }
@@ -133,39 +134,41 @@ impl Cluster {
         if !folder.join("PG_VERSION").exists() {
             initialize(&programs, &folder).await?;
         }
-        if let Some(gone) = Postmaster::of(&self.data) {
-            gone.remove_socket();
+        if let Some(stale) = Postmaster::read(&self.data) {
+            stale.remove_socket();
         }
-        // Its process id may since have gone to something else. PostgreSQL's shared memory still
+        // Its process id may since have been given to something else. PostgreSQL's shared memory still
         // stops a second start while any process of the old cluster lives.
         let _ = fs::remove_file(folder.join("postmaster.pid"));
         let _ = fs::remove_dir(&self.socket_folder);
         programs.private_folder(&self.socket_folder)?;
         let log = File::options().create(true).append(true).open(self.data.join("postgres.log"));
         let log = log.map_err(Error::io("opening postgres.log"))?;
-        let reachable = programs.reach(&folder)?;
+        let accessible = programs.make_accessible(&folder)?;
         let mut postgres = programs.command("postgres");
-        postgres.arg("-D").arg(&reachable.path).arg("-k").arg(&self.socket_folder);
+        postgres.arg("-D").arg(&accessible.path).arg("-k").arg(&self.socket_folder);
         postgres.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         let child = postgres.stdout(std::process::Stdio::null()).stderr(log).spawn();
         let child = child.map_err(Error::io("starting PostgreSQL"))?;
-        self.keeper.iter_mut().zip([child]).for_each(|(keeper, child)| keeper.child = Some(child));
+        if let Some(owner) = &mut self.owner {
+            owner.child = Some(child);
+        }
         Ok(())
     }
 
-    /// Stops the cluster, if this process keeps it.
+    /// Stops the cluster, if this process owns it.
     pub async fn stop(mut self) {
-        if self.keeper.is_none() {
+        if self.owner.is_none() {
             return;
         }
-        if let Some(running) = Postmaster::of(&self.data).filter(Postmaster::listens) {
+        if let Some(running) = Postmaster::read(&self.data).filter(Postmaster::is_listening) {
             let _ = kill_process(running.pid, Signal::INT);
             let deadline = Instant::now() + Duration::from_secs(60);
-            while (self.child_is_running() || Postmaster::of(&self.data).is_some())
+            while (self.child_is_running() || Postmaster::read(&self.data).is_some())
                 && test_kill_process(running.pid).is_ok()
                 && Instant::now() < deadline
             {
-                sleep(POLL).await;
+                sleep(POLL_INTERVAL).await;
             }
         }
         let _ = fs::remove_dir(&self.socket_folder);
@@ -173,7 +176,7 @@ impl Cluster {
 }
 
 impl Postmaster {
-    fn of(data: &Path) -> Option<Self> {
+    fn read(data: &Path) -> Option<Self> {
         let folder = data.join("postgres");
         let text = fs::read_to_string(folder.join("postmaster.pid")).ok()?;
         let lines: Vec<&str> = text.lines().collect();
@@ -186,7 +189,7 @@ impl Postmaster {
         is_ours.then(|| Self { pid, socket_folder: lines[4].into() })
     }
 
-    fn listens(&self) -> bool {
+    fn is_listening(&self) -> bool {
         std::os::unix::net::UnixStream::connect(self.socket_folder.join(".s.PGSQL.5432")).is_ok()
     }
 
@@ -203,10 +206,11 @@ async fn initialize(programs: &Programs, folder: &Path) -> Result<()> {
     let building = folder.with_extension("new");
     let _ = fs::remove_dir_all(&building);
     programs.private_folder(&building)?;
-    let reachable = programs.reach(&building)?;
+    let accessible = programs.make_accessible(&building)?;
     let mut initdb = programs.command("initdb");
     initdb.args(["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "-D"]);
-    let output = initdb.arg(&reachable.path).output().await.map_err(Error::io("running initdb"))?;
+    let output =
+        initdb.arg(&accessible.path).output().await.map_err(Error::io("running initdb"))?;
     if !output.status.success() {
         let detail = format!("initdb failed: {}", String::from_utf8_lossy(&output.stderr).trim());
         return Err(Code::BadConfiguration.because(detail, "fix that, or set DATABASE_URL").into());

@@ -48,7 +48,7 @@ type Settings = Vec<(&'static str, String)>;
 #[derive(Clone)]
 pub struct Endpoint {
     options: PgConnectOptions,
-    /// Row-level security does not bind a superuser, so one acts as `rookery_tenant`.
+    /// Row-level security does not bind a superuser, so a superuser switches to `rookery_tenant`.
     is_superuser: bool,
     pub(super) is_pooled: bool,
 }
@@ -58,7 +58,7 @@ impl Endpoint {
         // PgBouncer refuses this parameter, and PostgreSQL's default is already exact.
         let options = options.extra_float_digits(None);
         let mut connection = PgConnection::connect_with(&options).await?;
-        let is_superuser = check_fitness(&mut connection).await?;
+        let is_superuser = check_requirements(&mut connection).await?;
         if is_superuser {
             sqlx::raw_sql(include_str!("tenant_role.sql")).execute(&mut connection).await?;
         }
@@ -100,12 +100,13 @@ impl Endpoint {
         sql
     }
 
-    /// The statements that follow `begin`, in the same round trip.
+    /// Returns the statements that follow `begin` in the same round trip.
     pub(super) fn preamble(&self, timeouts: Timeouts) -> String {
         self.set_local(self.settings(timeouts, false))
     }
 
-    /// A direct connection has the settings from its start too, for statements that run alone.
+    /// A direct connection also gets the settings at start-up, for statements outside a
+    /// transaction.
     pub(super) fn pool_options(&self, timeouts: Timeouts) -> PgConnectOptions {
         let options = self.options.clone().application_name(crate::APPLICATION);
         if self.is_pooled {
@@ -122,7 +123,8 @@ impl Endpoint {
     }
 }
 
-/// For migrations, backups and restores: its transactions see every tenant, and have no timeout.
+/// A connection for migrations, backups and restores. Its transactions see every tenant, and have
+/// no timeout.
 pub struct Maintenance {
     connection: PgConnection,
     preamble: String,
@@ -148,8 +150,8 @@ impl Maintenance {
     }
 }
 
-/// Returns whether the role is a superuser.
-async fn check_fitness(connection: &mut PgConnection) -> Result<bool> {
+/// Refuses a database that Rookery cannot use. Returns whether the role is a superuser.
+async fn check_requirements(connection: &mut PgConnection) -> Result<bool> {
     let facts = sqlx::raw_sql(
         "select rolsuper, rolbypassrls, current_setting('server_encoding') = 'UTF8',
              current_setting('server_version_num')::int >= 150000
@@ -158,15 +160,18 @@ async fn check_fitness(connection: &mut PgConnection) -> Result<bool> {
     let facts = facts.fetch_one(connection).await?;
     let (is_superuser, bypasses, is_utf8, is_recent): (bool, bool, bool, bool) =
         sqlx::FromRow::from_row(&facts)?;
-    let unfit = |detail: &str, hint| Err(Code::BadConfiguration.because(detail, hint).into());
+    let unsupported = |detail: &str, hint| Err(Code::BadConfiguration.because(detail, hint).into());
     if !is_recent {
-        return unfit("this PostgreSQL is older than 15", "use PostgreSQL 15 or later");
+        return unsupported("this PostgreSQL is older than 15", "use PostgreSQL 15 or later");
     }
     if !is_utf8 {
-        return unfit("the database is not in UTF-8", "create it with `encoding 'UTF8'`");
+        return unsupported("the database is not in UTF-8", "create it with `encoding 'UTF8'`");
     }
     if bypasses && !is_superuser {
-        return unfit("the database role bypasses row-level security", "make it `nobypassrls`");
+        return unsupported(
+            "the database role bypasses row-level security",
+            "make it `nobypassrls`",
+        );
     }
     Ok(is_superuser)
 }

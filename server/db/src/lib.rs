@@ -1,4 +1,5 @@
-//! PostgreSQL. The pool is private, so no query can reach content without naming its tenant.
+//! Connects to PostgreSQL and opens transactions. The pool is private, so no query can reach
+//! content without naming its tenant.
 
 // So that `sqlx.toml` can name `Time` in the same way for every crate.
 extern crate self as rookery_db;
@@ -6,6 +7,7 @@ extern crate self as rookery_db;
 mod cluster;
 pub mod copy;
 mod endpoint;
+pub mod instance;
 mod isolation;
 mod listener;
 mod outside;
@@ -24,7 +26,8 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, Connection, PgPool};
 
 pub use crate::cluster::Cluster;
-pub use crate::endpoint::{Endpoint, Maintenance, Timeouts};
+use crate::endpoint::Timeouts;
+pub use crate::endpoint::{Endpoint, Maintenance};
 pub use crate::listener::{Listener, Notification};
 use crate::outside::OutsideTenants;
 use crate::share::PoolShares;
@@ -61,7 +64,8 @@ impl Db {
         Ok(db)
     }
 
-    /// The same database, through connections of which each organization gets a bounded share.
+    /// Opens a pool for requests, in which each organization gets a bounded share of the
+    /// connections.
     pub fn for_requests(&self) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from) as u32;
         let connections = (4 * cores).clamp(16, 24);
@@ -69,7 +73,7 @@ impl Db {
         Self::new(self.0.endpoint.clone(), connections, Timeouts::REQUESTS, Some(shares))
     }
 
-    /// The same database, through connections of its own, for work in the background.
+    /// Opens a separate pool on the same database, for background work.
     pub fn with_own_pool(&self, connections: u32) -> Self {
         Self::new(self.0.endpoint.clone(), connections, Timeouts::BACKGROUND, None)
     }
@@ -93,11 +97,11 @@ impl Db {
                     Err(sqlx::Error::Configuration(cause.into()))
                 })
             })
-            // A ping costs a round trip, which a busy connection has just shown to be needless.
+            // A ping costs a round trip, so only a connection that has been idle gets one.
             .test_before_acquire(false)
-            .before_acquire(|connection, use_so_far| {
+            .before_acquire(|connection, metadata| {
                 Box::pin(async move {
-                    Ok(use_so_far.idle_for.as_secs() < 1 || connection.ping().await.is_ok())
+                    Ok(metadata.idle_for.as_secs() < 1 || connection.ping().await.is_ok())
                 })
             })
             .connect_lazy_with(endpoint.pool_options(timeouts));
@@ -105,11 +109,13 @@ impl Db {
         Self(Arc::new(Pool { pool, endpoint, preamble, shares }))
     }
 
-    /// Whether a pooler stands before PostgreSQL, so that nothing outlasts a transaction.
+    /// Whether a pooler such as PgBouncer is in front of PostgreSQL. If so, no setting or lock
+    /// outlasts a transaction.
     pub fn is_pooled(&self) -> bool {
         self.0.endpoint.is_pooled
     }
 
+    /// Begins a transaction that sees only this organization's rows.
     pub async fn begin(&self, org: OrgId) -> Result<TenantTx> {
         self.begin_as(org, "read committed").await
     }
@@ -131,7 +137,8 @@ impl Db {
         Ok(TenantTx::new(org, pool.begin_with(AssertSqlSafe(begin)).await?, share))
     }
 
-    /// For the tables that stand outside tenants. Every other table looks empty through it.
+    /// Runs single statements on the tables that belong to no organization. Every other table looks
+    /// empty through it.
     pub fn outside_tenants(&self) -> impl sqlx::Executor<'_, Database = sqlx::Postgres> {
         let preamble = self.is_pooled().then_some(self.0.preamble.as_str());
         OutsideTenants { pool: &self.0.pool, preamble }
@@ -142,7 +149,7 @@ impl Db {
     }
 }
 
-/// PostgreSQL's `text` refuses NUL, which transcripts and queries may hold.
+/// Replaces NUL, which transcripts and queries may hold but PostgreSQL's `text` refuses.
 pub fn storable(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }

@@ -36,18 +36,19 @@ impl Listener {
     pub async fn open(db: &Db, channels: &[&str], lock: i64) -> Result<Self> {
         let db = db.with_own_pool(1);
         if db.is_pooled() {
-            let now = sqlx::query_scalar("select pg_current_snapshot()::text");
+            let now = sqlx::query_scalar!(r#"select pg_current_snapshot()::text as "snapshot!""#);
             let seen = now.fetch_one(db.outside_tenants()).await?;
             return Ok(Self::Polling(Poller { db, seen, cleaned_at: Instant::now() }));
         }
         let mut listener = PgListener::connect_with(&db.0.pool).await?;
         listener.eager_reconnect(false);
-        sqlx::query("select pg_advisory_lock($1)").bind(lock).execute(&mut listener).await?;
+        sqlx::query!("select pg_advisory_lock($1)", lock).execute(&mut listener).await?;
         listener.listen_all(channels.iter().copied()).await?;
         Ok(Self::Direct(listener))
     }
 
-    /// `None` once the connection is lost, and perhaps some notifications with it.
+    /// Waits for notifications. Returns `None` once the connection is lost, in which case some may
+    /// have been missed.
     pub async fn receive(&mut self) -> Option<Vec<Notification>> {
         match self {
             Self::Direct(listener) => {
@@ -65,21 +66,26 @@ impl Poller {
         sleep(POLL_INTERVAL).await;
         if self.cleaned_at.elapsed() > CLEANUP_INTERVAL {
             self.cleaned_at = Instant::now();
-            let clean = "delete from notifications where sent_at < now() - interval '5 minutes'";
-            sqlx::query(clean).execute(self.db.outside_tenants()).await?;
+            sqlx::query!("delete from notifications where sent_at < now() - interval '5 minutes'")
+                .execute(self.db.outside_tenants())
+                .await?;
         }
-        // Transactions do not commit in the order of their ids, so a snapshot marks the place.
-        let query = sqlx::query_as(
-            "select pg_current_snapshot()::text, coalesce(array_agg(channel), '{}'), coalesce(array_agg(payload), '{}')
-             from (
-                 select distinct channel, payload from notifications
-                 where xid >= pg_snapshot_xmin($1::pg_snapshot) and not pg_visible_in_snapshot(xid, $1::pg_snapshot)
-             ) unseen",
-        );
-        let (seen, channels, payloads): (String, Vec<String>, Vec<String>) =
-            query.bind(&self.seen).fetch_one(self.db.outside_tenants()).await?;
-        self.seen = seen;
-        let pairs = channels.into_iter().zip(payloads);
+        // Transactions do not commit in the order of their ids, so a snapshot tells which are new.
+        let unseen = sqlx::query!(
+            r#"select pg_current_snapshot()::text as "snapshot!",
+                   coalesce(array_agg(channel), '{}') as "channels!",
+                   coalesce(array_agg(payload), '{}') as "payloads!"
+               from (
+                   select distinct channel, payload from notifications
+                   where xid >= pg_snapshot_xmin($1::text::pg_snapshot)
+                   and not pg_visible_in_snapshot(xid, $1::text::pg_snapshot)
+               ) unseen"#,
+            self.seen,
+        )
+        .fetch_one(self.db.outside_tenants())
+        .await?;
+        self.seen = unseen.snapshot;
+        let pairs = unseen.channels.into_iter().zip(unseen.payloads);
         Ok(pairs.map(|(channel, payload)| Notification { channel, payload }).collect())
     }
 }

@@ -11,10 +11,10 @@ use rookery_common::folders;
 use rookery_protocol::Code;
 use tokio::process::Command;
 
-const OLDEST_MAJOR: u32 = 15;
+const MIN_MAJOR_VERSION: u32 = 15;
 
-/// Where packagers put them off the PATH: a folder, and how its entries' names start.
-const PACKAGED: &[(&str, &str)] = &[
+/// Where packages install the programs outside the PATH: a folder, and the prefix of its entries.
+const PACKAGE_FOLDERS: &[(&str, &str)] = &[
     ("/usr/lib/postgresql", ""),
     ("/usr", "pgsql-"),
     ("/opt/homebrew/opt", "postgresql"),
@@ -28,22 +28,25 @@ pub struct Programs {
     run_as: Option<(u32, u32)>,
 }
 
-/// A folder as the programs can name it.
-pub struct Reachable {
+/// A path by which PostgreSQL's programs can open a folder.
+pub struct AccessibleFolder {
     pub path: PathBuf,
     _inherited: Option<File>,
 }
 
 impl Programs {
-    /// Those of the cluster's own major version if there is one, else the newest.
+    /// Finds the programs of the cluster's major version, or the newest ones for a new cluster.
     pub fn find(cluster: &Path) -> Result<Self> {
         let wanted = fs::read_to_string(cluster.join("PG_VERSION")).ok();
         let wanted = wanted.and_then(|version| version.trim().parse::<u32>().ok());
-        let fitting = candidates().into_iter().filter_map(|folder| Some((major(&folder)?, folder)));
-        let fitting =
-            fitting.filter(|(major, _)| wanted.map_or(*major >= OLDEST_MAJOR, |it| it == *major));
-        let Some((_, folder)) = fitting.max_by_key(|(major, _)| *major) else {
-            let version = wanted.map_or(format!("{OLDEST_MAJOR} or later"), |it| it.to_string());
+        let installed =
+            candidates().into_iter().filter_map(|folder| Some((major(&folder)?, folder)));
+        let installed = installed.filter(|(major, _)| {
+            wanted.map_or(*major >= MIN_MAJOR_VERSION, |wanted| wanted == *major)
+        });
+        let Some((_, folder)) = installed.max_by_key(|(major, _)| *major) else {
+            let version =
+                wanted.map_or(format!("{MIN_MAJOR_VERSION} or later"), |major| major.to_string());
             return Err(Code::BadConfiguration
                 .because(
                     format!("the programs of PostgreSQL {version} were not found"),
@@ -75,10 +78,11 @@ impl Programs {
 
     /// Root's own folders are closed to other users, but Linux lets a child in through an open
     /// descriptor, which grants nothing above it.
-    pub fn reach(&self, folder: &Path) -> Result<Reachable> {
-        let is_open = |parent: &Path| parent.metadata().is_ok_and(|it| it.mode() & 0o001 != 0);
+    pub fn make_accessible(&self, folder: &Path) -> Result<AccessibleFolder> {
+        let is_open =
+            |parent: &Path| parent.metadata().is_ok_and(|metadata| metadata.mode() & 0o001 != 0);
         if self.run_as.is_none() || folder.ancestors().skip(1).all(is_open) {
-            return Ok(Reachable { path: folder.into(), _inherited: None });
+            return Ok(AccessibleFolder { path: folder.into(), _inherited: None });
         }
         if !Path::new("/proc/self/fd").is_dir() {
             return Err(Code::BadConfiguration
@@ -97,31 +101,36 @@ impl Programs {
         });
         let opened = opened.map_err(Error::io(format!("opening {}", folder.display())))?;
         let path = format!("/proc/self/fd/{}", opened.as_raw_fd()).into();
-        Ok(Reachable { path, _inherited: Some(opened) })
+        Ok(AccessibleFolder { path, _inherited: Some(opened) })
     }
 }
 
 fn candidates() -> Vec<PathBuf> {
-    if let Some(folder) = std::env::var_os("ROOKERY_PG_BIN").filter(|it| !it.is_empty()) {
+    if let Some(folder) = std::env::var_os("ROOKERY_PG_BIN").filter(|folder| !folder.is_empty()) {
         return vec![folder.into()];
     }
-    let packaged = PACKAGED.iter().flat_map(|(parent, prefix)| {
+    let packaged = PACKAGE_FOLDERS.iter().flat_map(|(parent, prefix)| {
         let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-        let named = entries.filter(move |it| it.file_name().to_string_lossy().starts_with(prefix));
+        let named =
+            entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix));
         named.map(|entry| entry.path().join("bin"))
     });
     let path = std::env::var_os("PATH").unwrap_or_default();
-    packaged.chain(std::env::split_paths(&path)).filter(|it| it.join("initdb").is_file()).collect()
+    packaged
+        .chain(std::env::split_paths(&path))
+        .filter(|folder| folder.join("initdb").is_file())
+        .collect()
 }
 
-/// From `postgres (PostgreSQL) 15.18 (Debian ...)`.
+/// Reads the major version from output such as `postgres (PostgreSQL) 15.18 (Debian ...)`.
 fn major(folder: &Path) -> Option<u32> {
     let output = std::process::Command::new(folder.join("postgres")).arg("-V").output().ok()?;
     let printed = String::from_utf8_lossy(&output.stdout);
     printed.split_whitespace().nth(2)?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
-/// The cluster's owner, or for a new one the machine's least privileged fitting account.
+/// Returns the user and group to run as: the cluster's owner, or for a new cluster `postgres` or
+/// `nobody`.
 fn account(cluster: &Path) -> Result<(u32, u32)> {
     if let Some(owner) = cluster.metadata().ok().filter(|owner| owner.uid() != 0) {
         return Ok((owner.uid(), owner.gid()));
@@ -131,7 +140,8 @@ fn account(cluster: &Path) -> Result<(u32, u32)> {
         let output = command.args([flag, name]).output().ok()?;
         String::from_utf8_lossy(&output.stdout).trim().parse().ok()
     };
-    let found = ["postgres", "nobody"].into_iter().find_map(|it| id("-u", it).zip(id("-g", it)));
+    let found =
+        ["postgres", "nobody"].into_iter().find_map(|name| id("-u", name).zip(id("-g", name)));
     found.ok_or_else(|| {
         let detail =
             "PostgreSQL cannot run as root, and there is no `postgres` or `nobody` account";

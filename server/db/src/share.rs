@@ -1,13 +1,14 @@
-//! How many of a pool's connections one organization may hold.
+//! Limits how many of a pool's connections one organization may hold.
 //!
-//! Each has one of its own, and all draw the rest from half of the pool. So requests that wait on
-//! one organization's lock, or on several organizations', leave connections for the others.
+//! Each organization has one connection of its own, and all of them draw the rest from half of the
+//! pool. Requests that wait on locks therefore always leave connections for other organizations.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::OrgId;
+use rookery_common::sync::lock;
 use rookery_protocol::Code;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
@@ -41,7 +42,7 @@ impl PoolShares {
     }
 
     fn own_semaphore(&self, org: OrgId) -> Arc<Semaphore> {
-        let mut own = self.own.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut own = lock(&self.own);
         // A made-up token can name any organization, so only those in use are remembered.
         own.retain(|_, semaphore| Arc::strong_count(semaphore) > 1);
         own.entry(org).or_insert_with(|| Arc::new(Semaphore::new(1))).clone()

@@ -1,4 +1,4 @@
-//! `timestamptz` for jiff.
+//! Binds and decodes jiff's `Timestamp` as a `timestamptz`.
 
 use jiff::Timestamp;
 use sqlx::encode::IsNull;
@@ -16,7 +16,7 @@ pub struct Time(pub Timestamp);
 
 impl Time {
     /// PostgreSQL's calendar starts later than jiff's, and no transcript is older than Unix.
-    pub fn postgres_microseconds(self) -> i64 {
+    fn postgres_microseconds(self) -> i64 {
         self.0.as_microsecond().max(0) - EPOCH_MICROSECONDS
     }
 }

@@ -1,4 +1,4 @@
-//! One organization's transaction.
+//! A transaction that sees one organization's rows.
 
 use std::cell::Cell;
 

@@ -1,4 +1,5 @@
-//! What one organization may take of a server: queries at once, cores and memory.
+//! Limits what one organization may use of a server: concurrent queries, cores and memory.
+
 pub mod priority;
 pub mod scheduler;
 pub mod threads;

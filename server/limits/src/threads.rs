@@ -1,22 +1,23 @@
-//! Work that nobody is waiting on gives way to queries when the cores are full.
+//! Runs background work at a low thread priority, so that queries come first when the cores are
+//! busy.
 
 use rookery_common::error::{Error, Result};
 use tokio::runtime::{Builder, Handle, Runtime};
 
-/// About a tenth of an ordinary thread's share, so that it still moves under any load.
+/// This gives about a tenth of an ordinary thread's share, so uploads progress under any load.
 const INGEST_NICENESS: i32 = 10;
 pub const LOWEST: i32 = 19;
 
-/// For this thread and those that it starts. Elsewhere than on Linux, a priority belongs to the
-/// whole process, and is left alone.
+/// Lowers the priority of this thread and of those that it starts. This does nothing except on
+/// Linux, since other systems have one priority for the whole process.
 pub fn stand_back(niceness: i32) {
     if cfg!(target_os = "linux") {
         let _ = rustix::process::setpriority_process(None, niceness);
     }
 }
 
-/// Where uploads are checked, parsed and indexed. It is a runtime of its own because a thread
-/// cannot regain its priority, and so must never be lent to a query.
+/// The runtime on which uploads are checked, parsed and indexed. It is separate because a thread
+/// cannot raise its priority again, and so must never run a query.
 pub struct Ingest {
     pub threads: Handle,
     runtime: Option<Runtime>,

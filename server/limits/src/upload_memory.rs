@@ -13,14 +13,14 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 const MIB: usize = 1024 * 1024;
-/// What one organization leaves over has room for the largest upload.
+/// When one organization uses its whole limit, the rest still fits the largest upload.
 const SERVER_BYTES: usize = 128 * MIB;
 const ORG_BYTES: usize = 80 * MIB;
 /// Beside those, each organization has this much for small uploads, such as a live session's.
 const RESERVE_BYTES: usize = 4 * MIB;
 const MAX_SMALL_UPLOAD_BYTES: u64 = 256 * 1024;
 const FIRST_TIMEOUT: Duration = Duration::from_secs(15);
-/// Uploads that each hold a part could wait for each other, so they give way sooner.
+/// Uploads that each hold some memory could wait for each other, so they time out sooner.
 const LATER_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct UploadMemory {
@@ -34,12 +34,12 @@ struct OrgMemory {
     reserve: Arc<Semaphore>,
 }
 
-/// What one upload holds, until it is dropped.
+/// The memory that one upload holds. Dropping this releases it.
 pub struct Charge {
     server: Arc<Semaphore>,
     org: OrgMemory,
     is_small: bool,
-    held: Vec<OwnedSemaphorePermit>,
+    permits: Vec<OwnedSemaphorePermit>,
 }
 
 impl Default for UploadMemory {
@@ -58,7 +58,7 @@ impl UploadMemory {
             server: self.server.clone(),
             org: lock(&self.orgs).entry(org).or_insert_with(new).clone(),
             is_small: announced_bytes <= MAX_SMALL_UPLOAD_BYTES,
-            held: Vec::new(),
+            permits: Vec::new(),
         }
     }
 }
@@ -69,26 +69,26 @@ impl Charge {
         if self.is_small
             && let Ok(permit) = self.org.reserve.clone().try_acquire_many_owned(bytes)
         {
-            self.keep(permit);
+            self.add_permit(permit);
             return Ok(());
         }
-        let limit = if self.held.is_empty() { FIRST_TIMEOUT } else { LATER_TIMEOUT };
+        let wait = if self.permits.is_empty() { FIRST_TIMEOUT } else { LATER_TIMEOUT };
         for memory in [self.org.limit.clone(), self.server.clone()] {
             let busy = |_| {
                 Code::Unavailable
                     .because("the server is busy with other uploads", "try again shortly")
             };
-            let permit = timeout(limit, memory.acquire_many_owned(bytes)).await.map_err(busy)?;
-            self.keep(permit.map_err(Error::internal)?);
+            let permit = timeout(wait, memory.acquire_many_owned(bytes)).await.map_err(busy)?;
+            self.add_permit(permit.map_err(Error::internal)?);
         }
         Ok(())
     }
 
-    /// One permit for each semaphore, however many pieces a body comes in.
-    fn keep(&mut self, permit: OwnedSemaphorePermit) {
-        match self.held.iter_mut().find(|held| Arc::ptr_eq(held.semaphore(), permit.semaphore())) {
-            Some(held) => held.merge(permit),
-            None => self.held.push(permit),
+    /// Merges permits, so that there is one for each semaphore however many pieces a body has.
+    fn add_permit(&mut self, permit: OwnedSemaphorePermit) {
+        match self.permits.iter_mut().find(|own| Arc::ptr_eq(own.semaphore(), permit.semaphore())) {
+            Some(own) => own.merge(permit),
+            None => self.permits.push(permit),
         }
     }
 }

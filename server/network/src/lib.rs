@@ -1,9 +1,10 @@
-//! How the server is reached: its socket, its TLS, and whose word it takes on who is calling.
+//! The server's listening socket, its TLS certificate, and the proxies that it trusts to name a
+//! client.
 
 mod acme;
 mod listener;
-mod passthrough;
-pub mod tls;
+mod proxy_header;
+mod tls;
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
@@ -42,10 +43,10 @@ pub struct Network {
     #[command(flatten)]
     acme_options: acme::Options,
     /// Networks of proxies that end TLS in front; their X-Forwarded-For is believed
-    #[arg(long, env = "ROOKERY_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = network, requires = "public_url")]
+    #[arg(long, env = "ROOKERY_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = parse_network, requires = "public_url")]
     pub trusted_proxy: Vec<IpNet>,
     /// Networks of proxies that pass TLS through, and name the caller in a PROXY header, version 1
-    #[arg(long, env = "ROOKERY_PASSTHROUGH_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
+    #[arg(long, env = "ROOKERY_PASSTHROUGH_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = parse_network)]
     passthrough_proxy: Vec<IpNet>,
 }
 
@@ -59,7 +60,7 @@ pub fn public_url(given: &str) -> Result<String, &'static str> {
     }
 }
 
-fn network(given: &str) -> Result<IpNet, &'static str> {
+fn parse_network(given: &str) -> Result<IpNet, &'static str> {
     let given = given.trim();
     given
         .parse()
@@ -79,7 +80,7 @@ impl Network {
         bind(&self.listen, "--listen").await
     }
 
-    /// Also records the address, for the commands that print tokens.
+    /// Sets up TLS on the socket, and records the address for the commands that print tokens.
     pub async fn open(
         &self,
         socket: TcpListener,
@@ -99,7 +100,7 @@ impl Network {
         Ok((Listener::new(socket, tls, self.passthrough_proxy.clone()), address))
     }
 
-    /// What to serve, and the pin that tokens carry.
+    /// Returns the TLS to serve, if any, and the pin that tokens carry.
     async fn tls(&self, local: SocketAddr, db: &Db) -> Result<(Option<Tls>, Option<String>)> {
         if let Some(authority) = self.acme_options.authority(self.public_url.as_deref())? {
             return Ok((Some(Tls::Acme(Acme::open(authority, db).await?.into())), None));
@@ -116,7 +117,8 @@ impl Network {
     }
 }
 
-/// The nearest address that is not one of our proxies. Anyone can write the ones beyond it.
+/// Returns the nearest address in `X-Forwarded-For` that is not a trusted proxy. Earlier entries
+/// could be forged.
 pub fn client_address(peer: SocketAddr, headers: &HeaderMap, proxies: &[IpNet]) -> IpAddr {
     let lines = headers
         .get_all("x-forwarded-for")
@@ -145,7 +147,7 @@ mod tests {
             "192.0.2.1, 192.0.2.2, 10.0.0.2".parse().unwrap(),
         )]);
         let client = |peer: &str| {
-            client_address(peer.parse().unwrap(), &headers, &[network("10.0.0.0/8").unwrap()])
+            client_address(peer.parse().unwrap(), &headers, &[parse_network("10.0.0.0/8").unwrap()])
                 .to_string()
         };
         assert_eq!(client("10.0.0.1:1"), "192.0.2.2");

@@ -1,4 +1,4 @@
-//! Accepts connections, and shakes hands with many at once so that a slow one delays no other.
+//! Accepts connections. TLS handshakes run concurrently, so that a slow one delays no other.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 
 use crate::acme::{Acme, CHALLENGE_PROTOCOL};
-use crate::passthrough;
+use crate::proxy_header;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -28,11 +28,11 @@ pub enum Tls {
 }
 
 impl Tls {
-    /// `None` if the connection is not to carry requests.
-    async fn shake_hands(self, stream: TcpStream) -> Option<TlsStream<TcpStream>> {
+    /// Returns `None` if the handshake failed, or the connection only asked for an ACME challenge.
+    async fn handshake(self, stream: TcpStream) -> Option<TlsStream<TcpStream>> {
         let start = LazyConfigAcceptor::new(Acceptor::default(), stream).await.ok()?;
         let is_challenge =
-            start.client_hello().alpn().is_some_and(|all| all.eq([CHALLENGE_PROTOCOL]));
+            start.client_hello().alpn().is_some_and(|protocols| protocols.eq([CHALLENGE_PROTOCOL]));
         match self {
             Self::Fixed(config) => start.into_stream(config).await.ok(),
             Self::Acme(acme) if is_challenge => {
@@ -56,11 +56,19 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn new(socket: TcpListener, tls: Option<Tls>, passthrough_proxies: Vec<IpNet>) -> Self {
+    pub(crate) fn new(
+        socket: TcpListener,
+        tls: Option<Tls>,
+        passthrough_proxies: Vec<IpNet>,
+    ) -> Self {
         Self { socket, tls, passthrough_proxies, handshakes: JoinSet::new() }
     }
 
-    /// What must be tended for this listener to have a certificate.
+    fn is_passthrough_proxy(&self, peer: SocketAddr) -> bool {
+        self.passthrough_proxies.iter().any(|network| network.contains(&peer.ip().to_canonical()))
+    }
+
+    /// Returns the ACME client that must run regularly for this listener to have a certificate.
     pub fn acme(&self) -> Option<Arc<Acme>> {
         match &self.tls {
             Some(Tls::Acme(acme)) => Some(acme.clone()),
@@ -75,10 +83,11 @@ async fn open(
     is_proxy: bool,
     tls: Option<Tls>,
 ) -> Option<(Stream, SocketAddr)> {
-    let caller = if is_proxy { passthrough::caller(&mut stream, peer).await? } else { peer };
+    let client =
+        if is_proxy { proxy_header::read_client_address(&mut stream, peer).await? } else { peer };
     match tls {
-        Some(tls) => Some((Either::Right(tls.shake_hands(stream).await?), caller)),
-        None => Some((Either::Left(stream), caller)),
+        Some(tls) => Some((Either::Right(tls.handshake(stream).await?), client)),
+        None => Some((Either::Left(stream), client)),
     }
 }
 
@@ -91,15 +100,16 @@ impl axum::serve::Listener for Listener {
             tokio::select! {
                 (stream, peer) = axum::serve::Listener::accept(&mut self.socket) => {
                     let _ = stream.set_nodelay(true);
-                    let is_proxy = self.passthrough_proxies.iter().any(|it| it.contains(&peer.ip().to_canonical()));
+                    let is_proxy = self.is_passthrough_proxy(peer);
                     if !is_proxy && self.tls.is_none() {
                         return (Either::Left(stream), peer);
                     }
-                    let opening = tokio::time::timeout(HANDSHAKE_TIMEOUT, open(stream, peer, is_proxy, self.tls.clone()));
+                    let opening = open(stream, peer, is_proxy, self.tls.clone());
+                    let opening = tokio::time::timeout(HANDSHAKE_TIMEOUT, opening);
                     self.handshakes.spawn(async move { opening.await.ok()? });
                 }
-                Some(shaken) = self.handshakes.join_next() => {
-                    if let Ok(Some(opened)) = shaken {
+                Some(finished) = self.handshakes.join_next() => {
+                    if let Ok(Some(opened)) = finished {
                         return opened;
                     }
                 }

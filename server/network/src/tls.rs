@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rookery_common::error::{Error, Result};
 use rookery_common::http::tls_provider;
-use rookery_db::Db;
+use rookery_db::{Db, instance};
 use rookery_protocol::Code;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -41,27 +41,24 @@ impl Certificate {
         })
     }
 
-    /// Made once and kept in the database, so that every server has the same pin.
+    /// Returns a certificate that is made once and kept in the database, so that every server has
+    /// the same pin.
     pub async fn self_signed(db: &Db) -> Result<Self> {
         let made =
             rcgen::generate_simple_self_signed(["rookery".into()]).map_err(Error::internal)?;
-        let keep = sqlx::query_as(
-            "update instance set certificate = coalesce(certificate, $1), certificate_key = coalesce(certificate_key, $2)
-             returning certificate, certificate_key",
-        );
-        let keep = keep.bind(made.cert.der().to_vec()).bind(made.signing_key.serialize_der());
-        let (certificate, key): (Vec<u8>, Vec<u8>) = keep.fetch_one(db.outside_tenants()).await?;
-        Ok(Self::new(vec![certificate.into()], key))
+        let key = made.signing_key.serialize_der();
+        let stored = instance::get_or_set_certificate(db, made.cert.der(), &key).await?;
+        Ok(Self::new(vec![stored.certificate.into()], stored.key))
     }
 
     /// The server's own certificate, in DER.
-    pub fn own(&self) -> &[u8] {
-        self.chain.first().map_or(&[], |own| own)
+    pub fn leaf(&self) -> &[u8] {
+        self.chain.first().map_or(&[], |leaf| leaf)
     }
 
     pub fn pin(&self) -> Result<String> {
-        let own = CertificateDer::from(self.own());
-        let parsed = ParsedCertificate::try_from(&own)
+        let leaf = CertificateDer::from(self.leaf());
+        let parsed = ParsedCertificate::try_from(&leaf)
             .map_err(|cause| unusable("the certificate", cause))?;
         Ok(rookery_protocol::address::pin(&parsed.subject_public_key_info()))
     }

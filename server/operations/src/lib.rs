@@ -7,5 +7,7 @@ pub mod presence;
 pub mod quarantine;
 pub mod redact;
 pub mod restore;
+pub mod teams;
 mod tombstones;
+pub mod unlock;
 pub mod upload;

@@ -5,6 +5,7 @@ pub mod changes;
 pub mod filters;
 pub mod flow_record;
 pub mod key;
+pub mod membership;
 pub mod named_paths;
 pub mod names;
 pub mod register;

@@ -83,7 +83,9 @@ async fn unlock_by_password(
     person: Human,
     Body(request): Body<UnlockPassword>,
 ) -> Result<StatusCode> {
-    unlock::by_password(&db, &person, request.password).await.map(|()| StatusCode::NO_CONTENT)
+    rookery_operations::unlock::by_password(&db, &person, request.password)
+        .await
+        .map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Open the private sessions that you see to the device or login that shows this code.
@@ -94,5 +96,5 @@ async fn confirm_unlock(
     person: Human,
     Body(request): Body<ConfirmRequest>,
 ) -> Result<Json<UnlockTarget>> {
-    unlock::confirm(&db, &person, &request).await.map(Json)
+    rookery_operations::unlock::confirm(&db, &person, &request).await.map(Json)
 }

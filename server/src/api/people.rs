@@ -162,7 +162,7 @@ async fn delete_team(
     admin: Admin,
     Segment(team): Segment,
 ) -> Result<StatusCode> {
-    teams::delete(&db, &admin, &team, Expected::Anything).await.map(done)
+    rookery_operations::teams::delete(&db, &admin, &team, Expected::Anything).await.map(done)
 }
 
 /// List people and service accounts.

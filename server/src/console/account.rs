@@ -77,7 +77,12 @@ async fn act(accounts: &Accounts, visit: &Visit, action: &str) -> Result<Markup>
             html! { "The token is withdrawn." }
         }
         "unlock" => {
-            unlock::by_password(db, &human, form.exact("former").unwrap_or_default()).await?;
+            rookery_operations::unlock::by_password(
+                db,
+                &human,
+                form.exact("former").unwrap_or_default(),
+            )
+            .await?;
             html! { "This browser is unlocked. " a href="/" { "See your sessions" } }
         }
         "code" => html! {
@@ -86,7 +91,7 @@ async fn act(accounts: &Accounts, visit: &Visit, action: &str) -> Result<Markup>
         },
         "look" | "confirm" => {
             let request = ConfirmRequest { code: form.text("code"), dry_run: action == "look" };
-            let asking = unlock::confirm(db, &human, &request).await?.to_text();
+            let asking = rookery_operations::unlock::confirm(db, &human, &request).await?.to_text();
             if !request.dry_run {
                 return Ok(html! { "Your private sessions are open to " (asking) "." });
             }

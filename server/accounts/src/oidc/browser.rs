@@ -1,4 +1,4 @@
-//! A browser's way to the provider and back: the authorization code flow, with PKCE.
+//! Sends a browser to the provider and handles its return: the authorization code flow, with PKCE.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -11,22 +11,21 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::callback::{self, Callback};
+use super::client::{Client, not_configured};
 use super::id_token::{self, Identity};
-use super::provider::{self, Client};
 use super::remote::{self, Remote, Vendor};
 use super::trial::Trial;
-use super::{gone, people, terminal, unverified};
+use super::{subjects, terminal, unknown_sign_in, unverified};
 use crate::audit::{Action, Actor};
 use crate::browsers::{self, Browser};
 use crate::login::{self, Origin};
-use crate::secret::{Purpose, Secret, unguessable};
+use crate::secret::{Purpose, Secret, random_secret};
 use crate::throttle::Budget;
 use crate::{Accounts, cookie, orgs, policy, trust};
 
 const MAX_PATH_BYTES: usize = 4096;
 
 /// A sign-in ends at a page, or at a terminal's code.
-#[derive(sqlx::FromRow)]
 pub(super) struct Destination {
     pub then_path: String,
     pub link_hash: Option<Vec<u8>>,
@@ -37,20 +36,20 @@ pub struct Goal {
     pub(super) org: OrgId,
     pub(super) is_fresh: bool,
     pub(super) destination: Destination,
-    /// It is made with settings that wait for it.
+    /// Set when the sign-in tests settings that are not in effect yet.
     pub(super) trial_link: Option<String>,
 }
 
 impl Goal {
     pub async fn page(accounts: &Accounts, org: &str, then: &str, is_fresh: bool) -> Result<Self> {
-        let org = orgs::find(&accounts.db, org).await?.ok_or_else(provider::none)?;
+        let org = orgs::find(&accounts.db, org).await?.ok_or_else(not_configured)?;
         let then_path = if then.len() <= MAX_PATH_BYTES { cookie::local_path(then) } else { "/" };
         let destination = Destination { then_path: then_path.into(), link_hash: None };
         Ok(Self { org, is_fresh, destination, trial_link: None })
     }
 
     pub fn trial(link: &str) -> Result<Self> {
-        let org = Secret::parse(link).ok_or_else(gone)?.org;
+        let org = Secret::parse(link).ok_or_else(unknown_sign_in)?.org;
         let destination = Destination { then_path: "/admin/sign-in".into(), link_hash: None };
         Ok(Self { org, is_fresh: false, destination, trial_link: Some(storable(link)) })
     }
@@ -65,13 +64,14 @@ pub struct Answer {
     iss: Option<String>,
 }
 
+/// What to show the browser next.
 pub enum Arrival {
     Page { token: String, then_path: String },
     Terminal(terminal::Prompt),
     Unverified(unverified::Question),
 }
 
-#[derive(sqlx::FromRow)]
+/// A sign-in that has gone to the provider and not come back yet.
 struct Attempt {
     nonce: String,
     verifier: String,
@@ -79,19 +79,19 @@ struct Attempt {
     is_shared_callback: bool,
     trial_link: Option<String>,
     started_at: Time,
-    #[sqlx(flatten)]
-    destination: Destination,
+    then_path: String,
+    link_hash: Option<Vec<u8>>,
 }
 
-async fn client(tx: &mut TenantTx, trial_link: Option<&str>) -> Result<Client> {
+async fn load_client(tx: &mut TenantTx, trial_link: Option<&str>) -> Result<Client> {
     match trial_link {
         Some(link) => Ok(Trial::load(tx, link).await?.client),
         None => Client::load(tx).await,
     }
 }
 
-/// The provider's URL for this browser. Anyone may ask, so an address pays for each sign-in that it
-/// leaves unfinished.
+/// Starts a sign-in, and returns the provider's URL for this browser. Anyone may ask, so each
+/// sign-in that is left unfinished is charged to the client's address.
 pub async fn depart(
     accounts: &Accounts,
     address: &Budget,
@@ -99,27 +99,34 @@ pub async fn depart(
     browser: &Browser,
 ) -> Result<String> {
     let client =
-        client(&mut accounts.db.begin(goal.org).await?, goal.trial_link.as_deref()).await?;
+        load_client(&mut accounts.db.begin(goal.org).await?, goal.trial_link.as_deref()).await?;
     address.charge(&accounts.db).await?;
     let remote = Remote::discover(accounts, &client.issuer).await?;
-    let is_shared = client.callback.is_shared(remote.names_itself);
+    let is_shared = client.callback.is_shared(remote.sends_issuer);
     let state = Secret::generate(Purpose::SignIn, goal.org)?;
-    let nonce = unguessable()?;
-    let verifier = unguessable()?;
+    let nonce = random_secret()?;
+    let verifier = random_secret()?;
     let mut tx = accounts.db.begin(goal.org).await?;
-    let store = sqlx::query(
-        "with old as (delete from oidc_attempts where org_id = current_org() and started_at < now() - interval '10 minutes')
-         insert into oidc_attempts (state_hash, browser_hash, nonce, verifier, is_fresh, then_path, link_hash, is_shared_callback, trial_link)
+    sqlx::query!(
+        "with expired as (
+             delete from oidc_attempts
+             where org_id = current_org() and started_at < now() - interval '10 minutes'
+         )
+         insert into oidc_attempts (state_hash, browser_hash, nonce, verifier, is_fresh, then_path,
+             link_hash, is_shared_callback, trial_link)
          values ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-    );
-    let store = store
-        .bind(state.hash())
-        .bind(browser.hash())
-        .bind(&nonce)
-        .bind(&verifier)
-        .bind(goal.is_fresh);
-    let store = store.bind(goal.destination.then_path).bind(goal.destination.link_hash);
-    store.bind(is_shared).bind(goal.trial_link).execute(tx.conn()).await?;
+        state.hash(),
+        browser.hash(),
+        nonce,
+        verifier,
+        goal.is_fresh,
+        goal.destination.then_path,
+        goal.destination.link_hash,
+        is_shared,
+        goal.trial_link,
+    )
+    .execute(tx.conn())
+    .await?;
     let redirect_url = callback::url(accounts, &mut tx, is_shared).await?;
     tx.commit().await?;
 
@@ -143,8 +150,8 @@ pub async fn depart(
     fields.extend(client.hosted_domain.as_deref().map(|domain| ("hd", domain)));
     fields.extend(freshness_fields(vendor, goal.is_fresh));
     let endpoint = &remote.authorization_endpoint;
-    let joint = if endpoint.contains('?') { '&' } else { '?' };
-    Ok(format!("{endpoint}{joint}{}", remote::form(&fields)))
+    let separator = if endpoint.contains('?') { '&' } else { '?' };
+    Ok(format!("{endpoint}{separator}{}", remote::form(&fields)))
 }
 
 /// Any `max_age` obliges a provider to say when it last checked the person. Google takes neither that
@@ -158,7 +165,8 @@ fn freshness_fields(vendor: Vendor, is_fresh: bool) -> Vec<(&'static str, &'stat
     }
 }
 
-/// `slug` is that of the callback which the answer came to, if it is an organization's own.
+/// Handles the browser's return from the provider. `slug` is the organization in the callback's
+/// URL, unless it came to the shared callback.
 pub async fn arrive(
     accounts: &Accounts,
     address: &Budget,
@@ -166,19 +174,25 @@ pub async fn arrive(
     answer: Answer,
     browser: &Browser,
 ) -> Result<Arrival> {
-    let state = Secret::parse(&answer.state).ok_or_else(gone)?;
+    let state = Secret::parse(&answer.state).ok_or_else(unknown_sign_in)?;
     let mut tx = accounts.db.begin(state.org).await?;
-    let take = sqlx::query_as(
-        "delete from oidc_attempts where state_hash = $1 and browser_hash = $2
-         and started_at > now() - interval '10 minutes' returning *",
-    );
-    let take = take.bind(state.hash()).bind(browser.hash());
-    let attempt: Attempt = take.fetch_optional(tx.conn()).await?.ok_or_else(gone)?;
+    let attempt = sqlx::query_as!(
+        Attempt,
+        "delete from oidc_attempts
+         where state_hash = $1 and browser_hash = $2 and started_at > now() - interval '10 minutes'
+         returning nonce, verifier, is_fresh, is_shared_callback, trial_link, started_at,
+             then_path, link_hash",
+        state.hash(),
+        browser.hash(),
+    )
+    .fetch_optional(tx.conn())
+    .await?
+    .ok_or_else(unknown_sign_in)?;
     let redirect_url = callback::url(accounts, &mut tx, attempt.is_shared_callback).await?;
     tx.commit().await?;
     let arrival = match redirect_url == callback::url_of(accounts, slug) {
         true => complete(accounts, state.org, attempt, answer, &redirect_url, browser).await,
-        false => Err(mixed_up().into()),
+        false => Err(wrong_provider().into()),
     };
     match &arrival {
         Ok(Arrival::Unverified(_)) => {}
@@ -192,7 +206,7 @@ pub async fn arrive(
     arrival
 }
 
-fn mixed_up() -> Problem {
+fn wrong_provider() -> Problem {
     Code::Unauthorized.because("another provider answered", "start again")
 }
 
@@ -204,46 +218,53 @@ async fn complete(
     redirect_url: &str,
     browser: &Browser,
 ) -> Result<Arrival> {
-    let client = client(&mut accounts.db.begin(org).await?, attempt.trial_link.as_deref()).await?;
+    let client =
+        load_client(&mut accounts.db.begin(org).await?, attempt.trial_link.as_deref()).await?;
     let remote = Remote::discover(accounts, &client.issuer).await?;
     // A code must never be handed to any provider but the one that issued it (RFC 9207).
     let needs_issuer =
-        remote.names_itself || (attempt.is_shared_callback && client.callback != Callback::Shared);
+        remote.sends_issuer || (attempt.is_shared_callback && client.callback != Callback::Shared);
     if answer.iss.map_or(needs_issuer, |issuer| issuer != client.issuer) {
-        return Err(mixed_up().into());
+        return Err(wrong_provider().into());
     }
     let code = answer.code.ok_or_else(|| {
         let why = text::one_line(answer.error.as_deref().unwrap_or("no code"), 60);
         Code::Unauthorized.because(format!("the provider declined: {why}"), "start again")
     })?;
     let tokens = remote.redeem(&client, &code, &attempt.verifier, redirect_url).await?;
-    let mut who = id_token::identify(&remote, &client, &tokens, &attempt.nonce).await?;
+    let mut identity = id_token::identify(&remote, &client, &tokens, &attempt.nonce).await?;
     if attempt.is_fresh {
-        who.signed_in_at = Some(fresh_time(&who, remote.vendor(), attempt.started_at.0)?);
+        identity.signed_in_at =
+            Some(require_fresh_sign_in(&identity, remote.vendor(), attempt.started_at.0)?);
     }
 
+    let destination = Destination { then_path: attempt.then_path, link_hash: attempt.link_hash };
     let mut tx = accounts.db.begin(org).await?;
     let user = if let Some(link) = &attempt.trial_link {
         policy::hold_alone(&mut tx).await?;
-        Trial::load(&mut tx, link).await?.pass(&mut tx, &who, remote.is_pairwise()).await?
+        Trial::load(&mut tx, link).await?.pass(&mut tx, &identity, remote.is_pairwise()).await?
     } else if !Client::load(&mut tx).await?.signs_in_as(&client) {
-        return Err(gone().into());
-    } else if let Some(user) = people::bound(&mut tx, &client.issuer, &who.subject).await? {
+        return Err(unknown_sign_in().into());
+    } else if let Some(user) =
+        subjects::find_user(&mut tx, &client.issuer, &identity.subject).await?
+    {
         user
-    } else if who.is_verified {
-        people::bind(&mut tx, &client.issuer, &who.subject, &who.email).await?
+    } else if identity.is_verified {
+        subjects::bind(&mut tx, &client.issuer, &identity.subject, &identity.email).await?
     } else {
-        return unverified::ask(tx, browser, who, &attempt.destination)
-            .await
-            .map(Arrival::Unverified);
+        return unverified::ask(tx, browser, identity, &destination).await.map(Arrival::Unverified);
     };
-    attempt.destination.reach(tx, browser, user, None, who.signed_in_at).await
+    destination.finish(tx, browser, user, None, identity.signed_in_at).await
 }
 
-fn fresh_time(who: &Identity, vendor: Vendor, started_at: Timestamp) -> Result<Timestamp, Problem> {
-    let earliest = started_at.as_second() - i64::from(id_token::LEEWAY);
+fn require_fresh_sign_in(
+    identity: &Identity,
+    vendor: Vendor,
+    started_at: Timestamp,
+) -> Result<Timestamp, Problem> {
+    let earliest = started_at.as_second() - i64::from(id_token::LEEWAY_SECONDS);
     let checked_at =
-        if vendor == Vendor::Google { Some(Timestamp::now()) } else { who.signed_in_at };
+        if vendor == Vendor::Google { Some(Timestamp::now()) } else { identity.signed_in_at };
     checked_at.filter(|at| at.as_second() >= earliest).ok_or_else(|| {
         let hint = "sign out there and start again; it must honor `max_age` and report `auth_time`";
         Code::Unauthorized.because("the provider did not sign you in afresh", hint)
@@ -251,22 +272,23 @@ fn fresh_time(who: &Identity, vendor: Vendor, started_at: Timestamp) -> Result<T
 }
 
 impl Destination {
-    /// An admin may run the provider, so its word opens no private session. The login is in `shown`,
-    /// or in the group that the browser has already, or else in a new one.
-    pub async fn reach(
+    /// Finishes the sign-in. An admin may run the provider, so its word alone opens no private
+    /// session: the login joins `proven_group`, or a group that the browser already has, or else a
+    /// new one.
+    pub async fn finish(
         self,
         mut tx: TenantTx,
         browser: &Browser,
         user: UserId,
-        shown: Option<TrustGroupId>,
+        proven_group: Option<TrustGroupId>,
         signed_in_at: Option<Timestamp>,
     ) -> Result<Arrival> {
         if let Some(link_hash) = self.link_hash {
             return terminal::prompt(tx, &link_hash, user).await.map(Arrival::Terminal);
         }
         let mut groups = browser.groups(&mut tx, user).await?;
-        groups.extend(shown);
-        let group = trust::senior(&mut tx, user, &groups).await?;
+        groups.extend(proven_group);
+        let group = trust::choose_group(&mut tx, user, &groups).await?;
         browsers::confirm(&mut tx, user, &browser.hash(), group).await?;
         let login =
             login::issue(tx, user, group, Origin::Provider { signed_in_at }, Some(browser)).await?;

@@ -1,4 +1,4 @@
-//! Whether a provider answers for the address in a token. Each says so in a way of its own.
+//! Decides whether a provider has verified the address in a token. Each vendor says so differently.
 
 use serde::Deserialize;
 use serde_json::Value;

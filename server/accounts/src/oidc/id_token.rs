@@ -1,4 +1,4 @@
-//! What a provider's tokens prove.
+//! Verifies a provider's ID token, and reads who signed in.
 
 use jiff::Timestamp;
 use jsonwebtoken::jwk::Jwk;
@@ -7,18 +7,18 @@ use rookery_common::error::Result;
 use rookery_protocol::{Code, Problem};
 use serde::Deserialize;
 
+use super::client::Client;
 use super::email::EmailClaims;
-use super::provider::Client;
 use super::remote::{Keys, Remote, Tokens};
-use crate::normal_email;
+use crate::names::normalize_email;
 
 /// How far the two clocks may differ, in seconds.
-pub const LEEWAY: u32 = 60;
+pub const LEEWAY_SECONDS: u32 = 60;
 
 pub struct Identity {
     pub subject: String,
     pub email: String,
-    /// The provider answers for the address, or an admin has said that it can be believed.
+    /// The provider has verified the address, or an admin has said that it can be believed.
     pub is_verified: bool,
     /// When the provider last checked who this is, if it says.
     pub signed_in_at: Option<Timestamp>,
@@ -71,7 +71,7 @@ pub async fn identify(
             .because("the provider gave no e-mail address", "add yours there, then start again")
     })?;
     Ok(Identity {
-        email: normal_email(email)?,
+        email: normalize_email(email)?,
         is_verified: client.trusts_email || claims.about.is_verified(issuer, remote.vendor()),
         signed_in_at: claims.auth_time.and_then(|time| Timestamp::from_second(time).ok()),
         subject: claims.sub,
@@ -89,7 +89,7 @@ fn verify(token: &str, Keys { keys }: Keys, client: &Client) -> Result<Claims, P
     ]);
     validation.set_audience(&[&client.client_id]);
     validation.set_required_spec_claims(&["iss", "aud", "exp", "sub"]);
-    (validation.leeway, validation.validate_nbf) = (LEEWAY.into(), true);
+    (validation.leeway, validation.validate_nbf) = (LEEWAY_SECONDS.into(), true);
     // A published key that is symmetric would let anyone sign.
     let keys = keys
         .into_iter()

@@ -2,12 +2,13 @@
 
 pub mod browser;
 mod callback;
+mod client;
 mod email;
 mod id_token;
 mod outbound;
-mod people;
 mod provider;
 mod remote;
+mod subjects;
 pub mod terminal;
 mod trial;
 pub mod unverified;
@@ -37,6 +38,6 @@ fn own_url(accounts: &Accounts, path: &str) -> String {
     format!("{}{path}", accounts.address.url.trim_end_matches('/'))
 }
 
-fn gone() -> Problem {
+fn unknown_sign_in() -> Problem {
     Code::Unauthorized.because("this sign-in is used, expired or unknown", "start again")
 }

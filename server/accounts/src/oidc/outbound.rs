@@ -1,5 +1,6 @@
-//! Where a request to a provider may go. An admin chooses the URL, so it must not lead into the
-//! server's own network. The addresses that are judged are the very ones that are connected to.
+//! Decides where a request to a provider may go. An admin chooses the URL, so it must not lead into
+//! the server's own network. The check is made on the resolved addresses that are then connected
+//! to.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
@@ -26,7 +27,7 @@ static INTERNAL: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     networks.split_whitespace().filter_map(|network| network.parse().ok()).collect()
 });
 
-/// An internal place at which the operator lets a provider be.
+/// An internal host or network at which the operator allows providers.
 #[derive(Clone, Debug)]
 pub enum Allowed {
     Network(IpNet),
@@ -61,14 +62,17 @@ pub struct Outbound {
 
 impl Outbound {
     fn permits(&self, address: IpAddr) -> bool {
-        let address = unwrapped(address);
-        let is_allowed = |allowed: &Allowed| matches!(allowed, Allowed::Network(network) if network.contains(&address));
+        let address = unwrap_ipv4(address);
+        let is_allowed = |allowed: &Allowed| match allowed {
+            Allowed::Network(network) => network.contains(&address),
+            Allowed::Host(_) => false,
+        };
         !INTERNAL.iter().any(|network| network.contains(&address))
             || (self.is_local && address.is_loopback())
             || self.allowed.iter().any(is_allowed)
     }
 
-    fn names(&self, uri: &Uri) -> bool {
+    fn allows_host(&self, uri: &Uri) -> bool {
         let host = uri.host().unwrap_or_default();
         self.allowed.iter().any(
             |allowed| matches!(allowed, Allowed::Host(name) if name.eq_ignore_ascii_case(host)),
@@ -83,17 +87,17 @@ impl Outbound {
             .proxy()
             .filter(|proxy| !proxy.is_no_proxy(target) && !is_loopback(target))
             .cloned();
-        if self.names(target) {
+        if self.allows_host(target) {
             return (agent, proxy);
         }
-        let resolver = Guard { outbound: self.clone(), target: target.clone() };
+        let resolver = CheckedResolver { outbound: self.clone(), target: target.clone() };
         let connector =
             ProxyByAddress.chain(TcpConnector::default()).chain(RustlsConnector::default());
         (Agent::with_parts(agent.config().clone(), connector, resolver), proxy)
     }
 }
 
-/// Asks a proxy for the address that was judged, and not for a name that it would look up again.
+/// Asks a proxy for the address that was checked, and not for a name that it would look up again.
 /// ureq's own `resolve_target` writes the port twice in its `CONNECT`.
 #[derive(Debug)]
 struct ProxyByAddress;
@@ -132,7 +136,7 @@ impl Connector for ProxyByAddress {
 }
 
 /// The IPv4 address that a mapped or NAT64 address stands for.
-fn unwrapped(address: IpAddr) -> IpAddr {
+fn unwrap_ipv4(address: IpAddr) -> IpAddr {
     const NAT64: Ipv6Addr = Ipv6Addr::new(0x64, 0xff9b, 0, 0, 0, 0, 0, 0);
     match address.to_canonical() {
         IpAddr::V6(address) if address.to_bits() >> 32 == NAT64.to_bits() >> 32 => {
@@ -148,12 +152,12 @@ pub fn is_loopback(uri: &Uri) -> bool {
 }
 
 #[derive(Debug)]
-struct Guard {
+struct CheckedResolver {
     outbound: Outbound,
     target: Uri,
 }
 
-impl Resolver for Guard {
+impl Resolver for CheckedResolver {
     fn resolve(
         &self,
         uri: &Uri,

@@ -1,4 +1,4 @@
-//! Every request to a provider. An admin chooses its address, so each is confined.
+//! Makes every request to a provider. An admin chooses its address, so each request is restricted.
 
 use std::time::Duration;
 
@@ -12,12 +12,12 @@ use serde_json::Value;
 use ureq::http::request::Builder;
 use ureq::http::{Request, Uri};
 
+use super::client::Client;
 use super::outbound::{InternalAddress, Outbound, is_loopback};
-use super::provider::Client;
 use crate::Accounts;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_ANSWER_BYTES: u64 = 256 * 1024;
+const MAX_RESPONSE_BYTES: u64 = 256 * 1024;
 
 /// A discovery document, whose addresses have all been checked.
 #[derive(Deserialize)]
@@ -28,9 +28,9 @@ pub struct Remote {
     jwks_uri: String,
     userinfo_endpoint: Option<String>,
     token_endpoint_auth_methods_supported: Option<Vec<String>>,
-    /// Each of its answers to a browser has `iss`.
+    /// The provider includes `iss` when it sends a browser back.
     #[serde(default, rename = "authorization_response_iss_parameter_supported")]
-    pub names_itself: bool,
+    pub sends_issuer: bool,
     #[serde(default)]
     subject_types_supported: Vec<String>,
     /// Only Entra ID has it.
@@ -63,7 +63,7 @@ impl Remote {
     pub async fn discover(accounts: &Accounts, issuer: &str) -> Result<Self> {
         let is_local = is_loopback(&accounts.address.url.parse().unwrap_or_default());
         let outbound = Outbound { allowed: accounts.oidc.internal_provider.clone(), is_local };
-        admit(&outbound, issuer)?;
+        check_url(&outbound, issuer)?;
         let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
         let found: Self =
             fetch(&outbound, "discovery document", Request::get(url), String::new()).await?;
@@ -81,7 +81,7 @@ impl Remote {
         let urls = [&found.authorization_endpoint, &found.token_endpoint, &found.jwks_uri];
         urls.into_iter()
             .chain(&found.userinfo_endpoint)
-            .try_for_each(|url| admit(&outbound, url))?;
+            .try_for_each(|url| check_url(&outbound, url))?;
         Ok(Self { outbound, ..found })
     }
 
@@ -95,11 +95,12 @@ impl Remote {
         }
     }
 
-    /// It gives a person another subject for each client.
+    /// Whether the provider gives a person a different subject for each client.
     pub fn is_pairwise(&self) -> bool {
         self.subject_types_supported == ["pairwise"]
     }
 
+    /// Exchanges an authorization code for tokens.
     pub async fn redeem(
         &self,
         client: &Client,
@@ -116,18 +117,19 @@ impl Remote {
             ("redirect_uri", redirect),
         ];
         let methods = self.token_endpoint_auth_methods_supported.as_ref();
-        let takes_basic =
-            methods.is_none_or(|all| all.iter().any(|it| it == "client_secret_basic"));
+        let takes_basic = methods
+            .is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic"));
         match client.client_secret.as_deref() {
             Some(secret) if takes_basic => {
-                let escaped =
-                    |it: &str| form_urlencoded::byte_serialize(it.as_bytes()).collect::<String>();
+                let escaped = |text: &str| {
+                    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>()
+                };
                 let pair = STANDARD.encode([&*client.client_id, secret].map(escaped).join(":"));
                 request = request.header("authorization", format!("Basic {pair}"));
             }
             secret => {
                 fields.push(("client_id", &client.client_id));
-                fields.extend(secret.map(|it| ("client_secret", it)));
+                fields.extend(secret.map(|secret| ("client_secret", secret)));
             }
         }
         fetch(&self.outbound, "token endpoint", request, form(&fields)).await
@@ -148,14 +150,14 @@ pub fn form(fields: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()
 }
 
-fn admit(outbound: &Outbound, url: &str) -> Result<(), Problem> {
+fn check_url(outbound: &Outbound, url: &str) -> Result<(), Problem> {
     let uri = url.parse::<Uri>().unwrap_or_default();
-    let is_admitted = match uri.scheme_str() {
+    let is_allowed = match uri.scheme_str() {
         Some("https") => true,
         Some("http") => is_loopback(&uri) && outbound.is_local,
         _ => false,
     };
-    (is_admitted && !url.contains('#')).then_some(()).ok_or_else(|| {
+    (is_allowed && !url.contains('#')).then_some(()).ok_or_else(|| {
         let detail = format!("`{}` is no https URL", text::one_line(url, 200));
         Code::BadRequest.because(
             detail,
@@ -181,7 +183,7 @@ async fn fetch<T: DeserializeOwned>(
         if response.status() != 200 {
             return Err(ureq::Error::StatusCode(response.status().as_u16()));
         }
-        response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec()
+        response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_vec()
     };
     let answer = match tokio::task::spawn_blocking(exchange).await? {
         Err(ureq::Error::Other(error)) if error.is::<InternalAddress>() => {
@@ -191,8 +193,8 @@ async fn fetch<T: DeserializeOwned>(
         }
         answer => answer.map_err(|error| error.to_string()),
     };
-    let answer = answer.and_then(|it| {
-        serde_json::from_slice(&it).map_err(|_| "its answer is not the expected JSON".into())
+    let answer = answer.and_then(|bytes| {
+        serde_json::from_slice(&bytes).map_err(|_| "its answer is not the expected JSON".into())
     });
     answer.map_err(|cause| {
         let hint = "try again, or have an admin check the issuer, the client id and its secret";

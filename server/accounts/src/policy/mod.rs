@@ -1,4 +1,4 @@
-//! An organization's policy, and the audience that it gives each session.
+//! Stores an organization's policy, locks it, and waits for it to change.
 
 pub mod validate;
 
@@ -16,37 +16,56 @@ pub use self::validate::initial;
 /// `NOTIFY` channel: some organization's policy has changed.
 pub const CHANNEL: &str = "rookery_policy";
 
-/// The policy, which cannot change until this transaction ends. Take it before any session's row.
+/// Returns the policy, which then cannot change until this transaction ends. Call this before
+/// locking any session's row.
 pub async fn hold(tx: &mut TenantTx) -> Result<CurrentPolicy> {
     // An advisory lock queues fairly, so a stream of uploads cannot keep a change waiting.
-    load(tx, "select version, document from hold_policy()").await
+    let query = sqlx::query_as!(
+        Row,
+        r#"select version as "version!", document as "document!" from hold_policy()"#,
+    );
+    parse(query.fetch_optional(tx.conn()).await?)
 }
 
-/// Waits for every transaction that holds the policy, and keeps out new ones.
+/// Locks the policy exclusively. This waits for every transaction that holds it, and keeps out new
+/// ones.
 pub async fn hold_alone(tx: &mut TenantTx) -> Result<CurrentPolicy> {
-    sqlx::query("select pg_advisory_xact_lock(1, hashtext(current_org()::text))")
+    sqlx::query!("select pg_advisory_xact_lock(1, hashtext(current_org()::text))")
         .execute(tx.conn())
         .await?;
     read(tx).await
 }
 
 pub async fn read(tx: &mut TenantTx) -> Result<CurrentPolicy> {
-    load(tx, "select version, document from policies where org_id = current_org()").await
+    let query =
+        sqlx::query_as!(Row, "select version, document from policies where org_id = current_org()");
+    parse(query.fetch_optional(tx.conn()).await?)
 }
 
-/// For a transaction that holds the policy alone.
+/// Saves the policy and notifies every server. The transaction must hold the exclusive lock.
 pub async fn store(tx: &mut TenantTx, version: u64, document: &str) -> Result<()> {
-    let store = sqlx::query(
+    sqlx::query!(
         "insert into policies (version, document) values ($1, $2)
-         on conflict (org_id) do update set version = $1, document = $2 returning pg_notify($3, '')",
-    );
-    store.bind(version.cast_signed()).bind(document).bind(CHANNEL).execute(tx.conn()).await?;
+         on conflict (org_id) do update set version = $1, document = $2
+         returning pg_notify($3, '')",
+        version.cast_signed(),
+        document,
+        CHANNEL,
+    )
+    .fetch_one(tx.conn())
+    .await?;
     Ok(())
 }
 
-async fn load(tx: &mut TenantTx, query: &'static str) -> Result<CurrentPolicy> {
-    let (version, document): (i64, String) =
-        sqlx::query_as(query).fetch_optional(tx.conn()).await?.unwrap_or((0, "{}".into()));
+struct Row {
+    version: i64,
+    document: String,
+}
+
+/// An organization without a row has the default policy.
+fn parse(row: Option<Row>) -> Result<CurrentPolicy> {
+    let Row { version, document } =
+        row.unwrap_or_else(|| Row { version: 0, document: "{}".into() });
     let policy = serde_json::from_str(&document)
         .map_err(|error| Error::Damaged(format!("the policy: {error}")))?;
     Ok(CurrentPolicy { version: version.cast_unsigned(), policy })

@@ -1,4 +1,4 @@
-//! Carries ACME's few requests over the HTTP client that the workspace already has.
+//! Sends ACME's requests with ureq, so that the server needs no second HTTP client.
 
 use std::path::Path;
 use std::pin::Pin;
@@ -9,11 +9,11 @@ use axum::http::{Method, Request, Response};
 use bytes::Bytes;
 use instant_acme::{BodyWrapper, BytesResponse, Error, HttpClient};
 use rookery_common::error;
-use rookery_common::http::tls_provider;
+use rookery_common::http::tls_config;
 use rookery_protocol::Code;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::{self, PemObject};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::tls::{Certificate, RootCerts};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -31,9 +31,8 @@ impl Client {
                 )
             })?,
         };
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(tls_provider());
         let config = ureq::Agent::config_builder()
-            .tls_config(tls.root_certs(roots).build())
+            .tls_config(tls_config(roots))
             .https_only(true)
             .http_status_as_error(false)
             .timeout_global(Some(REQUEST_TIMEOUT));

@@ -1,4 +1,4 @@
-//! When a certificate ends.
+//! Reads the time at which a certificate expires.
 
 use jiff::Timestamp;
 use yasna::tags::TAG_UTCTIME;

@@ -12,7 +12,7 @@ pub enum Failure {
     #[error("the issued certificate is unusable: {0}")]
     Unusable(String),
     #[error(transparent)]
-    Own(#[from] error::Error),
+    Server(#[from] error::Error),
 }
 
 impl Failure {
@@ -49,7 +49,7 @@ impl Failure {
                 "choose another `--acme-directory`, or use `--tls-cert`"
             }
             (Self::Unusable(_), _) => "check this machine's clock, and `--acme-directory`",
-            (Self::Own(_), _) => "check that the database is up",
+            (Self::Server(_), _) => "check that the database is up",
             (Self::Protocol(_), _) => {
                 "check that `--acme-directory` is right and answers from here; a private one needs `--acme-root`"
             }

@@ -34,7 +34,7 @@ pub struct Acme {
 }
 
 impl Acme {
-    pub async fn open(authority: Authority, db: &Db) -> Result<Self> {
+    pub(crate) async fn open(authority: Authority, db: &Db) -> Result<Self> {
         let store = Store::open(db, &authority).await?;
         let acme = Self { authority, store, served: RwLock::default() };
         acme.serve_stored().await?;
@@ -45,13 +45,13 @@ impl Acme {
         Ok(acme)
     }
 
-    pub fn config(&self) -> Option<Arc<ServerConfig>> {
+    pub(crate) fn config(&self) -> Option<Arc<ServerConfig>> {
         let served = self.served.read().unwrap_or_else(PoisonError::into_inner);
         served.as_ref().map(|(_, config)| config.clone())
     }
 
     /// Answers the challenge under way, whichever server placed the order.
-    pub async fn challenge_config(&self) -> Result<Option<Arc<ServerConfig>>> {
+    pub(crate) async fn challenge_config(&self) -> Result<Option<Arc<ServerConfig>>> {
         let Some(digest) = self.store.challenge().await? else { return Ok(None) };
         let Ok(digest) = <[u8; 32]>::try_from(digest) else {
             return Err(Error::Damaged("the ACME challenge is no SHA-256 digest".into()));
@@ -67,10 +67,10 @@ impl Acme {
 
     /// Orders a certificate if one is due and no other server is at it, and serves the newest.
     pub async fn tend(&self) -> Result<()> {
-        if let Some(_turn) = self.store.turn_to_order().await? {
+        if let Some(_lock) = self.store.lock_if_due().await? {
             let ordering = order::place(&self.authority, &self.store);
             match tokio::time::timeout(ORDER_TIMEOUT, ordering).await {
-                Ok(Ok(issued)) => self.keep(&issued).await?,
+                Ok(Ok(issued)) => self.save(&issued).await?,
                 Ok(Err(failure)) => self.postpone(&failure).await?,
                 Err(_) => self.postpone(&instant_acme::Error::Timeout(None).into()).await?,
             }
@@ -78,12 +78,12 @@ impl Acme {
         self.serve_stored().await
     }
 
-    async fn keep(&self, issued: &Issued) -> Result<()> {
-        let life = match remaining_life(issued) {
-            Ok(life) => life,
+    async fn save(&self, issued: &Issued) -> Result<()> {
+        let validity = match remaining_validity(issued) {
+            Ok(validity) => validity,
             Err(failure) => return self.postpone(&failure).await,
         };
-        self.store.keep(issued, life * 2 / 3).await?;
+        self.store.set_issued(issued, validity * 2 / 3).await?;
         tracing::info!("obtained a certificate for {}", self.authority.name);
         Ok(())
     }
@@ -92,7 +92,7 @@ impl Acme {
         if failure.is_account_lost() {
             self.store.set_account(None).await?;
         }
-        let wait = wait_after(self.store.failures().await?);
+        let wait = retry_delay(self.store.failures().await?);
         self.store.postpone(wait).await?;
         let Authority { name, directory, .. } = &self.authority;
         tracing::error!(
@@ -115,16 +115,16 @@ impl Acme {
 }
 
 /// Also checks that it can be served, so that a bad certificate never replaces a good one.
-fn remaining_life(issued: &Issued) -> Result<Duration, Failure> {
+fn remaining_validity(issued: &Issued) -> Result<Duration, Failure> {
     let certificate = issued.certificate().map_err(Failure::unusable)?;
-    let expiry = expiry::of(certificate.own()).map_err(Failure::unusable)?;
+    let expiry = expiry::of(certificate.leaf()).map_err(Failure::unusable)?;
     certificate.config().map_err(Failure::unusable)?;
     Duration::try_from(expiry.duration_since(Timestamp::now()))
         .map_err(|_| Failure::unusable(format!("it expired at {expiry}")))
 }
 
 /// Grows fast, because authorities allow only a few failed validations an hour.
-fn wait_after(earlier_failures: u32) -> Duration {
+fn retry_delay(earlier_failures: u32) -> Duration {
     Duration::from_secs((15 * 4u64.pow(earlier_failures.min(4))).min(3600))
 }
 
@@ -134,7 +134,7 @@ mod tests {
 
     #[test]
     fn the_wait_grows_to_an_hour() {
-        let waits = [0, 1, 2, 3, 4, u32::MAX].map(|failures| wait_after(failures).as_secs());
+        let waits = [0, 1, 2, 3, 4, u32::MAX].map(|failures| retry_delay(failures).as_secs());
         assert_eq!(waits, [15, 60, 240, 960, 3600, 3600]);
     }
 }

@@ -1,4 +1,4 @@
-//! One conversation with the authority, from account to certificate.
+//! Orders one certificate: registers an account, answers the challenge and downloads the chain.
 
 use std::time::Duration;
 

@@ -114,7 +114,10 @@ async fn act(accounts: &Accounts, visit: &Visit, action: &str) -> Result<Markup>
             teams::set_members(&visit.db, &admin, &target, &members, Expected::Members(&shown))
                 .await?
         }
-        "disband" => teams::delete(&visit.db, &admin, &target, Expected::Members(&shown)).await?,
+        "disband" => {
+            rookery_operations::teams::delete(&visit.db, &admin, &target, Expected::Members(&shown))
+                .await?
+        }
         _ => return Err(unknown_action()),
     }
     Ok(html! { "Saved." })

@@ -1,0 +1,68 @@
+//! Every action that the audit log records, with the name under which it is stored.
+
+macro_rules! actions {
+    ($($variant:ident = $name:literal,)+) => {
+        #[derive(Clone, Copy)]
+        pub enum Action { $($variant,)+ }
+
+        impl Action {
+            pub(super) fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)+ }
+            }
+        }
+    };
+}
+
+actions! {
+    Login = "login.succeed",
+    LoginFailure = "login.fail",
+    Logout = "login.end",
+    Prove = "login.prove",
+    SetProvider = "oidc.set",
+    TryProvider = "oidc.try",
+    RemoveProvider = "oidc.remove",
+    BindSubject = "oidc.bind",
+    Invite = "user.invite",
+    WithdrawInvite = "user.uninvite",
+    ChangeUser = "user.change",
+    ChangePassword = "password.change",
+    OfferReset = "password.offer_reset",
+    ResetPassword = "password.reset",
+    AddDevice = "device.add",
+    RenameDevice = "device.rename",
+    RevokeDevice = "device.revoke",
+    Rotate = "device.rotate",
+    Unlock = "device.unlock",
+    WithdrawDeviceToken = "device.withdraw_token",
+    Mint = "token.mint",
+    SetTeam = "team.set",
+    DeleteTeam = "team.delete",
+    SetPolicy = "policy.set",
+    TryPolicy = "policy.dry_run",
+    ReviewAccess = "policy.review_access",
+    SetPrices = "prices.set",
+    ResetPrices = "prices.reset",
+    SetVisibility = "session.visibility",
+    Erase = "session.erase",
+    Redact = "session.redact",
+    Release = "session.release",
+    Approve = "message.approve",
+    Deny = "message.deny",
+    Accept = "message.accept",
+    RevokeSender = "message.revoke",
+    Restart = "message.restart",
+    MessageSettings = "message.settings",
+    ApprovePlan = "flow.approve",
+    CloseFlow = "flow.close",
+    Grep = "read.grep",
+    Search = "read.search",
+    Sessions = "read.sessions",
+    Usage = "read.usage",
+    Read = "read.messages",
+    Trace = "read.trace",
+    ReadFlow = "read.flow",
+    Flows = "read.flows",
+    Raw = "read.raw",
+    Export = "read.export",
+    ReadAudit = "read.audit",
+}
