@@ -1,4 +1,4 @@
-//! `diagnostics`: what parsing could not use, for each source.
+//! Reports, for each source, the records that parsing could not use.
 
 use rookery_accounts::Asker;
 use rookery_answer::{Answer, TextWriter};
@@ -15,10 +15,10 @@ use rookery_transcript::{Diagnostics, ProblemCode};
 use crate::Transcripts;
 use crate::render::diagnostics;
 
-pub struct Reports {
-    pub reports: SourceReports,
+pub struct DiagnosticsAnswer {
+    pub(crate) reports: SourceReports,
     /// The cursor after each source.
-    pub cursors: Vec<String>,
+    pub(crate) cursors: Vec<String>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -26,11 +26,9 @@ struct Row {
     id: i64,
     short_id: String,
     native_id: String,
-    #[sqlx(try_from = "String")]
     agent: Agent,
     device: String,
     path: String,
-    #[sqlx(try_from = "String")]
     role: SourceRole,
     generation: i32,
     length: i64,
@@ -42,24 +40,25 @@ pub async fn reports(
     transcripts: &Transcripts,
     asker: &Asker,
     request: &DiagnosticsRequest,
-) -> Result<Reports> {
+) -> Result<DiagnosticsAnswer> {
     let limit = paging::limit(request.limit, 50)?;
     let mut tx = transcripts.db.begin(asker.caller.org).await?;
     let mut sql = select_visible(
         "select f.id, s.short_id, s.native_id, s.agent, d.name as device, f.path, f.role,
              f.generation, f.length, p.diagnostics, j.failure
-         from sessions s join sources f on f.session_id = s.id and f.path <> '' join devices d on d.id = f.device_id
+         from sessions s
+         join sources f on f.session_id = s.id and f.path <> ''
+         join devices d on d.id = f.device_id
          left join parses p on p.source_id = f.id
          left join jobs j on j.session_id = s.id and j.quarantined_at is not null",
         &asker.caller,
     );
-    match &request.session {
-        Some(name) => sql.push("and s.id = ").push_bind(names::resolve(&mut tx, &asker.caller, name).await?),
-        None => sql
-            .push("and (p.has_problems or j.failure is not null or (f.role = 'output' and f.length > ")
-            .push(MAX_LINE_BYTES)
-            .push("))"),
-    };
+    if let Some(name) = &request.session {
+        sql.push("and s.id = ").push_bind(names::resolve(&mut tx, &asker.caller, name).await?);
+    } else {
+        sql.push("and (p.has_problems or j.failure is not null");
+        sql.push(format!(" or (f.role = 'output' and f.length > {MAX_LINE_BYTES}))"));
+    }
     sql.push(" and f.id > ")
         .push_bind(List::Diagnostics.position::<i64>(request.cursor.as_deref())?.unwrap_or(0));
     sql.push(" order by f.id limit ").push_bind(limit as i64 + 1);
@@ -67,7 +66,7 @@ pub async fn reports(
     let cursor = |row: &Row| List::Diagnostics.cursor(&row.id);
     let next_cursor = paging::last_before_more(&mut rows, limit).map(cursor);
     let cursors = rows.iter().map(cursor).collect();
-    Ok(Reports {
+    Ok(DiagnosticsAnswer {
         reports: SourceReports {
             scope: asker.scope,
             sources: rows.into_iter().map(report).collect(),
@@ -109,7 +108,7 @@ fn report(row: Row) -> SourceReport {
     }
 }
 
-impl Answer for Reports {
+impl Answer for DiagnosticsAnswer {
     type Json = SourceReports;
 
     fn into_json(self) -> SourceReports {

@@ -1,4 +1,4 @@
-//! One person's files as a tar archive: all that the caller may read of them.
+//! Exports as a tar archive all of one person's files that the caller may read.
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};

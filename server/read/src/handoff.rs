@@ -1,4 +1,4 @@
-//! `handoff`: what another agent needs to take over, picked from the messages by rule.
+//! Answers `handoff` with what another agent needs to take over, picked from the messages by rule.
 
 use std::collections::HashMap;
 
@@ -16,17 +16,18 @@ use rookery_transcript::block::Entry;
 use rookery_transcript::{Effect, Key};
 
 use crate::render::handoff;
-use crate::{Transcripts, read};
+use crate::{Transcripts, session_info};
 
 const EXCERPT_BYTES: usize = 8_000;
 const CALL_BYTES: usize = 200;
 const OUTPUT_BYTES: usize = 400;
 const LAST_STEPS: usize = 5;
-/// A shorter prompt is a greeting or a "go on", and the goal only for want of a better one.
-const GOAL_BYTES: usize = 20;
+/// A shorter prompt is a greeting or a "go on". It is the goal only if no prompt is longer.
+const MIN_GOAL_BYTES: usize = 20;
 const PLANNING_TOOLS: &[&str] = &["todowrite", "write_todos", "update_plan", "exitplanmode"];
 /// Arguments that may differ between two runs of the same command.
-const INCIDENTAL: &[&str] = &["description:", "timeout", "yield_time_ms:", "max_output_tokens:"];
+const VARYING_ARGUMENTS: &[&str] =
+    &["description:", "timeout", "yield_time_ms:", "max_output_tokens:"];
 
 struct Call {
     /// The same for a call that tries the same thing again.
@@ -35,6 +36,7 @@ struct Call {
     failed: Option<bool>,
 }
 
+/// What has been picked from the messages so far.
 #[derive(Default)]
 struct Notes {
     prompts: Vec<Excerpt>,
@@ -52,13 +54,13 @@ pub async fn handoff(
     transcripts: &Transcripts,
     asker: &Asker,
     request: &HandoffRequest,
-) -> Result<Brief> {
+) -> Result<HandoffAnswer> {
     let mut tx = transcripts.db.snapshot(asker.caller.org).await?;
     let name = Address::parse(&request.session)?.session;
     let id = names::resolve(&mut tx, &asker.caller, name).await?;
     let session = catalog::session(&mut tx, &asker.caller, id).await?;
     transcripts.reads.note(&asker.caller, Action::Read, &[id]);
-    let warnings = Vec::from_iter(read::parsing_warning(&mut tx, id).await?);
+    let warnings = Vec::from_iter(session_info::parsing_warning(&mut tx, id).await?);
     let mut messages = Messages::of(&mut tx, id).await?;
     let mut notes = Notes::default();
     let short_id = &session.heading.address;
@@ -66,13 +68,14 @@ pub async fn handoff(
         if let Some((entry, text)) = messages.at(&mut tx, position).await?
             && !entry.superseded
         {
-            notes.take(position, message_address(short_id, entry.number), entry, text);
+            notes.add_message(position, message_address(short_id, entry.number), entry, text);
         }
     }
 
     let Notes { mut prompts, plan, last_reply, calls, order, files, failures } = notes;
-    let telling = prompts.iter().position(|prompt| prompt.text.len() >= GOAL_BYTES).unwrap_or(0);
-    let goal = (!prompts.is_empty()).then(|| prompts.remove(telling));
+    let goal_index =
+        prompts.iter().position(|prompt| prompt.text.len() >= MIN_GOAL_BYTES).unwrap_or(0);
+    let goal = (!prompts.is_empty()).then(|| prompts.remove(goal_index));
     let step = |number: &u32| {
         let Call { line, failed, .. } = calls.get(number)?;
         let end = failed.map_or("no result", |failed| if failed { "failed" } else { "ok" });
@@ -104,11 +107,11 @@ pub async fn handoff(
         session,
         warnings,
     };
-    Ok(Brief(handoff))
+    Ok(HandoffAnswer(handoff))
 }
 
 impl Notes {
-    fn take(&mut self, position: usize, address: String, entry: &Entry, text: &str) {
+    fn add_message(&mut self, position: usize, address: String, entry: &Entry, text: &str) {
         let text = text.trim();
         let excerpt = || {
             let cut = if text.len() > EXCERPT_BYTES { "…" } else { "" };
@@ -130,19 +133,20 @@ impl Notes {
                 }
                 // A command is all of its lines; any other call starts with what it acts on.
                 let lines = if entry.effects.contains(&Effect::Ran) { usize::MAX } else { 1 };
-                let matters = |line: &&str| !INCIDENTAL.iter().any(|start| line.starts_with(start));
+                let matters =
+                    |line: &&str| !VARYING_ARGUMENTS.iter().any(|start| line.starts_with(start));
                 let what = text.lines().filter(matters).take(lines).collect::<Vec<_>>().join("\n");
                 let attempt = Key::of(&[tool.as_bytes(), what.as_bytes()]);
                 let line = text::one_line(&format!("{tool}: {what}"), CALL_BYTES);
                 self.calls.insert(entry.number, Call { attempt, line, failed: None });
                 self.order.push(entry.number);
             }
-            Kind::ToolResult => self.settle(position, address, entry, text),
+            Kind::ToolResult => self.add_result(position, address, entry, text),
             _ => {}
         }
     }
 
-    fn settle(&mut self, position: usize, address: String, result: &Entry, text: &str) {
+    fn add_result(&mut self, position: usize, address: String, result: &Entry, text: &str) {
         let Some(number) = result.call else { return };
         let Some(call) = self.calls.get_mut(&number) else { return };
         *call.failed.get_or_insert(false) |= result.outcome.failed;
@@ -159,10 +163,9 @@ impl Notes {
     }
 }
 
-/// A handoff, as an answer that can also be given as text.
-pub struct Brief(pub Handoff);
+pub struct HandoffAnswer(Handoff);
 
-impl Answer for Brief {
+impl Answer for HandoffAnswer {
     type Json = Handoff;
 
     fn into_json(self) -> Handoff {

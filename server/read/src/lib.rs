@@ -1,4 +1,4 @@
-//! Lists sessions and reads them: their messages, a handoff, their archived files, and what parsing skipped.
+//! Lists sessions, and reads their messages, their archived files and what parsing skipped.
 
 pub mod diagnostics;
 pub mod export;
@@ -6,7 +6,8 @@ pub mod files;
 pub mod handoff;
 pub mod raw;
 pub mod read;
-pub mod render;
+mod render;
+mod session_info;
 pub mod sessions;
 pub mod window;
 

@@ -1,4 +1,4 @@
-//! `raw`: a source's archived bytes.
+//! Answers `raw` with the archived bytes of one of a session's files.
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
@@ -6,7 +6,7 @@ use rookery_accounts::Asker;
 use rookery_accounts::audit::Action;
 use rookery_archive::Reader;
 use rookery_common::error::Result;
-use rookery_common::ids::{OrgId, SourceId};
+use rookery_common::ids::OrgId;
 use rookery_db::storable;
 use rookery_protocol::Code;
 use rookery_protocol::query::RawRequest;
@@ -14,7 +14,7 @@ use rookery_sessions::names;
 
 use crate::Transcripts;
 
-/// The length, and the bytes a chunk at a time. No connection is held while the client reads.
+/// Returns the length, and then the bytes a chunk at a time. No connection is held while the client reads.
 pub async fn raw(
     transcripts: Transcripts,
     asker: &Asker,
@@ -24,25 +24,30 @@ pub async fn raw(
     let mut tx = transcripts.db.begin(org).await?;
     let session = names::resolve(&mut tx, &asker.caller, &request.session).await?;
     // Of several devices' copies of a file, the one written last is the main one.
-    let query = sqlx::query_as(
-        "select id, generation from sources where session_id = $1 and path <> ''
-         and case when $3::bigint is not null then id = $3
-                  when $2::text is null then role = 'transcript'
-                  else right('/' || path, length($2) + 1) = '/' || $2 end
-         order by modified_at desc, length desc, id limit 1",
-    );
-    let query =
-        query.bind(session).bind(request.file.as_deref().map(storable)).bind(request.source);
+    let source = sqlx::query!(
+        "select id, generation from sources
+         where session_id = $1 and path <> ''
+           and case when $3::bigint is not null then id = $3
+                    when $2::text is null then role = 'transcript'
+                    else right('/' || path, length($2) + 1) = '/' || $2 end
+         order by modified_at desc, length desc, id
+         limit 1",
+        session.0,
+        request.file.as_deref().map(storable),
+        request.source,
+    )
+    .fetch_optional(tx.conn())
+    .await?;
     let missing = |what: &str| {
         Code::NotFound.because(
             format!("the session has no such {what}"),
             "`rookery diagnostics SESSION` lists its files",
         )
     };
-    let (source, newest): (SourceId, i32) =
-        query.fetch_optional(tx.conn()).await?.ok_or_else(|| missing("file"))?;
+    let source = source.ok_or_else(|| missing("file"))?;
+    let newest = source.generation;
     let generation = request.generation.map_or(newest, u32::cast_signed);
-    let mut reader = Reader::whole(&mut tx, source, generation).await?;
+    let mut reader = Reader::whole(&mut tx, source.id, generation).await?;
     let length = reader.range.end;
     if length == 0 && generation != newest {
         return Err(missing("generation; one that the next contains whole is not kept").into());

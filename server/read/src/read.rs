@@ -1,4 +1,4 @@
-//! `read`: a message with its neighbours, a session in order, or its outline.
+//! Answers `read` with a message with its neighbours, a session in order, or its outline.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,6 @@ use rookery_accounts::Asker;
 use rookery_accounts::audit::Action;
 use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
-use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
 use rookery_db::TenantTx;
 use rookery_history::catalog;
@@ -23,20 +22,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::Transcripts;
 use crate::render::reading;
+use crate::session_info::{parsing_warning, subagent_addresses};
 
 const NEIGHBOURS: u32 = 2;
 /// A page ends early once it holds this much text.
 const MAX_PAGE_BYTES: usize = 32 * 1024 * 1024;
 const OUTLINE_LINE_BYTES: usize = 160;
 
-/// Where reading goes on: a message, and a byte of its text.
+/// Where reading continues: the number of a message, and a byte of its text.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Bookmark {
+pub(crate) struct ReadCursor {
     pub number: u32,
     pub byte: usize,
 }
 
-impl Bookmark {
+impl ReadCursor {
     pub fn cursor(self) -> String {
         List::Read.cursor(&self)
     }
@@ -44,28 +44,32 @@ impl Bookmark {
 
 /// The part of a message that was asked for.
 #[derive(Clone, Copy)]
-pub enum Start {
+pub(crate) enum StartAt {
     Line(usize),
     Byte(usize),
 }
 
-pub enum Layout {
+pub(crate) enum Layout {
     InOrder,
     Outline,
-    Around { index: usize, start: Start },
+    Around { index: usize, start: StartAt },
 }
 
-pub struct Read {
-    pub reading: Reading,
-    /// Of each message in `reading`.
-    pub numbers: Vec<u32>,
-    pub layout: Layout,
+pub struct ReadAnswer {
+    pub(crate) reading: Reading,
+    /// The number of each message in `reading`.
+    pub(crate) numbers: Vec<u32>,
+    pub(crate) layout: Layout,
 }
 
-pub async fn read(transcripts: &Transcripts, asker: &Asker, request: &ReadRequest) -> Result<Read> {
+pub async fn read(
+    transcripts: &Transcripts,
+    asker: &Asker,
+    request: &ReadRequest,
+) -> Result<ReadAnswer> {
     let Address { session: name, number, lines } = Address::parse(&request.address)?;
     let line = lines.map_or(1, |(first, _)| first);
-    let bookmark: Option<Bookmark> = List::Read.position(request.cursor.as_deref())?;
+    let cursor: Option<ReadCursor> = List::Read.position(request.cursor.as_deref())?;
     let limit = paging::limit(request.limit, if request.outline { 200 } else { 20 })?;
     let count = |name, asked: Option<u32>| {
         paging::within(name, asked.unwrap_or(NEIGHBOURS), 0..=MAX_CONTEXT)
@@ -78,12 +82,12 @@ pub async fn read(transcripts: &Transcripts, asker: &Asker, request: &ReadReques
     let session = catalog::session(&mut tx, &asker.caller, id).await?;
     transcripts.reads.note(&asker.caller, Action::Read, &[id]);
     let warnings = Vec::from_iter(parsing_warning(&mut tx, id).await?);
-    let mut page = Pager {
+    let mut page = PageBuilder {
         messages: Messages::of(&mut tx, id).await?,
-        subagents: subagents(&mut tx, &session.subagents).await?,
+        subagents: subagent_addresses(&mut tx, &session.subagents).await?,
         include_injected: request.include_injected,
         tx,
-        read: Read {
+        read: ReadAnswer {
             reading: Reading {
                 scope: asker.scope,
                 session,
@@ -95,34 +99,35 @@ pub async fn read(transcripts: &Transcripts, asker: &Asker, request: &ReadReques
             layout: Layout::InOrder,
         },
     };
-    let first = bookmark.map(|bookmark| bookmark.number).or(number);
+    let first = cursor.map(|cursor| cursor.number).or(number);
     let position = match first {
         Some(number) => page.position_of(number).await?,
         None => 0,
     };
-    match (request.outline, bookmark, number) {
+    match (request.outline, cursor, number) {
         (true, ..) => page.outline(position, limit).await?,
-        (_, Some(Bookmark { byte: byte @ 1.., .. }), _) => {
-            page.around(position, Start::Byte(byte), 0, 0).await?
+        (_, Some(ReadCursor { byte: byte @ 1.., .. }), _) => {
+            page.around(position, StartAt::Byte(byte), 0, 0).await?
         }
         (_, None, Some(_)) => {
-            page.around(position, Start::Line(line), before as usize, after as usize).await?
+            page.around(position, StartAt::Line(line), before as usize, after as usize).await?
         }
         _ => page.in_order(position, limit).await?,
     }
     Ok(page.read)
 }
 
-struct Pager {
+/// Fills one page of the answer.
+struct PageBuilder {
     tx: TenantTx,
     messages: Messages,
-    /// Their addresses, by the harness's id.
+    /// The addresses of subagents, by the harness's id.
     subagents: HashMap<String, String>,
     include_injected: bool,
-    read: Read,
+    read: ReadAnswer,
 }
 
-impl Pager {
+impl PageBuilder {
     async fn position_of(&mut self, number: u32) -> Result<usize> {
         if let Some(position) = self.messages.position(number)
             && self.messages.at(&mut self.tx, position).await?.is_some()
@@ -136,11 +141,11 @@ impl Pager {
             .into())
     }
 
-    /// The message at this position, if `shape` makes anything of it.
+    /// Returns the message at this position with the text that `select_text` gives, if it gives one.
     async fn fetch(
         &mut self,
         position: usize,
-        shape: impl FnOnce(&Entry, &str) -> Option<String>,
+        select_text: impl FnOnce(&Entry, &str) -> Option<String>,
     ) -> Result<Option<(u32, Message)>> {
         let Some((entry, text)) = self.messages.at(&mut self.tx, position).await? else {
             return Ok(None);
@@ -152,14 +157,14 @@ impl Pager {
         });
         let address = message_address(session, entry.number);
         let facts = message_facts(session, entry);
-        Ok(shape(entry, text)
+        Ok(select_text(entry, text)
             .map(|text| (entry.number, Message { address, facts, subagent, text })))
     }
 
     async fn fetch_unless_hidden(&mut self, position: usize) -> Result<Option<(u32, Message)>> {
-        let injected_too = self.include_injected;
+        let include_injected = self.include_injected;
         self.fetch(position, |entry, text| {
-            (injected_too || entry.kind != Kind::Injected).then(|| text.into())
+            (include_injected || entry.kind != Kind::Injected).then(|| text.into())
         })
         .await
     }
@@ -169,20 +174,20 @@ impl Pager {
         self.read.reading.messages.push(message);
     }
 
-    fn is_heavy(&self) -> bool {
+    fn is_too_large(&self) -> bool {
         self.read.reading.messages.iter().map(|message| message.text.len()).sum::<usize>()
             > MAX_PAGE_BYTES
     }
 
     fn continue_at(&mut self, number: u32) {
-        self.read.reading.next_cursor = Some(Bookmark { number, byte: 0 }.cursor());
+        self.read.reading.next_cursor = Some(ReadCursor { number, byte: 0 }.cursor());
     }
 
     async fn in_order(&mut self, from: usize, count: usize) -> Result<()> {
         let full = self.read.numbers.len() + count;
         for position in from..self.messages.order.len() {
             let Some(next) = self.fetch_unless_hidden(position).await? else { continue };
-            if self.read.numbers.len() == full || self.is_heavy() {
+            if self.read.numbers.len() == full || self.is_too_large() {
                 self.continue_at(next.0);
                 break;
             }
@@ -194,12 +199,12 @@ impl Pager {
     async fn around(
         &mut self,
         position: usize,
-        start: Start,
+        start: StartAt,
         before: usize,
         after: usize,
     ) -> Result<()> {
         for earlier in (0..position).rev() {
-            if self.read.numbers.len() == before || self.is_heavy() {
+            if self.read.numbers.len() == before || self.is_too_large() {
                 break;
             }
             self.fetch_unless_hidden(earlier)
@@ -217,7 +222,7 @@ impl Pager {
         self.in_order(position + 1, after).await
     }
 
-    /// Prompts and calls. A result is not listed, but marks its call with how it ended.
+    /// Lists prompts and calls. A result is not listed, but marks its call with how it ended.
     async fn outline(&mut self, from: usize, count: usize) -> Result<()> {
         self.read.layout = Layout::Outline;
         for position in from..self.messages.order.len() {
@@ -235,8 +240,8 @@ impl Pager {
                 if let Some(call) =
                     listed.find(|call| Some(&call.address) == next.facts.call.as_ref())
                 {
-                    (call.facts.failed, call.facts.exit_code) =
-                        (next.facts.failed, next.facts.exit_code);
+                    call.facts.failed = next.facts.failed;
+                    call.facts.exit_code = next.facts.exit_code;
                     call.subagent = call.subagent.take().or(next.subagent);
                 }
             } else if !is_full {
@@ -255,33 +260,7 @@ impl Pager {
     }
 }
 
-pub(super) async fn subagents(
-    tx: &mut TenantTx,
-    addresses: &[String],
-) -> Result<HashMap<String, String>> {
-    let query = sqlx::query_as(
-        "select native_id, short_id from sessions where org_id = current_org() and short_id = any($1)",
-    );
-    Ok(query.bind(addresses).fetch_all(tx.conn()).await?.into_iter().collect())
-}
-
-pub(super) async fn parsing_warning(
-    tx: &mut TenantTx,
-    session: SessionId,
-) -> Result<Option<String>> {
-    let query = sqlx::query_scalar(
-        "select quarantined_at is not null from jobs where session_id = $1
-         and (quarantined_at is not null or failure is not null
-              or not exists (select from digests where session_id = $1))",
-    );
-    let quarantined: Option<bool> = query.bind(session).fetch_optional(tx.conn()).await?;
-    Ok(quarantined.map(|quarantined| match quarantined {
-        true => "incomplete: this session is quarantined, so messages may be missing; `raw` has its bytes".into(),
-        false => "incomplete: this session waits to be parsed, so messages may be missing".into(),
-    }))
-}
-
-impl Answer for Read {
+impl Answer for ReadAnswer {
     type Json = Reading;
 
     fn into_json(self) -> Reading {

@@ -1,4 +1,4 @@
-//! `sessions`: newest activity first.
+//! Lists sessions, with the most recently active first.
 
 use jiff::Timestamp;
 use rookery_accounts::Asker;
@@ -18,17 +18,17 @@ use rookery_sessions::visible::select_visible;
 use crate::Transcripts;
 use crate::render::sessions;
 
-pub struct Listing {
+pub struct SessionsAnswer {
     pub list: SessionList,
     /// The cursor after each session.
-    pub cursors: Vec<String>,
+    pub(crate) cursors: Vec<String>,
 }
 
 pub async fn list(
     transcripts: &Transcripts,
     asker: &Asker,
     request: &SessionsRequest,
-) -> Result<Listing> {
+) -> Result<SessionsAnswer> {
     let caller = &asker.caller;
     let filters = &request.filters;
     let limit = paging::limit(request.limit, 20)?;
@@ -72,7 +72,7 @@ pub async fn list(
     let (sessions, cursors) =
         rows.iter().filter_map(|row| Some((found.remove(&row.1)?, cursor(row)))).unzip();
     let warnings = Vec::from_iter(caller.lock_notice().map(String::from));
-    Ok(Listing {
+    Ok(SessionsAnswer {
         list: SessionList {
             scope: asker.scope,
             sessions,
@@ -84,7 +84,7 @@ pub async fn list(
     })
 }
 
-impl Answer for Listing {
+impl Answer for SessionsAnswer {
     type Json = SessionList;
 
     fn into_json(self) -> SessionList {

@@ -1,5 +1,5 @@
-//! A stretch of a session with all that is known of each message, at a cost that does not grow
-//! with the session.
+//! Reads one page of a session for the console, with all that is known of each message. The cost
+//! does not grow with the length of the session.
 
 use std::collections::HashMap;
 
@@ -18,14 +18,15 @@ use rookery_transcript::Effect;
 use rookery_transcript::block::Entry;
 
 use crate::Transcripts;
-use crate::read::{parsing_warning, subagents};
+use crate::session_info::{parsing_warning, subagent_addresses};
 
-const MESSAGES: usize = 100;
-const BEFORE_FOCUS: usize = 12;
-const MAX_TEXT: usize = 24 * 1024;
-const MAX_FOCUS: usize = 1024 * 1024;
+const WINDOW_MESSAGES: usize = 100;
+const MESSAGES_BEFORE_FOCUS: usize = 12;
+const MAX_TEXT_BYTES: usize = 24 * 1024;
+const MAX_FOCUS_BYTES: usize = 1024 * 1024;
 const OUTLINED_MESSAGES: usize = 2_000;
 
+/// Where in the session the window lies.
 #[derive(Clone, Copy)]
 pub enum Anchor {
     /// The end of a live session, and the start of any other.
@@ -49,12 +50,12 @@ pub struct Window {
     pub has_earlier: bool,
     /// The number of the message that follows.
     pub next: Option<u32>,
-    /// Their addresses, by the harness's id.
+    /// The addresses of subagents, by the harness's id.
     pub subagents: HashMap<String, String>,
     pub warning: Option<String>,
 }
 
-/// `is_first_look` is false when a page only follows a session that it has been shown.
+/// `is_first_look` is false when an open page polls for new messages, which is audited less often.
 pub async fn window(
     transcripts: &Transcripts,
     asker: &Asker,
@@ -71,25 +72,24 @@ pub async fn window(
     let position = |number| all.position(number).unwrap_or(count);
     let start = match anchor {
         Anchor::Natural if !is_live => 0,
-        Anchor::Natural | Anchor::End => count.saturating_sub(MESSAGES),
+        Anchor::Natural | Anchor::End => count.saturating_sub(WINDOW_MESSAGES),
         Anchor::From(number) => position(number),
-        Anchor::Before(number) => position(number).saturating_sub(MESSAGES),
-        Anchor::Around(number) => position(number).saturating_sub(BEFORE_FOCUS),
+        Anchor::Before(number) => position(number).saturating_sub(WINDOW_MESSAGES),
+        Anchor::Around(number) => position(number).saturating_sub(MESSAGES_BEFORE_FOCUS),
     };
     let mut messages = Vec::new();
     let mut next = None;
     for position in start..count {
         let Some((entry, whole)) = all.at(&mut tx, position).await? else { continue };
         // A call stays with its result.
-        if messages.len() >= MESSAGES
-            && (entry.kind != Kind::ToolResult || messages.len() >= 2 * MESSAGES)
+        if messages.len() >= WINDOW_MESSAGES
+            && (entry.kind != Kind::ToolResult || messages.len() >= 2 * WINDOW_MESSAGES)
         {
             next = Some(entry.number);
             break;
         }
-        let is_focus =
-            matches!(anchor, Anchor::Around(it) if it == entry.number || Some(it) == entry.call);
-        let text = text::prefix(whole, if is_focus { MAX_FOCUS } else { MAX_TEXT });
+        let is_focus = matches!(anchor, Anchor::Around(focus) if focus == entry.number || Some(focus) == entry.call);
+        let text = text::prefix(whole, if is_focus { MAX_FOCUS_BYTES } else { MAX_TEXT_BYTES });
         messages.push(Shown {
             entry: entry.clone(),
             text: text.into(),
@@ -103,7 +103,7 @@ pub async fn window(
     }
     Ok(Window {
         cost: usage::of_resolved(&mut tx, id).await?,
-        subagents: subagents(&mut tx, &session.subagents).await?,
+        subagents: subagent_addresses(&mut tx, &session.subagents).await?,
         warning: parsing_warning(&mut tx, id).await?,
         has_earlier: start > 0,
         session,

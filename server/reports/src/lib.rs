@@ -1,4 +1,5 @@
-//! Reports that sum over many sessions.
+//! Reports that sum over many sessions, such as token usage and its cost.
+
 pub mod usage;
 
 use std::sync::Arc;

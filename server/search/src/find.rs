@@ -1,36 +1,33 @@
-//! `grep` and `search`: PostgreSQL decides the scope, and the index finds the hits in it.
+//! Runs `grep` and `search`. PostgreSQL decides the scope, and the index finds the hits in it.
 
 use std::time::{Duration, Instant};
 
 use rookery_accounts::Asker;
-use rookery_accounts::audit::Action;
 use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
-use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
-use rookery_history::catalog;
-use rookery_history::messages::{message_address, message_facts};
 use rookery_index::{
     Case, Cursor, Excerpting, Index, IndexError, Page, Paging, Pattern, PatternOptions, Scope,
     Sessions,
 };
-use rookery_protocol::answer::{Hit, Hits, MatchedSession, SessionHeading};
+use rookery_protocol::answer::Hits;
 use rookery_protocol::limits::{MAX_CONTEXT, MAX_TIMEOUT_MS};
 use rookery_protocol::query::{self, Filters, GrepOutput, GrepRequest, SearchRequest};
 use rookery_sessions::{calling, changes};
 
+use crate::hits::{Item, describe};
 use crate::{Searcher, hybrid, render, scope};
 
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 /// How long a query waits for an index that is catching up before it answers without the rest.
-const CATCH_UP: Duration = Duration::from_secs(3);
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Found {
     pub answer: Hits,
-    /// For each hit, its place in `answer.sessions`.
+    /// For each hit, its index in `answer.sessions`.
     pub hit_sessions: Vec<usize>,
     /// The cursor after each hit, or after each session when only sessions were asked for.
-    pub cursors: Vec<String>,
+    pub(crate) cursors: Vec<String>,
 }
 
 /// What the two kinds of query have in common.
@@ -44,7 +41,7 @@ struct Query<'a> {
 }
 
 #[derive(Default)]
-struct Outcome {
+struct IndexResult {
     items: Vec<Item>,
     next: Option<Cursor>,
     timed_out: bool,
@@ -52,12 +49,7 @@ struct Outcome {
     warnings: Vec<String>,
 }
 
-enum Item {
-    Hit(Box<rookery_index::Hit>),
-    Session(rookery_index::SessionMatches),
-}
-
-impl Outcome {
+impl IndexResult {
     fn of<T>(page: Page<T>, item: impl Fn(T) -> Item) -> Self {
         let items = page.items.into_iter().map(item).collect();
         Self { items, next: page.next, timed_out: !page.complete, ..Self::default() }
@@ -100,11 +92,11 @@ pub async fn grep(searcher: &Searcher, asker: &Asker, request: &GrepRequest) -> 
     let output = request.output;
     run(searcher, asker, query, move |index, scope, paging| match output {
         GrepOutput::Lines | GrepOutput::Matches => {
-            index.grep(&pattern, excerpting, scope, paging).map(Outcome::of_hits)
+            index.grep(&pattern, excerpting, scope, paging).map(IndexResult::of_hits)
         }
         GrepOutput::Sessions | GrepOutput::Count => {
             let page = index.grep_sessions(&pattern, output == GrepOutput::Count, scope, paging)?;
-            Ok(Outcome::of(page, Item::Session))
+            Ok(IndexResult::of(page, Item::Session))
         }
     })
     .await
@@ -138,7 +130,11 @@ pub async fn search(searcher: &Searcher, asker: &Asker, request: &SearchRequest)
             }
             .run(&mut warnings)?
         };
-        Ok(Outcome { unmatched: ranked.unmatched, warnings, ..Outcome::of_hits(ranked.page) })
+        Ok(IndexResult {
+            unmatched: ranked.unmatched,
+            warnings,
+            ..IndexResult::of_hits(ranked.page)
+        })
     })
     .await
 }
@@ -147,7 +143,7 @@ async fn run(
     searcher: &Searcher,
     asker: &Asker,
     query: Query<'_>,
-    work: impl FnOnce(&Index, &Scope, &Paging) -> Result<Outcome, IndexError> + Send + 'static,
+    work: impl FnOnce(&Index, &Scope, &Paging) -> Result<IndexResult, IndexError> + Send + 'static,
 ) -> Result<Found> {
     let caller = &asker.caller;
     let started = Instant::now();
@@ -160,18 +156,18 @@ async fn run(
     let after = query.list.position(query.cursor)?.map(Cursor);
     let paging = Paging { limit: query.limit, after, fold: query.fold };
 
-    let place = searcher.scheduler.admit_query(caller.org)?;
+    let permit = searcher.scheduler.admit_query(caller.org)?;
     let mut tx = searcher.db.begin(caller.org).await?;
     let mut needed = changes::head(&mut tx).await?;
     let left_out = calling::left_out(&mut tx, caller, query.filters).await?;
     let scope =
         scope::scope(&mut tx, caller, query.filters, &left_out.sessions, started + budget).await?;
-    let scope = Scope { cores: place.cores, ..scope };
+    let scope = Scope { cores: permit.cores, ..scope };
     drop(tx);
     needed.counter = needed.counter.min(asker.after);
     let view = searcher
         .indexes
-        .view(caller.org, &needed, (started + CATCH_UP.min(budget / 2)).into())
+        .view(caller.org, &needed, (started + CATCH_UP_TIMEOUT.min(budget / 2)).into())
         .await;
 
     let mut warnings = Vec::from_iter(caller.lock_notice().map(String::from));
@@ -180,13 +176,13 @@ async fn run(
     }
     let mut is_current = view.is_current;
     let outcome = match view.index {
-        None => Outcome::default(),
-        Some(index) => match place.run(move || work(&index, &scope, &paging)).await? {
+        None => IndexResult::default(),
+        Some(index) => match permit.run(move || work(&index, &scope, &paging)).await? {
             Err(error) if error.is_damage() => {
                 tracing::warn!(org = %caller.org, %error, "the index is damaged");
                 searcher.indexes.report_damage(caller.org);
                 is_current = false;
-                Outcome::default()
+                IndexResult::default()
             }
             outcome => outcome?,
         },
@@ -215,74 +211,6 @@ async fn run(
     };
     searcher.metrics.query(answer.complete, started.elapsed());
     describe(searcher, asker, query.list, outcome.items, answer).await
-}
-
-/// Gives each item its session, checking once more that the caller may see it.
-async fn describe(
-    searcher: &Searcher,
-    asker: &Asker,
-    list: List,
-    items: Vec<Item>,
-    answer: Hits,
-) -> Result<Found> {
-    let mut found = Found { answer, hit_sessions: Vec::new(), cursors: Vec::new() };
-    let session_of = |item: &Item| match item {
-        Item::Hit(hit) => SessionId::from(hit.session),
-        Item::Session(matches) => matches.session.into(),
-    };
-    let ids: Vec<SessionId> = items.iter().map(session_of).collect();
-    searcher.reads.note(
-        &asker.caller,
-        if let List::Grep = list { Action::Grep } else { Action::Search },
-        &ids,
-    );
-    if ids.is_empty() {
-        return Ok(found);
-    }
-    let headings =
-        catalog::headings(&mut searcher.db.begin(asker.caller.org).await?, &asker.caller, &ids)
-            .await?;
-    let Hits { hits, sessions, .. } = &mut found.answer;
-    for (item, id) in items.into_iter().zip(ids) {
-        let Some(heading) = headings.get(&id) else { continue };
-        let mut place_of = |count| {
-            sessions
-                .iter()
-                .position(|known| known.heading.address == heading.address)
-                .unwrap_or_else(|| {
-                    sessions.push(MatchedSession { heading: heading.clone(), count });
-                    sessions.len() - 1
-                })
-        };
-        match item {
-            Item::Session(matches) => {
-                place_of(matches.count);
-                found.cursors.push(list.cursor(&matches.cursor.0));
-            }
-            Item::Hit(hit) => {
-                found.hit_sessions.push(place_of(None));
-                found.cursors.push(list.cursor(&hit.cursor.0));
-                hits.push(addressed(*hit, heading));
-            }
-        }
-    }
-    Ok(found)
-}
-
-fn addressed(hit: rookery_index::Hit, session: &SessionHeading) -> Hit {
-    Hit {
-        address: format!("{}:{}", message_address(&session.address, hit.entry.number), hit.line),
-        session_id: session.session_id.clone(),
-        agent: session.agent,
-        facts: message_facts(&session.address, &hit.entry),
-        text: hit.text,
-        cut: hit.cut,
-        matches: hit.matches.into_iter().map(|range| [range.start, range.end]).collect(),
-        before: hit.before,
-        after: hit.after,
-        copies: hit.copies,
-        score: hit.score,
-    }
 }
 
 impl Answer for Found {

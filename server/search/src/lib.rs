@@ -1,9 +1,11 @@
-//! `grep` and `search`, with the indexes and vectors that answer them.
+//! Answers `grep` and `search`, and keeps the indexes and vectors behind them up to date.
+
 pub mod find;
-pub mod hybrid;
+mod hits;
+mod hybrid;
 pub mod indexing;
-pub mod render;
-pub mod scope;
+mod render;
+mod scope;
 pub mod semantic;
 
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Hits, grouped under their sessions.
+//! Writes hits as text, grouped under their sessions.
 
 use std::collections::HashSet;
 
@@ -26,7 +26,8 @@ pub fn found(found: &Found, mut writer: TextWriter) -> String {
         return writer.finish_list(&headings, &found.cursors, next);
     }
 
-    // Sessions are in order of their first hit, so a hit opens one when its place is a new highest.
+    // Sessions are in the order of their first hit. A hit pays for its session's heading when it is
+    // the first with that session's index.
     let largest = writer.room().saturating_sub(headings.iter().map(String::len).max().unwrap_or(0));
     let items: Vec<String> = answer.hits.iter().map(|hit| item(hit, largest, &writer)).collect();
     let mut opened = 0;
@@ -66,7 +67,7 @@ fn item(hit: &Hit, largest: usize, writer: &TextWriter) -> String {
     let mut lines = hit.text.lines();
     let (focus, bytes) = match hit.score {
         None => (hit.matches.first().map_or(0, |[start, _]| *start), LINE_BYTES),
-        Some(_) => (densest(hit), RANKED_LINE_BYTES),
+        Some(_) => (densest_match(hit), RANKED_LINE_BYTES),
     };
     let first = excerpt(lines.next().unwrap_or_default(), focus, bytes);
     let own = format!("{} {}{copies}: {first}\n", hit.address, label(&hit.facts));
@@ -95,8 +96,8 @@ fn fit<'a>(lines: impl Iterator<Item = &'a String>, mut room: usize) -> Vec<&'a 
         .collect()
 }
 
-/// The match that the most different words follow closely.
-fn densest(hit: &Hit) -> usize {
+/// Finds the match that is closely followed by the most different matched words.
+fn densest_match(hit: &Hit) -> usize {
     let words_from = |at: &usize| {
         let end = hit.matches[*at][0] + RANKED_LINE_BYTES * 3 / 4;
         let near = hit.matches[*at..].iter().take_while(|range| range[1] <= end);

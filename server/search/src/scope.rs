@@ -11,7 +11,7 @@ use rookery_index::{Cores, Scope, Sessions};
 use rookery_protocol::Kind;
 use rookery_protocol::query::Filters;
 use rookery_sessions::filters::{Period, narrow};
-use rookery_sessions::visible::{Sql, push_visible, select_visible};
+use rookery_sessions::visible::select_visible;
 
 pub async fn scope(
     tx: &mut TenantTx,
@@ -23,18 +23,23 @@ pub async fn scope(
     let period = Period::of(filters)?;
     let mut sql = select_visible("select s.id from sessions s", caller);
     let is_narrowed = narrow(&mut sql, tx, caller, filters).await?;
-    if !is_narrowed {
-        // Most sessions are open to all, so the rest make the shorter list.
-        sql = Sql::new("select s.id from sessions s where s.org_id = current_org()");
-        sql.push(" and s.visibility <> 'organization' and not");
-        push_visible(&mut sql, caller);
-    }
-    let mut listed: Vec<SessionId> = sql.build_query_scalar().fetch_all(tx.conn()).await?;
-    if is_narrowed {
-        listed.retain(|session| !left_out.contains(session));
+    let listed = if is_narrowed {
+        let mut included: Vec<SessionId> = sql.build_query_scalar().fetch_all(tx.conn()).await?;
+        included.retain(|session| !left_out.contains(session));
+        included
     } else {
-        listed.extend(left_out);
-    }
+        // Most sessions are open to all, so the rest make the shorter list.
+        let mut excluded = sqlx::query_scalar!(
+            "select s.id from sessions s
+             where s.org_id = current_org() and s.visibility <> 'organization'
+               and not may_see($1, s.visibility, s.trust_group, s.teams)",
+            caller.viewer.group.0,
+        )
+        .fetch_all(tx.conn())
+        .await?;
+        excluded.extend(left_out);
+        excluded
+    };
     let listed = listed.into_iter().map(Into::into).collect();
 
     let by_default = |kind: &&Kind| filters.kind.is_empty() && **kind != Kind::Injected;

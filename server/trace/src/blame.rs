@@ -1,4 +1,4 @@
-//! `blame`: for each line of a file, the edit that wrote it and the prompt that led to that.
+//! Answers `blame`: for each line of a file, it finds the edit that wrote it and the prompt that led to that.
 
 use rookery_accounts::Asker;
 use rookery_accounts::audit::Action;
@@ -16,17 +16,17 @@ use rookery_protocol::trace::{
 };
 use rookery_protocol::{Code, Kind};
 
-use crate::matching::{Case, Inquiry};
+use crate::matching::{CommitMatcher, SessionMatch};
 use crate::witnesses::Testimony;
 use crate::{Tracer, render};
 
 /// A shorter prompt, such as "yes", only agrees to an earlier one.
-const TELLING_PROMPT_BYTES: usize = 20;
+const MIN_PROMPT_BYTES: usize = 20;
 const MAX_MESSAGES_BACK: usize = 2_000;
 
-pub struct Blaming {
-    pub answer: Blamed,
-    pub cursors: Vec<String>,
+pub struct BlameAnswer {
+    answer: Blamed,
+    cursors: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -37,16 +37,17 @@ struct Edit {
     time: i64,
 }
 
+/// Consecutive lines that have the same origin.
 struct Span {
     lines: (u32, u32),
     commit: usize,
     by: Option<(SessionId, Confidence)>,
     edit: Option<Edit>,
-    /// Of its first line that the edit wrote.
-    print: Option<LineFingerprint>,
+    /// The fingerprint of the span's first line that the edit wrote.
+    fingerprint: Option<LineFingerprint>,
 }
 
-pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Result<Blaming> {
+pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Result<BlameAnswer> {
     let caller = &asker.caller;
     let limit = paging::limit(request.limit, 20)?;
     let skipped: usize = List::Blame.position(request.cursor.as_deref())?.unwrap_or(0);
@@ -56,12 +57,12 @@ pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Res
         let hint = format!("send at most {MAX_BLAMED_LINES} lines, each with one of the commits");
         return Err(Code::BadRequest.because("the lines are malformed", hint).into());
     }
-    let place = tracer.scheduler.admit_query(caller.org)?;
+    let permit = tracer.scheduler.admit_query(caller.org)?;
     let mut tx = tracer.db.begin(caller.org).await?;
-    let testimony = Testimony::on(&mut tx, caller, &request.commits, &[]).await?;
-    let (spans, request) = place.run(move || (spans(&testimony, &request), request)).await?;
+    let clues = Testimony::on(&mut tx, caller, &request.commits, &[]).await?;
+    let (spans, request) = permit.run(move || (spans(&clues, &request), request)).await?;
     let mut page: Vec<_> = spans.into_iter().enumerate().skip(skipped).take(limit + 1).collect();
-    let cursor = |place: usize| List::Blame.cursor(&(place + 1));
+    let cursor = |index: usize| List::Blame.cursor(&(index + 1));
     let next_cursor = paging::last_before_more(&mut page, limit).map(|last| cursor(last.0));
     let ids: Vec<SessionId> = page.iter().filter_map(|(_, span)| Some(span.by?.0)).collect();
     tracer.reads.note(caller, Action::Trace, &ids);
@@ -69,16 +70,16 @@ pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Res
 
     let mut spans = Vec::new();
     let mut cursors = Vec::new();
-    for (place, Span { lines, commit, by, edit, print }) in page {
+    for (index, Span { lines, commit, by, edit, fingerprint }) in page {
         let commit = &request.commits[commit];
         let session = by.and_then(|(id, _)| headings.get(&id));
         let mut quoted = None;
         let mut prompt = None;
         if let (Some(edit), Some((top, _)), Some(session)) = (&edit, by, session) {
-            quoted = quote_edit(&mut tx, edit, print).await?;
+            quoted = quote_edit(&mut tx, edit, fingerprint).await?;
             prompt = prompt_before(&mut tx, top, &session.address, edit).await?;
         }
-        cursors.push(cursor(place));
+        cursors.push(cursor(index));
         spans.push(BlameSpan {
             first_line: lines.0,
             last_line: lines.1,
@@ -104,55 +105,55 @@ pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Res
         warnings,
         next_cursor,
     };
-    Ok(Blaming { answer, cursors })
+    Ok(BlameAnswer { answer, cursors })
 }
 
-fn spans(testimony: &Testimony, request: &BlameRequest) -> Vec<Span> {
+fn spans(clues: &Testimony, request: &BlameRequest) -> Vec<Span> {
     let origins = request.commits.iter().map(|commit| {
-        let inquiry = Inquiry { testimony, repo: request.repo.as_deref(), commit };
+        let matcher = CommitMatcher { clues, repo: request.repo.as_deref(), commit };
         (
-            inquiry.cases(),
-            commit.files.first().map(|file| inquiry.writers(file)).unwrap_or_default(),
+            matcher.matches(),
+            commit.files.first().map(|file| matcher.writers(file)).unwrap_or_default(),
         )
     });
     let origins: Vec<_> = origins.collect();
     let mut spans: Vec<Span> = Vec::new();
     for line in &request.lines {
-        let (cases, writers) = &origins[line.commit];
+        let (matches, writers) = &origins[line.commit];
         let writer = line
             .print
-            .and_then(|print| writers.get(&(true, print)))
-            .filter(|(witness, _)| cases.contains_key(&witness.top));
+            .and_then(|fingerprint| writers.get(&(true, fingerprint)))
+            .filter(|(session, _)| matches.contains_key(&session.top));
         let committer = || {
-            cases
+            matches
                 .iter()
-                .find(|(_, case)| case.confidence() == Confidence::Exact)
+                .find(|(_, session_match)| session_match.confidence() == Confidence::Exact)
                 .map(|entry| *entry.0)
         };
-        let by = writer.map(|(witness, _)| witness.top).or_else(committer);
-        let by = by.and_then(|top| Some((top, cases.get(&top).map(Case::confidence)?)));
-        let edit = writer.and_then(|(witness, clue)| {
+        let by = writer.map(|(session, _)| session.top).or_else(committer);
+        let by = by.and_then(|top| Some((top, matches.get(&top).map(SessionMatch::confidence)?)));
+        let edit = writer.and_then(|(session, clue)| {
             Some(Edit {
-                session: witness.id,
-                address: witness.address(clue),
+                session: session.id,
+                address: session.address(clue),
                 number: clue.number?,
                 time: clue.time,
             })
         });
-        // A line that says nothing goes with its neighbour.
+        // A line without a fingerprint, such as a blank one, joins its neighbour's span.
         match spans.last_mut().filter(|span| {
             span.commit == line.commit && span.lines.1.checked_add(1) == Some(line.number)
         }) {
             Some(span) if line.print.is_none() || (span.by, &span.edit) == (by, &edit) => {
                 span.lines.1 = line.number
             }
-            Some(span) if span.print.is_none() => {
+            Some(span) if span.fingerprint.is_none() => {
                 *span = Span {
                     lines: (span.lines.0, line.number),
                     commit: line.commit,
                     by,
                     edit,
-                    print: line.print,
+                    fingerprint: line.print,
                 }
             }
             _ => spans.push(Span {
@@ -160,7 +161,7 @@ fn spans(testimony: &Testimony, request: &BlameRequest) -> Vec<Span> {
                 commit: line.commit,
                 by,
                 edit,
-                print: line.print,
+                fingerprint: line.print,
             }),
         }
     }
@@ -170,21 +171,21 @@ fn spans(testimony: &Testimony, request: &BlameRequest) -> Vec<Span> {
 async fn quote_edit(
     tx: &mut TenantTx,
     edit: &Edit,
-    print: Option<LineFingerprint>,
+    fingerprint: Option<LineFingerprint>,
 ) -> Result<Option<Quote>> {
     let mut messages = Messages::of(tx, edit.session).await?;
     let Some(position) = messages.position(edit.number) else { return Ok(None) };
     let text = messages.at(tx, position).await?.map_or("", |message| message.1);
-    let is_it = |(line, _): &(&str, u32)| {
+    let is_the_line = |(line, _): &(&str, u32)| {
         [line, line.trim_start_matches('+')]
             .into_iter()
-            .any(|variant| LineFingerprint::of(variant) == print)
+            .any(|variant| LineFingerprint::of(variant) == fingerprint)
     };
-    let (line, number) = text.lines().zip(1..).find(is_it).unwrap_or(("", 1));
+    let (line, number) = text.lines().zip(1..).find(is_the_line).unwrap_or(("", 1));
     Ok(Some(Quote { address: format!("{}:{number}", edit.address), text: one_line(line, 200) }))
 }
 
-/// For a subagent's edit, what the person had asked of its top session by then.
+/// Finds the prompt that led to an edit. For a subagent's edit, it looks in the top session.
 async fn prompt_before(
     tx: &mut TenantTx,
     top: SessionId,
@@ -209,7 +210,7 @@ async fn prompt_before(
         {
             let quote =
                 Quote { address: format!("{address}/{}", entry.number), text: one_line(text, 300) };
-            if text.len() >= TELLING_PROMPT_BYTES {
+            if text.len() >= MIN_PROMPT_BYTES {
                 return Ok(Some(quote));
             }
             nearest.get_or_insert(quote);
@@ -218,7 +219,7 @@ async fn prompt_before(
     Ok(nearest)
 }
 
-impl Answer for Blaming {
+impl Answer for BlameAnswer {
     type Json = Blamed;
 
     fn into_json(self) -> Blamed {

@@ -1,4 +1,4 @@
-//! What parsing keeps for tracing: each edit's lines, and each commit and pull request.
+//! Records clues during parsing: the lines of each edit, and each commit and pull request.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -17,19 +17,19 @@ const MAX_LINES: usize = 2_000;
 /// What a clue is looked up by.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
 #[sqlx(transparent)]
-pub struct Topic(i64);
+pub(crate) struct Topic(i64);
 
 impl Topic {
     fn of(kind: &str, name: &[u8]) -> Self {
         Self(Key::of(&[kind.as_bytes(), name]).0.cast_signed())
     }
 
-    /// By its name alone, since the folders above differ from clone to clone.
+    /// A file is known by its name alone, since its folders differ from clone to clone.
     pub fn file(path: &str) -> Self {
         Self::of("file", path.rsplit(['/', '\\']).next().unwrap_or_default().as_bytes())
     }
 
-    /// By as much of its id as git always prints.
+    /// A commit is known by as much of its id as git always prints.
     pub fn commit(id: &str) -> Self {
         Self::of("commit", id.get(..7).unwrap_or(id).as_bytes())
     }
@@ -44,39 +44,40 @@ impl Topic {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Clue {
-    /// Of its message. A hook's has none, nor has a relayed one.
+pub(crate) struct Clue {
+    /// The number of its message. A clue from a hook or from a relayed subagent has none.
     pub number: Option<u32>,
     /// Unix seconds.
     pub time: i64,
-    pub deed: Deed,
+    pub kind: ClueKind,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Deed {
-    /// Lines that stand on both sides of a change are on neither here.
+pub(crate) enum ClueKind {
+    /// A line that is both removed and added is in neither list.
     Edited {
         path: String,
-        added: Prints,
-        removed: Prints,
+        added: PackedFingerprints,
+        removed: PackedFingerprints,
     },
     Committed {
         id: String,
         subject: Option<LineFingerprint>,
     },
-    /// The topic says all.
+    /// The key under which the clue is stored says all that is known.
     Named,
 }
 
-/// Four bytes each, where the usual encoding would take five.
+/// Fingerprints in four bytes each, where postcard's integers would take five.
 #[derive(Serialize, Deserialize)]
-pub struct Prints(Vec<[u8; 4]>);
+pub(crate) struct PackedFingerprints(Vec<[u8; 4]>);
 
-impl Prints {
+impl PackedFingerprints {
     fn only_in(own: &HashSet<LineFingerprint>, other: &HashSet<LineFingerprint>) -> Self {
-        let mut prints: Vec<_> = own.difference(other).map(|print| print.0.to_le_bytes()).collect();
-        prints.sort_unstable();
-        Self(prints)
+        let mut fingerprints: Vec<_> =
+            own.difference(other).map(|line| line.0.to_le_bytes()).collect();
+        fingerprints.sort_unstable();
+        Self(fingerprints)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = LineFingerprint> {
@@ -84,8 +85,8 @@ impl Prints {
     }
 }
 
-/// A row's body is clues end to end, so that an append only adds to it.
-pub fn decode(mut body: &[u8]) -> impl Iterator<Item = Clue> {
+/// A row's body is its clues one after another, so that new ones can be appended.
+pub(crate) fn decode(mut body: &[u8]) -> impl Iterator<Item = Clue> {
     std::iter::from_fn(move || {
         let clue;
         (clue, body) = postcard::take_from_bytes(body).ok()?;
@@ -93,6 +94,7 @@ pub fn decode(mut body: &[u8]) -> impl Iterator<Item = Clue> {
     })
 }
 
+/// Collects the clues of one session until they are saved.
 #[derive(Default)]
 pub struct Clues {
     unsaved: BTreeMap<Topic, Vec<u8>>,
@@ -117,7 +119,7 @@ impl Clues {
     }
 
     fn note(&mut self, number: Option<u32>, time: i64, text: &str, effects: &[Effect]) {
-        let clue = |deed| Clue { number, time, deed };
+        let clue = |kind| Clue { number, time, kind };
         let lines = changes(text, effects);
         for file in lines.chunk_by(|_, next| !matches!(next, ChangeLine::File(_))) {
             let Some(ChangeLine::File(path)) = file.first() else { continue };
@@ -134,11 +136,13 @@ impl Clues {
                     _ => {}
                 }
             }
-            let (added, removed) =
-                (Prints::only_in(&added, &removed), Prints::only_in(&removed, &added));
+            let (added, removed) = (
+                PackedFingerprints::only_in(&added, &removed),
+                PackedFingerprints::only_in(&removed, &added),
+            );
             self.add(
                 Topic::file(path),
-                &clue(Deed::Edited { path: path.replace('\\', "/"), added, removed }),
+                &clue(ClueKind::Edited { path: path.replace('\\', "/"), added, removed }),
             );
         }
         let mut subjects = Vec::new();
@@ -152,7 +156,7 @@ impl Clues {
                     subjects.push(subject);
                     self.add(
                         Topic::commit(id),
-                        &clue(Deed::Committed {
+                        &clue(ClueKind::Committed {
                             id: id.clone(),
                             subject: LineFingerprint::of(subject),
                         }),
@@ -161,13 +165,13 @@ impl Clues {
                 Effect::OpenedPullRequest { url } => {
                     let opened = trace::pull_request(url)
                         .map(|(repo, number)| Topic::pull_request(&repo, number));
-                    opened.into_iter().for_each(|topic| self.add(topic, &clue(Deed::Named)));
+                    opened.into_iter().for_each(|topic| self.add(topic, &clue(ClueKind::Named)));
                 }
                 _ => {}
             }
         }
         for subject in subjects.into_iter().filter_map(LineFingerprint::of) {
-            self.add(Topic::subject(subject), &clue(Deed::Named));
+            self.add(Topic::subject(subject), &clue(ClueKind::Named));
         }
     }
 
@@ -182,7 +186,7 @@ impl Clues {
                 &Clue {
                     number: None,
                     time: time.as_second(),
-                    deed: Deed::Committed { id: commit, subject: None },
+                    kind: ClueKind::Committed { id: commit, subject: None },
                 },
             );
         }
@@ -196,11 +200,16 @@ impl Clues {
         let (topics, bodies): (Vec<Topic>, Vec<Vec<u8>>) =
             std::mem::take(self).unsaved.into_iter().unzip();
         if !topics.is_empty() {
-            let insert = sqlx::query(
-                "insert into clues (session_id, key, body) select $1, * from unnest($2, $3)
+            sqlx::query!(
+                "insert into clues (session_id, key, body)
+                 select $1, * from unnest($2::bigint[], $3::bytea[])
                  on conflict (key, session_id) do update set body = clues.body || excluded.body",
-            );
-            insert.bind(session).bind(topics).bind(bodies).execute(tx.conn()).await?;
+                session.0,
+                topics as _,
+                &bodies,
+            )
+            .execute(tx.conn())
+            .await?;
         }
         Ok(())
     }

@@ -1,10 +1,12 @@
-//! From code back to the sessions behind it. Parsing leaves clues; a commit's description is
-//! matched against them.
+//! Finds the sessions behind a commit, a pull request or a line of code.
+//!
+//! Parsing stores a small record, called a clue, of each edit, commit and pull request in a session.
+//! A device describes what is in git, and that description is matched against the clues.
 
 pub mod blame;
 pub mod clues;
 mod matching;
-pub mod render;
+mod render;
 pub mod sessions;
 mod witnesses;
 

@@ -1,4 +1,4 @@
-//! The answers of `trace` and `blame`.
+//! Writes the answers of `trace` and `blame` as text.
 
 use rookery_answer::TextWriter;
 use rookery_answer::describe::heading;
@@ -10,13 +10,13 @@ const MAX_EVIDENCE: usize = 6;
 pub fn matches(traced: &Traced, cursors: &[String], mut writer: TextWriter) -> String {
     let item = |TraceMatch { session, confidence, evidence }: &TraceMatch| {
         let mut text = format!("{} [{confidence}]\n", heading(session));
-        for each in evidence.iter().take(MAX_EVIDENCE) {
-            let commit = each
+        for piece in evidence.iter().take(MAX_EVIDENCE) {
+            let commit = piece
                 .commit
                 .as_ref()
                 .map(|id| format!(" {}", one_line(prefix(id, 7), 7)))
                 .unwrap_or_default();
-            text += &format!("{}{commit}: {}\n", each.address, one_line(&each.detail, 300));
+            text += &format!("{}{commit}: {}\n", piece.address, one_line(&piece.detail, 300));
         }
         text
     };

@@ -1,4 +1,4 @@
-//! `trace`: the sessions behind some commits, a pull request or a path.
+//! Answers `trace` with the sessions behind some commits, a pull request or a path.
 
 use rookery_accounts::Asker;
 use rookery_accounts::audit::Action;
@@ -11,20 +11,20 @@ use rookery_protocol::Code;
 use rookery_protocol::text::one_line;
 use rookery_protocol::trace::{self, Evidence, EvidenceKind, TraceMatch, TraceRequest, Traced};
 
-use crate::clues::{Deed, Topic};
-use crate::matching::{Cases, Inquiry};
+use crate::clues::{ClueKind, Topic};
+use crate::matching::{CommitMatcher, MatchesBySession};
 use crate::witnesses::{Testimony, is_same_file, may_be_same_repo};
 use crate::{Tracer, render};
 
 const MAX_EVIDENCE: usize = 20;
 
-pub struct Tracing {
-    pub answer: Traced,
+pub struct TraceAnswer {
+    answer: Traced,
     /// The cursor after each match.
-    pub cursors: Vec<String>,
+    cursors: Vec<String>,
 }
 
-pub async fn trace(tracer: &Tracer, asker: &Asker, request: TraceRequest) -> Result<Tracing> {
+pub async fn trace(tracer: &Tracer, asker: &Asker, request: TraceRequest) -> Result<TraceAnswer> {
     let caller = &asker.caller;
     let limit = paging::limit(request.limit, 20)?;
     let skipped: usize = List::Trace.position(request.cursor.as_deref())?.unwrap_or(0);
@@ -35,38 +35,38 @@ pub async fn trace(tracer: &Tracer, asker: &Asker, request: TraceRequest) -> Res
         .transpose()?;
     let more: Vec<_> =
         pull_request.into_iter().chain(request.path.as_deref().map(Topic::file)).collect();
-    let place = tracer.scheduler.admit_query(caller.org)?;
+    let permit = tracer.scheduler.admit_query(caller.org)?;
     let mut tx = tracer.db.begin(caller.org).await?;
-    let testimony = Testimony::on(&mut tx, caller, &request.commits, &more).await?;
+    let clues = Testimony::on(&mut tx, caller, &request.commits, &more).await?;
     let warnings = Vec::from_iter(
         request.omitted.as_ref().map(|omitted| format!("incomplete: {}", one_line(omitted, 200))),
     );
-    let cases = place.run(move || all_cases(&testimony, &request, pull_request)).await?;
+    let matches = permit.run(move || match_sessions(&clues, &request, pull_request)).await?;
 
-    let mut ranked: Vec<_> = cases.into_iter().collect();
+    let mut ranked: Vec<_> = matches.into_iter().collect();
     ranked.sort_by(|(_, a), (_, b)| {
         a.confidence().cmp(&b.confidence()).then(b.score.total_cmp(&a.score))
     });
     let mut page: Vec<_> = ranked.into_iter().enumerate().skip(skipped).take(limit + 1).collect();
-    let cursor = |place: usize| List::Trace.cursor(&(place + 1));
+    let cursor = |index: usize| List::Trace.cursor(&(index + 1));
     let next_cursor = paging::last_before_more(&mut page, limit).map(|last| cursor(last.0));
     let ids: Vec<SessionId> = page.iter().map(|(_, (id, _))| *id).collect();
     tracer.reads.note(caller, Action::Trace, &ids);
     let mut headings = catalog::headings(&mut tx, caller, &ids).await?;
-    let described = page.into_iter().filter_map(|(place, (id, mut case))| {
-        case.evidence.sort_by_key(|evidence| evidence.kind);
-        case.evidence.truncate(MAX_EVIDENCE);
+    let described = page.into_iter().filter_map(|(index, (id, mut session_match))| {
+        session_match.evidence.sort_by_key(|evidence| evidence.kind);
+        session_match.evidence.truncate(MAX_EVIDENCE);
         Some((
             TraceMatch {
                 session: headings.remove(&id)?,
-                confidence: case.confidence(),
-                evidence: case.evidence,
+                confidence: session_match.confidence(),
+                evidence: session_match.evidence,
             },
-            cursor(place),
+            cursor(index),
         ))
     });
     let (matches, cursors) = described.unzip();
-    Ok(Tracing {
+    Ok(TraceAnswer {
         answer: Traced {
             scope: asker.scope,
             matches,
@@ -88,56 +88,61 @@ fn pull_request(given: &str, repo: Option<&str>) -> Result<Topic> {
     Ok(named.map(|(repo, number)| Topic::pull_request(&repo, number)).ok_or_else(unknown)?)
 }
 
-fn all_cases(testimony: &Testimony, request: &TraceRequest, pull_request: Option<Topic>) -> Cases {
-    let mut all = Cases::new();
+fn match_sessions(
+    clues: &Testimony,
+    request: &TraceRequest,
+    pull_request: Option<Topic>,
+) -> MatchesBySession {
+    let mut all = MatchesBySession::new();
     let repo = request.repo.as_deref();
-    for (session, case) in
-        request.commits.iter().flat_map(|commit| Inquiry { testimony, repo, commit }.cases())
+    for (session, session_match) in
+        request.commits.iter().flat_map(|commit| CommitMatcher { clues, repo, commit }.matches())
     {
         let known = all.entry(session).or_default();
-        known.score += case.score;
-        known.evidence.extend(case.evidence);
+        known.score += session_match.score;
+        known.evidence.extend(session_match.evidence);
     }
-    for (witness, clue) in pull_request.into_iter().flat_map(|topic| testimony.about(topic)) {
+    for (session, clue) in pull_request.into_iter().flat_map(|topic| clues.about(topic)) {
         let kind = EvidenceKind::PullRequest;
         let detail = "it opened the pull request".into();
-        all.entry(witness.top).or_default().evidence.push(Evidence {
+        all.entry(session.top).or_default().evidence.push(Evidence {
             kind,
-            address: witness.address(clue),
+            address: session.address(clue),
             commit: None,
             detail,
         });
     }
     let Some(wanted) = &request.path else { return all };
-    let mut edits: Vec<_> = testimony
+    let mut edits: Vec<_> = clues
         .about(Topic::file(wanted))
-        .filter(|(witness, _)| may_be_same_repo(witness, repo))
+        .filter(|(session, _)| may_be_same_repo(session, repo))
         .collect();
     edits.sort_by_key(|(_, clue)| std::cmp::Reverse(clue.time));
-    for (rank, (witness, clue)) in edits.into_iter().enumerate() {
+    for (rank, (session, clue)) in edits.into_iter().enumerate() {
         // A bare name, such as README.md, is the same file only in a repository known to be the same.
-        let is_telling = wanted.contains('/')
-            || repo.is_some() == witness.repo.is_some()
+        let is_distinctive = wanted.contains('/')
+            || repo.is_some() == session.repo.is_some()
             || request.commits.is_empty();
-        if let Deed::Edited { path, .. } = &clue.deed
-            && is_telling
+        if let ClueKind::Edited { path, .. } = &clue.kind
+            && is_distinctive
             && is_same_file(path, wanted)
-            && !all.contains_key(&witness.top)
+            && !all.contains_key(&session.top)
         {
             let evidence = Evidence {
                 kind: EvidenceKind::File,
-                address: witness.address(clue),
+                address: session.address(clue),
                 commit: None,
                 detail: format!("it edited {path}"),
             };
-            let case = all.entry(witness.top).or_default();
-            (case.score, case.evidence) = (-(rank as f64), vec![evidence]);
+            let session_match = all.entry(session.top).or_default();
+            session_match.score = -(rank as f64);
+            session_match.evidence = vec![evidence];
         }
     }
     all
 }
 
-impl Answer for Tracing {
+impl Answer for TraceAnswer {
     type Json = Traced;
 
     fn into_json(self) -> Traced {

@@ -1,12 +1,12 @@
-//! Each source, with the records that parsing could not use.
+//! Writes each source as text, with the records that parsing could not use.
 
 use rookery_answer::TextWriter;
 use rookery_protocol::answer::SourceReport;
 use rookery_protocol::text::{counted, one_line, size};
 
-use crate::diagnostics::Reports;
+use crate::diagnostics::DiagnosticsAnswer;
 
-pub fn reports(reports: &Reports, mut writer: TextWriter) -> String {
+pub fn reports(reports: &DiagnosticsAnswer, mut writer: TextWriter) -> String {
     writer.set_scope(reports.reports.scope);
     let items: Vec<String> = reports.reports.sources.iter().map(source).collect();
     if items.is_empty() {

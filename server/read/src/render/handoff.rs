@@ -1,4 +1,4 @@
-//! The brief. Its sections share the room, and what a short one leaves goes to the others.
+//! Writes a handoff as text. Its sections share the room, and what a short one leaves goes to the others.
 
 use rookery_answer::TextWriter;
 use rookery_answer::describe::heading;
@@ -6,7 +6,7 @@ use rookery_protocol::resume::{Excerpt, Handoff, OpenFailure};
 use rookery_protocol::text::{one_line, prefix, visible};
 
 /// Items are shortened down to this before any is left out.
-const MIN_ITEM: usize = 200;
+const MIN_ITEM_BYTES: usize = 200;
 
 struct Section {
     title: &'static str,
@@ -46,21 +46,22 @@ pub fn brief(handoff: &Handoff, mut writer: TextWriter) -> String {
         section("Last reply", 4, quoted(handoff.last_reply.as_slice())),
         section("Open failures", 3, handoff.open_failures.iter().map(failure).collect()),
     ];
-    let mut modest_first: Vec<_> =
+    let mut smallest_first: Vec<_> =
         sections.iter().enumerate().filter(|(_, section)| !section.items.is_empty()).collect();
-    if modest_first.is_empty() {
+    if smallest_first.is_empty() {
         writer.push("no messages\n");
     }
-    modest_first.sort_by_key(|(_, section)| {
+    smallest_first.sort_by_key(|(_, section)| {
         section.items.iter().map(String::len).sum::<usize>() / section.weight
     });
-    let mut weights: usize = modest_first.iter().map(|(_, section)| section.weight).sum();
+    let mut weights: usize = smallest_first.iter().map(|(_, section)| section.weight).sum();
     let mut room = writer.room();
     let mut written = Vec::new();
-    for (place, section) in modest_first {
+    for (index, section) in smallest_first {
         let text = section.within(room * section.weight / weights);
-        (room, weights) = (room.saturating_sub(text.len()), weights - section.weight);
-        written.push((place, text));
+        room = room.saturating_sub(text.len());
+        weights -= section.weight;
+        written.push((index, text));
     }
     written.sort();
     written.iter().for_each(|(_, text)| writer.push(text));
@@ -79,30 +80,31 @@ fn failure(failure: &OpenFailure) -> String {
 }
 
 impl Section {
+    /// Shortens the items to fit the room, and then leaves out the oldest.
     fn within(&self, room: usize) -> String {
         const CUT: &str = "…\n";
         let mut text = format!("### {}\n", self.title);
         let mut room = room.saturating_sub(text.len());
-        let size = |item: &String, most: usize| (item.len() + 1).min(most);
-        let total = |most| self.items.iter().map(|item| size(item, most)).sum::<usize>();
-        let mut most = room;
-        while most > MIN_ITEM && total(most) > room {
-            most = (most * 9 / 10).max(MIN_ITEM);
+        let size = |item: &String, max_item: usize| (item.len() + 1).min(max_item);
+        let total = |max_item| self.items.iter().map(|item| size(item, max_item)).sum::<usize>();
+        let mut max_item = room;
+        while max_item > MIN_ITEM_BYTES && total(max_item) > room {
+            max_item = (max_item * 9 / 10).max(MIN_ITEM_BYTES);
         }
         let mut shown = self.items.len();
-        if total(most) > room {
+        if total(max_item) > room {
             let note = |count: usize| format!("[{count} earlier left out]\n");
             room = room.saturating_sub(note(shown).len());
-            most = most.min(room);
+            max_item = max_item.min(room);
             let fits = |item: &&String| {
-                room.checked_sub(size(item, most)).map(|left| room = left).is_some()
+                room.checked_sub(size(item, max_item)).map(|left| room = left).is_some()
             };
             shown = self.items.iter().rev().take_while(fits).count();
             text += &note(self.items.len() - shown);
         }
         for item in &self.items[self.items.len() - shown..] {
-            let is_whole = item.len() < most;
-            text += if is_whole { item } else { prefix(item, most.saturating_sub(CUT.len())) };
+            let is_whole = item.len() < max_item;
+            text += if is_whole { item } else { prefix(item, max_item.saturating_sub(CUT.len())) };
             text += if is_whole { "\n" } else { CUT };
         }
         text

@@ -1,4 +1,5 @@
-//! Answers about sessions as text.
+//! Writes the answers about sessions as text.
+
 pub mod diagnostics;
 pub mod handoff;
 pub mod reading;

@@ -1,11 +1,11 @@
-//! Messages with numbered lines, and outlines.
+//! Writes messages with numbered lines, and outlines.
 
 use rookery_answer::describe::{digest, heading, label};
 use rookery_answer::{TextWriter, cursor_after};
 use rookery_protocol::answer::Message;
 use rookery_protocol::text::{prefix, visible};
 
-use crate::read::{Bookmark, Layout, Read, Start};
+use crate::read::{Layout, ReadAnswer, ReadCursor, StartAt};
 
 const IN_ORDER_BYTES: usize = 1_500;
 const NEIGHBOUR_BYTES: usize = 700;
@@ -15,11 +15,11 @@ const NOTE_BYTES: usize = 130;
 const LEAD_LINES: usize = 5;
 const LEAD_BYTES: usize = 500;
 
-pub fn read(read: &Read, mut writer: TextWriter) -> String {
+pub fn read(read: &ReadAnswer, mut writer: TextWriter) -> String {
     let reading = &read.reading;
     writer.set_scope(reading.scope);
     writer.push_warnings(&reading.warnings);
-    let from = |number: &u32| Bookmark { number: *number, byte: 0 }.cursor();
+    let from = |number: &u32| ReadCursor { number: *number, byte: 0 }.cursor();
     let mut cursors: Vec<String> = read.numbers.iter().skip(1).map(from).collect();
     cursors.extend(reading.messages.first().map(|_| String::new()));
     let next = reading.next_cursor.as_deref();
@@ -38,22 +38,22 @@ pub fn read(read: &Read, mut writer: TextWriter) -> String {
         writer.push("no messages\n");
     }
     let room = IN_ORDER_BYTES.min(writer.room());
-    let items: Vec<String> = messages.map(|message| brief(message, room, &writer)).collect();
+    let items: Vec<String> = messages.map(|message| abbreviated(message, room, &writer)).collect();
     writer.finish_list(&items, &cursors, next)
 }
 
-/// Nearest neighbours first, in the room that the addressed message can spare. Returns how many
-/// messages lie before the end of what was shown.
-fn around(writer: &mut TextWriter, read: &Read, index: usize, start: Start) -> usize {
+/// Writes the addressed message, and its nearest neighbours in the room that it can spare. Returns
+/// the index after the last message that was written.
+fn around(writer: &mut TextWriter, read: &ReadAnswer, index: usize, start: StartAt) -> usize {
     let messages = &read.reading.messages;
     let (Some(target), Some(&number)) = (messages.get(index), read.numbers.get(index)) else {
         return 0;
     };
     let room = writer.room().saturating_sub(NOTE_BYTES);
-    let whole = title(target).len() + numbered(&target.text, 0, room).0.len() + NOTE_BYTES;
+    let whole = title(target).len() + numbered_lines(&target.text, 0, room).0.len() + NOTE_BYTES;
     let mut spare = room.saturating_sub(whole).max(room / 3);
     let mut fit = |message: Option<&Message>| {
-        let text = brief(message?, NEIGHBOUR_BYTES, writer);
+        let text = abbreviated(message?, NEIGHBOUR_BYTES, writer);
         spare = spare.checked_sub(text.len())?;
         Some(text)
     };
@@ -83,31 +83,31 @@ fn around(writer: &mut TextWriter, read: &Read, index: usize, start: Start) -> u
 fn addressed(
     message: &Message,
     number: u32,
-    start: Start,
+    start: StartAt,
     room: usize,
     writer: &TextWriter,
 ) -> String {
     let mut text = title(message);
     let room = room.saturating_sub(text.len() + NOTE_BYTES);
     let from = match start {
-        Start::Byte(byte) => message.text.floor_char_boundary(byte),
-        Start::Line(_) if numbered(&message.text, 0, room).1.is_none() => 0,
-        Start::Line(line) => lead_in(&message.text, line),
+        StartAt::Byte(byte) => message.text.floor_char_boundary(byte),
+        StartAt::Line(_) if numbered_lines(&message.text, 0, room).1.is_none() => 0,
+        StartAt::Line(line) => start_before_line(&message.text, line),
     };
-    if from > 0 && matches!(start, Start::Line(_)) {
+    if from > 0 && matches!(start, StartAt::Line(_)) {
         text += &format!("  [earlier lines: {}]\n", writer.read_call(&message.address, None));
     }
-    let (body, rest) = numbered(&message.text, from, room.saturating_sub(NOTE_BYTES / 2));
+    let (body, rest) = numbered_lines(&message.text, from, room.saturating_sub(NOTE_BYTES / 2));
     text += &body;
     if let Some(byte) = rest {
-        let call = writer.read_call(&message.address, Some(&Bookmark { number, byte }.cursor()));
+        let call = writer.read_call(&message.address, Some(&ReadCursor { number, byte }.cursor()));
         text += &format!("  [cut; {} lines in all: {call}]\n", message.text.lines().count());
     }
     text
 }
 
-/// Where to start so that `line` comes early, with a little before it.
-fn lead_in(text: &str, line: usize) -> usize {
+/// Finds the byte to start at so that `line` comes early, with a little before it.
+fn start_before_line(text: &str, line: usize) -> usize {
     let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
     let starts: Vec<usize> = starts.filter(|start| *start < text.len()).take(line.max(1)).collect();
     let wanted = starts.last().copied().unwrap_or(0);
@@ -120,9 +120,10 @@ fn lead_in(text: &str, line: usize) -> usize {
 }
 
 /// The start of a message, in at most `room` bytes.
-fn brief(message: &Message, room: usize, writer: &TextWriter) -> String {
+fn abbreviated(message: &Message, room: usize, writer: &TextWriter) -> String {
     let title = title(message);
-    let (body, rest) = numbered(&message.text, 0, room.saturating_sub(title.len() + NOTE_BYTES));
+    let (body, rest) =
+        numbered_lines(&message.text, 0, room.saturating_sub(title.len() + NOTE_BYTES));
     let note = rest.map(|byte| {
         let address = format!("{}:{}", message.address, line_at(&message.text, byte));
         format!("  [cut: {}]\n", writer.read_call(&address, None))
@@ -157,7 +158,7 @@ fn line_at(text: &str, byte: usize) -> usize {
 
 /// Numbered lines from byte `from`, in at most `room` bytes, and the byte where they stop short.
 /// A line is split only when it would fill most of the room alone.
-fn numbered(text: &str, from: usize, room: usize) -> (String, Option<usize>) {
+fn numbered_lines(text: &str, from: usize, room: usize) -> (String, Option<usize>) {
     let mut shown = String::new();
     let mut at = from;
     for (line, number) in text[from..].split_inclusive('\n').zip(line_at(text, from)..) {

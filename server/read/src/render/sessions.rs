@@ -1,11 +1,11 @@
-//! The list of sessions as text.
+//! Writes the list of sessions as text.
 
 use rookery_answer::TextWriter;
 use rookery_answer::describe::digest;
 
-use crate::sessions::Listing;
+use crate::sessions::SessionsAnswer;
 
-pub fn list(listing: &Listing, mut writer: TextWriter) -> String {
+pub fn list(listing: &SessionsAnswer, mut writer: TextWriter) -> String {
     writer.set_scope(listing.list.scope);
     writer.push_warnings(&listing.list.warnings);
     writer.note_left_out(listing.list.left_out.as_deref());

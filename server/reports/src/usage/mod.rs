@@ -1,11 +1,11 @@
-//! Tokens and their estimated cost.
+//! Reports how many tokens sessions used, and estimates what those cost.
 
 mod list_prices;
-mod lookup;
+mod price_lookup;
 pub mod prices;
-pub mod render;
+mod render;
 mod sums;
-mod tally;
+mod totals;
 mod validate;
 
 use std::cmp::Reverse;
@@ -23,8 +23,9 @@ use rookery_protocol::usage::{Amount, Dimension, UsageReport, UsageRequest, Usag
 use rookery_sessions::filters::Period;
 use rookery_sessions::names;
 
-use self::lookup::Lookup;
-use self::tally::Tally;
+use self::price_lookup::PriceLookup;
+pub use self::render::UsageAnswer;
+use self::totals::Totals;
 use crate::Reports;
 
 pub async fn report(
@@ -33,40 +34,40 @@ pub async fn report(
     request: &UsageRequest,
 ) -> Result<UsageReport> {
     let caller = &asker.caller;
-    let by = groupings(&request.by);
+    let by = distinct_dimensions(&request.by);
     let period = Period::of(&request.filters)?;
     // One snapshot, so that a session whose audience changes meanwhile counts exactly once.
     let mut tx = reports.db.snapshot(caller.org).await?;
     let table = prices::read(&mut tx).await?;
-    let prices = Lookup::new(&table);
+    let prices = PriceLookup::new(&table);
     let visible = sums::visible(&mut tx, caller, request, &by, &period).await?;
     let private = if visible.is_narrowed || !is_whole_months(&period) {
         None
     } else {
         let sums = sums::private(&mut tx, caller, &period).await?;
-        Some(sums.iter().map(|sum| Tally::of(sum, &prices)).sum::<Tally>())
+        Some(sums.iter().map(|sum| Totals::of(sum, &prices)).sum::<Totals>())
     };
     reports.reads.note(caller, Action::Usage, &[]);
 
-    let mut groups: BTreeMap<Vec<Option<String>>, Tally> = BTreeMap::new();
+    let mut groups: BTreeMap<Vec<Option<String>>, Totals> = BTreeMap::new();
     let mut unpriced_models = BTreeSet::new();
     for sum in &visible.sums {
-        let tally = Tally::of(sum, &prices);
-        if tally.has_unpriced() {
+        let totals = Totals::of(sum, &prices);
+        if totals.has_unpriced() {
             unpriced_models.extend(sum.model.clone());
         }
         *groups.entry(by.iter().map(|dimension| sum.value(*dimension)).collect()).or_default() +=
-            tally;
+            totals;
     }
-    let total: Tally = groups.values().copied().chain(private).sum();
+    let total: Totals = groups.values().copied().chain(private).sum();
     let mut groups = Vec::from_iter(groups);
     let day = by.iter().position(|dimension| *dimension == Dimension::Day);
-    groups.sort_by_cached_key(|(values, tally)| {
-        (day.map(|at| values[at].clone()), Reverse(tally.weight()))
+    groups.sort_by_cached_key(|(values, totals)| {
+        (day.map(|at| values[at].clone()), Reverse(totals.sort_key()))
     });
-    let row = |(values, tally): (Vec<_>, Tally)| UsageRow {
+    let row = |(values, totals): (Vec<_>, Totals)| UsageRow {
         group: by.iter().copied().zip(values).collect(),
-        amount: tally.into(),
+        amount: totals.into(),
     };
     Ok(UsageReport {
         scope: asker.scope,
@@ -81,7 +82,7 @@ pub async fn report(
     })
 }
 
-/// What a session used, by any of its names. Like its `tokens`, this leaves out subagents.
+/// Sums what one session used. Like the `tokens` of its digest, this leaves out subagents.
 pub async fn of_session(reports: &Reports, asker: &Asker, name: &str) -> Result<Amount> {
     let mut tx = reports.db.begin(asker.caller.org).await?;
     let session = names::resolve(&mut tx, &asker.caller, name).await?;
@@ -89,21 +90,22 @@ pub async fn of_session(reports: &Reports, asker: &Asker, name: &str) -> Result<
     of_resolved(&mut tx, session).await
 }
 
-/// The same, for a session that the caller is known to see.
+/// Does the same as [`of_session`], for a session that the caller is known to see.
 pub async fn of_resolved(tx: &mut TenantTx, session: SessionId) -> Result<Amount> {
-    let prices = Lookup::new(&prices::read(tx).await?);
+    let prices = PriceLookup::new(&prices::read(tx).await?);
     let sums = sums::of_session(tx, session).await?;
-    Ok(sums.iter().map(|sum| Tally::of(sum, &prices)).sum::<Tally>().into())
+    Ok(sums.iter().map(|sum| Totals::of(sum, &prices)).sum::<Totals>().into())
 }
 
-fn groupings(asked: &[Dimension]) -> Vec<Dimension> {
+fn distinct_dimensions(asked: &[Dimension]) -> Vec<Dimension> {
     let mut seen = BTreeSet::new();
     let by: Vec<Dimension> =
         asked.iter().copied().filter(|dimension| seen.insert(*dimension)).collect();
     if by.is_empty() { vec![Dimension::Model] } else { by }
 }
 
-/// With any finer bounds, the difference of two answers would give a private session's day.
+/// Private sessions count only over whole months. With finer bounds, the difference between two
+/// reports would reveal the day on which a private session ran.
 fn is_whole_months(period: &Period) -> bool {
     let starts_month = |time: Timestamp| {
         let time = time.to_zoned_datetime(TimeZone::UTC);

@@ -1,4 +1,4 @@
-//! An organization's price table: its own, or else the built-in one.
+//! Reads and replaces an organization's price table. With none of its own, it uses the built-in one.
 
 use rookery_accounts::Admin;
 use rookery_accounts::audit::Action;
@@ -11,8 +11,9 @@ use super::list_prices;
 use super::validate::validate;
 
 pub async fn read(tx: &mut TenantTx) -> Result<PriceTable> {
-    let own = sqlx::query_scalar("select document from prices where org_id = current_org()");
-    let own: Option<String> = own.fetch_optional(tx.conn()).await?;
+    let own = sqlx::query_scalar!("select document from prices where org_id = current_org()")
+        .fetch_optional(tx.conn())
+        .await?;
     let Some(document) = own else { return Ok(list_prices::table()) };
     serde_json::from_str(&document).map_err(|error| Error::Damaged(format!("the prices: {error}")))
 }
@@ -25,8 +26,12 @@ pub async fn replace(
     let table = validate(document)?;
     let document = serde_json::to_string(&table).map_err(Error::internal)?;
     let mut tx = db.begin(admin.org).await?;
-    let store = "insert into prices (document) values ($1) on conflict (org_id) do update set document = $1";
-    sqlx::query(store).bind(&document).execute(tx.conn()).await?;
+    sqlx::query!(
+        "insert into prices (document) values ($1) on conflict (org_id) do update set document = $1",
+        document,
+    )
+    .execute(tx.conn())
+    .await?;
     Action::SetPrices.by(admin).about(document).commit(tx).await?;
     Ok(table)
 }
@@ -34,7 +39,7 @@ pub async fn replace(
 /// Goes back to the built-in table, which a newer server brings up to date.
 pub async fn reset(db: &Db, Admin(admin): &Admin) -> Result<PriceTable> {
     let mut tx = db.begin(admin.org).await?;
-    sqlx::query("delete from prices where org_id = current_org()").execute(tx.conn()).await?;
+    sqlx::query!("delete from prices where org_id = current_org()").execute(tx.conn()).await?;
     Action::ResetPrices.by(admin).commit(tx).await?;
     Ok(list_prices::table())
 }

@@ -6,7 +6,7 @@ use rookery_protocol::usage::{Amount, Dimension, UsageReport};
 
 const PRIVATE: &str = "(private)";
 const COUNTS: [&str; 5] = ["replies", "input", "output", "cache_read", "cache_write"];
-const MAX_NAMED: usize = 10;
+const MAX_NAMED_MODELS: usize = 10;
 
 /// A usage report as an answer. It is never cut or paged, because its rows must add up to its total.
 pub struct UsageAnswer(pub UsageReport);
@@ -82,8 +82,8 @@ fn notes(report: &UsageReport) -> Vec<String> {
     if report.total.unpriced_tokens > 0 {
         let models = &report.unpriced_models;
         let mut named: Vec<String> =
-            models.iter().take(MAX_NAMED).map(|model| one_line(model, 60)).collect();
-        named.extend((models.len() > MAX_NAMED).then(|| "and more".into()));
+            models.iter().take(MAX_NAMED_MODELS).map(|model| one_line(model, 60)).collect();
+        named.extend((models.len() > MAX_NAMED_MODELS).then(|| "and more".into()));
         let named =
             if named.is_empty() { String::new() } else { format!(" ({})", named.join(", ")) };
         let tokens = thousands(report.total.unpriced_tokens);
@@ -100,7 +100,7 @@ fn notes(report: &UsageReport) -> Vec<String> {
     notes
 }
 
-pub fn cost(amount: &Amount) -> String {
+fn cost(amount: &Amount) -> String {
     let Some(dollars) = amount.cost_usd else { return "unpriced".into() };
     let cents = (dollars * 100.0).round() as u64;
     let more = if amount.unpriced_tokens > 0 { "+" } else { "" };

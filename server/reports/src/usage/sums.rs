@@ -1,4 +1,4 @@
-//! Sums of replies, each for one model so that it can be priced.
+//! Sums the tokens of replies in SQL. Each sum is for one model, so that it can be priced.
 
 use rookery_accounts::Caller;
 use rookery_common::error::Result;
@@ -7,16 +7,13 @@ use rookery_db::{TenantTx, Time, storable};
 use rookery_protocol::Code;
 use rookery_protocol::usage::{Dimension, UsageRequest};
 use rookery_sessions::filters::{MAX_VALUES, Period, like, narrow, narrow_by_messages};
-use rookery_sessions::visible::select_visible;
-use sqlx::{Postgres, QueryBuilder};
-
-type Sql = QueryBuilder<Postgres>;
+use rookery_sessions::visible::{Sql, select_visible};
 
 const NANOSECONDS_A_DAY: i128 = 86_400_000_000_000;
 
 /// A column that was not asked for is null.
 #[derive(sqlx::FromRow)]
-pub struct Sum {
+pub struct ModelSum {
     person: Option<String>,
     repo: Option<String>,
     harness: Option<String>,
@@ -29,7 +26,7 @@ pub struct Sum {
     pub cache_write: i64,
 }
 
-impl Sum {
+impl ModelSum {
     pub fn value(&self, dimension: Dimension) -> Option<String> {
         match dimension {
             Dimension::Person => self.person.clone(),
@@ -41,19 +38,20 @@ impl Sum {
     }
 }
 
-pub struct Visible {
-    pub sums: Vec<Sum>,
+pub struct VisibleSums {
+    pub sums: Vec<ModelSum>,
     /// Whether any filter but the period applied.
     pub is_narrowed: bool,
 }
 
+/// Sums the sessions that the caller may see and that pass the filters.
 pub async fn visible(
     tx: &mut TenantTx,
     caller: &Caller,
     request: &UsageRequest,
     by: &[Dimension],
     period: &Period,
-) -> Result<Visible> {
+) -> Result<VisibleSums> {
     if request.model.len() > MAX_VALUES {
         let hint = format!("give at most {MAX_VALUES}, or use a glob");
         return Err(Code::TooLarge.because("too many models are named", hint).into());
@@ -63,20 +61,23 @@ pub async fn visible(
         | narrow_by_messages(&mut sql, &request.filters)
         | !request.model.is_empty();
     let sessions = sql.build_query_scalar().fetch_all(tx.conn()).await?;
-    Ok(Visible { sums: add_up(tx, sessions, by, period, &request.model).await?, is_narrowed })
+    Ok(VisibleSums { sums: add_up(tx, sessions, by, period, &request.model).await?, is_narrowed })
 }
 
-/// Of the sessions that the caller may not see. Hidden and erased ones count for nobody.
-pub async fn private(tx: &mut TenantTx, caller: &Caller, period: &Period) -> Result<Vec<Sum>> {
-    let unseen = sqlx::query_scalar(
-        "select id from sessions where org_id = current_org() and visibility <> 'organization'
-         and visibility <> 'hidden' and not may_see($1, visibility, trust_group, teams)",
-    );
-    let sessions = unseen.bind(caller.viewer.group).fetch_all(tx.conn()).await?;
+/// Sums the sessions that the caller may not see. Hidden and erased ones count for nobody.
+pub async fn private(tx: &mut TenantTx, caller: &Caller, period: &Period) -> Result<Vec<ModelSum>> {
+    let sessions = sqlx::query_scalar!(
+        "select id from sessions
+         where org_id = current_org() and visibility <> 'organization' and visibility <> 'hidden'
+           and not may_see($1, visibility, trust_group, teams)",
+        caller.viewer.group.0,
+    )
+    .fetch_all(tx.conn())
+    .await?;
     add_up(tx, sessions, &[], period, &[]).await
 }
 
-pub async fn of_session(tx: &mut TenantTx, session: SessionId) -> Result<Vec<Sum>> {
+pub async fn of_session(tx: &mut TenantTx, session: SessionId) -> Result<Vec<ModelSum>> {
     add_up(tx, vec![session], &[], &Period { since: None, until: None }, &[]).await
 }
 
@@ -87,7 +88,7 @@ async fn add_up(
     by: &[Dimension],
     period: &Period,
     models: &[String],
-) -> Result<Vec<Sum>> {
+) -> Result<Vec<ModelSum>> {
     if sessions.is_empty() {
         return Ok(Vec::new());
     }
@@ -96,7 +97,7 @@ async fn add_up(
     let person = column(Dimension::Person, email, "null::text");
     let repo = column(Dimension::Repo, "coalesce(s.repo, s.cwd)", "null::text");
     let harness = column(Dimension::Harness, "s.agent", "null::text");
-    // Unlike `date_trunc`, it knows no time zone.
+    // Unlike `date_trunc`, `date_bin` does not depend on the connection's time zone.
     let day = column(Dimension::Day, "date_bin('1 day', replied_at, 'epoch')", "null::timestamptz");
     let is_whole_days = period
         .since

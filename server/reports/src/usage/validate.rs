@@ -8,13 +8,13 @@ use rookery_protocol::usage::{Price, PriceTable};
 use rookery_protocol::{Code, FieldError, Problem};
 use serde_json::{Map, Value};
 
-use super::lookup::spelling;
+use super::price_lookup::normalize_id;
 
 const MAX_MODELS: usize = 2_000;
-const MAX_ID: usize = 200;
+const MAX_ID_BYTES: usize = 200;
 const MAX_ERRORS: usize = 20;
-/// Below the least, a price would round to nothing, and was most likely meant for one token.
-const PRICES: std::ops::RangeInclusive<f64> = 0.000_1..=100_000.0;
+/// A lower price would round to nothing, and was most likely meant for one token, not a million.
+const PRICE_RANGE: std::ops::RangeInclusive<f64> = 0.000_1..=100_000.0;
 
 pub fn validate(mut document: Map<String, Value>) -> Result<PriceTable, Problem> {
     let mut errors = Vec::new();
@@ -37,16 +37,17 @@ pub fn validate(mut document: Map<String, Value>) -> Result<PriceTable, Problem>
     document.keys().for_each(|field| wrong(field, "there is no such field"));
 
     let mut models = BTreeMap::new();
-    let mut spellings = HashMap::new();
+    let mut normalized_ids = HashMap::new();
     for (id, value) in given {
-        let (id, field) = (id.trim().to_owned(), format!("models.{id}"));
+        let field = format!("models.{id}");
+        let id = id.trim().to_owned();
         if id.is_empty()
-            || id.len() > MAX_ID
+            || id.len() > MAX_ID_BYTES
             || id.contains(|character: char| character.is_control() || character == '*')
         {
-            wrong(&field, &format!("an id is one line of 1 to {MAX_ID} bytes, and no glob"));
-        } else if let Some(twin) = spellings.insert(spelling(&id), id.clone()) {
-            wrong(&field, &format!("it is the same model as `{twin}`"));
+            wrong(&field, &format!("an id is one line of 1 to {MAX_ID_BYTES} bytes, and no glob"));
+        } else if let Some(duplicate) = normalized_ids.insert(normalize_id(&id), id.clone()) {
+            wrong(&field, &format!("it is the same model as `{duplicate}`"));
         }
         match price(value) {
             Ok(price) => drop(models.insert(id, price)),
@@ -67,12 +68,12 @@ fn price(value: Value) -> Result<Price, String> {
         ("cache_read", price.cache_read),
         ("cache_write", price.cache_write),
     ];
-    let is_wrong = |rate: f64| rate != 0.0 && !PRICES.contains(&rate);
-    let least = PRICES.start();
-    let most = PRICES.end();
+    let is_wrong = |rate: f64| rate != 0.0 && !PRICE_RANGE.contains(&rate);
+    let min = PRICE_RANGE.start();
+    let max = PRICE_RANGE.end();
     match rates.into_iter().find(|(_, rate)| rate.is_some_and(is_wrong)) {
         Some((name, _)) => {
-            Err(format!("`{name}` must be 0, or {least} to {most} dollars for a million tokens"))
+            Err(format!("`{name}` must be 0, or {min} to {max} dollars for a million tokens"))
         }
         None => Ok(price),
     }

@@ -8,9 +8,9 @@ use rookery_index::{Cursor, Hit};
 use rookery_transcript::block::Entry;
 
 /// Shorter words mostly carry grammar.
-const MIN_WORD: usize = 4;
+const MIN_WORD_BYTES: usize = 4;
 /// Words that begin alike for this long count as the same.
-const STEM: usize = 5;
+const STEM_CHARS: usize = 5;
 
 /// Shows the passage's line with the most of the question's words, or else its longest.
 pub fn hit(
@@ -22,10 +22,10 @@ pub fn hit(
 ) -> Hit {
     let asked: HashSet<String> = stems(question).map(|(stem, _)| stem).collect();
     let shared = |line| stems(line).filter(|(stem, _)| asked.contains(stem));
-    let merit =
+    let rank =
         |line| (shared(line).map(|(stem, _)| stem).collect::<HashSet<_>>().len(), str::len(line));
     let lines = parts(&text[passage.clone()], |character| character == '\n');
-    let (offset, line) = lines.max_by_key(|(_, line)| merit(*line)).unwrap_or_default();
+    let (offset, line) = lines.max_by_key(|(_, line)| rank(*line)).unwrap_or_default();
     let (before, from_line) = text.split_at(passage.start + offset);
     let lead = before.rsplit('\n').next();
     let trail = from_line[line.len()..].lines().next();
@@ -46,8 +46,10 @@ pub fn hit(
 
 fn stems(text: &str) -> impl Iterator<Item = (String, Range<usize>)> {
     let words = parts(text, |character| !character.is_alphanumeric())
-        .filter(|(_, word)| word.len() >= MIN_WORD);
-    words.map(|(at, word)| (word.to_lowercase().chars().take(STEM).collect(), at..at + word.len()))
+        .filter(|(_, word)| word.len() >= MIN_WORD_BYTES);
+    words.map(|(at, word)| {
+        (word.to_lowercase().chars().take(STEM_CHARS).collect(), at..at + word.len())
+    })
 }
 
 /// What lies between separators, with its offset.

@@ -1,4 +1,4 @@
-//! `search` by words and by meaning together.
+//! Searches by words and by meaning together.
 //!
 //! The best hits of each kind are fused into one head, which every page works out again. After the
 //! head, the remaining hits by words follow in their own order.
@@ -18,28 +18,28 @@ use rookery_protocol::text::{counted, prefix};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
-use self::nearest::Near;
+use self::nearest::SemanticHit;
 use crate::Searcher;
 use crate::semantic::passages::{PASSAGE_BYTES, PROSE};
 use crate::semantic::{Semantic, cause, coverage};
 
 /// How many hits of each kind make the head.
-const DEPTH: usize = 50;
+const HEAD_HITS: usize = 50;
 const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(3);
-/// Tells its cursors from the index's.
-const TAG: u8 = b'h';
+/// The first byte of a hybrid search's cursor, which tells it from a cursor of the index.
+const CURSOR_TAG: u8 = b'h';
 
 #[derive(Serialize, Deserialize)]
-enum Bookmark {
+enum PagePosition {
     /// After this message, or after this many hits if it has left the head.
     Head { count: usize, session: SessionKey, number: u32 },
     /// After this cursor of the index.
     Tail(Vec<u8>),
 }
 
-impl Bookmark {
+impl PagePosition {
     fn cursor(&self) -> Cursor {
-        Cursor(postcard::to_extend(self, vec![TAG]).unwrap_or_default())
+        Cursor(postcard::to_extend(self, vec![CURSOR_TAG]).unwrap_or_default())
     }
 }
 
@@ -53,15 +53,15 @@ pub struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Blocks. Where meaning cannot help, or fails, this is the index's own answer.
+    /// This blocks. Where meaning cannot help, or fails, this is the index's own answer.
     pub fn run(&self, warnings: &mut Vec<String>) -> Result<Ranked, IndexError> {
         let Self { words, index, scope, paging, .. } = *self;
         let has_prose =
             scope.tools.is_empty() && PROSE.iter().any(|kind| scope.kinds.contains(kind));
         let applies = has_prose && words.contains(char::is_alphanumeric);
-        let bookmark = match paging.after.as_ref().map(|cursor| cursor.0.split_first()) {
+        let position = match paging.after.as_ref().map(|cursor| cursor.0.split_first()) {
             None => None,
-            Some(Some((&TAG, bytes))) => {
+            Some(Some((&CURSOR_TAG, bytes))) => {
                 Some(postcard::from_bytes(bytes).map_err(|_| QueryError::BadCursor)?)
             }
             Some(_) => return index.search(words, scope, paging),
@@ -69,9 +69,12 @@ impl Search<'_> {
         let Some(semantic) = self.searcher.semantic.as_ref().filter(|_| applies) else {
             return index.search(words, scope, paging);
         };
-        let Ranked { page: by_words, unmatched } =
-            index.search(words, scope, &Paging { limit: DEPTH, after: None, fold: paging.fold })?;
-        if !by_words.complete && bookmark.is_none() {
+        let Ranked { page: by_words, unmatched } = index.search(
+            words,
+            scope,
+            &Paging { limit: HEAD_HITS, after: None, fold: paging.fold },
+        )?;
+        if !by_words.complete && position.is_none() {
             return index.search(words, scope, paging);
         }
         let head = self.head(semantic, &by_words.items, warnings).unwrap_or_else(|error| {
@@ -79,7 +82,7 @@ impl Search<'_> {
             warnings.push(format!("searched by words only: {}", cause(&error)));
             by_words.items
         });
-        Ok(Ranked { page: self.page(head, by_words.next, bookmark)?, unmatched })
+        Ok(Ranked { page: self.page(head, by_words.next, position)?, unmatched })
     }
 
     fn head(
@@ -102,7 +105,7 @@ impl Search<'_> {
         semantic: &Semantic,
         question: &str,
         warnings: &mut Vec<String>,
-    ) -> Result<Vec<Near>> {
+    ) -> Result<Vec<SemanticHit>> {
         let db = &self.searcher.db;
         let org = self.caller.org;
         let runtime = Handle::current();
@@ -113,18 +116,18 @@ impl Search<'_> {
         let loading = runtime.spawn(async move {
             let semantic =
                 searcher.semantic.as_ref().ok_or_else(|| Error::internal("no model is set"))?;
-            semantic.shelves.current(&searcher.db, org, semantic.models.id).await
+            semantic.caches.current(&searcher.db, org, semantic.models.id).await
         });
-        let shelf = runtime.block_on(async { tokio::time::timeout(left / 2, loading).await });
-        let shelf =
-            shelf.map_err(|_| Error::internal("the vectors are still being loaded"))???;
-        let found = nearest::search(&shelf, &vector, self.scope, self.paging.fold)?;
+        let cache = runtime.block_on(async { tokio::time::timeout(left / 2, loading).await });
+        let cache =
+            cache.map_err(|_| Error::internal("the vectors are still being loaded"))???;
+        let found = nearest::search(&cache, &vector, self.scope, self.paging.fold)?;
         runtime.block_on(async {
             let mut tx = db.begin(org).await?;
-            let mut waiting = coverage::changed_after(&mut tx, self.caller, shelf.reached).await?;
+            let mut waiting = coverage::changed_after(&mut tx, self.caller, cache.reached).await?;
             // A live session is always a few seconds behind, which is not worth a warning.
             waiting.retain(|session| {
-                nearest::admits(self.scope, *session) && !shelf.sessions.contains_key(session)
+                nearest::is_in_scope(self.scope, *session) && !cache.sessions.contains_key(session)
             });
             if !waiting.is_empty() {
                 let sessions = counted(waiting.len() as u64, "session");
@@ -138,17 +141,18 @@ impl Search<'_> {
         &self,
         mut head: Vec<Hit>,
         rest: Option<Cursor>,
-        bookmark: Option<Bookmark>,
+        position: Option<PagePosition>,
     ) -> Result<Page<Hit>, IndexError> {
         let Paging { limit, fold, .. } = *self.paging;
         for (count, hit) in (1..).zip(&mut head) {
             hit.cursor =
-                Bookmark::Head { count, session: hit.session, number: hit.entry.number }.cursor();
+                PagePosition::Head { count, session: hit.session, number: hit.entry.number }
+                    .cursor();
         }
-        let (passed, mut rest) = match bookmark {
+        let (passed, mut rest) = match position {
             None => (0, rest),
-            Some(Bookmark::Tail(after)) => (head.len(), Some(Cursor(after))),
-            Some(Bookmark::Head { count, session, number }) => {
+            Some(PagePosition::Tail(after)) => (head.len(), Some(Cursor(after))),
+            Some(PagePosition::Head { count, session, number }) => {
                 let last = head
                     .iter()
                     .position(|hit| (hit.session, hit.entry.number) == (session, number));
@@ -162,17 +166,18 @@ impl Search<'_> {
             let page = self.index.search(self.words, self.scope, &paging)?.page;
             let unseen = |hit: &Hit| !head.iter().any(|shown| fusion::is_same(shown, hit, fold));
             items.extend(page.items.into_iter().filter(unseen).map(|hit| Hit {
-                cursor: Bookmark::Tail(hit.cursor.0.clone()).cursor(),
+                cursor: PagePosition::Tail(hit.cursor.0.clone()).cursor(),
                 score: Some(0.0),
                 ..hit
             }));
-            (rest, complete) = (page.next, page.complete);
+            rest = page.next;
+            complete = page.complete;
         }
         if items.len() > limit {
             items.truncate(limit);
             let next = items.last().map(|last| last.cursor.clone());
             return Ok(Page { items, next, complete: true });
         }
-        Ok(Page { items, next: rest.map(|after| Bookmark::Tail(after.0).cursor()), complete })
+        Ok(Page { items, next: rest.map(|after| PagePosition::Tail(after.0).cursor()), complete })
     }
 }

@@ -1,4 +1,4 @@
-//! The messages in scope whose meaning is nearest to a question's.
+//! Finds the messages in scope whose meaning is nearest to a question's.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,28 +9,28 @@ use rookery_embed::Vector;
 use rookery_index::{Hit, Scope, Sessions};
 use rookery_transcript::block::Block;
 
-use super::{DEPTH, line};
+use super::{HEAD_HITS, line};
 use crate::semantic::cache::VectorCache;
 use crate::semantic::passages;
 use crate::semantic::store::PassageLocation;
 
 /// Below this cosine, texts have nothing to do with each other.
-pub const UNRELATED: f32 = 0.2;
+pub const MIN_SIMILARITY: f32 = 0.2;
 
-/// A message, by its nearest passage.
+/// A message's nearest passage, before its text is read.
 pub struct Match<'a> {
-    place: &'a PassageLocation,
+    location: &'a PassageLocation,
     similarity: f32,
     copies: u32,
 }
 
-pub struct Near {
+pub struct SemanticHit {
     pub hit: Hit,
     pub passage: String,
     pub similarity: f32,
 }
 
-pub fn admits(scope: &Scope, session: SessionId) -> bool {
+pub fn is_in_scope(scope: &Scope, session: SessionId) -> bool {
     match &scope.sessions {
         Sessions::Only(listed) => listed.contains(&session.into()),
         Sessions::AllBut(listed) => !listed.contains(&session.into()),
@@ -39,20 +39,20 @@ pub fn admits(scope: &Scope, session: SessionId) -> bool {
 
 /// Compares every passage in scope, so nothing outside it can displace a match.
 pub fn search<'a>(
-    shelf: &'a VectorCache,
+    cache: &'a VectorCache,
     question: &Vector,
     scope: &Scope,
     fold: bool,
 ) -> Result<Vec<Match<'a>>> {
-    let sessions = shelf.sessions.iter().filter(|(session, _)| admits(scope, **session));
+    let sessions = cache.sessions.iter().filter(|(session, _)| is_in_scope(scope, **session));
     let mut related = Vec::new();
-    for (place, vector) in sessions.flat_map(|(_, passages)| passages.iter()) {
-        if scope.kinds.contains(&place.kind) && scope.time.contains(&place.time) {
+    for (location, vector) in sessions.flat_map(|(_, passages)| passages.iter()) {
+        if scope.kinds.contains(&location.kind) && scope.time.contains(&location.time) {
             let similarity = vector.similarity(question).ok_or_else(|| {
                 Error::internal("the model's vectors have changed in size; it needs a new name")
             })?;
-            related.extend((similarity > UNRELATED).then_some(Match {
-                place,
+            related.extend((similarity > MIN_SIMILARITY).then_some(Match {
+                location,
                 similarity,
                 copies: 0,
             }));
@@ -60,28 +60,30 @@ pub fn search<'a>(
     }
     // Copies tie, and then the one that the index would show comes first.
     let precedence = |location: &PassageLocation| {
-        (location.remoteness, location.time, location.session_id, location.number, location.start)
+        (location.copy_rank, location.time, location.session_id, location.number, location.start)
     };
     related.sort_unstable_by(|a, b| {
         b.similarity
             .total_cmp(&a.similarity)
-            .then_with(|| precedence(a.place).cmp(&precedence(b.place)))
+            .then_with(|| precedence(a.location).cmp(&precedence(b.location)))
     });
     let mut best = Vec::<Match>::new();
     let mut seen = HashSet::new();
     for found in related {
-        let place = found.place;
-        if best.len() == DEPTH && best.last().is_some_and(|last| found.similarity < last.similarity)
+        let location = found.location;
+        if best.len() == HEAD_HITS
+            && best.last().is_some_and(|last| found.similarity < last.similarity)
         {
             break;
         }
-        if !seen.insert((place.session_id, place.number)) {
+        if !seen.insert((location.session_id, location.number)) {
             continue;
         }
-        match best.iter().position(|other| fold && other.place.message_print == place.message_print)
-        {
+        match best.iter().position(|other| {
+            fold && other.location.message_fingerprint == location.message_fingerprint
+        }) {
             Some(original) => best[original].copies += 1,
-            None if best.len() < DEPTH => best.push(found),
+            None if best.len() < HEAD_HITS => best.push(found),
             None => {}
         }
     }
@@ -89,31 +91,42 @@ pub fn search<'a>(
 }
 
 /// Reads each match's text. One whose text has changed since it was embedded is dropped.
-pub async fn read(tx: &mut TenantTx, matches: Vec<Match<'_>>, question: &str) -> Result<Vec<Near>> {
-    let query = sqlx::query_as(
-        "select session, number, body from unnest($1::bigint[], $2::integer[]) wanted (session, number), lateral (
-             select body from blocks where session_id = session and first_number <= number
-             order by first_number desc limit 1
-         ) found",
-    );
-    let (sessions, numbers): (Vec<_>, Vec<_>) =
-        matches.iter().map(|other| (other.place.session_id, other.place.number)).unzip();
-    let rows: Vec<(SessionId, i32, Vec<u8>)> =
-        query.bind(sessions).bind(numbers).fetch_all(tx.conn()).await?;
+pub async fn read(
+    tx: &mut TenantTx,
+    matches: Vec<Match<'_>>,
+    question: &str,
+) -> Result<Vec<SemanticHit>> {
+    let (sessions, numbers): (Vec<i64>, Vec<i32>) =
+        matches.iter().map(|found| (found.location.session_id.0, found.location.number)).unzip();
+    let rows = sqlx::query!(
+        r#"select session as "session!: SessionId", number as "number!", body as "body!"
+           from unnest($1::bigint[], $2::integer[]) wanted (session, number), lateral (
+               select body from blocks where session_id = session and first_number <= number
+               order by first_number desc limit 1
+           ) found"#,
+        &sessions,
+        &numbers,
+    )
+    .fetch_all(tx.conn())
+    .await?;
     let mut blocks = HashMap::new();
-    for (session, number, body) in rows {
-        blocks.insert((session, number), Block::decode(&body)?);
+    for row in rows {
+        blocks.insert((row.session, row.number), Block::decode(&row.body)?);
     }
-    let near = |Match { place, similarity, copies }| {
-        let block = blocks.get(&(place.session_id, place.number))?;
-        let (entry, text) = block.get(place.number.cast_unsigned())?;
+    let near = |Match { location, similarity, copies }| {
+        let block = blocks.get(&(location.session_id, location.number))?;
+        let (entry, text) = block.get(location.number.cast_unsigned())?;
         let is_embedded = |range: &std::ops::Range<usize>| {
-            range.start as i32 == place.start
-                && passages::print(&text[range.clone()]) == place.print
+            range.start as i32 == location.start
+                && passages::fingerprint(&text[range.clone()]) == location.fingerprint
         };
         let range = passages::of(entry, text).into_iter().find(is_embedded)?;
-        let hit = line::hit(place.session_id, entry, text, range.clone(), question);
-        Some(Near { hit: Hit { copies, ..hit }, passage: text[range].to_owned(), similarity })
+        let hit = line::hit(location.session_id, entry, text, range.clone(), question);
+        Some(SemanticHit {
+            hit: Hit { copies, ..hit },
+            passage: text[range].to_owned(),
+            similarity,
+        })
     };
     Ok(matches.into_iter().filter_map(near).collect())
 }

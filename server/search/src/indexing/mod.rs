@@ -1,6 +1,7 @@
 //! Keeps each organization's index in step with PostgreSQL.
 
-mod follower;
+mod blocks;
+mod worker;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
@@ -16,9 +17,8 @@ use rookery_sessions::changes::progress;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
-pub use self::follower::follow;
+pub use self::worker::follow;
 use crate::semantic::Semantic;
 
 /// What the workers that write indexes need.
@@ -31,19 +31,20 @@ pub struct Indexer {
     pub stopping: CancellationToken,
 }
 
-/// How many writers may be open. Each organization always uses the same one.
+/// How many indexing workers there are. Each organization is always served by the same one.
 pub const LANES: usize = 2;
 
+/// The index of each organization on this server, and the queues of the workers that write them.
 pub struct Indexes {
     folder: PathBuf,
-    orgs: Mutex<HashMap<OrgId, watch::Sender<State>>>,
-    lanes: [Lane; LANES],
+    orgs: Mutex<HashMap<OrgId, watch::Sender<IndexState>>>,
+    queues: [Queue; LANES],
 }
 
 #[derive(Clone, Default)]
-struct State {
+struct IndexState {
     index: Option<Arc<Index>>,
-    /// The database's counter when the index was opened. Short of it, history is missing.
+    /// The database's counter when the index was opened. Until the index reaches it, it is incomplete.
     baseline: u64,
     /// Text erased up to this counter is gone from its files too.
     purged: u64,
@@ -51,9 +52,9 @@ struct State {
 }
 
 #[derive(Default)]
-struct Lane {
+struct Queue {
     waiting: Mutex<VecDeque<OrgId>>,
-    nudged: Notify,
+    wakeup: Notify,
 }
 
 /// An index to query, and whether it holds all that the query needs.
@@ -62,7 +63,7 @@ pub struct View {
     pub is_current: bool,
 }
 
-impl State {
+impl IndexState {
     fn reached(&self, epoch: u128) -> Option<u64> {
         let progress = self.index.as_ref().filter(|_| !self.is_damaged)?.progress()?;
         (progress.epoch == epoch).then_some(progress.counter)
@@ -76,35 +77,36 @@ impl State {
 
 impl Indexes {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, orgs: Mutex::default(), lanes: Default::default() }
+        Self { folder, orgs: Mutex::default(), queues: Default::default() }
     }
 
-    fn state(&self, org: OrgId) -> watch::Sender<State> {
+    fn state(&self, org: OrgId) -> watch::Sender<IndexState> {
         lock(&self.orgs).entry(org).or_default().clone()
     }
 
-    /// Has the organization's index look for changes.
+    /// Queues the organization, so that its worker looks for changes.
     pub fn nudge(&self, org: OrgId) {
-        let lane = &self.lanes[(org.0.as_u128() % LANES as u128) as usize];
-        let mut waiting = lock(&lane.waiting);
+        let queue = &self.queues[(org.0.as_u128() % LANES as u128) as usize];
+        let mut waiting = lock(&queue.waiting);
         if !waiting.contains(&org) {
             waiting.push_back(org);
         }
-        lane.nudged.notify_one();
+        queue.wakeup.notify_one();
     }
 
-    /// The slow poll behind `NOTIFY`.
+    /// Queues each organization whose index is behind, in case a `NOTIFY` was lost.
     pub async fn nudge_those_behind(&self, db: &Db) -> Result<()> {
-        let query = sqlx::query_as("select id, epoch, counter, purge_counter from orgs");
-        let heads: Vec<(OrgId, Uuid, i64, i64)> = query.fetch_all(db.outside_tenants()).await?;
-        let known: HashSet<OrgId> = heads.iter().map(|(org, ..)| *org).collect();
+        let orgs = sqlx::query!("select id, epoch, counter, purge_counter from orgs")
+            .fetch_all(db.outside_tenants())
+            .await?;
+        let known: HashSet<OrgId> = orgs.iter().map(|org| org.id).collect();
         self.on_disk().filter(|org| !known.contains(org)).for_each(|org| self.nudge(org));
-        for (org, epoch, counter, purge_counter) in heads {
-            let head = progress(epoch, counter);
-            if self.state(org).borrow().reached(head.epoch) != Some(head.counter)
-                || self.purged(org) < purge_counter.cast_unsigned()
+        for org in orgs {
+            let head = progress(org.epoch, org.counter);
+            if self.state(org.id).borrow().reached(head.epoch) != Some(head.counter)
+                || self.purged(org.id) < org.purge_counter.cast_unsigned()
             {
-                self.nudge(org);
+                self.nudge(org.id);
             }
         }
         Ok(())
@@ -115,6 +117,7 @@ impl Indexes {
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(OrgId))
     }
 
+    /// The counter up to which erased text is gone from the files of this index.
     pub fn purged(&self, org: OrgId) -> u64 {
         self.state(org).borrow().purged
     }
@@ -133,7 +136,7 @@ impl Indexes {
         }
     }
 
-    pub fn report_damage(&self, org: OrgId) {
+    pub(crate) fn report_damage(&self, org: OrgId) {
         self.state(org).send_modify(|state| state.is_damaged = true);
         self.nudge(org);
     }

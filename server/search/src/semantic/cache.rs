@@ -1,16 +1,14 @@
-//! An organization's vectors in memory, from its first question until it has been idle a while.
+//! Keeps an organization's vectors in memory, from its first question until it has been idle a while.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use futures_util::TryStreamExt;
 use rookery_common::error::Result;
 use rookery_common::ids::{ModelId, OrgId, SessionId};
 use rookery_common::sync::lock;
 use rookery_db::Db;
 use rookery_embed::Vector;
-use sqlx::{FromRow, Row};
 
 use super::store::{self, PassageLocation};
 
@@ -26,39 +24,41 @@ pub struct VectorCache {
 }
 
 struct Slot {
-    shelf: Arc<tokio::sync::Mutex<Arc<VectorCache>>>,
-    /// The organization's `purge_counter`. Once that moves, the shelf may hold erased text's vectors.
+    cache: Arc<tokio::sync::Mutex<Arc<VectorCache>>>,
+    /// The organization's `purge_counter`. Once that moves, the cache may hold erased text's vectors.
     purges: i64,
     used: Instant,
 }
 
 #[derive(Default)]
-pub struct Shelves(Mutex<HashMap<OrgId, Slot>>);
+pub struct VectorCaches(Mutex<HashMap<OrgId, Slot>>);
 
-impl Shelves {
+impl VectorCaches {
+    /// Returns the organization's vectors, after loading those that are new.
     pub async fn current(&self, db: &Db, org: OrgId, model: ModelId) -> Result<Arc<VectorCache>> {
         let mut tx = db.begin(org).await?;
-        let purges = sqlx::query_scalar("select purge_counter from orgs where id = current_org()");
-        let purges = purges.fetch_one(tx.conn()).await?;
+        let purges = sqlx::query_scalar!("select purge_counter from orgs where id = current_org()")
+            .fetch_one(tx.conn())
+            .await?;
         let reached = store::reached(&mut tx, model).await?;
-        // Those who wait for another's loading hold no connection.
+        // A request that waits while another loads the vectors must not hold a connection.
         drop(tx);
-        self.tend(org, purges);
+        self.evict_if_stale(org, purges);
         let shared = {
             let mut slots = lock(&self.0);
             let used = Instant::now();
-            let slot = slots.entry(org).or_insert(Slot { shelf: Arc::default(), purges, used });
+            let slot = slots.entry(org).or_insert(Slot { cache: Arc::default(), purges, used });
             slot.used = used;
-            slot.shelf.clone()
+            slot.cache.clone()
         };
-        let mut shelf = shared.lock().await;
-        if shelf.reached < reached {
-            Arc::make_mut(&mut shelf).catch_up(db, org, model).await?;
+        let mut cache = shared.lock().await;
+        if cache.reached < reached {
+            Arc::make_mut(&mut cache).catch_up(db, org, model).await?;
         }
-        Ok(shelf.clone())
+        Ok(cache.clone())
     }
 
-    pub(super) fn tend(&self, org: OrgId, purges: i64) {
+    pub(super) fn evict_if_stale(&self, org: OrgId, purges: i64) {
         let mut slots = lock(&self.0);
         if slots
             .get(&org)
@@ -77,21 +77,13 @@ impl VectorCache {
     async fn catch_up(&mut self, db: &Db, org: OrgId, model: ModelId) -> Result<()> {
         let mut tx = db.snapshot(org).await?;
         let reached = store::reached(&mut tx, model).await?;
-        let changed = sqlx::query_scalar(
+        let changed = sqlx::query_scalar!(
             "select id from sessions where org_id = current_org() and stamp > $1",
-        );
-        let changed: Vec<SessionId> = changed.bind(self.reached).fetch_all(tx.conn()).await?;
-        let rows = sqlx::query(
-            "select p.* from unnest($1::bigint[]) id,
-             lateral (select * from passages where session_id = id and model = $2 offset 0) p",
-        );
-        let mut rows = rows.bind(&changed).bind(model).fetch(tx.conn());
-        let mut loaded: HashMap<SessionId, Vec<_>> = HashMap::new();
-        while let Some(row) = rows.try_next().await? {
-            let place = PassageLocation::from_row(&row)?;
-            let vector = Vector::from_bytes(row.try_get("vector")?);
-            loaded.entry(place.session_id).or_default().push((place, vector));
-        }
+            self.reached,
+        )
+        .fetch_all(tx.conn())
+        .await?;
+        let loaded = store::load(&mut tx, model, &changed).await?;
         for session in &changed {
             self.sessions.remove(session);
         }

@@ -1,4 +1,4 @@
-//! How much of what a caller may see is embedded.
+//! Reports how much of what a caller may see is embedded.
 
 use rookery_accounts::Caller;
 use rookery_common::error::Result;
@@ -6,7 +6,6 @@ use rookery_common::ids::SessionId;
 use rookery_common::sync::lock;
 use rookery_db::TenantTx;
 use rookery_protocol::answer::Coverage;
-use rookery_sessions::visible::select_visible;
 
 use super::store;
 use crate::Searcher;
@@ -25,12 +24,21 @@ pub async fn report(searcher: &Searcher, caller: &Caller) -> Result<Coverage> {
     })
 }
 
-pub async fn changed_after(
+/// Lists the sessions that the caller may see and that changed after this counter.
+pub(crate) async fn changed_after(
     tx: &mut TenantTx,
     caller: &Caller,
     counter: i64,
 ) -> Result<Vec<SessionId>> {
-    let mut sql = select_visible("select s.id from sessions s", caller);
-    sql.push("and s.stamp > ").push_bind(counter);
-    Ok(sql.build_query_scalar().fetch_all(tx.conn()).await?)
+    let sessions = sqlx::query_scalar!(
+        "select s.id from sessions s
+         where s.org_id = current_org()
+           and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
+           and s.stamp > $2",
+        caller.viewer.group.0,
+        counter,
+    )
+    .fetch_all(tx.conn())
+    .await?;
+    Ok(sessions)
 }

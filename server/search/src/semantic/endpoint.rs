@@ -1,4 +1,4 @@
-//! Embeddings from an OpenAI-compatible API.
+//! Gets embeddings from an OpenAI-compatible API.
 
 use std::time::Duration;
 

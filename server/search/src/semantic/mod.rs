@@ -1,14 +1,14 @@
 //! Semantic search: prose is embedded in the background, and compared with a question in memory.
 
-pub mod cache;
+pub(crate) mod cache;
 pub mod coverage;
+mod download;
 mod endpoint;
-mod follower;
-mod hub;
 mod model;
 mod options;
-pub mod passages;
+pub(crate) mod passages;
 pub mod store;
+mod worker;
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -17,22 +17,23 @@ use rookery_common::error::Error;
 use rookery_common::ids::OrgId;
 use tokio::sync::Notify;
 
-use self::cache::Shelves;
-pub use self::follower::follow;
+use self::cache::VectorCaches;
 use self::model::Models;
 pub use self::options::Options;
+pub use self::worker::follow;
 
+/// The models and vectors of a server that has semantic search turned on.
 pub struct Semantic {
     pub models: Models,
-    pub shelves: Shelves,
-    /// Some organization has changed.
+    pub(crate) caches: VectorCaches,
+    /// Wakes the embedding worker when some organization has changed.
     pub nudged: Notify,
-    /// Why an organization's last turn of embedding failed.
+    /// Why the last attempt to embed an organization's text failed.
     failures: Mutex<HashMap<OrgId, String>>,
 }
 
-/// A failure as members are told of it: the models' causes, and nothing of the storage's.
-pub fn cause(error: &Error) -> String {
+/// Words a failure for members, who are told why a model failed but nothing about the storage.
+pub(crate) fn cause(error: &Error) -> String {
     match error {
         Error::Internal(cause) => cause.clone(),
         _ => "the server's storage failed; its log has the cause".into(),
@@ -42,6 +43,6 @@ pub fn cause(error: &Error) -> String {
 /// Drops an organization's vectors from memory, once some have been erased.
 pub fn unload(semantic: Option<&Semantic>, org: OrgId) {
     if let Some(semantic) = semantic {
-        semantic.shelves.unload(org);
+        semantic.caches.unload(org);
     }
 }

@@ -52,8 +52,9 @@ impl Models {
             Engine::Local(model) => &model.fingerprint,
             Engine::Remote(_) => name.as_bytes(),
         };
-        let id =
-            passages::print([&[passages::VERSION], identity, passage_prefix.as_bytes()].concat());
+        let id = passages::fingerprint(
+            [&[passages::VERSION], identity, passage_prefix.as_bytes()].concat(),
+        );
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let background =
             ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| stand_back(LOWEST));
@@ -77,14 +78,14 @@ impl Models {
         tokio::task::spawn_blocking(move || engine.embed(&texts, &pool, BATCH_TIMEOUT)).await?
     }
 
-    /// Blocks.
+    /// This blocks.
     pub fn embed_question(&self, question: &str, timeout: Duration) -> Result<Vector> {
         let texts = [format!("{}{question}", self.query_prefix)];
         let vector = self.engine.embed(&texts, &self.foreground, timeout)?.pop();
         vector.ok_or_else(|| Error::internal("the model gave no vector"))
     }
 
-    /// Blocks. Without a cross-encoder there are no scores.
+    /// This blocks. Without a cross-encoder there are no scores.
     pub fn rerank(&self, question: &str, passages: &[String]) -> Result<Vec<f32>> {
         let Some(model) = &self.reranker else { return Ok(Vec::new()) };
         self.foreground.install(|| model.score(question, passages)).map_err(failed)

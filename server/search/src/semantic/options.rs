@@ -1,4 +1,4 @@
-//! The settings, and the models that they name.
+//! The command-line settings of semantic search, and the loading of the models that they name.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use rookery_protocol::Code;
 
 use super::endpoint::Endpoint;
 use super::model::{Engine, Models};
-use super::{Semantic, hub};
+use super::{Semantic, download};
 
 #[derive(Args, Clone)]
 #[group(id = "semantic")]
@@ -38,7 +38,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Blocks, and downloads into `downloads` what is not there yet.
+    /// Loads the models, downloading into `downloads` those that are not there yet. This blocks.
     pub fn open(self, downloads: &Path) -> Result<Option<Semantic>> {
         let Some(name) = self.embedding_model else { return Ok(None) };
         let engine = match &self.embedding_url {
@@ -50,7 +50,7 @@ impl Options {
         let threads = self.embedding_threads.into();
         Ok(Some(Semantic {
             models: Models::new(name, engine, reranker.transpose()?, prefixes, threads)?,
-            shelves: Default::default(),
+            caches: Default::default(),
             nudged: Default::default(),
             failures: Default::default(),
         }))
@@ -59,7 +59,7 @@ impl Options {
 
 fn load<T>(name: &str, downloads: &Path, read: fn(&Path) -> Result<T, ModelError>) -> Result<T> {
     let given = PathBuf::from(name);
-    let folder = if given.is_dir() { given } else { hub::fetch(name, downloads)? };
+    let folder = if given.is_dir() { given } else { download::fetch(name, downloads)? };
     read(&folder).map_err(|cause| {
         let detail = format!("the model in {} cannot be used: {cause}", folder.display());
         let hint =

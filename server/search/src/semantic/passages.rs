@@ -1,4 +1,4 @@
-//! Which text is embedded, and in what pieces.
+//! Decides which text is embedded, and splits it into passages.
 
 use std::ops::Range;
 
@@ -13,10 +13,10 @@ pub const PROSE: [Kind; 3] = [Kind::User, Kind::Assistant, Kind::AgentMessage];
 pub const PASSAGE_BYTES: usize = 800;
 /// "Yes, go on" is near to every question and answers none.
 const MIN_BYTES: usize = 24;
-/// What runs on beyond this many is a pasted log.
+/// A message with more passages than this is most likely a pasted log.
 const MAX_PASSAGES: usize = 32;
 
-pub fn print(bytes: impl AsRef<[u8]>) -> Fingerprint {
+pub fn fingerprint(bytes: impl AsRef<[u8]>) -> Fingerprint {
     let [a, b, c, d, e, f, g, h, ..] = *blake3::hash(bytes.as_ref()).as_bytes();
     Fingerprint(i64::from_le_bytes([a, b, c, d, e, f, g, h]))
 }

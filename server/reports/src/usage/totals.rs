@@ -1,15 +1,15 @@
-//! Adding up tokens and money. Money is an integer here, so a total does not depend on its grouping.
+//! Adds up tokens and money. Money is an integer here, so a total does not depend on its grouping.
 
 use std::ops::AddAssign;
 
 use rookery_protocol::answer::Tokens;
 use rookery_protocol::usage::Amount;
 
-use super::lookup::Lookup;
-use super::sums::Sum;
+use super::price_lookup::PriceLookup;
+use super::sums::ModelSum;
 
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct Totals {
     replies: u64,
     /// Input, output, cache read and cache write.
     tokens: [u64; 4],
@@ -17,31 +17,33 @@ pub struct Tally {
     picodollars: u128,
 }
 
-impl Tally {
-    pub fn of(sum: &Sum, prices: &Lookup) -> Self {
+impl Totals {
+    pub fn of(sum: &ModelSum, prices: &PriceLookup) -> Self {
         let tokens =
             [sum.input, sum.output, sum.cache_read, sum.cache_write].map(i64::unsigned_abs);
         let price = sum.model.as_deref().and_then(|model| prices.find(model));
         let rates = price.map_or([None; 4], |price| {
             [Some(price.input), Some(price.output), price.cache_read, price.cache_write]
         });
-        let mut tally = Self { replies: sum.replies.unsigned_abs(), tokens, ..Self::default() };
+        let mut totals = Self { replies: sum.replies.unsigned_abs(), tokens, ..Self::default() };
         for (count, rate) in tokens.into_iter().zip(rates) {
             match rate {
                 // A dollar for a million tokens is a million picodollars for one.
-                Some(rate) => tally.picodollars += u128::from(count) * (rate * 1e6).round() as u128,
-                None => tally.unpriced = tally.unpriced.saturating_add(count),
+                Some(rate) => {
+                    totals.picodollars += u128::from(count) * (rate * 1e6).round() as u128
+                }
+                None => totals.unpriced = totals.unpriced.saturating_add(count),
             }
         }
-        tally
+        totals
     }
 
     pub fn has_unpriced(&self) -> bool {
         self.unpriced > 0
     }
 
-    /// For sorting: by cost, and then by tokens.
-    pub fn weight(&self) -> (u128, u64) {
+    /// Orders by cost, and then by tokens.
+    pub fn sort_key(&self) -> (u128, u64) {
         (self.picodollars, self.all_tokens())
     }
 
@@ -50,7 +52,7 @@ impl Tally {
     }
 }
 
-impl AddAssign for Tally {
+impl AddAssign for Totals {
     fn add_assign(&mut self, other: Self) {
         self.replies = self.replies.saturating_add(other.replies);
         self.tokens = std::array::from_fn(|at| self.tokens[at].saturating_add(other.tokens[at]));
@@ -59,23 +61,23 @@ impl AddAssign for Tally {
     }
 }
 
-impl std::iter::Sum for Tally {
-    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+impl std::iter::Sum for Totals {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         let mut total = Self::default();
-        tallies.for_each(|tally| total += tally);
+        parts.for_each(|totals| total += totals);
         total
     }
 }
 
-impl From<Tally> for Amount {
-    fn from(tally: Tally) -> Self {
-        let [input, output, cache_read, cache_write] = tally.tokens;
-        let is_unpriced = tally.has_unpriced() && tally.unpriced == tally.all_tokens();
+impl From<Totals> for Amount {
+    fn from(totals: Totals) -> Self {
+        let [input, output, cache_read, cache_write] = totals.tokens;
+        let is_unpriced = totals.has_unpriced() && totals.unpriced == totals.all_tokens();
         Self {
-            replies: tally.replies,
+            replies: totals.replies,
             tokens: Tokens { input, output, cache_read, cache_write },
-            cost_usd: (!is_unpriced).then(|| (tally.picodollars as f64 / 1e6).round() / 1e6),
-            unpriced_tokens: tally.unpriced,
+            cost_usd: (!is_unpriced).then(|| (totals.picodollars as f64 / 1e6).round() / 1e6),
+            unpriced_tokens: totals.unpriced,
         }
     }
 }

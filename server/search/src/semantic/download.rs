@@ -11,7 +11,7 @@ use rookery_protocol::Code;
 
 const FILE_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// The model's folder. It takes its name only when it is whole.
+/// Returns the model's folder. The folder gets its final name only once every file is in it.
 pub fn fetch(name: &str, downloads: &Path) -> Result<PathBuf> {
     if !is_hub_name(name) {
         let detail = format!("`{name}` is neither a folder nor a model's name");

@@ -5,24 +5,25 @@ use std::collections::HashMap;
 
 use rookery_protocol::usage::{Price, PriceTable};
 
-/// `#` is any digit. In the order in which they come off: Bedrock's revision, then a release.
+/// `#` stands for any digit. They are removed in this order: Bedrock's revision, then a release.
 const SUFFIXES: &[&str] =
     &["-v#:#", "-v1", "-latest", "@latest", "@default", "-20######", "@20######", "-20##-##-##"];
 
-pub struct Lookup(HashMap<String, Price>);
+pub struct PriceLookup(HashMap<String, Price>);
 
-impl Lookup {
+impl PriceLookup {
     pub fn new(table: &PriceTable) -> Self {
-        Self(table.models.iter().map(|(id, price)| (spelling(id), *price)).collect())
+        Self(table.models.iter().map(|(id, price)| (normalize_id(id), *price)).collect())
     }
 
     /// The fullest form that the table has wins, so one release or provider can have its own price.
     pub fn find(&self, model: &str) -> Option<Price> {
-        let id = spelling(model);
-        let unrouted = id.rsplit('/').next().unwrap_or(&id);
+        let id = normalize_id(model);
+        let without_gateway = id.rsplit('/').next().unwrap_or(&id);
         // Bedrock writes `us.anthropic.claude-…`.
-        let bare = unrouted.split_once("anthropic-").map_or(unrouted, |(_, name)| name);
-        [&id, unrouted, bare].into_iter().find_map(|id| self.find_release(id))
+        let bare =
+            without_gateway.split_once("anthropic-").map_or(without_gateway, |(_, name)| name);
+        [&id, without_gateway, bare].into_iter().find_map(|id| self.find_release(id))
     }
 
     fn find_release(&self, id: &str) -> Option<Price> {
@@ -30,7 +31,7 @@ impl Lookup {
         let unmarked = id.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
         let unmarked = unmarked.map_or(id, |(name, _)| name);
         let shorter = SUFFIXES.iter().scan(unmarked, |id, suffix| {
-            *id = without(id, suffix);
+            *id = without_suffix(id, suffix);
             Some(*id)
         });
         [id, unmarked].into_iter().chain(shorter).find_map(|id| self.0.get(id).copied())
@@ -38,11 +39,11 @@ impl Lookup {
 }
 
 /// Gateways differ on case, and on `4.5` or `4-5`.
-pub fn spelling(id: &str) -> String {
+pub fn normalize_id(id: &str) -> String {
     id.trim().to_lowercase().replace('.', "-")
 }
 
-fn without<'a>(id: &'a str, suffix: &str) -> &'a str {
+fn without_suffix<'a>(id: &'a str, suffix: &str) -> &'a str {
     let fits = |(byte, wanted): (u8, u8)| {
         if wanted == b'#' { byte.is_ascii_digit() } else { byte == wanted }
     };
@@ -62,7 +63,7 @@ mod tests {
         let price = |input| Price { input, output: 0.0, cache_read: None, cache_write: None };
         let models = ids.into_iter().zip(1..).map(|(id, at)| (id.into(), price(f64::from(at))));
         let table = PriceTable { as_of: jiff::civil::date(2026, 1, 1), models: models.collect() };
-        Lookup::new(&table).find(model).map(|price| price.input)
+        PriceLookup::new(&table).find(model).map(|price| price.input)
     }
 
     #[test]
