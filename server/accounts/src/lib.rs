@@ -15,6 +15,7 @@ mod hashing;
 pub mod invites;
 mod key;
 pub mod login;
+pub mod message_settings;
 mod names;
 pub mod oidc;
 pub mod orgs;

@@ -1,122 +1,149 @@
-//! Which messages wait for a person.
+//! Loads the facts that decide whether a message is held, and stores the decision.
 
 use rookery_common::error::Result;
 use rookery_common::ids::{MailSeq, UserId};
 use rookery_db::TenantTx;
 use rookery_protocol::bus::MessageState;
 use rookery_protocol::bus::control::ApproveMessages;
-use sqlx::QueryBuilder;
 
-use crate::address::Recipient;
+use crate::machine::WAITING;
+use crate::machine::approval::{self, ApprovalFacts};
 use crate::mailbox::Mailbox;
+use crate::recipient::Recipient;
 
-/// What decides it, for the messages `m`.
-const FACTS: &str = "
-    select m.seq, m.is_approved, m.by_person, m.is_asked, m.is_reply, m.sender_id = m.recipient_id as is_own,
-        m.to_person and m.recipient_session is null as awaits_session,
-        coalesce((select coalesce(repo, cwd) from sessions where id = m.sender_session) = r.place, false) as is_same_repo,
-        coalesce((select approve_messages from devices where id = m.recipient_device), 'other-projects') as mode,
-        exists (select from acceptances a where a.recipient_id = m.recipient_id and a.sender_id = m.sender_id
-            and a.pair is not null and a.from_labels && labels(m.sender_session, m.sender_device, m.sender_id)
-            and a.to_labels && labels(m.recipient_session, m.recipient_device, m.recipient_id)) as is_allowed_pair,
-        exists (select from acceptances a where a.recipient_id = m.recipient_id and a.sender_id = m.sender_id
-            and a.pair is null and coalesce(a.until > m.created_at, true)
-            and (a.repo is null or (m.to_person and m.recipient_session is null)
-                 or '/' || r.place ilike a.repo_pattern)) as is_accepted
-    from m left join lateral (select coalesce(repo, cwd) as place from sessions where id = m.recipient_session) r on true";
-
-#[derive(sqlx::FromRow)]
-struct Facts {
-    seq: MailSeq,
-    is_approved: bool,
-    by_person: bool,
-    is_reply: bool,
-    is_asked: bool,
-    is_own: bool,
-    awaits_session: bool,
-    is_same_repo: bool,
-    #[sqlx(try_from = "String")]
-    mode: ApproveMessages,
-    is_allowed_pair: bool,
-    is_accepted: bool,
+/// A checked query of the facts about each message that `$messages` selects. It gives each message's
+/// `seq` with its [`ApprovalFacts`]. This is a macro so that a message which is not stored yet and
+/// the stored ones share one statement of the facts.
+macro_rules! select_facts {
+    ($messages:literal $(, $($argument:tt)*)?) => {
+        sqlx::query!(
+            "with m as (" + $messages + r#")
+            select m.seq as "seq!: MailSeq", m.is_approved as "is_approved!", m.by_person as "by_person!",
+                m.is_asked as "is_asked!", m.is_reply as "is_reply!",
+                m.sender_id = m.recipient_id as "is_own!",
+                m.to_person and m.recipient_session is null as "awaits_session!",
+                coalesce((select coalesce(repo, cwd) from sessions where id = m.sender_session) = r.repo, false)
+                    as "is_same_repo!",
+                coalesce((select approve_messages from devices where id = m.recipient_device), 'other-projects')
+                    as "mode!: ApproveMessages",
+                exists (
+                    select from acceptances a
+                    where a.recipient_id = m.recipient_id and a.sender_id = m.sender_id and a.pair is not null
+                    and a.from_labels && labels(m.sender_session, m.sender_device, m.sender_id)
+                    and a.to_labels && labels(m.recipient_session, m.recipient_device, m.recipient_id)
+                ) as "is_allowed_pair!",
+                exists (
+                    select from acceptances a
+                    where a.recipient_id = m.recipient_id and a.sender_id = m.sender_id and a.pair is null
+                    and coalesce(a.until > m.created_at, true)
+                    and (a.repo is null or (m.to_person and m.recipient_session is null)
+                         or '/' || r.repo ilike a.repo_pattern)
+                ) as "is_accepted!"
+            from m
+            left join lateral (
+                select coalesce(repo, cwd) as repo from sessions where id = m.recipient_session
+            ) r on true"#,
+            $($($argument)*)?
+        )
+        .map(|row| {
+            let facts = ApprovalFacts {
+                is_approved: row.is_approved,
+                is_own: row.is_own,
+                by_person: row.by_person,
+                is_reply: row.is_reply,
+                is_asked: row.is_asked,
+                awaits_session: row.awaits_session,
+                is_same_repo: row.is_same_repo,
+                is_allowed_pair: row.is_allowed_pair,
+                is_accepted: row.is_accepted,
+                mode: row.mode,
+            };
+            (row.seq, facts)
+        })
+    };
 }
 
-impl Facts {
-    fn state(&self, floor: ApproveMessages) -> MessageState {
-        if self.passes(floor) { MessageState::Queued } else { MessageState::Held }
-    }
-
-    fn passes(&self, floor: ApproveMessages) -> bool {
-        if self.is_approved {
-            return true;
-        }
-        if !self.is_own {
-            return self.is_asked || self.is_accepted || self.is_allowed_pair;
-        }
-        // One that awaits a session is judged once it has one.
-        self.by_person
-            || self.awaits_session
-            || match self.mode.max(floor) {
-                ApproveMessages::Never => true,
-                ApproveMessages::OtherProjects => {
-                    self.is_same_repo || self.is_reply || self.is_allowed_pair
-                }
-                ApproveMessages::Always => self.is_allowed_pair && floor != ApproveMessages::Always,
-            }
-    }
-}
-
-/// How a reply stands to its parent.
+/// Whether a new message is a reply, and whether its parent asked for one.
 #[derive(Clone, Copy, Default)]
-pub struct Answering {
+pub struct ReplyFacts {
     pub is_reply: bool,
     pub is_asked: bool,
 }
 
-pub async fn judge_new(
+/// The state in which a new message starts.
+pub async fn initial_state(
     tx: &mut TenantTx,
     floor: ApproveMessages,
     from: &Mailbox,
     to: &Recipient,
-    answering: Answering,
+    reply: ReplyFacts,
 ) -> Result<MessageState> {
-    let mut sql = QueryBuilder::new(
-        "with m (seq, is_approved, created_at, sender_id, sender_device, sender_session, by_person,
-             recipient_id, recipient_device, recipient_session, to_person, is_reply, is_asked)
-         as (values (0::bigint, false, now(), ",
-    );
-    let mut row = sql.separated(", ");
-    row.push_bind(from.user)
-        .push_bind(from.device)
-        .push_bind(from.session)
-        .push_bind(from.is_person);
-    row.push_bind(to.user).push_bind(to.device).push_bind(to.session).push_bind(to.to_person);
-    row.push_bind(answering.is_reply).push_bind(answering.is_asked);
-    let facts: Facts = sql.push("))").push(FACTS).build_query_as().fetch_one(tx.conn()).await?;
-    Ok(facts.state(floor))
+    let (_, facts) = select_facts!(
+        "select 0::bigint as seq, false as is_approved, now() as created_at,
+             $1::uuid as sender_id, $2::uuid as sender_device, $3::bigint as sender_session,
+             $4::boolean as by_person,
+             $5::uuid as recipient_id, $6::uuid as recipient_device, $7::bigint as recipient_session,
+             $8::boolean as to_person, $9::boolean as is_reply, $10::boolean as is_asked",
+        from.user.0,
+        from.device as _,
+        from.session as _,
+        from.is_person,
+        to.user.0,
+        to.device as _,
+        to.session as _,
+        to.to_person,
+        reply.is_reply,
+        reply.is_asked,
+    )
+    .fetch_one(tx.conn())
+    .await?;
+    Ok(approval::decide(facts, floor).target())
 }
 
-/// Judges anew all that waits for one person, or for everyone. Returns how many changed.
+/// Releases or holds anew every message that waits for one person, or for anyone. Returns how many
+/// changed their state.
 pub async fn review(
     tx: &mut TenantTx,
     floor: ApproveMessages,
     person: Option<UserId>,
 ) -> Result<u64> {
-    let mut sql = QueryBuilder::new(
-        "with m as (select *, reply_to is not null as is_reply from mail
-         where org_id = current_org() and (state = 'held' or state = 'queued') and expires_at > now()",
-    );
-    if let Some(person) = person {
-        sql.push(" and recipient_id = ").push_bind(person);
-    }
-    let all: Vec<Facts> = sql.push(")").push(FACTS).build_query_as().fetch_all(tx.conn()).await?;
-    let (seqs, states): (Vec<MailSeq>, Vec<&str>) =
-        all.iter().map(|it| (it.seq, it.state(floor).as_str())).unzip();
-    let change = sqlx::query(
-        "update mail m set state = judged.state from (
-             select seq, verdict.state from unnest($1, $2) verdict (seq, state) join mail using (seq)
-             where mail.state in ('held', 'queued') and mail.state <> verdict.state order by seq for no key update of mail
-         ) judged where m.seq = judged.seq",
-    );
-    Ok(change.bind(seqs).bind(states).execute(tx.conn()).await?.rows_affected())
+    let waiting = match person {
+        Some(person) => {
+            let query = select_facts!(
+                "select *, reply_to is not null as is_reply from mail
+                 where org_id = current_org() and (state = 'held' or state = 'queued') and expires_at > now()
+                 and recipient_id = $1",
+                person.0,
+            );
+            query.fetch_all(tx.conn()).await?
+        }
+        None => {
+            let query = select_facts!(
+                "select *, reply_to is not null as is_reply from mail
+                 where org_id = current_org() and (state = 'held' or state = 'queued') and expires_at > now()"
+            );
+            query.fetch_all(tx.conn()).await?
+        }
+    };
+    let (seqs, states): (Vec<MailSeq>, Vec<MessageState>) = waiting
+        .into_iter()
+        .map(|(seq, facts)| (seq, approval::decide(facts, floor).target()))
+        .unzip();
+    let updated = sqlx::query!(
+        "update mail m set state = changed.state
+         from (
+             select seq, decided.state
+             from unnest($1::bigint[], $2::text[]) decided (seq, state)
+             join mail using (seq)
+             where mail.state = any($3) and mail.state <> decided.state
+             order by seq for no key update of mail
+         ) changed
+         where m.seq = changed.seq",
+        seqs as _,
+        states as _,
+        WAITING as _,
+    )
+    .execute(tx.conn())
+    .await?;
+    Ok(updated.rows_affected())
 }

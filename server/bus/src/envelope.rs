@@ -1,6 +1,6 @@
 //! A message as a model sees it. Nothing in its text can close the envelope, or pass for another.
 //!
-//! No line of the text starts at the margin, and it holds no `<`. The two defences stand apart
+//! No line of the text starts at the margin, and it holds no `<`. Both defences are needed,
 //! because one harness escapes the envelope's own brackets, which then look like escaped text.
 
 use std::fmt::Write;
@@ -30,7 +30,9 @@ pub fn escape(text: &str) -> String {
     for (at, char) in shown.char_indices() {
         let starts_entity = || {
             let name = text::prefix(&shown[at + 1..], 9).split_once(';').map(|(name, _)| name);
-            name.is_some_and(|name| name.chars().all(|it| it == '#' || it.is_ascii_alphanumeric()))
+            name.is_some_and(|name| {
+                name.chars().all(|char| char == '#' || char.is_ascii_alphanumeric())
+            })
         };
         if LOOKALIKES.contains(char) || (char == '&' && starts_entity()) {
             let _ = write!(escaped, "&#{};", u32::from(char));
@@ -59,7 +61,7 @@ pub fn wrap(Mail { message, is_own, .. }: &Mail, body: &str, footer: Option<&str
         ("from", Some(&*from.user)),
         ("session", from.address.as_deref()),
         ("name", from.name.as_deref()),
-        ("agent", from.agent.map(|it| it.as_str())),
+        ("agent", from.agent.map(|agent| agent.as_str())),
         ("repo", from.repo.as_deref()),
         ("intent", Some(intent.as_str())),
         ("reply-to", message.reply_to.as_deref()),

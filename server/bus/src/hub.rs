@@ -1,4 +1,4 @@
-//! Wakes the requests on this server that wait for news of a device or a person.
+//! Wakes the requests on this server that wait for a change to a device's or a person's mail.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,8 +14,8 @@ impl Hub {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Subscribe before looking, so that nothing falls between the two.
-    pub fn subscribe(&self, id: Uuid) -> watch::Receiver<()> {
+    /// Subscribe before reading the database, so that no change is missed between the two.
+    pub(crate) fn subscribe(&self, id: Uuid) -> watch::Receiver<()> {
         self.listeners().entry(id).or_default().subscribe()
     }
 
@@ -23,12 +23,12 @@ impl Hub {
         self.listeners().get(&id).map(|listeners| listeners.send(()));
     }
 
-    /// For when notifications may have been missed.
+    /// Wakes every request, for when notifications may have been missed.
     pub fn tell_all(&self) {
         self.listeners().retain(|_, listeners| listeners.send(()).is_ok());
     }
 
-    pub fn forget_idle(&self) {
+    pub(crate) fn remove_unused(&self) {
         self.listeners().retain(|_, listeners| !listeners.is_closed());
     }
 }

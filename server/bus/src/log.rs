@@ -1,8 +1,9 @@
-//! `messages`: what has become of a person's messages, newest first.
+//! The `messages` request, which lists what has happened to a person's messages, newest first.
 
 use std::collections::HashMap;
 
 use rookery_accounts::{Caller, Correspondent};
+use rookery_answer::{Format, Rendered};
 use rookery_common::error::Result;
 use rookery_common::ids::MailSeq;
 use rookery_common::paging::{self, List};
@@ -11,9 +12,10 @@ use rookery_protocol::bus::{Log, LogEvent, LogRequest};
 use rookery_protocol::{Code, text};
 use rookery_sessions::filters::repo_pattern;
 
+use crate::filters::{self, Sql};
 use crate::mailbox::Mailbox;
 use crate::render::{self, Page};
-use crate::{Bus, Form, Said, rows};
+use crate::{Bus, rows};
 
 const PREVIEW_BYTES: usize = 200;
 
@@ -30,22 +32,22 @@ pub async fn log(
     bus: &Bus,
     from: &Correspondent,
     request: &LogRequest,
-    form: Form,
-) -> Result<Said<Log>> {
-    let mut page = Page::new(form, request.max_bytes)?;
+    format: Format,
+) -> Result<Rendered<Log>> {
+    let mut page = Page::new(format, request.max_bytes)?;
     let limit = paging::limit(request.limit, 50)?;
     let mut tx = bus.db.snapshot(from.caller.org).await?;
     let mut mailbox = Mailbox::of(&mut tx, from).await?;
     mailbox.is_person = from.caller.clone().human().is_ok();
-    let mut sql = rows::Sql::new("select * from mail_events where (refused_id = ");
+    let mut sql = Sql::new("select * from mail_events where (refused_id = ");
     sql.push_bind(mailbox.user).push(if request.thread.is_some() || request.repo.is_some() {
         " and false"
     } else {
         ""
     });
     sql.push(" or mail_seq = any(array(select seq from mail m where");
-    rows::push_is_held_by(&mut sql, mailbox.viewer);
-    rows::push_may_read(&mut sql, &mailbox);
+    filters::push_in_trust_group(&mut sql, mailbox.viewer);
+    filters::push_may_read(&mut sql, &mailbox);
     if let Some(id) = &request.thread {
         sql.push(" and m.conversation = ")
             .push_bind(rows::conversation_of(&mut tx, &mailbox, id).await?);
@@ -63,17 +65,16 @@ pub async fn log(
     sql.push(" order by id desc limit ").push_bind(limit as i64 + 1);
     let found: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
 
-    let mut sql = rows::select_as(mailbox.viewer);
-    sql.push("m.seq = any(")
-        .push_bind(Vec::from_iter(found.iter().filter_map(|it| it.mail_seq)))
-        .push(")");
-    let mail: HashMap<_, _> =
-        rows::fetch(&mut tx, sql).await?.into_iter().map(|it| (it.seq, it.message)).collect();
+    let seqs: Vec<MailSeq> = found.iter().filter_map(|row| row.mail_seq).collect();
+    let mail = rows::load(&mut tx, mailbox.viewer, &seqs).await?;
+    let mail: HashMap<_, _> = mail.into_iter().map(|mail| (mail.seq, mail.message)).collect();
     let mut events = Vec::new();
     let mut next_cursor = None;
     for Row { id, at: Time(at), event, detail, mail_seq } in found {
         let mut message = mail_seq.and_then(|seq| mail.get(&seq)).cloned();
-        message.iter_mut().for_each(|it| it.text = text::one_line(&it.text, PREVIEW_BYTES));
+        message
+            .iter_mut()
+            .for_each(|message| message.text = text::one_line(&message.text, PREVIEW_BYTES));
         let about = message.as_ref().map(render::summary).or(detail.clone()).unwrap_or_default();
         if events.len() == limit || !page.push(&format!("{at:.0} {event} {about}\n")) {
             next_cursor = Some(List::Log.cursor(&id));
@@ -82,16 +83,23 @@ pub async fn log(
         events.push(LogEvent { time: at, event, detail, message });
     }
     let text = page.finish("No messages.", next_cursor.as_deref());
-    Ok(Said::new(Log { events, next_cursor }, text))
+    Ok(Rendered::new(Log { events, next_cursor }, text))
 }
 
-/// Once a minute for each cause, so that an agent in a loop cannot fill the log.
-pub(super) async fn note_refusal(bus: &Bus, sender: &Caller, code: Code) -> Result<()> {
+/// Logs a refused send, at most once a minute for each cause, so that an agent in a loop cannot fill
+/// the log.
+pub(crate) async fn record_refusal(bus: &Bus, sender: &Caller, code: Code) -> Result<()> {
     let mut tx = bus.db.begin(sender.org).await?;
-    let note = sqlx::query(
-        "insert into mail_events (event, refused_id, detail) select 'refused', $1, $2 where not exists (
-             select from mail_events where refused_id = $1 and detail = $2 and at > now() - interval '1 minute')",
-    );
-    note.bind(sender.user).bind(code.as_str()).execute(tx.conn()).await?;
+    sqlx::query!(
+        "insert into mail_events (event, refused_id, detail)
+         select 'refused', $1, $2
+         where not exists (
+             select from mail_events
+             where refused_id = $1 and detail = $2 and at > now() - interval '1 minute')",
+        sender.user.0,
+        code.as_str(),
+    )
+    .execute(tx.conn())
+    .await?;
     tx.commit().await
 }

@@ -1,6 +1,7 @@
-//! Who is there to be written to, and what they are called.
+//! Lists the sessions that can be written to, and lets a session choose its name.
 
 use rookery_accounts::Correspondent;
+use rookery_answer::{Format, Rendered};
 use rookery_common::error::Result;
 use rookery_common::paging::{self, List};
 use rookery_db::storable;
@@ -9,15 +10,17 @@ use rookery_protocol::bus::{Peer, Peers};
 use rookery_protocol::presence::Presence;
 use rookery_protocol::query::SessionsRequest;
 use rookery_protocol::{Agent, Code, text};
+use rookery_sessions::chosen_name;
 use rookery_sessions::filters::{like, narrow};
 use rookery_sessions::visible::select_visible;
 
+use crate::Bus;
 use crate::envelope::inline;
+use crate::locks::{MailToLock, begin_for_person};
 use crate::mailbox::Mailbox;
 use crate::render::Page;
-use crate::{Bus, Form, Said};
 
-const MAX_NAME: usize = 40;
+const MAX_SESSION_NAME_BYTES: usize = 40;
 
 #[derive(sqlx::FromRow)]
 struct Row {
@@ -27,12 +30,10 @@ struct Row {
     name: Option<String>,
     email: String,
     device: String,
-    #[sqlx(try_from = "String")]
     agent: Agent,
     repo: Option<String>,
     branch: Option<String>,
     intent: Option<String>,
-    #[sqlx(try_from = "String")]
     presence: Presence,
     is_cloud: bool,
 }
@@ -42,21 +43,24 @@ pub async fn peers(
     bus: &Bus,
     from: &Correspondent,
     request: &SessionsRequest,
-    form: Form,
-) -> Result<Said<Peers>> {
-    let mut page = Page::new(form, request.max_bytes)?;
+    format: Format,
+) -> Result<Rendered<Peers>> {
+    let mut page = Page::new(format, request.max_bytes)?;
     let limit = paging::limit(request.limit, 50)?;
     let mut tx = bus.db.begin(from.caller.org).await?;
-    let own = Mailbox::if_known(&mut tx, from).await?.and_then(|it| it.session);
+    let own = Mailbox::if_known(&mut tx, from).await?.and_then(|mailbox| mailbox.session);
     let mut sql = select_visible(
-        "select s.id, s.short_id, s.native_id, s.name, u.email, d.name as device, s.agent, coalesce(s.repo, s.cwd) as repo,
-             s.branches[cardinality(s.branches)] as branch, coalesce(s.intent, s.title) as intent, p.presence, p.is_cloud
-         from presences p join sessions s on s.id = p.session_id join users u on u.id = s.owner_id
+        "select s.id, s.short_id, s.native_id, s.name, u.email, d.name as device, s.agent,
+             coalesce(s.repo, s.cwd) as repo, s.branches[cardinality(s.branches)] as branch,
+             coalesce(s.intent, s.title) as intent, p.presence, p.is_cloud
+         from presences p
+         join sessions s on s.id = p.session_id
+         join users u on u.id = s.owner_id
          join devices d on d.id = p.device_id",
         &from.caller,
     );
-    sql.push("and p.org_id = current_org() and p.presence <> 'ended' and p.expires_at > now() and not s.strayed");
-    sql.push(" and u.is_active and s.parent_native_id is null and s.id is distinct from ");
+    sql.push("and p.org_id = current_org() and p.presence <> 'ended' and p.expires_at > now()");
+    sql.push(" and not s.strayed and u.is_active and s.parent_native_id is null and s.id is distinct from ");
     sql.push_bind(own.filter(|_| !request.filters.include_self));
     narrow(&mut sql, &mut tx, &from.caller, &request.filters).await?;
     if let Some(matching) = &request.matching {
@@ -71,32 +75,19 @@ pub async fn peers(
     let mut peers = Vec::new();
     let mut next_cursor = None;
     for row in found {
-        let Row {
-            id,
-            short_id: address,
-            native_id: session_id,
-            name,
-            email: user,
-            device,
-            agent,
-            repo,
-            branch,
-            intent,
-            presence,
-            is_cloud: cloud,
-        } = row;
+        let id = row.id;
         let peer = Peer {
-            address,
-            session_id,
-            name,
-            user,
-            device,
-            agent,
-            repo,
-            branch,
-            intent,
-            presence,
-            cloud,
+            address: row.short_id,
+            session_id: row.native_id,
+            name: row.name,
+            user: row.email,
+            device: row.device,
+            agent: row.agent,
+            repo: row.repo,
+            branch: row.branch,
+            intent: row.intent,
+            presence: row.presence,
+            cloud: row.is_cloud,
         };
         if peers.len() == limit || !page.push(&line(&peer)) {
             next_cursor = Some(List::Peers.cursor(&id));
@@ -105,7 +96,7 @@ pub async fn peers(
         peers.push(peer);
     }
     let text = page.finish("No other session is live.", next_cursor.as_deref());
-    Ok(Said::new(Peers { peers, next_cursor }, text))
+    Ok(Rendered::new(Peers { peers, next_cursor }, text))
 }
 
 fn line(
@@ -120,28 +111,31 @@ fn line(
         repo.as_deref(),
         branch.as_deref(),
     ];
-    let intent =
-        intent.as_deref().map(|it| format!("  {}\n", text::one_line(it, 160))).unwrap_or_default();
+    let intent = intent
+        .as_deref()
+        .map(|intent| format!("  {}\n", text::one_line(intent, 160)))
+        .unwrap_or_default();
     format!(
         "{address} {presence} {}\n{intent}",
         inline(&words.into_iter().flatten().collect::<Vec<_>>().join(" "))
     )
 }
 
-/// A name is one session's on its device. One that has ended gives it up to the next.
+/// Gives the calling session a name that other agents can write to, and returns the name as stored.
 pub async fn name(bus: &Bus, from: &Correspondent, wanted: &str) -> Result<String> {
-    let (mut tx, policy) = crate::begin(&bus.db, from.caller.org, from.caller.user).await?;
+    let (mut tx, policy) =
+        begin_for_person(&bus.db, from.caller.org, from.caller.user, MailToLock::Incoming).await?;
     let mut name = wanted.trim().to_owned();
     Masks::of(&mut tx, &policy).await?.apply_to_text(&mut name);
     let name = name.to_lowercase();
-    let is_plain = name.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it));
+    let is_plain = name.chars().all(|char| char.is_alphanumeric() || "-_.".contains(char));
     if !is_plain
         || !name.starts_with(char::is_alphanumeric)
-        || name.len() > MAX_NAME
+        || name.len() > MAX_SESSION_NAME_BYTES
         || name.parse::<Agent>().is_ok()
     {
         let hint = format!(
-            "use up to {MAX_NAME} letters, digits, `-`, `_` and `.`, and not a harness's name"
+            "use up to {MAX_SESSION_NAME_BYTES} letters, digits, `-`, `_` and `.`, and not a harness's name"
         );
         return Err(Code::BadRequest.because("that cannot be a name", hint).into());
     }
@@ -152,25 +146,7 @@ pub async fn name(bus: &Bus, from: &Correspondent, wanted: &str) -> Result<Strin
             .because("there is no calling session to name", hint)
             .into());
     };
-    let release = sqlx::query_scalar(
-        "update sessions s set name = null where name = $1 and id <> $2
-         and coalesce((select device_id from presences where session_id = s.id), device_id) = $3
-         returning exists (select from presences where session_id = s.id and presence <> 'ended' and expires_at > now())",
-    );
-    let holders: Vec<bool> =
-        release.bind(&name).bind(session).bind(mailbox.device).fetch_all(tx.conn()).await?;
-    if holders.contains(&true) {
-        return Err(Code::Conflict
-            .because(
-                format!("a live session on this device is called `{name}`"),
-                "choose another name",
-            )
-            .into());
-    }
-    sqlx::query("update sessions set name = $1 where id = $2")
-        .bind(&name)
-        .bind(session)
-        .execute(tx.conn())
-        .await?;
-    tx.commit().await.map(|()| name)
+    chosen_name::assign(&mut tx, session, mailbox.device, &name).await?;
+    tx.commit().await?;
+    Ok(name)
 }

@@ -1,46 +1,14 @@
-//! Stored messages, as one reader may see them.
+//! Loads stored messages, as one reader may see them.
 
-use rookery_accounts::audit::Action;
-use rookery_accounts::{Caller, Viewer};
-use rookery_common::error::{Error, Result};
-use rookery_common::ids::{MailSeq, SessionId};
+use rookery_accounts::Viewer;
+use rookery_common::error::Result;
+use rookery_common::ids::MailSeq;
 use rookery_db::{TenantTx, Time, storable};
-use rookery_history::messages::Messages;
 use rookery_protocol::bus::{BusMessage, Intent, MessageState, Party, Reference};
-use rookery_protocol::identity::Scope;
-use rookery_protocol::{Code, Problem, text};
-use rookery_sessions::address::Address;
-use rookery_sessions::names;
-use sqlx::types::Json;
-use sqlx::{Postgres, QueryBuilder};
+use rookery_protocol::{Agent, Code, Problem, text};
 
-use crate::Bus;
+use crate::filters::{self, Sql};
 use crate::mailbox::Mailbox;
-
-const EXCERPT_BYTES: usize = 160;
-
-pub type Sql = QueryBuilder<Postgres>;
-
-#[derive(sqlx::FromRow)]
-struct Row {
-    seq: MailSeq,
-    id: String,
-    conversation: String,
-    reply_to: Option<String>,
-    sender: Json<Party>,
-    recipient: Json<Party>,
-    by_person: bool,
-    #[sqlx(try_from = "String")]
-    intent: Intent,
-    #[sqlx(try_from = "String")]
-    state: MessageState,
-    body: String,
-    refs: Vec<String>,
-    is_repeat: bool,
-    created_at: Time,
-    expires_at: Time,
-    is_own: bool,
-}
 
 pub struct Mail {
     pub seq: MailSeq,
@@ -49,135 +17,123 @@ pub struct Mail {
     pub message: BusMessage,
 }
 
-/// Starts a query of the messages `m`, ready for a condition. The reader is `$1`.
-pub fn select_as(reader: Viewer) -> Sql {
-    let mut sql = Sql::new("select m.*, m.sender_id = ");
-    sql.push_bind(reader.user).push(" as is_own, party(").push_bind(reader.group).push(
-        ", sender_id, sender_session, sender_device) as sender,
-         party($2, recipient_id, recipient_session, recipient_device) as recipient from mail m where ",
-    );
-    push_is_held_by(&mut sql, reader);
-    sql
+#[derive(sqlx::FromRow)]
+struct Row {
+    seq: MailSeq,
+    id: String,
+    conversation: String,
+    reply_to: Option<String>,
+    by_person: bool,
+    intent: Intent,
+    state: MessageState,
+    body: String,
+    refs: Vec<String>,
+    is_repeat: bool,
+    created_at: Time,
+    expires_at: Time,
+    is_own: bool,
+    from_user: String,
+    from_address: Option<String>,
+    from_name: Option<String>,
+    from_agent: Option<Agent>,
+    from_device: Option<String>,
+    from_repo: Option<String>,
+    to_user: String,
+    to_address: Option<String>,
+    to_name: Option<String>,
+    to_agent: Option<Agent>,
+    to_device: Option<String>,
+    to_repo: Option<String>,
 }
 
-/// Leaves out the mail of the person's other trust groups, ready for a further condition.
-pub fn push_is_held_by(sql: &mut Sql, reader: Viewer) {
-    if reader.has_other_groups {
-        sql.push(" holds_mail(").push_bind(reader.group).push(", m) and ");
-    }
-}
-
-/// What is addressed to this very mailbox.
-pub fn push_is_for(sql: &mut Sql, mailbox: &Mailbox) {
-    match mailbox.session {
-        Some(session) => sql.push(" m.recipient_session = ").push_bind(session),
-        None => {
-            sql.push(" m.recipient_id = $1 and m.recipient_session is null and not m.to_person")
-        }
-    };
-}
-
-pub fn push_is_from(sql: &mut Sql, mailbox: &Mailbox) {
-    match mailbox.session {
-        Some(session) => sql.push(" m.sender_session = ").push_bind(session),
-        None => sql.push(" m.sender_id = $1 and m.sender_session is null"),
-    };
-}
-
-/// A person may see all their mail. Any other caller sees what it sent, and what has been let
-/// through to it, so no way of asking shows a model what approval would not.
-pub fn push_may_read(sql: &mut Sql, mailbox: &Mailbox) {
-    sql.push(" $1 in (m.sender_id, m.recipient_id)");
-    if !mailbox.is_person {
-        sql.push(" and ((");
-        push_is_from(sql, mailbox);
-        sql.push(") or (");
-        push_is_for(sql, mailbox);
-        sql.push(" and m.state in ('delivered', 'read'").push(if mailbox.is_subagent {
-            ")))"
-        } else {
-            ", 'queued')))"
-        });
-    }
-}
-
-pub async fn fetch(tx: &mut TenantTx, mut sql: Sql) -> Result<Vec<Mail>> {
-    let rows: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
-    let mail = |row: Row| Mail {
-        seq: row.seq,
-        is_own: row.is_own,
-        message: BusMessage {
+impl From<Row> for Mail {
+    fn from(row: Row) -> Self {
+        let refs = row.refs.into_iter().map(|address| Reference { address, excerpt: None });
+        let message = BusMessage {
             id: row.id,
             conversation: row.conversation,
             reply_to: row.reply_to,
-            from: row.sender.0,
+            from: Party {
+                user: row.from_user,
+                address: row.from_address,
+                name: row.from_name,
+                agent: row.from_agent,
+                device: row.from_device,
+                repo: row.from_repo,
+            },
             by_person: row.by_person,
-            to: row.recipient.0,
+            to: Party {
+                user: row.to_user,
+                address: row.to_address,
+                name: row.to_name,
+                agent: row.to_agent,
+                device: row.to_device,
+                repo: row.to_repo,
+            },
             intent: row.intent,
             state: row.state,
             text: row.body,
-            refs: row
-                .refs
-                .into_iter()
-                .map(|address| Reference { address, excerpt: None })
-                .collect(),
+            refs: refs.collect(),
             repeat: row.is_repeat,
             sent_at: row.created_at.0,
             expires_at: row.expires_at.0,
-        },
-    };
-    Ok(rows.into_iter().map(mail).collect())
-}
-
-/// Fills in the excerpts that this reader may see.
-pub async fn resolve_refs(
-    bus: &Bus,
-    tx: &mut TenantTx,
-    reader: &Caller,
-    mail: &mut [Mail],
-) -> Result<()> {
-    let refs = mail.iter_mut().flat_map(|it| &mut it.message.refs);
-    for reference in refs.filter(|_| reader.has(Scope::Read)).collect::<Vec<_>>() {
-        match excerpt(tx, reader, &reference.address).await {
-            Ok((session, _, excerpt)) => {
-                bus.reads.note(reader, Action::Read, &[session]);
-                reference.excerpt = Some(excerpt);
-            }
-            Err(Error::Refused(_)) => {}
-            Err(error) => return Err(error),
-        }
+        };
+        Self { seq: row.seq, is_own: row.is_own, message }
     }
-    Ok(())
 }
 
-/// The session of an address, the address as anyone would write it, and the text there.
-pub async fn excerpt(
-    tx: &mut TenantTx,
-    reader: &Caller,
-    given: &str,
-) -> Result<(SessionId, String, String)> {
-    let Address { session, number, lines } = Address::parse(given)?;
-    let session = names::resolve(tx, reader, session).await?;
-    let query =
-        sqlx::query_as("select short_id, coalesce(title, intent, '') from sessions where id = $1");
-    let (short_id, title): (String, String) = query.bind(session).fetch_one(tx.conn()).await?;
-    let Some(number) = number else {
-        return Ok((session, short_id, text::one_line(&title, EXCERPT_BYTES)));
-    };
-    let mut messages = Messages::of(tx, session).await?;
-    let position = messages.position(number).unwrap_or(usize::MAX);
-    let missing = || {
-        Code::NotFound
-            .because(format!("session {short_id} has no message {number}"), "`read` it first")
-    };
-    let (_, whole) = messages.at(tx, position).await?.ok_or_else(missing)?;
-    let first = lines.map_or(1, |(first, _)| first.max(1));
-    let from = whole.splitn(first, '\n').last().unwrap_or_default();
-    let line = lines.map(|_| format!(":{first}")).unwrap_or_default();
-    Ok((session, format!("{short_id}/{number}{line}"), text::one_line(from, EXCERPT_BYTES)))
+/// Loads these messages, oldest first, except those of the reader's other trust groups.
+pub async fn load(tx: &mut TenantTx, reader: Viewer, seqs: &[MailSeq]) -> Result<Vec<Mail>> {
+    let rows = sqlx::query_as!(
+        Row,
+        r#"select m.seq, m.id, m.conversation, m.reply_to, m.by_person, m.intent, m.state, m.body, m.refs,
+               m.is_repeat, m.created_at, m.expires_at, m.sender_id = $1 as "is_own!",
+               s.email as "from_user!", s.address as from_address, s.name as from_name,
+               s.agent as "from_agent?: Agent", s.device_name as from_device, s.repo as from_repo,
+               r.email as "to_user!", r.address as to_address, r.name as to_name,
+               r.agent as "to_agent?: Agent", r.device_name as to_device, r.repo as to_repo
+           from mail m
+           cross join lateral party($2, m.sender_id, m.sender_session, m.sender_device) s
+           cross join lateral party($2, m.recipient_id, m.recipient_session, m.recipient_device) r
+           where m.seq = any($4) and (not $3 or holds_mail($2, m))
+           order by m.seq"#,
+        reader.user.0,
+        reader.group.0,
+        reader.has_other_groups,
+        seqs as _,
+    )
+    .fetch_all(tx.conn())
+    .await?;
+    Ok(rows.into_iter().map(Mail::from).collect())
 }
 
-pub fn normal_id(given: &str) -> String {
+/// Starts a query of the messages `m` for [`fetch`], ready for a condition, an order and a limit. The
+/// reader is `$1`.
+pub fn select_as(reader: Viewer) -> Sql {
+    let mut sql = Sql::new("select * from (select m.*, m.sender_id = ");
+    sql.push_bind(reader.user).push(" as is_own from mail m where ");
+    filters::push_in_trust_group(&mut sql, reader);
+    sql
+}
+
+/// Runs a query that [`select_as`] started, and returns its messages oldest first. Their two ends are
+/// looked up only after the query's own limit has been applied.
+pub async fn fetch(tx: &mut TenantTx, reader: Viewer, mut sql: Sql) -> Result<Vec<Mail>> {
+    sql.push(") m cross join lateral party(").push_bind(reader.group).push(
+        ", m.sender_id, m.sender_session, m.sender_device)
+         s (from_user, from_address, from_name, from_agent, from_device, from_repo)",
+    );
+    sql.push(" cross join lateral party(").push_bind(reader.group).push(
+        ", m.recipient_id, m.recipient_session, m.recipient_device)
+         r (to_user, to_address, to_name, to_agent, to_device, to_repo)
+         order by m.seq",
+    );
+    let rows: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    Ok(rows.into_iter().map(Mail::from).collect())
+}
+
+/// A message id as it is stored, without the quotes or capitals that a model may have added.
+pub fn normalize_id(given: &str) -> String {
     storable(text::prefix(given.trim().trim_matches(['"', '`', '\'']), 80)).to_lowercase()
 }
 
@@ -191,7 +147,8 @@ pub fn no_such_message(id: &str) -> Problem {
 /// The conversation of a message that the mailbox may read.
 pub async fn conversation_of(tx: &mut TenantTx, mailbox: &Mailbox, id: &str) -> Result<String> {
     let mut sql = select_as(mailbox.viewer);
-    sql.push("m.id = ").push_bind(normal_id(id)).push(" and");
-    push_may_read(&mut sql, mailbox);
-    Ok(fetch(tx, sql).await?.pop().ok_or_else(|| no_such_message(id))?.message.conversation)
+    sql.push("m.id = ").push_bind(normalize_id(id)).push(" and");
+    filters::push_may_read(&mut sql, mailbox);
+    let found = fetch(tx, mailbox.viewer, sql).await?.pop();
+    Ok(found.ok_or_else(|| no_such_message(id))?.message.conversation)
 }

@@ -1,8 +1,9 @@
-//! Sending a message, or a reply.
+//! Sends a message or a reply.
 
 use std::time::Duration;
 
 use rookery_accounts::{Correspondent, policy};
+use rookery_answer::{Format, Rendered};
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::{MailSeq, message_id};
 use rookery_common::paging;
@@ -12,25 +13,23 @@ use rookery_protocol::bus::{
     DEFAULT_WAIT_MS, Intent, MAX_WAIT_MS, MessageState, SendReceipt, SendRequest,
 };
 use rookery_protocol::limits::MAX_NAME_BYTES;
-use rookery_protocol::policy::Policy;
-use rookery_protocol::{Code, Problem, text};
+use rookery_protocol::{Code, text};
 use tokio::time::Instant;
 
-use crate::address::{self, Recipient};
-use crate::approval::{self, Answering};
+use crate::approval::{self, ReplyFacts};
+use crate::machine::limits::{check_request, check_send};
 use crate::mailbox::Mailbox;
 use crate::parent::Parent;
+use crate::recipient::{self, Recipient};
 use crate::wait::{self, Wait};
-use crate::{Bus, Form, Said, limits, log, offers, rows};
-
-const MAX_REFS: usize = 10;
+use crate::{Bus, limits, locks, log, offers, references};
 
 pub async fn send(
     bus: &Bus,
     from: &Correspondent,
     request: &SendRequest,
-    form: Form,
-) -> Result<Said<SendReceipt>> {
+    format: Format,
+) -> Result<Rendered<SendReceipt>> {
     let timeout = paging::within(
         "timeout_ms",
         request.timeout_ms.unwrap_or(DEFAULT_WAIT_MS),
@@ -44,28 +43,30 @@ pub async fn send(
         Err(Error::Refused(problem)) if problem.code != Code::Unavailable => {
             drop(tx);
             bus.metrics.messages_refused.inc();
-            log::note_refusal(bus, &from.caller, problem.code).await?;
+            log::record_refusal(bus, &from.caller, problem.code).await?;
             return Err(problem.into());
         }
         stored => stored?,
     };
     bus.metrics.messages_sent.inc();
-    wait::receipt(bus, tx, from, &mailbox, seq, wait, form).await
+    wait::receipt(bus, tx, from, &mailbox, seq, wait, format).await
 }
 
-/// Sends as a part of the caller's transaction. Gives the message's id and state.
+/// Sends as a part of the caller's transaction, and returns the message's id and state.
 pub async fn within(
     tx: &mut TenantTx,
     from: &Correspondent,
     mailbox: &Mailbox,
     request: &SendRequest,
 ) -> Result<(String, MessageState)> {
-    let sent = sqlx::query_as("select id, state from mail where seq = $1")
-        .bind(store(tx, from, mailbox, request).await?);
-    let (id, state): (String, String) = sent.fetch_one(tx.conn()).await?;
-    Ok((id, state.parse().map_err(Error::internal)?))
+    let seq = store(tx, from, mailbox, request).await?;
+    let sent = sqlx::query!("select id, state from mail where seq = $1", seq.0)
+        .fetch_one(tx.conn())
+        .await?;
+    Ok((sent.id, sent.state))
 }
 
+/// Stores the message, or finds the stored one that this request repeats.
 async fn store(
     tx: &mut TenantTx,
     from: &Correspondent,
@@ -76,19 +77,19 @@ async fn store(
     let key = key.or(request.lease.map(|lease| lease.to_string()));
     let policy = policy::hold(tx).await?.policy;
     if request.wait {
-        wait::lock_waits(tx).await?;
+        locks::lock_waits(tx).await?;
     }
     let intent =
         request.intent.unwrap_or(if request.wait { Intent::Request } else { Intent::Inform });
-    check_form(request, intent, &policy)?;
+    check_request(request, intent, &policy)?;
     let mut body = storable(&request.text);
     Masks::of(tx, &policy).await?.apply_to_text(&mut body);
-    if let Some(seq) = sent_with_key(tx, mailbox, key.as_deref(), &body).await? {
+    if let Some(seq) = find_by_key(tx, mailbox, key.as_deref(), &body).await? {
         return Ok(seq);
     }
     let mut refs = Vec::new();
     for given in &request.refs {
-        refs.push(rows::excerpt(tx, &from.caller, given).await?.1);
+        refs.push(references::look_up(tx, &from.caller, given).await?.address);
     }
 
     let parent = match &request.reply_to {
@@ -97,54 +98,66 @@ async fn store(
     };
     let mut to = match &parent {
         Some(parent) => parent.sender(),
-        None => address::resolve(tx, mailbox, request.to.as_deref().unwrap_or_default()).await?,
+        None => recipient::resolve(tx, mailbox, request.to.as_deref().unwrap_or_default()).await?,
     };
     if to.to_person {
         (to.session, to.device) =
             offers::best_session(tx, to.user, mailbox.session, &[]).await?.unzip();
     }
-    // One send to a device at a time, so that its counts are exact and its order is that of commits.
-    let lock = sqlx::query(
-        "select pg_advisory_xact_lock_shared(3, hashtext($1::text)), pg_advisory_xact_lock(4, hashtext(coalesce($2, $1)::text))",
-    );
-    lock.bind(to.user).bind(to.device).execute(tx.conn()).await?;
-    let reply_to = parent.as_ref().map(|it| it.id.as_str());
+    locks::lock_recipient(tx, &to).await?;
+    let reply_to = parent.as_ref().map(|parent| parent.id.as_str());
     let wakes = !request.no_wake && intent != Intent::Done;
     let content = Content { body: &body, refs: &refs, intent, reply_to };
     if request.key.is_none()
-        && let Some(seq) = sent_just_now(tx, mailbox, &to, content, request.wait).await?
+        && let Some(seq) = find_duplicate(tx, mailbox, &to, content, request.wait).await?
     {
         return Ok(seq);
     }
-    let answering = match &parent {
-        Some(parent) => Answering { is_reply: true, is_asked: parent.answer(tx, mailbox).await? },
-        None => Answering::default(),
+    let reply = match &parent {
+        Some(parent) => {
+            ReplyFacts { is_reply: true, is_asked: parent.mark_answered(tx, mailbox).await? }
+        }
+        None => ReplyFacts::default(),
     };
-    let conversation = parent.as_ref().map(|it| it.conversation.as_str());
-    limits::check(tx, &policy, mailbox, &to, conversation).await?;
+    let conversation = parent.as_ref().map(|parent| parent.conversation.as_str());
+    let counts = limits::count(tx, mailbox, &to, conversation).await?;
+    check_send(&counts, &policy, mailbox.is_person, conversation)?;
     let state =
-        approval::judge_new(tx, policy.approve_messages_floor, mailbox, &to, answering).await?;
+        approval::initial_state(tx, policy.approve_messages_floor, mailbox, &to, reply).await?;
 
     let id = message_id()?;
-    let insert = sqlx::query_scalar(
-        "insert into mail (id, conversation, reply_to, key, sender_id, sender_device, sender_session, by_person, is_counted,
-             recipient_id, recipient_device, recipient_session, to_person, intent, body, refs, wakes, state, is_asked, expires_at)
-         values ($1, coalesce($2, $1), $3, $4, $5, $6, $7, $8, not $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
-             now() + make_interval(secs => $19))
+    let insert = sqlx::query_scalar!(
+        "insert into mail (
+             id, conversation, reply_to, key,
+             sender_id, sender_device, sender_session, by_person, is_counted,
+             recipient_id, recipient_device, recipient_session, to_person,
+             intent, body, refs, wakes, state, is_asked, expires_at)
+         values (
+             $1, coalesce($2::text, $1), $3, $4,
+             $5, $6, $7, $8, not $8,
+             $9, $10, $11, $12,
+             $13, $14, $15, $16, $17, $18, now() + make_interval(secs => $19))
          returning seq",
+        id,
+        conversation,
+        reply_to,
+        key,
+        mailbox.user.0,
+        mailbox.device as _,
+        mailbox.session as _,
+        mailbox.is_person,
+        to.user.0,
+        to.device as _,
+        to.session as _,
+        to.to_person,
+        intent as _,
+        body,
+        &refs,
+        wakes,
+        state as _,
+        reply.is_asked,
+        f64::from(policy.message_expiry_seconds),
     );
-    let insert = insert.bind(&id).bind(conversation).bind(reply_to).bind(key);
-    let insert = insert
-        .bind(mailbox.user)
-        .bind(mailbox.device)
-        .bind(mailbox.session)
-        .bind(mailbox.is_person);
-    let insert = insert.bind(to.user).bind(to.device).bind(to.session).bind(to.to_person);
-    let insert = insert.bind(intent.as_str()).bind(body).bind(refs).bind(wakes);
-    let insert = insert
-        .bind(state.as_str())
-        .bind(answering.is_asked)
-        .bind(f64::from(policy.message_expiry_seconds));
     match insert.fetch_one(tx.conn()).await {
         Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Err(Code::Unavailable
             .because("the same message is being sent already", "try again")
@@ -153,50 +166,28 @@ async fn store(
     }
 }
 
-fn check_form(request: &SendRequest, intent: Intent, policy: &Policy) -> Result<(), Problem> {
-    let length = request.text.chars().count();
-    let longest = policy.max_message_characters as usize;
-    let wrong = |detail, hint| Err(Code::BadRequest.because(detail, hint));
-    if length > longest || request.refs.len() > MAX_REFS {
-        let detail =
-            format!("the message has {length} characters and {} addresses", request.refs.len());
-        Err(Code::TooLarge.because(
-            detail,
-            format!("send at most {longest} and {MAX_REFS}; an address can point at the rest"),
-        ))
-    } else if request.text.trim().is_empty() {
-        wrong("the message is blank", "give it some text")
-    } else if request.to.is_none() && request.reply_to.is_none() {
-        wrong("the message has no recipient", "give `to`, or `reply_to`")
-    } else if request.wait && intent == Intent::Done {
-        wrong("a `done` message cannot be answered", "do not wait for it")
-    } else {
-        Ok(())
-    }
-}
-
-async fn sent_with_key(
+async fn find_by_key(
     tx: &mut TenantTx,
     from: &Mailbox,
     key: Option<&str>,
     body: &str,
 ) -> Result<Option<MailSeq>> {
     let Some(key) = key else { return Ok(None) };
-    let query = sqlx::query_as(
-        "select seq, sender_session is not distinct from $3 and body = $4 from mail where sender_id = $1 and key = $2",
-    );
-    match query
-        .bind(from.user)
-        .bind(key)
-        .bind(from.session)
-        .bind(body)
-        .fetch_optional(tx.conn())
-        .await?
-    {
-        Some((_, false)) => {
+    let found = sqlx::query!(
+        r#"select seq, sender_session is not distinct from $3 and body = $4 as "is_same!"
+           from mail where sender_id = $1 and key = $2"#,
+        from.user.0,
+        key,
+        from.session as _,
+        body,
+    )
+    .fetch_optional(tx.conn())
+    .await?;
+    match found {
+        Some(earlier) if !earlier.is_same => {
             Err(Code::Conflict.because("another message has that key", "choose a new one").into())
         }
-        found => Ok(found.map(|(seq, _)| seq)),
+        found => Ok(found.map(|earlier| earlier.seq)),
     }
 }
 
@@ -207,26 +198,41 @@ struct Content<'a> {
     reply_to: Option<&'a str>,
 }
 
-/// An agent that runs its last command again means the same message, while that still waits to be
-/// delivered; or, if it waits for the reply, while it has not had one.
-async fn sent_just_now(
+/// An agent that runs its last command again means the same message, as long as that has not been
+/// delivered. If the agent waits for a reply, the same holds until it has read one.
+async fn find_duplicate(
     tx: &mut TenantTx,
     from: &Mailbox,
     to: &Recipient,
     content: Content<'_>,
     waits: bool,
 ) -> Result<Option<MailSeq>> {
-    let query = sqlx::query_scalar(
-        "select seq from (
-             select * from mail where sender_id = $1 and created_at > now() - interval '70 minutes'
-             and sender_session is not distinct from $2 and recipient_id = $3 and to_person = $4
-             and (to_person or recipient_session is not distinct from $5) order by created_at desc limit 1
-         ) m where body = $6 and reply_to is not distinct from $7 and by_person = $9 and refs = $10 and intent = $11
-         and expires_at > now() and not is_cancelled and (state in ('queued', 'held') or ($8 and state in ('delivered', 'read')
-             and not exists (select from mail where conversation = m.conversation and reply_to = m.id and state = 'read')))",
+    let query = sqlx::query_scalar!(
+        r#"select seq as "seq!: MailSeq"
+           from (
+               select * from mail
+               where sender_id = $1 and created_at > now() - interval '70 minutes'
+               and sender_session is not distinct from $2 and recipient_id = $3 and to_person = $4
+               and (to_person or recipient_session is not distinct from $5)
+               order by created_at desc limit 1
+           ) m
+           where body = $6 and reply_to is not distinct from $7 and by_person = $9 and refs = $10
+           and intent = $11 and expires_at > now() and not is_cancelled
+           and (state in ('queued', 'held')
+                or ($8 and state in ('delivered', 'read') and not exists (
+                    select from mail
+                    where conversation = m.conversation and reply_to = m.id and state = 'read')))"#,
+        from.user.0,
+        from.session as _,
+        to.user.0,
+        to.to_person,
+        to.session as _,
+        content.body,
+        content.reply_to,
+        waits,
+        from.is_person,
+        content.refs,
+        content.intent as _,
     );
-    let query =
-        query.bind(from.user).bind(from.session).bind(to.user).bind(to.to_person).bind(to.session);
-    let query = query.bind(content.body).bind(content.reply_to).bind(waits).bind(from.is_person);
-    Ok(query.bind(content.refs).bind(content.intent.as_str()).fetch_optional(tx.conn()).await?)
+    Ok(query.fetch_optional(tx.conn()).await?)
 }

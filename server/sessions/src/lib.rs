@@ -2,6 +2,7 @@
 pub mod address;
 pub mod calling;
 pub mod changes;
+pub mod chosen_name;
 pub mod filters;
 pub mod flow_record;
 pub mod key;

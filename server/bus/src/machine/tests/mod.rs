@@ -1,0 +1,5 @@
+//! Tests of the bus's rules, which need no database.
+
+mod properties;
+mod rules;
+mod transitions;
