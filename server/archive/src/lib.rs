@@ -1,4 +1,4 @@
-//! The archive: every source's redacted bytes. All else is derived from it.
+//! The archive holds the redacted bytes of every uploaded file. All else is derived from it.
 
 pub mod chunks;
 pub mod maintenance;

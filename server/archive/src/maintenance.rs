@@ -1,4 +1,4 @@
-//! Upkeep of the archive. Every step is safe beside uploads, and on several servers at once.
+//! Compacts and cleans the archive. Each step is safe during uploads, and on several servers at once.
 
 use std::time::Duration;
 
@@ -10,23 +10,28 @@ use rookery_db::Db;
 use crate::chunks::{Chunk, Frame, compress};
 use crate::{Objects, Reader};
 
-/// An object that nothing names may be an upload about to commit.
+/// A new object that no chunk refers to may belong to an upload that is about to commit.
 const SWEEP_GRACE: Duration = Duration::from_secs(3600);
 const COMPACTED_CHUNK_BYTES: u64 = 4 * 1024 * 1024;
 
-/// Moves chunks that rest in PostgreSQL into objects, once their source is quiet or has many.
+/// Moves inline chunks from PostgreSQL into objects, once their source is quiet or has many.
 pub async fn compact(db: &Db, objects: &Objects, org: OrgId) -> Result<()> {
-    let due: Vec<(SourceId, i32, Vec<i64>, Vec<i32>)> = sqlx::query_as(
-        "select source_id, generation, array_agg(start order by start), array_agg(length order by start)
-         from chunks where org_id = current_org() and object is null group by source_id, generation
-         having max(created_at) < now() - interval '10 minutes' or count(*) >= 256",
+    let due = sqlx::query!(
+        r#"select source_id, generation,
+               array_agg(start order by start) as "starts!", array_agg(length order by start) as "lengths!"
+           from chunks
+           where org_id = current_org() and object is null
+           group by source_id, generation
+           having max(created_at) < now() - interval '10 minutes' or count(*) >= 256"#
     )
     .fetch_all(db.begin(org).await?.conn())
     .await?;
-    for (source, generation, starts, lengths) in due {
+    for chunks in due {
+        let source = chunks.source_id;
         let mut runs: Vec<std::ops::Range<u64>> = Vec::new();
-        for (start, length) in starts.into_iter().zip(lengths) {
-            let (start, end) = (start.cast_unsigned(), (start + i64::from(length)).cast_unsigned());
+        for (start, length) in chunks.starts.into_iter().zip(chunks.lengths) {
+            let end = (start + i64::from(length)).cast_unsigned();
+            let start = start.cast_unsigned();
             match runs.last_mut() {
                 Some(run) if run.end == start && end - run.start <= COMPACTED_CHUNK_BYTES => {
                     run.end = end
@@ -35,7 +40,7 @@ pub async fn compact(db: &Db, objects: &Objects, org: OrgId) -> Result<()> {
             }
         }
         for range in runs {
-            let reader = Reader { source, generation, range };
+            let reader = Reader { source, generation: chunks.generation, range };
             skip_damaged(source, compact_run(db, objects, org, reader).await)?;
         }
     }
@@ -52,21 +57,21 @@ async fn compact_run(db: &Db, objects: &Objects, org: OrgId, run: Reader) -> Res
     let id = objects.put(org, frame).await?;
     let mut tx = db.begin(org).await?;
     // An erasure takes this row first, so it sees either the old chunks or the new one.
-    sqlx::query("select from sources where id = $1 for share")
-        .bind(source)
+    sqlx::query!("select from sources where id = $1 for share", source.0)
         .execute(tx.conn())
         .await?;
-    let replaced: i64 = sqlx::query_scalar(
-        "with gone as (
-             delete from chunks where source_id = $1 and generation = $2
-             and start >= $3 and start < $4 and object is null returning length
-         )
-         select coalesce(sum(length), 0) from gone",
+    let replaced = sqlx::query_scalar!(
+        r#"with deleted as (
+               delete from chunks
+               where source_id = $1 and generation = $2 and start >= $3 and start < $4 and object is null
+               returning length
+           )
+           select coalesce(sum(length), 0) as "bytes!" from deleted"#,
+        source.0,
+        generation,
+        range.start.cast_signed(),
+        range.end.cast_signed(),
     )
-    .bind(source)
-    .bind(generation)
-    .bind(range.start.cast_signed())
-    .bind(range.end.cast_signed())
     .fetch_one(tx.conn())
     .await?;
     if replaced.cast_unsigned() != range.end - range.start {
@@ -79,7 +84,7 @@ async fn compact_run(db: &Db, objects: &Objects, org: OrgId, run: Reader) -> Res
 
 /// Drops each old generation that the next one contains whole.
 pub async fn prune(db: &Db, objects: &Objects, org: OrgId) -> Result<()> {
-    let due: Vec<(SourceId, i32, i32)> = sqlx::query_as(
+    let due = sqlx::query!(
         "select id, pruned_generation, generation from sources f
          where org_id = current_org() and pruned_generation < generation
          and uploaded_at < now() - interval '10 minutes'
@@ -87,9 +92,10 @@ pub async fn prune(db: &Db, objects: &Objects, org: OrgId) -> Result<()> {
     )
     .fetch_all(db.begin(org).await?.conn())
     .await?;
-    for (source, first, current) in due {
-        for generation in first..current {
-            skip_damaged(source, prune_generation(db, objects, org, source, generation).await)?;
+    for source in due {
+        for generation in source.pruned_generation..source.generation {
+            let outcome = prune_generation(db, objects, org, source.id, generation).await;
+            skip_damaged(source.id, outcome)?;
         }
     }
     Ok(())
@@ -119,40 +125,44 @@ async fn prune_generation(
         let shared = left.len().min(right.len());
         is_contained = shared > 0 && left.split_to(shared) == right.split_to(shared);
     }
-    let dropped: Vec<Option<ObjectId>> = sqlx::query_scalar(
-        "with checked as (update sources set pruned_generation = greatest(pruned_generation, $2 + 1) where id = $1)
-         delete from chunks where $3 and source_id = $1 and generation = $2 returning object",
+    let dropped = sqlx::query_scalar!(
+        "with checked as (
+             update sources set pruned_generation = greatest(pruned_generation, $2 + 1) where id = $1
+         )
+         delete from chunks where $3 and source_id = $1 and generation = $2
+         returning object",
+        source.0,
+        generation,
+        is_contained,
     )
-    .bind(source)
-    .bind(generation)
-    .bind(is_contained)
     .fetch_all(tx.conn())
     .await?;
     tx.commit().await?;
-    // Now, since an erasure could no longer find them.
+    // These cannot be left to the sweep, because an erasure would no longer find them.
     for object in dropped.into_iter().flatten() {
         objects.delete(org, object).await?;
     }
     Ok(())
 }
 
-/// Deletes old objects that no chunk names.
+/// Deletes old objects that no chunk refers to.
 pub async fn sweep(db: &Db, objects: &Objects, org: OrgId) -> Result<()> {
     for listed in objects.older_than(org, SWEEP_GRACE).await?.chunks(10_000) {
-        let unnamed: Vec<ObjectId> = sqlx::query_scalar(
-            "select id from unnest($1) id where not exists (select from chunks where object = id)",
+        let unused = sqlx::query_scalar!(
+            r#"select id as "id!: ObjectId" from unnest($1::uuid[]) id
+               where not exists (select from chunks where object = id)"#,
+            listed as _,
         )
-        .bind(listed)
         .fetch_all(db.begin(org).await?.conn())
         .await?;
-        for object in unnamed {
+        for object in unused {
             objects.delete(org, object).await?;
         }
     }
     Ok(())
 }
 
-/// One damaged source must not stop the upkeep of the rest.
+/// One damaged source must not stop the maintenance of the others.
 fn skip_damaged(source: SourceId, outcome: Result<()>) -> Result<()> {
     match outcome {
         Err(error) if !error.is_outage() => {

@@ -1,4 +1,4 @@
-//! The archive's objects. Each organization's lie under its own prefix.
+//! The archive's objects. Each organization has its own prefix in the store.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::{ObjectId, OrgId};
-use rookery_db::Db;
+use rookery_db::{Db, instance};
 use rookery_protocol::Code;
 use tokio::sync::OnceCell;
 use uuid::Uuid;
@@ -26,23 +26,23 @@ pub struct Objects {
 
 impl Objects {
     pub async fn new(store: Store, db: &Db) -> Result<Self> {
-        let query = sqlx::query_as("select id, has_store from instance");
-        let (instance, has_store): (_, bool) = query.fetch_one(db.outside_tenants()).await?;
-        let unmarked = (!has_store).then(|| db.clone());
-        Ok(Self { store, instance, unmarked, is_ours: OnceCell::new() })
+        let query = sqlx::query!("select id, has_store from instance");
+        let instance = query.fetch_one(db.outside_tenants()).await?;
+        let unmarked = (!instance.has_store).then(|| db.clone());
+        Ok(Self { store, instance: instance.id, unmarked, is_ours: OnceCell::new() })
     }
 
-    /// A server that was given another store than its peers would write what they cannot read.
+    /// The store, once it is known to be this installation's. A server that was given another
+    /// store than its peers would write what they cannot read.
     pub async fn store(&self) -> Result<&Store> {
-        self.is_ours.get_or_try_init(|| self.recognize()).await?;
+        self.is_ours.get_or_try_init(|| self.check_ownership()).await?;
         Ok(&self.store)
     }
 
-    async fn recognize(&self) -> Result<()> {
+    async fn check_ownership(&self) -> Result<()> {
         if let Some(db) = &self.unmarked {
             let mut tx = db.begin(OrgId(Uuid::nil())).await?;
-            let claim = sqlx::query("update instance set has_store = true where not has_store");
-            if claim.execute(tx.conn()).await?.rows_affected() == 1 {
+            if instance::claim_store(&mut tx).await? {
                 self.store.mark_for(self.instance).await?;
                 return tx.commit().await;
             }
@@ -72,7 +72,7 @@ impl Objects {
         self.store().await?.delete(&object_name(org, id)).await
     }
 
-    pub async fn older_than(&self, org: OrgId, age: Duration) -> Result<Vec<ObjectId>> {
+    pub(crate) async fn older_than(&self, org: OrgId, age: Duration) -> Result<Vec<ObjectId>> {
         let cutoff = jiff::Timestamp::now().as_second() - age.as_secs().cast_signed();
         let old = self.store().await?.list(&org.to_string()).try_filter_map(async |object| {
             let name = object.location.filename().and_then(|name| name.strip_suffix(".zst"));

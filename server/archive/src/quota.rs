@@ -9,23 +9,30 @@ use rookery_protocol::policy::Policy;
 use rookery_protocol::{Code, Problem, text};
 
 /// What one request may still store.
-pub struct Allowance {
+pub struct RemainingQuota {
     left: AtomicU64,
     /// The tighter quota, and whose it is.
     quota: (u64, &'static str),
 }
 
-impl Allowance {
+impl RemainingQuota {
     pub async fn of(tx: &mut TenantTx, policy: &Policy, user: UserId) -> Result<Self> {
         let mut by_org = 0i64;
         let mut by_user = 0i64;
         if policy.org_quota_bytes.or(policy.user_quota_bytes).is_some() {
-            let used = sqlx::query_as(
-                "select coalesce(sum(stored_bytes), 0), coalesce(sum(stored_bytes) filter (where d.user_id = $1), 0)
-                 from devices d join sources f on f.device_id = d.id join chunks c on c.source_id = f.id
-                 where d.org_id = current_org()",
-            );
-            (by_org, by_user) = used.bind(user).fetch_one(tx.conn()).await?;
+            let used = sqlx::query!(
+                r#"select coalesce(sum(stored_bytes), 0) as "by_org!",
+                       coalesce(sum(stored_bytes) filter (where d.user_id = $1), 0) as "by_user!"
+                   from devices d
+                   join sources f on f.device_id = d.id
+                   join chunks c on c.source_id = f.id
+                   where d.org_id = current_org()"#,
+                user.0,
+            )
+            .fetch_one(tx.conn())
+            .await?;
+            by_org = used.by_org;
+            by_user = used.by_user;
         }
         let limits = [
             (policy.org_quota_bytes, by_org, "the organization's"),

@@ -38,20 +38,25 @@ pub async fn replace(
     let frame = tokio::task::spawn_blocking(move || compress(&bytes)).await??;
     // Always an object, so that a compaction which read the old chunks finds them gone.
     let frame = Frame::Object { bytes: frame.len(), id: objects.put(tx.org(), frame).await? };
-    let lock = sqlx::query("select from sources where id = $1 for no key update");
-    lock.bind(source).execute(tx.conn()).await?;
-    let remove = sqlx::query_as(
-        "delete from chunks where source_id = $1 and generation = $2 and start >= $3 and start + length <= $4
+    sqlx::query!("select from sources where id = $1 for no key update", source.0)
+        .execute(tx.conn())
+        .await?;
+    let removed = sqlx::query!(
+        "delete from chunks
+         where source_id = $1 and generation = $2 and start >= $3 and start + length <= $4
          returning length, object",
-    );
-    let remove = remove.bind(source).bind(generation);
-    let remove = remove.bind(range.start.cast_signed()).bind(range.end.cast_signed());
-    let removed: Vec<(i32, Option<ObjectId>)> = remove.fetch_all(tx.conn()).await?;
-    if removed.iter().map(|(length, _)| *length as u64).sum::<u64>() != range.end - range.start {
+        source.0,
+        generation,
+        range.start.cast_signed(),
+        range.end.cast_signed(),
+    )
+    .fetch_all(tx.conn())
+    .await?;
+    if removed.iter().map(|chunk| chunk.length as u64).sum::<u64>() != range.end - range.start {
         return Err(Code::Unavailable
             .because("the chunks were tidied meanwhile", "try again")
             .into());
     }
     Chunk { source, generation, range, frame }.insert(tx).await?;
-    Ok(removed.into_iter().filter_map(|(_, object)| object).collect())
+    Ok(removed.into_iter().filter_map(|chunk| chunk.object).collect())
 }

@@ -7,6 +7,7 @@ use rookery_limits::priority::Priority;
 
 use crate::chunks::{Chunk, Frame, compress};
 
+/// Archives the bytes as a new transcript of the session, and queues it to be parsed.
 pub async fn write(
     tx: &mut TenantTx,
     device: DeviceId,
@@ -14,22 +15,22 @@ pub async fn write(
     name: &str,
     bytes: &[u8],
 ) -> Result<()> {
-    let insert = sqlx::query_scalar(
+    let source = sqlx::query_scalar!(
         "insert into sources (device_id, key, session_id, role, path, generation, length, modified_at)
-         values ($1, gen_random_uuid(), $2, 'transcript', $3, 1, $4, now()) returning id",
-    );
-    let source = insert
-        .bind(device)
-        .bind(session)
-        .bind(name)
-        .bind(bytes.len() as i64)
+         values ($1, gen_random_uuid(), $2, 'transcript', $3, 1, $4, now())
+         returning id",
+        device.0,
+        session.0,
+        name,
+        bytes.len() as i64,
+    )
         .fetch_one(tx.conn())
         .await?;
     Chunk {
         source,
         generation: 1,
         range: 0..bytes.len() as u64,
-        frame: Frame::Resting(compress(bytes)?),
+        frame: Frame::Inline(compress(bytes)?),
     }
     .insert(tx)
     .await?;

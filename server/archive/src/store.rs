@@ -1,4 +1,4 @@
-//! Named bytes in a folder or an S3 bucket: the home of the archive, and of backups.
+//! Named bytes in a folder or an S3 bucket: the storage for the archive and for backups.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -138,10 +138,10 @@ impl Store {
     /// Copies what `to` lacks of a folder.
     pub async fn copy_missing(&self, folder: &str, to: &Self) -> Result<()> {
         loop {
-            let held = to.names(folder).await?;
+            let present = to.names(folder).await?;
             let mut is_complete = true;
             for name in self.names(folder).await? {
-                if held.binary_search(&name).is_ok() {
+                if present.binary_search(&name).is_ok() {
                     continue;
                 }
                 match self.get(&name).await? {
@@ -179,12 +179,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_place_is_a_folder_or_a_bucket() {
+    fn a_location_is_a_folder_or_a_bucket() {
         let bucket =
             |prefix: &str| Ok(StoreLocation::Bucket { name: "b".into(), prefix: prefix.into() });
         assert_eq!(" S3://b/x/y/ ".parse(), bucket("x/y"));
         assert_eq!("s3://b".parse(), bucket(""));
         assert_eq!("my backups".parse(), Ok(StoreLocation::Folder("my backups".into())));
-        assert!(["", "s3://", "gs://b"].iter().all(|it| it.parse::<StoreLocation>().is_err()));
+        assert!(
+            ["", "s3://", "gs://b"].iter().all(|given| given.parse::<StoreLocation>().is_err())
+        );
     }
 }

@@ -10,9 +10,11 @@ const BLOCK: usize = 512;
 pub static END: Bytes = Bytes::from_static(&[0; 2 * BLOCK]);
 
 /// Gives the rows of [`Entry`]; the session is `s`, and the source `f`.
-pub const SELECT: &str =
-    "select f.session_id, f.id, f.generation, f.length, concat_ws('/', d.name, s.agent, s.short_id, f.path) as name
-     from sessions s join sources f on f.session_id = s.id and f.path <> '' join devices d on d.id = f.device_id";
+pub const SELECT: &str = "select f.session_id, f.id, f.generation, f.length,
+         concat_ws('/', d.name, s.agent, s.short_id, f.path) as name
+     from sessions s
+     join sources f on f.session_id = s.id and f.path <> ''
+     join devices d on d.id = f.device_id";
 
 #[derive(sqlx::FromRow)]
 pub struct Entry {

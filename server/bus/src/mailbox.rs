@@ -5,6 +5,8 @@ use rookery_common::error::Result;
 use rookery_common::ids::{DeviceId, SessionId, UserId};
 use rookery_db::TenantTx;
 use rookery_protocol::Code;
+use rookery_protocol::presence::CallingSession;
+use rookery_sessions::lineage;
 
 #[derive(Clone, Copy)]
 pub struct Mailbox {
@@ -39,32 +41,56 @@ impl Mailbox {
             is_person: *is_person,
         };
         let Some(calling) = &caller.session else { return Ok(Some(own)) };
-        let query = sqlx::query_as(
-            "with recursive line as (
-                 select id, parent_id, visibility, trust_group, teams, strayed, 0 as depth from sessions s
-                 where (native_id = $1 or (org_id = current_org() and short_id = $1))
-                 and owner_id = $2 and agent = coalesce($3, agent)
-                 and (device_id = $4 or exists (select from presences where session_id = s.id and device_id = $4)
-                      or exists (select from sources where session_id = s.id and device_id = $4))
-                 union all
-                 select up.*, depth + 1 from line cross join lateral (
-                     select id, parent_id, visibility, trust_group, teams, strayed from sessions where id = line.parent_id offset 0
-                 ) up where depth < 64
-             )
-             select id, depth > 0 from line where parent_id is null and not strayed
-             and may_see($5, visibility, trust_group, teams)
-             order by depth limit 1",
-        );
-        let query = query
-            .bind(&calling.session_id)
-            .bind(caller.user)
-            .bind(calling.agent.map(|it| it.as_str()));
-        let found: Option<(SessionId, bool)> =
-            query.bind(device).bind(caller.viewer.group).fetch_optional(tx.conn()).await?;
+        let found = top_session(tx, from, calling).await?;
         Ok(found.map(|(session, is_below)| Self {
             session: Some(session),
             is_subagent: is_below || calling.subagent_id.is_some(),
             ..own
         }))
     }
+}
+
+/// The top session of the calling session, and whether the calling session is below it. Only a
+/// session that this device has reported counts, and only if its top session can take mail.
+async fn top_session(
+    tx: &mut TenantTx,
+    from: &Correspondent,
+    calling: &CallingSession,
+) -> Result<Option<(SessionId, bool)>> {
+    let group = from.caller.viewer.group;
+    let named = sqlx::query!(
+        r#"select id, parent_id is null as "is_top!",
+               not strayed and may_see($5, visibility, trust_group, teams) as "can_take_mail!"
+           from sessions s
+           where (native_id = $1 or (org_id = current_org() and short_id = $1))
+           and owner_id = $2 and agent = coalesce($3, agent)
+           and (device_id = $4
+               or exists (select from presences where session_id = s.id and device_id = $4)
+               or exists (select from sources where session_id = s.id and device_id = $4))"#,
+        calling.session_id,
+        from.caller.user.0,
+        calling.agent as _,
+        from.device as _,
+        group.0,
+    )
+    .fetch_all(tx.conn())
+    .await?;
+    if let Some(top) = named.iter().find(|row| row.is_top && row.can_take_mail) {
+        return Ok(Some((top.id, false)));
+    }
+    let subagents: Vec<SessionId> =
+        named.iter().filter(|row| !row.is_top).map(|row| row.id).collect();
+    for top in lineage::tops(tx, &subagents, lineage::MAX_DEPTH).await? {
+        let usable = sqlx::query_scalar!(
+            "select id from sessions
+             where id = $1 and parent_id is null and not strayed
+             and may_see($2, visibility, trust_group, teams)",
+            top.id.0,
+            group.0,
+        );
+        if let Some(top) = usable.fetch_optional(tx.conn()).await? {
+            return Ok(Some((top, true)));
+        }
+    }
+    Ok(None)
 }

@@ -2,7 +2,7 @@
 
 use rookery_common::error::Result;
 
-use crate::Db;
+use crate::{Db, TenantTx};
 
 /// The secrets from which the installation's signing keys are derived.
 pub struct Secrets {
@@ -71,4 +71,11 @@ pub async fn get_or_set_certificate(
         key,
     );
     Ok(stored.fetch_one(db.outside_tenants()).await?)
+}
+
+/// Records that the installation has an object store. Returns true to the one caller that is first.
+/// Other callers wait until its transaction ends.
+pub async fn claim_store(tx: &mut TenantTx) -> Result<bool> {
+    let claim = sqlx::query!("update instance set has_store = true where not has_store");
+    Ok(claim.execute(tx.conn()).await?.rows_affected() == 1)
 }

@@ -9,8 +9,7 @@ use rookery_transcript::block::{Block, Entry, TARGET_TEXT_BYTES};
 
 const MAX_UNSAVED_BYTES: usize = 4 * 1024 * 1024;
 
-#[derive(sqlx::FromRow)]
-struct Stored {
+struct StoredBlock {
     id: BlockId,
     first_number: i32,
     last_number: i32,
@@ -20,30 +19,45 @@ struct Stored {
 pub struct BlockWriter {
     session: SessionId,
     /// By first number.
-    stored: BTreeMap<u32, Stored>,
+    stored: BTreeMap<u32, StoredBlock>,
     unsaved: BTreeMap<u32, (Entry, String)>,
     unsaved_bytes: usize,
     last_read: Option<(BlockId, Block)>,
 }
 
 impl BlockWriter {
+    /// Deletes all the session's blocks, so that it can be written again from its first message.
+    pub async fn start_over(tx: &mut TenantTx, session: SessionId) -> Result<Self> {
+        sqlx::query!("delete from blocks where session_id = $1", session.0)
+            .execute(tx.conn())
+            .await?;
+        Ok(Self::empty(session))
+    }
+
     pub async fn load(tx: &mut TenantTx, session: SessionId) -> Result<Self> {
-        let query = sqlx::query_as(
+        let query = sqlx::query_as!(
+            StoredBlock,
             "select id, first_number, last_number, is_full from blocks where session_id = $1",
+            session.0,
         );
-        let mut writer = Self {
+        let mut writer = Self::empty(session);
+        writer.remember(query.fetch_all(tx.conn()).await?);
+        Ok(writer)
+    }
+
+    fn empty(session: SessionId) -> Self {
+        Self {
             session,
             stored: BTreeMap::new(),
             unsaved: BTreeMap::new(),
             unsaved_bytes: 0,
             last_read: None,
-        };
-        writer.remember(query.bind(session).fetch_all(tx.conn()).await?);
-        Ok(writer)
+        }
     }
 
-    fn remember(&mut self, blocks: Vec<Stored>) {
-        self.stored.extend(blocks.into_iter().map(|it| (it.first_number.cast_unsigned(), it)));
+    fn remember(&mut self, blocks: Vec<StoredBlock>) {
+        self.stored
+            .extend(blocks.into_iter().map(|block| (block.first_number.cast_unsigned(), block)));
     }
 
     /// Adds the message, or replaces the one with its number.
@@ -57,20 +71,20 @@ impl BlockWriter {
     }
 
     pub async fn get(&mut self, tx: &mut TenantTx, number: u32) -> Result<Option<(&Entry, &str)>> {
-        if let Some(home) = self.home(number).map(|home| home.id)
+        if let Some(wanted) = self.block_for(number).map(|block| block.id)
             && !self.unsaved.contains_key(&number)
-            && self.last_read.as_ref().is_none_or(|(id, _)| *id != home)
+            && self.last_read.as_ref().is_none_or(|(id, _)| *id != wanted)
         {
-            let query = sqlx::query_scalar("select body from blocks where id = $1");
-            let body: Vec<u8> = query.bind(home).fetch_one(tx.conn()).await?;
-            self.last_read = Some((home, Block::decode(&body)?));
+            let query = sqlx::query_scalar!("select body from blocks where id = $1", wanted.0);
+            let body = query.fetch_one(tx.conn()).await?;
+            self.last_read = Some((wanted, Block::decode(&body)?));
         }
         let unsaved = self.unsaved.get(&number).map(|(entry, text)| (entry, text.as_str()));
         Ok(unsaved.or_else(|| self.last_read.as_ref()?.1.get(number)))
     }
 
     /// The stored block that holds this number, or has room for it at its end.
-    fn home(&self, number: u32) -> Option<&Stored> {
+    fn block_for(&self, number: u32) -> Option<&StoredBlock> {
         let (_, before) = self.stored.range(..=number).next_back()?;
         (number <= before.last_number.cast_unsigned() || !before.is_full).then_some(before)
     }
@@ -103,27 +117,37 @@ impl BlockWriter {
             bodies.push(block.encode()?);
         }
         self.unsaved_bytes = 0;
-        let insert = sqlx::query_as(
+        let insert = sqlx::query_as!(
+            StoredBlock,
             "insert into blocks (session_id, first_number, last_number, is_full, body)
-             select $1, * from unnest($2, $3, $4, $5)
+             select $1, * from unnest($2::integer[], $3::integer[], $4::boolean[], $5::bytea[])
              returning id, first_number, last_number, is_full",
+            self.session.0,
+            &firsts,
+            &lasts,
+            &fulls,
+            &bodies,
         );
-        let insert = insert.bind(self.session).bind(firsts).bind(lasts).bind(fulls).bind(bodies);
         self.remember(insert.fetch_all(tx.conn()).await?);
         Ok(())
     }
 
-    /// Takes the blocks that unsaved messages belong in out of the table, keeping their other messages.
+    /// Deletes the blocks in which unsaved messages belong. Their other messages become unsaved too.
     async fn reopen_touched(&mut self, tx: &mut TenantTx) -> Result<()> {
-        let homes = self.unsaved.keys().filter_map(|number| self.home(*number));
-        let touched: BTreeSet<u32> = homes.map(|home| home.first_number.cast_unsigned()).collect();
-        let ids: Vec<BlockId> =
-            touched.iter().filter_map(|it| self.stored.remove(it)).map(|it| it.id).collect();
+        let blocks = self.unsaved.keys().filter_map(|number| self.block_for(*number));
+        let touched: BTreeSet<u32> =
+            blocks.map(|block| block.first_number.cast_unsigned()).collect();
+        let ids: Vec<BlockId> = touched
+            .iter()
+            .filter_map(|first| self.stored.remove(first))
+            .map(|block| block.id)
+            .collect();
         if ids.is_empty() {
             return Ok(());
         }
-        let delete = sqlx::query_scalar("delete from blocks where id = any($1) returning body");
-        let bodies: Vec<Vec<u8>> = delete.bind(ids).fetch_all(tx.conn()).await?;
+        let delete =
+            sqlx::query_scalar!("delete from blocks where id = any($1) returning body", ids as _);
+        let bodies = delete.fetch_all(tx.conn()).await?;
         for body in bodies {
             for (entry, text) in Block::decode(&body)?.messages() {
                 self.unsaved.entry(entry.number).or_insert_with(|| (entry.clone(), text.into()));

@@ -1,4 +1,4 @@
-//! Sessions as answers show them.
+//! Loads sessions in the form in which answers show them.
 
 use std::collections::HashMap;
 
@@ -9,38 +9,15 @@ use rookery_db::{TenantTx, Time};
 use rookery_protocol::answer::{Commit, Session, SessionHeading, Tokens};
 use rookery_protocol::identity::Visibility;
 use rookery_protocol::{Agent, Code};
-use rookery_sessions::visible::select_visible;
 
 use crate::summary::Summary;
 
-/// A subagent is never more open than its parent. Other relatives are checked against the caller.
-const HEADING: &str = "
-    select s.id, s.short_id, s.native_id, s.parent_native_id, s.agent, s.repo, s.cwd, s.branches,
-        s.title, s.intent, s.visibility, s.started_at, s.last_activity_at,
-        (select presence from presences where session_id = s.id
-            and (presence = 'ended' or expires_at > now())),
-        (select coalesce(bool_and(starts_with(key, 'import-')), false) from sources
-            where session_id = s.id and role = 'transcript') as imported,
-        (select email from users where id = s.owner_id),
-        (select name from devices where id = s.device_id) as device,
-        (select short_id from sessions where id = s.parent_id) as parent";
-const DIGEST: &str = ",
-        s.input_tokens, s.output_tokens, s.cache_read_tokens, s.cache_write_tokens,
-        (select summary from digests where session_id = s.id),
-        (select o.short_id from sessions o where o.native_id = s.forked_from_native_id
-            and o.owner_id = s.owner_id and o.agent = s.agent and o.within = ''
-            and may_see($1, o.visibility, o.trust_group, o.teams)) as forked_from,
-        array(select short_id from sessions c where parent_id = s.id
-            and may_see($1, c.visibility, c.trust_group, c.teams) order by started_at, id) as subagents";
-
-#[derive(sqlx::FromRow)]
-struct HeadingRow {
+struct Row {
     id: SessionId,
     short_id: String,
     native_id: String,
     parent_native_id: Option<String>,
     parent: Option<String>,
-    #[sqlx(try_from = "String")]
     agent: Agent,
     email: String,
     device: String,
@@ -49,25 +26,61 @@ struct HeadingRow {
     branches: Vec<String>,
     title: Option<String>,
     intent: Option<String>,
-    #[sqlx(try_from = "String")]
     visibility: Visibility,
     imported: bool,
     presence: Option<String>,
     started_at: Option<Time>,
     last_activity_at: Option<Time>,
-}
-
-#[derive(sqlx::FromRow)]
-struct SessionRow {
-    #[sqlx(flatten)]
-    heading: HeadingRow,
     input_tokens: i64,
     output_tokens: i64,
     cache_read_tokens: i64,
     cache_write_tokens: i64,
+    /// This and the next two are loaded only with the details.
     summary: Option<String>,
     forked_from: Option<String>,
-    subagents: Vec<String>,
+    subagents: Option<Vec<String>>,
+}
+
+async fn load(
+    tx: &mut TenantTx,
+    caller: &Caller,
+    ids: &[SessionId],
+    with_details: bool,
+) -> Result<Vec<Row>> {
+    // Whoever sees a subagent sees its parent. Other relatives are checked against the caller.
+    let query = sqlx::query_as!(
+        Row,
+        r#"select s.id, s.short_id, s.native_id, s.parent_native_id, s.agent, s.repo, s.cwd, s.branches,
+               s.title, s.intent, s.visibility, s.started_at, s.last_activity_at,
+               s.input_tokens, s.output_tokens, s.cache_read_tokens, s.cache_write_tokens,
+               (select presence from presences
+                where session_id = s.id and (presence = 'ended' or expires_at > now())) as "presence?",
+               (select coalesce(bool_and(starts_with(key, 'import-')), false) from sources
+                where session_id = s.id and role = 'transcript') as "imported!",
+               (select email from users where id = s.owner_id) as "email!",
+               (select name from devices where id = s.device_id) as "device!",
+               (select short_id from sessions where id = s.parent_id) as "parent?",
+               case when $3 then (select summary from digests where session_id = s.id) end as "summary?",
+               case when $3 then (
+                   select o.short_id from sessions o
+                   where o.native_id = s.forked_from_native_id and o.owner_id = s.owner_id
+                   and o.agent = s.agent and o.within = ''
+                   and may_see($1, o.visibility, o.trust_group, o.teams)
+               ) end as "forked_from?",
+               case when $3 then array(
+                   select short_id from sessions c
+                   where parent_id = s.id and may_see($1, c.visibility, c.trust_group, c.teams)
+                   order by started_at, id
+               ) end as "subagents?"
+           from sessions s
+           where s.org_id = current_org()
+           and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
+           and s.id = any($2)"#,
+        caller.viewer.group.0,
+        ids as _,
+        with_details,
+    );
+    Ok(query.fetch_all(tx.conn()).await?)
 }
 
 /// Those of `ids` that the caller may see.
@@ -76,9 +89,7 @@ pub async fn headings(
     caller: &Caller,
     ids: &[SessionId],
 ) -> Result<HashMap<SessionId, SessionHeading>> {
-    let mut sql = select_visible(&format!("{HEADING} from sessions s"), caller);
-    sql.push("and s.id = any(").push_bind(ids).push(")");
-    let rows: Vec<HeadingRow> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    let rows = load(tx, caller, ids, false).await?;
     Ok(rows.into_iter().map(|row| (row.id, row.into())).collect())
 }
 
@@ -88,10 +99,8 @@ pub async fn sessions(
     caller: &Caller,
     ids: &[SessionId],
 ) -> Result<HashMap<SessionId, Session>> {
-    let mut sql = select_visible(&format!("{HEADING}{DIGEST} from sessions s"), caller);
-    sql.push("and s.id = any(").push_bind(ids).push(")");
-    let rows: Vec<SessionRow> = sql.build_query_as().fetch_all(tx.conn()).await?;
-    Ok(rows.into_iter().map(|row| (row.heading.id, row.into())).collect())
+    let rows = load(tx, caller, ids, true).await?;
+    Ok(rows.into_iter().map(|row| (row.id, row.into())).collect())
 }
 
 pub async fn session(tx: &mut TenantTx, caller: &Caller, id: SessionId) -> Result<Session> {
@@ -100,8 +109,8 @@ pub async fn session(tx: &mut TenantTx, caller: &Caller, id: SessionId) -> Resul
     sessions(tx, caller, &[id]).await?.remove(&id).ok_or_else(gone)
 }
 
-impl From<HeadingRow> for SessionHeading {
-    fn from(row: HeadingRow) -> Self {
+impl From<Row> for SessionHeading {
+    fn from(row: Row) -> Self {
         Self {
             address: row.short_id,
             session_id: row.native_id,
@@ -117,18 +126,18 @@ impl From<HeadingRow> for SessionHeading {
             intent: row.intent,
             visibility: row.visibility,
             imported: row.imported,
-            presence: row.presence.and_then(|it| it.parse().ok()),
+            presence: row.presence.and_then(|presence| presence.parse().ok()),
             started_at: row.started_at.map(|time| time.0),
             last_activity_at: row.last_activity_at.map(|time| time.0),
         }
     }
 }
 
-impl From<SessionRow> for Session {
-    fn from(row: SessionRow) -> Self {
+impl From<Row> for Session {
+    fn from(mut row: Row) -> Self {
         let Summary { digest, facts, .. } =
             row.summary.as_deref().and_then(Summary::decode).unwrap_or_default();
-        let root = row.heading.cwd.as_deref().unwrap_or_default();
+        let root = row.cwd.as_deref().unwrap_or_default();
         let relative = |path: String| match path.strip_prefix(root).filter(|_| !root.is_empty()) {
             Some(rest) if rest.starts_with(['/', '\\']) => rest[1..].to_owned(),
             _ => path,
@@ -144,7 +153,7 @@ impl From<SessionRow> for Session {
             commits: digest
                 .commits
                 .into_iter()
-                .map(|it| Commit { id: it.id, subject: it.subject })
+                .map(|commit| Commit { id: commit.id, subject: commit.subject })
                 .collect(),
             pull_requests: digest.pull_requests,
             last_reply: digest.last_reply,
@@ -154,9 +163,9 @@ impl From<SessionRow> for Session {
                 cache_read: row.cache_read_tokens.cast_unsigned(),
                 cache_write: row.cache_write_tokens.cast_unsigned(),
             },
-            forked_from: row.forked_from,
-            subagents: row.subagents,
-            heading: row.heading.into(),
+            forked_from: row.forked_from.take(),
+            subagents: row.subagents.take().unwrap_or_default(),
+            heading: row.into(),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! What parsing derives from the archive: messages, digests and model replies.
+
 pub mod blocks;
 pub mod catalog;
-pub mod copies;
+mod copies;
+pub mod digests;
 pub mod messages;
 pub mod numbers;
 pub mod replies;

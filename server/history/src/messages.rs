@@ -15,17 +15,20 @@ pub struct Messages {
 
 impl Messages {
     pub async fn of(tx: &mut TenantTx, session: SessionId) -> Result<Self> {
-        let query =
-            sqlx::query_as("select reading_order, last_number from digests where session_id = $1");
-        let found: Option<(Vec<i32>, i32)> = query.bind(session).fetch_optional(tx.conn()).await?;
-        let (listed, last) = found.unwrap_or_default();
+        let query = sqlx::query!(
+            "select reading_order, last_number from digests where session_id = $1",
+            session.0,
+        );
+        let digest = query.fetch_optional(tx.conn()).await?;
+        let (listed, last) =
+            digest.map(|digest| (digest.reading_order, digest.last_number)).unwrap_or_default();
         let rest = listed.iter().max().map_or(1, |highest| highest + 1)..=last;
         let order = listed.into_iter().chain(rest).map(i32::cast_unsigned).collect();
         Ok(Self { session, order, block: Block::default() })
     }
 
     pub fn position(&self, number: u32) -> Option<usize> {
-        self.order.iter().position(|it| *it == number)
+        self.order.iter().position(|listed| *listed == number)
     }
 
     pub async fn at(
@@ -35,12 +38,13 @@ impl Messages {
     ) -> Result<Option<(&Entry, &str)>> {
         let Some(&number) = self.order.get(position) else { return Ok(None) };
         if self.block.get(number).is_none() {
-            let query = sqlx::query_scalar(
+            let query = sqlx::query_scalar!(
                 "select body from blocks where session_id = $1 and first_number <= $2
                  order by first_number desc limit 1",
+                self.session.0,
+                number.cast_signed(),
             );
-            let query = query.bind(self.session).bind(number.cast_signed());
-            let Some::<Vec<u8>>(body) = query.fetch_optional(tx.conn()).await? else {
+            let Some(body) = query.fetch_optional(tx.conn()).await? else {
                 return Ok(None);
             };
             self.block = Block::decode(&body)?;

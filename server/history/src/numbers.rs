@@ -10,18 +10,20 @@ use rookery_transcript::Key;
 /// An append rewrites only the last page.
 const KEYS_PER_PAGE: usize = 512;
 
-pub struct Numbers {
+pub struct MessageNumbers {
     session: SessionId,
     keys: Vec<Key>,
     by_key: HashMap<Key, u32>,
     saved: usize,
 }
 
-impl Numbers {
+impl MessageNumbers {
     pub async fn load(tx: &mut TenantTx, session: SessionId) -> Result<Self> {
-        let query =
-            sqlx::query_scalar("select keys from message_keys where session_id = $1 order by page");
-        let pages: Vec<Vec<u8>> = query.bind(session).fetch_all(tx.conn()).await?;
+        let query = sqlx::query_scalar!(
+            "select keys from message_keys where session_id = $1 order by page",
+            session.0
+        );
+        let pages = query.fetch_all(tx.conn()).await?;
         let encoded = pages.iter().flat_map(|page| page.as_chunks().0);
         let keys: Vec<Key> = encoded.map(|bytes| Key(u64::from_le_bytes(*bytes))).collect();
         let by_key = keys.iter().copied().zip(1..).collect();
@@ -33,13 +35,13 @@ impl Numbers {
     }
 
     /// The numbers of the different messages that have come under this key, oldest first.
-    pub fn namesakes(&self, key: Key) -> Vec<u32> {
-        (0..).map_while(|index| self.by_key.get(&namesake(key, index)).copied()).collect()
+    pub fn for_key(&self, key: Key) -> Vec<u32> {
+        (0..).map_while(|index| self.by_key.get(&nth_key(key, index)).copied()).collect()
     }
 
     /// A new number for one more message under this key.
     pub fn assign(&mut self, key: Key) -> u32 {
-        let key = namesake(key, self.namesakes(key).len() as u64);
+        let key = nth_key(key, self.for_key(key).len() as u64);
         self.keys.push(key);
         self.by_key.insert(key, self.last());
         self.last()
@@ -53,16 +55,21 @@ impl Numbers {
         let (keys, pages): (Vec<Vec<u8>>, Vec<i32>) = changed
             .map(|(keys, page)| (keys.iter().flat_map(|key| key.0.to_le_bytes()).collect(), page))
             .unzip();
-        let save = sqlx::query(
-            "insert into message_keys (session_id, page, keys) select $1, * from unnest($2, $3)
+        let save = sqlx::query!(
+            "insert into message_keys (session_id, page, keys)
+             select $1, * from unnest($2::integer[], $3::bytea[])
              on conflict (session_id, page) do update set keys = excluded.keys",
+            self.session.0,
+            &pages,
+            &keys,
         );
-        save.bind(self.session).bind(pages).bind(keys).execute(tx.conn()).await?;
+        save.execute(tx.conn()).await?;
         Ok(())
     }
 }
 
-fn namesake(key: Key, index: u64) -> Key {
+/// The key under which the message with this index among those of one key is stored.
+fn nth_key(key: Key, index: u64) -> Key {
     match index {
         0 => key,
         _ => Key::of(&[b"namesake", &key.0.to_le_bytes(), &index.to_le_bytes()]),

@@ -4,43 +4,78 @@ use std::collections::HashMap;
 
 use postgres_types::Type;
 use rookery_common::error::Result;
-use rookery_common::ids::SessionId;
+use rookery_common::ids::{SessionId, UserId};
 use rookery_db::copy::Rows;
 use rookery_db::{TenantTx, storable};
+use rookery_limits::priority::Priority;
+use rookery_sessions::parsed;
 use rookery_transcript::{Key, Reply};
+
+use crate::copies;
 
 /// Keeps any sum of counts within a `bigint`, whatever a transcript claims.
 const MAX_TOKENS: u64 = 1 << 36;
+
+/// The session to which some replies belong.
+pub struct ReplySession {
+    pub id: SessionId,
+    pub owner: UserId,
+    /// Whether it was already known to share replies with another session.
+    pub shares_replies: bool,
+}
 
 /// Each reply, with the number of its last message.
 #[derive(Default)]
 pub struct Replies(HashMap<Key, (Reply, u32)>);
 
 impl Replies {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn keys(&self) -> Vec<i64> {
-        self.0.keys().map(|key| key.0.cast_signed()).collect()
-    }
-
     /// Counts grow while a reply streams, so the largest is the true one.
     pub fn add(&mut self, reply: Reply, number: u32) {
         let Some((known, last)) = self.0.get_mut(&reply.key) else {
             self.0.insert(reply.key, (reply, number));
             return;
         };
-        let most = &mut known.tokens;
+        let largest = &mut known.tokens;
         let new = reply.tokens;
-        most.input = most.input.max(new.input);
-        most.output = most.output.max(new.output);
-        most.cache_read = most.cache_read.max(new.cache_read);
-        most.cache_write = most.cache_write.max(new.cache_write);
+        largest.input = largest.input.max(new.input);
+        largest.output = largest.output.max(new.output);
+        largest.cache_read = largest.cache_read.max(new.cache_read);
+        largest.cache_write = largest.cache_write.max(new.cache_write);
         *last = number.max(*last);
     }
 
-    pub async fn save(&self, tx: &mut TenantTx, session: SessionId) -> Result<()> {
+    /// Stores the replies, finds out which are copies, and updates the token counts. A rebuild
+    /// replaces the session's earlier replies. This writes the rows of other sessions too.
+    pub async fn save(
+        &self,
+        tx: &mut TenantTx,
+        session: &ReplySession,
+        is_rebuild: bool,
+        priority: Priority,
+    ) -> Result<()> {
+        if self.0.is_empty() && !is_rebuild {
+            return Ok(());
+        }
+        let &ReplySession { id, owner, shares_replies } = session;
+        let mut group = vec![id];
+        if is_rebuild {
+            // Sessions that share the replies which are about to be deleted must be checked again.
+            copies::extend_group(tx, owner, &mut group).await?;
+            sqlx::query!("delete from replies where session_id = $1", id.0)
+                .execute(tx.conn())
+                .await?;
+        }
+        self.upsert(tx, id).await?;
+        let keys: Vec<i64> = self.0.keys().map(|key| key.0.cast_signed()).collect();
+        if shares_replies || group.len() > 1 || copies::any_shared(tx, id, owner, &keys).await? {
+            copies::extend_group(tx, owner, &mut group).await?;
+            copies::mark(tx, &group, priority).await?;
+        }
+        update_totals(tx, &group).await
+    }
+
+    #[expect(clippy::disallowed_methods, reason = "the macros cannot see a temporary table")]
+    async fn upsert(&self, tx: &mut TenantTx, session: SessionId) -> Result<()> {
         let mut columns = [const { Type::INT8 }; 8];
         columns[7] = Type::TEXT;
         let mut rows = Rows::new(columns);
@@ -64,7 +99,7 @@ impl Replies {
                 &model,
             ])?;
         }
-        // Emptied by the statement that reads it: truncating at each commit costs more than the rest.
+        // The statement that reads the table also empties it, since truncating at each commit is slow.
         let prepare = "create temporary table if not exists new_replies (
             key int8, number int8, milliseconds int8,
             input int8, output int8, cache_read int8, cache_write int8, model text
@@ -90,21 +125,19 @@ impl Replies {
     }
 }
 
-pub async fn total(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
-    let total = sqlx::query(
-        "with old as (delete from daily_replies where session_id = any($1)),
-         days as (
-             insert into daily_replies
-             select session_id, org_id, date_bin('1 day', replied_at, 'epoch'), model collate \"C\", count(*),
-                 sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens)
-             from replies where session_id = any($1) and not copied group by 1, 2, 3, 4 returning *
-         )
-         update sessions s set (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens) = (
-             select coalesce(sum(r.input_tokens), 0), coalesce(sum(r.output_tokens), 0),
-                 coalesce(sum(r.cache_read_tokens), 0), coalesce(sum(r.cache_write_tokens), 0)
-             from days r where r.session_id = s.id
-         ) where s.id = any($1)",
-    );
-    total.bind(sessions).execute(tx.conn()).await?;
-    Ok(())
+/// Sums the replies that are not copies by day and model, and then for each whole session.
+async fn update_totals(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
+    sqlx::query!(
+        r#"with old as (delete from daily_replies where session_id = any($1))
+           insert into daily_replies
+           select session_id, org_id, date_bin('1 day', replied_at, 'epoch'), model collate "C", count(*),
+               sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens)
+           from replies
+           where session_id = any($1) and not copied
+           group by 1, 2, 3, 4"#,
+        sessions as _,
+    )
+    .execute(tx.conn())
+    .await?;
+    parsed::update_token_totals(tx, sessions).await
 }

@@ -8,10 +8,8 @@ use rookery_protocol::limits::MAX_LINE_BYTES;
 use rookery_protocol::{Agent, SourceRole};
 use rookery_transcript::{Diagnostics, Facts};
 
-#[derive(sqlx::FromRow)]
 pub struct Source {
     pub id: SourceId,
-    #[sqlx(try_from = "String")]
     pub role: SourceRole,
     pub path: String,
     pub generation: i32,
@@ -19,18 +17,23 @@ pub struct Source {
     pub modified_at: Time,
     pub parsed_generation: Option<i32>,
     parsed_length: Option<i64>,
+    /// The parser's saved state, from which the next job continues.
     pub state: Option<Vec<u8>>,
 }
 
 impl Source {
     pub async fn all_of(tx: &mut TenantTx, session: SessionId) -> Result<Vec<Self>> {
-        let query = sqlx::query_as(
-            "select f.id, f.role, f.path, f.generation, f.length, f.modified_at,
-                 p.generation as parsed_generation, p.length as parsed_length, p.state
-             from sources f left join parses p on p.source_id = f.id
-             where f.session_id = $1 and f.role <> 'output' and f.path <> '' order by f.id",
+        let query = sqlx::query_as!(
+            Self,
+            r#"select f.id as "id!", f.role as "role!", f.path as "path!", f.generation as "generation!",
+                   f.length as "length!", f.modified_at as "modified_at!",
+                   p.generation as "parsed_generation?", p.length as "parsed_length?", p.state as "state?"
+               from sources f left join parses p on p.source_id = f.id
+               where f.session_id = $1 and f.role <> 'output' and f.path <> ''
+               order by f.id"#,
+            session.0,
         );
-        Ok(query.bind(session).fetch_all(tx.conn()).await?)
+        Ok(query.fetch_all(tx.conn()).await?)
     }
 
     pub fn length(&self) -> u64 {
@@ -46,13 +49,16 @@ impl Source {
     }
 
     pub async fn old_generations(&self, tx: &mut TenantTx) -> Result<Vec<i32>> {
-        let query = sqlx::query_scalar(
+        let query = sqlx::query_scalar!(
             "select generation from chunks
              where source_id = $1 and generation < $2 and start = 0 order by generation",
+            self.id.0,
+            self.generation,
         );
-        Ok(query.bind(self.id).bind(self.generation).fetch_all(tx.conn()).await?)
+        Ok(query.fetch_all(tx.conn()).await?)
     }
 
+    /// Records how far the source has been parsed.
     pub async fn save_parse(
         &self,
         tx: &mut TenantTx,
@@ -60,18 +66,18 @@ impl Source {
         state: &[u8],
         diagnostics: &Diagnostics,
     ) -> Result<()> {
-        sqlx::query(
+        sqlx::query!(
             "insert into parses (source_id, generation, length, state, diagnostics, has_problems)
              values ($1, $2, $3, $4, $5, $6)
              on conflict (source_id) do update set
                  generation = $2, length = $3, state = $4, diagnostics = $5, has_problems = $6",
+            self.id.0,
+            self.generation,
+            length.cast_signed(),
+            state,
+            serde_json::to_string(diagnostics).map_err(Error::internal)?,
+            !diagnostics.problems.is_empty(),
         )
-        .bind(self.id)
-        .bind(self.generation)
-        .bind(length.cast_signed())
-        .bind(state)
-        .bind(serde_json::to_string(diagnostics).map_err(Error::internal)?)
-        .bind(!diagnostics.problems.is_empty())
         .execute(tx.conn())
         .await?;
         Ok(())
@@ -83,9 +89,9 @@ impl Source {
         tx: &mut TenantTx,
         objects: &Objects,
         agent: Agent,
-        afresh: bool,
+        is_rebuild: bool,
     ) -> Result<Facts> {
-        let saved = self.state.as_deref().filter(|_| self.is_parsed() && !afresh);
+        let saved = self.state.as_deref().filter(|_| self.is_parsed() && !is_rebuild);
         if let Some(facts) = saved.and_then(|saved| serde_json::from_slice(saved).ok()) {
             return Ok(facts);
         }
@@ -98,14 +104,14 @@ impl Source {
         Ok(facts)
     }
 
-    /// The bytes that no job has taken yet, which then count as parsed.
+    /// Returns the bytes that no job has read yet, and records them as parsed.
     pub async fn unread(
         &self,
         tx: &mut TenantTx,
         objects: &Objects,
-        afresh: bool,
+        is_rebuild: bool,
     ) -> Result<Vec<u8>> {
-        let start = if afresh || self.parsed_generation != Some(self.generation) {
+        let start = if is_rebuild || self.parsed_generation != Some(self.generation) {
             0
         } else {
             self.parsed_length()

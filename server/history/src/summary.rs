@@ -1,4 +1,4 @@
-//! What is remembered of a session between parse jobs, beside its messages.
+//! What is remembered of a session between parse jobs, beside its messages. It is a stored format.
 
 use std::collections::BTreeSet;
 

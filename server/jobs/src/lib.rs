@@ -1,6 +1,7 @@
-//! The parse queue. A job stands for a session that has archived bytes to take in.
+//! The parse queue. A job stands for a session that has archived bytes left to parse.
 
 pub mod lease;
+pub mod quarantine;
 
 use rookery_common::error::Result;
 use rookery_common::ids::{OrgId, SessionId, UserId};
@@ -22,6 +23,7 @@ pub enum Reparse {
     Outdated,
 }
 
+/// Asks for the bytes that are new since the last parse to be parsed.
 pub async fn request_parse(
     tx: &mut TenantTx,
     session: SessionId,
@@ -30,6 +32,7 @@ pub async fn request_parse(
     request(tx, &[session], priority, false).await
 }
 
+/// Asks for the sessions to be parsed again from their first byte.
 pub async fn request_rebuild(
     tx: &mut TenantTx,
     sessions: &[SessionId],
@@ -45,7 +48,7 @@ async fn request(
     priority: Priority,
     rebuild: bool,
 ) -> Result<()> {
-    sqlx::query(
+    sqlx::query!(
         "with requested as (
              insert into jobs (session_id, org_id, priority, rebuild_request)
              select id, current_org(), $2, case when $3 then 1 end from sessions
@@ -56,29 +59,30 @@ async fn request(
                  rebuild_request = case when $3 then jobs.requests + 1 else jobs.rebuild_request end
          )
          select pg_notify($4, '')",
+        sessions as _,
+        priority as _,
+        rebuild,
+        CHANNEL,
     )
-    .bind(sessions)
-    .bind(priority)
-    .bind(rebuild)
-    .bind(CHANNEL)
     .execute(tx.conn())
     .await?;
     Ok(())
 }
 
-/// A subagent's long outputs lie in its top session's folder, so their arrival concerns it too.
+/// Queues the subagents that may be waiting for a long tool output. Such a file lies in the top
+/// session's folder, so it arrives as a source of that session.
 pub async fn request_subagents(
     tx: &mut TenantTx,
     owner: UserId,
-    top: &str,
+    top_native_id: &str,
     priority: Priority,
 ) -> Result<()> {
-    let waiting: Vec<SessionId> = sqlx::query_scalar(
+    let waiting = sqlx::query_scalar!(
         "select id from sessions s where within = $2 and within <> '' and owner_id = $1
          and (awaits_output or exists (select from jobs j where j.session_id = s.id))",
+        owner.0,
+        top_native_id,
     )
-    .bind(owner)
-    .bind(top)
     .fetch_all(tx.conn())
     .await?;
     request(tx, &waiting, priority, false).await
@@ -94,13 +98,13 @@ pub async fn cancel(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
 
 /// Returns how many sessions were queued.
 pub async fn reparse(db: &Db, org: OrgId, which: Reparse) -> Result<usize> {
-    let sessions: Vec<SessionId> = sqlx::query_scalar(
+    let sessions = sqlx::query_scalar!(
         "select id from sessions where org_id = current_org() and erased_at is null
          and ($1 or parser_version < $2)
          order by last_activity_at desc",
+        which == Reparse::All,
+        rookery_transcript::VERSION.cast_signed(),
     )
-    .bind(which == Reparse::All)
-    .bind(rookery_transcript::VERSION.cast_signed())
     .fetch_all(db.begin(org).await?.conn())
     .await?;
     // In small transactions, so that uploads never wait long for a job's row.

@@ -1,4 +1,4 @@
-//! Changing the policy, or only seeing what a change would do.
+//! Changes the policy, or only shows what a change would do.
 
 use std::collections::HashMap;
 
@@ -9,16 +9,15 @@ use rookery_common::error::{Error, Result};
 use rookery_common::ids::SessionId;
 use rookery_db::{Db, TenantTx};
 use rookery_protocol::Code;
-use rookery_protocol::identity::Visibility;
 use rookery_protocol::limits::MAX_PAGE;
 use rookery_protocol::policy::{Affected, CurrentPolicy, DryRun, Policy};
-use rookery_sessions::visibility::{self, Judged};
-use rookery_sessions::visible::select_visible;
+use rookery_sessions::visibility::{self, Decision};
 use serde_json::{Map, Value};
 
 use crate::erase;
 
-/// Every session gets its new audience in the same commit.
+/// Replaces the policy, if it is still at the `expected` version. Every session gets its new audience
+/// in the same commit.
 pub async fn replace(
     db: &Db,
     Admin(admin): &Admin,
@@ -28,16 +27,16 @@ pub async fn replace(
     let mut tx = db.begin(admin.org).await?;
     let old = policy::hold_alone(&mut tx).await?;
     require_version(&old, expected)?;
-    let policy = successor(&mut tx, &old.policy, document).await?;
+    let policy = new_policy(&mut tx, &old.policy, document).await?;
     let version = old.version + 1;
     let document = serde_json::to_string(&policy).map_err(Error::internal)?;
     rookery_masks::refuse_masked_values(&mut tx, &document).await?;
     policy::store(&mut tx, version, &document).await?;
     rookery_bus::review(&mut tx, policy.approve_messages_floor, None).await?;
-    let judged = visibility::judge(&mut tx, &policy, None).await?;
-    let seen = visible_changes(&mut tx, admin, &judged).await?;
-    visibility::store(&mut tx, &judged).await?;
-    visibility::schedule_purge(&mut tx, &judged).await?;
+    let decisions = visibility::evaluate(&mut tx, &policy, None).await?;
+    let seen = visible_changes(&mut tx, admin, &decisions).await?;
+    visibility::store(&mut tx, &decisions).await?;
+    visibility::schedule_purge(&mut tx, &decisions).await?;
     let seen: Vec<SessionId> = seen.into_iter().map(|(session, _)| session).collect();
     Action::SetPolicy.by(admin).about(document).on(&seen).commit(tx).await?;
     Ok(CurrentPolicy { version, policy })
@@ -53,28 +52,26 @@ pub async fn dry_run(
     let mut tx = db.snapshot(admin.org).await?;
     let old = policy::read(&mut tx).await?;
     require_version(&old, expected)?;
-    let policy = successor(&mut tx, &old.policy, document).await?;
-    let judged = visibility::judge(&mut tx, &policy, None).await?;
-    let seen = visible_changes(&mut tx, admin, &judged).await?;
+    let policy = new_policy(&mut tx, &old.policy, document).await?;
+    let decisions = visibility::evaluate(&mut tx, &policy, None).await?;
+    let seen = visible_changes(&mut tx, admin, &decisions).await?;
     let past_retention = erase::past_retention(&mut tx, &policy).await?;
     let past_retention = erase::with_subagents(&mut tx, &past_retention).await?.len() as u64;
     drop(tx);
     Action::TryPolicy.by(admin).commit(db.begin(admin.org).await?).await?;
 
-    let is_seen =
-        |each: &Judged| seen.binary_search_by_key(&each.session, |(session, _)| *session).is_ok();
-    let unseen = judged
-        .iter()
-        .filter(|each| !is_seen(each) && (each.is_widened() || each.is_newly_hidden()));
+    let is_seen = |decision: &Decision| {
+        seen.binary_search_by_key(&decision.session, |(session, _)| *session).is_ok()
+    };
+    let unseen = decisions.iter().filter(|decision| {
+        !is_seen(decision) && (decision.is_widened() || decision.is_newly_hidden())
+    });
     let unseen_count = unseen.count() as u64;
     Ok(DryRun {
         affected_count: seen.len() as u64 + unseen_count,
         unseen_count,
-        widened_count: judged.iter().filter(|each| each.is_widened()).count() as u64,
-        hidden_count: judged
-            .iter()
-            .filter(|each| each.after.visibility == Visibility::Hidden)
-            .count() as u64,
+        widened_count: decisions.iter().filter(|decision| decision.is_widened()).count() as u64,
+        hidden_count: decisions.iter().filter(|decision| decision.is_hidden()).count() as u64,
         affected: seen.into_iter().take(MAX_PAGE as usize).map(|(_, affected)| affected).collect(),
         past_retention,
     })
@@ -95,8 +92,8 @@ fn require_version(current: &CurrentPolicy, expected: Option<&str>) -> Result<()
         .into())
 }
 
-/// No document changes the default mode by leaving it out.
-async fn successor(
+/// Validates the new document. One that leaves out the default mode keeps the old mode.
+async fn new_policy(
     tx: &mut TenantTx,
     old: &Policy,
     mut document: Map<String, Value>,
@@ -109,25 +106,37 @@ async fn successor(
 async fn visible_changes(
     tx: &mut TenantTx,
     admin: &Caller,
-    judged: &[Judged],
+    decisions: &[Decision],
 ) -> Result<Vec<(SessionId, Affected)>> {
-    let changed: HashMap<SessionId, &Judged> =
-        judged.iter().filter(|each| each.is_changed()).map(|each| (each.session, each)).collect();
-    let mut sql = select_visible(
-        "select s.id, s.short_id, (select email from users where id = s.owner_id), coalesce(s.repo, s.cwd) from sessions s",
-        admin,
-    );
-    sql.push("and s.id = any(")
-        .push_bind(Vec::from_iter(changed.keys().copied()))
-        .push(") order by s.id");
-    let rows: Vec<(SessionId, String, String, Option<String>)> =
-        sql.build_query_as().fetch_all(tx.conn()).await?;
-    let describe = |(session, address, user, place)| {
-        let Judged { before, after, .. } = changed.get(&session)?;
-        Some((
-            session,
-            Affected { address, user, place, from: before.visibility, to: after.visibility },
-        ))
-    };
-    Ok(rows.into_iter().filter_map(describe).collect())
+    let changed: HashMap<SessionId, &Decision> = decisions
+        .iter()
+        .filter(|decision| decision.is_changed())
+        .map(|decision| (decision.session, decision))
+        .collect();
+    let ids: Vec<SessionId> = changed.keys().copied().collect();
+    let rows = sqlx::query!(
+        r#"select s.id, s.short_id, (select email from users where id = s.owner_id) as "email!",
+               coalesce(s.repo, s.cwd) as "place?"
+           from sessions s
+           where s.org_id = current_org()
+           and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
+           and s.id = any($2)
+           order by s.id"#,
+        admin.viewer.group.0,
+        ids as _,
+    )
+    .fetch_all(tx.conn())
+    .await?;
+    let changes = rows.into_iter().filter_map(|row| {
+        let Decision { before, after, .. } = changed.get(&row.id)?;
+        let affected = Affected {
+            address: row.short_id,
+            user: row.email,
+            place: row.place,
+            from: before.visibility,
+            to: after.visibility,
+        };
+        Some((row.id, affected))
+    });
+    Ok(changes.collect())
 }

@@ -1,13 +1,11 @@
-//! How far behind an organization's pipeline is.
+//! Counts an organization's sessions, and how far behind parsing and indexing are.
 
 use rookery_accounts::Admin;
 use rookery_common::error::Result;
 use rookery_db::{Db, Time};
 use rookery_search::indexing::Indexes;
 use rookery_sessions::changes;
-use rookery_sessions::visible::select_visible;
 
-#[derive(sqlx::FromRow)]
 pub struct Health {
     pub sessions: i64,
     pub live: i64,
@@ -22,24 +20,31 @@ pub struct Health {
 pub async fn of(db: &Db, indexes: &Indexes, Admin(admin): &Admin) -> Result<Health> {
     let mut tx = db.begin(admin.org).await?;
     let indexed = indexes.reached(admin.org, &changes::head(&mut tx).await?);
-    // A private session is parsed and indexed again when a redaction finds its text, which must not show.
-    let mut sql = select_visible(
-        "with readable as not materialized (select s.id, s.stamp from sessions s",
-        admin,
+    // A private session is parsed and indexed again when a redaction finds its text. The admin must
+    // not learn that, so such work is counted only for the sessions that they can read.
+    let query = sqlx::query_as!(
+        Health,
+        r#"with readable as not materialized (
+               select s.id, s.stamp from sessions s
+               where s.org_id = current_org()
+               and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
+           )
+           select count(*) filter (where quarantined_at is null) as "waiting!",
+               count(quarantined_at) as "quarantined!",
+               min(run_at) filter (where quarantined_at is null) as "waiting_since?",
+               (select count(last_activity_at) from sessions where org_id = current_org()) as "sessions!",
+               (select count(*) from readable where stamp > $2) as "unindexed!",
+               (select count(*) from presences
+                where org_id = current_org() and presence <> 'ended' and expires_at > now()) as "live!",
+               (select coalesce(sum(f.length), 0)::bigint
+                from sessions s join sources f on f.session_id = s.id
+                where s.org_id = current_org() and s.erased_at is null) as "archived_bytes!"
+           from jobs j
+           where org_id = current_org()
+           and (rebuild_request is null or quarantined_at is not null
+               or exists (select from readable where id = j.session_id))"#,
+        admin.viewer.group.0,
+        indexed.cast_signed(),
     );
-    sql.push(
-        ") select count(*) filter (where quarantined_at is null) as waiting, count(quarantined_at) as quarantined,
-             min(run_at) filter (where quarantined_at is null) as waiting_since,
-             (select count(last_activity_at) from sessions where org_id = current_org()) as sessions,
-             (select count(*) from readable where stamp > ",
-    );
-    sql.push_bind(indexed.cast_signed()).push(
-        ") as unindexed,
-             (select count(*) from presences where org_id = current_org() and presence <> 'ended' and expires_at > now()) as live,
-             (select coalesce(sum(f.length), 0)::bigint from sessions s join sources f on f.session_id = s.id
-              where s.org_id = current_org() and s.erased_at is null) as archived_bytes
-         from jobs j where org_id = current_org() and (rebuild_request is null or quarantined_at is not null
-             or exists (select from readable where id = j.session_id))",
-    );
-    Ok(sql.build_query_as().fetch_one(tx.conn()).await?)
+    Ok(query.fetch_one(tx.conn()).await?)
 }

@@ -12,16 +12,13 @@ use rookery_history::catalog;
 use rookery_protocol::presence::Presence;
 use rookery_protocol::resume::{ArchivedFile, FilesRequest, SessionFiles};
 use rookery_protocol::{Code, SourceRole, text};
-use rookery_sessions::names;
-use rookery_sessions::visible::select_visible;
+use rookery_sessions::{lineage, names};
 
 use crate::Transcripts;
 
-#[derive(sqlx::FromRow)]
-struct Stored {
+struct StoredFile {
     id: SourceId,
     short_id: String,
-    #[sqlx(try_from = "String")]
     role: SourceRole,
     path: String,
     generation: i32,
@@ -38,26 +35,19 @@ pub async fn files(
     let mut tx = transcripts.db.snapshot(caller.org).await?;
     let id = names::resolve(&mut tx, caller, &request.session).await?;
     let heading = catalog::session(&mut tx, caller, id).await?.heading;
-    let family = family(&mut tx, caller, id).await?;
-    transcripts.reads.note(caller, Action::Raw, &family);
+    let sessions = lineage::with_visible_subagents(&mut tx, caller, id).await?;
+    transcripts.reads.note(caller, Action::Raw, &sessions);
 
-    let mut sql = select_visible(
-        "select f.id, s.short_id, f.role, f.path, f.generation, f.length, d.name as device
-         from sessions s join sources f on f.session_id = s.id join devices d on d.id = f.device_id",
-        caller,
-    );
-    sql.push("and f.path <> '' and s.id = any(").push_bind(&family);
-    sql.push(") order by f.modified_at desc, f.length desc, f.id");
-    let stored: Vec<Stored> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    let stored = stored_files(&mut tx, caller, &sessions).await?;
     if let Some(device) = &request.device
-        && stored.iter().all(|it| it.device != *device)
+        && stored.iter().all(|file| file.device != *device)
     {
         let detail = format!("no copy of the session came from `{}`", text::one_line(device, 80));
         return Err(Code::NotFound
             .because(detail, "`rookery diagnostics SESSION` lists them")
             .into());
     }
-    let mut copies: BTreeMap<_, Vec<&Stored>> = BTreeMap::new();
+    let mut copies: BTreeMap<_, Vec<&StoredFile>> = BTreeMap::new();
     for file in &stored {
         // Folders differ between devices, and a session has one transcript whatever it is called.
         let name = file.path.rsplit('/').next().filter(|_| file.role != SourceRole::Transcript);
@@ -66,7 +56,7 @@ pub async fn files(
     let mut files = Vec::new();
     let mut warnings = Vec::new();
     for mut copies in copies.into_values() {
-        let is_asked_for = |it: &&Stored| Some(&it.device) == request.device.as_ref();
+        let is_asked_for = |file: &&StoredFile| Some(&file.device) == request.device.as_ref();
         if copies.iter().any(is_asked_for) {
             copies.retain(is_asked_for);
         }
@@ -83,57 +73,73 @@ pub async fn files(
         });
     }
 
-    let mut sql = select_visible(
-        "select s.owner_id = (select user_id from trust_groups where id = $1),
-             array(select directory from places where session_id = s.id and not is_named
-             order by directory is distinct from s.cwd, id) from sessions s",
-        caller,
-    );
-    sql.push("and s.id = ").push_bind(id);
-    let (own, directories) = sql.build_query_as().fetch_one(tx.conn()).await?;
+    let session = sqlx::query!(
+        r#"select s.owner_id = (select user_id from trust_groups where id = $1) as "is_own!",
+               array(
+                   select directory from places where session_id = s.id and not is_named
+                   order by directory is distinct from s.cwd, id
+               ) as "directories!"
+           from sessions s
+           where s.org_id = current_org()
+           and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
+           and s.id = $2"#,
+        caller.viewer.group.0,
+        id.0,
+    )
+    .fetch_one(tx.conn())
+    .await?;
     Ok(SessionFiles {
         address: heading.address,
         session_id: heading.session_id,
         parent_address: heading.parent_address,
         agent: heading.agent,
         user: heading.user,
-        own,
+        own: session.is_own,
         live: matches!(heading.presence, Some(Presence::Busy | Presence::Idle)),
-        directories,
+        directories: session.directories,
         files,
         warnings,
     })
 }
 
-/// The session and its subagents, however deep.
-async fn family(tx: &mut TenantTx, caller: &Caller, top: SessionId) -> Result<Vec<SessionId>> {
-    let mut family = vec![top];
-    loop {
-        let mut sql = select_visible("select s.id from sessions s", caller);
-        sql.push("and s.parent_id = any(").push_bind(&family).push(") and s.id <> all($2)");
-        let children: Vec<SessionId> = sql.build_query_scalar().fetch_all(tx.conn()).await?;
-        if children.is_empty() {
-            return Ok(family);
-        }
-        family.extend(children);
-    }
+/// Every device's copy of every file of these sessions, the newest first.
+async fn stored_files(
+    tx: &mut TenantTx,
+    caller: &Caller,
+    sessions: &[SessionId],
+) -> Result<Vec<StoredFile>> {
+    let query = sqlx::query_as!(
+        StoredFile,
+        "select f.id, s.short_id, f.role, f.path, f.generation, f.length, d.name as device
+         from sessions s
+         join sources f on f.session_id = s.id
+         join devices d on d.id = f.device_id
+         where s.org_id = current_org()
+         and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
+         and f.path <> '' and s.id = any($2)
+         order by f.modified_at desc, f.length desc, f.id",
+        caller.viewer.group.0,
+        sessions as _,
+    );
+    Ok(query.fetch_all(tx.conn()).await?)
 }
 
-/// The copy written last, unless another continues it: restoring a file makes it new, not further.
+/// The copy that was written last, unless another copy continues it. Restoring a file gives it a new
+/// time, but no new turns.
 async fn furthest<'a>(
     transcripts: &Transcripts,
     tx: &mut TenantTx,
-    newest_first: &[&'a Stored],
+    newest_first: &[&'a StoredFile],
     warnings: &mut Vec<String>,
-) -> Result<Option<&'a Stored>> {
+) -> Result<Option<&'a StoredFile>> {
     let Some((&newest, others)) = newest_first.split_first() else { return Ok(None) };
     let mut best = newest;
-    for &other in others.iter().filter(|it| it.role == SourceRole::Transcript) {
+    for &other in others.iter().filter(|file| file.role == SourceRole::Transcript) {
         let shared = best.length.min(other.length).cast_unsigned();
-        if start(transcripts, tx, best, shared).await?
-            != start(transcripts, tx, other, shared).await?
+        if hash_of_prefix(transcripts, tx, best, shared).await?
+            != hash_of_prefix(transcripts, tx, other, shared).await?
         {
-            let [taken, left] = [best, other].map(|it| text::one_line(&it.device, 80));
+            let [taken, left] = [best, other].map(|file| text::one_line(&file.device, 80));
             warnings.push(format!(
                 "{} went on separately on {taken} and on {left}; this is the later copy, from \
                  {taken}, and `--from {left}` takes the other",
@@ -146,10 +152,10 @@ async fn furthest<'a>(
     Ok(Some(best))
 }
 
-async fn start(
+async fn hash_of_prefix(
     transcripts: &Transcripts,
     tx: &mut TenantTx,
-    file: &Stored,
+    file: &StoredFile,
     bytes: u64,
 ) -> Result<blake3::Hash> {
     let mut reader = Reader { source: file.id, generation: file.generation, range: 0..bytes };

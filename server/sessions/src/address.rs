@@ -1,4 +1,4 @@
-//! Reading an address.
+//! Parses an address, which names a session, one of its messages, or some lines of a message.
 
 use rookery_protocol::{Code, Problem, text};
 
@@ -6,7 +6,7 @@ use rookery_protocol::{Code, Problem, text};
 pub struct Address<'a> {
     pub session: &'a str,
     pub number: Option<u32>,
-    /// The first and the last, from 1.
+    /// The first and the last line, counted from 1.
     pub lines: Option<(usize, usize)>,
 }
 
@@ -16,7 +16,7 @@ impl<'a> Address<'a> {
         let Some((session, rest)) = given.rsplit_once('/') else {
             return Ok(Self { session: given, number: None, lines: None });
         };
-        let within = || {
+        let number_and_lines = || {
             let Some((number, lines)) = rest.split_once(':') else {
                 return Some((rest.parse().ok()?, None));
             };
@@ -24,7 +24,7 @@ impl<'a> Address<'a> {
             let last = if last.is_empty() { usize::MAX } else { last.parse().ok()? };
             Some((number.parse().ok()?, Some((first.parse().ok()?, last))))
         };
-        let (number, lines) = within().ok_or_else(|| {
+        let (number, lines) = number_and_lines().ok_or_else(|| {
             Code::BadRequest.because(
                 format!("`{}` is no address", text::one_line(given, 80)),
                 "write SESSION, SESSION/N or SESSION/N:LINE, as `grep` and `search` print them",

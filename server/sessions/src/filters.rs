@@ -1,4 +1,4 @@
-//! Turns filters into conditions on sessions, and into the scope of an index query.
+//! Turns a query's filters into SQL conditions on the sessions `s`.
 
 use jiff::Timestamp;
 use rookery_accounts::Caller;
@@ -42,8 +42,7 @@ pub async fn narrow(
         return Err(Code::TooLarge.because("a filter has too many values", hint).into());
     }
     if !agent.is_empty() {
-        sql.push(" and s.agent = any(")
-            .push_bind(agent.iter().map(|it| it.as_str()).collect::<Vec<_>>());
+        sql.push(" and s.agent = any(").push_bind(agent);
         sql.push(")");
     }
     any_of(sql, repo, push_repo);
@@ -67,7 +66,8 @@ pub async fn narrow(
             "s.id in (select f.session_id from devices d join sources f on f.device_id = d.id",
         );
         sql.push(" where d.name ilike ").push_bind(like(device));
-        sql.push(" union select session_id from presences p join devices d on d.id = p.device_id where d.name ilike ").push_bind(like(device)).push(")");
+        sql.push(" union select session_id from presences p join devices d on d.id = p.device_id");
+        sql.push(" where d.name ilike ").push_bind(like(device)).push(")");
     });
     if !session.is_empty() {
         let mut named = Vec::new();
@@ -90,8 +90,7 @@ pub async fn narrow(
 /// Keeps the sessions that have a message of the kinds and tools asked for. Returns whether any were.
 pub fn narrow_by_messages(sql: &mut Sql, filters: &Filters) -> bool {
     if !filters.kind.is_empty() {
-        sql.push(" and s.kinds && ")
-            .push_bind(filters.kind.iter().map(|it| it.as_str()).collect::<Vec<_>>());
+        sql.push(" and s.kinds && ").push_bind(&filters.kind);
     }
     if !filters.tool.is_empty() {
         let tools: Vec<String> =
@@ -113,7 +112,7 @@ fn any_of(sql: &mut Sql, values: &[String], push_condition: impl Fn(&mut Sql, &s
     sql.push(")");
 }
 
-/// A session whose repository is unknown goes by its directory.
+/// A session whose repository is unknown is matched by its directory.
 fn push_repo(sql: &mut Sql, given: &str) {
     if directories::is_absolute(given) {
         let wanted = like(given.replace('\\', "/").trim_end_matches('/'));

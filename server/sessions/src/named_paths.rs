@@ -1,4 +1,4 @@
-//! The paths that a session's tool calls name, kept so that a later rule can be held against them.
+//! The paths that a session's tool calls name, kept so that a later rule can be checked against them.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use rookery_db::TenantTx;
 use rookery_protocol::Agent;
 use rookery_protocol::named_paths::{NamedPath, Scanner};
 
-/// A session that names more is its owner's alone while any rule restricts.
+/// A session that names more paths is private for as long as the policy has a restricting rule.
 const MAX_PATHS: usize = 20_000;
 
 pub struct NamedPaths {
@@ -44,7 +44,8 @@ impl NamedPaths {
         }
     }
 
-    /// A rebuild replaces the stored ones, in which a mask may since have been written.
+    /// Adds to the stored paths. A rebuild replaces them instead, because a redaction may have
+    /// masked some.
     pub async fn save(
         mut self,
         tx: &mut TenantTx,
@@ -55,28 +56,30 @@ impl NamedPaths {
             if self.paths.is_empty() && self.searched.is_empty() {
                 return Ok(());
             }
-            let stored = sqlx::query_as(
+            let stored = sqlx::query!(
                 "select paths, searched, is_complete from named_paths where session_id = $1",
+                session.0,
             );
-            let stored: Option<(Vec<String>, Vec<String>, bool)> =
-                stored.bind(session).fetch_optional(tx.conn()).await?;
-            if let Some((paths, searched, is_complete)) = stored {
-                let count = paths.len() + searched.len();
-                self.paths.extend(paths);
-                self.searched.extend(searched);
-                if !is_complete || self.paths.len() + self.searched.len() == count {
+            if let Some(stored) = stored.fetch_optional(tx.conn()).await? {
+                let stored_count = stored.paths.len() + stored.searched.len();
+                self.paths.extend(stored.paths);
+                self.searched.extend(stored.searched);
+                if !stored.is_complete || self.paths.len() + self.searched.len() == stored_count {
                     return Ok(());
                 }
                 self.is_complete &= self.paths.len().max(self.searched.len()) <= MAX_PATHS;
             }
         }
-        let save = sqlx::query(
+        sqlx::query!(
             "insert into named_paths (session_id, paths, searched, is_complete) values ($1, $2, $3, $4)
              on conflict (session_id) do update set paths = $2, searched = $3, is_complete = $4",
-        );
-        let save =
-            save.bind(session).bind(Vec::from_iter(self.paths)).bind(Vec::from_iter(self.searched));
-        save.bind(self.is_complete).execute(tx.conn()).await?;
+            session.0,
+            &Vec::from_iter(self.paths),
+            &Vec::from_iter(self.searched),
+            self.is_complete,
+        )
+        .execute(tx.conn())
+        .await?;
         Ok(())
     }
 }

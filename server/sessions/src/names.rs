@@ -1,30 +1,30 @@
-//! Finding a session by what someone called it.
+//! Finds the session that a name in a request refers to.
 
 use rookery_accounts::{Caller, trust};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::{TenantTx, storable};
 use rookery_protocol::limits::MAX_NAME_BYTES;
-use rookery_protocol::{Code, Problem, text};
+use rookery_protocol::{Agent, Code, Problem, text};
 
 use crate::calling;
 use crate::visible::{Sql, select_visible};
 
+/// How many an error lists. The query fetches one more, to tell whether there are others.
 const MAX_CANDIDATES: usize = 10;
 
-#[derive(sqlx::FromRow)]
 struct Candidate {
     id: SessionId,
     short_id: String,
     native_id: String,
-    agent: String,
+    agent: Agent,
     email: String,
-    /// Lower is a better claim to the name.
-    claim: i32,
+    /// The lower this is, the better the name matches.
+    rank: i32,
 }
 
-/// By `self`, its short id, the harness's id, or a unique prefix of either. When two people hold the same
-/// harness id, it names the caller's own.
+/// A name is `self`, a short id, the harness's id, or a unique prefix of either id. When two people
+/// have a session with the same harness id, it names the caller's own.
 pub async fn resolve(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<SessionId> {
     let name = storable(text::prefix(given.trim(), MAX_NAME_BYTES));
     if name == "self" {
@@ -37,10 +37,10 @@ pub async fn resolve(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<
     let bare = name.strip_prefix("agent-").unwrap_or(&name);
     let mut spellings = vec![name.clone(), bare.to_owned(), name.to_lowercase()];
     spellings.dedup();
-    for spelling in spellings.iter().filter(|it| !it.is_empty()) {
+    for spelling in spellings.iter().filter(|spelling| !spelling.is_empty()) {
         let candidates = candidates(tx, caller, spelling).await?;
         let Some(best) = candidates.first() else { continue };
-        let equals: Vec<_> = candidates.iter().filter(|it| it.claim == best.claim).collect();
+        let equals: Vec<_> = candidates.iter().filter(|other| other.rank == best.rank).collect();
         return if equals.len() == 1 { Ok(best.id) } else { Err(ambiguous(&name, &equals).into()) };
     }
     let detail = format!("no session is named `{}`", text::one_line(&name, 80));
@@ -49,24 +49,32 @@ pub async fn resolve(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<
 }
 
 async fn candidates(tx: &mut TenantTx, caller: &Caller, name: &str) -> Result<Vec<Candidate>> {
-    let mut sql = select_visible(
-        "select s.id, s.short_id, s.native_id, s.agent, (select email from users where id = s.owner_id),
-             case when s.short_id = $2 then 0 when s.native_id <> $2 then 3
-                  when s.owner_id = (select user_id from trust_groups where id = $1) then 1 else 2 end as claim
-         from sessions s",
-        caller,
+    // Prefixes are written as ranges, since row-level security keeps `like` from using an index.
+    let query = sqlx::query_as!(
+        Candidate,
+        r#"select s.id, s.short_id, s.native_id, s.agent,
+               (select email from users where id = s.owner_id) as "email!",
+               case when s.short_id = $2 then 0
+                    when s.native_id <> $2 then 3
+                    when s.owner_id = (select user_id from trust_groups where id = $1) then 1
+                    else 2 end as "rank!"
+           from sessions s
+           where s.org_id = current_org()
+           and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
+           and ((s.short_id >= $2 and s.short_id < $3) or (s.native_id >= $2 and s.native_id < $3))
+           order by "rank!", s.id
+           limit 11"#,
+        caller.viewer.group.0,
+        name,
+        format!("{name}{}", char::MAX),
     );
-    // Ranges, since row-level security keeps `like` from using an index.
-    sql.push("and ((s.short_id >= ").push_bind(name);
-    sql.push(" and s.short_id < ").push_bind(format!("{name}{}", char::MAX));
-    sql.push(") or (s.native_id >= $2 and s.native_id < $3)) order by claim, s.id limit ");
-    sql.push(MAX_CANDIDATES + 1);
-    Ok(sql.build_query_as().fetch_all(tx.conn()).await?)
+    Ok(query.fetch_all(tx.conn()).await?)
 }
 
 fn ambiguous(name: &str, candidates: &[&Candidate]) -> Problem {
-    let describe =
-        |it: &&Candidate| format!("\n  {} {} {} {}", it.short_id, it.native_id, it.agent, it.email);
+    let describe = |Candidate { short_id, native_id, agent, email, .. }: &&Candidate| {
+        format!("\n  {short_id} {native_id} {agent} {email}")
+    };
     let listed: String = candidates.iter().take(MAX_CANDIDATES).map(describe).collect();
     let more = if candidates.len() > MAX_CANDIDATES { "\n  and more" } else { "" };
     Code::Ambiguous.because(
@@ -82,13 +90,17 @@ pub fn select_own(columns_and_tables: &str, caller: &Caller) -> Sql {
     sql.push("and s.owner_id = ").push_bind(caller.user).push(" ");
     if caller.viewer.has_other_groups {
         sql.push(
-            "and not exists (select from sessions below where below.id = any(session_tree(array[s.id]))
-                 and below.visibility <> 'hidden' and not may_see($1, below.visibility, below.trust_group, below.teams)) ",
+            "and not exists (
+                 select from sessions below
+                 where below.id = any(session_tree(array[s.id])) and below.visibility <> 'hidden'
+                 and not may_see($1, below.visibility, below.trust_group, below.teams)
+             ) ",
         );
     }
     sql
 }
 
+/// Like [`resolve`], but only for a session that the caller may change as its owner.
 pub async fn resolve_own(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<SessionId> {
     let session = resolve(tx, caller, given).await?;
     let mut sql = select_own("select s.id from sessions s", caller);
@@ -96,8 +108,12 @@ pub async fn resolve_own(tx: &mut TenantTx, caller: &Caller, given: &str) -> Res
     if let Some(own) = sql.build_query_scalar().fetch_optional(tx.conn()).await? {
         return Ok(own);
     }
-    let is_owner = sqlx::query_scalar("select owner_id = $2 from sessions where id = $1");
-    if is_owner.bind(session).bind(caller.user).fetch_one(tx.conn()).await? {
+    let is_owner = sqlx::query_scalar!(
+        r#"select owner_id = $2 as "is_owner!" from sessions where id = $1"#,
+        session.0,
+        caller.user.0,
+    );
+    if is_owner.fetch_one(tx.conn()).await? {
         return Err(trust::locked("a part of that session").into());
     }
     Err(Code::Forbidden

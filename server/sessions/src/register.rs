@@ -1,4 +1,4 @@
-//! A session's row and its places, made by whatever tells of it first: an upload or a hook.
+//! Creates a session's row and records its directories, when an upload or a hook first reports them.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,8 @@ use rookery_protocol::Agent;
 use rookery_protocol::limits::MAX_PATH_BYTES;
 use rookery_protocol::sync::WorkingDirectory;
 
-/// Goes round again if another request has just added it, or the short id is taken.
+/// Finds or creates the session. It tries again if another request has just created it, or if the
+/// new short id is taken.
 pub async fn session(
     tx: &mut TenantTx,
     device: Device,
@@ -19,31 +20,31 @@ pub async fn session(
     within: Option<&str>,
 ) -> Result<SessionId> {
     loop {
-        let session = sqlx::query_scalar(
-            "with found as (
-                 select id from sessions
-                 where native_id = $1 and owner_id = $2 and agent = $3 and within = $4
-             ), added as (
-                 insert into sessions (native_id, owner_id, agent, within, device_id, short_id)
-                 select $1, $2, $3, $4, $5, $6 where not exists (select from found)
-                 on conflict do nothing returning id
-             )
-             select id from found union all select id from added",
-        )
-        .bind(native_id)
-        .bind(device.owner)
-        .bind(agent.as_str())
-        .bind(within.unwrap_or_default())
-        .bind(device.id)
-        .bind(short_session_id()?);
+        let session = sqlx::query_scalar!(
+            r#"with found as (
+                   select id from sessions
+                   where native_id = $1 and owner_id = $2 and agent = $3 and within = $4
+               ), added as (
+                   insert into sessions (native_id, owner_id, agent, within, device_id, short_id)
+                   select $1, $2, $3, $4, $5, $6 where not exists (select from found)
+                   on conflict do nothing returning id
+               )
+               select id as "id!: SessionId" from found union all select id from added"#,
+            native_id,
+            device.owner.0,
+            agent as _,
+            within.unwrap_or_default(),
+            device.id.0,
+            short_session_id()?,
+        );
         if let Some(session) = session.fetch_optional(tx.conn()).await? {
             return Ok(session);
         }
     }
 }
 
-pub fn is_storable(text: &str, longest: usize) -> bool {
-    !text.is_empty() && text.len() <= longest && !text.contains('\0')
+pub fn is_storable(text: &str, max_bytes: usize) -> bool {
+    !text.is_empty() && text.len() <= max_bytes && !text.contains('\0')
 }
 
 pub fn are_storable(places: &[WorkingDirectory]) -> bool {
@@ -52,11 +53,12 @@ pub fn are_storable(places: &[WorkingDirectory]) -> bool {
             .into_iter()
             .flatten()
             .chain([directory])
-            .all(|it| is_storable(it, MAX_PATH_BYTES))
+            .all(|path| is_storable(path, MAX_PATH_BYTES))
     })
 }
 
-/// A known place only has its gaps filled, since a deleted folder no longer tells its repository.
+/// Records directories in which the session ran. A known directory only has its missing values
+/// filled in, because a device cannot tell the repository of a folder that was deleted since.
 pub async fn places(
     tx: &mut TenantTx,
     session: SessionId,
@@ -65,7 +67,7 @@ pub async fn places(
     add_places(tx, session, places, false).await
 }
 
-/// Folders in which its tool calls named something.
+/// Records directories in which the session's tool calls named a path.
 pub async fn named_places(
     tx: &mut TenantTx,
     session: SessionId,
@@ -81,11 +83,11 @@ async fn add_places(
     is_named: bool,
 ) -> Result<()> {
     let mut seen = HashSet::new();
-    let places: Vec<_> = places.iter().filter(|it| seen.insert(&it.directory)).collect();
+    let places: Vec<_> = places.iter().filter(|place| seen.insert(&place.directory)).collect();
     if places.is_empty() {
         return Ok(());
     }
-    sqlx::query(
+    sqlx::query!(
         "insert into places (session_id, is_named, directory, worktree, checkout, remote, resolved)
          select $1, $7, * from unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[])
          on conflict (session_id, directory) do update set
@@ -96,14 +98,14 @@ async fn add_places(
          where (places.is_named and not $7)
             or (places.checkout is null and excluded.checkout is not null)
             or (places.remote is null and excluded.remote is not null)",
+        session.0,
+        places.iter().map(|place| place.directory.as_str()).collect::<Vec<_>>() as _,
+        places.iter().map(|place| place.worktree.as_deref()).collect::<Vec<_>>() as _,
+        places.iter().map(|place| place.checkout.as_deref()).collect::<Vec<_>>() as _,
+        places.iter().map(|place| place.remote.as_deref()).collect::<Vec<_>>() as _,
+        places.iter().map(|place| place.resolved.as_deref()).collect::<Vec<_>>() as _,
+        is_named,
     )
-    .bind(session)
-    .bind(places.iter().map(|it| it.directory.as_str()).collect::<Vec<_>>())
-    .bind(places.iter().map(|it| it.worktree.as_deref()).collect::<Vec<_>>())
-    .bind(places.iter().map(|it| it.checkout.as_deref()).collect::<Vec<_>>())
-    .bind(places.iter().map(|it| it.remote.as_deref()).collect::<Vec<_>>())
-    .bind(places.iter().map(|it| it.resolved.as_deref()).collect::<Vec<_>>())
-    .bind(is_named)
     .execute(tx.conn())
     .await?;
     Ok(())

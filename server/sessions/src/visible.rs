@@ -5,8 +5,8 @@ use sqlx::{Postgres, QueryBuilder};
 
 pub type Sql = QueryBuilder<Postgres>;
 
-/// Every query of sessions includes this, so what a caller may not see answers as what does not
-/// exist. The first test only spares most rows the function.
+/// Every query of sessions includes this, so a session that the caller may not see looks as if it
+/// did not exist. The first comparison only saves calling the function for most rows.
 pub fn push_visible(sql: &mut Sql, caller: &Caller) {
     sql.push(" (s.visibility = 'organization' or may_see(").push_bind(caller.viewer.group);
     sql.push(", s.visibility, s.trust_group, s.teams)) ");

@@ -7,6 +7,7 @@ pub mod blame;
 pub mod clues;
 mod matching;
 mod render;
+pub mod reparse;
 pub mod sessions;
 mod witnesses;
 

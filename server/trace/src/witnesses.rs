@@ -1,4 +1,4 @@
-//! The clues that bear on a question, from the sessions that its asker may see.
+//! Loads the clues about some commits, from the sessions that the caller may see.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,12 +10,14 @@ use rookery_protocol::trace::{
     CommitDescription, LineFingerprint, MAX_COMMITS, MAX_FILES, MAX_FINGERPRINTS,
 };
 use rookery_protocol::{Code, Problem};
-use rookery_sessions::visible::select_visible;
+use rookery_sessions::lineage;
 
 use crate::clues::{self, Clue, Topic};
 
+/// A subagent's work counts for a session at most this many levels above it.
+const MAX_SUBAGENT_DEPTH: u8 = 16;
+
 /// A session that has clues.
-#[derive(sqlx::FromRow)]
 pub struct Witness {
     pub id: SessionId,
     pub short_id: String,
@@ -30,14 +32,16 @@ impl Witness {
     }
 }
 
-#[derive(sqlx::FromRow)]
 struct Row {
-    key: Topic,
+    topic: Topic,
     body: Vec<u8>,
-    #[sqlx(flatten)]
-    witness: Witness,
+    id: SessionId,
+    short_id: String,
+    repo: Option<String>,
+    is_subagent: bool,
 }
 
+/// The clues that were found for each topic, by session.
 pub struct Testimony(HashMap<Topic, Vec<(Witness, Vec<Clue>)>>);
 
 impl Testimony {
@@ -52,21 +56,32 @@ impl Testimony {
         for commit in commits {
             topics.extend(commit.id.iter().chain(&commit.twins).map(|id| Topic::commit(id)));
             topics.extend(subjects(commit).chain(commit.body.iter().copied()).map(Topic::subject));
-            topics.extend(commit.files.iter().map(|it| Topic::file(&it.path)));
+            topics.extend(commit.files.iter().map(|file| Topic::file(&file.path)));
         }
-        let mut sql = select_visible(
-            "select c.key, c.body, s.id, s.short_id, s.repo, case when s.parent_id is null then s.id else (
-                 with recursive line as (
-                     select s.id, s.parent_id, 0 as depth union all
-                     select p.id, p.parent_id, depth + 1 from line join sessions p on p.id = line.parent_id where depth < 16
-                 ) select id from line order by depth desc limit 1) end as top
-             from clues c cross join lateral (select * from sessions where id = c.session_id offset 0) s",
-            caller,
-        );
-        sql.push(" and c.key = any(").push_bind(Vec::from_iter(topics)).push(") order by s.id");
+        let rows = sqlx::query_as!(
+            Row,
+            r#"select c.key as "topic: Topic", c.body, s.id, s.short_id, s.repo,
+                   s.parent_id is not null as "is_subagent!"
+               from clues c cross join lateral (select * from sessions where id = c.session_id offset 0) s
+               where s.org_id = current_org()
+               and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
+               and c.key = any($2)
+               order by s.id"#,
+            caller.viewer.group.0,
+            Vec::from_iter(topics) as _,
+        )
+        .fetch_all(tx.conn())
+        .await?;
+        let mut subagents: Vec<SessionId> =
+            rows.iter().filter(|row| row.is_subagent).map(|row| row.id).collect();
+        subagents.dedup();
+        let tops = lineage::tops(tx, &subagents, MAX_SUBAGENT_DEPTH).await?;
+        let tops: HashMap<_, _> = tops.into_iter().map(|top| (top.start, top.id)).collect();
         let mut found: HashMap<_, Vec<_>> = HashMap::new();
-        for Row { key, body, witness } in sql.build_query_as().fetch_all(tx.conn()).await? {
-            found.entry(key).or_default().push((witness, clues::decode(&body).collect()));
+        for row in rows {
+            let top = tops.get(&row.id).copied().unwrap_or(row.id);
+            let witness = Witness { id: row.id, short_id: row.short_id, top, repo: row.repo };
+            found.entry(row.topic).or_default().push((witness, clues::decode(&row.body).collect()));
         }
         Ok(Self(found))
     }
@@ -77,19 +92,22 @@ impl Testimony {
     }
 }
 
-/// As it is, and without the number that a forge adds when it merges.
+/// The commit's subject as it is, and without the number that a forge adds when it merges.
 pub fn subjects(commit: &CommitDescription) -> impl Iterator<Item = LineFingerprint> {
-    let bare = commit.subject.rsplit_once(" (#").map(|it| it.0);
+    let bare = commit.subject.rsplit_once(" (#").map(|(subject, _)| subject);
     [&*commit.subject].into_iter().chain(bare).filter_map(LineFingerprint::of)
 }
 
 fn check_size(commits: &[CommitDescription]) -> Result<(), Problem> {
-    let files = || commits.iter().flat_map(|it| &it.files);
-    let prints: usize = files()
-        .map(|it| it.added.len() + it.removed.len())
-        .chain(commits.iter().map(|it| it.body.len() + it.twins.len()))
+    let files = || commits.iter().flat_map(|commit| &commit.files);
+    let fingerprints: usize = files()
+        .map(|file| file.added.len() + file.removed.len())
+        .chain(commits.iter().map(|commit| commit.body.len() + commit.twins.len()))
         .sum();
-    if commits.len() > MAX_COMMITS || files().count() > MAX_FILES || prints > 2 * MAX_FINGERPRINTS {
+    if commits.len() > MAX_COMMITS
+        || files().count() > MAX_FILES
+        || fingerprints > 2 * MAX_FINGERPRINTS
+    {
         let hint = format!(
             "describe at most {MAX_COMMITS} commits, {MAX_FILES} files and {MAX_FINGERPRINTS} lines"
         );
@@ -102,14 +120,14 @@ fn check_size(commits: &[CommitDescription]) -> Result<(), Problem> {
 pub fn is_same_file(edited: &str, in_repository: &str) -> bool {
     let edited = edited.trim_start_matches("./");
     let ends_with = |long: &str, short| {
-        long.strip_suffix(short).is_some_and(|it| it.is_empty() || it.ends_with('/'))
+        long.strip_suffix(short).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
     };
     ends_with(edited, in_repository) || ends_with(in_repository, edited)
 }
 
-/// A fork has another owner and the same name. What is unknown may be the same.
+/// A fork has another owner and the same name. An unknown repository may be any.
 pub fn may_be_same_repo(witness: &Witness, repo: Option<&str>) -> bool {
     let remote =
-        witness.repo.as_deref().filter(|it| !rookery_protocol::directories::is_absolute(it));
+        witness.repo.as_deref().filter(|repo| !rookery_protocol::directories::is_absolute(repo));
     remote.zip(repo).is_none_or(|(a, b)| a.rsplit('/').next() == b.rsplit('/').next())
 }

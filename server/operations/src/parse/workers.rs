@@ -1,4 +1,4 @@
-//! The threads that run jobs.
+//! The workers that claim parse jobs and run them.
 
 use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
@@ -15,8 +15,8 @@ use uuid::Uuid;
 
 use super::{Failure, Parsing};
 
-/// Behind `NOTIFY`, which can be missed.
-const POLL: Duration = Duration::from_secs(2);
+/// Workers also poll, because a `NOTIFY` can be missed.
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 const OUTAGE_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Workers {
@@ -25,8 +25,8 @@ pub struct Workers {
     first_retry: Duration,
     last_served: Mutex<OrgId>,
     running: Mutex<HashSet<Uuid>>,
-    /// Shared by ordinary jobs; a suspect takes it alone.
-    floor: RwLock<()>,
+    /// Ordinary jobs share this lock. A job that may have crashed a server takes it alone.
+    exclusive: RwLock<()>,
 }
 
 impl Workers {
@@ -39,11 +39,11 @@ impl Workers {
             first_retry,
             last_served,
             running,
-            floor: RwLock::new(()),
+            exclusive: RwLock::new(()),
         })
     }
 
-    /// Runs jobs until the server stops. It parses in line, so it wants a thread of its own.
+    /// Runs jobs until the server stops. Parsing blocks, so this needs a thread of its own.
     pub async fn work(&self) {
         let mut changes = self.parsing.jobs_changed.subscribe();
         while !self.parsing.stopping.is_cancelled() {
@@ -53,13 +53,16 @@ impl Workers {
                 Ok(false) => {}
                 Err(error) => tracing::warn!(%error, "the queue could not be read"),
             }
-            self.parsing.stopping.run_until_cancelled(timeout(POLL, changes.changed())).await;
+            self.parsing
+                .stopping
+                .run_until_cancelled(timeout(POLL_INTERVAL, changes.changed()))
+                .await;
         }
     }
 
     async fn run_next(&self) -> Result<bool> {
         // Taken before the claim, so that no job is charged an attempt while a suspect runs.
-        let shared = self.floor.read().await;
+        let shared = self.exclusive.read().await;
         let mut last_served = self.last_served.lock().await;
         let Some(lease) = Lease::claim(&self.parsing.db, self.holder, *last_served).await? else {
             return Ok(false);
@@ -69,7 +72,7 @@ impl Workers {
         self.running.lock().await.insert(lease.token);
         if lease.suspect {
             drop(shared);
-            let _alone = self.floor.write().await;
+            let _alone = self.exclusive.write().await;
             self.run(&lease).await;
         } else {
             self.run(&lease).await;
@@ -92,14 +95,14 @@ impl Workers {
             tracing::warn!(session = %lease.session, %error, "parsing failed");
         }
         // Left unrecorded, the lease would run out and count as a crash.
-        while self.give_back(lease, failure.as_ref()).await.is_err()
+        while self.release(lease, failure.as_ref()).await.is_err()
             && !self.parsing.stopping.is_cancelled()
         {
             sleep(OUTAGE_WAIT).await;
         }
     }
 
-    async fn give_back(&self, lease: &Lease, failure: Option<&Failure>) -> Result<()> {
+    async fn release(&self, lease: &Lease, failure: Option<&Failure>) -> Result<()> {
         let db = &self.parsing.db;
         let wait = match failure {
             None => return lease.refund(db, Duration::ZERO).await,

@@ -19,15 +19,15 @@ use rookery_protocol::{Code, Problem, directories};
 use rookery_sessions::register::{are_storable, is_storable};
 use rookery_transcript::records::record_time;
 
-/// Records are not quite in order of time, and some have none.
+/// How many lines to read for the latest time. Records are not quite in order, and some have no time.
 const LAST_LINES: usize = 16;
 
 /// An append whose frame is known to hold exactly its range, redacted.
-pub struct Checked {
+pub struct CheckedAppend {
     pub append: Append,
     pub range: Range<u64>,
     pub frame: Bytes,
-    /// Of the masks that it was checked against.
+    /// The organization's count of redactions when its masks were applied.
     pub mask_counter: i64,
     /// The strictest rule on any path that its tool calls name.
     pub named_mode: Mode,
@@ -36,11 +36,17 @@ pub struct Checked {
     pub last_record_at: Option<Timestamp>,
 }
 
+impl CheckedAppend {
+    pub fn names_denied_path(&self) -> bool {
+        self.named_mode > Mode::Private
+    }
+}
+
 /// Each append with its frame, if the upload is within its limits.
 pub fn split_upload(body: &Bytes) -> Result<Vec<(Append, Bytes)>, Problem> {
     let appends = decode_upload(body)?;
     let lengths = appends.iter().filter_map(|(append, _)| append.range());
-    let plain_bytes = lengths.fold(0u64, |sum, it| sum.saturating_add(it.end - it.start));
+    let plain_bytes = lengths.fold(0u64, |sum, range| sum.saturating_add(range.end - range.start));
     if appends.len() > MAX_APPENDS || plain_bytes > MAX_UPLOAD_PLAIN_BYTES as u64 {
         return Err(Code::TooLarge.because(
             format!("the upload has {} appends of {plain_bytes} bytes", appends.len()),
@@ -58,9 +64,10 @@ pub fn check(
     masks: &Masks,
     rules: &Rules,
     home: &str,
-) -> Result<Checked> {
+) -> Result<CheckedAppend> {
     let fits = |range: &Range<u64>| i64::try_from(range.end).is_ok();
-    let range = append.range().filter(|it| fits(it) && i32::try_from(append.to.generation).is_ok());
+    let range =
+        append.range().filter(|range| fits(range) && i32::try_from(append.to.generation).is_ok());
     let range = range.ok_or_else(|| malformed("its positions do not follow each other"))?;
     let length = (range.end - range.start) as usize;
     if length > MAX_APPEND_BYTES {
@@ -84,17 +91,7 @@ pub fn check(
         named_mode = strictest_named(&append, &plain, rules, home);
         last_record_at =
             plain.rsplit(|byte| *byte == b'\n').take(LAST_LINES).filter_map(record_time).max();
-        for named in directories::named_in(&plain).into_iter().take(MAX_DIRECTORIES) {
-            match append
-                .places
-                .iter_mut()
-                .take(MAX_DIRECTORIES)
-                .find(|it| it.directory == named.directory)
-            {
-                Some(known) => *known = known.clone().or_recorded(named.remote),
-                None => append.places.push(named),
-            }
-        }
+        add_recorded_directories(&mut append, &plain);
     }
     masks.apply_to_text(&mut append.source.path);
     append
@@ -104,7 +101,7 @@ pub fn check(
         .for_each(|place| masks.apply_to_place(place));
     check_names(&append)?;
     let is_private_while_unplaced = append.places.is_empty() && rules.unplaced > Mode::Allow;
-    Ok(Checked {
+    Ok(CheckedAppend {
         append,
         range,
         frame,
@@ -113,6 +110,21 @@ pub fn check(
         is_private_while_unplaced,
         last_record_at,
     })
+}
+
+/// Adds the directories that the records name, in case the device did not report them.
+fn add_recorded_directories(append: &mut Append, plain: &[u8]) {
+    for named in directories::named_in(plain).into_iter().take(MAX_DIRECTORIES) {
+        match append
+            .places
+            .iter_mut()
+            .take(MAX_DIRECTORIES)
+            .find(|place| place.directory == named.directory)
+        {
+            Some(known) => *known = known.clone().or_recorded(named.remote),
+            None => append.places.push(named),
+        }
+    }
 }
 
 fn strictest_named(append: &Append, plain: &[u8], rules: &Rules, home: &str) -> Mode {
@@ -130,10 +142,12 @@ fn strictest_named(append: &Append, plain: &[u8], rules: &Rules, home: &str) -> 
 fn check_names(append: &Append) -> Result<(), Problem> {
     let source = &append.source;
     let names = [&source.session_id, &append.to.proof].into_iter().chain(&source.within);
-    let paths =
-        [&source.key, &source.path].into_iter().chain(&append.home).map(|it| (it, MAX_PATH_BYTES));
-    let mut all = names.map(|it| (it, MAX_NAME_BYTES)).chain(paths);
-    if !all.all(|(text, longest)| is_storable(text, longest))
+    let paths = [&source.key, &source.path]
+        .into_iter()
+        .chain(&append.home)
+        .map(|path| (path, MAX_PATH_BYTES));
+    let mut all = names.map(|name| (name, MAX_NAME_BYTES)).chain(paths);
+    if !all.all(|(text, max_bytes)| is_storable(text, max_bytes))
         || !are_storable(&append.places)
         || !are_storable(&append.named_places)
     {

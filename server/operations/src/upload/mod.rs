@@ -1,9 +1,8 @@
 //! One upload request: its appends are checked, and then admitted one by one.
 
-pub mod admit;
-pub mod after_erasure;
-pub mod check;
-pub mod source;
+mod admit;
+mod check;
+mod erased_records;
 pub mod status;
 
 use std::sync::Arc;
@@ -11,10 +10,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use rookery_accounts::{Device, policy};
+use rookery_accounts::{Device, device_home, policy};
 use rookery_archive::Objects;
 use rookery_archive::chunks::Frame;
-use rookery_archive::quota::Allowance;
+use rookery_archive::quota::RemainingQuota;
 use rookery_common::error::{Error, Result};
 use rookery_db::{Db, storable};
 use rookery_limits::priority::Priority;
@@ -22,14 +21,14 @@ use rookery_limits::scheduler::Scheduler;
 use rookery_masks::Masks;
 use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_PATH_BYTES;
-use rookery_protocol::policy::unusable_rule;
-use rookery_protocol::sync::{Discarded, Receipt, Receipts};
+use rookery_protocol::policy::{Policy, unusable_rule};
+use rookery_protocol::sync::{Append, Receipt, Receipts};
 use rookery_sessions::register;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-use self::admit::{Admitted, admit, priority};
-use self::check::{Checked, check, split_upload};
+use self::admit::{Outcome, admit, priority};
+use self::check::{CheckedAppend, check, split_upload};
 
 /// What accepting an upload needs.
 #[derive(Clone)]
@@ -43,108 +42,128 @@ pub struct Uploads {
     pub threads: Handle,
 }
 
-/// Smaller frames rest in PostgreSQL, where a live append costs no object of its own.
-const SMALLEST_OBJECT: usize = 32 * 1024;
-/// Far inside the grace that the sweep gives an object that nothing names yet.
-const STORE_DEADLINE: Duration = Duration::from_secs(300);
-const STORED_AT_ONCE: usize = 4;
-const ERASURE_POLL: Duration = Duration::from_millis(100);
+/// Smaller frames are stored in PostgreSQL, so that a live append needs no object of its own.
+const MIN_OBJECT_BYTES: usize = 32 * 1024;
+/// This is far shorter than the time for which the sweep spares an object that no chunk refers to.
+const STORE_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_CONCURRENT_SOURCES: usize = 4;
+const ERASURE_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-type Outcome = (Receipt, Option<Discarded>);
-
+/// A bad append is refused alone, so that it cannot hold up the others.
 pub async fn upload(uploads: &Uploads, device: Device, body: Bytes) -> Result<Receipts> {
     let appends = split_upload(&body)?;
+    let home = appends.iter().find_map(|(append, _)| append.home.clone());
+
     let mut tx = uploads.db.begin(device.org).await?;
     let policy = policy::read(&mut tx).await?.policy;
-    let allowance = &Allowance::of(&mut tx, &policy, device.owner).await?;
-    let ids: Vec<String> = appends.iter().map(|(it, _)| storable(&it.source.session_id)).collect();
+    let quota = &RemainingQuota::of(&mut tx, &policy, device.owner).await?;
+    let ids: Vec<String> =
+        appends.iter().map(|(append, _)| storable(&append.source.session_id)).collect();
     let masks = Masks::of(&mut tx, &policy).await?.with_lines(&mut tx, device.owner, &ids).await?;
-    let home = appends.iter().find_map(|(append, _)| append.home.as_ref());
-    if let Some(home) = home.filter(|home| register::is_storable(home, MAX_PATH_BYTES)) {
-        let note = sqlx::query("update devices set home = $2 where id = $1 and home <> $2");
-        note.bind(device.id).bind(home).execute(tx.conn()).await?;
+    if let Some(home) = home.as_ref().filter(|home| register::is_storable(home, MAX_PATH_BYTES)) {
+        device_home::save(&mut tx, device.id, home).await?;
     }
     tx.commit().await?;
-    // Without a word from the device, the rules on `~` go by the usual home folders.
-    let home = home.cloned().unwrap_or("/root".into());
-    let rules = policy.rules(&home).map_err(|error| unusable_rule(&error))?;
 
-    let urgency = appends.iter().map(|(append, _)| priority(append)).min();
-    let step = uploads.scheduler.pace(device.org, urgency.unwrap_or(Priority::Live)).await;
-    // One bad append is refused alone, so that it cannot hold up the others.
-    let turn = uploads.checks.acquire().await.map_err(Error::internal)?;
-    let check_all = move || {
+    // If the device did not name its home folder, rules on `~` match the usual home folders.
+    let home = home.unwrap_or("/root".into());
+    let checked = check_all(uploads, device, appends, &policy, masks, home).await?;
+
+    // Appends to one source keep their order. Different sources wait for the disk at the same time.
+    let stored = stream::iter(group_by_source(checked))
+        .map(|group| store_in_order(uploads, device, quota, group))
+        .buffered(MAX_CONCURRENT_SOURCES);
+    let groups: Vec<Result<Vec<Outcome>>> = stored.collect().await;
+    let outcomes = groups.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten();
+    let (receipts, discarded): (_, Vec<_>) =
+        outcomes.map(|outcome| (outcome.receipt, outcome.discarded)).unzip();
+    Ok(Receipts { receipts, discarded: discarded.into_iter().flatten().collect() })
+}
+
+async fn check_all(
+    uploads: &Uploads,
+    device: Device,
+    appends: Vec<(Append, Bytes)>,
+    policy: &Policy,
+    masks: Masks,
+    home: String,
+) -> Result<Vec<Result<CheckedAppend>>> {
+    let rules = policy.rules(&home).map_err(|error| unusable_rule(&error))?;
+    let most_urgent = appends.iter().map(|(append, _)| priority(append)).min();
+    let _step = uploads.scheduler.pace(device.org, most_urgent.unwrap_or(Priority::Live)).await;
+    let _permit = uploads.checks.acquire().await.map_err(Error::internal)?;
+    let check_each = move || {
         appends
             .into_iter()
             .map(|(append, frame)| check(append, frame, &masks, &rules, &home))
             .collect()
     };
-    let checked: Vec<Result<Checked>> = uploads.threads.spawn_blocking(check_all).await?;
-    drop((turn, step));
-
-    // Appends to one source keep their order; different sources overlap their waits for the disk.
-    let mut runs: Vec<Vec<Result<Checked>>> = Vec::new();
-    for next in checked {
-        let key = |it: &Result<Checked>| it.as_ref().ok().map(|it| it.append.source.key.clone());
-        match runs.last_mut() {
-            Some(run) if run.last().map(key) == Some(key(&next)) => run.push(next),
-            _ => runs.push(vec![next]),
-        }
-    }
-    let stored = stream::iter(runs)
-        .map(|run| store_run(uploads, device, allowance, run))
-        .buffered(STORED_AT_ONCE);
-    let runs: Vec<Result<Vec<Outcome>>> = stored.collect().await;
-    let outcomes = runs.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten();
-    let (receipts, discarded): (_, Vec<_>) = outcomes.unzip();
-    Ok(Receipts { receipts, discarded: discarded.into_iter().flatten().collect() })
+    Ok(uploads.threads.spawn_blocking(check_each).await?)
 }
 
-async fn store_run(
+/// Groups neighbouring appends that have the same source.
+fn group_by_source(appends: Vec<Result<CheckedAppend>>) -> Vec<Vec<Result<CheckedAppend>>> {
+    let key = |checked: &Result<CheckedAppend>| {
+        checked.as_ref().ok().map(|checked| checked.append.source.key.clone())
+    };
+    let mut groups: Vec<Vec<_>> = Vec::new();
+    for next in appends {
+        match groups.last_mut() {
+            Some(group) if group.last().map(key) == Some(key(&next)) => group.push(next),
+            _ => groups.push(vec![next]),
+        }
+    }
+    groups
+}
+
+/// An outage fails the whole request. Any other error becomes the receipt of its append.
+async fn store_in_order(
     uploads: &Uploads,
     device: Device,
-    allowance: &Allowance,
-    run: Vec<Result<Checked>>,
+    quota: &RemainingQuota,
+    appends: Vec<Result<CheckedAppend>>,
 ) -> Result<Vec<Outcome>> {
-    let mut receipts = Vec::with_capacity(run.len());
-    for checked in run {
-        let stored = async { store(uploads, device, allowance, checked?).await };
+    let mut outcomes = Vec::with_capacity(appends.len());
+    for checked in appends {
+        let stored = async { store(uploads, device, quota, checked?).await };
         let late = || Code::Unavailable.because("storing took too long", "try again shortly");
-        match tokio::time::timeout(STORE_DEADLINE, stored).await.map_err(|_| late())? {
-            Ok(receipt) => receipts.push(receipt),
-            Err(error) if error.is_outage() => return Err(error),
-            Err(error) => receipts.push((Receipt::Refused { problem: error.for_client() }, None)),
-        }
+        outcomes.push(
+            match tokio::time::timeout(STORE_TIMEOUT, stored).await.map_err(|_| late())? {
+                Ok(outcome) => outcome,
+                Err(error) if error.is_outage() => return Err(error),
+                Err(error) => Outcome::not_stored(Receipt::Refused { problem: error.for_client() }),
+            },
+        );
     }
-    Ok(receipts)
+    Ok(outcomes)
 }
 
+/// A large frame goes to the object store first, so that no lock is held while that is written.
 async fn store(
     uploads: &Uploads,
     device: Device,
-    allowance: &Allowance,
-    checked: Checked,
+    quota: &RemainingQuota,
+    checked: CheckedAppend,
 ) -> Result<Outcome> {
     let bytes = checked.frame.len();
-    allowance.spend(bytes)?;
+    quota.spend(bytes)?;
     let object = match bytes {
-        SMALLEST_OBJECT.. => Some(uploads.objects.put(device.org, checked.frame.clone()).await?),
+        MIN_OBJECT_BYTES.. => Some(uploads.objects.put(device.org, checked.frame.clone()).await?),
         _ => None,
     };
-    let Admitted { receipt, is_frame_kept, discarded } = loop {
+    let outcome = loop {
         let frame =
-            object.map_or(Frame::Resting(checked.frame.clone()), |id| Frame::Object { id, bytes });
+            object.map_or(Frame::Inline(checked.frame.clone()), |id| Frame::Object { id, bytes });
         let step = uploads.scheduler.pace(device.org, priority(&checked.append)).await;
-        if let Some(admitted) =
-            admit(uploads.db.begin(device.org).await?, device, &checked, frame).await?
-        {
-            break admitted;
+        let tx = uploads.db.begin(device.org).await?;
+        if let Some(outcome) = admit(tx, device, &checked, frame).await? {
+            break outcome;
         }
         drop(step);
-        tokio::time::sleep(ERASURE_POLL).await;
+        tokio::time::sleep(ERASURE_POLL_INTERVAL).await;
     };
-    if let Some(object) = object.filter(|_| !is_frame_kept) {
+    if let Some(object) = object.filter(|_| !outcome.is_frame_kept) {
         uploads.objects.delete(device.org, object).await?;
     }
-    Ok((receipt, discarded))
+    Ok(outcome)
 }

@@ -22,31 +22,20 @@ pub struct SyncStatus {
     pub stopping: CancellationToken,
 }
 
-#[derive(sqlx::FromRow)]
-struct Row {
-    key: String,
-    generation: i32,
-    length: i64,
-    proof: String,
-    stamp: i64,
-    is_erased: bool,
-    is_hidden: bool,
-    discarded_bytes: i64,
-    /// Null when no job waits.
-    quarantined: Option<bool>,
-}
-
+/// The position of each source of the device, and how far the server has processed it.
 pub async fn sources(status: &SyncStatus, device: Device) -> Result<StoredSources> {
     let mut tx = status.db.begin(device.org).await?;
     let indexed = status.indexes.reached(device.org, &changes::head(&mut tx).await?);
-    let rows: Vec<Row> = sqlx::query_as(
-        "select f.key, f.generation, f.length + f.skipped_bytes as length, f.proof, s.stamp, f.discarded_bytes,
-             s.erased_at is not null or f.path = '' as is_erased, s.visibility = 'hidden' as is_hidden,
-             (select j.quarantined_at is not null from jobs j where j.session_id = s.id) as quarantined
-         from sources f join sessions s on s.id = f.session_id where f.device_id = $1 and f.generation > 0
-         and s.agent <> 'flow'",
+    // `quarantined` is null when the session has no job.
+    let rows = sqlx::query!(
+        r#"select f.key, f.generation, f.length + f.skipped_bytes as "length!", f.proof, f.discarded_bytes,
+               s.stamp, s.erased_at is not null or f.path = '' as "is_erased!",
+               s.visibility = 'hidden' as "is_hidden!",
+               (select j.quarantined_at is not null from jobs j where j.session_id = s.id) as "quarantined?"
+           from sources f join sessions s on s.id = f.session_id
+           where f.device_id = $1 and f.generation > 0 and s.agent <> 'flow'"#,
+        device.id.0,
     )
-    .bind(device.id)
     .fetch_all(tx.conn())
     .await?;
     let sources = rows.into_iter().map(|row| StoredSource {
@@ -76,25 +65,25 @@ pub async fn backlog(status: &SyncStatus, device: Device, timeout: Duration) -> 
     let mut pause = Duration::from_millis(2);
     loop {
         let mut tx = status.db.begin(device.org).await?;
-        let (pending, quarantined): (i64, i64) = sqlx::query_as(
-            "select count(*) filter (where quarantined_at is null), count(quarantined_at)
-             from jobs j where j.org_id = current_org()
-             and exists (select from sources f where f.session_id = j.session_id and f.device_id = $1)",
+        let jobs = sqlx::query!(
+            r#"select count(*) filter (where quarantined_at is null) as "pending!",
+                   count(quarantined_at) as "quarantined!"
+               from jobs j
+               where j.org_id = current_org()
+               and exists (select from sources f where f.session_id = j.session_id and f.device_id = $1)"#,
+            device.id.0,
         )
-        .bind(device.id)
         .fetch_one(tx.conn())
         .await?;
-        // Read second, so that it covers every job that was seen to be finished.
+        // This is read second, so that it covers every job that was seen to be finished.
         let head = changes::head(&mut tx).await?;
         drop(tx);
         let settled =
-            pending == 0 && status.indexes.view(device.org, &head, deadline).await.is_current;
+            jobs.pending == 0 && status.indexes.view(device.org, &head, deadline).await.is_current;
         if settled || Instant::now() >= deadline || status.stopping.is_cancelled() {
-            let pending = pending.cast_unsigned();
-            let quarantined = quarantined.cast_unsigned();
             return Ok(Backlog {
-                pending,
-                quarantined,
+                pending: jobs.pending.cast_unsigned(),
+                quarantined: jobs.quarantined.cast_unsigned(),
                 settled,
                 counter: own_counter(status, device).await?,
             });
@@ -104,13 +93,14 @@ pub async fn backlog(status: &SyncStatus, device: Device, timeout: Duration) -> 
     }
 }
 
-/// The last change to any of the device's sessions. The organization's own counter would show when
-/// other people's change, as they do when a redaction finds something in them.
+/// The last change to any of the device's sessions. The organization's own counter would reveal when
+/// other people's sessions change, as they do when a redaction finds something in them.
 async fn own_counter(status: &SyncStatus, device: Device) -> Result<u64> {
-    let query = sqlx::query_scalar(
-        "select coalesce(max((select stamp from sessions where id = f.session_id)), 0) from sources f where device_id = $1",
+    let query = sqlx::query_scalar!(
+        r#"select coalesce(max((select stamp from sessions where id = f.session_id)), 0) as "counter!"
+           from sources f where device_id = $1"#,
+        device.id.0,
     );
-    let counter: i64 =
-        query.bind(device.id).fetch_one(status.db.begin(device.org).await?.conn()).await?;
+    let counter = query.fetch_one(status.db.begin(device.org).await?.conn()).await?;
     Ok(counter.cast_unsigned())
 }

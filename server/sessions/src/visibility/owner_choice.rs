@@ -1,9 +1,8 @@
-//! An owner's say over who sees a session.
+//! Lets a session's owner choose who sees it, within what the policy allows.
 
 use rookery_accounts::audit::Action;
 use rookery_accounts::{Device, Person, policy, teams};
 use rookery_common::error::Result;
-use rookery_common::ids::SessionId;
 use rookery_db::Db;
 use rookery_protocol::Code;
 use rookery_protocol::identity::Visibility;
@@ -12,6 +11,7 @@ use rookery_protocol::sync::Restricted;
 
 use crate::names;
 
+/// The choice covers the session and its subagents.
 pub async fn choose(
     db: &Db,
     Person(owner): &Person,
@@ -33,20 +33,20 @@ pub async fn choose(
         );
         return Err(Code::BadRequest.because("that is no audience", hint).into());
     }
-    let choose = sqlx::query(
-        "update sessions set chosen_visibility = $2, chosen_teams = $3 where (agent <> 'flow' or id = $1) and id = any(session_tree(array[$1]))",
-    );
-    choose
-        .bind(session)
-        .bind(wanted.visibility.as_str())
-        .bind(&wanted.teams)
-        .execute(tx.conn())
-        .await?;
-    let got = super::settle(&mut tx, &policy, session).await?;
-    if got.visibility > wanted.visibility {
+    sqlx::query!(
+        "update sessions set chosen_visibility = $2, chosen_teams = $3
+         where (agent <> 'flow' or id = $1) and id = any(session_tree(array[$1]))",
+        session.0,
+        wanted.visibility as _,
+        &wanted.teams,
+    )
+    .execute(tx.conn())
+    .await?;
+    let audience = super::settle(&mut tx, &policy, session).await?;
+    if audience.visibility > wanted.visibility {
         let detail = format!(
             "the organization's policy, or its parent session, limits it to `{}`",
-            got.visibility
+            audience.visibility
         );
         return Err(Code::Forbidden
             .because(detail, "`rookery policy explain PATH` names the rule")
@@ -54,14 +54,14 @@ pub async fn choose(
     }
     Action::SetVisibility
         .by(owner)
-        .about(format!("{} {}", got.visibility, got.teams.join(" ")).trim())
+        .about(format!("{} {}", audience.visibility, audience.teams.join(" ")).trim())
         .on(&[session])
         .commit(tx)
         .await?;
-    Ok(Audience { visibility: got.visibility, teams: got.teams })
+    Ok(Audience { visibility: audience.visibility, teams: audience.teams })
 }
 
-/// A device has found that sessions which it shipped now fall under a rule. It names only its own
+/// A device has found that sessions which it uploaded now fall under a rule. It names only its own
 /// keys, since the directory that caused it must not leave the device.
 pub async fn keep_private(
     db: &Db,
@@ -70,21 +70,25 @@ pub async fn keep_private(
 ) -> Result<()> {
     let mut tx = db.begin(device.org).await?;
     let policy = policy::hold_alone(&mut tx).await?.policy;
-    let keep = sqlx::query_scalar(
-        "update sessions set chosen_visibility = null, kept_private = kept_private or $3,
-             strayed_on = case when $3 then strayed_on else $1 end, own_rule_on = case when $3 then $1 else own_rule_on end
-         where case when $3 then visibility <> 'owner' or not kept_private or own_rule_on is null else not strayed end
-         and id in (select session_id from sources where device_id = $1 and key = any($2))
-         and (trust_group = $4 or visibility = 'organization') returning id",
-    );
     let keys: Vec<String> = keys.iter().map(|key| rookery_db::storable(key)).collect();
-    let sessions: Vec<SessionId> = keep
-        .bind(device.id)
-        .bind(keys)
-        .bind(private)
-        .bind(device.viewer.group)
-        .fetch_all(tx.conn())
-        .await?;
+    let sessions = sqlx::query_scalar!(
+        "update sessions set
+             chosen_visibility = null,
+             kept_private = kept_private or $3,
+             strayed_on = case when $3 then strayed_on else $1 end,
+             own_rule_on = case when $3 then $1 else own_rule_on end
+         where case when $3 then visibility <> 'owner' or not kept_private or own_rule_on is null
+                    else not strayed end
+         and id in (select session_id from sources where device_id = $1 and key = any($2))
+         and (trust_group = $4 or visibility = 'organization')
+         returning id",
+        device.id.0,
+        &keys,
+        private,
+        device.viewer.group.0,
+    )
+    .fetch_all(tx.conn())
+    .await?;
     for session in &sessions {
         super::settle(&mut tx, &policy, *session).await?;
     }

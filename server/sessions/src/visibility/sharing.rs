@@ -1,4 +1,4 @@
-//! A person's private sessions by repository, and sharing all of one repository's at once.
+//! Lists a person's private sessions by repository, and shares those of one repository at once.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -26,12 +26,13 @@ use crate::names::select_own;
 fn select_private(columns: &str, caller: &Caller) -> QueryBuilder<Postgres> {
     let tables = "from sessions s left join lateral (
             select coalesce(s.repo, remote, checkout, directory) as repo, directory
-            from places where session_id = s.id and not is_named order by directory is distinct from s.cwd, id limit 1
+            from places where session_id = s.id and not is_named
+            order by directory is distinct from s.cwd, id limit 1
         ) place on true";
     let mut sql = select_own(&format!("select {columns} {tables}"), caller);
     sql.push(
-        "and s.trust_group = $1 and s.visibility = 'owner' and s.within = '' and s.parent_id is null and s.agent <> 'flow'
-         and exists (select from sources where session_id = s.id) ",
+        "and s.trust_group = $1 and s.visibility = 'owner' and s.within = '' and s.parent_id is null
+         and s.agent <> 'flow' and exists (select from sources where session_id = s.id) ",
     );
     sql
 }
@@ -42,7 +43,7 @@ struct RepoRow {
     sessions: i64,
     directory: Option<String>,
     home: String,
-    /// Its owner has not chosen an audience for each of them.
+    /// Its owner has not chosen an audience for all of them.
     has_unchosen: bool,
 }
 
@@ -82,25 +83,39 @@ pub async fn private_sessions(db: &Db, Person(owner): &Person) -> Result<Private
     })
 }
 
+/// Shares the private sessions of one repository.
+///
 /// It leaves alone what the person has kept private themselves, and what policy still restricts.
 pub async fn share(db: &Db, Person(owner): &Person, request: &ShareRequest) -> Result<Shared> {
     let mut tx = db.begin(owner.org).await?;
     let policy = policy::hold_alone(&mut tx).await?.policy;
     let in_repo = in_repo(&mut tx, owner, request.repo.trim()).await?;
-    let released =
-        release(&mut tx, owner, in_repo.keys().copied().collect(), &request.except_keys).await?;
+    let cleared = clear_private_flags(
+        &mut tx,
+        owner,
+        in_repo.keys().copied().collect(),
+        &request.except_keys,
+    )
+    .await?;
     let tops: Vec<SessionId> =
-        released.iter().copied().filter(|id| in_repo.contains_key(id)).collect();
-    let judged = super::judge(&mut tx, &policy, Some(&released)).await?;
+        cleared.iter().copied().filter(|id| in_repo.contains_key(id)).collect();
+    let decisions = super::evaluate(&mut tx, &policy, Some(&cleared)).await?;
     let (widened, refused): (Vec<_>, Vec<_>) =
-        judged.into_iter().partition(|each| each.after.visibility < Visibility::Owner);
-    let refused =
-        refused.iter().map(|each| each.session).filter(|id| released.binary_search(id).is_ok());
-    let keep = sqlx::query("update sessions set kept_private = true where id = any($1)");
-    keep.bind(refused.collect::<Vec<_>>()).execute(tx.conn()).await?;
+        decisions.into_iter().partition(|decision| decision.after.visibility < Visibility::Owner);
+    let refused = refused
+        .iter()
+        .map(|decision| decision.session)
+        .filter(|id| cleared.binary_search(id).is_ok());
+    let refused: Vec<SessionId> = refused.collect();
+    sqlx::query!("update sessions set kept_private = true where id = any($1)", refused as _)
+        .execute(tx.conn())
+        .await?;
 
-    let shared: Vec<SessionId> =
-        widened.iter().map(|each| each.session).filter(|id| in_repo.contains_key(id)).collect();
+    let shared: Vec<SessionId> = widened
+        .iter()
+        .map(|decision| decision.session)
+        .filter(|id| in_repo.contains_key(id))
+        .collect();
     let outcome = Shared {
         shared: shared.len() as u64,
         kept_by_policy: tops.len().saturating_sub(shared.len()) as u64,
@@ -142,7 +157,7 @@ pub async fn share(db: &Db, Person(owner): &Person, request: &ShareRequest) -> R
     Ok(outcome)
 }
 
-/// Each with the name of its repository.
+/// The owner's private sessions in the given repository or folder, each with its repository's name.
 async fn in_repo(
     tx: &mut TenantTx,
     owner: &Caller,
@@ -165,26 +180,30 @@ async fn in_repo(
     Ok(sql.build_query_as().fetch_all(tx.conn()).await?.into_iter().collect())
 }
 
-/// Forgets that these sessions and their subagents were shipped as private, unless the person's
-/// own say made them so. Only the device that had a rule knows whether it still has it. The
-/// result is in order.
-async fn release(
+/// Forgets that these sessions and their subagents were uploaded as private, unless their owner
+/// chose that or has a rule for it. Only the device that had a rule knows whether it still has it.
+/// Returns the sessions that it changed, in the order of their ids.
+async fn clear_private_flags(
     tx: &mut TenantTx,
     owner: &Caller,
     tops: Vec<SessionId>,
     except_keys: &[String],
 ) -> Result<Vec<SessionId>> {
-    let release = sqlx::query_scalar(
-        "with released as (
-             update sessions s set kept_private = false
-             where id = any(session_tree($1)) and erased_at is null and not strayed
-             and coalesce(chosen_visibility, 'organization') = 'organization'
-             and (own_rule_on is null or own_rule_on = $2)
-             and id <> all(array(select session_id from sources where device_id = $2 and key = any($3)))
-             returning id
-         ) select id from released order by id",
-    );
     let keys: Vec<String> = except_keys.iter().map(|key| storable(key)).collect();
     let device = owner.any_device().ok().map(|device| device.id);
-    Ok(release.bind(tops).bind(device).bind(keys).fetch_all(tx.conn()).await?)
+    let clear = sqlx::query_scalar!(
+        r#"with cleared as (
+               update sessions s set kept_private = false
+               where id = any(session_tree($1)) and erased_at is null and not strayed
+               and coalesce(chosen_visibility, 'organization') = 'organization'
+               and (own_rule_on is null or own_rule_on = $2)
+               and id <> all(array(select session_id from sources where device_id = $2 and key = any($3)))
+               returning id
+           )
+           select id as "id!: SessionId" from cleared order by id"#,
+        tops as _,
+        device as _,
+        &keys,
+    );
+    Ok(clear.fetch_all(tx.conn()).await?)
 }

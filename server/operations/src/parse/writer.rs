@@ -1,11 +1,11 @@
-//! Takes what parsers emit into a session: numbers it, stores it and digests it.
+//! Numbers, stores and summarizes the messages that parsers emit.
 
 use rookery_archive::{Objects, Reader};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
 use rookery_history::blocks::BlockWriter;
-use rookery_history::numbers::Numbers;
+use rookery_history::numbers::MessageNumbers;
 use rookery_history::replies::Replies;
 use rookery_history::sources::Source;
 use rookery_history::summary::{Output, Summary};
@@ -14,41 +14,49 @@ use rookery_trace::clues::Clues;
 use rookery_transcript::block::{Entry, Origin, checksum};
 use rookery_transcript::{Facts, Key, Message, Parsed, Parser, Reply};
 
-use super::Session;
+use super::SessionRow;
 
-pub struct Intake {
+pub struct SessionWriter {
     pub summary: Summary,
+    /// What the session's files say about it. A later file overrides an earlier one.
+    pub facts: Facts,
     pub blocks: BlockWriter,
     pub clues: Clues,
     session: SessionId,
-    numbers: Numbers,
+    numbers: MessageNumbers,
     named_paths: NamedPaths,
     replies: Replies,
     copied_through: u32,
-    envelopes: Vec<String>,
+    mail_ids: Vec<String>,
     /// In a rebuild, the numbers so far in the order of the files.
     rebuilt_order: Option<Vec<u32>>,
 }
 
 /// All that is left to write once the messages are in place.
-pub struct Taken {
+pub struct ParseResult {
     pub summary: Summary,
     pub replies: Replies,
     pub last_number: u32,
-    /// The ids of the messages from other agents that it shows.
-    pub envelopes: Vec<String>,
+    /// The ids of the messages from other agents that appear in the transcript.
+    pub mail_ids: Vec<String>,
     /// Set by a rebuild. Empty unless a newer parser found messages between numbered ones.
     pub reading_order: Option<Vec<u32>>,
 }
 
-impl Intake {
-    pub async fn resume(tx: &mut TenantTx, session: &Session, summary: Summary) -> Result<Self> {
-        Ok(Self {
+impl SessionWriter {
+    fn new(
+        session: &SessionRow,
+        summary: Summary,
+        blocks: BlockWriter,
+        numbers: MessageNumbers,
+    ) -> Self {
+        Self {
             summary,
-            blocks: BlockWriter::load(tx, session.id).await?,
+            facts: Facts::default(),
+            blocks,
             clues: Clues::default(),
             session: session.id,
-            numbers: Numbers::load(tx, session.id).await?,
+            numbers,
             named_paths: NamedPaths::new(
                 session.agent,
                 session.home.clone(),
@@ -56,17 +64,23 @@ impl Intake {
             ),
             replies: Replies::default(),
             copied_through: session.copied_through.cast_unsigned(),
-            envelopes: Vec::new(),
+            mail_ids: Vec::new(),
             rebuilt_order: None,
-        })
+        }
     }
 
-    pub async fn start_over(tx: &mut TenantTx, session: &Session) -> Result<Self> {
-        sqlx::query("with c as (delete from clues where session_id = $1) delete from blocks where session_id = $1")
-            .bind(session.id)
-            .execute(tx.conn())
-            .await?;
-        let empty = Self::resume(tx, session, Summary::default()).await?;
+    pub async fn resume(tx: &mut TenantTx, session: &SessionRow, summary: Summary) -> Result<Self> {
+        let blocks = BlockWriter::load(tx, session.id).await?;
+        let numbers = MessageNumbers::load(tx, session.id).await?;
+        Ok(Self::new(session, summary, blocks, numbers))
+    }
+
+    /// Deletes the session's messages, but keeps their numbers so that addresses stay the same.
+    pub async fn start_over(tx: &mut TenantTx, session: &SessionRow) -> Result<Self> {
+        let blocks = BlockWriter::start_over(tx, session.id).await?;
+        rookery_trace::reparse::delete_clues(tx, session.id).await?;
+        let numbers = MessageNumbers::load(tx, session.id).await?;
+        let empty = Self::new(session, Summary::default(), blocks, numbers);
         Ok(Self { rebuilt_order: Some(Vec::new()), ..empty })
     }
 
@@ -74,10 +88,10 @@ impl Intake {
         self.rebuilt_order.is_some()
     }
 
-    pub async fn read(
+    pub async fn parse(
         &mut self,
-        objects: &Objects,
         tx: &mut TenantTx,
+        objects: &Objects,
         source: &Source,
         mut reader: Reader,
         parser: &mut Parser,
@@ -97,15 +111,15 @@ impl Intake {
                 let time = message.time.or(self.summary.last_time).or(parser.facts().born_at);
                 self.summary.last_time = time;
                 let time = time.unwrap_or(source.modified_at.0).as_millisecond();
-                self.take(tx, message, time, source, reader.generation).await?;
+                self.add_message(tx, message, time, source, reader.generation).await?;
             }
-            parsed.relayed.iter().for_each(|it| self.clues.observe_relayed(it));
+            parsed.relayed.iter().for_each(|relayed| self.clues.observe_relayed(relayed));
             for key in parsed.withdrawn {
-                self.withdraw(tx, key).await?;
+                self.mark_superseded(tx, key).await?;
             }
             for reply in parsed.replies {
                 let number =
-                    reply.after.and_then(|key| self.numbers.namesakes(key).pop()).unwrap_or(0);
+                    reply.after.and_then(|key| self.numbers.for_key(key).pop()).unwrap_or(0);
                 self.replies.add(reply, number);
             }
             if is_end {
@@ -118,17 +132,17 @@ impl Intake {
     ///
     /// A key alone does not make two messages one: a rewritten file can put other words under an
     /// old key, and the old words must keep their address.
-    async fn identify(
+    async fn number_for(
         &mut self,
         tx: &mut TenantTx,
         message: &Message,
         origin: Origin,
     ) -> Result<(u32, Option<u32>)> {
         let mut same = None;
-        let mut vacant = None;
-        for number in self.numbers.namesakes(message.key) {
+        let mut unused = None;
+        for number in self.numbers.for_key(message.key) {
             let Some((entry, text)) = self.blocks.get(tx, number).await? else {
-                vacant = vacant.or(Some(number));
+                unused = unused.or(Some(number));
                 continue;
             };
             let is_same_file = (entry.origin.source, entry.origin.generation)
@@ -141,10 +155,10 @@ impl Intake {
             }
         }
         Ok(same
-            .unwrap_or_else(|| (vacant.unwrap_or_else(|| self.numbers.assign(message.key)), None)))
+            .unwrap_or_else(|| (unused.unwrap_or_else(|| self.numbers.assign(message.key)), None)))
     }
 
-    async fn take(
+    async fn add_message(
         &mut self,
         tx: &mut TenantTx,
         mut message: Message,
@@ -157,8 +171,8 @@ impl Intake {
             generation: generation.cast_unsigned(),
             record: message.record,
         };
-        let (number, first_text) = self.identify(tx, &message, origin).await?;
-        self.envelopes.extend(rookery_bus::ids_in(&message.text).map(Into::into));
+        let (number, first_text) = self.number_for(tx, &message, origin).await?;
+        self.mail_ids.extend(rookery_bus::ids_in(&message.text).map(Into::into));
         message.copied |= number <= self.copied_through;
         if first_text.is_none() {
             self.summary.observe(&message);
@@ -173,7 +187,7 @@ impl Intake {
             kind: message.kind,
             time,
             tool: message.tool,
-            call: message.call.and_then(|call| self.numbers.namesakes(call).pop()),
+            call: message.call.and_then(|call| self.numbers.for_key(call).pop()),
             outcome: message.outcome,
             effects: message.effects,
             copied: message.copied,
@@ -189,8 +203,8 @@ impl Intake {
         self.blocks.put(tx, entry, message.text).await
     }
 
-    async fn withdraw(&mut self, tx: &mut TenantTx, key: Key) -> Result<()> {
-        for number in self.numbers.namesakes(key) {
+    async fn mark_superseded(&mut self, tx: &mut TenantTx, key: Key) -> Result<()> {
+        for number in self.numbers.for_key(key) {
             if let Some((entry, text)) = self.blocks.get(tx, number).await? {
                 let entry = Entry { superseded: true, ..entry.clone() };
                 let text = text.to_owned();
@@ -200,7 +214,8 @@ impl Intake {
         Ok(())
     }
 
-    pub async fn finish(mut self, tx: &mut TenantTx, facts: Facts) -> Result<Taken> {
+    pub async fn finish(mut self, tx: &mut TenantTx) -> Result<ParseResult> {
+        let facts = self.facts;
         if let Some(tokens) = facts.totals {
             let key = Key::of(&[b"totals", &self.session.0.to_le_bytes()]);
             self.replies.add(
@@ -219,11 +234,11 @@ impl Intake {
         self.numbers.save(tx).await?;
         let order = self.rebuilt_order;
         self.named_paths.save(tx, self.session, order.is_some()).await?;
-        Ok(Taken {
+        Ok(ParseResult {
             summary: Summary { facts, ..self.summary },
             replies: self.replies,
             last_number: self.numbers.last(),
-            envelopes: self.envelopes,
+            mail_ids: self.mail_ids,
             reading_order: order.map(|order| if order.is_sorted() { Vec::new() } else { order }),
         })
     }
