@@ -1,6 +1,7 @@
 //! The archive holds the redacted bytes of every uploaded file. All else is derived from it.
 
 pub mod chunks;
+pub mod erase;
 pub mod maintenance;
 pub mod objects;
 pub mod quota;

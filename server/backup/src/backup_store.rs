@@ -22,7 +22,7 @@ const RECIPIENTS: &str = "recipients.txt";
 const ENCRYPTED: &str = ".age";
 
 pub struct BackupStore {
-    pub store: Store,
+    pub(crate) store: Store,
     recipients: Option<Recipients>,
     identities: Identities,
     /// Set if the backup is encrypted. Plain hashes of its parts would confirm a guess at them.
@@ -31,47 +31,47 @@ pub struct BackupStore {
 
 impl BackupStore {
     /// `secret` must stay the same from one backup to the next, for them to share parts.
-    pub fn for_writing(store: Store, recipients: Option<Recipients>, secret: &[u8]) -> Self {
+    pub(crate) fn for_writing(store: Store, recipients: Option<Recipients>, secret: &[u8]) -> Self {
         let hash_key =
             recipients.as_ref().map(|_| blake3::derive_key("rookery backup parts", secret));
         Self { store, recipients, identities: Identities::default(), hash_key }
     }
 
-    /// With the snapshot of that name, or the latest.
+    /// Also returns the snapshot of that name, or else the latest, with its name.
     pub async fn for_reading(
         store: Store,
         identities: Identities,
         name: Option<&str>,
     ) -> Result<(Self, String, Snapshot)> {
-        let mut shelf = Self { store, recipients: None, identities, hash_key: None };
-        let (name, snapshot) = shelf.snapshot(name).await?;
+        let mut backup = Self { store, recipients: None, identities, hash_key: None };
+        let (name, snapshot) = backup.snapshot(name).await?;
         snapshot.require_tenants(&name)?;
         if let Some(encrypted) = &snapshot.hash_key {
             let key =
-                STANDARD.decode(encrypted).ok().and_then(|key| shelf.identities.decrypt(&key));
-            let detail = match shelf.identities.is_empty() {
+                STANDARD.decode(encrypted).ok().and_then(|key| backup.identities.decrypt(&key));
+            let detail = match backup.identities.is_empty() {
                 true => "the backup is encrypted",
                 false => "the backup is encrypted to other keys than that identity",
             };
             let hint =
                 format!("give `--identity FILE` the secret key of a recipient in its {RECIPIENTS}");
             let locked = || Code::BadConfiguration.because(detail, hint);
-            shelf.hash_key = Some(key.and_then(|key| key.try_into().ok()).ok_or_else(locked)?);
+            backup.hash_key = Some(key.and_then(|key| key.try_into().ok()).ok_or_else(locked)?);
         }
-        Ok((shelf, name, snapshot))
+        Ok((backup, name, snapshot))
     }
 
-    pub fn is_encrypted(&self) -> bool {
+    pub(crate) fn is_encrypted(&self) -> bool {
         self.hash_key.is_some()
     }
 
-    pub fn encrypted_hash_key(&self) -> Result<Option<String>> {
+    pub(crate) fn encrypted_hash_key(&self) -> Result<Option<String>> {
         let pair = self.recipients.as_ref().zip(self.hash_key);
         pair.map(|(recipients, key)| Ok(STANDARD.encode(recipients.encrypt(&key)?))).transpose()
     }
 
-    /// Snapshots share files, so all of a place's must be for the same keys, or for none.
-    pub async fn claim_for_recipients(&self) -> Result<()> {
+    /// Snapshots share files, so all snapshots of a backup must be encrypted to the same keys, or to none.
+    pub(crate) async fn claim_for_recipients(&self) -> Result<()> {
         let wanted =
             self.recipients.as_ref().map(|recipients| Bytes::from(recipients.list.clone()));
         let (detail, hint) = match (self.store.get(RECIPIENTS).await?, wanted) {
@@ -108,12 +108,12 @@ impl BackupStore {
     }
 
     /// The names of the parts and objects that it holds.
-    pub async fn files(&self) -> Result<Vec<String>> {
+    pub(crate) async fn files(&self) -> Result<Vec<String>> {
         Ok([self.store.names(PARTS).await?, self.store.names(OBJECTS).await?].concat())
     }
 
     /// The names of the parts and objects that a snapshot needs.
-    pub async fn files_of(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
+    pub(crate) async fn files_of(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
         let parts = snapshot.tables.iter().flat_map(|table| &table.parts);
         let mut names: Vec<String> = parts.map(|part| self.part_name(part)).collect();
         names.extend(snapshot.objects.iter().map(list_name));
@@ -126,7 +126,7 @@ impl BackupStore {
         format!("{OBJECTS}/{}{}", object.name_in_archive(), self.suffix())
     }
 
-    pub async fn put_object(&self, object: &Object, frame: Bytes) -> Result<()> {
+    pub(crate) async fn put_object(&self, object: &Object, frame: Bytes) -> Result<()> {
         self.put(&self.object_name(object), frame).await
     }
 
@@ -135,7 +135,7 @@ impl BackupStore {
         object.check(self.get(&self.object_name(object)).await?).await
     }
 
-    pub fn part_name(&self, part: &Part) -> String {
+    pub(crate) fn part_name(&self, part: &Part) -> String {
         format!("{PARTS}/{}.zst{}", part.0, self.suffix())
     }
 
@@ -146,27 +146,27 @@ impl BackupStore {
         }
     }
 
-    pub async fn put_part(&self, rows: &[u8], held: &HashSet<String>) -> Result<Part> {
+    pub(crate) async fn put_part(&self, rows: &[u8], existing: &HashSet<String>) -> Result<Part> {
         let part = Part(self.hash(rows));
-        if !held.contains(&self.part_name(&part)) {
+        if !existing.contains(&self.part_name(&part)) {
             self.put(&self.part_name(&part), compress(rows)?).await?;
         }
         Ok(part)
     }
 
     /// `None` if it is missing or damaged.
-    pub async fn part(&self, part: &Part) -> Result<Option<Vec<u8>>> {
+    pub(crate) async fn part(&self, part: &Part) -> Result<Option<Vec<u8>>> {
         let frame = self.get(&self.part_name(part)).await?;
         let rows = frame.and_then(|frame| zstd::decode_all(&*frame).ok());
         Ok(rows.filter(|rows| self.hash(rows) == part.0))
     }
 
-    pub async fn needed_part(&self, part: &Part) -> Result<Vec<u8>> {
+    pub(crate) async fn require_part(&self, part: &Part) -> Result<Vec<u8>> {
         self.part(part).await?.ok_or_else(|| damaged(&self.part_name(part)))
     }
 
     /// The list says no more than the objects' file names do, so it is never encrypted.
-    pub async fn put_list(&self, objects: &[Object]) -> Result<Part> {
+    pub(crate) async fn put_list(&self, objects: &[Object]) -> Result<Part> {
         let lines: String = objects.iter().map(Object::line).collect();
         let part = Part(blake3::hash(lines.as_bytes()).to_string());
         self.store.put(&list_name(&part), compress(lines.as_bytes())?).await?;
@@ -187,12 +187,14 @@ impl BackupStore {
     }
 
     /// Copies the notes of erasures that are new, or that have been rewritten in a newer form.
-    pub async fn save_notes(&self, archive: &Store) -> Result<()> {
-        let held = note_sizes(&self.store).await?;
+    pub(crate) async fn save_notes(&self, archive: &Store) -> Result<()> {
+        let existing = note_sizes(&self.store).await?;
         for (name, size) in note_sizes(archive).await? {
             let copy = format!("{name}{}", self.suffix());
-            let is_held = held.get(&copy).is_some_and(|held| self.is_encrypted() || *held == size);
-            if !is_held && let Some(note) = archive.get(&name).await? {
+            let is_copied = existing
+                .get(&copy)
+                .is_some_and(|existing| self.is_encrypted() || *existing == size);
+            if !is_copied && let Some(note) = archive.get(&name).await? {
                 self.put(&copy, note).await?;
             }
         }
@@ -201,10 +203,10 @@ impl BackupStore {
 
     /// Copies the notes of erasures that the archive lacks.
     pub async fn restore_notes(&self, archive: &Store) -> Result<()> {
-        let held = note_sizes(archive).await?;
+        let existing = note_sizes(archive).await?;
         for copy in self.store.names(objects::ERASURE_NOTES).await? {
             if let Some(name) =
-                copy.strip_suffix(self.suffix()).filter(|name| !held.contains_key(*name))
+                copy.strip_suffix(self.suffix()).filter(|name| !existing.contains_key(*name))
             {
                 archive.put(name, self.get(&copy).await?.ok_or_else(|| damaged(&copy))?).await?;
             }
@@ -212,28 +214,28 @@ impl BackupStore {
         Ok(())
     }
 
-    /// Oldest first.
-    pub async fn snapshots(&self) -> Result<Vec<String>> {
+    /// The names of the snapshots, oldest first.
+    pub(crate) async fn snapshots(&self) -> Result<Vec<String>> {
         let names = self.store.names(SNAPSHOTS).await?;
         let own = names.iter().filter_map(|name| name.split_once('/')?.1.strip_suffix(".json"));
         Ok(own.filter(|name| name.ends_with('Z')).map(Into::into).collect())
     }
 
-    pub async fn add(&self, snapshot: &Snapshot) -> Result<String> {
+    pub(crate) async fn add(&self, snapshot: &Snapshot) -> Result<String> {
         let name = snapshot.made_at.strftime("%Y%m%dT%H%M%S%.3fZ").to_string();
         let json = serde_json::to_vec_pretty(snapshot).map_err(Error::internal)?;
-        self.store.put(&file_of(&name), json.into()).await?;
+        self.store.put(&snapshot_file(&name), json.into()).await?;
         Ok(name)
     }
 
-    pub async fn remove(&self, name: &str) -> Result<()> {
-        self.store.delete(&file_of(name)).await
+    pub(crate) async fn remove(&self, name: &str) -> Result<()> {
+        self.store.delete(&snapshot_file(name)).await
     }
 
-    /// The one of that name, or the latest.
-    pub async fn snapshot(&self, name: Option<&str>) -> Result<(String, Snapshot)> {
+    /// The snapshot of that name, or else the latest.
+    pub(crate) async fn snapshot(&self, name: Option<&str>) -> Result<(String, Snapshot)> {
         let all = self.snapshots().await?;
-        let chosen = all.iter().rfind(|it| name.is_none_or(|name| name.trim() == *it));
+        let chosen = all.iter().rfind(|listed| name.is_none_or(|name| name.trim() == *listed));
         let Some(name) = chosen else {
             let hint = match all.as_slice() {
                 [] => "give the place that `backup` was given".into(),
@@ -242,13 +244,13 @@ impl BackupStore {
             let detail = format!("{} has no such snapshot", self.store.place);
             return Err(Code::NotFound.because(detail, hint).into());
         };
-        let json = self.store.get(&file_of(name)).await?.unwrap_or_default();
+        let json = self.store.get(&snapshot_file(name)).await?.unwrap_or_default();
         let format = serde_json::from_slice::<serde_json::Value>(&json).ok();
-        if format.and_then(|it| it["format"].as_u64()) > Some(ENCRYPTED_FORMAT.into()) {
+        if format.and_then(|json| json["format"].as_u64()) > Some(ENCRYPTED_FORMAT.into()) {
             return Err(too_new(name));
         }
         let snapshot = serde_json::from_slice(&json).map_err(|error| {
-            let detail = format!("the backup's {} is damaged: {error}", file_of(name));
+            let detail = format!("the backup's {} is damaged: {error}", snapshot_file(name));
             Code::Io.because(detail, "choose another with `--snapshot`, or delete that file")
         })?;
         Ok((name.clone(), snapshot))
@@ -277,6 +279,6 @@ fn list_name(part: &Part) -> String {
     format!("{PARTS}/{}.zst", part.0)
 }
 
-fn file_of(snapshot: &str) -> String {
+fn snapshot_file(snapshot: &str) -> String {
     format!("{SNAPSHOTS}/{snapshot}.json")
 }

@@ -1,7 +1,6 @@
 //! Compares the rows that a snapshot copied with counts taken another way, at the same moment.
 
 use rookery_common::error::{Error, Result};
-use rookery_common::ids::OrgId;
 use rookery_protocol::Code;
 use sqlx::{AssertSqlSafe, PgConnection};
 
@@ -20,29 +19,34 @@ pub async fn check(tx: &mut PgConnection, tables: &[Table]) -> Result<()> {
         ))),
     };
     for table in tables {
-        let count = AssertSqlSafe(format!("select count(*) from {}", quoted(&table.name)));
-        compare(&table.name, sqlx::query_scalar(count).fetch_one(&mut *tx).await?)?;
+        let statement = AssertSqlSafe(format!("select count(*) from {}", quoted(&table.name)));
+        #[expect(clippy::disallowed_methods, reason = "the table is data")]
+        let count = sqlx::query_scalar(statement);
+        compare(&table.name, count.fetch_one(&mut *tx).await?)?;
     }
 
     // Whatever hid rows from the copy hid them from those counts too. So each organization also
     // counts its own, as its requests would see them.
-    let orgs: Vec<OrgId> = sqlx::query_scalar("select id from orgs").fetch_all(&mut *tx).await?;
+    let orgs = sqlx::query_scalar!("select id from orgs").fetch_all(&mut *tx).await?;
     let mut users = 0;
     let mut sessions = 0;
     for org in orgs {
         let enter = format!("set local rookery.maintenance = off; set local rookery.org = '{org}'");
         sqlx::raw_sql(AssertSqlSafe(enter)).execute(&mut *tx).await?;
-        let own = sqlx::query_as(
-            "select (select count(*) from users where org_id = $1), (select count(*) from sessions where org_id = $1)",
-        );
-        let (own_users, own_sessions): (i64, i64) = own.bind(org).fetch_one(&mut *tx).await?;
-        if own_users == 0 {
+        let own = sqlx::query!(
+            r#"select (select count(*) from users where org_id = $1) as "users!",
+                   (select count(*) from sessions where org_id = $1) as "sessions!""#,
+            org.0,
+        )
+        .fetch_one(&mut *tx)
+        .await?;
+        if own.users == 0 {
             return Err(incomplete(&format!(
                 "none of the people of the organization {org} can be read"
             )));
         }
-        users += own_users;
-        sessions += own_sessions;
+        users += own.users;
+        sessions += own.sessions;
     }
     compare("users", users).and(compare("sessions", sessions))
 }

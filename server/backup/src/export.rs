@@ -1,4 +1,4 @@
-//! One organization in files that need no Rookery to read: all of it, and none of its secrets.
+//! Exports one organization, without its secrets, to files that can be read without Rookery.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -15,8 +15,9 @@ use rookery_db::{Db, TenantTx};
 use rookery_protocol::Code;
 use sqlx::AssertSqlSafe;
 
-/// What people made or did. The other tables hold credentials, or what transcripts give again.
-const RECORDS: &[&str] = &[
+/// The tables that hold what people made or did. The others hold credentials, bookkeeping, or what
+/// can be parsed from the transcripts again.
+const EXPORTED_TABLES: &[&str] = &[
     "acceptances",
     "audit",
     "devices",
@@ -43,26 +44,30 @@ pub async fn export(db: &Db, objects: &Objects, org: OrgId, folder: &Path) -> Re
         let detail = format!("{} is not empty", folder.display());
         return Err(Code::Conflict.because(detail, "give a new folder").into());
     }
-    let [records, transcripts] = ["records", "transcripts"].map(|name| folder.join(name));
-    [&records, &transcripts].into_iter().try_for_each(|it| create_private_folder(it))?;
+    let records = folder.join("records");
+    let transcripts = folder.join("transcripts");
+    create_private_folder(&records)?;
+    create_private_folder(&transcripts)?;
     let by_operator = Action::Export.by(Actor::default()).about("the organization");
     by_operator.commit(db.begin(org).await?).await?;
 
     let mut tx = db.snapshot(org).await?;
-    for table in RECORDS {
+    for table in EXPORTED_TABLES {
         write_records(&mut tx, table, records.join(format!("{table}.jsonl"))).await?;
     }
-    let people = sqlx::query_as("select id, email from users where org_id = current_org()");
-    let people: Vec<(UserId, String)> = people.fetch_all(tx.conn()).await?;
+    let people = sqlx::query!("select id, email from users where org_id = current_org()")
+        .fetch_all(tx.conn())
+        .await?;
     let mut files = 0;
-    for (person, email) in people {
-        let name: String = form_urlencoded::byte_serialize(email.as_bytes()).collect();
+    for person in people {
+        let name: String = form_urlencoded::byte_serialize(person.email.as_bytes()).collect();
         let path = transcripts.join(format!("{}.tar", name.replace("%40", "@")));
-        files += write_transcripts(&mut tx, objects, person, path).await?;
+        files += write_transcripts(&mut tx, objects, person.id, path).await?;
     }
     Ok(files)
 }
 
+#[expect(clippy::disallowed_methods, reason = "the table is data")]
 async fn write_records(tx: &mut TenantTx, table: &str, path: PathBuf) -> Result<()> {
     let all = format!(
         "select (to_jsonb(t) - $1::text[])::text from {table} t where org_id = current_org()"
@@ -86,6 +91,10 @@ async fn write_transcripts(
         "{} where s.org_id = current_org() and s.owner_id = $1 and s.erased_at is null order by f.id",
         tarball::SELECT
     );
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the archive supplies the start of the statement"
+    )]
     let entries: Vec<Entry> =
         sqlx::query_as(AssertSqlSafe(theirs)).bind(person).fetch_all(tx.conn()).await?;
     if entries.is_empty() {
@@ -104,20 +113,27 @@ async fn write_transcripts(
     file.finish().map(|()| entries.len() as u64)
 }
 
-/// A file that names itself when it fails.
-struct Output(BufWriter<File>, String);
+/// A new file whose errors name its path.
+struct Output {
+    writer: BufWriter<File>,
+    context: String,
+}
 
 impl Output {
     fn create(path: PathBuf) -> Result<Self> {
-        let doing = format!("writing {}", path.display());
-        Ok(Self(BufWriter::new(File::create_new(path).map_err(Error::io(&doing))?), doing))
+        let context = format!("writing {}", path.display());
+        let file = File::create_new(path).map_err(Error::io(&context))?;
+        Ok(Self { writer: BufWriter::new(file), context })
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.0.write_all(bytes).map_err(Error::io(&self.1))
+        self.writer.write_all(bytes).map_err(Error::io(&self.context))
     }
 
     fn finish(mut self) -> Result<()> {
-        self.0.flush().and_then(|()| self.0.get_ref().sync_all()).map_err(Error::io(self.1))
+        self.writer
+            .flush()
+            .and_then(|()| self.writer.get_ref().sync_all())
+            .map_err(Error::io(self.context))
     }
 }

@@ -9,11 +9,11 @@ use rookery_protocol::Code;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-pub const PLAIN_FORMAT: u32 = 1;
-pub const ENCRYPTED_FORMAT: u32 = 2;
+pub(crate) const PLAIN_FORMAT: u32 = 1;
+pub(crate) const ENCRYPTED_FORMAT: u32 = 2;
 
-/// Written last, so a snapshot that is listed is whole. It holds no content, and is not encrypted,
-/// so that pruning needs no secret key.
+/// It is written last, so a snapshot that is listed is complete. It holds no content and is not
+/// encrypted, so that pruning needs no secret key.
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot {
     pub format: u32,
@@ -48,7 +48,7 @@ pub struct Part(pub String);
 
 impl Snapshot {
     /// Behind a pooler, version 0.1.0 could write a snapshot with none of the organizations' rows.
-    pub fn require_tenants(&self, name: &str) -> Result<()> {
+    pub(crate) fn require_tenants(&self, name: &str) -> Result<()> {
         let has_rows = |name: &str| {
             self.tables.iter().any(|table| table.name == name && !table.parts.is_empty())
         };
@@ -63,12 +63,12 @@ impl Snapshot {
     }
 }
 
-/// `COPY` escapes the line breaks inside a value.
-pub fn count_rows(copied: &[u8]) -> u64 {
+/// Each line is one row, because `COPY` escapes the line breaks inside a value.
+pub(crate) fn count_rows(copied: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', copied).count() as u64
 }
 
-#[derive(sqlx::FromRow)]
+/// An object of the archive that a snapshot needs.
 pub struct Object {
     pub org_id: OrgId,
     pub object: ObjectId,
@@ -80,11 +80,11 @@ impl Object {
         object_name(self.org_id, self.object)
     }
 
-    pub fn line(&self) -> String {
+    pub(crate) fn line(&self) -> String {
         format!("{} {} {}\n", self.org_id, self.object, self.length)
     }
 
-    pub fn from_line(line: &str) -> Option<Self> {
+    pub(crate) fn from_line(line: &str) -> Option<Self> {
         let (org, rest) = line.split_once(' ')?;
         let (object, length) = rest.split_once(' ')?;
         let org_id = OrgId(org.parse().ok()?);

@@ -8,6 +8,7 @@ mod cluster;
 pub mod copy;
 mod endpoint;
 pub mod instance;
+pub mod instance_backup;
 mod isolation;
 mod listener;
 mod outside;

@@ -4,6 +4,7 @@ pub mod blocks;
 pub mod catalog;
 mod copies;
 pub mod digests;
+pub mod erase;
 pub mod messages;
 pub mod numbers;
 pub mod replies;

@@ -2,6 +2,7 @@
 
 pub mod lease;
 pub mod quarantine;
+pub mod restore;
 
 use rookery_common::error::Result;
 use rookery_common::ids::{OrgId, SessionId, UserId};

@@ -7,24 +7,27 @@ use rookery_db::TenantTx;
 use rookery_protocol::SourceRole;
 
 /// One generation of one source.
-#[derive(sqlx::FromRow)]
-pub struct File {
-    /// A subagent's long outputs are among its top session's files.
-    pub holder: SessionId,
+pub struct ArchivedFile {
+    /// The session that the source belongs to. A subagent's long outputs belong to its parent.
+    pub session: SessionId,
     pub source: SourceId,
-    #[sqlx(try_from = "String")]
     pub role: SourceRole,
     pub generation: i32,
 }
 
-impl File {
+impl ArchivedFile {
     pub async fn all_of(tx: &mut TenantTx, session: SessionId) -> Result<Vec<Self>> {
-        let query = sqlx::query_as(
-            "select distinct f.session_id as holder, f.id as source, f.role, c.generation
-             from sessions s join sources f on f.session_id = s.id or (f.session_id = s.parent_id and f.role = 'output')
-             join chunks c on c.source_id = f.id where s.id = $1 order by source, generation",
+        let files = sqlx::query_as!(
+            Self,
+            "select distinct f.session_id as session, f.id as source, f.role, c.generation
+             from sessions s
+             join sources f on f.session_id = s.id or (f.session_id = s.parent_id and f.role = 'output')
+             join chunks c on c.source_id = f.id
+             where s.id = $1
+             order by source, generation",
+            session.0,
         );
-        Ok(query.bind(session).fetch_all(tx.conn()).await?)
+        Ok(files.fetch_all(tx.conn()).await?)
     }
 
     pub async fn reader(&self, tx: &mut TenantTx) -> Result<Reader> {

@@ -14,13 +14,13 @@ use rookery_protocol::Code;
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
-/// Beside the notes, so that it goes wherever a backup or a restore takes them.
+/// The keys lie among the notes of erasures, so that a backup or a restore copies them too.
 const FOLDER: &str = "erasures/mask-keys";
 
 /// A process serves one installation, whose keys do not change while it runs.
 static KEYS: OnceCell<Keys> = OnceCell::const_new();
 
-/// By name. There are several only after a restore has brought two object stores together.
+/// The keys by name. There are several only after a restore has brought two object stores together.
 pub struct Keys(BTreeMap<String, Cipher>);
 
 /// Reads the keys once, and makes the first if there is none.
@@ -29,9 +29,9 @@ pub async fn load(db: &Db, objects: &Objects) -> Result<&'static Keys> {
         let store = objects.store().await?;
         let mut names = store.names(FOLDER).await?;
         if names.is_empty() {
-            // Under a lock, since servers that start together must agree.
+            // Servers that start together must agree on one key, so look again under a lock.
             let mut tx = db.begin(OrgId(Uuid::nil())).await?;
-            sqlx::query("select from instance for update").execute(tx.conn()).await?;
+            sqlx::query!("select from instance for update").execute(tx.conn()).await?;
             names = store.names(FOLDER).await?;
             if names.is_empty() {
                 let name = format!("{FOLDER}/{}", Uuid::new_v4());
@@ -52,7 +52,7 @@ pub async fn load(db: &Db, objects: &Objects) -> Result<&'static Keys> {
 }
 
 /// Until they are loaded, nothing that may need a mask can be stored.
-pub fn loaded() -> Result<&'static Keys> {
+pub(crate) fn loaded() -> Result<&'static Keys> {
     KEYS.get().ok_or_else(|| {
         let detail = "the server has not yet read the key of its masks from the object store";
         Code::Unavailable.because(detail, "try again shortly").into()
@@ -60,7 +60,7 @@ pub fn loaded() -> Result<&'static Keys> {
 }
 
 async fn database_half(tx: &mut TenantTx) -> Result<Vec<u8>> {
-    Ok(sqlx::query_scalar("select mask_secret from instance").fetch_one(tx.conn()).await?)
+    Ok(sqlx::query_scalar!("select mask_secret from instance").fetch_one(tx.conn()).await?)
 }
 
 /// Tells whether two databases have the same half, without giving it away.
@@ -70,11 +70,11 @@ pub async fn database_fingerprint(tx: &mut TenantTx) -> Result<String> {
 
 impl Keys {
     /// The key for new masks, and its name.
-    pub fn current(&self) -> Result<(&String, &Cipher)> {
+    pub(crate) fn current(&self) -> Result<(&String, &Cipher)> {
         self.0.first_key_value().ok_or_else(|| Error::internal("there is no key for masks"))
     }
 
-    pub fn named(&self, name: &str) -> Option<&Cipher> {
+    pub(crate) fn named(&self, name: &str) -> Option<&Cipher> {
         self.0.get(name)
     }
 }

@@ -1,15 +1,19 @@
-//! Masking what is already stored, and keeping it masked when it is uploaded again.
+//! Masks text that is already stored, and keeps it masked when it is uploaded again.
 //!
-//! A mask is written into the archive, and all that is derived is then derived anew.
+//! A redaction is one request to mask a value, some lines or the policy's patterns. Its masks are
+//! written into the archive, and the sessions that changed are then parsed again.
 
+mod dry_run;
 pub mod files;
+pub mod finds;
 pub mod fingerprints;
 pub mod keys;
 mod locate;
 pub mod plan;
 pub mod preview;
+pub mod redactions;
 pub mod report;
-pub mod selection;
+mod selection;
 pub mod stored;
 
 use std::collections::HashMap;
@@ -23,10 +27,9 @@ use rookery_protocol::redact::texts::mask_texts;
 use rookery_protocol::redact::{self, Redactor, Syntax};
 use rookery_protocol::sync::WorkingDirectory;
 
-use crate::fingerprints::{Key, LinePrints, ValuePrint, find_values};
+use crate::fingerprints::{HashKey, MaskedLines, ValueFingerprint, find_values};
 pub use crate::plan::Target;
 pub use crate::selection::Choice;
-use crate::stored::values;
 
 /// How many times parts of one line can be masked in turn.
 const MAX_LINE_PASSES: usize = 64;
@@ -34,12 +37,12 @@ const MAX_LINE_PASSES: usize = 64;
 /// Everything that masks text on its way into storage.
 #[derive(Clone)]
 pub struct Masks {
-    key: Key,
+    key: HashKey,
     redactor: Option<Redactor>,
-    /// In order of their openings.
-    values: Vec<ValuePrint>,
-    /// By the harness's id of a session, or `None` for all of the owner's.
-    lines: HashMap<Option<String>, LinePrints>,
+    /// Sorted by the hashes of their prefixes.
+    values: Vec<ValueFingerprint>,
+    /// The key is the harness's id of a session, or `None` for all of the owner's sessions.
+    lines: HashMap<Option<String>, MaskedLines>,
     /// The organization's `mask_counter` when these were read.
     pub counter: i64,
 }
@@ -54,17 +57,19 @@ impl Masks {
         Ok(Self { redactor, values: stored::values(tx, Some(redaction)).await?, ..Self::none(tx) })
     }
 
-    /// For any text that belongs to no transcript.
+    /// The built-in rules, the policy's patterns and all masked values. A transcript also needs
+    /// [`Self::with_lines`].
     pub async fn of(tx: &mut TenantTx, policy: &Policy) -> Result<Self> {
-        let counter = sqlx::query_scalar("select mask_counter from orgs where id = current_org()");
-        let counter = counter.fetch_one(tx.conn()).await?;
+        let counter = sqlx::query_scalar!("select mask_counter from orgs where id = current_org()")
+            .fetch_one(tx.conn())
+            .await?;
         let redactor = Some(policy.redactor().map_err(Error::Damaged)?);
-        let values = if counter == 0 { Vec::new() } else { values(tx, None).await? };
+        let values = if counter == 0 { Vec::new() } else { stored::values(tx, None).await? };
         Ok(Self { redactor, values, counter, ..Self::none(tx) })
     }
 
-    pub fn none(tx: &TenantTx) -> Self {
-        let key = Key::of(tx.org());
+    pub(crate) fn none(tx: &TenantTx) -> Self {
+        let key = HashKey::of(tx.org());
         Self { key, redactor: None, values: Vec::new(), lines: HashMap::new(), counter: 0 }
     }
 
@@ -79,18 +84,21 @@ impl Masks {
             return Ok(self);
         }
         for row in stored::lines(tx, owner, ids).await? {
-            let prints = row.stored.read()?;
-            if prints.rules_version < redact::VERSION {
+            let fingerprints = row.fingerprints;
+            if fingerprints.rules_version < redact::VERSION {
                 for session in row.found_in {
-                    self.lines.entry(Some(session)).or_default().expect_changed(&prints.lines);
+                    self.lines
+                        .entry(Some(session))
+                        .or_default()
+                        .expect_changed(&fingerprints.lines);
                 }
             }
-            self.lines.entry(row.native_id).or_default().extend(prints.lines);
+            self.lines.entry(row.native_id).or_default().extend(fingerprints.lines);
         }
         Ok(self)
     }
 
-    /// The same for bytes that are archived, where a line is known only by its hash.
+    /// Adds the masked lines for archived bytes, in which a line matches only by its exact hash.
     pub async fn with_stored_lines(
         mut self,
         tx: &mut TenantTx,
@@ -98,14 +106,15 @@ impl Masks {
         ids: &[String],
     ) -> Result<Self> {
         for row in stored::lines(tx, owner, ids).await? {
-            self.lines.entry(row.native_id).or_default().extend(row.stored.read()?.lines);
+            self.lines.entry(row.native_id).or_default().extend(row.fingerprints.lines);
         }
         Ok(self)
     }
 
     /// Returns how many masks were written.
     pub fn apply(&self, bytes: &mut [u8], syntax: Syntax, session: Option<&str>) -> usize {
-        // A line was hashed as it was stored then: before some of the other masks, and after some.
+        // A line was hashed with whatever masks it had at the time, so lines are tried both before
+        // and after the other masks.
         let mut masks = self.mask_lines(bytes, syntax, session);
         masks += self.redactor.as_ref().map_or(0, |redactor| redactor.redact(bytes, syntax));
         masks += self.mask_values(bytes, syntax);
@@ -156,7 +165,7 @@ impl Masks {
 
 /// A mask would change what a policy means, so a policy must not hold a masked value at all.
 pub async fn refuse_masked_values(tx: &mut TenantTx, policy_json: &str) -> Result<()> {
-    let masks = Masks { values: values(tx, None).await?, ..Masks::none(tx) };
+    let masks = Masks { values: stored::values(tx, None).await?, ..Masks::none(tx) };
     if masks.mask_values(&mut policy_json.as_bytes().to_vec(), Syntax::Json) == 0 {
         return Ok(());
     }

@@ -1,7 +1,7 @@
-//! From lines of a message to the lines of archived strings that say the same.
+//! Finds the lines in the archive that hold the chosen lines of a message.
 //!
 //! A harness writes one text in several places and shapes, and a parser joins and trims what it
-//! reads. So beyond an exact find, a stored line counts if it and the chosen text share enough.
+//! reads. So besides an exact match, a stored line counts if it and the chosen text share enough.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -15,29 +15,33 @@ use rookery_protocol::redact::Syntax;
 use rookery_protocol::redact::texts::{Role, Text, find_in_texts};
 use rookery_transcript::block::Block;
 
-use crate::files::File;
-use crate::fingerprints::{Key, Line, MaskedLine, lines};
+use crate::files::ArchivedFile;
+use crate::fingerprints::{HashKey, Line, LineFingerprint, lines};
 use crate::selection::Selection;
 
-/// In the message's own record, and in a record that gave no message.
-const MIN_SHARED: (usize, usize) = (4, 8);
+/// How many bytes a line must share with the chosen text, in the chosen message's own record.
+const MIN_SHARED_IN_OWN_RECORD: usize = 4;
+/// How many it must share in any other record.
+const MIN_SHARED: usize = 8;
 /// How much of a long line is looked for. A preview or a title is a message's start.
-const SAMPLE: usize = 48;
+const SAMPLE_BYTES: usize = 48;
 
 pub struct Located {
-    /// A subagent's long outputs are among its top session's files.
+    /// The session whose file has the line. A subagent's long outputs are among its parent's files.
     pub session: SessionId,
-    pub print: MaskedLine,
+    pub fingerprint: LineFingerprint,
     /// Its string is mostly the chosen text, so in any session it is a copy.
     pub is_distinctive: bool,
 }
 
+/// Which message a record of the transcript belongs to.
 #[derive(Clone, Copy, PartialEq)]
-enum Record {
+enum RecordKind {
+    /// The chosen message.
     Own,
     OfAnotherMessage,
-    /// A mirror, a title, an earlier revision, or a record whose message does not show the text.
-    Unclaimed,
+    /// A second copy of a message, a title, an earlier revision, or a record whose message does not show the text.
+    OfNoMessage,
 }
 
 struct Finder<'a> {
@@ -45,8 +49,8 @@ struct Finder<'a> {
     chosen_lines: HashSet<&'a [u8]>,
     /// The message's lines, of which those not chosen are kept however alike they are.
     all_lines: HashSet<&'a [u8]>,
-    /// The start of each chosen line that is long enough to be telling.
-    samples: HashMap<[u8; MIN_SHARED.1], Vec<&'a [u8]>>,
+    /// The start of each chosen line that is long enough not to match by chance.
+    samples: HashMap<[u8; MIN_SHARED], Vec<&'a [u8]>>,
 }
 
 impl<'a> Finder<'a> {
@@ -57,18 +61,18 @@ impl<'a> Finder<'a> {
         let all_lines = selection.text.lines().flat_map(forms).collect();
         let mut samples: HashMap<_, Vec<_>> = HashMap::new();
         for line in &chosen_lines {
-            if let Some(opening) = line.first_chunk() {
-                samples.entry(*opening).or_default().push(&line[..line.len().min(SAMPLE)]);
+            if let Some(start) = line.first_chunk() {
+                samples.entry(*start).or_default().push(&line[..line.len().min(SAMPLE_BYTES)]);
             }
         }
         Self { selection, chosen_lines, all_lines, samples }
     }
 
     /// Also says whether the text holds the whole message.
-    fn find(&self, key: Key, text: &Text, record: Record) -> (Vec<MaskedLine>, bool) {
+    fn find(&self, key: HashKey, text: &Text, record: RecordKind) -> (Vec<LineFingerprint>, bool) {
         let Selection { text: whole, spans, .. } = self.selection;
         let at = memmem::find(text.bytes, whole.as_bytes());
-        let at = at.filter(|_| text.bytes.len() < 2 * whole.len() || whole.len() >= SAMPLE);
+        let at = at.filter(|_| text.bytes.len() < 2 * whole.len() || whole.len() >= SAMPLE_BYTES);
         let at = at.filter(|_| {
             text.role != Role::Json || text.bytes.trim_ascii() == whole.trim().as_bytes()
         });
@@ -78,32 +82,33 @@ impl<'a> Finder<'a> {
                 .any(|span| line.start < at + span.end && at + span.start < line.span().end),
             None => self.resembles(line.bytes, text.role, record),
         });
-        (found.flat_map(|line| self.prints(key, text, &line)).collect(), at.is_some())
+        (found.flat_map(|line| self.fingerprints(key, text, &line)).collect(), at.is_some())
     }
 
-    fn prints(&self, key: Key, text: &Text, line: &Line) -> Vec<MaskedLine> {
-        let whole = line.print(key, text);
+    fn fingerprints(&self, key: HashKey, text: &Text, line: &Line) -> Vec<LineFingerprint> {
+        let whole = line.fingerprint(key, text);
         if self.selection.parts.is_empty() {
             return vec![whole];
         }
         let parts =
             self.selection.parts.iter().flat_map(|part| overlaps(line.bytes, part.as_bytes()));
-        parts.map(|part| MaskedLine { part: Some(part), ..whole }).collect()
+        parts.map(|part| LineFingerprint { part: Some(part), ..whole }).collect()
     }
 
-    fn resembles(&self, line: &[u8], role: Role, record: Record) -> bool {
-        let shortest = if record == Record::Own { MIN_SHARED.0 } else { MIN_SHARED.1 };
+    fn resembles(&self, line: &[u8], role: Role, record: RecordKind) -> bool {
+        let shortest =
+            if record == RecordKind::Own { MIN_SHARED_IN_OWN_RECORD } else { MIN_SHARED };
         if self.chosen_lines.contains(line) {
-            return record == Record::Own || line.len() >= shortest;
+            return record == RecordKind::Own || line.len() >= shortest;
         }
         let holds_sample = |(at, window)| {
             self.samples
                 .get(window)
-                .is_some_and(|all| all.iter().any(|it| line[at..].starts_with(it)))
+                .is_some_and(|samples| samples.iter().any(|sample| line[at..].starts_with(sample)))
         };
         let is_part = || {
-            let sample = &line[..line.len().min(SAMPLE)];
-            record == Record::Own
+            let sample = &line[..line.len().min(SAMPLE_BYTES)];
+            record == RecordKind::Own
                 && self.selection.runs().any(|run| memmem::find(run.as_bytes(), sample).is_some())
         };
         role != Role::Json
@@ -125,7 +130,7 @@ fn overlaps(line: &[u8], part: &[u8]) -> Vec<(usize, usize)> {
     }
     let uncut = ["…", "..."].iter().find_map(|ellipsis| line.strip_suffix(ellipsis.as_bytes()));
     let uncut = uncut.unwrap_or(line);
-    let lengths = (MIN_SHARED.0..part.len().min(line.len())).rev();
+    let lengths = (MIN_SHARED_IN_OWN_RECORD..part.len().min(line.len())).rev();
     let at_end = lengths.clone().find(|length| uncut.ends_with(&part[..*length]));
     let at_start = lengths.clone().find(|length| line.starts_with(&part[part.len() - length..]));
     let at_end = at_end.map(|length| (uncut.len() - length, uncut.len()));
@@ -148,48 +153,51 @@ pub async fn locate(
     session: SessionId,
     selection: &Selection,
 ) -> Result<Vec<Located>> {
-    let key = Key::of(tx.org());
+    let key = HashKey::of(tx.org());
     let finder = Finder::new(selection);
     let records = records(tx, session, &finder).await?;
-    let mut found: HashMap<(SessionId, MaskedLine), (bool, bool)> = HashMap::new();
+    let mut found: HashMap<(SessionId, LineFingerprint), (bool, bool)> = HashMap::new();
     let mut of_others = HashSet::new();
-    for file in File::all_of(tx, session).await? {
-        let File { holder, source, generation, .. } = file;
+    for file in ArchivedFile::all_of(tx, session).await? {
+        let ArchivedFile { session: file_session, source, generation, .. } = file;
         let syntax = file.role.syntax();
         let mut reader = file.reader(tx).await?;
         while let Some((start, bytes)) = rewrite::next_lines(&mut reader, tx, objects).await? {
             let mut offset = start;
             for unit in bytes.split_inclusive(|byte| syntax == Syntax::Json && *byte == b'\n') {
-                let place = |offset| (source.0, generation.cast_unsigned(), offset);
-                let mut claims = records.range(place(offset)..place(offset + unit.len() as u64));
-                let record = match claims.clone().next() {
-                    _ if claims.any(|(_, is_own)| *is_own) => Record::Own,
-                    Some(_) => Record::OfAnotherMessage,
-                    None => Record::Unclaimed,
+                let position = |offset| (source.0, generation.cast_unsigned(), offset);
+                let mut messages =
+                    records.range(position(offset)..position(offset + unit.len() as u64));
+                let record = match messages.clone().next() {
+                    _ if messages.any(|(_, is_own)| *is_own) => RecordKind::Own,
+                    Some(_) => RecordKind::OfAnotherMessage,
+                    None => RecordKind::OfNoMessage,
                 };
                 offset += unit.len() as u64;
                 find_in_texts(unit, syntax, &mut |text, _| {
-                    let (prints, is_exact) = finder.find(key, text, record);
-                    if record == Record::OfAnotherMessage || (syntax == Syntax::Text && !is_exact) {
+                    let (fingerprints, is_exact) = finder.find(key, text, record);
+                    if record == RecordKind::OfAnotherMessage
+                        || (syntax == Syntax::Text && !is_exact)
+                    {
                         return of_others
-                            .extend(prints.into_iter().filter(|_| syntax == Syntax::Json));
+                            .extend(fingerprints.into_iter().filter(|_| syntax == Syntax::Json));
                     }
                     let is_distinctive = syntax == Syntax::Json
-                        && 2 * text.bytes.len() >= selection.text.len().max(SAMPLE);
-                    for print in prints {
-                        found.entry((holder, print)).or_insert((false, is_distinctive)).0 |=
-                            record == Record::Own;
+                        && 2 * text.bytes.len() >= selection.text.len().max(SAMPLE_BYTES);
+                    for fingerprint in fingerprints {
+                        found
+                            .entry((file_session, fingerprint))
+                            .or_insert((false, is_distinctive))
+                            .0 |= record == RecordKind::Own;
                     }
                 });
             }
         }
     }
-    // Another message that merely shares a line keeps it, in its mirrors too.
-    found.retain(|(_, print), (is_own, _)| *is_own || !of_others.contains(print));
-    let located = found.into_iter().map(|((session, print), (is_own, is_distinctive))| Located {
-        session,
-        print,
-        is_distinctive: is_own && is_distinctive,
+    // Another message that merely shares a line keeps it, also where the harness repeats that message.
+    found.retain(|(_, fingerprint), (is_own, _)| *is_own || !of_others.contains(fingerprint));
+    let located = found.into_iter().map(|((session, fingerprint), (is_own, is_distinctive))| {
+        Located { session, fingerprint, is_distinctive: is_own && is_distinctive }
     });
     Ok(located.collect())
 }
@@ -203,16 +211,17 @@ async fn records(
     let mut records = BTreeMap::new();
     each_block(tx, session, |block| {
         for (entry, text) in block.messages() {
-            let place = (entry.origin.source, entry.origin.generation, entry.origin.record.offset);
+            let position =
+                (entry.origin.source, entry.origin.generation, entry.origin.record.offset);
             let is_own = entry.number == finder.selection.number;
             let shows = |line: &str| {
-                finder.resembles(line.trim().as_bytes(), Role::Content, Record::Unclaimed)
+                finder.resembles(line.trim().as_bytes(), Role::Content, RecordKind::OfNoMessage)
             };
             if is_own
                 || text.lines().any(shows)
                 || finder.selection.runs().all(|run| text.contains(run))
             {
-                *records.entry(place).or_default() |= is_own;
+                *records.entry(position).or_default() |= is_own;
             }
         }
     })
@@ -241,10 +250,12 @@ pub async fn each_block(
     session: SessionId,
     mut visit: impl FnMut(&Block),
 ) -> Result<()> {
-    let query =
-        sqlx::query_scalar("select body from blocks where session_id = $1 order by first_number");
-    let mut bodies = query.bind(session).fetch(tx.conn());
-    while let Some::<Vec<u8>>(body) = bodies.try_next().await? {
+    let mut bodies = sqlx::query_scalar!(
+        "select body from blocks where session_id = $1 order by first_number",
+        session.0
+    )
+    .fetch(tx.conn());
+    while let Some(body) = bodies.try_next().await? {
         visit(&Block::decode(&body)?);
     }
     Ok(())

@@ -5,16 +5,15 @@ use std::collections::{BTreeSet, HashMap};
 use rookery_accounts::Caller;
 use rookery_archive::Objects;
 use rookery_common::error::{Error, Result};
-use rookery_common::ids::{SessionId, UserId};
+use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
 use rookery_history::messages::Messages;
 use rookery_protocol::masking::MaskLines;
 use rookery_protocol::{Code, Problem};
 use rookery_sessions::address::Address;
 use rookery_sessions::names;
-use rookery_sessions::visible::select_visible;
 
-use crate::fingerprints::MaskedLine;
+use crate::fingerprints::LineFingerprint;
 use crate::locate::{Located, copies, locate};
 use crate::selection::{Choice, Selection};
 use crate::stored::Scope;
@@ -49,20 +48,21 @@ impl TryFrom<&MaskLines> for Target {
     }
 }
 
+/// In whose sessions the caller may mask lines.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
-    /// The caller's own sessions.
-    Own,
-    /// Any session that the caller, an admin, can read; and copies in all.
-    Anyone,
+pub enum Permission {
+    /// Only in their own.
+    Owner,
+    /// In any session that they can read. Copies are masked in all sessions.
+    Admin,
 }
 
 pub struct Plan {
     pub session: SessionId,
-    pub selection: Selection,
+    pub(crate) selection: Selection,
     /// The sessions whose files hold the text.
-    pub holders: BTreeSet<SessionId>,
-    pub prints: HashMap<Scope, Vec<MaskedLine>>,
+    pub sessions_to_mask: BTreeSet<SessionId>,
+    pub fingerprints: HashMap<Scope, Vec<LineFingerprint>>,
     /// Sessions that could not be searched for copies.
     pub damaged: Vec<SessionId>,
     all_copies: bool,
@@ -75,11 +75,11 @@ impl Plan {
         tx: &mut TenantTx,
         caller: &Caller,
         target: &Target,
-        reach: Reach,
+        permission: Permission,
     ) -> Result<Self> {
-        let session = match reach {
-            Reach::Anyone => names::resolve(tx, caller, &target.session).await?,
-            Reach::Own => names::resolve_own(tx, caller, &target.session).await?,
+        let session = match permission {
+            Permission::Admin => names::resolve(tx, caller, &target.session).await?,
+            Permission::Owner => names::resolve_own(tx, caller, &target.session).await?,
         };
         let selection = select(tx, session, target).await?;
         let located = locate(objects, tx, session, &selection).await?;
@@ -92,18 +92,20 @@ impl Plan {
         let mut plan = Self {
             session,
             selection,
-            holders: BTreeSet::new(),
-            prints: HashMap::new(),
+            sessions_to_mask: BTreeSet::new(),
+            fingerprints: HashMap::new(),
             damaged: Vec::new(),
             all_copies: target.all_copies,
         };
         plan.add(tx, located).await?;
         if target.all_copies {
-            let mut sessions = match reach {
-                Reach::Anyone => select_visible("select s.id from sessions s", caller),
-                Reach::Own => names::select_own("select s.id from sessions s", caller),
+            let sessions = match permission {
+                Permission::Admin => readable_sessions(tx, caller).await?,
+                Permission::Owner => {
+                    let mut own = names::select_own("select s.id from sessions s", caller);
+                    own.build_query_scalar().fetch_all(tx.conn()).await?
+                }
             };
-            let sessions = sessions.build_query_scalar().fetch_all(tx.conn()).await?;
             plan.add_copies(objects, tx, sessions).await?;
         }
         Ok(plan)
@@ -116,9 +118,16 @@ impl Plan {
         tx: &mut TenantTx,
         admin: &Caller,
     ) -> Result<()> {
-        let others = "select id from sessions where org_id = current_org() except select s.id from sessions s";
-        let sessions =
-            select_visible(others, admin).build_query_scalar().fetch_all(tx.conn()).await?;
+        let sessions = sqlx::query_scalar!(
+            r#"select id as "id!: SessionId" from sessions where org_id = current_org()
+               except
+               select s.id from sessions s
+               where s.org_id = current_org()
+                 and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))"#,
+            admin.viewer.group.0,
+        )
+        .fetch_all(tx.conn())
+        .await?;
         self.add_copies(objects, tx, sessions).await
     }
 
@@ -151,18 +160,33 @@ impl Plan {
     }
 
     async fn add(&mut self, tx: &mut TenantTx, located: Vec<Located>) -> Result<()> {
-        // A subagent and its top session have one owner.
+        // A subagent and its parent have the same owner.
         let Some(first) = located.first() else { return Ok(()) };
-        let query = sqlx::query_scalar("select owner_id from sessions where id = $1");
-        let owner: UserId = query.bind(first.session).fetch_one(tx.conn()).await?;
-        for Located { session, print, is_distinctive } in located {
-            // A later fork is a new session, so with every copy the mask is the owner's.
+        let owner =
+            sqlx::query_scalar!("select owner_id from sessions where id = $1", first.session.0)
+                .fetch_one(tx.conn())
+                .await?;
+        for Located { session, fingerprint, is_distinctive } in located {
+            // A later fork is a new session, so a mask for all copies covers all of the owner's sessions.
             let session_id = (!(self.all_copies && is_distinctive)).then_some(session);
-            self.holders.insert(session);
-            self.prints.entry(Scope { owner_id: Some(owner), session_id }).or_default().push(print);
+            self.sessions_to_mask.insert(session);
+            self.fingerprints
+                .entry(Scope { owner_id: Some(owner), session_id })
+                .or_default()
+                .push(fingerprint);
         }
         Ok(())
     }
+}
+
+async fn readable_sessions(tx: &mut TenantTx, caller: &Caller) -> Result<Vec<SessionId>> {
+    let sessions = sqlx::query_scalar!(
+        "select s.id from sessions s
+         where s.org_id = current_org()
+           and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))",
+        caller.viewer.group.0,
+    );
+    Ok(sessions.fetch_all(tx.conn()).await?)
 }
 
 async fn select(tx: &mut TenantTx, session: SessionId, target: &Target) -> Result<Selection> {

@@ -1,4 +1,4 @@
-//! From what a person pointed at to the lines of a message.
+//! Works out which lines of a message a person has selected.
 
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use rookery_protocol::{Code, Problem};
 
 /// Anything shorter turns up by chance.
-const MIN_TELLING_BYTES: usize = 4;
+const MIN_DISTINCTIVE_BYTES: usize = 4;
 const MAX_TEXT_LINES: usize = 500;
 
 /// What to mask in a message.
@@ -125,7 +125,9 @@ fn find_shown(text: &str, shown: &str) -> Result<Vec<Range<usize>>, Problem> {
     };
     let mut found = find(shown);
     let is_found_whole = !found.is_empty();
-    for line in lines.into_iter().filter(|line| line.len() >= MIN_TELLING_BYTES && *line != shown) {
+    for line in
+        lines.into_iter().filter(|line| line.len() >= MIN_DISTINCTIVE_BYTES && *line != shown)
+    {
         let more = find(line);
         if more.is_empty() && !is_found_whole {
             return Err(missing());
@@ -138,7 +140,7 @@ fn find_shown(text: &str, shown: &str) -> Result<Vec<Range<usize>>, Problem> {
 /// Compares only letters and digits, since Markdown's marks are not on the screen.
 fn find_through_markup(text: &str, shown: &str) -> Vec<Range<usize>> {
     let wanted: String = shown.chars().filter(|char| char.is_alphanumeric()).collect();
-    if wanted.len() < MIN_TELLING_BYTES {
+    if wanted.len() < MIN_DISTINCTIVE_BYTES {
         return Vec::new();
     }
     let mut letters = String::new();

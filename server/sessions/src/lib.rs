@@ -5,6 +5,7 @@ pub mod after_erasure;
 pub mod calling;
 pub mod changes;
 pub mod chosen_name;
+pub mod erase;
 pub mod filters;
 pub mod flow_record;
 pub mod key;

@@ -1,4 +1,4 @@
-//! `access`: the review of an organization that a restore has left closed.
+//! The `access` commands, which review an organization that a restore has left closed.
 
 use clap::Subcommand;
 use rookery_accounts::orgs;
@@ -24,10 +24,11 @@ pub enum Access {
 
 impl Access {
     pub async fn run(self, location: &Location) -> Result<()> {
-        super::print(&location.with_db(async |db| self.answer(db).await).await?)
+        super::print(&location.with_db(async |db| self.execute(db).await).await?)
     }
 
-    async fn answer(&self, db: &Db) -> Result<String> {
+    /// Returns the text to print.
+    async fn execute(&self, db: &Db) -> Result<String> {
         let (Self::Show { slug, .. } | Self::Delegate { slug, .. } | Self::Open { slug }) = self;
         let org = orgs::named(db, slug).await?;
         match self {

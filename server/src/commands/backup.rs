@@ -1,13 +1,13 @@
-//! `backup`, `verify` and `restore`.
+//! The commands `backup`, `verify` and `restore`.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
 use rookery_archive::store::StoreLocation;
-use rookery_backup::{Damage, Identities, Recipients};
+use rookery_backup::{DamagedFiles, Identities, Recipients};
 use rookery_common::error::{Error, Result};
-use rookery_operations::restore::{self, Restored};
+use rookery_operations::restore::{self, RestoreReport};
 use rookery_protocol::Code;
 use rookery_protocol::text::counted;
 use serde::Serialize;
@@ -63,7 +63,7 @@ impl Backup {
         let request = rookery_backup::Backup {
             recipients: Recipients::parse(&self.encrypt_to)?,
             archive: location.store()?,
-            place: self.place.create()?,
+            destination: self.place.create()?,
             keep: self.keep,
         };
         let made = location.with_database(async |options| request.run(options).await).await?;
@@ -99,7 +99,7 @@ impl Verify {
 impl Restore {
     pub async fn run(self, location: &Location) -> Result<()> {
         let _no_server = down::claim(&location.folder()?)?;
-        let place = self.from.place.open()?;
+        let source = self.from.place.open()?;
         let identities = Identities::read(&self.from.identity)?;
         let request = restore::Restore {
             former_store: self.erasures_from.as_ref().map(StoreLocation::open).transpose()?,
@@ -108,13 +108,13 @@ impl Restore {
             archive: location.store()?,
         };
         let snapshot = self.from.snapshot.as_deref();
-        let restore = async |options| request.run(options, place, identities, snapshot).await;
+        let restore = async |options| request.run(options, source, identities, snapshot).await;
         let restored = location.with_database(restore).await?;
         report(self.from.json, &restored, &describe(&restored))
     }
 }
 
-fn describe(restored: &Restored) -> String {
+fn describe(restored: &RestoreReport) -> String {
     let mut text = format!(
         "Restored the snapshot {} with {}, and applied {} and {} to access made since. ",
         restored.snapshot,
@@ -151,9 +151,9 @@ fn report(as_json: bool, outcome: &impl Serialize, text: &str) -> Result<()> {
     print(text)
 }
 
-fn refuse_damage(damaged: &Damage, holder: &str, hint: &str) -> Result<()> {
+fn refuse_damage(damaged: &DamagedFiles, store: &str, hint: &str) -> Result<()> {
     if damaged.is_empty() {
         return Ok(());
     }
-    Err(Code::Io.because(rookery_backup::describe(damaged, holder), hint).into())
+    Err(Code::Io.because(rookery_backup::describe_damage(damaged, store), hint).into())
 }

@@ -1,4 +1,4 @@
-//! `org`: what an operator does to organizations.
+//! The `org` commands, with which an operator manages organizations.
 
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
@@ -103,19 +103,8 @@ impl Org {
                 super::print(&format!("{email} can log in to `{slug}` as an admin."))
             }
             Self::Invite { token, email, role } => {
-                let invite = async |db: &Db| {
-                    let address = token.address(db).await?;
-                    let mut tx = db.begin(orgs::named(db, &token.slug).await?).await?;
-                    let invite = invites::issue(
-                        &mut tx,
-                        audit::Actor::default(),
-                        &InviteRequest { email, role },
-                        &address,
-                    )
-                    .await?;
-                    tx.commit().await.map(|()| invite)
-                };
-                token.print(&location.with_db(invite).await?)
+                let request = InviteRequest { email, role };
+                token.print(&location.with_db(async |db| token.issue(db, &request).await).await?)
             }
             Self::List { json: true } => {
                 let slugs = location.with_db(orgs::slugs).await?;
@@ -169,6 +158,14 @@ impl TokenOptions {
     async fn address(&self, db: &Db) -> Result<Address> {
         let recorded = Address::recorded(db).await?;
         Ok(Address { url: self.public_url.clone().unwrap_or(recorded.url), ..recorded })
+    }
+
+    async fn issue(&self, db: &Db, request: &InviteRequest) -> Result<Invite> {
+        let address = self.address(db).await?;
+        let mut tx = db.begin(orgs::named(db, &self.slug).await?).await?;
+        let invite = invites::issue(&mut tx, audit::Actor::default(), request, &address).await?;
+        tx.commit().await?;
+        Ok(invite)
     }
 
     fn print(&self, invite: &Invite) -> Result<()> {

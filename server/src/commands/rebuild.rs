@@ -1,4 +1,4 @@
-//! `reindex` and `reparse`. Both only leave word in the database; servers do the work.
+//! The commands `reindex` and `reparse`. Both only queue work in the database, which servers then do.
 
 use clap::Args;
 use rookery_accounts::orgs;
@@ -11,7 +11,7 @@ use rookery_sessions::changes;
 
 use super::storage::Location;
 
-const WHEN: &str = "A running server starts now, a stopped one when it is next up.";
+const WHEN_IT_STARTS: &str = "A running server starts now, a stopped one when it is next up.";
 
 #[derive(Args)]
 pub struct Target {
@@ -36,7 +36,10 @@ impl Target {
             }
             Ok(counted(orgs.len() as u64, "organization"))
         };
-        super::print(&format!("{} will be indexed anew. {WHEN}", location.with_db(reindex).await?))
+        super::print(&format!(
+            "{} will be indexed anew. {WHEN_IT_STARTS}",
+            location.with_db(reindex).await?
+        ))
     }
 
     pub async fn reparse(self, location: &Location) -> Result<()> {
@@ -47,6 +50,9 @@ impl Target {
             }
             Ok(counted(sessions as u64, "session"))
         };
-        super::print(&format!("{} will be parsed again. {WHEN}", location.with_db(reparse).await?))
+        super::print(&format!(
+            "{} will be parsed again. {WHEN_IT_STARTS}",
+            location.with_db(reparse).await?
+        ))
     }
 }

@@ -5,6 +5,7 @@
 
 pub mod blame;
 pub mod clues;
+pub mod erase;
 mod matching;
 mod render;
 pub mod reparse;

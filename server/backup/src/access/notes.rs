@@ -17,7 +17,7 @@ pub const FOLDER: &str = "access";
 
 /// What the rows under one key were at one moment.
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub(super) struct Entry {
     pub table: String,
     pub key: Value,
     /// Empty if they were deleted.
@@ -25,30 +25,31 @@ pub struct Entry {
     pub recorded_at: Timestamp,
 }
 
+/// The changes that one flush wrote.
 #[derive(Serialize, Deserialize)]
-pub struct Note {
+pub(super) struct Note {
     pub recorded_at: Timestamp,
     pub entries: Vec<Entry>,
 }
 
 /// Several notes as one, with only the latest entry for each key.
-pub struct Merged {
+pub(super) struct Merged {
     pub note: Note,
     /// Some of them were missing or damaged.
     pub has_gaps: bool,
 }
 
-pub struct Record<'a> {
+pub struct AccessRecord<'a> {
     store: &'a Store,
     cipher: Cipher,
-    /// Named after the key, which a restore replaces when it starts a new record.
+    /// It is named after the key, which a restore replaces when it starts a new record.
     folder: String,
 }
 
-impl<'a> Record<'a> {
+impl<'a> AccessRecord<'a> {
     pub async fn open(db: &Db, store: &'a Store) -> Result<Self> {
-        let query = sqlx::query_scalar("select record_key from instance");
-        let secret: Vec<u8> = query.fetch_one(db.outside_tenants()).await?;
+        let query = sqlx::query_scalar!("select record_key from instance");
+        let secret = query.fetch_one(db.outside_tenants()).await?;
         let cipher = Cipher::new("rookery access record key", &secret)?;
         let id = blake3::Hash::from(blake3::derive_key("rookery access record id", &secret));
         let folder = format!("{FOLDER}/{}", &id.to_hex()[..16]);
@@ -59,26 +60,27 @@ impl<'a> Record<'a> {
         Ok(self.store.names(&self.folder).await?.is_empty())
     }
 
-    pub async fn put(&self, name: &str, value: &impl Serialize) -> Result<()> {
+    pub(super) async fn put(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let encrypted = self.cipher.encrypt(value)?;
         self.store.put(&format!("{}/{name}", self.folder), encrypted.into()).await
     }
 
     /// `None` if it is missing or damaged.
-    pub async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+    pub(super) async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let encrypted = self.store.get(&format!("{}/{name}", self.folder)).await?;
         Ok(encrypted.and_then(|encrypted| self.cipher.decrypt(&encrypted)))
     }
 
-    pub async fn delete(&self, name: &str) -> Result<()> {
+    pub(super) async fn delete(&self, name: &str) -> Result<()> {
         self.store.delete(&format!("{}/{name}", self.folder)).await
     }
 
-    pub async fn add(&self, org: OrgId, note: &Note) -> Result<()> {
+    pub(super) async fn add(&self, org: OrgId, note: &Note) -> Result<()> {
         self.put(&format!("{org}/{}", Uuid::new_v4()), note).await
     }
 
-    pub async fn names(&self, org: OrgId) -> Result<Vec<String>> {
+    /// The names of an organization's notes, in no useful order.
+    pub(super) async fn names(&self, org: OrgId) -> Result<Vec<String>> {
         let paths = self.store.names(&format!("{}/{org}", self.folder)).await?;
         Ok(paths
             .iter()
@@ -87,7 +89,7 @@ impl<'a> Record<'a> {
             .collect())
     }
 
-    pub async fn merge(&self, names: &[String]) -> Result<Merged> {
+    pub(super) async fn merge(&self, names: &[String]) -> Result<Merged> {
         let mut latest: BTreeMap<(String, String), Entry> = BTreeMap::new();
         let mut recorded_at = Timestamp::UNIX_EPOCH;
         let mut has_gaps = false;

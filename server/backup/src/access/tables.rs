@@ -28,7 +28,7 @@ enum Kind {
 
 const SESSIONS: &str = "sessions";
 
-/// Each comes after those that it refers to.
+/// Every table that has a `note_access_change` trigger. Each comes after those that it refers to.
 pub const TABLES: &[Table] = &[
     Table { name: "users", key: &["id"], kind: Kind::Referenced },
     Table { name: "trust_groups", key: &["id"], kind: Kind::Referenced },
@@ -63,13 +63,14 @@ pub const TABLES: &[Table] = &[
 ];
 
 impl Table {
-    /// Picks out the rows `t` under the key `k`.
+    /// The SQL condition that a row `t` has the key `k`.
     fn matches_key(&self) -> String {
         let equal = self.key.iter().map(|column| format!(" and t.{column} = k.{column}"));
         format!("t.org_id = current_org(){}", equal.collect::<String>())
     }
 
     /// What the rows under each of these keys are now.
+    #[expect(clippy::disallowed_methods, reason = "the table is data")]
     pub async fn read(
         &self,
         tx: &mut TenantTx,
@@ -94,10 +95,10 @@ impl Table {
         for (mut key, rows) in found {
             if *name == SESSIONS {
                 let id = key["id"].as_i64().map(SessionId);
-                let Some(lasting) = SessionKey::of(tx, id.as_slice()).await?.pop() else {
+                let Some(session_key) = SessionKey::of(tx, id.as_slice()).await?.pop() else {
                     continue;
                 };
-                key = serde_json::to_value(lasting).map_err(Error::internal)?;
+                key = serde_json::to_value(session_key).map_err(Error::internal)?;
             }
             entries.push(Entry { table: (*name).into(), key, rows, recorded_at });
         }
@@ -105,7 +106,7 @@ impl Table {
     }
 
     /// The key of the entry's rows in this database. A session's id differs between databases.
-    pub async fn locate(&self, tx: &mut TenantTx, entry: &Entry) -> Result<Option<Value>> {
+    pub async fn local_key(&self, tx: &mut TenantTx, entry: &Entry) -> Result<Option<Value>> {
         if self.name != SESSIONS {
             return Ok(Some(entry.key.clone()));
         }
@@ -115,14 +116,16 @@ impl Table {
     }
 
     pub async fn writable_columns(&self, tx: &mut TenantTx) -> Result<Vec<String>> {
-        let query = sqlx::query_scalar(
-            "select attname::text from pg_attribute
-             where attrelid = $1::text::regclass and attnum > 0 and not attisdropped and attgenerated = ''",
+        let columns = sqlx::query_scalar!(
+            r#"select attname::text as "name!" from pg_attribute
+               where attrelid = $1::text::regclass and attnum > 0 and not attisdropped and attgenerated = ''"#,
+            self.name,
         );
-        Ok(query.bind(self.name).fetch_all(tx.conn()).await?)
+        Ok(columns.fetch_all(tx.conn()).await?)
     }
 
     /// Makes `rows` the rows under `key`. A column that is newer than the note is left alone.
+    #[expect(clippy::disallowed_methods, reason = "the table is data")]
     pub async fn write(
         &self,
         connection: &mut PgConnection,
@@ -143,8 +146,9 @@ impl Table {
             sqlx::query(delete).bind(key).execute(&mut *connection).await?;
         }
         for row in rows {
-            let noted = columns.iter().filter(|column| row.get(column).is_some());
-            let list = noted.map(|column| format!("\"{column}\"")).collect::<Vec<_>>().join(", ");
+            let recorded = columns.iter().filter(|column| row.get(column).is_some());
+            let list =
+                recorded.map(|column| format!("\"{column}\"")).collect::<Vec<_>>().join(", ");
             let values = format!("select {list} from jsonb_populate_record(null::{name}, $2)");
             let update = format!("update {name} t set ({list}) = ({values}) from {by_key}");
             let statement = match kind {

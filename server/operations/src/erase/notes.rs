@@ -14,53 +14,48 @@ use rookery_sessions::tombstone::Noted;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::organization;
-use crate::redact::note;
+use super::{organization, request};
+use crate::redact::note::RedactionNote;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Note {
+pub(crate) enum Note {
     Sessions(Vec<Noted>),
-    Redaction(note::Note),
+    Redaction(RedactionNote),
     Organization,
 }
 
 impl Note {
-    /// `id` is the erasure's, the redaction's or the organization's.
-    pub async fn leave(&self, objects: &Objects, org: OrgId, id: Uuid) -> Result<()> {
+    /// `id` is that of the erasure, the redaction or the deleted organization.
+    pub async fn write(&self, objects: &Objects, org: OrgId, id: Uuid) -> Result<()> {
         let json = serde_json::to_vec(self).map_err(Error::internal)?;
-        objects.store().await?.put(&format!("{ERASURE_NOTES}/{org}/{id}.json"), json.into()).await
+        objects.store().await?.put(&object_name(org, id), json.into()).await
     }
 
     async fn apply(self, db: &Db, objects: &Objects, org: OrgId, id: Uuid) -> Result<()> {
         match self {
             Self::Organization => organization::delete(db, objects, org).await,
-            Self::Redaction(note) => note.apply(super::begin(db, org).await?, id).await,
+            Self::Redaction(note) => note.apply(request::begin(db, org).await?, id).await,
             Self::Sessions(tombstones) => {
-                let mut tx = super::begin(db, org).await?;
+                let mut tx = request::begin(db, org).await?;
                 let mut sessions = Vec::new();
                 for tombstone in tombstones {
                     sessions.extend(crate::tombstones::replay(&mut tx, tombstone).await?);
                 }
                 let why = "again, after a restore";
-                super::queue(id, tx, Actor::default(), sessions, why).await.map(drop)
+                request::queue(tx, id, Actor::default(), &sessions, why).await.map(drop)
             }
         }
     }
 }
 
 /// Applies every note that a restored database does not know, and returns how many there were.
-pub async fn apply_unknown(db: &Db, objects: &Objects) -> Result<u64> {
+pub(crate) async fn apply_unknown(db: &Db, objects: &Objects) -> Result<u64> {
     let store = objects.store().await?;
     let mut applied = 0;
     for name in store.names(ERASURE_NOTES).await? {
-        let Some((org, id)) = ids_in(&name) else { continue };
-        let is_known = sqlx::query_scalar(
-            "select exists (select from erasures where id = $1) or exists (select from redactions where id = $1)",
-        );
-        if is_known.bind(id).fetch_one(db.outside_tenants()).await?
-            || !orgs::exists(db, org).await?
-        {
+        let Some((org, id)) = parse_object_name(&name) else { continue };
+        if is_known(db, id).await? || !orgs::exists(db, org).await? {
             continue;
         }
         let json = store.get(&name).await?.unwrap_or_default();
@@ -73,15 +68,28 @@ pub async fn apply_unknown(db: &Db, objects: &Objects) -> Result<u64> {
     Ok(applied)
 }
 
-fn ids_in(name: &str) -> Option<(OrgId, Uuid)> {
+async fn is_known(db: &Db, id: Uuid) -> Result<bool> {
+    let is_known = sqlx::query_scalar!(
+        r#"select exists (select from erasures where id = $1)
+               or exists (select from redactions where id = $1) as "is_known!""#,
+        id,
+    );
+    Ok(is_known.fetch_one(db.outside_tenants()).await?)
+}
+
+pub(crate) fn object_name(org: OrgId, id: Uuid) -> String {
+    format!("{ERASURE_NOTES}/{org}/{id}.json")
+}
+
+fn parse_object_name(name: &str) -> Option<(OrgId, Uuid)> {
     let (org, id) = name.split_once('/')?.1.strip_suffix(".json")?.split_once('/')?;
     Some((OrgId(org.parse().ok()?), id.parse().ok()?))
 }
 
-/// All but the note of the organization's own deletion, which outweighs them.
-pub async fn forget(store: &Store, org: OrgId) -> Result<()> {
+/// Deletes an organization's notes, except the note of its own deletion, which makes them needless.
+pub(super) async fn delete_all(store: &Store, org: OrgId) -> Result<()> {
     for name in store.names(&format!("{ERASURE_NOTES}/{org}")).await? {
-        if ids_in(&name) != Some((org, org.0)) {
+        if parse_object_name(&name) != Some((org, org.0)) {
             store.delete(&name).await?;
         }
     }

@@ -1,5 +1,6 @@
-//! Deleting an organization whole. Each server drops its index when it finds the row gone.
+//! Deletes a whole organization. Each server drops its index when it finds the row gone.
 
+use rookery_accounts::org_deletion;
 use rookery_archive::Objects;
 use rookery_backup::access::record;
 use rookery_common::error::Result;
@@ -7,28 +8,25 @@ use rookery_common::ids::OrgId;
 use rookery_db::Db;
 
 use super::notes::{self, Note};
-
-/// Sessions and messages name devices without cascading, so they go before the rest does.
-const DELETE_ROWS: &str = "
-    set local statement_timeout = 0;
-    delete from mail where org_id = current_org();
-    delete from sessions where org_id = current_org();
-    delete from orgs where id = current_org();
-    insert into deleted_orgs (id) values (current_org()) on conflict do nothing";
+use super::request;
 
 pub async fn delete(db: &Db, objects: &Objects, org: OrgId) -> Result<()> {
+    // With the wrong object store, this fails before anything is deleted.
     objects.store().await?;
-    let mut tx = super::begin(db, org).await?;
-    sqlx::raw_sql(DELETE_ROWS).execute(tx.conn()).await?;
+    let mut tx = request::begin(db, org).await?;
+    sqlx::raw_sql("set local statement_timeout = 0").execute(tx.conn()).await?;
+    // Mail and sessions refer to devices without cascading, so they go before the devices do.
+    rookery_bus::org_deletion::delete_mail(&mut tx).await?;
+    rookery_sessions::erase::organization(&mut tx).await?;
+    org_deletion::delete(&mut tx).await?;
     tx.commit().await?;
     remove_objects(db, objects, org).await
 }
 
-/// Finishes what a deletion that was cut off left, and what an upload wrote just after it.
+/// Removes the objects that an interrupted deletion left, or that an upload wrote just after one.
 pub async fn sweep(db: &Db, objects: &Objects) -> Result<()> {
-    let deleted = sqlx::query_scalar("select id from deleted_orgs");
     let mut outcome = Ok(());
-    for org in deleted.fetch_all(db.outside_tenants()).await? {
+    for org in org_deletion::pending(db).await? {
         outcome = outcome.and(sweep_one(db, objects, org).await);
     }
     outcome
@@ -36,19 +34,15 @@ pub async fn sweep(db: &Db, objects: &Objects) -> Result<()> {
 
 async fn sweep_one(db: &Db, objects: &Objects, org: OrgId) -> Result<()> {
     remove_objects(db, objects, org).await?;
-    let forget = sqlx::query(
-        "delete from deleted_orgs where id = $1 and deleted_at < now() - interval '10 minutes'",
-    );
-    forget.bind(org).execute(db.outside_tenants()).await?;
-    Ok(())
+    org_deletion::forget_if_old(db, org).await
 }
 
 async fn remove_objects(db: &Db, objects: &Objects, org: OrgId) -> Result<()> {
-    Note::Organization.leave(objects, org, org.0).await?;
+    Note::Organization.write(objects, org, org.0).await?;
     let store = objects.store().await?;
     for name in store.names(&org.to_string()).await? {
         store.delete(&name).await?;
     }
-    record::forget(db, objects, org).await?;
-    notes::forget(store, org).await
+    record::delete_all(db, objects, org).await?;
+    notes::delete_all(store, org).await
 }

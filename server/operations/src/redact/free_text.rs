@@ -1,16 +1,21 @@
 //! Masks the text that is stored outside the archive, one column at a time.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use futures_util::TryStreamExt;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
 use rookery_masks::Masks;
+use rookery_masks::finds::Finds;
+use rookery_masks::redactions::Job;
 use rookery_protocol::redact::Syntax;
 use sqlx::AssertSqlSafe;
 
-pub struct Column {
+use super::job::{STEP_DURATION, load_masks};
+
+struct Column {
     table: &'static str,
     name: &'static str,
     content: Content,
@@ -20,8 +25,8 @@ pub struct Column {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
-    /// It is unique among the rows that agree in this column, and must be when it is masked too.
-    /// Comparing it with any other row would let a mask tell of that row.
+    /// Text that is unique among the rows that agree in the named column, and must stay so when it is
+    /// masked. It is compared with no other rows, since the result would reveal what those hold.
     UniqueWithin(&'static str),
     Text,
     Json,
@@ -37,8 +42,9 @@ const fn column(
 }
 
 /// Every column of free text that is not derived from the archive. A feature that stores text
-/// lists it here, and passes new text through [`Masks`].
-pub const COLUMNS: &[Column] = {
+/// lists it here, and passes new text through [`Masks`]. An unfinished job stores its position in
+/// this list, so add new columns at the end.
+const COLUMNS: &[Column] = {
     use Content::{Json, Text, UniqueWithin};
     &[
         column("flows", "document", Json, Some("record_id")),
@@ -61,15 +67,49 @@ pub const COLUMNS: &[Column] = {
     ]
 };
 
-pub struct Pass {
-    /// The session of each row that was masked.
-    pub masked: Vec<Option<SessionId>>,
-    /// False if a row was rewritten between being read and being masked, so that it may still hold the text.
-    pub is_complete: bool,
+/// The columns are masked twice.
+#[derive(Clone, Copy)]
+pub enum Round {
+    /// This comes before the archive, because closing a flow copies its document into the archive.
+    First = 1,
+    /// This catches text that was on its way into a column during the first round.
+    Second = 2,
 }
 
+impl Round {
+    pub fn is_unfinished(self, job: &Job) -> bool {
+        job.scope.is_none() && (job.columns_done as usize) < self as usize * COLUMNS.len()
+    }
+}
+
+/// Stops at the first column that it changes, so that it never locks rows of two tables.
+pub async fn step(tx: &mut TenantTx, job: &mut Job, round: Round) -> Result<()> {
+    let started = Instant::now();
+    let masks = load_masks(tx, job).await?;
+    while round.is_unfinished(job) && started.elapsed() < STEP_DURATION {
+        let column = &COLUMNS[job.columns_done as usize % COLUMNS.len()];
+        let pass = column.mask(tx, &masks).await?;
+        job.columns_done += i32::from(pass.is_complete);
+        for session in pass.masked.iter().flatten() {
+            Finds { masks: 1, ..Finds::none_in(*session) }.insert(tx, job.id).await?;
+        }
+        if !pass.masked.is_empty() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+struct Pass {
+    /// The session of each row that was masked.
+    masked: Vec<Option<SessionId>>,
+    /// False if a row was rewritten between being read and being masked, so that it may still hold the text.
+    is_complete: bool,
+}
+
+#[expect(clippy::disallowed_methods, reason = "the table and the column are data")]
 impl Column {
-    pub async fn mask(&self, tx: &mut TenantTx, masks: &Masks) -> Result<Pass> {
+    async fn mask(&self, tx: &mut TenantTx, masks: &Masks) -> Result<Pass> {
         let mut pass = Pass { masked: Vec::new(), is_complete: true };
         for (text, rows) in self.find(tx, masks).await? {
             let updated = self.replace(tx, &text, self.masked(masks, &text)).await?;
@@ -94,7 +134,8 @@ impl Column {
         loop {
             let query = sqlx::query(AssertSqlSafe(update.as_str())).bind(text).bind(&masked);
             updated += query.execute(tx.conn()).await?.rows_affected() as usize;
-            if !matches!(self.content, Content::UniqueWithin(_)) || !self.holds(tx, text).await? {
+            if !matches!(self.content, Content::UniqueWithin(_)) || !self.contains(tx, text).await?
+            {
                 return Ok(updated);
             }
             masked.push('*');
@@ -129,7 +170,7 @@ impl Column {
         Ok(found)
     }
 
-    async fn holds(&self, tx: &mut TenantTx, text: &str) -> Result<bool> {
+    async fn contains(&self, tx: &mut TenantTx, text: &str) -> Result<bool> {
         let Self { table, name, .. } = self;
         let exists = format!(
             "select exists (select from {table} where org_id = current_org() and {name} = $1)"

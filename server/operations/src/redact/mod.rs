@@ -1,7 +1,9 @@
-//! Asking for a redaction, and carrying it out in the background.
-pub mod free_text;
-pub mod job;
-pub mod note;
+//! Accepts requests to mask stored text, and carries them out in the background.
+
+mod archive;
+mod free_text;
+pub(crate) mod job;
+pub(crate) mod note;
 pub mod request;
 pub mod upgrade;
 

@@ -1,23 +1,24 @@
-//! A redaction as it is noted for a restore: where to look, and the hashes to look for.
+//! The note from which a restored database repeats a redaction: where to look, and the hashes to look
+//! for. Its JSON is a stored format.
 
 use rookery_accounts::policy;
 use rookery_archive::Objects;
 use rookery_common::error::{Error, Result};
-use rookery_common::ids::{OrgId, SessionId, UserId};
+use rookery_common::ids::{OrgId, UserId};
 use rookery_db::TenantTx;
-use rookery_masks::fingerprints::{MaskedLine, ValuePrint};
+use rookery_masks::fingerprints::{LineFingerprint, ValueFingerprint};
 use rookery_masks::keys::{self, Keys};
-use rookery_masks::stored::{self, Prints, Row, Scope, StoredPrints};
+use rookery_masks::redactions::{Job, NewRedaction};
+use rookery_masks::stored::{self, Fingerprints, Scope, StoredFingerprints};
 use rookery_sessions::key::SessionKey;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::request::Order;
 use crate::erase::notes;
 
 #[derive(Serialize, Deserialize)]
-pub struct Note {
-    /// Where it applied the policy's.
+pub struct RedactionNote {
+    /// The policy's patterns, if it applied them.
     patterns: Option<Patterns>,
     /// `None` for every session.
     scope: Option<Vec<SessionKey>>,
@@ -26,18 +27,19 @@ pub struct Note {
     /// The fingerprint of the database whose half of the key encrypted the masks.
     #[serde(default)]
     database: Option<String>,
-    /// Version 0.1 noted its hashes in clear: a value's length, opening and print, and lines.
+    /// Version 0.1 noted its hashes in clear: lines, and for each value its length, the hash of its
+    /// prefix and its whole hash.
     #[serde(default, skip_serializing)]
     values: Vec<(i32, i32, [u8; 32])>,
     #[serde(default, skip_serializing)]
-    lines: Vec<Line>,
+    lines: Vec<OldLine>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct NotedMasks {
     owner: Option<Uuid>,
     session: Option<SessionKey>,
-    stored: StoredPrints,
+    stored: StoredFingerprints,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,12 +48,15 @@ struct Patterns {
     allowed: Vec<String>,
 }
 
+/// A masked line as version 0.1 noted it.
 #[derive(Deserialize)]
-struct Line {
+struct OldLine {
     owner: Uuid,
     session: Option<SessionKey>,
-    frame: i32,
-    print: i64,
+    #[serde(rename = "frame")]
+    string_length: i32,
+    #[serde(rename = "print")]
+    hash: i64,
 }
 
 impl Patterns {
@@ -62,7 +67,7 @@ impl Patterns {
             (&mut current.policy.redaction_patterns, &self.masked),
             (&mut current.policy.redaction_allowlist, &self.allowed),
         ] {
-            list.retain(|it| !noted.contains(it));
+            list.retain(|pattern| !noted.contains(pattern));
             list.extend_from_slice(noted);
         }
         let document = serde_json::to_string(&current.policy).map_err(Error::internal)?;
@@ -70,23 +75,20 @@ impl Patterns {
     }
 }
 
-impl Note {
-    pub async fn of(tx: &mut TenantTx, id: Uuid, keys: &Keys) -> Result<Self> {
-        let query = sqlx::query_as("select applies_patterns, scope from redactions where id = $1");
-        let (applies_patterns, scope): (bool, Option<Vec<SessionId>>) =
-            query.bind(id).fetch_one(tx.conn()).await?;
-        let scope = match scope {
-            Some(sessions) => Some(SessionKey::of(tx, &sessions).await?),
+impl RedactionNote {
+    pub async fn of(tx: &mut TenantTx, job: &Job, keys: &Keys) -> Result<Self> {
+        let scope = match &job.scope {
+            Some(sessions) => Some(SessionKey::of(tx, sessions).await?),
             None => None,
         };
         stored::encrypt_all(tx, keys).await?;
         let mut masks = Vec::new();
-        for Row { scope, stored } in stored::of_redaction(tx, id).await? {
+        for (scope, stored) in stored::of_redaction(tx, job.id).await? {
             let session = SessionKey::of(tx, scope.session_id.as_slice()).await?.pop();
             masks.push(NotedMasks { owner: scope.owner_id.map(|owner| owner.0), session, stored });
         }
         let policy = policy::read(tx).await?.policy;
-        let patterns = applies_patterns.then_some(Patterns {
+        let patterns = job.applies_patterns.then_some(Patterns {
             masked: policy.redaction_patterns,
             allowed: policy.redaction_allowlist,
         });
@@ -95,16 +97,19 @@ impl Note {
     }
 
     /// Moves the hashes of version 0.1 to `masks`.
-    fn convert(&mut self, store: impl Fn(Prints) -> Result<StoredPrints>) -> Result<()> {
-        let value = |(length, opening, print)| ValuePrint { length, opening, print };
+    fn convert_old_hashes(
+        &mut self,
+        store: impl Fn(Fingerprints) -> Result<StoredFingerprints>,
+    ) -> Result<()> {
+        let value = |(length, prefix_hash, hash)| ValueFingerprint { length, prefix_hash, hash };
         let values: Vec<_> = self.values.drain(..).map(value).collect();
         if !values.is_empty() {
-            let stored = store(Prints { values, ..Prints::default() })?;
+            let stored = store(Fingerprints { values, ..Fingerprints::default() })?;
             self.masks.push(NotedMasks { owner: None, session: None, stored });
         }
-        for Line { owner, session, frame, print } in self.lines.drain(..) {
-            let lines = vec![MaskedLine { frame, print, part: None }];
-            let stored = store(Prints { lines, ..Prints::default() })?;
+        for OldLine { owner, session, string_length, hash } in self.lines.drain(..) {
+            let lines = vec![LineFingerprint { string_length, hash, part: None }];
+            let stored = store(Fingerprints { lines, ..Fingerprints::default() })?;
             self.masks.push(NotedMasks { owner: Some(owner), session, stored });
         }
         Ok(())
@@ -117,10 +122,10 @@ impl Note {
         {
             return Err(Error::Damaged(format!(
                 "the snapshot lacks the key of the masks in {}; restore a later snapshot, or delete the note and repeat that redaction",
-                name(tx.org(), id)
+                notes::object_name(tx.org(), id)
             )));
         }
-        self.convert(|prints| prints.unencrypted())?;
+        self.convert_old_hashes(|fingerprints| fingerprints.unencrypted())?;
         if let Some(patterns) = &self.patterns {
             patterns.add_to_policy(&mut tx).await?;
         }
@@ -129,9 +134,9 @@ impl Note {
             sessions.extend(key.row(&mut tx).await?);
         }
         let scope = self.scope.is_some().then_some(sessions.as_slice());
-        let order =
-            Order { scope, applies_patterns: self.patterns.is_some(), reaches_others: true };
-        order.queue(&mut tx, id, None).await?;
+        let redaction =
+            NewRedaction { scope, applies_patterns: self.patterns.is_some(), reaches_others: true };
+        redaction.queue(&mut tx, id, None).await?;
         for NotedMasks { owner, session, stored } in self.masks {
             let session_id = match &session {
                 Some(key) => key.row(&mut tx).await?,
@@ -147,10 +152,6 @@ impl Note {
     }
 }
 
-fn name(org: OrgId, id: Uuid) -> String {
-    format!("erasures/{org}/{id}.json")
-}
-
 /// Rewrites a redaction's note if it has its hashes in clear.
 pub async fn encrypt_in_place(
     objects: &Objects,
@@ -159,12 +160,12 @@ pub async fn encrypt_in_place(
     keys: &Keys,
     database: &str,
 ) -> Result<()> {
-    let json = objects.store().await?.get(&name(org, id)).await?.unwrap_or_default();
+    let json = objects.store().await?.get(&notes::object_name(org, id)).await?.unwrap_or_default();
     let Ok(notes::Note::Redaction(mut note)) = serde_json::from_slice(&json) else { return Ok(()) };
     if note.values.is_empty() && note.lines.is_empty() {
         return Ok(());
     }
-    note.convert(|prints| prints.encrypted(keys))?;
+    note.convert_old_hashes(|fingerprints| fingerprints.encrypted(keys))?;
     note.database = Some(database.into());
-    notes::Note::Redaction(note).leave(objects, org, id).await
+    notes::Note::Redaction(note).write(objects, org, id).await
 }

@@ -1,47 +1,47 @@
-//! Asking for a redaction.
+//! Checks a request for a redaction, stores its masks and queues its job.
 
 use std::collections::BTreeSet;
 
 use rookery_accounts::audit::Action;
 use rookery_accounts::{Admin, Caller, Person, policy};
 use rookery_common::error::{Error, Result};
-use rookery_common::ids::{SessionId, UserId};
 use rookery_db::TenantTx;
-use rookery_masks::fingerprints::{Key, MIN_VALUE, ValuePrint};
-use rookery_masks::keys;
-use rookery_masks::plan::{Plan, Reach, Target};
+use rookery_masks::finds::Finds;
+use rookery_masks::fingerprints::{HashKey, MIN_VALUE_BYTES, ValueFingerprint};
+use rookery_masks::plan::{Permission, Plan, Target};
 use rookery_masks::preview::preview;
-use rookery_masks::report::{self, Find};
-use rookery_masks::stored::{Prints, Scope};
+use rookery_masks::redactions::{self, NewRedaction};
+use rookery_masks::stored::{Fingerprints, Scope};
+use rookery_masks::{keys, report};
 use rookery_protocol::Code;
 use rookery_protocol::masking::{MaskPreview, Redaction};
 use rookery_protocol::redact::{self, is_ordinary};
 use uuid::Uuid;
 
-use super::{Redactions, job};
-use crate::erase;
+use super::Redactions;
 
-const MAX_VALUE: usize = 16 * 1024;
+const MAX_VALUE_BYTES: usize = 16 * 1024;
 
 /// Someone who may mask lines, and in whose sessions.
 pub struct Requester<'a> {
     caller: &'a Caller,
-    reach: Reach,
+    permission: Permission,
 }
 
 impl<'a> Requester<'a> {
     pub fn owner(Person(caller): &'a Person) -> Self {
-        Self { caller, reach: Reach::Own }
+        Self { caller, permission: Permission::Owner }
     }
 
     pub fn admin(Admin(caller): &'a Admin) -> Self {
-        Self { caller, reach: Reach::Anyone }
+        Self { caller, permission: Permission::Admin }
     }
 
     pub async fn preview(&self, redactions: &Redactions, target: &Target) -> Result<MaskPreview> {
         keys::load(&redactions.db, &redactions.objects).await?;
         let mut tx = redactions.db.begin(self.caller.org).await?;
-        let plan = Plan::new(&redactions.objects, &mut tx, self.caller, target, self.reach).await?;
+        let plan =
+            Plan::new(&redactions.objects, &mut tx, self.caller, target, self.permission).await?;
         preview(&redactions.objects, &redactions.reads, &mut tx, self.caller, &plan).await
     }
 
@@ -52,12 +52,12 @@ impl<'a> Requester<'a> {
         target: &Target,
         previewed: Option<&str>,
     ) -> Result<Redaction> {
-        let Self { caller, reach } = *self;
+        let Self { caller, permission } = *self;
         let keys = keys::load(&redactions.db, &redactions.objects).await?;
         let mut tx = redactions.db.begin(caller.org).await?;
         // A line's hash would not match if a job changed the line meanwhile.
-        job::keep_out(&mut tx).await?;
-        let mut plan = Plan::new(&redactions.objects, &mut tx, caller, target, reach).await?;
+        redactions::lock(&mut tx).await?;
+        let mut plan = Plan::new(&redactions.objects, &mut tx, caller, target, permission).await?;
         if let Some(previewed) = previewed
             && preview(&redactions.objects, &redactions.reads, &mut tx, caller, &plan).await?.id
                 != previewed
@@ -65,50 +65,60 @@ impl<'a> Requester<'a> {
             let detail = "the text has changed since the preview, so nothing was masked";
             return Err(Code::Conflict.because(detail, "preview it again").into());
         }
-        let reaches_others = reach == Reach::Anyone;
+        let reaches_others = permission == Permission::Admin;
         if reaches_others && target.all_copies {
             plan.add_unreadable_copies(&redactions.objects, &mut tx, caller).await?;
         }
 
-        let holders = Vec::from_iter(plan.holders);
-        let order = Order { scope: Some(&holders), applies_patterns: false, reaches_others };
-        let id = order.start(&mut tx, caller).await?;
-        for (scope, lines) in plan.prints {
-            let prints = Prints { lines, rules_version: redact::VERSION, ..Prints::default() };
-            prints.encrypted(keys)?.insert(&mut tx, id, scope).await?;
+        let sessions_to_mask = Vec::from_iter(plan.sessions_to_mask);
+        let redaction = NewRedaction {
+            scope: Some(&sessions_to_mask),
+            applies_patterns: false,
+            reaches_others,
+        };
+        let id = queue(&mut tx, caller, redaction).await?;
+        for (scope, lines) in plan.fingerprints {
+            let fingerprints =
+                Fingerprints { lines, rules_version: redact::VERSION, ..Fingerprints::default() };
+            fingerprints.encrypted(keys)?.insert(&mut tx, id, scope).await?;
         }
         for session in plan.damaged {
-            Find { unreadable: 1, ..Find::none_in(session) }.record(&mut tx, id).await?;
+            Finds { unreadable: 1, ..Finds::none_in(session) }.insert(&mut tx, id).await?;
         }
         let copies = if target.all_copies { ", and its copies" } else { "" };
         let what = format!("message {}{copies}", target.number);
-        // Not the sessions with copies: admins read this record, and may be unable to read those.
+        // The audit log omits the sessions with copies, because admins may be unable to read those.
         Action::Redact.by(caller).about(what).on(&[plan.session]).commit(tx).await?;
         state(redactions, caller, &id.to_string()).await
     }
 }
 
+/// Masks a value, such as a leaked secret, wherever it is stored now or arrives later.
 pub async fn value(
     redactions: &Redactions,
     Admin(admin): &Admin,
     value: &str,
 ) -> Result<Redaction> {
     let value = value.trim_start_matches('\u{feff}').trim();
-    if !(MIN_VALUE..=MAX_VALUE).contains(&value.len()) || is_ordinary(value) {
-        let hint = format!("give the secret itself, of {MIN_VALUE} to {MAX_VALUE} bytes");
+    if !(MIN_VALUE_BYTES..=MAX_VALUE_BYTES).contains(&value.len()) || is_ordinary(value) {
+        let hint =
+            format!("give the secret itself, of {MIN_VALUE_BYTES} to {MAX_VALUE_BYTES} bytes");
         return Err(Code::BadRequest
             .because("that value is too short, too long or too ordinary to mask", hint)
             .into());
     }
     let unix = value.replace("\r\n", "\n");
     let forms = BTreeSet::from([unix.replace('\n', "\r\n"), unix, value.into()]);
-    let print = |form: &String| ValuePrint::of(Key::of(admin.org), form.as_bytes());
-    let prints = Prints { values: forms.iter().filter_map(print).collect(), ..Prints::default() };
-    let stored = prints.encrypted(keys::load(&redactions.db, &redactions.objects).await?)?;
+    let fingerprint = |form: &String| ValueFingerprint::of(HashKey::of(admin.org), form.as_bytes());
+    let fingerprints = Fingerprints {
+        values: forms.iter().filter_map(fingerprint).collect(),
+        ..Fingerprints::default()
+    };
+    let stored = fingerprints.encrypted(keys::load(&redactions.db, &redactions.objects).await?)?;
 
     let mut tx = redactions.db.begin(admin.org).await?;
-    let order = Order { scope: None, applies_patterns: false, reaches_others: true };
-    let id = order.start(&mut tx, admin).await?;
+    let redaction = NewRedaction { scope: None, applies_patterns: false, reaches_others: true };
+    let id = queue(&mut tx, admin, redaction).await?;
     stored.insert(&mut tx, id, Scope::default()).await?;
     let policy =
         serde_json::to_string(&policy::read(&mut tx).await?.policy).map_err(Error::internal)?;
@@ -120,39 +130,17 @@ pub async fn value(
 /// Applies the built-in rules and the policy's patterns, as they are now, to all that is stored.
 pub async fn patterns(redactions: &Redactions, Admin(admin): &Admin) -> Result<Redaction> {
     let mut tx = redactions.db.begin(admin.org).await?;
-    let order = Order { scope: None, applies_patterns: true, reaches_others: true };
-    let id = order.start(&mut tx, admin).await?;
+    let redaction = NewRedaction { scope: None, applies_patterns: true, reaches_others: true };
+    let id = queue(&mut tx, admin, redaction).await?;
     Action::Redact.by(admin).about("the patterns, everywhere").commit(tx).await?;
     state(redactions, admin, &id.to_string()).await
 }
 
-/// What the job is to do.
-pub(super) struct Order<'a> {
-    /// `None` for every session.
-    pub scope: Option<&'a [SessionId]>,
-    pub applies_patterns: bool,
-    /// It may mask what the caller cannot read.
-    pub reaches_others: bool,
-}
-
-impl Order<'_> {
-    /// Each upload is either stored before this commits, or checked against its masks.
-    async fn start(&self, tx: &mut TenantTx, caller: &Caller) -> Result<Uuid> {
-        let id = Uuid::new_v4();
-        policy::hold_alone(tx).await?;
-        self.queue(tx, id, Some(caller.user)).await.map(|()| id)
-    }
-
-    pub async fn queue(&self, tx: &mut TenantTx, id: Uuid, by: Option<UserId>) -> Result<()> {
-        let queue = sqlx::query(
-            "with raised as (update orgs set mask_counter = mask_counter + 1 where id = current_org())
-             insert into redactions (id, org_id, requested_by, scope, applies_patterns, reaches_others)
-             values ($1, current_org(), $2, $3, $4, $5) returning pg_notify($6, '')::text",
-        );
-        let queue = queue.bind(id).bind(by).bind(self.scope).bind(self.applies_patterns);
-        queue.bind(self.reaches_others).bind(erase::CHANNEL).execute(tx.conn()).await?;
-        Ok(())
-    }
+async fn queue(tx: &mut TenantTx, caller: &Caller, redaction: NewRedaction<'_>) -> Result<Uuid> {
+    let id = Uuid::new_v4();
+    policy::hold_alone(tx).await?;
+    redaction.queue(tx, id, Some(caller.user)).await?;
+    Ok(id)
 }
 
 /// How far a redaction has come, for whoever asked for it or an admin.

@@ -7,26 +7,15 @@ use rookery_common::error::Result;
 use rookery_common::ids::OrgId;
 use rookery_db::Db;
 use rookery_masks::keys::{self, Keys};
-use rookery_masks::stored;
+use rookery_masks::{redactions, stored};
 use rookery_protocol::redact;
-use uuid::Uuid;
 
 use super::note;
-use crate::erase;
 
 /// Queues a pass over the organization's history, if it was stored under older built-in rules.
-/// The version and the job commit together, so it happens once among any number of servers.
 pub async fn apply_newer_rules(db: &Db, org: OrgId) -> Result<()> {
     let mut tx = db.begin(org).await?;
-    let queue = sqlx::query(
-        "with outdated as (
-             update orgs set rules_version = $1 where id = current_org() and rules_version < $1 returning id
-         )
-         insert into redactions (org_id, applies_patterns, rules_version)
-         select id, true, $1 from outdated returning pg_notify($2, '')::text",
-    );
-    let queue = queue.bind(redact::VERSION.cast_signed()).bind(erase::CHANNEL);
-    if queue.execute(tx.conn()).await?.rows_affected() == 0 {
+    if !redactions::queue_if_rules_are_newer(&mut tx).await? {
         return Ok(());
     }
     let what = format!("version {} of the built-in rules, everywhere", redact::VERSION);
@@ -47,11 +36,8 @@ async fn encrypt_old_of(db: &Db, objects: &Objects, org: OrgId, keys: &Keys) -> 
     let mut tx = db.begin(org).await?;
     stored::encrypt_all(&mut tx, keys).await?;
     let database = keys::database_fingerprint(&mut tx).await?;
-    // All of them, since a restore can bring an old note back beside rows that are encrypted.
-    let query = sqlx::query_scalar(
-        "select id from redactions where org_id = current_org() and not applies_patterns",
-    );
-    let redactions: Vec<Uuid> = query.fetch_all(tx.conn()).await?;
+    // Every note is checked, since a restore can bring an old note back beside rows that are encrypted.
+    let redactions = redactions::with_fingerprints(&mut tx).await?;
     tx.commit().await?;
     for id in redactions {
         note::encrypt_in_place(objects, org, id, keys, &database).await?;

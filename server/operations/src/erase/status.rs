@@ -1,0 +1,63 @@
+//! Reports how far erasures have come.
+
+use rookery_accounts::{Admin, Caller};
+use rookery_common::error::Result;
+use rookery_common::ids::OrgId;
+use rookery_db::{Db, Time};
+use rookery_protocol::Code;
+use rookery_protocol::policy::{Erasure, ErasureState};
+use rookery_search::indexing::Indexes;
+use uuid::Uuid;
+
+/// Only an admin or the person who asked for an erasure can see it.
+pub async fn state(db: &Db, indexes: &Indexes, caller: &Caller, id: &str) -> Result<Erasure> {
+    let missing =
+        || Code::NotFound.because("there is no such erasure", "use the id that the deletion gave");
+    let id: Uuid = id.trim().parse().map_err(|_| missing())?;
+    let row = sqlx::query!(
+        r#"select cardinality(sessions) as "session_count!", state, counter
+           from erasures
+           where id = $1 and org_id = $2 and (requested_by = $3 or $4)"#,
+        id,
+        caller.org.0,
+        caller.user.0,
+        caller.clone().admin().is_ok(),
+    )
+    .fetch_optional(db.outside_tenants())
+    .await?
+    .ok_or_else(missing)?;
+    let state = reported_state(indexes, caller.org, &row.state, row.counter);
+    Ok(Erasure { id, session_count: row.session_count as u64, state })
+}
+
+/// The latest erasures, each with the email address of whoever asked for it, and its time.
+pub async fn recent(
+    db: &Db,
+    indexes: &Indexes,
+    Admin(admin): &Admin,
+) -> Result<Vec<(Erasure, Option<String>, Time)>> {
+    let rows = sqlx::query!(
+        r#"select id, cardinality(sessions) as "session_count!", state, counter, created_at,
+               (select email from users where users.id = requested_by) as "requester?"
+           from erasures
+           where org_id = current_org()
+           order by created_at desc
+           limit 100"#
+    )
+    .fetch_all(db.begin(admin.org).await?.conn())
+    .await?;
+    let erasures = rows.into_iter().map(|row| {
+        let state = reported_state(indexes, admin.org, &row.state, row.counter);
+        let erasure = Erasure { id: row.id, session_count: row.session_count as u64, state };
+        (erasure, row.requester, row.created_at)
+    });
+    Ok(erasures.collect())
+}
+
+/// `Done` is never stored, because each server purges its own index. It speaks for this server's.
+fn reported_state(indexes: &Indexes, org: OrgId, stored: &str, counter: i64) -> ErasureState {
+    match stored.parse().unwrap_or(ErasureState::Rows) {
+        ErasureState::Index if indexes.purged(org) >= counter.cast_unsigned() => ErasureState::Done,
+        state => state,
+    }
+}
