@@ -7,51 +7,51 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::schema;
-use super::tool::{Arguments, Effect, Tool, Tools, deny_unknown};
+use super::tool::{Arguments, Tool, ToolEffect, ToolTable, deny_unknown};
 use crate::flow::calls::{Change, StatusRequest};
 
 /// A parsed call to one of [`FLOW_TOOLS`].
-pub enum FlowCall {
+pub enum FlowToolCall {
     Guidance(GuidanceTopic),
     Status { request: StatusRequest, wait: bool },
     Change { operation_id: String, expected_revision: u32, change: Change },
 }
 
-pub static FLOW_TOOLS: LazyLock<Tools<FlowCall>> = LazyLock::new(|| {
+pub static FLOW_TOOLS: LazyLock<ToolTable<FlowToolCall>> = LazyLock::new(|| {
     let mut tools = vec![
         Tool::new(
             "flow_guidance",
-            Effect::ReadOnly,
+            ToolEffect::ReadOnly,
             "Read how to plan, run or review with Flow.",
-            |GuidanceArguments { topic }| FlowCall::Guidance(topic),
+            |GuidanceArguments { topic }| FlowToolCall::Guidance(topic),
         ),
         Tool::new(
             "flow_status",
-            Effect::ReadOnly,
+            ToolEffect::ReadOnly,
             "Show this worktree's flow, its revision and the next step.",
-            |StatusArguments { request, wait }| FlowCall::Status { request, wait },
+            |StatusArguments { request, wait }| FlowToolCall::Status { request, wait },
         ),
     ];
     let changes = schema::derive::<Change>();
     tools.extend(changes["oneOf"].as_array().into_iter().flatten().filter_map(change_tool));
-    Tools(tools)
+    ToolTable(tools)
 });
 
 /// The schema of a variant is an object whose one property has the variant's name and its fields.
-fn change_tool(variant: &Value) -> Option<Tool<FlowCall>> {
+fn change_tool(variant: &Value) -> Option<Tool<FlowToolCall>> {
     let (name, fields) = schema::properties(variant).into_iter().next()?;
     let mut schema = schema::derive::<ChangeArguments>();
     schema::merge(&mut schema, &fields);
     Some(Tool {
         name: format!("flow_{name}"),
         description: variant["description"].as_str().unwrap_or_default().into(),
-        effect: Effect::IdempotentWrite,
+        effect: ToolEffect::IdempotentWrite,
         schema,
         parse: Box::new(move |arguments| {
             let ChangeArguments { operation_id, expected_revision, fields } =
                 super::arguments(arguments)?;
             let change = super::arguments(Arguments::from_iter([(name.clone(), fields.into())]))?;
-            Ok(FlowCall::Change { operation_id, expected_revision, change })
+            Ok(FlowToolCall::Change { operation_id, expected_revision, change })
         }),
     })
 }

@@ -13,9 +13,9 @@ mod tool;
 
 use serde_json::{Map, Value};
 
-pub use self::flow_tools::{FLOW_TOOLS, FlowCall, GuidanceTopic};
-pub use self::server_tools::{SERVER_TOOLS, ServerCall};
-pub use self::tool::Tools;
+pub use self::flow_tools::{FLOW_TOOLS, FlowToolCall, GuidanceTopic};
+pub use self::server_tools::{SERVER_TOOLS, ServerToolCall};
+pub use self::tool::ToolTable;
 use crate::{Code, Problem, ServerScope};
 
 pub const SERVER_NAME: &str = "rookery";

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::tool::Effect::{ReadOnly, Write};
-use super::tool::{Arguments, Tool, Tools, deny_unknown};
+use super::tool::ToolEffect::{ReadOnly, Write};
+use super::tool::{Arguments, Tool, ToolTable, deny_unknown};
 use super::{LOCAL_ARGUMENT, is_given, schema};
 use crate::bus::{InboxRequest, SendRequest};
 use crate::query::{Filters, GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
@@ -15,7 +15,7 @@ use crate::resume::HandoffRequest;
 use crate::trace::TraceCall;
 
 /// A parsed call to one of [`SERVER_TOOLS`].
-pub enum ServerCall {
+pub enum ServerToolCall {
     Grep(GrepRequest),
     Search(SearchRequest),
     Sessions(SessionsRequest),
@@ -31,13 +31,13 @@ const SESSION_FILTERS: &[&str] =
     &["repo", "branch", "user", "device", "agent", "session", "since", "until", "include_self"];
 const MESSAGE_FILTERS: &[&str] = &["kind", "tool"];
 
-pub static SERVER_TOOLS: LazyLock<Tools<ServerCall>> = LazyLock::new(|| {
-    Tools(vec![
+pub static SERVER_TOOLS: LazyLock<ToolTable<ServerToolCall>> = LazyLock::new(|| {
+    ToolTable(vec![
         Tool::new(
             "grep",
             ReadOnly,
             "Find exact text or a regex in past agent sessions, newest first, as ripgrep would.",
-            ServerCall::Grep,
+            ServerToolCall::Grep,
         )
         .with_filters(&[SESSION_FILTERS, MESSAGE_FILTERS].concat())
         .with_local(),
@@ -45,7 +45,7 @@ pub static SERVER_TOOLS: LazyLock<Tools<ServerCall>> = LazyLock::new(|| {
             "search",
             ReadOnly,
             "Ranked search of past agent sessions, for a question or a topic.",
-            ServerCall::Search,
+            ServerToolCall::Search,
         )
         .with_filters(&[SESSION_FILTERS, MESSAGE_FILTERS].concat())
         .with_local(),
@@ -53,7 +53,7 @@ pub static SERVER_TOOLS: LazyLock<Tools<ServerCall>> = LazyLock::new(|| {
             "sessions",
             ReadOnly,
             "List sessions, newest first, with each one's intent, edits, commits and last reply.",
-            ServerCall::Sessions,
+            ServerToolCall::Sessions,
         )
         .with_filters(&[&["live"], SESSION_FILTERS].concat())
         .with_local(),
@@ -69,7 +69,7 @@ pub static SERVER_TOOLS: LazyLock<Tools<ServerCall>> = LazyLock::new(|| {
             ReadOnly,
             "Find the sessions behind a commit, range, pull request or file of this clone. \
              With lines: the edit and the prompt behind each.",
-            ServerCall::Trace,
+            ServerToolCall::Trace,
         ),
         peers_tool(),
         Tool::new(
@@ -77,21 +77,21 @@ pub static SERVER_TOOLS: LazyLock<Tools<ServerCall>> = LazyLock::new(|| {
             Write,
             "Message another agent's session, or reply to a message. \
              Its person may have to approve it first.",
-            ServerCall::Send,
+            ServerToolCall::Send,
         ),
         Tool::new(
             "inbox",
             Write,
             "Read your unread messages, your sent ones with their states, or one conversation.",
-            ServerCall::Inbox,
+            ServerToolCall::Inbox,
         ),
     ])
 });
 
 /// It takes the same request as `sessions`, but lists less of it.
-fn peers_tool() -> Tool<ServerCall> {
+fn peers_tool() -> Tool<ServerToolCall> {
     let description = "List the live sessions that you can message, with what each works on.";
-    let mut tool = Tool::new("peers", ReadOnly, description, ServerCall::Peers)
+    let mut tool = Tool::new("peers", ReadOnly, description, ServerToolCall::Peers)
         .with_filters(&["repo", "user", "agent"]);
     tool.schema["properties"]["matching"]["description"] =
         "Text in the name, intent or repo".into();
@@ -112,17 +112,17 @@ struct ReadArguments {
 }
 
 impl ReadArguments {
-    fn into_call(self) -> ServerCall {
+    fn into_call(self) -> ServerToolCall {
         match self.request {
             ReadRequest { address, max_bytes, .. } if self.handoff => {
-                ServerCall::Handoff(HandoffRequest { session: address, max_bytes })
+                ServerToolCall::Handoff(HandoffRequest { session: address, max_bytes })
             }
-            request => ServerCall::Read(request),
+            request => ServerToolCall::Read(request),
         }
     }
 }
 
-impl Tool<ServerCall> {
+impl Tool<ServerToolCall> {
     /// Takes the request's `filters` beside its other arguments, which models find easier than a
     /// nested object. Every filter is accepted, but only those in `listed` are in the schema.
     fn with_filters(mut self, listed: &[&str]) -> Self {

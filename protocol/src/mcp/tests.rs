@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn parse<Call>(tools: &Tools<Call>, name: &str, arguments: Value) -> Result<Call, String> {
+fn parse<Call>(tools: &ToolTable<Call>, name: &str, arguments: Value) -> Result<Call, String> {
     let call = tools.parse(name, serde_json::from_value(arguments).unwrap());
     call.map(Option::unwrap).map_err(|problem| problem.detail)
 }
@@ -23,7 +23,7 @@ fn example(name: &str, schema: &Value) -> Value {
     }
 }
 
-fn assert_accepts_all_that_it_lists<Call>(tools: &Tools<Call>) {
+fn assert_accepts_all_that_it_lists<Call>(tools: &ToolTable<Call>) {
     for tool in tools.list().as_array().unwrap() {
         let name = tool["name"].as_str().unwrap();
         let mut arguments = example(name, &tool["inputSchema"]);
@@ -80,7 +80,9 @@ fn unlisted_arguments_are_accepted_and_empty_ones_are_ignored() {
     let arguments = json!({
         "pattern": ["a", "b"], "before": 3, "no_subagents": true, "repo": "", "limit": null,
     });
-    let Ok(ServerCall::Grep(request)) = parse(&SERVER_TOOLS, "grep", arguments) else { panic!() };
+    let Ok(ServerToolCall::Grep(request)) = parse(&SERVER_TOOLS, "grep", arguments) else {
+        panic!()
+    };
     assert_eq!(request.pattern, ["a", "b"]);
     assert_eq!(request.before, Some(3));
     assert!(request.filters.no_subagents && request.filters.repo.is_empty());
@@ -90,8 +92,8 @@ fn unlisted_arguments_are_accepted_and_empty_ones_are_ignored() {
 fn read_asks_for_a_handoff_by_a_flag() {
     let read =
         |handoff| parse(&SERVER_TOOLS, "read", json!({ "address": "s1", "handoff": handoff }));
-    assert!(matches!(read(true), Ok(ServerCall::Handoff(request)) if request.session == "s1"));
-    assert!(matches!(read(false), Ok(ServerCall::Read(request)) if request.address == "s1"));
+    assert!(matches!(read(true), Ok(ServerToolCall::Handoff(request)) if request.session == "s1"));
+    assert!(matches!(read(false), Ok(ServerToolCall::Read(request)) if request.address == "s1"));
 }
 
 #[test]

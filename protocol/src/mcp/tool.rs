@@ -12,9 +12,9 @@ pub(super) type Arguments = Map<String, Value>;
 type Parser<Call> = Box<dyn Fn(Arguments) -> Result<Call, Problem> + Send + Sync>;
 
 /// The tools of one MCP server. `Call` is a parsed call to any of them.
-pub struct Tools<Call>(pub(super) Vec<Tool<Call>>);
+pub struct ToolTable<Call>(pub(super) Vec<Tool<Call>>);
 
-impl<Call> Tools<Call> {
+impl<Call> ToolTable<Call> {
     /// The list that answers `tools/list`.
     pub fn list(&self) -> Value {
         let describe = |tool: &Tool<Call>| {
@@ -38,7 +38,7 @@ impl<Call> Tools<Call> {
 pub(super) struct Tool<Call> {
     pub name: String,
     pub description: String,
-    pub effect: Effect,
+    pub effect: ToolEffect,
     pub schema: Value,
     pub parse: Parser<Call>,
 }
@@ -47,7 +47,7 @@ impl<Call: 'static> Tool<Call> {
     /// The type that `into_call` takes gives the tool both its schema and its parser.
     pub fn new<Parsed: JsonSchema + DeserializeOwned + 'static>(
         name: &str,
-        effect: Effect,
+        effect: ToolEffect,
         description: &str,
         into_call: fn(Parsed) -> Call,
     ) -> Self {
@@ -63,14 +63,14 @@ impl<Call: 'static> Tool<Call> {
 
 /// What a call changes. Harnesses use this to decide whether to ask for permission.
 #[derive(Clone, Copy)]
-pub(super) enum Effect {
+pub(super) enum ToolEffect {
     ReadOnly,
     Write,
     /// Repeating the call changes nothing more.
     IdempotentWrite,
 }
 
-impl Effect {
+impl ToolEffect {
     fn annotations(self) -> Value {
         match self {
             Self::ReadOnly => json!({ "readOnlyHint": true, "openWorldHint": false }),

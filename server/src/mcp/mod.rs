@@ -1,4 +1,5 @@
-//! The MCP door: streamable HTTP without sessions, so that any server can take any request.
+//! The `/mcp` endpoint. It speaks streamable HTTP without sessions, so that any server can take any
+//! request.
 
 mod tools;
 
@@ -21,7 +22,7 @@ use rookery_accounts::Asker;
 use rookery_common::error;
 use rookery_protocol::identity::Scope;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
-use rookery_protocol::mcp::{INSTRUCTIONS, PROBLEM, SERVER_NAME, TOOLS};
+use rookery_protocol::mcp::{INSTRUCTIONS, PROBLEM, SERVER_NAME, SERVER_TOOLS};
 use tokio_util::sync::CancellationToken;
 
 use self::tools::Tools;
@@ -51,7 +52,7 @@ pub fn router(services: &Services) -> Router<Services> {
         .route_layer(middleware::from_fn_with_state(services.clone(), authenticate))
 }
 
-/// Each tool checks for its own scope.
+/// Admits any caller who may use some tool. Each call then checks the scope of its own tool.
 async fn authenticate(
     State(services): State<Services>,
     request: Request,
@@ -61,9 +62,9 @@ async fn authenticate(
     let asker = api::any_asker(&mut parts, &services).await?;
     asker.caller.require(Scope::Bus).or_else(|_| asker.caller.require(Scope::Read))?;
     // A tool runs in a task of its own, which must not go on waiting for a client that has left.
-    let gone = CancellationToken::new();
-    let _when_dropped = gone.clone().drop_guard();
-    parts.extensions.insert((asker, gone));
+    let disconnected = CancellationToken::new();
+    let _cancel_on_drop = disconnected.clone().drop_guard();
+    parts.extensions.insert((asker, disconnected));
     Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
@@ -82,7 +83,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = serde_json::from_str(TOOLS)
+        let tools = serde_json::from_value(SERVER_TOOLS.list())
             .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         Ok(ListToolsResult::with_all_items(tools))
     }
@@ -95,22 +96,22 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let parts = context.extensions.get::<Parts>();
-        let (asker, gone) = parts
+        let (asker, disconnected) = parts
             .and_then(|parts| parts.extensions.get::<(Asker, CancellationToken)>())
             .ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?;
-        let answer = tools::call(&self.0, asker, &call.name, call.arguments.unwrap_or_default());
-        let answer = gone.run_until_cancelled(answer).await;
+        let answer = self.0.call(asker, &call.name, call.arguments.unwrap_or_default());
+        let answer = disconnected.run_until_cancelled(answer).await;
         let result = match answer
             .ok_or_else(|| ErrorData::internal_error("the client has left", None))?
         {
-            None => {
+            Ok(None) => {
                 return Err(ErrorData::invalid_params(
                     format!("there is no tool `{}`", call.name),
                     None,
                 ));
             }
-            Some(Ok(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Some(Err(error)) => {
+            Ok(Some(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Err(error) => {
                 let problem = error.for_client().within(asker.scope);
                 let mut result = CallToolResult::error(vec![ContentBlock::text(problem.to_text())]);
                 result.meta = serde_json::from_value(serde_json::json!({ PROBLEM: problem })).ok();
