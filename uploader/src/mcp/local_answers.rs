@@ -1,7 +1,7 @@
 //! The answers that the relay gives by itself: all of Flow's, and the server's while that is
 //! unreachable.
 
-use rookery_protocol::mcp::{INSTRUCTIONS, SERVER_NAME, TOOLS};
+use rookery_protocol::mcp::{FLOW_TOOLS, INSTRUCTIONS, SERVER_NAME, SERVER_TOOLS, ToolTable};
 use rookery_protocol::{Agent, Problem};
 use serde_json::{Value, json};
 
@@ -21,12 +21,12 @@ pub fn while_server_is_down(request: &Value, problem: Problem) -> Value {
         "{INSTRUCTIONS}\nAt the start of this session it could not be used: {}. Each call tries again.",
         problem.detail
     );
-    answer(request, SERVER_NAME, &instructions, TOOLS, || Err(problem))
+    answer(request, SERVER_NAME, &instructions, &SERVER_TOOLS, || Err(problem))
 }
 
 pub fn for_flow(mut request: Value, harness: Option<Agent>) -> Value {
     let caller = caller::from_tool_call(harness, &mut request);
-    answer(&request, "rookery-flow", tools::INSTRUCTIONS, tools::TOOLS, || {
+    answer(&request, "rookery-flow", tools::INSTRUCTIONS, &FLOW_TOOLS, || {
         let name = &request["params"]["name"];
         let arguments = &request["params"]["arguments"];
         let arguments = arguments.as_object().cloned().unwrap_or_default();
@@ -36,11 +36,11 @@ pub fn for_flow(mut request: Value, harness: Option<Agent>) -> Value {
     })
 }
 
-fn answer(
+fn answer<Call>(
     request: &Value,
     name: &str,
     instructions: &str,
-    tools: &str,
+    tools: &ToolTable<Call>,
     call: impl FnOnce() -> Result<String>,
 ) -> Value {
     let server = json!({ "name": name, "version": env!("CARGO_PKG_VERSION") });
@@ -63,7 +63,7 @@ fn answer(
             "_meta": { "io.modelcontextprotocol/serverInfo": server },
         }),
         "tools/list" => {
-            json!({ "tools": serde_json::from_str::<Value>(tools).unwrap_or_default() })
+            json!({ "tools": tools.list() })
         }
         "tools/call" => {
             let (text, is_error) =
