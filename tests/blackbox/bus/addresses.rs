@@ -101,6 +101,35 @@ fn the_sender_is_the_credential_and_a_session_of_that_device() {
 }
 
 #[test]
+fn a_subagent_that_is_named_by_its_own_id_sends_as_its_top_session() {
+    let (server, laptop) = team();
+    let [top, peer] = ["top", "peer"].map(|id| LiveSession::start(&server, &laptop, id, "shop"));
+    let mut transcript = Claude::new("top");
+    let folder = transcript.path().replace(".jsonl", "/subagents");
+    laptop.write(&transcript.path(), transcript.user("delegate"));
+    for id in ["a1", "a2"] {
+        laptop.write(&format!("{folder}/agent-{id}.jsonl"), Claude::new(id).user("look around"));
+    }
+    laptop.write(&format!("{folder}/agent-a2.meta.json"), r#"{"parentAgentId":"a1"}"#);
+    laptop.sync();
+    assert_eq!(laptop.session("a2")["parent_address"], laptop.session("a1")["address"]);
+
+    let grandchild = LiveSession { id: "a2", ..top };
+    let id = grandchild.send("peer", "from two levels down", "queued");
+    peer.reply(&id, "for the top session", "queued");
+    grandchild.run(&["inbox"]).fails_with("subagent");
+    assert_eq!(top.inbox(), ["for the top session"]);
+
+    // Sessions that are each other's parent have no top session.
+    server.sql(
+        "update sessions set parent_id = (select id from sessions where native_id = 'a2')
+         where native_id = 'a1'",
+    );
+    let refused = grandchild.post(&server, "/v1/bus/send", json!({ "to": "peer", "text": "x" }));
+    assert_eq!(refused.body["code"], "unknown_caller");
+}
+
+#[test]
 fn private_and_withheld_sessions_stay_unknown() {
     let (server, ana, bo) = team_of_two();
     let asker = LiveSession::start(&server, &ana, "asker", "shop");

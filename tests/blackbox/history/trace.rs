@@ -108,6 +108,23 @@ fn a_commit_is_followed_through_a_worktree_a_rebase_and_an_amend() {
 }
 
 #[test]
+fn a_subagents_commit_counts_for_its_top_session() {
+    let (_server, laptop) = shop();
+    let top = CodingSession::start(&laptop, "top", "shop");
+    let mut subagent = Claude::new("kid");
+    subagent.cwd = top.transcript.cwd.clone();
+    subagent.is_now = true;
+    let command = "echo notes > notes; git add .; git commit -m 'Keep notes on the shopping cart'";
+    laptop.write(
+        &top.transcript.path().replace(".jsonl", "/subagents/agent-kid.jsonl"),
+        subagent.user("commit the notes") + &subagent.shell(command, &laptop.sh("shop", command)),
+    );
+    laptop.sync();
+    let found = ask(&laptop, &["trace", "--json", "HEAD"]).json();
+    assert_eq!(column(&found["matches"], "session_id"), ["top"]);
+}
+
+#[test]
 fn a_squash_names_each_session_and_a_commit_by_hand_only_its_writer() {
     let (server, laptop) = shop();
     laptop.sh("shop", "git checkout -qb topic");
