@@ -1,4 +1,4 @@
-//! Removes the clues of sessions that are erased or redacted.
+//! Removes the clues of sessions that are erased, redacted or parsed again.
 
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;

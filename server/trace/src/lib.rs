@@ -8,7 +8,6 @@ pub mod clues;
 pub mod erase;
 mod matching;
 mod render;
-pub mod reparse;
 pub mod sessions;
 mod witnesses;
 

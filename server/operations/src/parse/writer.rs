@@ -78,7 +78,7 @@ impl SessionWriter {
     /// Deletes the session's messages, but keeps their numbers so that addresses stay the same.
     pub async fn start_over(tx: &mut TenantTx, session: &SessionRow) -> Result<Self> {
         let blocks = BlockWriter::start_over(tx, session.id).await?;
-        rookery_trace::reparse::delete_clues(tx, session.id).await?;
+        rookery_trace::erase::sessions(tx, &[session.id]).await?;
         let numbers = MessageNumbers::load(tx, session.id).await?;
         let empty = Self::new(session, Summary::default(), blocks, numbers);
         Ok(Self { rebuilt_order: Some(Vec::new()), ..empty })
