@@ -21,7 +21,7 @@ impl ReleaseFolder {
     }
 
     pub fn has_current(&self) -> bool {
-        self.list().is_ok_and(|it| it.current.is_some())
+        self.list().is_ok_and(|releases| releases.current.is_some())
     }
 
     fn folder(&self) -> Result<&Path> {

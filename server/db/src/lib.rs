@@ -15,6 +15,8 @@ mod outside;
 mod programs;
 pub mod schema;
 mod share;
+#[cfg(test)]
+mod table_owners;
 mod time;
 mod transaction;
 

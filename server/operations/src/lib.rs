@@ -2,6 +2,7 @@
 pub mod change_policy;
 pub mod erase;
 pub mod health;
+pub mod monitoring;
 pub mod parse;
 pub mod presence;
 pub mod quarantine;

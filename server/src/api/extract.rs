@@ -36,7 +36,7 @@ impl FromRequestParts<Services> for Caller {
         caller.session = parts
             .headers
             .get(CALLER_HEADER)
-            .and_then(|it| CallingSession::parse(it.to_str().ok()?));
+            .and_then(|value| CallingSession::parse(value.to_str().ok()?));
         Ok(caller)
     }
 }
@@ -77,8 +77,9 @@ impl FromRequestParts<Services> for Asker {
 pub async fn any_asker(parts: &mut Parts, services: &Services) -> Result<Asker> {
     let caller = Caller::from_request_parts(parts, services).await?;
     let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
-    let after = header(AFTER_HEADER).and_then(|it| it.parse().ok()).unwrap_or(0);
-    let scope = header(SCOPE_HEADER).and_then(|it| it.parse().ok()).unwrap_or(ServerScope::Team);
+    let after = header(AFTER_HEADER).and_then(|text| text.parse().ok()).unwrap_or(0);
+    let scope =
+        header(SCOPE_HEADER).and_then(|text| text.parse().ok()).unwrap_or(ServerScope::Team);
     Ok(Asker { caller, after, scope })
 }
 

@@ -21,7 +21,7 @@ pub async fn request(
 ) -> Response {
     let started = Instant::now();
     let id = Uuid::new_v4().simple().to_string();
-    let method = METHODS.into_iter().find(|it| request.method() == *it).unwrap_or("other");
+    let method = METHODS.into_iter().find(|known| request.method() == *known).unwrap_or("other");
     let matched = request.extensions().get::<MatchedPath>().cloned();
     let route = matched.as_ref().map_or("none", MatchedPath::as_str);
     let span = tracing::error_span!("request", request_id = %id, org = field::Empty);

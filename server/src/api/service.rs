@@ -7,6 +7,7 @@ use axum::response::IntoResponse;
 use rookery_accounts::{Accounts, Caller};
 use rookery_common::error::Result;
 use rookery_db::Db;
+use rookery_operations::monitoring;
 use rookery_protocol::Code;
 use rookery_protocol::address::SignedAddress;
 use rookery_protocol::identity::ServerInfo;
@@ -45,7 +46,7 @@ pub async fn ready(
             .because("the server is stopping", "try again shortly")
             .into());
     }
-    sqlx::query("select").execute(db.outside_tenants()).await?;
+    monitoring::ping(&db).await?;
     Ok("ready\n")
 }
 

@@ -101,7 +101,7 @@ async fn sources(
     device: Device,
     headers: HeaderMap,
 ) -> Result<Json<StoredSources>> {
-    let user_agent = headers.get(USER_AGENT).and_then(|it| it.to_str().ok());
+    let user_agent = headers.get(USER_AGENT).and_then(|value| value.to_str().ok());
     devices::note_version(&db, device, user_agent.unwrap_or_default()).await?;
     status::sources(&sync_status, device).await.map(Json)
 }

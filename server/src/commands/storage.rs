@@ -35,7 +35,7 @@ impl Location {
     /// The data folder, made if it is missing.
     pub fn folder(&self) -> Result<PathBuf> {
         let variable =
-            |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
+            |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let data_home =
             variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
         let folder = self.data.clone().or_else(|| Some(data_home?.join("rookery/server")));

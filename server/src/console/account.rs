@@ -102,7 +102,8 @@ async fn act(accounts: &Accounts, visit: &Visit, action: &str) -> Result<Markup>
             })
         }
         "password" => {
-            let [current, new] = ["password", "new"].map(|it| form.exact(it).unwrap_or_default());
+            let [current, new] =
+                ["password", "new"].map(|name| form.exact(name).unwrap_or_default());
             passwords::change(db, &me, PasswordChange { current, new }).await?;
             html! { "Your password is changed, and your other sign-ins and unused device tokens have ended." }
         }

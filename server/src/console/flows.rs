@@ -34,7 +34,7 @@ pub async fn list(visit: Visit) -> Page {
                 div {
                     a.title href={ "/flows/" (flow.id) } data-item { (one_line(flow.goal.as_deref().unwrap_or("Unreadable"), 200)) }
                     .meta {
-                        (badge(flow.closed_as.map_or(flow.status.as_str(), |it| it.as_str())))
+                        (badge(flow.closed_as.map_or(flow.status.as_str(), |ending| ending.as_str())))
                         span { (flow.user) }
                         @if let Some(repo) = &flow.repo { span { (repo_name(repo)) } }
                         (ago(flow.changed_at))
@@ -71,7 +71,7 @@ pub async fn page(State(flows): State<FlowService>, mut visit: Visit) -> Page {
             div {
                 h1 { (one_line(&flow.goal, 200)) }
                 .meta {
-                    (badge(flow.closure.as_ref().map_or(report.status.as_str(), |it| it.kind.as_str())))
+                    (badge(flow.closure.as_ref().map_or(report.status.as_str(), |closure| closure.kind.as_str())))
                     span.id { (flow.id) }
                     span { "revision " (flow.revision) }
                     @if let Some(approval) = &flow.approval { span { "approved by " (worker(&approval.by)) @if approval.by_person { " in person" } } }
@@ -86,7 +86,7 @@ pub async fn page(State(flows): State<FlowService>, mut visit: Visit) -> Page {
             dt { "Gate" } dd { code.verbatim { (visible(&plan.gate)) } }
             (term("Requirements", &plan.requirements))
             (term("Decisions", &plan.decisions))
-            @if let Some(closure) = flow.closure.as_ref().filter(|it| !it.summary.is_empty()) { (term("Outcome", std::slice::from_ref(&closure.summary))) }
+            @if let Some(closure) = flow.closure.as_ref().filter(|closure| !closure.summary.is_empty()) { (term("Outcome", std::slice::from_ref(&closure.summary))) }
         } }
         h2 { "Features" }
         @for each in &plan.features { (feature(flow, each)) }
@@ -112,10 +112,10 @@ fn worker(worker: &Worker) -> Markup {
 fn feature(flow: &Flow, feature: &Feature) -> Markup {
     html! {
         section.card.padded {
-            .heading { h3 { (visible(&feature.title)) " " span.id.hint { (feature.id) } } (badge(flow.state_of(&feature.id).map_or("waiting", |it| it.as_str()))) }
+            .heading { h3 { (visible(&feature.title)) " " span.id.hint { (feature.id) } } (badge(flow.state_of(&feature.id).map_or("waiting", |state| state.as_str()))) }
             @if !feature.summary.is_empty() { p.verbatim { (visible(&feature.summary)) } }
             dl.terms { (term("Depends on", &feature.depends_on)) (term("Targets", &feature.targets)) (term("Checks", &feature.validation)) }
-            @for each in flow.runs.iter().filter(|it| it.feature == feature.id) { (run(each)) }
+            @for each in flow.runs.iter().filter(|run| run.feature == feature.id) { (run(each)) }
         }
     }
 }

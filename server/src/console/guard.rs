@@ -48,10 +48,12 @@ pub fn harden(mut response: Response) -> Response {
 
 /// This also covers the sign-in form, which has no login to make a token of.
 fn is_from_elsewhere(headers: &HeaderMap) -> bool {
-    let text = |name: &str| headers.get(name).map(|it| it.to_str().unwrap_or_default());
+    let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     match (text("sec-fetch-site"), text(ORIGIN.as_str())) {
         (Some(site), _) => site != "same-origin",
-        (None, Some(origin)) => origin.split_once("://").map(|it| it.1) != text(HOST.as_str()),
+        (None, Some(origin)) => {
+            origin.split_once("://").map(|parts| parts.1) != text(HOST.as_str())
+        }
         (None, None) => false,
     }
 }

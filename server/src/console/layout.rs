@@ -19,11 +19,12 @@ const ASSETS: [(&str, &str, &str); 3] = [
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 /// In each asset's URL, so that browsers can keep them for good.
-static VERSION: LazyLock<String> =
-    LazyLock::new(|| blake3::hash(ASSETS.map(|it| it.2).concat().as_bytes()).to_hex()[..12].into());
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    blake3::hash(ASSETS.map(|asset| asset.2).concat().as_bytes()).to_hex()[..12].into()
+});
 
 pub async fn asset(Path(name): Path<String>) -> Response {
-    match ASSETS.iter().find(|it| it.0 == name) {
+    match ASSETS.iter().find(|asset| asset.0 == name) {
         Some((_, kind, text)) => {
             ([(CONTENT_TYPE, *kind), (CACHE_CONTROL, "public, max-age=31536000, immutable")], *text)
                 .into_response()
@@ -87,7 +88,7 @@ impl Visit {
             .path()
             .split('/')
             .nth(1)
-            .filter(|it| !["s", "outline"].contains(it))
+            .filter(|segment| !["s", "outline"].contains(segment))
             .unwrap_or_default();
         let sections = [
             ("", "Sessions"),
@@ -102,7 +103,7 @@ impl Visit {
             header.top {
                 (brand())
                 nav aria-label="Main" {
-                    @for (path, name) in sections.into_iter().filter(|it| it.0 != "admin" || self.caller.is_admin()) {
+                    @for (path, name) in sections.into_iter().filter(|link| link.0 != "admin" || self.caller.is_admin()) {
                         a href={ "/" (path) } aria-current=[(path == section).then_some("page")] {
                             (name)
                             @if path == "messages" { span #held-count .count hidden[self.me.held == 0] { (self.me.held) } }
@@ -125,8 +126,11 @@ impl Visit {
             }
             @if self.form.has("token") { .tap-guard {} }
         };
-        let status =
-            self.notice.as_ref().and_then(|it| it.as_ref().err()).map_or(200, |it| it.status);
+        let status = self
+            .notice
+            .as_ref()
+            .and_then(|outcome| outcome.as_ref().err())
+            .map_or(200, |problem| problem.status);
         Ok(respond(status, document(title, body)))
     }
 }

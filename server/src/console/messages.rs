@@ -33,8 +33,10 @@ pub async fn page(State(bus): State<Bus>, mut visit: Visit) -> Page {
     let latest: Vec<_> = log
         .events
         .iter()
-        .filter_map(|it| it.message.as_ref())
-        .filter(|it| it.state != MessageState::Held && listed.insert(&it.conversation))
+        .filter_map(|event| event.message.as_ref())
+        .filter(|message| {
+            message.state != MessageState::Held && listed.insert(&message.conversation)
+        })
         .collect();
     let settings = settings::show(&bus, &visit.person()?).await?;
     visit.page("Messages", html! {
@@ -56,7 +58,7 @@ pub async fn page(State(bus): State<Bus>, mut visit: Visit) -> Page {
 }
 
 fn name(party: &Party) -> String {
-    let agent = party.name.clone().or(party.agent.map(|it| it.to_string()));
+    let agent = party.name.clone().or(party.agent.map(|agent| agent.to_string()));
     agent.map_or(party.user.clone(), |agent| format!("{} ({agent})", party.user))
 }
 
@@ -119,8 +121,8 @@ fn senders(visit: &Visit, settings: &Settings) -> Markup {
 fn devices(visit: &Visit, settings: &Settings) -> Markup {
     let modes: Vec<_> = ApproveMessages::ALL
         .iter()
-        .filter(|it| **it >= settings.floor)
-        .map(|it| it.as_str())
+        .filter(|mode| **mode >= settings.floor)
+        .map(|mode| mode.as_str())
         .collect();
     html! {
         h2 { "Your devices" }

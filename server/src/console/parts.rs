@@ -35,9 +35,9 @@ pub fn ago(time: Timestamp) -> Markup {
     let seconds = Timestamp::now().as_second() - time.as_second();
     let span = match seconds.abs() {
         0..60 => None,
-        it @ 60..3_600 => Some(format!("{} min", it / 60)),
-        it @ 3_600..86_400 => Some(format!("{} h", (it + 60) / 3_600)),
-        it => Some(format!("{} d", (it + 60) / 86_400)),
+        gap @ 60..3_600 => Some(format!("{} min", gap / 60)),
+        gap @ 3_600..86_400 => Some(format!("{} h", (gap + 60) / 3_600)),
+        gap => Some(format!("{} d", (gap + 60) / 86_400)),
     };
     let shown = match span {
         _ if seconds.abs() > 7 * 86_400 => time.strftime("%-d %b %Y").to_string(),
@@ -52,14 +52,16 @@ pub fn ago(time: Timestamp) -> Markup {
 pub fn compact(count: u64) -> String {
     let (unit, size) = [("B", 1e9), ("M", 1e6), ("k", 1e3)]
         .into_iter()
-        .find(|it| count as f64 >= it.1)
+        .find(|unit| count as f64 >= unit.1)
         .unwrap_or(("", 1.0));
     let value = count as f64 / size;
     format!("{value:.*}{unit}", usize::from(value < 10.0 && size > 1.0))
 }
 
 pub fn dollars(cost: Option<f64>) -> String {
-    cost.map_or("unpriced".into(), |it| format!("${it:.*}", if it < 100.0 { 2 } else { 0 }))
+    cost.map_or("unpriced".into(), |amount| {
+        format!("${amount:.*}", if amount < 100.0 { 2 } else { 0 })
+    })
 }
 
 /// A state, in the colour of what it means.
@@ -79,12 +81,16 @@ pub fn badge(state: &str) -> Markup {
 }
 
 pub fn is_live(session: &SessionHeading) -> bool {
-    session.presence.is_some_and(|it| it != Presence::Ended)
+    session.presence.is_some_and(|presence| presence != Presence::Ended)
 }
 
 pub fn title(session: &SessionHeading) -> String {
     one_line(
-        session.title.as_ref().or(session.intent.as_ref()).map_or("Untitled session", |it| it),
+        session
+            .title
+            .as_ref()
+            .or(session.intent.as_ref())
+            .map_or("Untitled session", |title| title),
         200,
     )
 }
@@ -104,7 +110,7 @@ pub fn byline(session: &SessionHeading) -> Markup {
             @if is_live(session) { (badge("live")) }
             span.agent { (session.agent) }
             a href=(link("/", &[("user", &session.user)])) { (session.user) }
-            @if let Some(repo) = session.repo.as_ref().or(session.cwd.as_ref()).map(|it| repo_name(it)) {
+            @if let Some(repo) = session.repo.as_ref().or(session.cwd.as_ref()).map(|path| repo_name(path)) {
                 a href=(link("/", &[("repo", repo)])) { (repo) }
             }
             @if let Some(branch) = session.branches.last() { span.id { (one_line(branch, 40)) } }
@@ -165,7 +171,7 @@ pub fn filters(query: &Fields, of_messages: bool) -> Markup {
         "live",
     ];
     html! {
-        details.filters open[names.iter().any(|it| query.has(it))] {
+        details.filters open[names.iter().any(|name| query.has(name))] {
             summary { "Filters" }
             .fields {
                 (input("Person", "user", "me, or an e-mail", query))

@@ -81,10 +81,10 @@ fn results(Found { answer, hit_sessions, .. }: &Found) -> Markup {
     html! {
         (parts::warnings(&answer.warnings))
         @if answer.hits.is_empty() && answer.complete { (parts::empty("No matches", html! { "Try other words, or fewer filters." })) }
-        @for (place, session) in answer.sessions.iter().map(|it| &it.heading).enumerate() {
+        @for (place, session) in answer.sessions.iter().map(|found| &found.heading).enumerate() {
             section.card.result {
                 header { h2 { a.title href=(address_url(&session.address)) { (title(session)) } } (byline(session)) }
-                @for (hit, _) in answer.hits.iter().zip(hit_sessions).filter(|it| *it.1 == place) {
+                @for (hit, _) in answer.hits.iter().zip(hit_sessions).filter(|hit| *hit.1 == place) {
                     a.hit href=(address_url(&hit.address)) data-item {
                         span.kind { (hit.facts.tool.clone().unwrap_or(hit.facts.kind.as_str().replace('_', " "))) }
                         span.line.code[hit.facts.tool.is_some()] { (highlighted(hit)) }
@@ -97,7 +97,7 @@ fn results(Found { answer, hit_sessions, .. }: &Found) -> Markup {
 }
 
 fn highlighted(Hit { text, matches, .. }: &Hit) -> Markup {
-    let first = matches.first().map_or(0, |it| it[0]);
+    let first = matches.first().map_or(0, |range| range[0]);
     let start = if text.len() <= BYTES_SHOWN {
         0
     } else {
@@ -106,7 +106,7 @@ fn highlighted(Hit { text, matches, .. }: &Hit) -> Markup {
     let end = text.floor_char_boundary(start + BYTES_SHOWN);
     let mut at = start;
     let mut pieces = Vec::new();
-    for [from, to] in matches.iter().map(|it| it.map(|at| at.min(end))) {
+    for [from, to] in matches.iter().map(|range| range.map(|at| at.min(end))) {
         if let Some(piece) = text.get(at..from).zip(text.get(from..to)) {
             pieces.push(piece);
             at = to;

@@ -45,7 +45,7 @@ pub async fn page(State(transcripts): State<Transcripts>, visit: Visit) -> Page 
     let rest: Vec<_> = all
         .sessions
         .iter()
-        .filter(|it| live.iter().all(|live| live.heading.address != it.heading.address))
+        .filter(|session| live.iter().all(|live| live.heading.address != session.heading.address))
         .collect();
     visit.page("Sessions", html! {
         h1 { "Sessions" }

@@ -23,7 +23,7 @@ pub async fn page(RawQuery(query): RawQuery) -> Response {
 
 fn form(given: &Fields, problem: Option<Problem>) -> Response {
     layout::plain(
-        problem.as_ref().map_or(200, |it| it.status),
+        problem.as_ref().map_or(200, |problem| problem.status),
         "Sign in",
         html! {
             @if let Some(problem) = &problem { (layout::problem(problem)) }

@@ -32,7 +32,7 @@ impl Measure {
 
     fn show(self, value: f64) -> String {
         match self {
-            Self::Cost => dollars(Some(value).filter(|it| *it > 0.0)),
+            Self::Cost => dollars(Some(value).filter(|cost| *cost > 0.0)),
             Self::Tokens => compact(value as u64),
         }
     }
@@ -87,7 +87,7 @@ pub async fn page(State(reports): State<Reports>, visit: Visit) -> Page {
         }
         p.hint {
             "Days are in UTC. Prices are as of " (report.prices_as_of) ". "
-            @if let Some(private) = report.private.as_ref().filter(|it| it.replies > 0) { "The totals include " (measure.show(measure.of(private))) " of sessions that you may not see. " }
+            @if let Some(private) = report.private.as_ref().filter(|amount| amount.replies > 0) { "The totals include " (measure.show(measure.of(private))) " of sessions that you may not see. " }
             @if !report.unpriced_models.is_empty() { (compact(total.unpriced_tokens)) " tokens have no price: " (report.unpriced_models.join(", ")) "." }
         }
     })
@@ -100,7 +100,7 @@ fn days(sums: &[(&str, f64)], measure: Measure) -> Markup {
     let age = |day: Date| day.duration_until(last).as_hours() as usize / 24;
     let sums: Vec<_> = sums.iter().filter(|(day, _)| age(*day) < MAX_DAYS).collect();
     let first = sums[0].0;
-    let most = sums.iter().map(|it| it.1).fold(f64::MIN_POSITIVE, f64::max);
+    let most = sums.iter().map(|sum| sum.1).fold(f64::MIN_POSITIVE, f64::max);
     let width = (age(first) + 1).max(14);
     let margin = (width - age(first) - 1) as i64;
     let start = first.saturating_sub(jiff::Span::new().days(margin));
@@ -118,10 +118,10 @@ fn days(sums: &[(&str, f64)], measure: Measure) -> Markup {
 
 fn bars(mut sums: Vec<(&str, f64)>, by: Dimension, measure: Measure) -> Markup {
     sums.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let others: f64 = sums.iter().skip(MAX_BARS).map(|it| it.1).sum();
+    let others: f64 = sums.iter().skip(MAX_BARS).map(|sum| sum.1).sum();
     sums.truncate(MAX_BARS);
     sums.extend((others > 0.0).then_some(("others", others)));
-    let most = sums.iter().map(|it| it.1).fold(f64::MIN_POSITIVE, f64::max);
+    let most = sums.iter().map(|sum| sum.1).fold(f64::MIN_POSITIVE, f64::max);
     html! {
         ul.bars { @for (name, sum) in sums { li {
             span title=(name) { (if by == Dimension::Repo { repo_name(name) } else { name }) }

@@ -34,12 +34,15 @@ impl Fields {
 
     /// As it was typed.
     pub fn exact(&self, name: &str) -> Option<String> {
-        self.0.iter().find(|it| it.0 == name && !it.1.is_empty()).map(|it| it.1.clone())
+        self.0
+            .iter()
+            .find(|field| field.0 == name && !field.1.is_empty())
+            .map(|field| field.1.clone())
     }
 
     pub fn all(&self, name: &str) -> Vec<String> {
-        let values = self.0.iter().filter(|it| it.0 == name).map(|it| it.1.trim());
-        values.filter(|it| !it.is_empty()).map(Into::into).collect()
+        let values = self.0.iter().filter(|field| field.0 == name).map(|field| field.1.trim());
+        values.filter(|value| !value.is_empty()).map(Into::into).collect()
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
@@ -55,8 +58,8 @@ impl Fields {
     }
 
     pub fn choices<T: FromStr<Err = UnknownName>>(&self, name: &str) -> Result<Vec<T>, Problem> {
-        let parse = |it: &String| {
-            it.parse().map_err(|error: UnknownName| {
+        let parse = |given: &String| {
+            given.parse().map_err(|error: UnknownName| {
                 Code::BadRequest.because(error.to_string(), "choose another")
             })
         };
@@ -86,7 +89,10 @@ impl Fields {
 
     /// The same query with one field changed, as a relative URL.
     pub fn with(&self, name: &str, value: &str) -> String {
-        let kept = self.0.iter().filter(|it| it.0 != name && it.0 != "cursor" && !it.1.is_empty());
+        let kept = self
+            .0
+            .iter()
+            .filter(|field| field.0 != name && field.0 != "cursor" && !field.1.is_empty());
         format!(
             "?{}",
             form_urlencoded::Serializer::new(String::new())
@@ -127,13 +133,17 @@ impl FromRequest<Services> for Visit {
         {
             Err(error) if error.is_outage() => return Err(error.into()),
             caller => {
-                caller.ok().and_then(|it| it.logged_in().ok()).ok_or(Failure::SignIn(then))?.0
+                caller
+                    .ok()
+                    .and_then(|caller| caller.logged_in().ok())
+                    .ok_or(Failure::SignIn(then))?
+                    .0
             }
         };
         let unusable = |why: String| Code::BadRequest.because(why, "go back, and try again");
         let path = RawPathParams::from_request_parts(&mut parts, services)
             .await
-            .map_err(|it| unusable(it.body_text()))?;
+            .map_err(|rejection| unusable(rejection.body_text()))?;
         let token = token.unwrap_or_default();
         let form_token = blake3::derive_key("rookery console form", token.as_bytes()).into();
         let mut form = Fields::default();

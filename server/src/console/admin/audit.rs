@@ -18,7 +18,7 @@ const SESSIONS_SHOWN: usize = 3;
 pub async fn page(State(reads): State<Arc<Reads>>, visit: Visit) -> Page {
     let query = &visit.query;
     let [user, action, session, since, until, cursor] =
-        ["user", "action", "session", "since", "until", "cursor"].map(|it| query.get(it));
+        ["user", "action", "session", "since", "until", "cursor"].map(|name| query.get(name));
     let request = AuditRequest { user, action, session, since, until, cursor, limit: Some(50) };
     let page = audit::list(&visit.db, &reads, &visit.admin()?, &request).await?;
     super::framed(

@@ -16,7 +16,7 @@ pub async fn page(mut visit: Visit) -> Page {
     visit.perform(act).await;
     let all = devices::all(&visit.db, &admin).await?.devices;
     let (tokens, enrolled): (Vec<_>, Vec<_>) =
-        all.into_iter().partition(|it| it.expires_at.is_some());
+        all.into_iter().partition(|device| device.expires_at.is_some());
     super::framed(
         &visit,
         html! {
@@ -30,9 +30,9 @@ pub async fn page(mut visit: Visit) -> Page {
 
 /// With a visit, each can be revoked.
 pub fn device_table(visit: Option<&Visit>, label: &str, devices: &[DeviceInfo]) -> Markup {
-    let is_fresh = |it: &DeviceInfo| {
-        it.last_upload_at.is_some_and(|it| {
-            jiff::Timestamp::now().as_second() - it.as_second() < QUIET_AFTER_SECONDS
+    let is_fresh = |device: &DeviceInfo| {
+        device.last_upload_at.is_some_and(|time| {
+            jiff::Timestamp::now().as_second() - time.as_second() < QUIET_AFTER_SECONDS
         })
     };
     table(

@@ -24,10 +24,10 @@ pub async fn page(
     let admin = visit.admin()?;
     let health = health::of(&visit.db, &indexes, &admin).await?;
     let mut devices = devices::all(&visit.db, &admin).await?.devices;
-    devices.retain(|it| !it.revoked && it.expires_at.is_none());
-    devices.sort_by_key(|it| it.last_upload_at);
-    let is_behind = health.waiting_since.is_some_and(|it| {
-        jiff::Timestamp::now().as_second() - it.0.as_second() > BEHIND_AFTER_SECONDS
+    devices.retain(|device| !device.revoked && device.expires_at.is_none());
+    devices.sort_by_key(|device| device.last_upload_at);
+    let is_behind = health.waiting_since.is_some_and(|time| {
+        jiff::Timestamp::now().as_second() - time.0.as_second() > BEHIND_AFTER_SECONDS
     });
     super::framed(
         &visit,

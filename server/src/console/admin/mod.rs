@@ -27,7 +27,7 @@ const PAGES: [(&str, &str); 9] = [
 ];
 
 fn framed(visit: &Visit, body: Markup) -> Page {
-    let title = PAGES.iter().find(|it| it.0 == visit.uri.path()).map_or("Admin", |it| it.1);
+    let title = PAGES.iter().find(|page| page.0 == visit.uri.path()).map_or("Admin", |page| page.1);
     visit.page(title, html! {
         nav.tabs aria-label="Admin" { @for (path, name) in PAGES { a href=(path) aria-current=[(name == title).then_some("page")] { (name) } } }
         h1 { (title) }

@@ -71,7 +71,7 @@ fn team(visit: &Visit, team: Option<&Team>, users: &[User]) -> Markup {
                     None => label { span { "Name" } input name="target" required; },
                 }
                 .actions { @for user in users.iter().filter(|user| !user.service || team.is_some_and(|team| team.members.contains(&user.email))) {
-                    (checkbox(&user.email, "members", &user.email, team.is_some_and(|it| it.members.contains(&user.email))))
+                    (checkbox(&user.email, "members", &user.email, team.is_some_and(|team| team.members.contains(&user.email))))
                 } }
                 .actions {
                     button name="action" value=(if team.is_some() { "team" } else { "add_team" }) { "Save" }

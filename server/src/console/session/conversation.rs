@@ -23,14 +23,15 @@ struct Conversation<'a> {
 pub fn render(window: &Window, focus: Option<u32>, can_redact: bool) -> Markup {
     let all = &window.messages;
     let conversation = Conversation { window, focus, can_redact };
-    let is_folded_in = |it: &Shown| all.iter().any(|call| Some(call.entry.number) == it.entry.call);
-    let items: Vec<_> = all.iter().filter(|it| !is_folded_in(it)).collect();
+    let is_folded_in =
+        |message: &Shown| all.iter().any(|call| Some(call.entry.number) == message.entry.call);
+    let items: Vec<_> = all.iter().filter(|message| !is_folded_in(message)).collect();
     // The script asks again from here: a call may still await its result.
-    let waiting =
-        items.iter().rev().take(10).rfind(|it| {
-            it.entry.kind == Kind::ToolCall && conversation.results(it).next().is_none()
-        });
-    let from = window.next.or(waiting.or(items.last()).map(|it| it.entry.number)).unwrap_or(1);
+    let waiting = items.iter().rev().take(10).rfind(|message| {
+        message.entry.kind == Kind::ToolCall && conversation.results(message).next().is_none()
+    });
+    let from =
+        window.next.or(waiting.or(items.last()).map(|message| message.entry.number)).unwrap_or(1);
     let heading = &window.session.heading;
     html! {
         #conversation data-url=(address_url(&heading.address)) data-from=(from) data-live[is_live(heading)] data-more[window.next.is_some()] {
@@ -48,7 +49,7 @@ pub fn render(window: &Window, focus: Option<u32>, can_redact: bool) -> Markup {
 impl Conversation<'_> {
     fn results(&self, call: &Shown) -> impl Iterator<Item = &Shown> {
         let number = call.entry.number;
-        self.window.messages.iter().filter(move |it| it.entry.call == Some(number))
+        self.window.messages.iter().filter(move |message| message.entry.call == Some(number))
     }
 
     fn is_focus(&self, message: &Shown) -> bool {
@@ -119,24 +120,30 @@ impl Conversation<'_> {
         let entry = &call.entry;
         let results = self.results(call).collect::<Vec<_>>();
         let parts = || results.iter().copied().chain([call]);
-        let is_open = parts().any(|it| self.is_focus(it));
-        let failure = parts().map(|it| it.entry.outcome).find(|it| it.failed);
-        let effects = || parts().flat_map(|it| &it.entry.effects);
+        let is_open = parts().any(|message| self.is_focus(message));
+        let failure = parts().map(|message| message.entry.outcome).find(|part| part.failed);
+        let effects = || parts().flat_map(|part| &part.entry.effects);
         let is_command = entry.effects.contains(&Effect::Ran);
-        let edited = entry.effects.iter().find_map(|it| {
-            if let Effect::Edited { path } = it { Some(path.as_str()) } else { None }
+        let edited = entry.effects.iter().find_map(|effect| {
+            if let Effect::Edited { path } = effect { Some(path.as_str()) } else { None }
         });
         let diff =
             edited.filter(|_| !is_command).map(|_| Diff::new(&changes(&call.text, &entry.effects)));
-        let first_line = call.text.lines().find(|it| !it.trim().is_empty()).unwrap_or_default();
-        let root =
-            self.window.session.heading.cwd.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
+        let first_line = call.text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        let root = self
+            .window
+            .session
+            .heading
+            .cwd
+            .as_ref()
+            .map(|cwd| format!("{cwd}/"))
+            .unwrap_or_default();
         let gist = prefix(edited.unwrap_or(first_line), 400)
             .trim_start_matches("file_path: ")
             .replace(&root, "");
         let most_lines = if is_open { 20_000 } else { FOLDED_LINES };
-        let subagent = effects().find_map(|it| {
-            if let Effect::Spawned { session_id } = it {
+        let subagent = effects().find_map(|effect| {
+            if let Effect::Spawned { session_id } = effect {
                 self.window.subagents.get(session_id)
             } else {
                 None
@@ -146,11 +153,11 @@ impl Conversation<'_> {
             .call id={ "m" (entry.number) } {
                 details.tool.failed[failure.is_some()].focus[is_open] open[is_open] {
                     summary data-item {
-                        span.name { (one_line(entry.tool.as_deref().and_then(|it| it.rsplit("__").next()).unwrap_or("result"), 40)) }
+                        span.name { (one_line(entry.tool.as_deref().and_then(|tool| tool.rsplit("__").next()).unwrap_or("result"), 40)) }
                         span.gist.code { (one_line(&gist, 160)) }
                         @if let Some(diff) = &diff { (diff.counts()) }
                         @for effect in effects() { @if let Effect::Committed { id, .. } = effect { span.badge.good { "commit " (prefix(id, 7)) } } }
-                        @if let Some(outcome) = failure { span.badge.bad { (outcome.exit_code.map_or("failed".into(), |it| format!("exit {it}"))) } }
+                        @if let Some(outcome) = failure { span.badge.bad { (outcome.exit_code.map_or("failed".into(), |code| format!("exit {code}"))) } }
                     }
                     @match &diff {
                         Some(diff) => .part { span.corner { (self.permalink(call)) } (diff.render(most_lines)) (self.rest(call, diff.is_longer_than(most_lines))) },

@@ -104,7 +104,7 @@ fn facts(Window { session, cost, .. }: &Window) -> Markup {
                 @for commit in &session.commits {
                     li { a.id href=(link("/search", &[("mode", "grep"), ("session", address), ("q", &commit.id)])) { (prefix(&commit.id, 7)) } " " (one_line(&commit.subject, 80)) }
                 }
-                @for url in session.pull_requests.iter().filter(|it| it.starts_with("https://")) { li { a href=(url) rel="noreferrer nofollow" { (url.trim_start_matches("https://")) } } }
+                @for url in session.pull_requests.iter().filter(|url| url.starts_with("https://")) { li { a href=(url) rel="noreferrer nofollow" { (url.trim_start_matches("https://")) } } }
             } }
         }
         @if !session.files_edited.is_empty() {

@@ -23,7 +23,7 @@ pub fn highlighted(code: &str, language: &str) -> Markup {
     }
     let comment = match language.as_str() {
         "sql" | "lua" | "hs" => "--",
-        name if HASH_COMMENTED.split(' ').any(|it| it == name) => "#",
+        name if HASH_COMMENTED.split(' ').any(|language| language == name) => "#",
         _ => "//",
     };
     let quotes = if matches!(language.as_str(), "rs" | "rust") { "\"" } else { "\"'`" };
@@ -47,19 +47,19 @@ fn token(
     follows_space: bool,
 ) -> Option<(&'static str, usize)> {
     let first = rest.chars().next()?;
-    let is_word = |it: char| it.is_alphanumeric() || it == '_';
+    let is_word = |character: char| character.is_alphanumeric() || character == '_';
     Some(if follows_space && rest.starts_with(comment) {
         ("c", rest.find('\n').unwrap_or(rest.len()))
     } else if quotes.contains(first) {
         let mut is_escaped = false;
-        let end = rest.char_indices().skip(1).find(|(_, it)| {
-            let was_escaped = std::mem::replace(&mut is_escaped, *it == '\\');
+        let end = rest.char_indices().skip(1).find(|(_, character)| {
+            let was_escaped = std::mem::replace(&mut is_escaped, *character == '\\');
             is_escaped &= !was_escaped;
-            *it == '\n' || *it == first && !was_escaped
+            *character == '\n' || *character == first && !was_escaped
         });
-        end.filter(|it| it.1 == first).map_or(("", 1), |(at, _)| ("s", at + 1))
+        end.filter(|found| found.1 == first).map_or(("", 1), |(at, _)| ("s", at + 1))
     } else if is_word(first) {
-        let word = rest.split(|it| !is_word(it)).next()?;
+        let word = rest.split(|character| !is_word(character)).next()?;
         let is_keyword = KNOWN.contains(word);
         (
             if first.is_ascii_digit() {

@@ -18,19 +18,21 @@ impl<'a> Diff<'a> {
     /// A replacement repeats its surroundings on both sides. Those become context.
     pub fn new(lines: &[ChangeLine<'a>]) -> Self {
         let is_changed =
-            |it: &ChangeLine| matches!(it, ChangeLine::Added(_) | ChangeLine::Removed(_));
+            |line: &ChangeLine| matches!(line, ChangeLine::Added(_) | ChangeLine::Removed(_));
         let mut shown = Vec::new();
         let deadline = Instant::now() + TIMEOUT;
         for run in lines.chunk_by(|a, b| is_changed(a) && is_changed(b)) {
-            let old: Vec<_> = run
-                .iter()
-                .filter_map(
-                    |it| if let ChangeLine::Removed(line) = it { Some(*line) } else { None },
-                )
-                .collect();
+            let old: Vec<_> =
+                run.iter()
+                    .filter_map(|change| {
+                        if let ChangeLine::Removed(line) = change { Some(*line) } else { None }
+                    })
+                    .collect();
             let new: Vec<_> = run
                 .iter()
-                .filter_map(|it| if let ChangeLine::Added(line) = it { Some(*line) } else { None })
+                .filter_map(
+                    |change| if let ChangeLine::Added(line) = change { Some(*line) } else { None },
+                )
                 .collect();
             if old.is_empty() || new.is_empty() {
                 shown.extend(run);
@@ -38,15 +40,17 @@ impl<'a> Diff<'a> {
             }
             let operations =
                 similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
-            shown.extend(operations.iter().flat_map(|it| it.iter_changes(&old, &new)).map(|it| {
-                match it.tag() {
-                    ChangeTag::Equal => ChangeLine::Other(it.value()),
-                    ChangeTag::Delete => ChangeLine::Removed(it.value()),
-                    ChangeTag::Insert => ChangeLine::Added(it.value()),
-                }
-            }));
+            shown.extend(
+                operations.iter().flat_map(|operation| operation.iter_changes(&old, &new)).map(
+                    |change| match change.tag() {
+                        ChangeTag::Equal => ChangeLine::Other(change.value()),
+                        ChangeTag::Delete => ChangeLine::Removed(change.value()),
+                        ChangeTag::Insert => ChangeLine::Added(change.value()),
+                    },
+                ),
+            );
         }
-        shown.retain(|it| !matches!(it, ChangeLine::Other(line) if line.starts_with("*** ") || line.starts_with("replace_all: ")));
+        shown.retain(|change| !matches!(change, ChangeLine::Other(line) if line.starts_with("*** ") || line.starts_with("replace_all: ")));
         shown.dedup_by(|next, before| {
             *next == ChangeLine::Hunk && matches!(before, ChangeLine::File(_) | ChangeLine::Hunk)
         });
@@ -54,8 +58,8 @@ impl<'a> Diff<'a> {
     }
 
     pub fn counts(&self) -> Markup {
-        let added = self.0.iter().filter(|it| matches!(it, ChangeLine::Added(_))).count();
-        let removed = self.0.iter().filter(|it| matches!(it, ChangeLine::Removed(_))).count();
+        let added = self.0.iter().filter(|line| matches!(line, ChangeLine::Added(_))).count();
+        let removed = self.0.iter().filter(|line| matches!(line, ChangeLine::Removed(_))).count();
         html! { span.counts { span.added { "+" (added) } " " span.removed { "−" (removed) } } }
     }
 

@@ -20,8 +20,9 @@ pub fn markdown(text: &str) -> Markup {
             Event::End(TagEnd::HtmlBlock) => own("</p>"),
             Event::SoftBreak => Event::HardBreak,
             Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                let is_web = ["https://", "http://"].iter().any(|it| dest_url.starts_with(it))
-                    && link_ends.is_empty();
+                let is_web =
+                    ["https://", "http://"].iter().any(|scheme| dest_url.starts_with(scheme))
+                        && link_ends.is_empty();
                 link_ends.push(if is_web { "</a>" } else { "</span>" });
                 let url = html! { (dest_url) }.into_string();
                 own(&if is_web {
@@ -32,8 +33,8 @@ pub fn markdown(text: &str) -> Markup {
             }
             Event::End(TagEnd::Link | TagEnd::Image) => own(link_ends.pop().unwrap_or_default()),
             Event::Start(Tag::CodeBlock(kind)) => {
-                let texts = parser.by_ref().map_while(|it| {
-                    if let Event::Text(text) = it { Some(text.into_string()) } else { None }
+                let texts = parser.by_ref().map_while(|event| {
+                    if let Event::Text(text) = event { Some(text.into_string()) } else { None }
                 });
                 let language =
                     if let CodeBlockKind::Fenced(language) = &kind { language } else { "" };
