@@ -31,11 +31,11 @@ pub struct Successor {
     pub endorsement: String,
 }
 
-pub fn endorsed_text(nonce: &str, key: &str) -> Vec<u8> {
+pub fn endorsement_payload(nonce: &str, key: &str) -> Vec<u8> {
     serde_json::to_vec(&("rookery successor", nonce, key)).unwrap_or_default()
 }
 
-pub fn signed_text(nonce: &str, url: &str, pin: Option<&str>) -> Vec<u8> {
+pub fn address_payload(nonce: &str, url: &str, pin: Option<&str>) -> Vec<u8> {
     serde_json::to_vec(&("rookery address", nonce, url, pin)).unwrap_or_default()
 }
 

@@ -93,7 +93,7 @@ pub fn is_absolute(path: &str) -> bool {
 }
 
 /// The rest of a path that starts with `~`, `$HOME` or another shell's name for the home folder.
-pub fn below_home(path: &str) -> Option<&str> {
+pub fn strip_home_prefix(path: &str) -> Option<&str> {
     let names = ["~", "$HOME", "${HOME}", "%USERPROFILE%", "$env:USERPROFILE"];
     let rest = names.iter().find_map(|name| path.strip_prefix(name))?;
     (rest.is_empty() || rest.starts_with(['/', '\\'])).then_some(rest)

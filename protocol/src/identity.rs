@@ -265,7 +265,7 @@ impl FromStr for EnrollToken {
 }
 
 /// The first line of piped input, without the byte order mark that some editors add.
-pub fn piped_password(input: &str) -> &str {
+pub fn password_from_input(input: &str) -> &str {
     input.trim_start_matches('\u{feff}').lines().next().unwrap_or_default()
 }
 

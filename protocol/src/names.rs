@@ -149,7 +149,7 @@ named_enum! {
 
 impl Agent {
     /// The harnesses that get hooks, and so messages.
-    pub const HOOKED: &[Self] =
+    pub const WITH_HOOKS: &[Self] =
         &[Self::Claude, Self::Codex, Self::Opencode, Self::Gemini, Self::Devin];
 }
 

@@ -7,7 +7,7 @@ use crate::flow::Approver;
 use crate::identity::Visibility;
 use crate::redact::Redactor;
 use crate::rules::{Mode, Rule, RuleError, Rules};
-use crate::text::counted;
+use crate::text::pluralize;
 use crate::{Code, Problem};
 
 pub const DEFAULT_MAX_TOKEN_SECONDS: u32 = 24 * 3600;
@@ -100,7 +100,7 @@ impl Policy {
 
 /// The error for a stored rule that this version cannot parse, although another version accepted
 /// it.
-pub fn unusable_rule(error: &RuleError) -> Problem {
+pub fn invalid_rule_problem(error: &RuleError) -> Problem {
     Code::BadConfiguration.because(
         format!("a rule of the organization's policy cannot be used: {error}"),
         "nothing is shipped until an admin corrects it with `rookery admin policy set`",
@@ -152,7 +152,7 @@ pub struct DryRun {
 impl DryRun {
     /// What saving the policy would do, in a sentence for each kind of effect.
     pub fn to_text(&self) -> String {
-        let sessions = |count| counted(count, "session");
+        let sessions = |count| pluralize(count, "session");
         let mut text = format!("It would change the audience of {}", sessions(self.affected_count));
         text += &match self.unseen_count {
             0 => ".".into(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::{counted, one_line};
+use crate::text::{pluralize, one_line};
 
 /// A person's private sessions in one repository. Subagents are not counted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ impl PrivateSessions {
             return lines;
         }
         let verb = if self.sessions == 1 { "is" } else { "are" };
-        lines.push(format!("{} {verb} private to you.", counted(self.sessions, "session")));
+        lines.push(format!("{} {verb} private to you.", pluralize(self.sessions, "session")));
         let allowed = self.repos.iter().find(|repo| repo.status == SharingStatus::Allowed);
         if let Some(PrivateRepo { repo, .. }) = allowed {
             lines.push(format!(
@@ -133,7 +133,7 @@ impl Shared {
             (self.kept_by_choice, "by your own rules or choice; `rookery visibility` changes one"),
         ];
         let kept = reasons.into_iter().filter(|(count, _)| *count > 0);
-        kept.map(|(count, why)| format!("Still private: {}, {why}.", counted(count, "session")))
+        kept.map(|(count, why)| format!("Still private: {}, {why}.", pluralize(count, "session")))
             .collect()
     }
 }

@@ -9,7 +9,7 @@ use crate::redact::Syntax;
 use crate::{Agent, Code, Problem, SourceRole};
 
 /// Starts the key of a source that `rookery import` sent.
-pub const IMPORTED: &str = "import-";
+pub const IMPORTED_KEY_PREFIX: &str = "import-";
 
 /// One file on one device, or one session exported from a database.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ pub struct WorkingDirectory {
 impl WorkingDirectory {
     /// Uses the remote that the harness recorded if git found no repository, as in a deleted
     /// folder.
-    pub fn or_recorded(mut self, remote: Option<String>) -> Self {
+    pub fn or_recorded_remote(mut self, remote: Option<String>) -> Self {
         self.remote = self.remote.or(remote.filter(|_| self.checkout.is_none()));
         self
     }

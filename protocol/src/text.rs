@@ -55,7 +55,7 @@ pub fn one_line(text: &str, bytes: usize) -> String {
 }
 
 /// A copy of a request with each of its texts rewritten.
-pub fn rewrite_all<T: Serialize + DeserializeOwned>(
+pub fn rewrite_strings<T: Serialize + DeserializeOwned>(
     request: &T,
     rewrite: &dyn Fn(&mut String),
 ) -> Result<T, Problem> {
@@ -78,7 +78,7 @@ pub fn rewrite_all<T: Serialize + DeserializeOwned>(
 }
 
 /// `1 file`, `2 files`.
-pub fn counted(count: u64, noun: &str) -> String {
+pub fn pluralize(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -15,7 +15,7 @@ pub const MAX_FILES: usize = 2_000;
 pub const MAX_FINGERPRINTS: usize = 50_000;
 pub const MAX_BLAMED_LINES: usize = 5_000;
 /// The path of a session's side file in which hooks record its commits, as [`HookedCommit`]s.
-pub const HOOKED_COMMITS: &str = "rookery/commits.jsonl";
+pub const HOOK_COMMITS_PATH: &str = "rookery/commits.jsonl";
 
 /// A line, whatever its spacing: 29 bits of a hash, under 3 bits that say how much text it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -157,12 +157,12 @@ pub struct TraceCall {
     pub lines: Option<String>,
     pub cursor: Option<String>,
     #[schemars(skip)]
-    pub described: Option<Described>,
+    pub described: Option<GitDescription>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Described {
+pub enum GitDescription {
     Trace(TraceRequest),
     Blame(BlameRequest),
 }

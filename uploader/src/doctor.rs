@@ -5,9 +5,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use rookery_protocol::Problem;
 use rookery_protocol::identity::ServerInfo;
-use rookery_protocol::policy::{CurrentPolicy, unusable_rule};
+use rookery_protocol::policy::{CurrentPolicy, invalid_rule_problem};
 use rookery_protocol::rules::{Mode, Rule, Rules};
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 
 use crate::check::Check;
 use crate::enrollment::Enrollment;
@@ -48,7 +48,7 @@ fn fault(name: &str, problem: &Problem) -> Check {
 fn org_rules(enrollment: &Enrollment) -> Option<Check> {
     let current: CurrentPolicy =
         enrollment.client().ok()?.with_timeout(TIMEOUT).get("/v1/policy").ok()?;
-    current.policy.rules("/").err().map(|error| fault("policy", &unusable_rule(&error)))
+    current.policy.rules("/").err().map(|error| fault("policy", &invalid_rule_problem(&error)))
 }
 
 /// Warns about a rule whose folder does not exist, because a mistyped folder protects nothing.
@@ -58,13 +58,13 @@ fn own_rules(rules: &Rules) -> Check {
         rule.fixed_folder(&home)
             .is_some_and(|(folder, _)| !folder.is_empty() && !Path::new(&folder).exists())
     };
-    match rules.restricting().find(is_missing) {
+    match rules.restrictive_rules().find(is_missing) {
         Some(rule) => Check::warning(
             "rules",
             format!("`{rule}` names a folder that is not on this device"),
             "check its spelling with `rookery policy list`",
         ),
-        None => Check::ok("rules", counted(rules.rules.len() as u64, "rule")),
+        None => Check::ok("rules", pluralize(rules.rules.len() as u64, "rule")),
     }
 }
 

@@ -4,7 +4,7 @@
 use std::io::{self, BufRead, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
 
-use rookery_protocol::identity::piped_password;
+use rookery_protocol::identity::password_from_input;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use rookery_protocol::{Code, Problem};
 
@@ -57,7 +57,7 @@ pub fn is_interactive() -> bool {
 pub fn read_piped_password() -> Result<String> {
     let mut piped = String::new();
     io::stdin().lock().take(64 * 1024).read_line(&mut piped).map_err(unreadable)?;
-    Ok(piped_password(&piped).into())
+    Ok(password_from_input(&piped).into())
 }
 
 pub fn ask_password(prompt: &str) -> Result<String> {

@@ -90,7 +90,7 @@ impl<'a> Resolver<'a> {
 
     fn absolute(&self, written: &str, directory: &Option<String>) -> Option<String> {
         let written = directories::without_file_scheme(written.trim_start_matches(r"\\?\"));
-        let joined = match directories::below_home(&written) {
+        let joined = match directories::strip_home_prefix(&written) {
             Some(rest) => format!("{}/{rest}", self.home),
             None if is_absolute(&written) => written.into_owned(),
             None if written.is_empty() || written.starts_with('~') || written.contains("://") => {
@@ -114,5 +114,5 @@ impl<'a> Resolver<'a> {
 pub fn is_anchored(written: &str) -> bool {
     is_absolute(written)
         || written.starts_with("file://")
-        || directories::below_home(written).is_some()
+        || directories::strip_home_prefix(written).is_some()
 }

@@ -13,7 +13,7 @@ const ORDINARY_TEXT: &str = "assistant timestamp message content thinking reason
     input_text output_text input_tokens output_tokens sessionId parentUuid [REDACTED:pattern]****** \
     1f0c9a52-7d3e-4b8a-9c61-5e2f8d7a4b30 2026-01-02T03:04:05.678Z 1767323045678";
 
-pub fn is_ordinary(value: &str) -> bool {
+pub fn is_ordinary_text(value: &str) -> bool {
     ORDINARY_TEXT.contains(value)
 }
 

@@ -39,7 +39,7 @@ mod vendor_table;
 
 use std::ops::Range;
 
-pub use custom::{Redactor, is_ordinary};
+pub use custom::{Redactor, is_ordinary_text};
 pub use unreadable::{Unreadable, check_readable};
 
 use cursor::Cursor;

@@ -33,7 +33,7 @@ impl Segments {
     }
 
     /// Whether it could match anything at or below this folder.
-    pub fn may_reach_into(&self, folder: &Self) -> bool {
+    pub fn may_match_below(&self, folder: &Self) -> bool {
         let fixed = self.0.iter().take_while(|glob| **glob != ANY_DEPTH);
         fixed.zip(&folder.0).all(|(glob, name)| name_matches(glob, name))
     }
@@ -41,7 +41,7 @@ impl Segments {
     /// Whether it names a folder that lies below this one.
     pub fn lies_below(&self, folder: &Self) -> bool {
         let depth = self.0.iter().take_while(|glob| **glob != ANY_DEPTH).count();
-        depth > folder.0.len() && self.may_reach_into(folder)
+        depth > folder.0.len() && self.may_match_below(folder)
     }
 
     /// Whether it could match a folder that is known only by its letters and digits.

@@ -29,7 +29,7 @@ crate::names::named_enum! {
 
 /// A mode, and the rule or setting that gave it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Verdict {
+pub struct RuleDecision {
     pub mode: Mode,
     pub rule: String,
 }
@@ -52,16 +52,16 @@ impl Rules {
     }
 
     pub fn allows_all(&self) -> bool {
-        self.restricting().next().is_none() && self.default.max(self.unplaced) == Mode::Allow
+        self.restrictive_rules().next().is_none() && self.default.max(self.unplaced) == Mode::Allow
     }
 
     /// The rules that are stricter than `allow`.
-    pub fn restricting(&self) -> impl Iterator<Item = &Rule> {
+    pub fn restrictive_rules(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(|rule| rule.mode > Mode::Allow)
     }
 
     /// The strictest verdict on any of a session's directories.
-    pub fn judge(&self, directories: &[WorkingDirectory]) -> Verdict {
+    pub fn evaluate(&self, directories: &[WorkingDirectory]) -> RuleDecision {
         // A symbolic link counts as both its own path and its target, so it cannot bypass a rule.
         let ends = directories.iter().flat_map(|working| {
             let target = working
@@ -73,24 +73,24 @@ impl Rules {
         let verdicts = ends.map(|working| {
             let covering = self.rules.iter().filter(|rule| rule.covers(&working));
             covering.max_by_key(|rule| rule.mode).map_or_else(
-                || Verdict { mode: self.default, rule: format!("default {}", self.default) },
+                || RuleDecision { mode: self.default, rule: format!("default {}", self.default) },
                 Rule::verdict,
             )
         });
-        verdicts.max().unwrap_or_else(|| self.unplaced_verdict())
+        verdicts.max().unwrap_or_else(|| self.unplaced_decision())
     }
 
-    pub fn unplaced_verdict(&self) -> Verdict {
-        Verdict { mode: self.unplaced, rule: format!("unplaced {}", self.unplaced) }
+    pub fn unplaced_decision(&self) -> RuleDecision {
+        RuleDecision { mode: self.unplaced, rule: format!("unplaced {}", self.unplaced) }
     }
 
     /// The strictest restriction on a path that a tool call named. If the call searched the path,
     /// rules for the folders below it apply too.
-    pub fn judge_path(&self, path: &str, is_searched: bool) -> Option<Verdict> {
-        self.restricting().next()?;
+    pub fn evaluate_path(&self, path: &str, is_searched: bool) -> Option<RuleDecision> {
+        self.restrictive_rules().next()?;
         let path = Segments::of(path);
         let covering = self
-            .restricting()
+            .restrictive_rules()
             .filter(|rule| rule.covers_path(&path) || is_searched && rule.lies_below(&path));
         covering.max_by_key(|rule| rule.mode).map(Rule::verdict)
     }

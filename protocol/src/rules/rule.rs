@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::glob::Segments;
 use super::syntax::{self, RuleError};
-use super::{Mode, Verdict};
-use crate::directories::{below_home, is_absolute};
+use super::{Mode, RuleDecision};
+use crate::directories::{strip_home_prefix, is_absolute};
 use crate::repo;
 use crate::sync::WorkingDirectory;
 
@@ -49,7 +49,7 @@ impl Rule {
         // An ambiguous pattern is read widely in a rule that restricts, and narrowly in one that
         // allows.
         let restricts = mode > Mode::Allow;
-        let paths = match below_home(&pattern) {
+        let paths = match strip_home_prefix(&pattern) {
             Some(rest) => {
                 let homes = [home].into_iter().chain(OTHER_HOMES.into_iter().filter(|_| restricts));
                 homes.map(|home| recursive_glob(&format!("{home}{rest}"))).collect()
@@ -81,9 +81,9 @@ impl Rule {
 
     /// The rule for one absolute folder. Characters that are special in a rule are replaced by `?`.
     pub fn for_folder(mode: Mode, folder: &str, home: &str) -> Result<Self, RuleError> {
-        let below_home =
+        let strip_home_prefix =
             folder.strip_prefix(home).filter(|rest| rest.is_empty() || rest.starts_with('/'));
-        let written = below_home.map_or(folder.into(), |rest| format!("~{rest}"));
+        let written = strip_home_prefix.map_or(folder.into(), |rest| format!("~{rest}"));
         let literal = Self::new(mode, &written, home).ok();
         if let Some(rule) =
             literal.filter(|rule| rule.pattern == written && !written.contains('\n'))
@@ -99,13 +99,13 @@ impl Rule {
         &self.pattern
     }
 
-    pub fn verdict(&self) -> Verdict {
-        Verdict { mode: self.mode, rule: self.to_string() }
+    pub fn verdict(&self) -> RuleDecision {
+        RuleDecision { mode: self.mode, rule: self.to_string() }
     }
 
     /// Splits an absolute pattern into the folder before its first wildcard, and the rest.
     pub fn fixed_folder(&self, home: &str) -> Option<(String, &str)> {
-        let (start, path) = match below_home(&self.pattern) {
+        let (start, path) = match strip_home_prefix(&self.pattern) {
             Some(rest) => (home, rest),
             None => ("", Some(&*self.pattern).filter(|path| is_absolute(path))?),
         };
@@ -120,13 +120,13 @@ impl Rule {
     }
 
     /// Whether it could cover anything at or below this folder. A repository may lie anywhere.
-    pub fn may_reach_into(&self, folder: &str) -> bool {
+    pub fn may_match_below(&self, folder: &str) -> bool {
         let folder = Segments::of(folder);
-        self.repo.is_some() || self.paths.iter().any(|glob| glob.may_reach_into(&folder))
+        self.repo.is_some() || self.paths.iter().any(|glob| glob.may_match_below(&folder))
     }
 
     /// Whether it could cover a folder that is known only by its letters and digits.
-    pub fn may_cover_spelling(&self, folder: &str) -> bool {
+    pub fn may_cover_encoded_name(&self, folder: &str) -> bool {
         let folder = Segments::of(folder);
         self.paths.iter().any(|glob| glob.may_match_encoded_name(&folder))
     }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::directories::{below_home, is_absolute, without_file_scheme};
+use crate::directories::{strip_home_prefix, is_absolute, without_file_scheme};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RuleError {
@@ -73,13 +73,13 @@ pub fn normalize(written: &str) -> Result<String, RuleError> {
         return Err(RuleError::Several(written.into()));
     }
     let text = without_file_scheme(&text);
-    let is_windows = !text.contains('/') && (is_absolute(&text) || below_home(&text).is_some());
+    let is_windows = !text.contains('/') && (is_absolute(&text) || strip_home_prefix(&text).is_some());
     let text = if is_windows || !text.contains('\\') {
         text
     } else {
         ESCAPE.replace_all(&text, "$1").into_owned().into()
     };
-    match below_home(&text) {
+    match strip_home_prefix(&text) {
         _ if text.is_empty() => Err(RuleError::NoPattern),
         Some(rest) => Ok(format!("~{rest}")),
         None => Ok(text.into()),
@@ -87,12 +87,12 @@ pub fn normalize(written: &str) -> Result<String, RuleError> {
 }
 
 pub fn check_path(pattern: &str) -> Result<(), RuleError> {
-    let below_home = below_home(pattern);
-    let is_anchored = below_home.is_some() || is_absolute(pattern);
+    let strip_home_prefix = strip_home_prefix(pattern);
+    let is_anchored = strip_home_prefix.is_some() || is_absolute(pattern);
     let mut names = pattern.split(['/', '\\']);
     let error = if is_several(pattern) || !is_anchored && pattern.contains(',') {
         RuleError::Several
-    } else if has_variable(below_home.unwrap_or(pattern)) {
+    } else if has_variable(strip_home_prefix.unwrap_or(pattern)) {
         RuleError::Variable
     } else if pattern.starts_with('!') {
         RuleError::Negated

@@ -123,18 +123,18 @@ fn the_strictest_verdict_on_any_place_wins() {
     let lines = ["allow /work", "deny /work/vault", "private /work/vault/open"];
     let rules = Rules::new(lines.map(rule).into(), Mode::Private, None);
     let link = WorkingDirectory { resolved: Some("/home/diary".into()), ..place("/work/link") };
-    assert_eq!(rules.judge(&[place("/work/shop")]).rule, "allow /work");
-    assert_eq!(rules.judge(&[place("/work/shop"), place("/tmp")]).rule, "default private");
-    assert_eq!(rules.judge(&[place("/work/vault/open")]).rule, "deny /work/vault");
-    assert_eq!(rules.judge(&[link]).mode, Mode::Private);
-    assert_eq!(rules.judge(&[]).rule, "unplaced deny");
+    assert_eq!(rules.evaluate(&[place("/work/shop")]).rule, "allow /work");
+    assert_eq!(rules.evaluate(&[place("/work/shop"), place("/tmp")]).rule, "default private");
+    assert_eq!(rules.evaluate(&[place("/work/vault/open")]).rule, "deny /work/vault");
+    assert_eq!(rules.evaluate(&[link]).mode, Mode::Private);
+    assert_eq!(rules.evaluate(&[]).rule, "unplaced deny");
 }
 
 #[test]
 fn a_search_comes_under_the_rules_below_it() {
     let lines = ["deny /work/*/vault", "private secret*", "deny repo:a/b"];
     let rules = Rules::new(lines.map(rule).into(), Mode::Allow, None);
-    let mode = |path, is_searched| rules.judge_path(path, is_searched).map(|verdict| verdict.mode);
+    let mode = |path, is_searched| rules.evaluate_path(path, is_searched).map(|verdict| verdict.mode);
     assert_eq!(mode("/work/shop/secrets.txt", false), Some(Mode::Private));
     assert_eq!(mode("/work/shop", false), None);
     assert_eq!(mode("/work/shop", true), Some(Mode::Deny));

@@ -2,7 +2,7 @@
 
 use rookery_common::error::Result;
 use rookery_db::{Db, instance};
-use rookery_protocol::address::{SignedAddress, Successor, endorsed_text, signed_text};
+use rookery_protocol::address::{SignedAddress, Successor, endorsement_payload, address_payload};
 use rookery_protocol::identity::EnrollToken;
 
 use crate::SigningKey;
@@ -35,9 +35,9 @@ impl Address {
     }
 
     pub fn signed(&self, key: &SigningKey, nonce: &str) -> SignedAddress {
-        let text = signed_text(nonce, &self.url, self.pin.as_deref());
+        let text = address_payload(nonce, &self.url, self.pin.as_deref());
         let successor = key.sign_address_as_successor(&text).map(|(next, signature)| Successor {
-            endorsement: key.sign_address(&endorsed_text(nonce, &next)),
+            endorsement: key.sign_address(&endorsement_payload(nonce, &next)),
             key: next,
             signature,
         });

@@ -19,7 +19,7 @@ pub async fn increment(tx: &mut TenantTx) -> Result<i64> {
 
 /// Makes every index drop from its files the text that has been removed so far. Returns the counter
 /// at which that is due.
-pub async fn demand_purge(tx: &mut TenantTx) -> Result<i64> {
+pub async fn request_purge(tx: &mut TenantTx) -> Result<i64> {
     let demand = sqlx::query_scalar!(
         "update orgs set purge_counter = counter where id = current_org() returning counter"
     );

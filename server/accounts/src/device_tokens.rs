@@ -1,7 +1,7 @@
 //! The unused tokens that would enroll a device of one's own, whoever made them.
 
 use rookery_common::error::Result;
-use rookery_db::{Db, storable};
+use rookery_db::{Db, without_nul};
 use rookery_protocol::Code;
 use rookery_protocol::identity::{DeviceToken, DeviceTokens};
 
@@ -23,7 +23,7 @@ pub async fn list(db: &Db, Person(person): &Person) -> Result<DeviceTokens> {
 }
 
 pub async fn withdraw(db: &Db, LoggedIn(person): &LoggedIn, id: &str) -> Result<()> {
-    let id = storable(id.trim());
+    let id = without_nul(id.trim());
     let mut tx = db.begin(person.org).await?;
     let deleted = sqlx::query!(
         "delete from invites

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rookery_common::error::Result;
 use rookery_common::ids::{CredentialId, DeviceId, TrustGroupId, UserId};
-use rookery_db::{Db, TenantTx, Time, storable};
+use rookery_db::{Db, TenantTx, Time, without_nul};
 use rookery_protocol::Code;
 use rookery_protocol::identity::{DeviceInfo, Devices, Enrolled};
 use uuid::Uuid;
@@ -117,7 +117,7 @@ async fn find(tx: &mut TenantTx, owner: Option<UserId>, name: &str) -> Result<(D
          where org_id = current_org() and user_id = coalesce($1, user_id)
          and (id::text = $2 or (name = $2 and $1 is not null))",
         owner as _,
-        storable(name.trim()),
+        without_nul(name.trim()),
     )
     .fetch_optional(tx.conn())
     .await?

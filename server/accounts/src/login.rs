@@ -11,7 +11,7 @@ use crate::audit::Action;
 use crate::browsers::Browser;
 use crate::names::normalize_email;
 use crate::secret::{Purpose, Secret};
-use crate::throttle::{Budget, guarded};
+use crate::throttle::{Budget, throttled};
 use crate::{Accounts, LoggedIn, hashing, oidc, orgs, trust};
 
 struct Account {
@@ -48,7 +48,7 @@ pub async fn log_in(
         Some((account, _)) => vec![Budget::of_unconfirmed(account.id)],
         None => Budget::of_unknown_client(address, &request.org, &request.email),
     };
-    let account = guarded(db, &budgets, verify(db, account, request.password)).await?;
+    let account = throttled(db, &budgets, verify(db, account, request.password)).await?;
 
     let mut tx = db.begin(account.org_id).await?;
     // Single sign-on may have become required, or the password changed, during the hashing.

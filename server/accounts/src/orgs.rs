@@ -2,7 +2,7 @@
 
 use rookery_common::error::Result;
 use rookery_common::ids::OrgId;
-use rookery_db::{Db, storable};
+use rookery_db::{Db, without_nul};
 use rookery_protocol::admin::{Invite, InviteRequest};
 use rookery_protocol::identity::Role;
 use rookery_protocol::policy::Policy;
@@ -54,7 +54,7 @@ pub async fn create(
 }
 
 pub async fn find(db: &Db, slug: &str) -> Result<Option<OrgId>> {
-    let slug = storable(slug.trim()).to_lowercase();
+    let slug = without_nul(slug.trim()).to_lowercase();
     let query = sqlx::query_scalar!("select id from orgs where slug = $1", slug);
     Ok(query.fetch_optional(db.outside_tenants()).await?)
 }

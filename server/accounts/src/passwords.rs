@@ -11,7 +11,7 @@ use rookery_protocol::{Code, Problem};
 use crate::audit::{Action, Actor};
 use crate::oidc::{self, terminal};
 use crate::secret::{Purpose, Secret};
-use crate::throttle::{Budget, guarded};
+use crate::throttle::{Budget, throttled};
 use crate::{Accounts, Admin, Caller, Confirmed, LoggedIn, Person, hashing, trust, users};
 
 /// Confirms that the person is present, by their password or by a very recent single sign-on.
@@ -71,7 +71,7 @@ async fn check(db: &Db, person: &Caller, password: String) -> Result<()> {
             .then_some(())
             .ok_or_else(wrong)?)
     };
-    guarded(db, &[budget], attempt).await
+    throttled(db, &[budget], attempt).await
 }
 
 pub async fn change(db: &Db, LoggedIn(person): &LoggedIn, change: PasswordChange) -> Result<()> {

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use rookery_common::error::Result;
 use rookery_common::ids::{OrgId, random};
-use rookery_db::storable;
+use rookery_db::without_nul;
 use uuid::Uuid;
 
 /// Generates a secret that names no organization.
@@ -23,7 +23,7 @@ pub fn typed_code<const LENGTH: usize>() -> Result<String> {
 
 /// Puts a typed code into the form in which it is stored and compared.
 pub fn normalize_code(typed: &str) -> String {
-    storable(typed.trim()).replace(['-', ' '], "").to_uppercase()
+    without_nul(typed.trim()).replace(['-', ' '], "").to_uppercase()
 }
 
 /// Chooses a secret's prefix, by which people and redaction recognize it.

@@ -78,7 +78,7 @@ pub async fn set_members(
     }
     let mut tx = db.begin(admin.org).await?;
     let mut members = Vec::new();
-    policy::hold_alone(&mut tx).await?;
+    policy::lock_exclusive(&mut tx).await?;
     expected.check(&mut tx, name).await?;
     for email in emails {
         members.push(users::named(&mut tx, email).await?);
@@ -98,7 +98,7 @@ pub async fn set_members(
 /// Deletes a team, and leaves the policy locked. The caller must also remove the team from the
 /// sessions that are shared with it.
 pub async fn delete(tx: &mut TenantTx, name: &str, expected: Expected<'_>) -> Result<()> {
-    let policy = policy::hold_alone(tx).await?.policy;
+    let policy = policy::lock_exclusive(tx).await?.policy;
     if policy.team_rules.iter().flat_map(|rule| &rule.teams).any(|team| team == name) {
         let hint = "take it out of `team_rules` first";
         return Err(Code::Conflict.because("the policy names this team", hint).into());

@@ -88,7 +88,7 @@ impl Budget {
 
 /// Runs an attempt against the budgets. It is charged first, so that concurrent attempts cannot
 /// outrun the count, and refunded unless it was a wrong guess.
-pub async fn guarded<T>(
+pub async fn throttled<T>(
     db: &Db,
     budgets: &[Budget],
     attempt: impl Future<Output = Result<T>>,
@@ -110,7 +110,7 @@ pub async fn guarded<T>(
     outcome
 }
 
-pub async fn forget_old(db: &Db) -> Result<()> {
+pub async fn delete_expired(db: &Db) -> Result<()> {
     sqlx::query!("delete from throttles where clear_at < now()")
         .execute(db.outside_tenants())
         .await?;

@@ -92,7 +92,7 @@ impl Unlock {
         credential: CredentialId,
         new_group: TrustGroupId,
     ) -> Result<Self> {
-        policy::hold_alone(tx).await?;
+        policy::lock_exclusive(tx).await?;
         let row = sqlx::query!(
             r#"select c.user_id, c.device_id, d.name as "device_name?", c.browser_hash, c.created_at,
                    coalesce(c.trust_group, d.trust_group) as "group!: TrustGroupId"

@@ -2,7 +2,7 @@
 
 use rookery_common::error::Result;
 use rookery_common::ids::UserId;
-use rookery_db::{Db, TenantTx, storable};
+use rookery_db::{Db, TenantTx, without_nul};
 use rookery_protocol::Code;
 use rookery_protocol::admin::{User, UserChange, Users};
 use rookery_protocol::identity::{Enrolled, Role};
@@ -15,7 +15,7 @@ use crate::{Admin, Caller, devices, policy, trust};
 pub async fn named(tx: &mut TenantTx, email: &str) -> Result<UserId> {
     let user = sqlx::query_scalar!(
         "select id from users where org_id = current_org() and email = $1",
-        storable(email.trim()).to_lowercase(),
+        without_nul(email.trim()).to_lowercase(),
     )
     .fetch_optional(tx.conn())
     .await?;
@@ -81,7 +81,7 @@ pub async fn list(db: &Db, Admin(admin): &Admin) -> Result<Users> {
 pub async fn change(db: &Db, Admin(admin): &Admin, email: &str, change: &UserChange) -> Result<()> {
     let mut tx = db.begin(admin.org).await?;
     // One change at a time, so that two admins cannot each remove the other.
-    policy::hold_alone(&mut tx).await?;
+    policy::lock_exclusive(&mut tx).await?;
     let user = named(&mut tx, email).await?;
     sqlx::query!(
         "with ended_devices as (

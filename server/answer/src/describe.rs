@@ -2,7 +2,7 @@
 
 use rookery_protocol::answer::{Commit, MessageFacts, Session, SessionHeading};
 use rookery_protocol::presence::Presence;
-use rookery_protocol::text::{counted, one_line, prefix};
+use rookery_protocol::text::{pluralize, one_line, prefix};
 
 /// Formats `## ID agent day who repo@branch "intent"`, without a line break.
 pub fn heading(session: &SessionHeading) -> String {
@@ -49,10 +49,10 @@ pub fn digest(session: &Session, listed: usize) -> String {
         if more > 0 { format!("{shown} and {more} more") } else { shown }
     };
     let counts = [
-        counted(session.messages, "message"),
-        counted(session.commands, "command"),
-        counted(session.failures, "failure"),
-        counted(tokens.output, "output token"),
+        pluralize(session.messages, "message"),
+        pluralize(session.commands, "command"),
+        pluralize(session.failures, "failure"),
+        pluralize(tokens.output, "output token"),
     ];
     row(
         "id",

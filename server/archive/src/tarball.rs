@@ -2,21 +2,44 @@
 
 use bytes::Bytes;
 use rookery_common::error::{Error, Result};
-use rookery_common::ids::{SessionId, SourceId};
+use rookery_common::ids::{SessionId, SourceId, TrustGroupId, UserId};
+use rookery_db::TenantTx;
 
 use crate::Reader;
 
 const BLOCK: usize = 512;
 pub static END: Bytes = Bytes::from_static(&[0; 2 * BLOCK]);
 
-/// Gives the rows of [`Entry`]; the session is `s`, and the source `f`.
-pub const SELECT: &str = "select f.session_id, f.id, f.generation, f.length,
-         concat_ws('/', d.name, s.agent, s.short_id, f.path) as name
-     from sessions s
-     join sources f on f.session_id = s.id and f.path <> ''
-     join devices d on d.id = f.device_id";
+/// Which of a person's sessions an archive holds.
+#[derive(Clone, Copy)]
+pub enum Included {
+    /// All that are not erased. This is for the server's operator.
+    All,
+    /// Those that a caller in this trust group may see.
+    VisibleTo(TrustGroupId),
+}
 
-#[derive(sqlx::FromRow)]
+/// The files of one person's sessions, in the order of their first upload.
+pub async fn entries(tx: &mut TenantTx, owner: UserId, included: Included) -> Result<Vec<Entry>> {
+    let viewer = if let Included::VisibleTo(group) = included { Some(group) } else { None };
+    let entries = sqlx::query_as!(
+        Entry,
+        r#"select f.session_id, f.id, f.generation, f.length,
+               concat_ws('/', d.name, s.agent, s.short_id, f.path) as "name!"
+           from sessions s
+           join sources f on f.session_id = s.id and f.path <> ''
+           join devices d on d.id = f.device_id
+           where s.org_id = current_org() and s.owner_id = $1
+           and case when $2 then s.erased_at is null
+                    else s.visibility = 'organization' or may_see($3, s.visibility, s.trust_group, s.teams) end
+           order by f.id"#,
+        owner.0,
+        matches!(included, Included::All),
+        viewer as _,
+    );
+    Ok(entries.fetch_all(tx.conn()).await?)
+}
+
 pub struct Entry {
     pub session_id: SessionId,
     id: SourceId,

@@ -2,7 +2,7 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use rookery_common::error::Result;
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 
 const CONCURRENCY: usize = 8;
 const MAX_LISTED_FILES: usize = 10;
@@ -15,7 +15,7 @@ pub fn describe_damage(damaged: &DamagedFiles, store: &str) -> String {
     let more = if damaged.len() > MAX_LISTED_FILES { ", ..." } else { "" };
     format!(
         "{store} has {} missing or damaged: {named}{more}",
-        counted(damaged.len() as u64, "file")
+        pluralize(damaged.len() as u64, "file")
     )
 }
 

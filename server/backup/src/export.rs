@@ -87,16 +87,7 @@ async fn write_transcripts(
     person: UserId,
     path: PathBuf,
 ) -> Result<u64> {
-    let theirs = format!(
-        "{} where s.org_id = current_org() and s.owner_id = $1 and s.erased_at is null order by f.id",
-        tarball::SELECT
-    );
-    #[expect(
-        clippy::disallowed_methods,
-        reason = "the archive supplies the start of the statement"
-    )]
-    let entries: Vec<Entry> =
-        sqlx::query_as(AssertSqlSafe(theirs)).bind(person).fetch_all(tx.conn()).await?;
+    let entries = tarball::entries(tx, person, tarball::Included::All).await?;
     if entries.is_empty() {
         return Ok(0);
     }

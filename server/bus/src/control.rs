@@ -18,7 +18,7 @@ pub use self::conversations::{cancel, restart};
 pub use self::senders::{accept, revoke};
 use crate::locks::{MailToLock, begin_for_person};
 use crate::machine::{Event, limits};
-use crate::render::{self, Bookmark, Page};
+use crate::render::{self, ThreadPosition, MailWriter};
 use crate::{Bus, approval, envelope, references, rows};
 
 /// Lists the person's held messages. Each is shown whole, however long, because nobody should approve
@@ -30,7 +30,7 @@ pub async fn pending(
     format: Format,
 ) -> Result<Rendered<Inbox>> {
     let limit = paging::limit(request.limit, 50)?;
-    let cursor = List::Inbox.position::<Bookmark>(request.cursor.as_deref())?;
+    let cursor = List::Inbox.position::<ThreadPosition>(request.cursor.as_deref())?;
     let mut tx = bus.db.begin(person.org).await?;
     let mut seqs = sqlx::query_scalar!(
         "select seq from mail m
@@ -51,7 +51,7 @@ pub async fn pending(
     // Another request may have decided one of them between the two statements.
     held.retain(|mail| mail.message.state == MessageState::Held);
     references::add_excerpts(bus, &mut tx, person, &mut held).await?;
-    let mut page = Page::new(format, None)?;
+    let mut page = MailWriter::new(format, None)?;
     for mail in &held {
         let BusMessage { id, to, text, .. } = &mail.message;
         let repo = to

@@ -15,7 +15,7 @@ use crate::envelope::INSTRUCTION;
 use crate::machine::Event;
 use crate::machine::lease::{self, Delivery, LeaseDecision};
 use crate::mailbox::Mailbox;
-use crate::render::{self, Page};
+use crate::render::{self, MailWriter};
 use crate::{Bus, references, rows};
 
 const MAX_MESSAGES: usize = 5;
@@ -49,7 +49,7 @@ pub async fn lease(bus: &Bus, from: &Correspondent, request: LeaseRequest) -> Re
     mail.truncate(MAX_MESSAGES);
     failed.truncate(MAX_FAILURES);
     references::add_excerpts(bus, &mut tx, &from.caller, &mut mail).await?;
-    let mut page = Page::new(Format::Hook, None)?;
+    let mut page = MailWriter::new(Format::Hook, None)?;
     page.push(if request.instructed { "" } else { INSTRUCTION });
     failed.retain(|mail| page.push(&render::failure(&mail.message)));
     let shown = page.push_all(&mail);
@@ -167,7 +167,7 @@ pub async fn claim_wake(bus: &Bus, from: &Correspondent) -> Result<Wake> {
 
 /// Marks as read the messages whose envelopes are in the session's transcript. Only those that a hook
 /// was given count.
-pub async fn note_read(tx: &mut TenantTx, session: SessionId, ids: &[String]) -> Result<()> {
+pub async fn mark_read(tx: &mut TenantTx, session: SessionId, ids: &[String]) -> Result<()> {
     if ids.is_empty() {
         return Ok(());
     }

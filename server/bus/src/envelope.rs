@@ -86,7 +86,7 @@ pub fn wrap(Mail { message, is_own, .. }: &Mail, body: &str, footer: Option<&str
 }
 
 /// The ids of the envelopes in a transcript's text.
-pub fn ids_in(text: &str) -> impl Iterator<Item = &str> {
+pub fn message_ids_in(text: &str) -> impl Iterator<Item = &str> {
     static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(OPENING));
     FINDER.find_iter(text.as_bytes()).filter_map(|at| {
         let rest =

@@ -19,12 +19,12 @@ impl Hub {
         self.listeners().entry(id).or_default().subscribe()
     }
 
-    pub fn tell(&self, id: Uuid) {
+    pub fn notify(&self, id: Uuid) {
         self.listeners().get(&id).map(|listeners| listeners.send(()));
     }
 
     /// Wakes every request, for when notifications may have been missed.
-    pub fn tell_all(&self) {
+    pub fn notify_all(&self) {
         self.listeners().retain(|_, listeners| listeners.send(()).is_ok());
     }
 

@@ -13,7 +13,7 @@ use crate::delivery::MAX_FAILURES;
 use crate::filters::{self, Sql};
 use crate::machine::Event;
 use crate::mailbox::Mailbox;
-use crate::render::{self, Bookmark, Page};
+use crate::render::{self, ThreadPosition, MailWriter};
 use crate::rows::{self, Mail};
 use crate::{Bus, envelope, references};
 
@@ -22,14 +22,14 @@ struct InboxReader<'a> {
     from: &'a Correspondent,
     tx: TenantTx,
     mailbox: Mailbox,
-    page: Page,
+    page: MailWriter,
     limit: usize,
-    cursor: Option<Bookmark>,
+    cursor: Option<ThreadPosition>,
     failures: Vec<Mail>,
 }
 
 /// The messages that were shown, and where to go on.
-type Shown = (Vec<Mail>, Option<Bookmark>);
+type Shown = (Vec<Mail>, Option<ThreadPosition>);
 
 pub async fn inbox(
     bus: &Bus,
@@ -39,7 +39,7 @@ pub async fn inbox(
 ) -> Result<Rendered<Inbox>> {
     let mut tx = bus.db.begin(from.caller.org).await?;
     let mailbox = Mailbox::of(&mut tx, from).await?;
-    let page = Page::new(format, request.max_bytes)?;
+    let page = MailWriter::new(format, request.max_bytes)?;
     let limit = paging::limit(request.limit, 50)?;
     let cursor = List::Inbox.position(request.cursor.as_deref())?;
     let mut reader =

@@ -32,7 +32,7 @@ pub mod restore;
 mod rows;
 pub mod send;
 pub mod settings;
-pub mod upkeep;
+pub mod maintenance;
 mod wait;
 
 use std::sync::Arc;
@@ -44,7 +44,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::approval::review;
-pub use crate::envelope::ids_in;
+pub use crate::envelope::message_ids_in;
 pub use crate::mailbox::Mailbox;
 
 /// The `NOTIFY` channel that says that mail has changed for the device or person in the payload.

@@ -33,11 +33,7 @@ pub async fn begin_for_person(
     person: UserId,
     mail: MailToLock<'_>,
 ) -> Result<(TenantTx, Policy)> {
-    let mut tx = db.begin(org).await?;
-    let policy = policy::hold(&mut tx).await?.policy;
-    sqlx::query!("select pg_advisory_xact_lock(3, hashtext($1::uuid::text))", person.0)
-        .execute(tx.conn())
-        .await?;
+    let (mut tx, policy) = begin_without_mail(db, org, person).await?;
     let related_to = if let MailToLock::AndRelatedTo(id) = mail { Some(id) } else { None };
     sqlx::query!(
         "select from mail
@@ -60,6 +56,17 @@ pub async fn begin_for_person(
     )
     .execute(tx.conn())
     .await?;
+    Ok((tx, policy))
+}
+
+/// Keeps out sends to this person, but locks no messages. It is for changes to sessions, whose rows
+/// come before messages in the order of locks.
+pub async fn begin_without_mail(db: &Db, org: OrgId, person: UserId) -> Result<(TenantTx, Policy)> {
+    let mut tx = db.begin(org).await?;
+    let policy = policy::lock_shared(&mut tx).await?.policy;
+    sqlx::query!("select pg_advisory_xact_lock(3, hashtext($1::uuid::text))", person.0)
+        .execute(tx.conn())
+        .await?;
     Ok((tx, policy))
 }
 

@@ -7,14 +7,14 @@ use rookery_answer::{Format, Rendered};
 use rookery_common::error::Result;
 use rookery_common::ids::MailSeq;
 use rookery_common::paging::{self, List};
-use rookery_db::{Time, storable};
+use rookery_db::{Time, without_nul};
 use rookery_protocol::bus::{Log, LogEvent, LogRequest};
 use rookery_protocol::{Code, text};
 use rookery_sessions::filters::repo_pattern;
 
 use crate::filters::{self, Sql};
 use crate::mailbox::Mailbox;
-use crate::render::{self, Page};
+use crate::render::{self, MailWriter};
 use crate::{Bus, rows};
 
 const PREVIEW_BYTES: usize = 200;
@@ -34,7 +34,7 @@ pub async fn log(
     request: &LogRequest,
     format: Format,
 ) -> Result<Rendered<Log>> {
-    let mut page = Page::new(format, request.max_bytes)?;
+    let mut page = MailWriter::new(format, request.max_bytes)?;
     let limit = paging::limit(request.limit, 50)?;
     let mut tx = bus.db.snapshot(from.caller.org).await?;
     let mut mailbox = Mailbox::of(&mut tx, from).await?;
@@ -58,7 +58,7 @@ pub async fn log(
         sql.push(
             ", s.visibility, s.trust_group, s.teams) and '/' || coalesce(s.repo, s.cwd) ilike ",
         );
-        sql.push_bind(repo_pattern(&storable(repo))).push(")");
+        sql.push_bind(repo_pattern(&without_nul(repo))).push(")");
     }
     sql.push("))) and id <= ")
         .push_bind(List::Log.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));

@@ -4,21 +4,21 @@ use rookery_accounts::Correspondent;
 use rookery_answer::{Format, Rendered};
 use rookery_common::error::Result;
 use rookery_common::paging::{self, List};
-use rookery_db::storable;
+use rookery_db::without_nul;
 use rookery_masks::Masks;
 use rookery_protocol::bus::{Peer, Peers};
 use rookery_protocol::presence::Presence;
 use rookery_protocol::query::SessionsRequest;
 use rookery_protocol::{Agent, Code, text};
 use rookery_sessions::chosen_name;
-use rookery_sessions::filters::{like, narrow};
+use rookery_sessions::filters::{like, push_session_filters};
 use rookery_sessions::visible::select_visible;
 
 use crate::Bus;
 use crate::envelope::inline;
-use crate::locks::{MailToLock, begin_for_person};
+use crate::locks::begin_without_mail;
 use crate::mailbox::Mailbox;
-use crate::render::Page;
+use crate::render::MailWriter;
 
 const MAX_SESSION_NAME_BYTES: usize = 40;
 
@@ -45,7 +45,7 @@ pub async fn peers(
     request: &SessionsRequest,
     format: Format,
 ) -> Result<Rendered<Peers>> {
-    let mut page = Page::new(format, request.max_bytes)?;
+    let mut page = MailWriter::new(format, request.max_bytes)?;
     let limit = paging::limit(request.limit, 50)?;
     let mut tx = bus.db.begin(from.caller.org).await?;
     let own = Mailbox::if_known(&mut tx, from).await?.and_then(|mailbox| mailbox.session);
@@ -62,10 +62,10 @@ pub async fn peers(
     sql.push("and p.org_id = current_org() and p.presence <> 'ended' and p.expires_at > now()");
     sql.push(" and not s.strayed and u.is_active and s.parent_native_id is null and s.id is distinct from ");
     sql.push_bind(own.filter(|_| !request.filters.include_self));
-    narrow(&mut sql, &mut tx, &from.caller, &request.filters).await?;
+    push_session_filters(&mut sql, &mut tx, &from.caller, &request.filters).await?;
     if let Some(matching) = &request.matching {
         sql.push(" and concat_ws(' ', s.name, s.title, s.intent, s.repo, s.cwd) ilike ");
-        sql.push_bind(format!("%{}%", like(&storable(matching.trim()))));
+        sql.push_bind(format!("%{}%", like(&without_nul(matching.trim()))));
     }
     sql.push(" and s.id <= ")
         .push_bind(List::Peers.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
@@ -124,7 +124,7 @@ fn line(
 /// Gives the calling session a name that other agents can write to, and returns the name as stored.
 pub async fn name(bus: &Bus, from: &Correspondent, wanted: &str) -> Result<String> {
     let (mut tx, policy) =
-        begin_for_person(&bus.db, from.caller.org, from.caller.user, MailToLock::Incoming).await?;
+        begin_without_mail(&bus.db, from.caller.org, from.caller.user).await?;
     let mut name = wanted.trim().to_owned();
     Masks::of(&mut tx, &policy).await?.apply_to_text(&mut name);
     let name = name.to_lowercase();

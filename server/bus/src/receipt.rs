@@ -9,7 +9,7 @@ use rookery_protocol::bus::{Arrival, MessageState, Party, SendReceipt};
 use rookery_protocol::presence::Presence;
 
 use crate::mailbox::Mailbox;
-use crate::render::{self, Page};
+use crate::render::{self, MailWriter};
 use crate::rows::Mail;
 
 struct SentMessage {
@@ -71,7 +71,7 @@ pub async fn describe(
         expires_at: sent.expires_at.0,
         reply: reply.as_ref().map(|mail| mail.message.clone()),
     };
-    let mut page = Page::new(format, None)?;
+    let mut page = MailWriter::new(format, None)?;
     page.push(&render::receipt(&receipt));
     page.push_all(reply.as_slice());
     Ok(Rendered::new(receipt, page.into_text()))

@@ -2,7 +2,7 @@
 
 use rookery_common::error::Result;
 use rookery_common::ids::{DeviceId, SessionId, UserId};
-use rookery_db::{TenantTx, storable};
+use rookery_db::{TenantTx, without_nul};
 use rookery_protocol::limits::MAX_NAME_BYTES;
 use rookery_protocol::{Code, Problem, text};
 
@@ -32,7 +32,7 @@ struct Candidate {
 }
 
 pub async fn resolve(tx: &mut TenantTx, sender: &Mailbox, given: &str) -> Result<Recipient> {
-    let given = storable(text::prefix(given.trim(), MAX_NAME_BYTES));
+    let given = without_nul(text::prefix(given.trim(), MAX_NAME_BYTES));
     if let Some(person) = given.strip_prefix('@').or(given.contains('@').then_some(&given)) {
         let user = find_person(tx, sender.user, person).await?;
         return Ok(Recipient { user, device: None, session: None, to_person: true });
@@ -126,7 +126,7 @@ async fn candidates(tx: &mut TenantTx, sender: &Mailbox, given: &str) -> Result<
 
 /// Finds a person by their e-mail address, by its part before the `@`, or as `me`.
 pub async fn find_person(tx: &mut TenantTx, asker: UserId, given: &str) -> Result<UserId> {
-    let given = storable(given.trim().trim_start_matches('@')).to_lowercase();
+    let given = without_nul(given.trim().trim_start_matches('@')).to_lowercase();
     if given == "me" {
         return Ok(asker);
     }

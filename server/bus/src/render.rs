@@ -16,12 +16,12 @@ const CUT_STEP_BYTES: usize = 64;
 
 /// A [`TextWriter`] that can also write messages in their envelopes. Its methods report what
 /// fitted, because only that may be marked as read.
-pub struct Page(TextWriter);
+pub struct MailWriter(TextWriter);
 
 /// A message in a thread, and a byte of its text.
-pub type Bookmark = (i64, usize);
+pub type ThreadPosition = (i64, usize);
 
-impl Page {
+impl MailWriter {
     pub fn new(format: Format, max_bytes: Option<u32>) -> Result<Self, Problem> {
         let mut writer = TextWriter::new(format, max_bytes)?;
         writer.reserve(FOOTER_BYTES);

@@ -3,7 +3,7 @@
 use rookery_accounts::Viewer;
 use rookery_common::error::Result;
 use rookery_common::ids::MailSeq;
-use rookery_db::{TenantTx, Time, storable};
+use rookery_db::{TenantTx, Time, without_nul};
 use rookery_protocol::bus::{BusMessage, Intent, MessageState, Party, Reference};
 use rookery_protocol::{Agent, Code, Problem, text};
 
@@ -134,7 +134,7 @@ pub async fn fetch(tx: &mut TenantTx, reader: Viewer, mut sql: Sql) -> Result<Ve
 
 /// A message id as it is stored, without the quotes or capitals that a model may have added.
 pub fn normalize_id(given: &str) -> String {
-    storable(text::prefix(given.trim().trim_matches(['"', '`', '\'']), 80)).to_lowercase()
+    without_nul(text::prefix(given.trim().trim_matches(['"', '`', '\'']), 80)).to_lowercase()
 }
 
 pub fn no_such_message(id: &str) -> Problem {

@@ -7,7 +7,7 @@ use rookery_answer::{Format, Rendered};
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::{MailSeq, message_id};
 use rookery_common::paging;
-use rookery_db::{TenantTx, storable};
+use rookery_db::{TenantTx, without_nul};
 use rookery_masks::Masks;
 use rookery_protocol::bus::{
     DEFAULT_WAIT_MS, Intent, MAX_WAIT_MS, MessageState, SendReceipt, SendRequest,
@@ -53,7 +53,7 @@ pub async fn send(
 }
 
 /// Sends as a part of the caller's transaction, and returns the message's id and state.
-pub async fn within(
+pub async fn send_in_transaction(
     tx: &mut TenantTx,
     from: &Correspondent,
     mailbox: &Mailbox,
@@ -73,16 +73,16 @@ async fn store(
     mailbox: &Mailbox,
     request: &SendRequest,
 ) -> Result<MailSeq> {
-    let key = request.key.as_deref().map(|key| storable(text::prefix(key, MAX_NAME_BYTES)));
+    let key = request.key.as_deref().map(|key| without_nul(text::prefix(key, MAX_NAME_BYTES)));
     let key = key.or(request.lease.map(|lease| lease.to_string()));
-    let policy = policy::hold(tx).await?.policy;
+    let policy = policy::lock_shared(tx).await?.policy;
     if request.wait {
         locks::lock_waits(tx).await?;
     }
     let intent =
         request.intent.unwrap_or(if request.wait { Intent::Request } else { Intent::Inform });
     check_request(request, intent, &policy)?;
-    let mut body = storable(&request.text);
+    let mut body = without_nul(&request.text);
     Masks::of(tx, &policy).await?.apply_to_text(&mut body);
     if let Some(seq) = find_by_key(tx, mailbox, key.as_deref(), &body).await? {
         return Ok(seq);

@@ -3,7 +3,7 @@
 use rookery_accounts::audit::{Action, Actor};
 use rookery_accounts::{Confirmed, Person, message_settings, policy};
 use rookery_common::error::Result;
-use rookery_db::storable;
+use rookery_db::without_nul;
 use rookery_protocol::Code;
 use rookery_protocol::bus::control::{Accepted, DeviceSettings, Settings, SettingsChange};
 
@@ -62,7 +62,7 @@ pub async fn change(
         "select id, name, approve_messages, wake, cloud from devices
          where user_id = $1 and case when $2::text is null then id = $3 else name = $2 end",
         person.0.user.0,
-        change.device.as_deref().map(storable),
+        change.device.as_deref().map(without_nul),
         Actor::from(&person.0).device as _,
     );
     let missing = || {

@@ -75,7 +75,7 @@ pub fn within<T: PartialOrd + std::fmt::Display>(
 }
 
 /// Cuts rows fetched with `limit + 1` down to a page, and gives its last row if more follow.
-pub fn last_before_more<T>(rows: &mut Vec<T>, limit: usize) -> Option<&T> {
+pub fn truncate_to_page<T>(rows: &mut Vec<T>, limit: usize) -> Option<&T> {
     let more = rows.len() > limit;
     rows.truncate(limit);
     rows.last().filter(|_| more)

@@ -79,3 +79,9 @@ pub async fn claim_store(tx: &mut TenantTx) -> Result<bool> {
     let claim = sqlx::query!("update instance set has_store = true where not has_store");
     Ok(claim.execute(tx.conn()).await?.rows_affected() == 1)
 }
+
+/// Whether a server has chosen this installation's object store yet.
+pub async fn has_object_store(db: &Db) -> Result<bool> {
+    let has_store = sqlx::query_scalar!("select has_store from instance");
+    Ok(has_store.fetch_one(db.outside_tenants()).await?)
+}

@@ -153,6 +153,6 @@ impl Db {
 }
 
 /// Replaces NUL, which transcripts and queries may hold but PostgreSQL's `text` refuses.
-pub fn storable(text: &str) -> String {
+pub fn without_nul(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }

@@ -13,7 +13,7 @@ use rookery_protocol::identity::Visibility;
 use rookery_protocol::policy::Policy;
 use rookery_protocol::{Code, text};
 
-use crate::machine::{self, CallContext, Derived, Mutation, access};
+use crate::machine::{self, CallContext, FlowQueries, Mutation, access};
 use crate::store::StoredFlow;
 use crate::views::ReportOptions;
 use crate::{FlowService, evidence, lookup, record, review_messages};
@@ -96,7 +96,7 @@ async fn apply_change(
 ) -> Result<FlowReport> {
     let caller = &from.caller;
     let mut tx = flows.db.begin(caller.org).await?;
-    let policy = policy::hold(&mut tx).await?.policy;
+    let policy = policy::lock_shared(&mut tx).await?.policy;
     machine::check_diff_size(request.diff.as_deref())?;
     trim_and_mask(&mut tx, &policy, &mut request).await?;
     let ChangeRequest { operation_id, expected_revision, change, workspace, diff, is_reviewer } =
@@ -182,7 +182,7 @@ async fn trim_and_mask(
     request: &mut ChangeRequest,
 ) -> Result<()> {
     let masks = Masks::of(tx, policy).await?;
-    request.change = text::rewrite_all(&request.change, &|text| {
+    request.change = text::rewrite_strings(&request.change, &|text| {
         *text = text.trim().into();
         masks.apply_to_text(text);
     })?;
@@ -190,7 +190,7 @@ async fn trim_and_mask(
         masks.apply_to_text(diff);
     }
     if let Some(workspace) = &mut request.workspace {
-        masks.apply_to_place(&mut workspace.place);
+        masks.apply_to_directory(&mut workspace.place);
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use rookery_protocol::query::Filters;
 use rookery_sessions::filters;
 use rookery_sessions::visible::select_visible;
 
-use crate::machine::Derived;
+use crate::machine::FlowQueries;
 use crate::store::decode;
 
 #[derive(sqlx::FromRow)]
@@ -48,14 +48,14 @@ pub async fn list(db: &Db, caller: &Caller, request: &FlowsRequest) -> Result<Fl
         session: Vec::from_iter(request.session.clone()),
         ..Filters::default()
     };
-    filters::narrow(&mut sql, &mut tx, caller, &filters).await?;
+    filters::push_session_filters(&mut sql, &mut tx, caller, &filters).await?;
     sql.push(if request.open { " and f.state = 'open'" } else { "" });
     sql.push(" and f.org_id = current_org() and f.record_id < ");
     sql.push_bind(List::Flows.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
     sql.push(" order by f.record_id desc limit ").push_bind(limit as i64 + 1);
     let mut rows: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
     let next_cursor =
-        paging::last_before_more(&mut rows, limit).map(|row| List::Flows.cursor(&row.id));
+        paging::truncate_to_page(&mut rows, limit).map(|row| List::Flows.cursor(&row.id));
     let records = Vec::from_iter(rows.iter().map(|row| SessionId(row.id)));
     Action::Flows.by(caller).on(&records).commit(tx).await?;
     Ok(Flows { flows: rows.into_iter().map(listed).collect(), next_cursor })
@@ -68,9 +68,9 @@ fn listed(row: Row) -> ListedFlow {
         status: flow
             .as_ref()
             .filter(|_| !row.is_set_aside)
-            .map_or(FlowStatus::SetAside, Derived::status),
+            .map_or(FlowStatus::SetAside, FlowQueries::status),
         closed_as: flow.as_ref().and_then(|flow| Some(flow.closure.as_ref()?.kind)),
-        progress: flow.as_ref().map(Derived::progress).unwrap_or_default(),
+        progress: flow.as_ref().map(FlowQueries::progress).unwrap_or_default(),
         goal: flow.map(|flow| flow.goal),
         user: row.email,
         repo: row.repo,

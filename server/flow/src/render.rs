@@ -4,7 +4,7 @@ use rookery_protocol::flow::calls::{Brief, Progress};
 use rookery_protocol::flow::{Closure, Feature, Finding, Flow, Review, Run, Validation, Worker};
 use rookery_protocol::text::{one_line, visible};
 
-use crate::machine::Derived;
+use crate::machine::FlowQueries;
 use crate::machine::evidence::armed_marker;
 
 fn field(label: &str, text: &str) -> String {

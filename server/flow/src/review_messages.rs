@@ -36,7 +36,7 @@ pub async fn request(
         intent: Some(Intent::Request),
         ..SendRequest::default()
     };
-    let (id, state) = send::within(tx, from, mailbox, &request).await?;
+    let (id, state) = send::send_in_transaction(tx, from, mailbox, &request).await?;
     review.message = Some(id);
     Ok((state == MessageState::Held)
         .then(|| "the message is held until the reviewer's person approves it".into()))

@@ -3,7 +3,7 @@
 use rookery_accounts::Device;
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::{DeviceId, SessionId, TrustGroupId, UserId};
-use rookery_db::{TenantTx, storable};
+use rookery_db::{TenantTx, without_nul};
 use rookery_protocol::flow::Flow;
 use rookery_protocol::flow::calls::Workspace;
 use rookery_protocol::identity::Visibility;
@@ -11,7 +11,7 @@ use rookery_protocol::policy::Policy;
 use rookery_protocol::{Agent, Code, Problem};
 use rookery_sessions::{flow_record, register, visibility};
 
-use crate::machine::{self, Derived};
+use crate::machine::{self, FlowQueries};
 
 /// A flow's row, which stays locked until the transaction ends.
 pub struct StoredFlow {
@@ -47,7 +47,7 @@ impl StoredFlow {
                where s.org_id = current_org() and s.short_id = $2 and s.visibility <> 'hidden'
                for update of f"#,
             viewer.0,
-            storable(machine::flow_of(id)),
+            without_nul(machine::flow_of(id)),
         )
         .fetch_optional(tx.conn())
         .await?;
@@ -89,7 +89,7 @@ impl StoredFlow {
     pub async fn create(tx: &mut TenantTx, device: Device, workspace: &Workspace) -> Result<Self> {
         let native_id = uuid::Uuid::new_v4().to_string();
         let record = register::session(tx, device, Agent::Flow, &native_id, None).await?;
-        register::places(tx, record, std::slice::from_ref(&workspace.place)).await?;
+        register::add_directories(tx, record, std::slice::from_ref(&workspace.place)).await?;
         let short_id = flow_record::set_workspace(tx, record, workspace).await?;
         sqlx::query!(
             "insert into flows (record_id, device_id, worktree, document) values ($1, $2, $3, '')",
@@ -151,7 +151,7 @@ impl StoredFlow {
             serde_json::to_string(flow).map_err(Error::internal)?,
             flow.closure.is_some(),
             flow.pending_review().is_some(),
-            new_diff.map(storable),
+            new_diff.map(without_nul),
         )
         .execute(tx.conn())
         .await?;
@@ -182,7 +182,7 @@ impl StoredFlow {
         )
         .execute(tx.conn())
         .await?;
-        Ok(visibility::settle(tx, policy, self.record_id).await?.visibility)
+        Ok(visibility::recompute_one(tx, policy, self.record_id).await?.visibility)
     }
 }
 

@@ -8,7 +8,7 @@ use rookery_protocol::flow::{Approver, Flow, RunState};
 use rookery_protocol::policy::Policy;
 use rookery_protocol::text::{one_line, prefix};
 
-use crate::machine::{self, Derived};
+use crate::machine::{self, FlowQueries};
 use crate::render;
 
 /// Kept free for the line that names the next page.

@@ -6,7 +6,7 @@ use postgres_types::Type;
 use rookery_common::error::Result;
 use rookery_common::ids::{SessionId, UserId};
 use rookery_db::copy::Rows;
-use rookery_db::{TenantTx, storable};
+use rookery_db::{TenantTx, without_nul};
 use rookery_limits::priority::Priority;
 use rookery_sessions::parsed;
 use rookery_transcript::{Key, Reply};
@@ -85,7 +85,7 @@ impl Replies {
                 [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write]
                     .map(|count| count.min(MAX_TOKENS).cast_signed());
             let milliseconds = reply.time.map(|time| time.as_millisecond().max(0));
-            let model = reply.model.as_deref().map(storable);
+            let model = reply.model.as_deref().map(without_nul);
             let key = key.0.cast_signed();
             let number = i64::from(*number);
             rows.push([

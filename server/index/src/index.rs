@@ -8,7 +8,7 @@ use crate::scoped::ScopedIndex;
 use crate::storage::directory;
 use crate::storage::snapshot::SharedIndex;
 use crate::{
-    Excerpting, Hit, Page, Paging, Pattern, Progress, Ranked, Scope, SessionMatches, Writer, grep,
+    ExcerptOptions, Hit, Page, Paging, Pattern, Progress, Ranked, Scope, SessionMatches, Writer, grep,
     search,
 };
 
@@ -53,7 +53,7 @@ impl Index {
     pub fn grep(
         &self,
         pattern: &Pattern,
-        excerpting: Excerpting,
+        excerpting: ExcerptOptions,
         scope: &Scope,
         paging: &Paging,
     ) -> Result<Page<Hit>> {

@@ -40,16 +40,16 @@ pub struct Scope {
     /// Unix milliseconds.
     pub time: Range<i64>,
     pub deadline: Instant,
-    pub cores: Cores,
+    pub cores: ScanBudget,
 }
 
 /// How much processor time a long scan may take from other work.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cores {
+pub struct ScanBudget {
     /// How many more threads it may start, where cores are spare.
     pub helpers: usize,
     /// Whether other queries are waiting, so that the scan should yield now and then.
-    pub are_contended: bool,
+    pub is_contended: bool,
 }
 
 /// Which part of the answer is wanted.
@@ -111,7 +111,7 @@ pub struct PatternOptions {
 
 /// What grep shows of a match.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Excerpting {
+pub struct ExcerptOptions {
     /// One hit for each match, holding the matched text alone (`-o`).
     pub only_matching: bool,
     pub before: u32,

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::storage::schema::{FIELDS, tool_hash};
 use crate::storage::segment::{BlockRow, Segment, docs};
 use crate::storage::snapshot::Snapshot;
-use crate::{Cores, Scope, SessionKey, Sessions};
+use crate::{ScanBudget, Scope, SessionKey, Sessions};
 
 /// A document of one snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,7 +47,7 @@ pub struct ScopedIndex<'a> {
     /// The sessions in scope that have at least one block which is not excluded.
     pub sessions: Vec<SessionKey>,
     deadline: Instant,
-    pub cores: Cores,
+    pub cores: ScanBudget,
 }
 
 /// One segment of a [`ScopedIndex`].

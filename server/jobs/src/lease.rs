@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rookery_common::error::Result;
 use rookery_common::ids::{OrgId, SessionId, SourceId};
-use rookery_db::{Db, TenantTx, storable};
+use rookery_db::{Db, TenantTx, without_nul};
 use rookery_limits::priority::Priority;
 use uuid::Uuid;
 
@@ -115,7 +115,7 @@ impl Lease {
              where session_id = $1 and lease = $2",
             self.session.0,
             self.token,
-            storable(reason),
+            without_nul(reason),
             source as _,
             wait.as_secs_f64(),
             MAX_ATTEMPTS,

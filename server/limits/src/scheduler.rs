@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::OrgId;
 use rookery_common::sync::lock;
-use rookery_index::Cores;
+use rookery_index::ScanBudget;
 use rookery_protocol::Code;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::timeout;
 
 use crate::priority::Priority;
-use crate::threads::{LOWEST, stand_back};
+use crate::threads::{LOWEST_PRIORITY, lower_priority};
 
 /// After this long a query stops counting as running, so that scans cannot hold up the queue.
 const TIME_SLICE: Duration = Duration::from_millis(150);
@@ -54,7 +54,7 @@ pub struct QuerySlot {
     limits: OrgLimits,
     /// One permit of the organization's, and one of the server's.
     permits: [OwnedSemaphorePermit; 2],
-    pub cores: Cores,
+    pub cores: ScanBudget,
 }
 
 impl Scheduler {
@@ -87,13 +87,13 @@ impl Scheduler {
             Code::Overloaded.because(detail, "try again shortly")
         })?;
         let server_permit = self.queries.clone().try_acquire_owned().map_err(|_| busy())?;
-        let are_contended = self.note_activity(org);
-        let spare = if are_contended { self.cores / 2 } else { self.cores };
+        let is_contended = self.note_activity(org);
+        let spare = if is_contended { self.cores / 2 } else { self.cores };
         let helpers = spare.saturating_sub(1).min(MAX_HELPERS);
         Ok(QuerySlot {
             limits,
             permits: [org_permit, server_permit],
-            cores: Cores { helpers, are_contended },
+            cores: ScanBudget { helpers, is_contended },
         })
     }
 
@@ -129,7 +129,7 @@ impl QuerySlot {
     ) -> Result<T> {
         let running = self.limits.running.acquire().await.map_err(Error::internal)?;
         let full_priority = self.limits.full_priority.clone().try_acquire_owned().ok();
-        let is_low_priority = self.cores.are_contended && full_priority.is_none();
+        let is_low_priority = self.cores.is_contended && full_priority.is_none();
         let permits = (self.permits, full_priority);
         let (done, mut outcome) = oneshot::channel();
         let task = move || {
@@ -155,7 +155,7 @@ impl QuerySlot {
 fn spawn_low_priority(task: impl FnOnce() + Send + 'static) -> Result<()> {
     let runtime = Handle::current();
     let spawned = std::thread::Builder::new().name("scan".into()).spawn(move || {
-        stand_back(LOWEST);
+        lower_priority(LOWEST_PRIORITY);
         let _entered = runtime.enter();
         task();
     });

@@ -128,7 +128,7 @@ impl Masks {
         masks
     }
 
-    pub fn apply_to_place(
+    pub fn apply_to_directory(
         &self,
         WorkingDirectory { directory, resolved, worktree, checkout, remote }: &mut WorkingDirectory,
     ) {

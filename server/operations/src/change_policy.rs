@@ -25,7 +25,7 @@ pub async fn replace(
     expected: Option<&str>,
 ) -> Result<CurrentPolicy> {
     let mut tx = db.begin(admin.org).await?;
-    let old = policy::hold_alone(&mut tx).await?;
+    let old = policy::lock_exclusive(&mut tx).await?;
     require_version(&old, expected)?;
     let policy = new_policy(&mut tx, &old.policy, document).await?;
     let version = old.version + 1;

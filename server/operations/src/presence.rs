@@ -66,13 +66,13 @@ async fn record(
     device: Device,
     mut report: PresenceReport,
 ) -> Result<Option<SessionId>> {
-    let policy = policy::hold(tx).await?.policy;
+    let policy = policy::lock_shared(tx).await?.policy;
     let masks = Masks::of(tx, &policy).await?;
-    report.place.iter_mut().for_each(|place| masks.apply_to_place(place));
+    report.place.iter_mut().for_each(|place| masks.apply_to_directory(place));
     let session = register::session(tx, device, report.agent, &report.session_id, None).await?;
     trust::refuse_locked(tx, device, session).await?;
     presence::save(tx, session, device.id, &report).await?;
-    let audience = visibility::settle(tx, &policy, session).await?;
+    let audience = visibility::recompute_one(tx, &policy, session).await?;
     trust::refuse_locked(tx, device, session).await?;
     Ok((audience.visibility != Visibility::Hidden).then_some(session))
 }

@@ -3,7 +3,7 @@
 use rookery_accounts::{Admin, audit};
 use rookery_common::error::Result;
 use rookery_common::paging::{self, List};
-use rookery_db::{Db, storable};
+use rookery_db::{Db, without_nul};
 use rookery_protocol::Code;
 use rookery_protocol::admin::{QuarantineList, Quarantined, ReleaseRequest, Released};
 
@@ -41,7 +41,7 @@ pub async fn list(
     .fetch_all(db.begin(admin.org).await?.conn())
     .await?;
     let next_cursor =
-        paging::last_before_more(&mut rows, limit).map(|row| List::Quarantine.cursor(&row.id.0));
+        paging::truncate_to_page(&mut rows, limit).map(|row| List::Quarantine.cursor(&row.id.0));
     let sources = rows.into_iter().map(|row| Quarantined {
         address: row.short_id,
         session_id: row.native_id,
@@ -62,7 +62,7 @@ pub async fn release(db: &Db, Admin(admin): &Admin, request: &ReleaseRequest) ->
     if request.all != request.sessions.is_empty() {
         return Err(Code::BadRequest.because("name either some sessions or all", hint).into());
     }
-    let wanted: Vec<String> = request.sessions.iter().map(|name| storable(name.trim())).collect();
+    let wanted: Vec<String> = request.sessions.iter().map(|name| without_nul(name.trim())).collect();
     let mut tx = db.begin(admin.org).await?;
     let names = (!request.all).then_some(wanted.as_slice());
     let released = rookery_jobs::quarantine::release(&mut tx, names).await?;

@@ -4,15 +4,15 @@ use rookery_archive::sources;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
-use rookery_sessions::tombstone::{self, Noted};
+use rookery_sessions::tombstone::{self, TombstoneNote};
 
 /// Returns the sessions that this newly erased.
-pub async fn replay(tx: &mut TenantTx, note: Noted) -> Result<Vec<SessionId>> {
+pub async fn replay(tx: &mut TenantTx, note: TombstoneNote) -> Result<Vec<SessionId>> {
     let Some(session) = note.key.row(tx).await? else { return Ok(Vec::new()) };
     let cause = note.merge_into(tx, session).await?;
     if note.keeps_later_turns() {
         // Devices go back to their positions in the backup, so they send erased records again.
         sources::expect_erased_records(tx, session).await?;
     }
-    tombstone::make(tx, &[session], cause).await
+    tombstone::create(tx, &[session], cause).await
 }

@@ -3,7 +3,7 @@
 
 use rookery_accounts::Human;
 use rookery_accounts::audit::Action;
-use rookery_accounts::throttle::guarded;
+use rookery_accounts::throttle::throttled;
 use rookery_accounts::unlock::{self, Unlock};
 use rookery_common::error::Result;
 use rookery_db::{Db, TenantTx};
@@ -23,7 +23,7 @@ pub async fn confirm(db: &Db, human: &Human, request: &ConfirmRequest) -> Result
         }
         Ok(target)
     };
-    guarded(db, &[unlock::code_budget(human)], attempt).await
+    throttled(db, &[unlock::code_budget(human)], attempt).await
 }
 
 /// Moves the caller into the trust group that has, or had, this password.

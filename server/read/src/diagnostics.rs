@@ -10,7 +10,7 @@ use rookery_protocol::query::DiagnosticsRequest;
 use rookery_protocol::{Agent, SourceRole};
 use rookery_sessions::names;
 use rookery_sessions::visible::select_visible;
-use rookery_transcript::{Diagnostics, ProblemCode};
+use rookery_transcript::{Diagnostics, ParseProblemCode};
 
 use crate::Transcripts;
 use crate::render::diagnostics;
@@ -64,7 +64,7 @@ pub async fn reports(
     sql.push(" order by f.id limit ").push_bind(limit as i64 + 1);
     let mut rows: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
     let cursor = |row: &Row| List::Diagnostics.cursor(&row.id);
-    let next_cursor = paging::last_before_more(&mut rows, limit).map(cursor);
+    let next_cursor = paging::truncate_to_page(&mut rows, limit).map(cursor);
     let cursors = rows.iter().map(cursor).collect();
     Ok(DiagnosticsAnswer {
         reports: SourceReports {
@@ -88,7 +88,7 @@ fn report(row: Row) -> SourceReport {
     });
     let is_long_output = row.role == SourceRole::Output && row.length > MAX_LINE_BYTES as i64;
     let long_output = is_long_output.then(|| SkippedRecords {
-        code: ProblemCode::TooLong.as_str().into(),
+        code: ParseProblemCode::TooLong.as_str().into(),
         detail: "only its start is indexed".into(),
         count: 1,
         lines: Vec::new(),

@@ -4,10 +4,9 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use rookery_accounts::audit::Action;
 use rookery_accounts::{Asker, users};
-use rookery_archive::tarball::{self, Entry};
+use rookery_archive::tarball::{self, Included};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
-use rookery_sessions::visible::select_visible;
 
 use crate::{Transcripts, raw};
 
@@ -18,11 +17,9 @@ pub async fn export(
 ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
     let org = asker.caller.org;
     let mut tx = transcripts.db.begin(asker.caller.org).await?;
-    let mut sql = select_visible(tarball::SELECT, &asker.caller);
-    sql.push("and s.owner_id = ")
-        .push_bind(users::named(&mut tx, email).await?)
-        .push(" order by f.id");
-    let files: Vec<Entry> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    let owner = users::named(&mut tx, email).await?;
+    let included = Included::VisibleTo(asker.caller.viewer.group);
+    let files = tarball::entries(&mut tx, owner, included).await?;
     let sessions: Vec<SessionId> = files.iter().map(|file| file.session_id).collect();
     Action::Export.by(&asker.caller).about(email).on(&sessions).commit(tx).await?;
 

@@ -7,7 +7,7 @@ use rookery_accounts::audit::Action;
 use rookery_archive::Reader;
 use rookery_common::error::Result;
 use rookery_common::ids::OrgId;
-use rookery_db::storable;
+use rookery_db::without_nul;
 use rookery_protocol::Code;
 use rookery_protocol::query::RawRequest;
 use rookery_sessions::names;
@@ -33,7 +33,7 @@ pub async fn raw(
          order by modified_at desc, length desc, id
          limit 1",
         session.0,
-        request.file.as_deref().map(storable),
+        request.file.as_deref().map(without_nul),
         request.source,
     )
     .fetch_optional(tx.conn())

@@ -7,12 +7,12 @@ use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
-use rookery_db::{Time, storable};
+use rookery_db::{Time, without_nul};
 use rookery_history::catalog;
 use rookery_protocol::answer::SessionList;
 use rookery_protocol::query::SessionsRequest;
 use rookery_sessions::calling;
-use rookery_sessions::filters::{Period, like, narrow, narrow_by_messages};
+use rookery_sessions::filters::{Period, like, push_session_filters, push_message_filters};
 use rookery_sessions::visible::select_visible;
 
 use crate::Transcripts;
@@ -36,7 +36,7 @@ pub async fn list(
     let mut tx = transcripts.db.begin(caller.org).await?;
     let mut sql = select_visible("select s.last_activity_at, s.id from sessions s", caller);
     sql.push("and s.last_activity_at is not null");
-    narrow(&mut sql, &mut tx, caller, filters).await?;
+    push_session_filters(&mut sql, &mut tx, caller, filters).await?;
     let left_out = calling::left_out(&mut tx, caller, filters).await?;
     sql.push(" and s.id <> all(").push_bind(&left_out.sessions).push(")");
     if let Some(since) = period.since {
@@ -45,10 +45,10 @@ pub async fn list(
     if let Some(until) = period.until {
         sql.push(" and coalesce(s.started_at, s.last_activity_at) < ").push_bind(Time(until));
     }
-    narrow_by_messages(&mut sql, filters);
+    push_message_filters(&mut sql, filters);
     if let Some(text) = &request.matching {
         sql.push(" and concat_ws(E'\\n', s.title, s.intent, s.short_id, s.native_id, s.repo, s.cwd) ilike ");
-        sql.push_bind(format!("%{}%", like(&storable(text.trim()))));
+        sql.push_bind(format!("%{}%", like(&without_nul(text.trim()))));
     }
     if let Some((microseconds, id)) =
         List::Sessions.position::<(i64, i64)>(request.cursor.as_deref())?
@@ -65,7 +65,7 @@ pub async fn list(
 
     let cursor =
         |(time, id): &(Time, SessionId)| List::Sessions.cursor(&(time.0.as_microsecond(), id.0));
-    let next_cursor = paging::last_before_more(&mut rows, limit).map(cursor);
+    let next_cursor = paging::truncate_to_page(&mut rows, limit).map(cursor);
     let ids: Vec<SessionId> = rows.iter().map(|(_, id)| *id).collect();
     transcripts.reads.note(caller, Action::Sessions, &ids);
     let mut found = catalog::sessions(&mut tx, caller, &ids).await?;

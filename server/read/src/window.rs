@@ -37,7 +37,7 @@ pub enum Anchor {
     Around(u32),
 }
 
-pub struct Shown {
+pub struct WindowMessage {
     pub entry: Entry,
     pub text: String,
     pub is_cut: bool,
@@ -46,7 +46,7 @@ pub struct Shown {
 pub struct Window {
     pub session: Session,
     pub cost: Amount,
-    pub messages: Vec<Shown>,
+    pub messages: Vec<WindowMessage>,
     pub has_earlier: bool,
     /// The number of the message that follows.
     pub next: Option<u32>,
@@ -90,7 +90,7 @@ pub async fn window(
         }
         let is_focus = matches!(anchor, Anchor::Around(focus) if focus == entry.number || Some(focus) == entry.call);
         let text = text::prefix(whole, if is_focus { MAX_FOCUS_BYTES } else { MAX_TEXT_BYTES });
-        messages.push(Shown {
+        messages.push(WindowMessage {
             entry: entry.clone(),
             text: text.into(),
             is_cut: text.len() < whole.len(),
@@ -99,7 +99,7 @@ pub async fn window(
     if is_first_look {
         transcripts.reads.note(&asker.caller, Action::Read, &[id]);
     } else {
-        transcripts.reads.note_seldom(&asker.caller, Action::Read, id);
+        transcripts.reads.note_repeated(&asker.caller, Action::Read, id);
     }
     Ok(Window {
         cost: usage::of_resolved(&mut tx, id).await?,
@@ -129,7 +129,7 @@ pub async fn outline(
     let id = names::resolve(&mut tx, &asker.caller, name).await?;
     let session = catalog::session(&mut tx, &asker.caller, id).await?;
     let mut all = Messages::of(&mut tx, id).await?;
-    transcripts.reads.note_seldom(&asker.caller, Action::Read, id);
+    transcripts.reads.note_repeated(&asker.caller, Action::Read, id);
     let start = from.and_then(|number| all.position(number)).unwrap_or(0);
     let mut points = Vec::new();
     for position in start..all.order.len().min(start + OUTLINED_MESSAGES) {

@@ -7,7 +7,7 @@ use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::paging::{self, List};
 use rookery_index::{
-    Case, Cursor, Excerpting, Index, IndexError, Page, Paging, Pattern, PatternOptions, Scope,
+    Case, Cursor, ExcerptOptions, Index, IndexError, Page, Paging, Pattern, PatternOptions, Scope,
     Sessions,
 };
 use rookery_protocol::answer::Hits;
@@ -22,7 +22,7 @@ const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 /// How long a query waits for an index that is catching up before it answers without the rest.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub struct Found {
+pub struct SearchAnswer {
     pub answer: Hits,
     /// For each hit, its index in `answer.sessions`.
     pub hit_sessions: Vec<usize>,
@@ -60,11 +60,11 @@ impl IndexResult {
     }
 }
 
-pub async fn grep(searcher: &Searcher, asker: &Asker, request: &GrepRequest) -> Result<Found> {
+pub async fn grep(searcher: &Searcher, asker: &Asker, request: &GrepRequest) -> Result<SearchAnswer> {
     let lines = |name, asked: Option<u32>| {
         paging::within(name, asked.or(request.context).unwrap_or(0), 0..=MAX_CONTEXT)
     };
-    let excerpting = Excerpting {
+    let excerpting = ExcerptOptions {
         only_matching: request.output == GrepOutput::Matches,
         before: lines("before", request.before)?,
         after: lines("after", request.after)?,
@@ -102,7 +102,7 @@ pub async fn grep(searcher: &Searcher, asker: &Asker, request: &GrepRequest) -> 
     .await
 }
 
-pub async fn search(searcher: &Searcher, asker: &Asker, request: &SearchRequest) -> Result<Found> {
+pub async fn search(searcher: &Searcher, asker: &Asker, request: &SearchRequest) -> Result<SearchAnswer> {
     let query = Query {
         list: List::Search,
         filters: &request.filters,
@@ -144,7 +144,7 @@ async fn run(
     asker: &Asker,
     query: Query<'_>,
     work: impl FnOnce(&Index, &Scope, &Paging) -> Result<IndexResult, IndexError> + Send + 'static,
-) -> Result<Found> {
+) -> Result<SearchAnswer> {
     let caller = &asker.caller;
     let started = Instant::now();
     let timeout_ms = paging::within(
@@ -213,7 +213,7 @@ async fn run(
     describe(searcher, asker, query.list, outcome.items, answer).await
 }
 
-impl Answer for Found {
+impl Answer for SearchAnswer {
     type Json = Hits;
 
     fn into_json(self) -> Hits {

@@ -10,7 +10,7 @@ use rookery_history::messages::{message_address, message_facts};
 use rookery_protocol::answer::{Hit, Hits, MatchedSession, SessionHeading};
 
 use crate::Searcher;
-use crate::find::Found;
+use crate::find::SearchAnswer;
 
 /// One result of the index.
 pub enum Item {
@@ -25,8 +25,8 @@ pub async fn describe(
     list: List,
     items: Vec<Item>,
     answer: Hits,
-) -> Result<Found> {
-    let mut found = Found { answer, hit_sessions: Vec::new(), cursors: Vec::new() };
+) -> Result<SearchAnswer> {
+    let mut found = SearchAnswer { answer, hit_sessions: Vec::new(), cursors: Vec::new() };
     let session_of = |item: &Item| match item {
         Item::Hit(hit) => SessionId::from(hit.session),
         Item::Session(matches) => matches.session.into(),

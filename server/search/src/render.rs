@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use rookery_answer::describe::{heading, label};
 use rookery_answer::{TextWriter, cursor_after};
 use rookery_protocol::answer::{Hit, MatchedSession};
-use rookery_protocol::text::{counted, prefix, visible};
+use rookery_protocol::text::{pluralize, prefix, visible};
 
-use crate::find::Found;
+use crate::find::SearchAnswer;
 
 const LINE_BYTES: usize = 300;
 const RANKED_LINE_BYTES: usize = 170;
 
-pub fn found(found: &Found, mut writer: TextWriter) -> String {
+pub fn found(found: &SearchAnswer, mut writer: TextWriter) -> String {
     let answer = &found.answer;
     let next = answer.next_cursor.as_deref();
     writer.set_scope(answer.scope);
@@ -53,7 +53,7 @@ pub fn found(found: &Found, mut writer: TextWriter) -> String {
 
 fn session_line(session: &MatchedSession) -> String {
     let count =
-        session.count.map(|count| format!(": {}", counted(count, "line"))).unwrap_or_default();
+        session.count.map(|count| format!(": {}", pluralize(count, "line"))).unwrap_or_default();
     format!("{}{count}\n", heading(&session.heading))
 }
 

@@ -7,10 +7,10 @@ use rookery_accounts::Caller;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
-use rookery_index::{Cores, Scope, Sessions};
+use rookery_index::{ScanBudget, Scope, Sessions};
 use rookery_protocol::Kind;
 use rookery_protocol::query::Filters;
-use rookery_sessions::filters::{Period, narrow};
+use rookery_sessions::filters::{Period, push_session_filters};
 use rookery_sessions::visible::select_visible;
 
 pub async fn scope(
@@ -22,7 +22,7 @@ pub async fn scope(
 ) -> Result<Scope> {
     let period = Period::of(filters)?;
     let mut sql = select_visible("select s.id from sessions s", caller);
-    let is_narrowed = narrow(&mut sql, tx, caller, filters).await?;
+    let is_narrowed = push_session_filters(&mut sql, tx, caller, filters).await?;
     let listed = if is_narrowed {
         let mut included: Vec<SessionId> = sql.build_query_scalar().fetch_all(tx.conn()).await?;
         included.retain(|session| !left_out.contains(session));
@@ -53,6 +53,6 @@ pub async fn scope(
         tools: filters.tool.clone(),
         time: bound(period.since, i64::MIN)..bound(period.until, i64::MAX),
         deadline,
-        cores: Cores::default(),
+        cores: ScanBudget::default(),
     })
 }

@@ -88,10 +88,10 @@ pub async fn reopen(
         )
         .execute(tx.conn())
         .await?;
-        register::places(tx, id, places).await?;
+        register::add_directories(tx, id, places).await?;
     }
     for id in erased_above {
-        visibility::settle(tx, policy, id).await?;
+        visibility::recompute_one(tx, policy, id).await?;
     }
     Ok(())
 }

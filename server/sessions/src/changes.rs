@@ -4,7 +4,7 @@
 //! index records the counter that it has reached, and catches up from there.
 
 use rookery_accounts::change_counter;
-pub use rookery_accounts::change_counter::{CHANNEL, demand_purge, start_new_epoch};
+pub use rookery_accounts::change_counter::{CHANNEL, request_purge, start_new_epoch};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rookery_accounts::Caller;
 use rookery_common::error::Result;
 use rookery_common::times;
-use rookery_db::{TenantTx, storable};
+use rookery_db::{TenantTx, without_nul};
 use rookery_protocol::query::Filters;
 use rookery_protocol::{Code, Problem, directories, repo};
 
@@ -29,7 +29,7 @@ impl Period {
 }
 
 /// Adds the filters that concern whole sessions. Returns whether there were any.
-pub async fn narrow(
+pub async fn push_session_filters(
     sql: &mut Sql,
     tx: &mut TenantTx,
     caller: &Caller,
@@ -88,13 +88,13 @@ pub async fn narrow(
 }
 
 /// Keeps the sessions that have a message of the kinds and tools asked for. Returns whether any were.
-pub fn narrow_by_messages(sql: &mut Sql, filters: &Filters) -> bool {
+pub fn push_message_filters(sql: &mut Sql, filters: &Filters) -> bool {
     if !filters.kind.is_empty() {
         sql.push(" and s.kinds && ").push_bind(&filters.kind);
     }
     if !filters.tool.is_empty() {
         let tools: Vec<String> =
-            filters.tool.iter().map(|tool| storable(tool).to_lowercase()).collect();
+            filters.tool.iter().map(|tool| without_nul(tool).to_lowercase()).collect();
         sql.push(" and s.tools && ").push_bind(tools);
     }
     !filters.kind.is_empty() || !filters.tool.is_empty()
@@ -107,7 +107,7 @@ fn any_of(sql: &mut Sql, values: &[String], push_condition: impl Fn(&mut Sql, &s
     sql.push(" and (false");
     for value in values {
         sql.push(" or ");
-        push_condition(sql, &storable(value.trim()));
+        push_condition(sql, &without_nul(value.trim()));
     }
     sql.push(")");
 }

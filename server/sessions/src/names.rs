@@ -3,7 +3,7 @@
 use rookery_accounts::{Caller, trust};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
-use rookery_db::{TenantTx, storable};
+use rookery_db::{TenantTx, without_nul};
 use rookery_protocol::limits::MAX_NAME_BYTES;
 use rookery_protocol::{Agent, Code, Problem, text};
 
@@ -26,7 +26,7 @@ struct Candidate {
 /// A name is `self`, a short id, the harness's id, or a unique prefix of either id. When two people
 /// have a session with the same harness id, it names the caller's own.
 pub async fn resolve(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<SessionId> {
-    let name = storable(text::prefix(given.trim(), MAX_NAME_BYTES));
+    let name = without_nul(text::prefix(given.trim(), MAX_NAME_BYTES));
     if name == "self" {
         let hint = "name the session, or set ROOKERY_SESSION; `rookery doctor` checks the hooks";
         let unknown = || {

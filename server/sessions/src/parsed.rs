@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rookery_accounts::change_counter;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
-use rookery_db::{TenantTx, Time, storable};
+use rookery_db::{TenantTx, Time, without_nul};
 use rookery_protocol::limits::{MAX_NAME_BYTES, MAX_PATH_BYTES};
 use rookery_protocol::{Kind, repo, text};
 
@@ -32,8 +32,8 @@ pub struct Description<'a> {
 /// Stores the description and stamps the session as changed. This locks the organization's row and
 /// then the session's.
 pub async fn describe(tx: &mut TenantTx, session: SessionId, new: Description<'_>) -> Result<()> {
-    let name = |name: &str| storable(text::prefix(name, MAX_NAME_BYTES));
-    let path = |path: &str| storable(text::prefix(path, MAX_PATH_BYTES));
+    let name = |name: &str| without_nul(text::prefix(name, MAX_NAME_BYTES));
+    let path = |path: &str| without_nul(text::prefix(path, MAX_PATH_BYTES));
     let stamp = change_counter::increment(tx).await?;
     let (first_directory, repo) = directory_and_repo(tx, session, &new).await?;
     sqlx::query!(
@@ -77,7 +77,7 @@ async fn directory_and_repo(
          where session_id = $1 and not is_named
          order by directory is distinct from $2, id",
         session.0,
-        description.cwd.map(storable),
+        description.cwd.map(without_nul),
     )
     .fetch_all(tx.conn())
     .await?;

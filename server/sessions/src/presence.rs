@@ -24,7 +24,7 @@ pub async fn save(
     )
     .execute(tx.conn())
     .await?;
-    register::places(tx, session, report.place.as_slice()).await?;
+    register::add_directories(tx, session, report.place.as_slice()).await?;
     let place = report.place.as_ref();
     // A device's older report does not replace its newer one, and one device cannot end a session
     // that another still runs. Until it has a transcript, a session is listed only while it runs.

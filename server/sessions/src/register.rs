@@ -59,7 +59,7 @@ pub fn are_storable(places: &[WorkingDirectory]) -> bool {
 
 /// Records directories in which the session ran. A known directory only has its missing values
 /// filled in, because a device cannot tell the repository of a folder that was deleted since.
-pub async fn places(
+pub async fn add_directories(
     tx: &mut TenantTx,
     session: SessionId,
     places: &[WorkingDirectory],
@@ -68,7 +68,7 @@ pub async fn places(
 }
 
 /// Records directories in which the session's tool calls named a path.
-pub async fn named_places(
+pub async fn add_named_directories(
     tx: &mut TenantTx,
     session: SessionId,
     places: &[WorkingDirectory],

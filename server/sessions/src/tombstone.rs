@@ -23,7 +23,7 @@ pub enum Cause {
 
 /// Takes these sessions and their descendants out of every answer. Returns those of them that had
 /// not been erased before.
-pub async fn make(tx: &mut TenantTx, tops: &[SessionId], cause: Cause) -> Result<Vec<SessionId>> {
+pub async fn create(tx: &mut TenantTx, tops: &[SessionId], cause: Cause) -> Result<Vec<SessionId>> {
     keep_parents_private(tx, tops).await?;
     if cause == Cause::Deleted {
         sqlx::query!(
@@ -84,7 +84,7 @@ async fn clear_rows(tx: &mut TenantTx, tops: &[SessionId], cause: Cause) -> Resu
 /// A tombstone as it is written to the object store, so that a restore can make it again. This is
 /// a stored format.
 #[derive(Serialize, Deserialize)]
-pub struct Noted {
+pub struct TombstoneNote {
     #[serde(flatten)]
     pub key: SessionKey,
     /// `None` for a session of which nothing more is kept.
@@ -92,7 +92,7 @@ pub struct Noted {
     withdrawn_on: Option<Uuid>,
 }
 
-impl Noted {
+impl TombstoneNote {
     pub async fn of(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<Vec<Self>> {
         let keys = SessionKey::of(tx, sessions).await?;
         let rows = sqlx::query!(

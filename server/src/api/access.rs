@@ -124,12 +124,12 @@ pub async fn refuse_if_closed(
         return next.run(request).await;
     }
     let is_page = is_page(path);
-    let error = match standing(&accounts, &closed_orgs, request.headers()).await {
-        Ok(Standing::Open) => return next.run(request).await,
-        Ok(Standing::Reviewer) if starts_with_any(path, &REVIEWER_PATHS) => {
+    let error = match org_access(&accounts, &closed_orgs, request.headers()).await {
+        Ok(OrgAccess::Open) => return next.run(request).await,
+        Ok(OrgAccess::Reviewer) if starts_with_any(path, &REVIEWER_PATHS) => {
             return next.run(request).await;
         }
-        Ok(Standing::Reviewer) if is_page => return Redirect::to(REVIEW_PAGE).into_response(),
+        Ok(OrgAccess::Reviewer) if is_page => return Redirect::to(REVIEW_PAGE).into_response(),
         Ok(_) => review::refusal().into(),
         Err(error) => error,
     };
@@ -140,20 +140,20 @@ fn starts_with_any(path: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| path.starts_with(prefix))
 }
 
-enum Standing {
+enum OrgAccess {
     Open,
     Reviewer,
     Closed,
 }
 
 /// A request can carry both a bearer token and a cookie, so the stricter one counts.
-async fn standing(
+async fn org_access(
     accounts: &Accounts,
     closed_orgs: &ClosedOrgs,
     headers: &HeaderMap,
-) -> Result<Standing> {
+) -> Result<OrgAccess> {
     let cookie = cookie::read(accounts, headers);
-    let mut standing = Standing::Open;
+    let mut org_access = OrgAccess::Open;
     for token in [bearer(headers), cookie.as_deref()].into_iter().flatten() {
         let caller = match authenticate(&accounts.db, &accounts.signing_key, Some(token)).await {
             // The route refuses it in its own way.
@@ -162,9 +162,9 @@ async fn standing(
         };
         let Some(closure) = closed_orgs.check(&accounts.db, caller.org).await? else { continue };
         if Some(caller.user) != closure.reviewer_id || caller.admin().is_err() {
-            return Ok(Standing::Closed);
+            return Ok(OrgAccess::Closed);
         }
-        standing = Standing::Reviewer;
+        org_access = OrgAccess::Reviewer;
     }
-    Ok(standing)
+    Ok(org_access)
 }

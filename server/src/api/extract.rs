@@ -42,9 +42,9 @@ impl FromRequestParts<Services> for Caller {
 }
 
 /// A handler says what it needs by the type that it takes.
-macro_rules! power {
-    ($($power:ident by $check:ident;)+) => {$(
-        impl FromRequestParts<Services> for $power {
+macro_rules! permissions {
+    ($($permission:ident by $check:ident;)+) => {$(
+        impl FromRequestParts<Services> for $permission {
             type Rejection = Error;
 
             async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
@@ -54,7 +54,7 @@ macro_rules! power {
     )+};
 }
 
-power! {
+permissions! {
     Admin by admin;
     LoggedIn by logged_in;
     Person by person;

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use rookery_accounts::login::{log_in, log_out};
-use rookery_accounts::throttle::{Budget, guarded};
+use rookery_accounts::throttle::{Budget, throttled};
 use rookery_accounts::{Accounts, Caller, Human, LoggedIn, enrollment, tokens, unlock};
 use rookery_common::error::Result;
 use rookery_db::Db;
@@ -54,7 +54,7 @@ async fn enroll(
     address: Budget,
     Body(request): Body<EnrollRequest>,
 ) -> Result<Json<Enrolled>> {
-    guarded(&db, &[address], enrollment::enroll(&db, request)).await.map(Json)
+    throttled(&db, &[address], enrollment::enroll(&db, request)).await.map(Json)
 }
 
 /// Get an expiring credential for a CI job or a sandbox.

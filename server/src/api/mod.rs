@@ -5,7 +5,7 @@ mod access;
 mod admin;
 mod approvals;
 mod bus;
-mod carry;
+mod resume;
 mod erasure;
 mod extract;
 mod flow;
@@ -18,7 +18,7 @@ mod presence;
 mod problem;
 mod provider;
 mod query;
-mod record;
+mod request_log;
 mod releases;
 mod service;
 mod sync;
@@ -48,7 +48,7 @@ fn routes() -> OpenApiRouter<Services> {
         .merge(sync::routes())
         .merge(query::routes())
         .merge(trace::routes())
-        .merge(carry::routes())
+        .merge(resume::routes())
         .merge(people::routes())
         .merge(policy::routes())
         .merge(erasure::routes())
@@ -63,7 +63,7 @@ fn routes() -> OpenApiRouter<Services> {
 
 pub fn router(services: Services) -> Router {
     let layers = tower::ServiceBuilder::new()
-        .layer(axum::middleware::from_fn_with_state(services.clone(), record::request))
+        .layer(axum::middleware::from_fn_with_state(services.clone(), request_log::request))
         .layer(axum::middleware::from_fn_with_state(services.clone(), access::record_changes))
         .layer(axum::middleware::from_fn_with_state(services.clone(), access::refuse_if_closed))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES));

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use maud::html;
 use rookery_accounts::browsers::Browser;
-use rookery_accounts::oidc::browser::{self, Answer, Arrival, Goal};
+use rookery_accounts::oidc::browser::{self, CallbackParams, NextStep, SignInRequest};
 use rookery_accounts::oidc::terminal::{self, Prompt};
 use rookery_accounts::oidc::unverified::{self, Question};
 use rookery_accounts::throttle::Budget;
@@ -62,7 +62,7 @@ async fn start(
 ) -> Response {
     let answer = async {
         let Params(Start { org, then, fresh }) = params?;
-        depart(&accounts, &address, &headers, Goal::page(&accounts, &org, &then, fresh).await?)
+        start_at_provider(&accounts, &address, &headers, SignInRequest::page(&accounts, &org, &then, fresh).await?)
             .await
     };
     answer.await.unwrap_or_else(failure)
@@ -80,7 +80,7 @@ async fn start_for_terminal(
 ) -> Response {
     let answer = async {
         let Params(Link { link }) = params?;
-        depart(&accounts, &address, &headers, terminal::goal(&accounts.db, &link).await?).await
+        start_at_provider(&accounts, &address, &headers, terminal::goal(&accounts.db, &link).await?).await
     };
     answer.await.unwrap_or_else(failure)
 }
@@ -96,7 +96,7 @@ async fn start_trial(
     params: Result<Params<Link>>,
 ) -> Response {
     let answer =
-        async { depart(&accounts, &address, &headers, Goal::trial(&params?.0.link)?).await };
+        async { start_at_provider(&accounts, &address, &headers, SignInRequest::trial(&params?.0.link)?).await };
     answer.await.unwrap_or_else(failure)
 }
 
@@ -109,9 +109,9 @@ async fn own_callback(
     address: Budget,
     headers: HeaderMap,
     Segment(org): Segment,
-    params: Result<Params<Answer>>,
+    params: Result<Params<CallbackParams>>,
 ) -> Response {
-    arrive(&accounts, &address, &headers, Some(&org), params).await.unwrap_or_else(failure)
+    handle_callback(&accounts, &address, &headers, Some(&org), params).await.unwrap_or_else(failure)
 }
 
 /// The same, for a provider that was set up before each organization had a callback of its own.
@@ -122,9 +122,9 @@ async fn callback(
     State(accounts): State<Accounts>,
     address: Budget,
     headers: HeaderMap,
-    params: Result<Params<Answer>>,
+    params: Result<Params<CallbackParams>>,
 ) -> Response {
-    arrive(&accounts, &address, &headers, None, params).await.unwrap_or_else(failure)
+    handle_callback(&accounts, &address, &headers, None, params).await.unwrap_or_else(failure)
 }
 
 /// Take the form with which someone shows that an unverified address is theirs.
@@ -182,36 +182,36 @@ fn field(form: &[u8], name: &str) -> Option<String> {
 }
 
 /// The browser's cookie ties the sign-in to it.
-async fn depart(
+async fn start_at_provider(
     accounts: &Accounts,
     address: &Budget,
     headers: &HeaderMap,
-    goal: Goal,
+    goal: SignInRequest,
 ) -> Result<Response> {
     let browser = Browser::of(accounts, headers)?;
     Ok(redirect(
-        &browser::depart(accounts, address, goal, &browser).await?,
+        &browser::start_at_provider(accounts, address, goal, &browser).await?,
         &browser.cookie(accounts),
     ))
 }
 
-async fn arrive(
+async fn handle_callback(
     accounts: &Accounts,
     address: &Budget,
     headers: &HeaderMap,
     slug: Option<&str>,
-    params: Result<Params<Answer>>,
+    params: Result<Params<CallbackParams>>,
 ) -> Result<Response> {
     let browser = Browser::of(accounts, headers)?;
-    respond(accounts, browser::arrive(accounts, address, slug, params?.0, &browser).await?, browser)
+    respond(accounts, browser::handle_callback(accounts, address, slug, params?.0, &browser).await?, browser)
         .await
 }
 
-async fn respond(accounts: &Accounts, arrival: Arrival, browser: Browser) -> Result<Response> {
-    match arrival {
-        Arrival::Terminal(prompt) => Ok(code_form(&prompt)),
-        Arrival::Unverified(question) => Ok(proof_form(&question)),
-        Arrival::Page { token, then_path } => {
+async fn respond(accounts: &Accounts, next_step: NextStep, browser: Browser) -> Result<Response> {
+    match next_step {
+        NextStep::Terminal(prompt) => Ok(code_form(&prompt)),
+        NextStep::Unverified(question) => Ok(proof_form(&question)),
+        NextStep::Page { token, then_path } => {
             login::end_replaced(&accounts.db, browser.login).await?;
             Ok(redirect(cookie::local_path(&then_path), &cookie::set(accounts, &token)))
         }

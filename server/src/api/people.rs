@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use rookery_accounts::teams::{self, Expected};
-use rookery_accounts::throttle::{Budget, guarded};
+use rookery_accounts::throttle::{Budget, throttled};
 use rookery_accounts::{
     Accounts, Admin, Asker, Caller, LoggedIn, Person, device_tokens, devices, invites, passwords,
     rotation, users,
@@ -132,7 +132,7 @@ async fn reset_password(
     address: Budget,
     Body(request): Body<PasswordReset>,
 ) -> Result<StatusCode> {
-    guarded(&accounts.db, &[address], passwords::reset(&accounts, request)).await.map(done)
+    throttled(&accounts.db, &[address], passwords::reset(&accounts, request)).await.map(done)
 }
 
 /// List the teams and their members.

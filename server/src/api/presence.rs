@@ -23,7 +23,7 @@ pub fn routes() -> OpenApiRouter<Services> {
 async fn report_presence(
     State(db): State<Db>,
     device: Device,
-    Body(sightings): Body<PresenceReports>,
+    Body(reports): Body<PresenceReports>,
 ) -> Result<StatusCode> {
-    presence::report(&db, device, sightings).await.map(|()| StatusCode::NO_CONTENT)
+    presence::report(&db, device, reports).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -9,7 +9,6 @@ use rookery_archive::{Objects, maintenance};
 use rookery_backup::access::review::ClosedOrgs;
 use rookery_backup::access::{keys, record};
 use rookery_bus::hub::Hub;
-use rookery_bus::upkeep;
 use rookery_common::error::Result;
 use rookery_common::ids::{ModelId, OrgId, random};
 use rookery_db::Db;
@@ -69,13 +68,13 @@ impl Background {
             let workers = workers.clone();
             tasks.on_own_thread(async move || workers.work().await);
         }
-        tasks.every(5, "tending leases", workers, async |workers| workers.tend_leases().await);
-        for lane in 0..indexing::LANES {
+        tasks.every(5, "renewing leases", workers, async |workers| workers.maintain_leases().await);
+        for lane in 0..indexing::INDEX_WORKERS {
             let indexer = self.indexer.clone();
-            tasks.on_own_thread(async move || indexing::follow(indexer, lane).await);
+            tasks.on_own_thread(async move || indexing::run_worker(indexer, lane).await);
         }
         if let Some(semantic) = &self.indexer.semantic {
-            tasks.spawn(semantic::follow(self.db.clone(), semantic.clone()));
+            tasks.spawn(semantic::run_worker(self.db.clone(), semantic.clone()));
         }
         self.start_maintenance(tasks);
         Ok(())
@@ -86,20 +85,20 @@ impl Background {
         let storage = || (db.clone(), objects.clone());
         let model = indexer.semantic.map(|semantic| semantic.models.id);
         tasks.every(5, "checking indexes", (db.clone(), indexer.indexes), async |(db, indexes)| {
-            indexes.nudge_those_behind(&db).await
+            indexes.wake_those_behind(&db).await
         });
         tasks.every(1, "recording reads", (db.clone(), reads), async |(db, reads)| {
             reads.flush(&db).await
         });
-        tasks.every(1, "tending messages", (db.clone(), hub), async |(db, hub)| {
-            upkeep::tend(&db, &hub).await
+        tasks.every(1, "expiring messages", (db.clone(), hub), async |(db, hub)| {
+            rookery_bus::maintenance::maintain(&db, &hub).await
         });
         tasks.every(0, "erasing", eraser, erase);
         tasks.every(1, "recording changes of access", storage(), async |(db, objects)| {
             record::flush_all(&db, &objects).await
         });
         tasks.every(60, "forgetting old guesses", db.clone(), async |db| {
-            throttle::forget_old(&db).await
+            throttle::delete_expired(&db).await
         });
         tasks.every(60, "sweeping deleted organizations", storage(), async |(db, objects)| {
             organization::sweep(&db, &objects).await
@@ -108,7 +107,7 @@ impl Background {
             keys::save(&db, &objects).await
         });
         tasks.every(SIX_HOURS, "encrypting old masks", storage(), async |(db, objects)| {
-            upgrade::encrypt_old(&db, &objects).await
+            upgrade::encrypt_old_masks(&db, &objects).await
         });
         tasks.for_each_org(60, "applying retention", (db.clone(), closed_orgs), apply_retention);
         tasks.for_each_org(60, "compacting the archive", storage(), compact);
@@ -138,7 +137,7 @@ async fn apply_retention(db: Db, closed_orgs: Arc<ClosedOrgs>, org: OrgId) -> Re
     if closed_orgs.check(&db, org).await?.is_some() {
         return Ok(());
     }
-    erase::whatever_is_due(&db, org).await
+    erase::erase_expired(&db, org).await
 }
 
 async fn compact(db: Db, objects: Arc<Objects>, org: OrgId) -> Result<()> {
@@ -151,7 +150,7 @@ async fn sweep(
     (objects, model): (Arc<Objects>, Option<ModelId>),
     org: OrgId,
 ) -> Result<()> {
-    upkeep::forget_old(&db, org).await?;
+    rookery_bus::maintenance::delete_expired(&db, org).await?;
     store::drop_unused(&db, org, model).await?;
     maintenance::sweep(&db, &objects, org).await?;
     record::compact(&db, &objects, org).await

@@ -9,7 +9,7 @@ use rookery_backup::{DamagedFiles, Identities, Recipients};
 use rookery_common::error::{Error, Result};
 use rookery_operations::restore::{self, RestoreReport};
 use rookery_protocol::Code;
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 use serde::Serialize;
 
 use super::storage::Location;
@@ -71,7 +71,7 @@ impl Backup {
             "Made the snapshot {} in {}: {}, {} of them new.",
             made.snapshot,
             self.place,
-            counted(made.objects, "object"),
+            pluralize(made.objects, "object"),
             made.copied
         );
         report(self.json, &made, &text)?;
@@ -88,7 +88,7 @@ impl Verify {
         let text = format!(
             "Read the snapshot {}: the database and {}. The backup has: {}.",
             checked.snapshot,
-            counted(checked.objects, "object"),
+            pluralize(checked.objects, "object"),
             checked.snapshots.join(", ")
         );
         report(self.json, &checked, &text)?;
@@ -118,12 +118,12 @@ fn describe(restored: &RestoreReport) -> String {
     let mut text = format!(
         "Restored the snapshot {} with {}, and applied {} and {} to access made since. ",
         restored.snapshot,
-        counted(restored.objects, "object"),
-        counted(restored.erasures, "erasure"),
-        counted(restored.access_changes, "change"),
+        pluralize(restored.objects, "object"),
+        pluralize(restored.erasures, "erasure"),
+        pluralize(restored.access_changes, "change"),
     );
     if !restored.damaged.is_empty() {
-        text += &format!("It lacks {}. ", counted(restored.damaged.len() as u64, "object"));
+        text += &format!("It lacks {}. ", pluralize(restored.damaged.len() as u64, "object"));
     }
     text += "Start the server: it builds its index, and devices send what it lacks.";
     if !restored.closed.is_empty() {

@@ -52,17 +52,17 @@ impl Subscribers {
                     break listener;
                 }
             };
-            self.hub.tell_all();
+            self.hub.notify_all();
         }
     }
 
     fn dispatch(&self, Notification { channel, payload }: &Notification) {
         match (channel.as_str(), payload.parse()) {
             (changes::CHANNEL, Ok(org)) => {
-                self.indexes.nudge(OrgId(org));
-                self.semantic.iter().for_each(|semantic| semantic.nudged.notify_one());
+                self.indexes.wake(OrgId(org));
+                self.semantic.iter().for_each(|semantic| semantic.wakeup.notify_one());
             }
-            (rookery_bus::CHANNEL, Ok(id)) => self.hub.tell(id),
+            (rookery_bus::CHANNEL, Ok(id)) => self.hub.notify(id),
             (policy::CHANNEL, _) => self.policy_changed.send_replace(()),
             (erase::CHANNEL, _) => self.erasure_wanted.notify_one(),
             _ => self.jobs_changed.send_replace(()),

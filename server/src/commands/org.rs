@@ -12,10 +12,10 @@ use rookery_network::public_url;
 use rookery_operations::erase::organization;
 use rookery_protocol::Code;
 use rookery_protocol::admin::{Invite, InviteRequest};
-use rookery_protocol::identity::{Role, piped_password};
+use rookery_protocol::identity::{Role, password_from_input};
 use rookery_protocol::rules::{Mode, Rule};
 use rookery_protocol::sharing::allow_command;
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 
 use super::storage::Location;
 
@@ -118,7 +118,7 @@ impl Org {
                     let org = orgs::named(db, &slug).await?;
                     rookery_backup::export(db, &location.objects(db).await?, org, &folder).await
                 };
-                let files = counted(location.with_db(export).await?, "transcript file");
+                let files = pluralize(location.with_db(export).await?, "transcript file");
                 super::print(&format!("Wrote `{slug}`, with {files}, to {}.", folder.display()))
             }
             Self::Delete { slug, yes } => {
@@ -182,7 +182,7 @@ fn read_password(from_stdin: bool) -> Result<String> {
             .take(64 * 1024)
             .read_to_string(&mut piped)
             .map_err(Error::io("reading the password"))?;
-        return Ok(piped_password(&piped).into());
+        return Ok(password_from_input(&piped).into());
     }
     if !std::io::stdin().is_terminal() {
         let hint = "pipe it in with `--password-stdin`";

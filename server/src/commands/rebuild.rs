@@ -6,7 +6,7 @@ use rookery_common::error::Result;
 use rookery_common::ids::OrgId;
 use rookery_db::Db;
 use rookery_jobs::Reparse;
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 use rookery_sessions::changes;
 
 use super::storage::Location;
@@ -34,7 +34,7 @@ impl Target {
             for org in &orgs {
                 changes::start_new_epoch(db, *org).await?;
             }
-            Ok(counted(orgs.len() as u64, "organization"))
+            Ok(pluralize(orgs.len() as u64, "organization"))
         };
         super::print(&format!(
             "{} will be indexed anew. {WHEN_IT_STARTS}",
@@ -48,7 +48,7 @@ impl Target {
             for org in self.orgs(db).await? {
                 sessions += rookery_jobs::reparse(db, org, Reparse::All).await?;
             }
-            Ok(counted(sessions as u64, "session"))
+            Ok(pluralize(sessions as u64, "session"))
         };
         super::print(&format!(
             "{} will be parsed again. {WHEN_IT_STARTS}",

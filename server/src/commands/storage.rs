@@ -117,8 +117,7 @@ impl Location {
 
     /// Only a server may choose the object store, since a command is often not told of it.
     async fn record_access(&self, db: &Db, org: OrgId) -> Result<()> {
-        let has_store = sqlx::query_scalar("select has_store from instance");
-        if has_store.fetch_one(db.outside_tenants()).await? {
+        if rookery_db::instance::has_object_store(db).await? {
             record::flush(db, &self.objects(db).await?, org).await?;
         }
         Ok(())

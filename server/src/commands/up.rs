@@ -14,10 +14,10 @@ use rookery_backup::access::review::ClosedOrgs;
 use rookery_common::error::{Error, Result};
 use rookery_common::folders::create_private_folder;
 use rookery_limits::scheduler::Scheduler;
-use rookery_limits::threads::Ingest;
+use rookery_limits::threads::IngestRuntime;
 use rookery_network::Network;
 use rookery_operations::restore;
-use rookery_search::indexing::{Indexes, LANES};
+use rookery_search::indexing::{Indexes, INDEX_WORKERS};
 use rookery_search::semantic;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
@@ -120,7 +120,7 @@ impl Up {
         let objects = Arc::new(objects);
         let indexes = Arc::new(Indexes::new(index));
         let reads = Arc::new(Reads::default());
-        let ingest = Ingest::start()?;
+        let ingest = IngestRuntime::start()?;
         let resources = Resources {
             accounts: Accounts {
                 db: db.clone(),
@@ -128,7 +128,7 @@ impl Up {
                 address: Arc::new(address),
                 oidc: Arc::new(self.oidc.clone()),
             },
-            background_db: storage.db.with_own_pool((workers + LANES + 3) as u32),
+            background_db: storage.db.with_own_pool((workers + INDEX_WORKERS + 3) as u32),
             objects: objects.clone(),
             indexes: indexes.clone(),
             semantic: semantic.map(Arc::new),
@@ -165,11 +165,11 @@ impl Up {
             (indexes, ingest.threads.clone()),
             move |(indexes, threads)| async move {
                 sleep(pause).await;
-                Ok(threads.spawn_blocking(move || indexes.check_all()).await?)
+                Ok(threads.spawn_blocking(move || indexes.verify_checksums()).await?)
             },
         );
         if let Some(acme) = listener.acme() {
-            tasks.every(2, "tending the certificate", acme, async |acme| acme.tend().await);
+            tasks.every(2, "renewing the certificate", acme, async |acme| acme.renew_if_due().await);
         }
         let service = api::router(services).into_make_service_with_connect_info::<SocketAddr>();
         // Only this wrapper passes a listener's own peer addresses on to handlers.

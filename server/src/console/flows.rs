@@ -3,7 +3,7 @@
 use axum::extract::State;
 use maud::{Markup, html};
 use rookery_common::error::Result;
-use rookery_flow::machine::Derived;
+use rookery_flow::machine::FlowQueries;
 use rookery_flow::{FlowService, calls, list};
 use rookery_protocol::flow::calls::{ApprovalRequest, FlowsRequest, Progress, StatusRequest, View};
 use rookery_protocol::flow::{Feature, Flow, Review, Run, RunState, Worker};

@@ -10,7 +10,7 @@ use rookery_common::error::{Error, Result};
 use rookery_protocol::Code;
 use rookery_protocol::bus::control::{Acceptance, ApproveMessages, Settings, SettingsChange};
 use rookery_protocol::bus::{BusMessage, InboxRequest, LogRequest, MessageState, Party};
-use rookery_protocol::text::{counted, visible};
+use rookery_protocol::text::{pluralize, visible};
 
 use super::parts::{self, ago, badge, checkbox, input, repo_name, select};
 use super::visit::{Visit, seen, unknown_action};
@@ -241,5 +241,5 @@ async fn act(bus: &Bus, visit: &Visit, action: &str) -> Result<Markup> {
         }
         _ => return Err(unknown_action()),
     };
-    Ok(html! { (done) " " (counted(changed.changed, "message")) "." })
+    Ok(html! { (done) " " (pluralize(changed.changed, "message")) "." })
 }

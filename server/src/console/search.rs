@@ -6,7 +6,7 @@ use rookery_common::error::{self, Result};
 use rookery_protocol::answer::Hit;
 use rookery_protocol::query::{GrepRequest, SearchRequest};
 use rookery_protocol::text::visible;
-use rookery_search::find::Found;
+use rookery_search::find::SearchAnswer;
 use rookery_search::{Searcher, find};
 
 use super::parts::{self, address_url, byline, checkbox, title};
@@ -50,7 +50,7 @@ pub async fn page(State(searcher): State<Searcher>, visit: Visit) -> Page {
     })
 }
 
-async fn find(searcher: &Searcher, visit: &Visit, words: String, is_grep: bool) -> Result<Found> {
+async fn find(searcher: &Searcher, visit: &Visit, words: String, is_grep: bool) -> Result<SearchAnswer> {
     let query = &visit.query;
     let asker = visit.asker();
     let filters = query.filters()?;
@@ -77,7 +77,7 @@ async fn find(searcher: &Searcher, visit: &Visit, words: String, is_grep: bool) 
     }
 }
 
-fn results(Found { answer, hit_sessions, .. }: &Found) -> Markup {
+fn results(SearchAnswer { answer, hit_sessions, .. }: &SearchAnswer) -> Markup {
     html! {
         (parts::warnings(&answer.warnings))
         @if answer.hits.is_empty() && answer.complete { (parts::empty("No matches", html! { "Try other words, or fewer filters." })) }

@@ -4,7 +4,7 @@ use axum::extract::State;
 use maud::{Markup, html};
 use rookery_protocol::answer::Session;
 use rookery_protocol::query::{Filters, SessionsRequest};
-use rookery_protocol::text::{counted, one_line};
+use rookery_protocol::text::{pluralize, one_line};
 use rookery_read::{Transcripts, sessions};
 use rookery_sessions::visibility::sharing;
 
@@ -75,9 +75,9 @@ fn row(session: &Session) -> Markup {
                 (byline(heading))
             }
             .figures {
-                span { (counted(session.messages, "message")) }
-                @if !session.files_edited.is_empty() { span { (counted(session.files_edited.len() as u64, "file")) } }
-                @if !session.commits.is_empty() { span { (counted(session.commits.len() as u64, "commit")) } }
+                span { (pluralize(session.messages, "message")) }
+                @if !session.files_edited.is_empty() { span { (pluralize(session.files_edited.len() as u64, "file")) } }
+                @if !session.commits.is_empty() { span { (pluralize(session.commits.len() as u64, "commit")) } }
             }
         }
     }
@@ -85,7 +85,7 @@ fn row(session: &Session) -> Markup {
 
 fn welcome(visit: &Visit) -> Markup {
     html! {
-        .card.padded.narrow {
+        .card.padded.push_session_filters {
             h1 { "No sessions yet" }
             p { "They appear here once a device ships them. To enroll your first:" }
             ol.steps {

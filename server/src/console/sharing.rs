@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use rookery_common::error::Result;
 use rookery_protocol::sharing::{PrivateRepo, PrivateSessions, ShareRequest, SharingStatus};
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 use rookery_sessions::visibility::sharing;
 
 use super::Page;
@@ -60,7 +60,7 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
         ..ShareRequest::default()
     };
     let outcome = sharing::share(&visit.db, &visit.person()?, &request).await?;
-    let sessions = counted(outcome.shared, "session");
+    let sessions = pluralize(outcome.shared, "session");
     Ok(html! {
         p { (if request.dry_run { "Nothing is shared yet. That would share " } else { "Shared " }) (sessions) " in " (request.repo) "." }
         @for exception in outcome.exceptions() { p { (exception) } }

@@ -6,7 +6,7 @@ use rookery_bus::{Bus, inbox, peers, send};
 use rookery_common::error::Result;
 use rookery_protocol::identity::Scope;
 use rookery_protocol::mcp::{SERVER_TOOLS, ServerToolCall, take_scope};
-use rookery_protocol::trace::{Described, TraceCall, TraceRequest};
+use rookery_protocol::trace::{GitDescription, TraceCall, TraceRequest};
 use rookery_protocol::{Code, Problem, ServerScope};
 use rookery_read::{Transcripts, handoff, read, sessions};
 use rookery_search::{Searcher, find};
@@ -89,10 +89,10 @@ async fn trace(tracer: &Tracer, asker: &Asker, call: TraceCall) -> Result<String
             .into());
     }
     let request = match call.described {
-        Some(Described::Blame(request)) => {
+        Some(GitDescription::Blame(request)) => {
             return Ok(render(blame::blame(tracer, asker, request).await?, None)?);
         }
-        Some(Described::Trace(request)) => request,
+        Some(GitDescription::Trace(request)) => request,
         None => TraceRequest { cursor: call.cursor, ..TraceRequest::without_git(&call.target) },
     };
     Ok(render(rookery_trace::sessions::trace(tracer, asker, request).await?, None)?)

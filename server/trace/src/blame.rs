@@ -17,7 +17,7 @@ use rookery_protocol::trace::{
 use rookery_protocol::{Code, Kind};
 
 use crate::matching::{CommitMatcher, SessionMatch};
-use crate::witnesses::Testimony;
+use crate::clue_set::ClueSet;
 use crate::{Tracer, render};
 
 /// A shorter prompt, such as "yes", only agrees to an earlier one.
@@ -59,11 +59,11 @@ pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Res
     }
     let permit = tracer.scheduler.admit_query(caller.org)?;
     let mut tx = tracer.db.begin(caller.org).await?;
-    let clues = Testimony::on(&mut tx, caller, &request.commits, &[]).await?;
+    let clues = ClueSet::on(&mut tx, caller, &request.commits, &[]).await?;
     let (spans, request) = permit.run(move || (spans(&clues, &request), request)).await?;
     let mut page: Vec<_> = spans.into_iter().enumerate().skip(skipped).take(limit + 1).collect();
     let cursor = |index: usize| List::Blame.cursor(&(index + 1));
-    let next_cursor = paging::last_before_more(&mut page, limit).map(|last| cursor(last.0));
+    let next_cursor = paging::truncate_to_page(&mut page, limit).map(|last| cursor(last.0));
     let ids: Vec<SessionId> = page.iter().filter_map(|(_, span)| Some(span.by?.0)).collect();
     tracer.reads.note(caller, Action::Trace, &ids);
     let headings = catalog::headings(&mut tx, caller, &ids).await?;
@@ -108,7 +108,7 @@ pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Res
     Ok(BlameAnswer { answer, cursors })
 }
 
-fn spans(clues: &Testimony, request: &BlameRequest) -> Vec<Span> {
+fn spans(clues: &ClueSet, request: &BlameRequest) -> Vec<Span> {
     let origins = request.commits.iter().map(|commit| {
         let matcher = CommitMatcher { clues, repo: request.repo.as_deref(), commit };
         (

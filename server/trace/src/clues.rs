@@ -8,7 +8,7 @@ use rookery_db::TenantTx;
 use rookery_protocol::trace::{self, HookedCommit, LineFingerprint};
 use rookery_transcript::block::Entry;
 use rookery_transcript::changes::{ChangeLine, changes, commit_subjects};
-use rookery_transcript::{Effect, Key, Relayed};
+use rookery_transcript::{Effect, Key, SubagentAction};
 use serde::{Deserialize, Serialize};
 
 const MAX_UNSAVED_BYTES: usize = 4 * 1024 * 1024;
@@ -17,9 +17,9 @@ const MAX_LINES: usize = 2_000;
 /// What a clue is looked up by.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
 #[sqlx(transparent)]
-pub(crate) struct Topic(i64);
+pub(crate) struct ClueKey(i64);
 
-impl Topic {
+impl ClueKey {
     fn of(kind: &str, name: &[u8]) -> Self {
         Self(Key::of(&[kind.as_bytes(), name]).0.cast_signed())
     }
@@ -96,13 +96,13 @@ pub(crate) fn decode(mut body: &[u8]) -> impl Iterator<Item = Clue> {
 
 /// Collects the clues of one session until they are saved.
 #[derive(Default)]
-pub struct Clues {
-    unsaved: BTreeMap<Topic, Vec<u8>>,
+pub struct ClueCollector {
+    unsaved: BTreeMap<ClueKey, Vec<u8>>,
     bytes: usize,
 }
 
-impl Clues {
-    fn add(&mut self, topic: Topic, clue: &Clue) {
+impl ClueCollector {
+    fn add(&mut self, topic: ClueKey, clue: &Clue) {
         let encoded = postcard::to_stdvec(clue).unwrap_or_default();
         self.bytes += encoded.len();
         self.unsaved.entry(topic).or_default().extend(encoded);
@@ -114,7 +114,7 @@ impl Clues {
         }
     }
 
-    pub fn observe_relayed(&mut self, relayed: &Relayed) {
+    pub fn observe_relayed(&mut self, relayed: &SubagentAction) {
         self.note(None, relayed.time.as_second(), &relayed.text, &relayed.effects);
     }
 
@@ -141,7 +141,7 @@ impl Clues {
                 PackedFingerprints::only_in(&removed, &added),
             );
             self.add(
-                Topic::file(path),
+                ClueKey::file(path),
                 &clue(ClueKind::Edited { path: path.replace('\\', "/"), added, removed }),
             );
         }
@@ -155,7 +155,7 @@ impl Clues {
                 Effect::Committed { id, subject } => {
                     subjects.push(subject);
                     self.add(
-                        Topic::commit(id),
+                        ClueKey::commit(id),
                         &clue(ClueKind::Committed {
                             id: id.clone(),
                             subject: LineFingerprint::of(subject),
@@ -164,14 +164,14 @@ impl Clues {
                 }
                 Effect::OpenedPullRequest { url } => {
                     let opened = trace::pull_request(url)
-                        .map(|(repo, number)| Topic::pull_request(&repo, number));
+                        .map(|(repo, number)| ClueKey::pull_request(&repo, number));
                     opened.into_iter().for_each(|topic| self.add(topic, &clue(ClueKind::Named)));
                 }
                 _ => {}
             }
         }
         for subject in subjects.into_iter().filter_map(LineFingerprint::of) {
-            self.add(Topic::subject(subject), &clue(ClueKind::Named));
+            self.add(ClueKey::subject(subject), &clue(ClueKind::Named));
         }
     }
 
@@ -180,7 +180,7 @@ impl Clues {
         for HookedCommit { commit, time } in
             lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
         {
-            let topic = Topic::commit(&commit);
+            let topic = ClueKey::commit(&commit);
             self.add(
                 topic,
                 &Clue {
@@ -197,7 +197,7 @@ impl Clues {
     }
 
     pub async fn save(&mut self, tx: &mut TenantTx, session: SessionId) -> Result<()> {
-        let (topics, bodies): (Vec<Topic>, Vec<Vec<u8>>) =
+        let (topics, bodies): (Vec<ClueKey>, Vec<Vec<u8>>) =
             std::mem::take(self).unsaved.into_iter().unzip();
         if !topics.is_empty() {
             sqlx::query!(

@@ -9,7 +9,7 @@ pub mod erase;
 mod matching;
 mod render;
 pub mod sessions;
-mod witnesses;
+mod clue_set;
 
 use std::sync::Arc;
 

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rookery_common::ids::SessionId;
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 use rookery_protocol::trace::{
     ChangedFile, CommitDescription, Confidence, Evidence, EvidenceKind, LineFingerprint,
 };
 
-use crate::clues::{Clue, ClueKind, Topic};
-use crate::witnesses::{Testimony, Witness, is_same_file, may_be_same_repo, subjects};
+use crate::clues::{Clue, ClueKind, ClueKey};
+use crate::clue_set::{ClueSet, ClueSession, is_same_file, may_be_same_repo, subjects};
 
 /// Seconds by which clocks, and a command's start and end, may differ.
 const CLOCK_SKEW: i64 = 300;
@@ -41,10 +41,10 @@ impl SessionMatch {
 }
 
 pub type MatchesBySession = BTreeMap<SessionId, SessionMatch>;
-pub type SessionClue<'a> = (&'a Witness, &'a Clue);
+pub type SessionClue<'a> = (&'a ClueSession, &'a Clue);
 
 pub struct CommitMatcher<'a> {
-    pub clues: &'a Testimony,
+    pub clues: &'a ClueSet,
     pub repo: Option<&'a str>,
     pub commit: &'a CommitDescription,
 }
@@ -106,7 +106,7 @@ impl<'a> CommitMatcher<'a> {
     fn by_id(&self, matches: &mut MatchesBySession) {
         let own_subject = LineFingerprint::of(&self.commit.subject);
         for (index, wanted) in self.commit.id.iter().chain(&self.commit.twins).enumerate() {
-            for source @ (_, clue) in self.clues.about(Topic::commit(wanted)) {
+            for source @ (_, clue) in self.clues.about(ClueKey::commit(wanted)) {
                 let ClueKind::Committed { id, subject } = &clue.kind else { continue };
                 // Seven digits can also begin another repository's commit.
                 let is_plausible = index > 0
@@ -144,7 +144,7 @@ impl<'a> CommitMatcher<'a> {
         let listed = self.commit.body.iter().map(|subject| (*subject, false));
         for (subject, is_own) in subjects(self.commit).map(|subject| (subject, true)).chain(listed)
         {
-            for source @ (session, clue) in self.clues.about(Topic::subject(subject)) {
+            for source @ (session, clue) in self.clues.about(ClueKey::subject(subject)) {
                 let is_simultaneous = is_own && (clue.time - self.authored()).abs() <= CLOCK_SKEW;
                 let is_earlier = (self.committed() - MAX_COMMIT_DELAY
                     ..=self.committed() + CLOCK_SKEW)
@@ -193,8 +193,8 @@ impl<'a> CommitMatcher<'a> {
         {
             let detail = format!(
                 "no line matches, but it edited {files} of the commit's {} until {} before",
-                counted(self.commit.files.len() as u64, "file"),
-                counted(seconds as u64 / 60, "minute")
+                pluralize(self.commit.files.len() as u64, "file"),
+                pluralize(seconds as u64 / 60, "minute")
             );
             self.add_evidence(matches, latest, EvidenceKind::File, 0.01, detail);
         }
@@ -209,7 +209,7 @@ impl<'a> CommitMatcher<'a> {
 
     fn edits_of(&self, file: &'a ChangedFile) -> impl Iterator<Item = SessionClue<'a>> {
         let period = self.authored() - MAX_COMMIT_DELAY..=self.committed() + CLOCK_SKEW;
-        self.clues.about(Topic::file(&file.path)).filter(move |(_, clue)| {
+        self.clues.about(ClueKey::file(&file.path)).filter(move |(_, clue)| {
             period.contains(&clue.time)
                 && matches!(&clue.kind, ClueKind::Edited { path, .. } if is_same_file(path, &file.path))
         })
@@ -293,7 +293,7 @@ impl<'a> CommitMatcher<'a> {
             if is_enough || matches.contains_key(&top) {
                 for FileShare { path, lines, largest, .. } in files.iter().take(MAX_FILES_CITED) {
                     let detail =
-                        format!("its edits match {} of {path}", counted(*lines, "changed line"));
+                        format!("its edits match {} of {path}", pluralize(*lines, "changed line"));
                     self.add_evidence(matches, largest.0, EvidenceKind::Lines, 0.0, detail);
                 }
                 matches.entry(top).or_default().score += f64::from(own) / f64::from(whole);

@@ -11,9 +11,9 @@ use rookery_protocol::Code;
 use rookery_protocol::text::one_line;
 use rookery_protocol::trace::{self, Evidence, EvidenceKind, TraceMatch, TraceRequest, Traced};
 
-use crate::clues::{ClueKind, Topic};
+use crate::clues::{ClueKind, ClueKey};
 use crate::matching::{CommitMatcher, MatchesBySession};
-use crate::witnesses::{Testimony, is_same_file, may_be_same_repo};
+use crate::clue_set::{ClueSet, is_same_file, may_be_same_repo};
 use crate::{Tracer, render};
 
 const MAX_EVIDENCE: usize = 20;
@@ -34,10 +34,10 @@ pub async fn trace(tracer: &Tracer, asker: &Asker, request: TraceRequest) -> Res
         .map(|given| pull_request(given, request.repo.as_deref()))
         .transpose()?;
     let more: Vec<_> =
-        pull_request.into_iter().chain(request.path.as_deref().map(Topic::file)).collect();
+        pull_request.into_iter().chain(request.path.as_deref().map(ClueKey::file)).collect();
     let permit = tracer.scheduler.admit_query(caller.org)?;
     let mut tx = tracer.db.begin(caller.org).await?;
-    let clues = Testimony::on(&mut tx, caller, &request.commits, &more).await?;
+    let clues = ClueSet::on(&mut tx, caller, &request.commits, &more).await?;
     let warnings = Vec::from_iter(
         request.omitted.as_ref().map(|omitted| format!("incomplete: {}", one_line(omitted, 200))),
     );
@@ -49,7 +49,7 @@ pub async fn trace(tracer: &Tracer, asker: &Asker, request: TraceRequest) -> Res
     });
     let mut page: Vec<_> = ranked.into_iter().enumerate().skip(skipped).take(limit + 1).collect();
     let cursor = |index: usize| List::Trace.cursor(&(index + 1));
-    let next_cursor = paging::last_before_more(&mut page, limit).map(|last| cursor(last.0));
+    let next_cursor = paging::truncate_to_page(&mut page, limit).map(|last| cursor(last.0));
     let ids: Vec<SessionId> = page.iter().map(|(_, (id, _))| *id).collect();
     tracer.reads.note(caller, Action::Trace, &ids);
     let mut headings = catalog::headings(&mut tx, caller, &ids).await?;
@@ -78,20 +78,20 @@ pub async fn trace(tracer: &Tracer, asker: &Asker, request: TraceRequest) -> Res
     })
 }
 
-fn pull_request(given: &str, repo: Option<&str>) -> Result<Topic> {
+fn pull_request(given: &str, repo: Option<&str>) -> Result<ClueKey> {
     let named =
         trace::pull_request(given).or_else(|| Some((repo?.to_owned(), given.parse().ok()?)));
     let unknown = || {
         Code::BadRequest
             .because(format!("`{}` names no pull request", one_line(given, 200)), "give its URL")
     };
-    Ok(named.map(|(repo, number)| Topic::pull_request(&repo, number)).ok_or_else(unknown)?)
+    Ok(named.map(|(repo, number)| ClueKey::pull_request(&repo, number)).ok_or_else(unknown)?)
 }
 
 fn match_sessions(
-    clues: &Testimony,
+    clues: &ClueSet,
     request: &TraceRequest,
-    pull_request: Option<Topic>,
+    pull_request: Option<ClueKey>,
 ) -> MatchesBySession {
     let mut all = MatchesBySession::new();
     let repo = request.repo.as_deref();
@@ -114,7 +114,7 @@ fn match_sessions(
     }
     let Some(wanted) = &request.path else { return all };
     let mut edits: Vec<_> = clues
-        .about(Topic::file(wanted))
+        .about(ClueKey::file(wanted))
         .filter(|(session, _)| may_be_same_repo(session, repo))
         .collect();
     edits.sort_by_key(|(_, clue)| std::cmp::Reverse(clue.time));

@@ -46,7 +46,7 @@ pub struct Entry {
     /// A query to Rookery or its answer. It is searched as if it were injected.
     pub echo: bool,
     /// The [`checksum`] of its text before any revision.
-    pub first_text: u32,
+    pub original_checksum: u32,
     pub origin: Origin,
 }
 

@@ -9,7 +9,7 @@ use crate::json::Json;
 use crate::keys::KeyGenerator;
 use crate::text::label;
 use crate::tool::{RecentCalls, ToolCallState, ToolInput};
-use crate::{Diagnostics, Facts, Key, Message, Outcome, Parsed, ProblemCode, Reply, Span, Tokens};
+use crate::{Diagnostics, Facts, Key, Message, Outcome, Parsed, ParseProblemCode, Reply, Span, Tokens};
 
 /// What is remembered between records, for any harness. Every part is bounded.
 #[derive(Default, Serialize, Deserialize)]
@@ -129,7 +129,7 @@ impl<'a> Context<'a> {
         ToolInput { text, effects, .. }: ToolInput,
     ) {
         let time = time.or(self.time).filter(|_| !self.copied && !effects.is_empty());
-        self.out.relayed.extend(time.map(|time| crate::Relayed { time, text, effects }));
+        self.out.relayed.extend(time.map(|time| crate::SubagentAction { time, text, effects }));
     }
 
     pub fn add_reply(&mut self, key: Key, tokens: Tokens) {
@@ -179,12 +179,12 @@ impl<'a> Context<'a> {
 
     /// Counts a record whose content is not JSON.
     pub fn count_malformed(&mut self) {
-        self.session.diagnostics.note(ProblemCode::Malformed, "", self.line);
+        self.session.diagnostics.note(ParseProblemCode::Malformed, "", self.line);
     }
 
     /// Counts a record, or a part of one, whose type is not known.
     pub fn count_unknown(&mut self, type_path: &[&str]) {
-        self.session.diagnostics.note(ProblemCode::UnknownRecord, &type_path.join("/"), self.line);
+        self.session.diagnostics.note(ParseProblemCode::UnknownRecord, &type_path.join("/"), self.line);
     }
 
     fn emit(&mut self, key: Key, kind: Kind, text: String) -> &mut Message {

@@ -18,7 +18,7 @@ pub struct Diagnostics {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problem {
-    pub code: ProblemCode,
+    pub code: ParseProblemCode,
     /// The name of an unknown type, or empty. Never text from the conversation.
     pub detail: String,
     pub count: u64,
@@ -28,7 +28,7 @@ pub struct Problem {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum ProblemCode {
+pub enum ParseProblemCode {
     Malformed,
     UnknownRecord,
     TooLong,
@@ -38,7 +38,7 @@ pub enum ProblemCode {
     TrailingData,
 }
 
-impl ProblemCode {
+impl ParseProblemCode {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Malformed => "malformed",
@@ -52,7 +52,7 @@ impl ProblemCode {
 }
 
 impl Diagnostics {
-    pub(crate) fn note(&mut self, code: ProblemCode, detail: &str, line: u64) {
+    pub(crate) fn note(&mut self, code: ParseProblemCode, detail: &str, line: u64) {
         let is_name = detail.len() <= MAX_DETAIL_BYTES
             && detail.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./$".contains(&byte));
         let has_room = detail.is_empty()
@@ -73,7 +73,7 @@ impl Diagnostics {
         }
     }
 
-    fn position(&self, code: ProblemCode, detail: &str) -> Option<usize> {
+    fn position(&self, code: ParseProblemCode, detail: &str) -> Option<usize> {
         self.problems.iter().position(|problem| problem.code == code && problem.detail == detail)
     }
 }

@@ -4,7 +4,7 @@ use rookery_protocol::limits::MAX_LINE_BYTES;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{Document, Json, ScanError};
-use crate::{ProblemCode, Span};
+use crate::{ParseProblemCode, Span};
 
 /// The longest line, and the carriage return that may end it.
 const MAX_RAW_LINE_BYTES: u64 = MAX_LINE_BYTES as u64 + 1;
@@ -12,7 +12,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub enum LineItem<'a> {
     Record(Json<'a>, Span),
-    Skipped(ProblemCode),
+    Skipped(ParseProblemCode),
 }
 
 /// Receives each item with its line number.
@@ -91,7 +91,7 @@ impl Lines {
         let (_, mut problem) = self.records(line, visit);
         if excess > 0 {
             self.line = LineState::TooLong;
-            problem = Some(ProblemCode::TooLong);
+            problem = Some(ParseProblemCode::TooLong);
         }
         if let Some(code) = problem {
             visit(self.line_number(), LineItem::Skipped(code));
@@ -100,7 +100,7 @@ impl Lines {
     }
 
     /// Visits the objects that `bytes` starts with. Gives their length, and why it stopped early.
-    fn records(&mut self, bytes: &[u8], visit: &mut Visit) -> (usize, Option<ProblemCode>) {
+    fn records(&mut self, bytes: &[u8], visit: &mut Visit) -> (usize, Option<ParseProblemCode>) {
         let mut used = 0;
         loop {
             let rest = without_padding(&bytes[used..]);
@@ -122,12 +122,12 @@ impl Lines {
         }
     }
 
-    fn problem(&self, error: ScanError) -> ProblemCode {
+    fn problem(&self, error: ScanError) -> ParseProblemCode {
         match error {
-            ScanError::Malformed if self.line == LineState::HasRecord => ProblemCode::TrailingData,
-            ScanError::Malformed => ProblemCode::Malformed,
-            ScanError::TooDeep => ProblemCode::TooDeep,
-            ScanError::TooLarge => ProblemCode::TooLong,
+            ScanError::Malformed if self.line == LineState::HasRecord => ParseProblemCode::TrailingData,
+            ScanError::Malformed => ParseProblemCode::Malformed,
+            ScanError::TooDeep => ParseProblemCode::TooDeep,
+            ScanError::TooLarge => ParseProblemCode::TooLong,
         }
     }
 }

@@ -145,13 +145,13 @@ pub struct Parsed {
     /// Messages that a rewind or a revert took back. They stay, marked superseded. This
     /// applies after `messages`, so a key that comes again must be taken out of it.
     pub withdrawn: Vec<Key>,
-    pub relayed: Vec<Relayed>,
+    pub relayed: Vec<SubagentAction>,
 }
 
 /// A subagent's edit or command, as its parent's file repeats it. It is no message there, but may be
 /// the only trace of the subagent's work.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Relayed {
+pub struct SubagentAction {
     pub time: Timestamp,
     pub text: String,
     pub effects: Vec<Effect>,

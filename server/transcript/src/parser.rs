@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::context::{Context, SessionState};
 use crate::harnesses::HarnessParser;
 use crate::lines::{LineItem, Lines};
-use crate::{Diagnostics, Facts, Parsed, ProblemCode, VERSION};
+use crate::{Diagnostics, Facts, Parsed, ParseProblemCode, VERSION};
 
 /// Saved state cannot be used; the source has to be parsed from its start.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -77,7 +77,7 @@ impl Parser {
     pub fn diagnostics(&self) -> Diagnostics {
         let mut diagnostics = self.reader.session.diagnostics.clone();
         if self.unfinished {
-            diagnostics.note(ProblemCode::UnfinishedLine, "", self.lines.line_number());
+            diagnostics.note(ParseProblemCode::UnfinishedLine, "", self.lines.line_number());
         }
         diagnostics
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rookery_protocol::policy::{Erasure, ErasurePreview};
 use rookery_protocol::rules::Rule;
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 use serde_json::Value;
 
 use super::read_document;
@@ -52,7 +52,7 @@ pub fn add_rules(admin: &Client, rules: &[Rule]) -> Result<Value> {
 pub fn purge(options: EraseOptions) -> Result<Erasure> {
     let client = login::client()?;
     let ErasurePreview { session_count } = client.get(&format!("{ROUTE}/purge"))?;
-    let sessions = counted(session_count, "session");
+    let sessions = pluralize(session_count, "session");
     let what = format!("the {sessions} that the policy hides, private ones included,");
     let start = || client.post(&format!("{ROUTE}/purge?at_most={session_count}"), &());
     erasure::confirm_and_run(&what, options, &client, start)

@@ -4,7 +4,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, Subcommand};
 use rookery_protocol::bus::control::{ApproveMessages, SettingsChange};
 use rookery_protocol::bus::{Changed, InboxRequest};
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 
 use super::{durations, output, table};
 use crate::account::PasswordSource;
@@ -100,7 +100,7 @@ impl PasswordFlags {
 impl Approvals {
     pub fn run(self, json: bool) -> Result<()> {
         let report = |changed: Changed, sentence: fn(String) -> String| {
-            output::report(json, &changed, || sentence(counted(changed.changed, "message")))
+            output::report(json, &changed, || sentence(pluralize(changed.changed, "message")))
         };
         match self {
             Self::Pending { limit, cursor } => {

@@ -3,7 +3,7 @@
 use clap::Args;
 use rookery_protocol::ServerScope;
 use rookery_protocol::policy::{Erasure, ErasureState};
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 
 use super::output;
 use super::scope::ScopeFlag;
@@ -32,7 +32,7 @@ pub fn report(
     scope: ServerScope,
     erasure @ Erasure { id, session_count, state }: &Erasure,
 ) -> Result<()> {
-    let sessions = counted(*session_count, "session");
+    let sessions = pluralize(*session_count, "session");
     let flag = query::scope_flag(scope);
     output::report_in_scope(
         json,

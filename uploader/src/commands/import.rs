@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use rookery_protocol::Code;
-use rookery_protocol::text::{counted, one_line};
+use rookery_protocol::text::{pluralize, one_line};
 use serde_json::json;
 
 use super::scope::ScopeFlag;
@@ -31,7 +31,7 @@ impl Import {
         output::report(json, &receipt, || describe(&receipt))?;
         let failed = || {
             Code::Io.because(
-                format!("{} could not be imported", counted(receipt.failed, "file")),
+                format!("{} could not be imported", pluralize(receipt.failed, "file")),
                 "mend them, and import again; the rest is not sent twice",
             )
         };
@@ -43,7 +43,7 @@ fn describe(receipt: &ImportReceipt) -> String {
     let verb = if receipt.dry_run { "Would take" } else { "Took" };
     let mut lines = vec![format!(
         "{verb} {}, and skipped {}.",
-        counted(receipt.taken.len() as u64, "source"),
+        pluralize(receipt.taken.len() as u64, "source"),
         receipt.skipped.len()
     )];
     lines.extend(

@@ -1,6 +1,6 @@
 //! Prints a command's result, as text or as JSON.
 
-use rookery_protocol::text::{counted, visible};
+use rookery_protocol::text::{pluralize, visible};
 use rookery_protocol::{Code, ServerScope};
 use serde_json::json;
 
@@ -59,7 +59,7 @@ pub fn checks(checks: &[Check], json: bool) -> Result<()> {
     let text = || checks.iter().map(line).collect::<Vec<_>>().join("\n");
     report(json, &json!({ "checks": checks }), text)?;
     let faults = checks.iter().filter(|check| check.health == Health::Fault).count() as u64;
-    let detail = format!("{} found", counted(faults, "fault"));
+    let detail = format!("{} found", pluralize(faults, "fault"));
     let problem = Code::BadConfiguration.because(detail, "each is listed with its fix");
     if faults == 0 { Ok(()) } else { Err(problem) }
 }

@@ -2,8 +2,8 @@
 
 use clap::Subcommand;
 use rookery_protocol::ServerScope;
-use rookery_protocol::rules::{Mode, Verdict};
-use rookery_protocol::text::{counted, visible};
+use rookery_protocol::rules::{Mode, RuleDecision};
+use rookery_protocol::text::{pluralize, visible};
 use serde_json::json;
 
 use super::erase::{self, Confirmation};
@@ -115,7 +115,7 @@ fn report_removed(json: bool, removed: &Line) -> Result<()> {
 fn report_withdrawn(json: bool, scope: ServerScope, withdrawn: Withdrawn) -> Result<()> {
     match withdrawn {
         Withdrawn::Nothing { private_sessions } => {
-            let kept = counted(private_sessions, "session");
+            let kept = pluralize(private_sessions, "session");
             let text =
                 format!("Your rules keep {kept} to you, and deny nothing that the server has.");
             output::done(json, &text)
@@ -126,7 +126,7 @@ fn report_withdrawn(json: bool, scope: ServerScope, withdrawn: Withdrawn) -> Res
 
 fn report_explanation(json: bool, explanation: &Explanation) -> Result<()> {
     let (Explanation::Folder { verdict, .. } | Explanation::Session { verdict, .. }) = explanation;
-    let Verdict { mode, rule } = verdict;
+    let RuleDecision { mode, rule } = verdict;
     let mut text = format!("{mode}, by `{rule}`\nSeen by {}.", audience(*mode));
     let mut data = json!({ "mode": mode, "rule": rule });
     match explanation {

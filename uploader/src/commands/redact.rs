@@ -3,7 +3,7 @@
 use clap::{ArgGroup, Args};
 use rookery_protocol::ServerScope;
 use rookery_protocol::masking::{MaskPreview, Redaction, RedactionState};
-use rookery_protocol::text::{counted, visible};
+use rookery_protocol::text::{pluralize, visible};
 
 use super::output;
 use super::scope::ScopeFlag;
@@ -63,7 +63,7 @@ impl Redact {
 }
 
 fn describe(preview: &MaskPreview, reaches_unreadable: bool) -> String {
-    let mut lines = vec![format!("This would change {}.", counted(preview.changed_count, "line"))];
+    let mut lines = vec![format!("This would change {}.", pluralize(preview.changed_count, "line"))];
     for line in &preview.changed {
         lines.push(format!(
             "{}\n- {}\n+ {}",
@@ -74,7 +74,7 @@ fn describe(preview: &MaskPreview, reaches_unreadable: bool) -> String {
     }
     let unlisted = preview.changed_count.saturating_sub(preview.changed.len() as u64);
     if unlisted > 0 {
-        lines.push(format!("And {}.", counted(unlisted, "more line")));
+        lines.push(format!("And {}.", pluralize(unlisted, "more line")));
     }
     if reaches_unreadable {
         lines.push("Any copies in sessions that you cannot read would be masked too.".into());
@@ -98,8 +98,8 @@ fn report(json: bool, scope: ServerScope, redaction: &Redaction) -> Result<()> {
     output::report_in_scope(json, scope, redaction, {
         let found = format!(
             "{} in {}",
-            counted(*masks, "place"),
-            counted(sessions.len() as u64, "session")
+            pluralize(*masks, "place"),
+            pluralize(sessions.len() as u64, "session")
         );
         let mut lines = vec![match state {
             RedactionState::Done => format!("Masked {found}: in the archive, rows and the index."),
@@ -111,10 +111,10 @@ fn report(json: bool, scope: ServerScope, redaction: &Redaction) -> Result<()> {
         lines.extend((!sessions.is_empty()).then(|| format!("Sessions: {}", sessions.join(" "))));
         lines.extend(
             (*unreadable > 0)
-                .then(|| format!("Damaged, and so not checked: {}", counted(*unreadable, "file"))),
+                .then(|| format!("Damaged, and so not checked: {}", pluralize(*unreadable, "file"))),
         );
         for reader in readers.iter().flatten() {
-            let reads = counted(reader.reads, "time");
+            let reads = pluralize(reader.reads, "time");
             lines.push(format!("Read by {} {reads}, last at {:.0}", reader.user, reader.last_at));
         }
         lines.join("\n")

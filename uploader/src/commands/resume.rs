@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use rookery_protocol::resume::HandoffRequest;
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 use serde_json::json;
 
 use super::history;
@@ -40,7 +40,7 @@ impl Resume {
             restored.warnings.iter().for_each(|warning| output::warn(warning));
             terminal::note(&format!(
                 "Restored {}, added to {}, and kept {} already here. Continue with:",
-                counted(restored.written.len() as u64, "file"),
+                pluralize(restored.written.len() as u64, "file"),
                 restored.appended.len(),
                 restored.kept.len(),
             ));

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use rookery_protocol::sharing::PrivateSessions;
-use rookery_protocol::text::{counted, one_line};
+use rookery_protocol::text::{pluralize, one_line};
 use serde_json::json;
 
 use super::{output, table};
@@ -29,7 +29,7 @@ impl Share {
                     "You have no private sessions in `{}`; `rookery share` lists those that you have.",
                     one_line(&repo, 200)
                 ),
-                _ => format!("Shared {}.", counted(outcome.shared, "session")),
+                _ => format!("Shared {}.", pluralize(outcome.shared, "session")),
             };
             [done].into_iter().chain(outcome.exceptions()).collect::<Vec<_>>().join("\n")
         })

@@ -3,7 +3,7 @@
 use rookery_protocol::Problem;
 use rookery_protocol::answer::Coverage;
 use rookery_protocol::sharing::PrivateSessions;
-use rookery_protocol::text::{counted, size, visible};
+use rookery_protocol::text::{pluralize, size, visible};
 
 use super::output;
 use crate::error::Result;
@@ -23,7 +23,7 @@ fn describe(status: &Status) -> String {
     lines.extend(status.harnesses.iter().map(|HarnessFiles { agent, folder, files, bytes }| {
         format!(
             "{agent:<12} {}, {}, in {}",
-            counted(*files as u64, "file"),
+            pluralize(*files as u64, "file"),
             size(*bytes),
             folder.display()
         )
@@ -38,7 +38,7 @@ fn describe(status: &Status) -> String {
     lines.push(format!("\nteam scope: {server}"));
     lines.extend(failure(&status.error).into_iter().chain(stage_lines(files, "")));
     if let Some(Coverage { model: Some(model), sessions, embedded, failure }) = &status.semantic {
-        let sessions = counted(*sessions, "session");
+        let sessions = pluralize(*sessions, "session");
         lines.push(format!("{:<12} {embedded} of {sessions}, by {model}", "embedded"));
         lines.extend(failure.iter().map(|why| format!("warning: embedding is held up: {why}")));
     }
@@ -50,7 +50,7 @@ fn describe(status: &Status) -> String {
             }
             None if status.lack_personal_server > 0 => lines.push(format!(
                 "\nlocal scope: {} withheld for lack of a personal server; `rookery local up` sets one up",
-                counted(status.lack_personal_server as u64, "file")
+                pluralize(status.lack_personal_server as u64, "file")
             )),
             None => lines.push("\nlocal scope: no personal server".into()),
         }
@@ -66,7 +66,7 @@ fn describe(status: &Status) -> String {
         Some(_) => "\nThe daemon is running.".into(),
     });
     lines.extend(status.held_messages.filter(|held| *held > 0).map(|held| {
-        format!("Held for your approval: {}; see `rookery pending`.", counted(held, "message"))
+        format!("Held for your approval: {}; see `rookery pending`.", pluralize(held, "message"))
     }));
     let failing = status.daemon.iter().flat_map(|daemon| daemon.failing.values());
     lines.extend(

@@ -3,7 +3,7 @@
 use clap::Args;
 use rookery_protocol::Problem;
 use rookery_protocol::sharing::PrivateSessions;
-use rookery_protocol::text::{self, counted, size};
+use rookery_protocol::text::{self, pluralize, size};
 use serde_json::json;
 
 use super::output;
@@ -55,14 +55,14 @@ fn describe(stats: &SyncStats) -> String {
         0 if found == 0 => {
             "Found no history; `rookery status` shows where it was looked for.".into()
         }
-        0 => format!("Nothing new in {}.", counted(found, "file")),
-        _ => format!("Uploaded {} from {}.", size(bytes), counted(uploaded, "file")),
+        0 => format!("Nothing new in {}.", pluralize(found, "file")),
+        _ => format!("Uploaded {} from {}.", size(bytes), pluralize(uploaded, "file")),
     };
     if unfinished > 0 {
-        text += &format!(" A half-written last line waits in {}.", counted(unfinished, "file"));
+        text += &format!(" A half-written last line waits in {}.", pluralize(unfinished, "file"));
     }
     if withheld > 0 {
-        text += &format!(" Rules withhold {}.", counted(withheld, "file"));
+        text += &format!(" Rules withhold {}.", pluralize(withheld, "file"));
     }
     if lack_personal_server > 0 {
         text +=
@@ -70,7 +70,7 @@ fn describe(stats: &SyncStats) -> String {
     }
     if stats.discarded > 0 {
         let bytes = size(stats.discarded_bytes);
-        let files = counted(stats.discarded, "file");
+        let files = pluralize(stats.discarded, "file");
         text += &format!(
             " The server discarded {bytes} of {files}, because what was erased stays erased."
         );
@@ -85,7 +85,7 @@ fn describe(stats: &SyncStats) -> String {
         Some(count @ 1..) => {
             text += &format!(
                 " In quarantine: {}; see `rookery diagnostics`.",
-                counted(count, "session")
+                pluralize(count, "session")
             );
         }
         _ => {}
@@ -104,6 +104,6 @@ fn summarize(problems: Vec<Problem>) -> Result<()> {
         .take(MAX_PROBLEMS_SHOWN)
         .map(|problem| format!("\n  {}", text::one_line(&problem.detail, 500)))
         .collect();
-    let detail = format!("{} could not be synced:{listed}", counted(problems.len() as u64, "file"));
+    let detail = format!("{} could not be synced:{listed}", pluralize(problems.len() as u64, "file"));
     problems.into_iter().next().map_or(Ok(()), |first| Err(Problem { detail, ..first }))
 }

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use rookery_protocol::sync::Source;
-use rookery_protocol::trace::HOOKED_COMMITS;
+use rookery_protocol::trace::HOOK_COMMITS_PATH;
 use rookery_protocol::{Agent, SourceRole};
 use walkdir::{DirEntry, WalkDir};
 
@@ -105,12 +105,12 @@ impl SearchContext<'_> {
             };
             if self.discovery.found.iter().any(is_its) {
                 let identity = SourceIdentity {
-                    name: &format!("{session_id}/{HOOKED_COMMITS}"),
+                    name: &format!("{session_id}/{HOOK_COMMITS_PATH}"),
                     session_id,
                     within: None,
                     role: SourceRole::Metadata,
                 };
-                self.add(HOOKED_COMMITS, Content::File(file.path()), identity);
+                self.add(HOOK_COMMITS_PATH, Content::File(file.path()), identity);
             }
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ring::signature::{ED25519, UnparsedPublicKey};
-use rookery_protocol::address::{SignedAddress, endorsed_text, signed_text};
+use rookery_protocol::address::{SignedAddress, endorsement_payload, address_payload};
 use rookery_protocol::identity::ServerInfo;
 use rookery_protocol::{Code, ServerScope};
 
@@ -28,7 +28,7 @@ fn ask(url: &str, server_key: &str, timeout: Duration) -> Result<SignedAddress> 
     let nonce = uuid::Uuid::new_v4().simple().to_string();
     let client = Client::unverified(url)?.with_timeout(timeout.min(TIMEOUT));
     let mut address: SignedAddress = client.get(&format!("/v1/address?nonce={nonce}"))?;
-    let text = signed_text(&nonce, &address.url, address.pin.as_deref());
+    let text = address_payload(&nonce, &address.url, address.pin.as_deref());
     let signature = match &address.successor {
         Some(successor) if successor.key == server_key => &successor.signature,
         _ => &address.signature,
@@ -40,7 +40,7 @@ fn ask(url: &str, server_key: &str, timeout: Duration) -> Result<SignedAddress> 
         return Err(Code::Forbidden.because(detail, hint));
     }
     address.successor = address.successor.filter(|successor| {
-        is_signed(server_key, &endorsed_text(&nonce, &successor.key), &successor.endorsement)
+        is_signed(server_key, &endorsement_payload(&nonce, &successor.key), &successor.endorsement)
     });
     Ok(address)
 }

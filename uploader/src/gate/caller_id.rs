@@ -19,7 +19,7 @@ pub fn disclosable_caller(
         return Some(caller).filter(|_| scope == ServerScope::Team);
     }
     let agents =
-        Agent::HOOKED.iter().filter(|hooked| caller.agent.is_none_or(|agent| agent == **hooked));
+        Agent::WITH_HOOKS.iter().filter(|hooked| caller.agent.is_none_or(|agent| agent == **hooked));
     let mut mode = None;
     for found in agents.flat_map(|agent| transcripts(*agent)) {
         let id = &found.source.session_id;

@@ -2,9 +2,9 @@
 
 use std::io;
 
-use rookery_protocol::policy::{Policy, unusable_rule};
+use rookery_protocol::policy::{Policy, invalid_rule_problem};
 use rookery_protocol::redact::Redactor;
-use rookery_protocol::rules::{Mode, Rule, Rules, Verdict};
+use rookery_protocol::rules::{Mode, Rule, Rules, RuleDecision};
 use rookery_protocol::sync::WorkingDirectory;
 use rookery_protocol::{Code, SourceRole, directories};
 
@@ -31,9 +31,9 @@ pub struct Decision {
     /// Folders outside those, in which its tool calls named something.
     pub named_places: Vec<WorkingDirectory>,
     /// By the person's own rules alone.
-    pub own: Verdict,
+    pub own: RuleDecision,
     /// The stricter of that and the organization's.
-    pub verdict: Verdict,
+    pub verdict: RuleDecision,
     /// Whether the server should keep it private even if the rule is removed later. A `local`
     /// session is kept private too, in case the personal server has other users. A session with no
     /// folder yet is not, because it may still get one.
@@ -81,7 +81,7 @@ impl RuleEvaluator {
             let detail = format!("the organization's policy cannot be read: {why}");
             Code::BadConfiguration.because(detail, "upgrade `rookery`")
         };
-        let org = policy.rules(&home).map_err(|error| unusable_rule(&error))?;
+        let org = policy.rules(&home).map_err(|error| invalid_rule_problem(&error))?;
         Ok(Self::from_parts(own, org, home, policy.redactor().map_err(unreadable)?))
     }
 
@@ -123,7 +123,7 @@ impl RuleEvaluator {
     }
 
     /// The verdict on a session that works in these folders and names no other path.
-    pub fn verdict(&self, places: &[WorkingDirectory]) -> Verdict {
+    pub fn verdict(&self, places: &[WorkingDirectory]) -> RuleDecision {
         self.decide_on_places(places).verdict
     }
 
@@ -136,7 +136,7 @@ impl RuleEvaluator {
         let PathInspector { own, org, .. } = &self.inspector;
         self.verdict(std::slice::from_ref(place)).mode == Mode::Private
             && own.default == Mode::Allow
-            && !own.restricting().chain(&org.rules).any(|rule| rule.covers(place))
+            && !own.restrictive_rules().chain(&org.rules).any(|rule| rule.covers(place))
     }
 
     /// Where the session began. It reads only the start of the transcript.
@@ -148,7 +148,7 @@ impl RuleEvaluator {
         let recorded = || directories::named_in(&found.content.head().ok()?).into_iter().next();
         let WorkingDirectory { directory, remote, .. } =
             stated.or_else(recorded).filter(|_| !found.source.ran_elsewhere())?;
-        Some(self.working_directory(directory).or_recorded(remote))
+        Some(self.working_directory(directory).or_recorded_remote(remote))
     }
 
     /// Decides by every folder and path that the source's session and its related sessions name.
@@ -188,7 +188,7 @@ impl RuleEvaluator {
             false => self
                 .inspector
                 .working_directory(&recorded.directory)
-                .or_recorded(recorded.remote.clone()),
+                .or_recorded_remote(recorded.remote.clone()),
         };
         let directories = findings.directories.iter().map(look_up).collect();
         let named_places = findings
@@ -210,14 +210,14 @@ impl RuleEvaluator {
         directories: Vec<WorkingDirectory>,
         named_places: Vec<WorkingDirectory>,
     ) -> Decision {
-        let verdict_of = |rules: &Rules, on_paths: &Option<Verdict>| {
+        let verdict_of = |rules: &Rules, on_paths: &Option<RuleDecision>| {
             let others = [
                 on_paths.clone(),
-                (!named_places.is_empty()).then(|| rules.judge(&named_places)),
-                findings.ran_elsewhere.then(|| rules.unplaced_verdict()),
+                (!named_places.is_empty()).then(|| rules.evaluate(&named_places)),
+                findings.ran_elsewhere.then(|| rules.unplaced_decision()),
                 found.and_then(|found| verdict_by_access(rules, found)),
             ];
-            others.into_iter().flatten().fold(rules.judge(&directories), stricter)
+            others.into_iter().flatten().fold(rules.evaluate(&directories), stricter)
         };
         let own = verdict_of(&self.inspector.own, &findings.own_rule);
         let org = verdict_of(&self.inspector.org, &findings.org_rule);
@@ -232,20 +232,20 @@ impl RuleEvaluator {
             (is_unknown, "the folders that it could see are unknown"),
         ];
         let denials = denials.into_iter().filter(|(applies, _)| *applies);
-        let denials = denials.map(|(_, why)| Verdict { mode: Mode::Deny, rule: why.into() });
-        let org = Verdict { rule: format!("{} (organization)", org.rule), ..org };
+        let denials = denials.map(|(_, why)| RuleDecision { mode: Mode::Deny, rule: why.into() });
+        let org = RuleDecision { rule: format!("{} (organization)", org.rule), ..org };
         let verdict = denials.fold(stricter(org, own.clone()), stricter);
         Decision { directories, named_places, own, verdict, is_kept_private }
     }
 }
 
 /// If both are equally strict, the first is returned.
-fn stricter(first: Verdict, second: Verdict) -> Verdict {
+fn stricter(first: RuleDecision, second: RuleDecision) -> RuleDecision {
     if second.mode > first.mode { second } else { first }
 }
 
 /// Where a session could see more than its folders say, any rule that may apply there does.
-fn verdict_by_access(rules: &Rules, found: &LocalSource) -> Option<Verdict> {
+fn verdict_by_access(rules: &Rules, found: &LocalSource) -> Option<RuleDecision> {
     let ends = || {
         let both = |directory: &String| {
             [Some(directory.clone()), git::working_directory(directory).resolved]
@@ -253,9 +253,9 @@ fn verdict_by_access(rules: &Rules, found: &LocalSource) -> Option<Verdict> {
         found.directories.iter().flat_map(both).flatten()
     };
     let may_apply = |rule: &&Rule| match found.folder_access {
-        FolderAccess::WholeTrees => ends().any(|folder| rule.may_reach_into(&folder)),
-        FolderAccess::GuessedFromSlug => ends().any(|folder| rule.may_cover_spelling(&folder)),
+        FolderAccess::WholeTrees => ends().any(|folder| rule.may_match_below(&folder)),
+        FolderAccess::GuessedFromSlug => ends().any(|folder| rule.may_cover_encoded_name(&folder)),
         FolderAccess::Named | FolderAccess::Unknown => false,
     };
-    rules.restricting().filter(may_apply).map(Rule::verdict).max()
+    rules.restrictive_rules().filter(may_apply).map(Rule::verdict).max()
 }

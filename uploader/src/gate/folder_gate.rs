@@ -84,7 +84,7 @@ impl FolderGate {
 
     /// Redacts every string in a request.
     pub fn redact_all<T: Serialize + DeserializeOwned>(&self, request: &T) -> Result<T> {
-        rookery_protocol::text::rewrite_all(request, &|text| *text = self.redact(text))
+        rookery_protocol::text::rewrite_strings(request, &|text| *text = self.redact(text))
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use rookery_protocol::named_paths::{NamedPath, Scanner};
-use rookery_protocol::rules::{Mode, Rules, Verdict};
+use rookery_protocol::rules::{Mode, Rules, RuleDecision};
 use rookery_protocol::sync::WorkingDirectory;
 use rookery_protocol::{Agent, directories};
 use serde::{Deserialize, Serialize};
@@ -69,8 +69,8 @@ pub struct Findings {
     pub named_folders: Vec<String>,
     /// The strictest of the user's rules on any named path. `org_rule` is the same for the
     /// organization's.
-    pub own_rule: Option<Verdict>,
-    pub org_rule: Option<Verdict>,
+    pub own_rule: Option<RuleDecision>,
+    pub org_rule: Option<RuleDecision>,
     /// Its paths are another machine's, so this one's disk says nothing about them.
     pub ran_elsewhere: bool,
 }
@@ -153,14 +153,14 @@ impl PathInspector {
     }
 
     pub fn restricts(&self) -> bool {
-        self.own.restricting().chain(self.org.restricting()).next().is_some()
+        self.own.restrictive_rules().chain(self.org.restrictive_rules()).next().is_some()
     }
 
     /// Whether a rule names a repository or a folder at any depth, and so no fixed place.
     fn has_floating_rule(&self) -> bool {
         self.own
-            .restricting()
-            .chain(self.org.restricting())
+            .restrictive_rules()
+            .chain(self.org.restrictive_rules())
             .any(|rule| rule.fixed_folder(&self.home).is_none())
     }
 
@@ -192,8 +192,8 @@ impl PathInspector {
     }
 
     fn apply_path_rules(&self, path: &str, is_searched: bool, findings: &mut Findings) {
-        findings.own_rule = findings.own_rule.take().max(self.own.judge_path(path, is_searched));
-        findings.org_rule = findings.org_rule.take().max(self.org.judge_path(path, is_searched));
+        findings.own_rule = findings.own_rule.take().max(self.own.evaluate_path(path, is_searched));
+        findings.org_rule = findings.org_rule.take().max(self.org.evaluate_path(path, is_searched));
     }
 
     /// Follows the path's links, and finds out whose repository it is in.
@@ -248,7 +248,7 @@ impl PathInspector {
             [(&self.own, &mut findings.own_rule), (&self.org, &mut findings.org_rule)]
         {
             let covering =
-                rules.restricting().filter(|rule| place.checkout.is_some() && rule.covers(place));
+                rules.restrictive_rules().filter(|rule| place.checkout.is_some() && rule.covers(place));
             *strictest = strictest.take().max(covering.map(|rule| rule.verdict()).max());
         }
     }

@@ -8,7 +8,7 @@ use std::io;
 use std::path::Path;
 
 use indicatif::ProgressBar;
-use rookery_protocol::sync::IMPORTED;
+use rookery_protocol::sync::IMPORTED_KEY_PREFIX;
 use rookery_protocol::{Code, ServerScope, SourceRole};
 use serde_json::json;
 
@@ -162,5 +162,5 @@ fn key(LocalSource { source, content, .. }: &LocalSource) -> io::Result<String> 
             .verify_compressed(content.snapshot()?.size)
             .and_then(|()| hash.0.update_reader(content.open()?).map(drop))?,
     }
-    Ok(format!("{IMPORTED}{}", &hash.0.finalize().to_hex()[..32]))
+    Ok(format!("{IMPORTED_KEY_PREFIX}{}", &hash.0.finalize().to_hex()[..32]))
 }

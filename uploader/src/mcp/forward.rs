@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rookery_protocol::limits::MAX_TIMEOUT_MS;
 use rookery_protocol::presence::CallingSession;
-use rookery_protocol::trace::{Described, TraceCall};
+use rookery_protocol::trace::{GitDescription, TraceCall};
 use rookery_protocol::{Agent, Code, ServerScope, mcp};
 use serde_json::Value;
 
@@ -64,8 +64,8 @@ fn describe(arguments: &mut Value, caller: Option<&CallingSession>) -> Result<Se
     let (mut described, scope) =
         trace::describe(&CallContext::of(caller)?.directory, &target, lines.as_deref())?;
     match &mut described {
-        Described::Trace(request) => request.cursor = cursor,
-        Described::Blame(request) => request.cursor = cursor,
+        GitDescription::Trace(request) => request.cursor = cursor,
+        GitDescription::Blame(request) => request.cursor = cursor,
     }
     *arguments = serde_json::json!({ "described": described });
     Ok(scope)

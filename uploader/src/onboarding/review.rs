@@ -8,7 +8,7 @@ use rookery_protocol::identity::ServerInfo;
 use rookery_protocol::rules::{Mode, Rule};
 use rookery_protocol::sharing::owners;
 use rookery_protocol::sync::WorkingDirectory;
-use rookery_protocol::text::{counted, one_line};
+use rookery_protocol::text::{pluralize, one_line};
 
 use crate::account::login;
 use crate::enrollment::Enrollment;
@@ -91,7 +91,7 @@ fn choose_what_stays(enrollment: &Enrollment) -> Result<()> {
         let name = one_line(pattern.as_deref().unwrap_or("(no directory)"), 200);
         terminal::note(&format!(
             "{number:>3}  {name}: {}, seen by {}",
-            counted(*count, "session"),
+            pluralize(*count, "session"),
             audience(*mode)
         ));
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rookery_protocol::Agent;
-use rookery_protocol::rules::Verdict;
+use rookery_protocol::rules::RuleDecision;
 use rookery_protocol::sync::WorkingDirectory;
 use serde_json::{Value, json};
 
@@ -16,14 +16,14 @@ use crate::gate::RuleEvaluator;
 pub enum Explanation {
     Folder {
         place: WorkingDirectory,
-        verdict: Verdict,
+        verdict: RuleDecision,
     },
     Session {
-        verdict: Verdict,
+        verdict: RuleDecision,
         /// The folders that it ran in, each with the verdict on that folder alone.
-        ran_in: Vec<(WorkingDirectory, Verdict)>,
+        ran_in: Vec<(WorkingDirectory, RuleDecision)>,
         /// The same for other folders in which its tool calls named a path.
-        named: Vec<(WorkingDirectory, Verdict)>,
+        named: Vec<(WorkingDirectory, RuleDecision)>,
     },
 }
 

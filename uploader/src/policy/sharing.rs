@@ -3,7 +3,7 @@
 use rookery_protocol::policy::Audience;
 use rookery_protocol::rules::Mode;
 use rookery_protocol::sharing::{PrivateSessions, ShareRequest, Shared};
-use rookery_protocol::text::{counted, one_line};
+use rookery_protocol::text::{pluralize, one_line};
 use rookery_protocol::{Agent, ServerScope};
 
 use super::shipped_keys;
@@ -35,7 +35,7 @@ pub fn share_repo(repo: &str, yes: bool) -> Result<(Shared, String)> {
     if outcome.shared > 0 {
         let what = format!(
             "{} in {}",
-            counted(outcome.shared, "session"),
+            pluralize(outcome.shared, "session"),
             one_line(&outcome.repos.join(", "), 500)
         );
         terminal::note(&format!("This shares {what} with `{}`.", enrollment.device.org));

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use rookery_protocol::policy::Erasure;
 use rookery_protocol::rules::{Mode, Rule};
 use rookery_protocol::sync::{Restricted, SourceKeys};
-use rookery_protocol::text::{counted, one_line};
+use rookery_protocol::text::{pluralize, one_line};
 use rookery_protocol::{Agent, ServerScope};
 
 use super::shipped_keys;
@@ -39,14 +39,14 @@ impl SessionSet {
 
     pub fn describe(&self, opening: &str) -> String {
         let mut text =
-            format!("{opening} {} of this device.", counted(self.keys.len() as u64, "session"));
+            format!("{opening} {} of this device.", pluralize(self.keys.len() as u64, "session"));
         for (folder, count) in self.by_folder.iter().take(MAX_FOLDERS_SHOWN) {
             text += &format!("\n{count:>6} that began in {}", one_line(folder, 300));
         }
         if self.by_folder.len() > MAX_FOLDERS_SHOWN {
             text += &format!(
                 "\n       and others in {}",
-                counted((self.by_folder.len() - MAX_FOLDERS_SHOWN) as u64, "more folder")
+                pluralize((self.by_folder.len() - MAX_FOLDERS_SHOWN) as u64, "more folder")
             );
         }
         text
@@ -95,7 +95,7 @@ pub fn run(
     let denies_unplaced = rules::lines()?.iter().any(|line| {
         matches!(line.setting, Ok(Setting::Unplaced(mode) | Setting::Default(mode)) if mode > Mode::Private)
     });
-    let guess = rules::load()?.unplaced_verdict();
+    let guess = rules::load()?.unplaced_decision();
     let mut private = Vec::new();
     let mut denied = SessionSet::default();
     for found in discover::transcripts(Agent::ALL)?
@@ -124,7 +124,7 @@ pub fn run(
         return Ok(Withdrawn::Nothing { private_sessions });
     }
     terminal::note(&denied.describe("The server has, and is to erase,"));
-    let what = format!("{} that your rules now deny", counted(denied.keys.len() as u64, "session"));
+    let what = format!("{} that your rules now deny", pluralize(denied.keys.len() as u64, "session"));
     let keys = denied.keys.into_iter().collect();
     let start = || client.post("/v1/sync/withdraw", &SourceKeys { keys });
     erasure::confirm_and_run(&what, options, &client, start).map(Withdrawn::Erased)

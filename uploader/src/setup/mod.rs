@@ -51,7 +51,7 @@ pub struct SetupPlan {
 
 impl SetupPlan {
     pub fn new(agents: Vec<Agent>, only_project: bool, timeout: Duration) -> Result<Self> {
-        if let Some(agent) = agents.iter().find(|agent| !Agent::HOOKED.contains(agent)) {
+        if let Some(agent) = agents.iter().find(|agent| !Agent::WITH_HOOKS.contains(agent)) {
             let hint = format!("name one of {}", local_names());
             return Err(Code::BadRequest.because(format!("there is no plugin for {agent}"), hint));
         }
@@ -159,7 +159,7 @@ impl SetupPlan {
 }
 
 fn local_names() -> String {
-    Agent::HOOKED.iter().map(|agent| agent.as_str()).collect::<Vec<_>>().join(", ")
+    Agent::WITH_HOOKS.iter().map(|agent| agent.as_str()).collect::<Vec<_>>().join(", ")
 }
 
 fn fault(name: &str, problem: Problem) -> Check {

@@ -40,7 +40,7 @@ pub fn read(
     let age = content.snapshot()?.modified_at.duration_until(Timestamp::now());
     let is_quiet = age.unsigned_abs() >= QUIET_PERIOD;
     let is_final = is_quiet
-        || source.key.starts_with(rookery_protocol::sync::IMPORTED)
+        || source.key.starts_with(rookery_protocol::sync::IMPORTED_KEY_PREFIX)
         || source.role != SourceRole::Transcript
         || !matches!(content, Content::File(_));
     let open_at = |offset| {

@@ -8,7 +8,7 @@ mod target;
 
 use std::path::Path;
 
-use rookery_protocol::trace::{BlameRequest, Described, TraceRequest};
+use rookery_protocol::trace::{BlameRequest, GitDescription, TraceRequest};
 use rookery_protocol::{Code, ServerScope, text};
 
 use crate::enrollment::Enrollment;
@@ -30,11 +30,11 @@ pub fn run(target: &str, lines: Option<&str>, paging: Paging, json: bool) -> Res
     let (described, scope) = describe(&home::current_folder()?, target, lines)?;
     let client = Enrollment::load_in(scope)?.client()?;
     match described {
-        Described::Trace(request) => {
+        GitDescription::Trace(request) => {
             let request = TraceRequest { limit, cursor, max_bytes, ..request };
             query::rendered(&client, "/v1/query/trace", &request, json)
         }
-        Described::Blame(request) => {
+        GitDescription::Blame(request) => {
             let request = BlameRequest { limit, cursor, max_bytes, ..request };
             query::rendered(&client, "/v1/query/blame", &request, json)
         }
@@ -46,19 +46,19 @@ pub fn describe(
     directory: &Path,
     target: &str,
     lines: Option<&str>,
-) -> Result<(Described, ServerScope)> {
+) -> Result<(GitDescription, ServerScope)> {
     let mut folder_gate = FolderGate::for_query(directory)?;
     let described = match (Git::around(directory), lines) {
-        (Some(git), Some(lines)) => Described::Blame(blame::request(
+        (Some(git), Some(lines)) => GitDescription::Blame(blame::request(
             &git,
             &mut folder_gate,
             &directory.join(target),
             lines,
         )?),
         (Some(git), None) => {
-            Described::Trace(target::request(&git, &mut folder_gate, directory, target.trim())?)
+            GitDescription::Trace(target::request(&git, &mut folder_gate, directory, target.trim())?)
         }
-        (None, None) => Described::Trace(TraceRequest::without_git(&folder_gate.redact(target))),
+        (None, None) => GitDescription::Trace(TraceRequest::without_git(&folder_gate.redact(target))),
         (None, Some(_)) => {
             let detail =
                 format!("{} is in no git worktree", text::visible(&directory.to_string_lossy()));

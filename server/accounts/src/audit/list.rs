@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rookery_common::error::Result;
 use rookery_common::paging::{self, List};
 use rookery_common::times;
-use rookery_db::{Db, Time, storable};
+use rookery_db::{Db, Time, without_nul};
 use rookery_protocol::admin::{AuditPage, AuditRecord, AuditRequest};
 use sqlx::QueryBuilder;
 
@@ -40,7 +40,7 @@ pub async fn list(
     request: &AuditRequest,
 ) -> Result<AuditPage> {
     let limit = paging::limit(request.limit, 100)?;
-    let given = |text: &Option<String>| text.as_deref().map(|text| storable(text.trim()));
+    let given = |text: &Option<String>| text.as_deref().map(|text| without_nul(text.trim()));
     let mut sql = QueryBuilder::new(format!(
         "select a.id, a.at, u.email, d.name as device, a.action, a.detail,
              array(select short_id from sessions s
@@ -82,7 +82,7 @@ pub async fn list(
         sql.build_query_as().fetch_all(db.begin(admin.org).await?.conn()).await?;
     reads.note(admin, Action::ReadAudit, &[]);
     let next_cursor =
-        paging::last_before_more(&mut rows, limit).map(|row| List::Audit.cursor(&row.id));
+        paging::truncate_to_page(&mut rows, limit).map(|row| List::Audit.cursor(&row.id));
     let record = |Row { at, email, device, action, detail, short_ids, .. }| AuditRecord {
         time: at.0,
         user: email,

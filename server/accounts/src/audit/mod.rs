@@ -10,7 +10,7 @@ mod reads;
 use jiff::Timestamp;
 use rookery_common::error::Result;
 use rookery_common::ids::{DeviceId, SessionId, UserId};
-use rookery_db::{TenantTx, Time, storable};
+use rookery_db::{TenantTx, Time, without_nul};
 
 pub use self::action::Action;
 pub use self::list::list;
@@ -46,7 +46,7 @@ impl Action {
 impl Record {
     /// Sets the text that is shown beside the action.
     pub fn about(self, detail: impl AsRef<str>) -> Self {
-        Self { detail: storable(detail.as_ref()), ..self }
+        Self { detail: without_nul(detail.as_ref()), ..self }
     }
 
     /// Sets the sessions that the action concerned.

@@ -28,7 +28,7 @@ impl Reads {
     }
 
     /// Records a read at most once in five minutes, for a page that keeps polling a session.
-    pub fn note_seldom(&self, caller: &Caller, action: Action, session: SessionId) {
+    pub fn note_repeated(&self, caller: &Caller, action: Action, session: SessionId) {
         let mut last_recorded = lock(&self.last_recorded);
         last_recorded.retain(|_, at| at.elapsed() < REPEAT_INTERVAL);
         last_recorded.entry((caller.user, session)).or_insert_with(|| {

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::{OrgId, TrustGroupId, UserId};
-use rookery_db::{TenantTx, Time, storable};
+use rookery_db::{TenantTx, Time, without_nul};
 use rookery_protocol::{Code, Problem, text};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -32,7 +32,7 @@ pub(super) struct Destination {
 }
 
 /// What a sign-in is for.
-pub struct Goal {
+pub struct SignInRequest {
     pub(super) org: OrgId,
     pub(super) is_fresh: bool,
     pub(super) destination: Destination,
@@ -40,7 +40,7 @@ pub struct Goal {
     pub(super) trial_link: Option<String>,
 }
 
-impl Goal {
+impl SignInRequest {
     pub async fn page(accounts: &Accounts, org: &str, then: &str, is_fresh: bool) -> Result<Self> {
         let org = orgs::find(&accounts.db, org).await?.ok_or_else(not_configured)?;
         let then_path = if then.len() <= MAX_PATH_BYTES { cookie::local_path(then) } else { "/" };
@@ -51,13 +51,13 @@ impl Goal {
     pub fn trial(link: &str) -> Result<Self> {
         let org = Secret::parse(link).ok_or_else(unknown_sign_in)?.org;
         let destination = Destination { then_path: "/admin/sign-in".into(), link_hash: None };
-        Ok(Self { org, is_fresh: false, destination, trial_link: Some(storable(link)) })
+        Ok(Self { org, is_fresh: false, destination, trial_link: Some(without_nul(link)) })
     }
 }
 
 /// What the provider sends the browser back with.
 #[derive(Deserialize)]
-pub struct Answer {
+pub struct CallbackParams {
     state: String,
     code: Option<String>,
     error: Option<String>,
@@ -65,7 +65,7 @@ pub struct Answer {
 }
 
 /// What to show the browser next.
-pub enum Arrival {
+pub enum NextStep {
     Page { token: String, then_path: String },
     Terminal(terminal::Prompt),
     Unverified(unverified::Question),
@@ -92,10 +92,10 @@ async fn load_client(tx: &mut TenantTx, trial_link: Option<&str>) -> Result<Clie
 
 /// Starts a sign-in, and returns the provider's URL for this browser. Anyone may ask, so each
 /// sign-in that is left unfinished is charged to the client's address.
-pub async fn depart(
+pub async fn start_at_provider(
     accounts: &Accounts,
     address: &Budget,
-    goal: Goal,
+    goal: SignInRequest,
     browser: &Browser,
 ) -> Result<String> {
     let client =
@@ -167,13 +167,13 @@ fn freshness_fields(vendor: Vendor, is_fresh: bool) -> Vec<(&'static str, &'stat
 
 /// Handles the browser's return from the provider. `slug` is the organization in the callback's
 /// URL, unless it came to the shared callback.
-pub async fn arrive(
+pub async fn handle_callback(
     accounts: &Accounts,
     address: &Budget,
     slug: Option<&str>,
-    answer: Answer,
+    answer: CallbackParams,
     browser: &Browser,
-) -> Result<Arrival> {
+) -> Result<NextStep> {
     let state = Secret::parse(&answer.state).ok_or_else(unknown_sign_in)?;
     let mut tx = accounts.db.begin(state.org).await?;
     let attempt = sqlx::query_as!(
@@ -190,12 +190,12 @@ pub async fn arrive(
     .ok_or_else(unknown_sign_in)?;
     let redirect_url = callback::url(accounts, &mut tx, attempt.is_shared_callback).await?;
     tx.commit().await?;
-    let arrival = match redirect_url == callback::url_of(accounts, slug) {
+    let next_step = match redirect_url == callback::url_of(accounts, slug) {
         true => complete(accounts, state.org, attempt, answer, &redirect_url, browser).await,
         false => Err(wrong_provider().into()),
     };
-    match &arrival {
-        Ok(Arrival::Unverified(_)) => {}
+    match &next_step {
+        Ok(NextStep::Unverified(_)) => {}
         Ok(_) => address.refund(&accounts.db).await?,
         Err(Error::Refused(problem)) => {
             let record = Action::LoginFailure.by(Actor::default()).about(&problem.detail);
@@ -203,7 +203,7 @@ pub async fn arrive(
         }
         Err(_) => {}
     }
-    arrival
+    next_step
 }
 
 fn wrong_provider() -> Problem {
@@ -214,10 +214,10 @@ async fn complete(
     accounts: &Accounts,
     org: OrgId,
     attempt: Attempt,
-    answer: Answer,
+    answer: CallbackParams,
     redirect_url: &str,
     browser: &Browser,
-) -> Result<Arrival> {
+) -> Result<NextStep> {
     let client =
         load_client(&mut accounts.db.begin(org).await?, attempt.trial_link.as_deref()).await?;
     let remote = Remote::discover(accounts, &client.issuer).await?;
@@ -241,7 +241,7 @@ async fn complete(
     let destination = Destination { then_path: attempt.then_path, link_hash: attempt.link_hash };
     let mut tx = accounts.db.begin(org).await?;
     let user = if let Some(link) = &attempt.trial_link {
-        policy::hold_alone(&mut tx).await?;
+        policy::lock_exclusive(&mut tx).await?;
         Trial::load(&mut tx, link).await?.pass(&mut tx, &identity, remote.is_pairwise()).await?
     } else if !Client::load(&mut tx).await?.signs_in_as(&client) {
         return Err(unknown_sign_in().into());
@@ -252,7 +252,7 @@ async fn complete(
     } else if identity.is_verified {
         subjects::bind(&mut tx, &client.issuer, &identity.subject, &identity.email).await?
     } else {
-        return unverified::ask(tx, browser, identity, &destination).await.map(Arrival::Unverified);
+        return unverified::ask(tx, browser, identity, &destination).await.map(NextStep::Unverified);
     };
     destination.finish(tx, browser, user, None, identity.signed_in_at).await
 }
@@ -282,9 +282,9 @@ impl Destination {
         user: UserId,
         proven_group: Option<TrustGroupId>,
         signed_in_at: Option<Timestamp>,
-    ) -> Result<Arrival> {
+    ) -> Result<NextStep> {
         if let Some(link_hash) = self.link_hash {
-            return terminal::prompt(tx, &link_hash, user).await.map(Arrival::Terminal);
+            return terminal::prompt(tx, &link_hash, user).await.map(NextStep::Terminal);
         }
         let mut groups = browser.groups(&mut tx, user).await?;
         groups.extend(proven_group);
@@ -292,6 +292,6 @@ impl Destination {
         browsers::confirm(&mut tx, user, &browser.hash(), group).await?;
         let login =
             login::issue(tx, user, group, Origin::Provider { signed_in_at }, Some(browser)).await?;
-        Ok(Arrival::Page { token: login.token, then_path: self.then_path })
+        Ok(NextStep::Page { token: login.token, then_path: self.then_path })
     }
 }

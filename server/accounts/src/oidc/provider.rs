@@ -60,7 +60,7 @@ pub async fn configure(
     let remote = Remote::discover(accounts, change.issuer.trim()).await?;
 
     let mut tx = accounts.db.begin(admin.org).await?;
-    policy::hold_alone(&mut tx).await?;
+    policy::lock_exclusive(&mut tx).await?;
     let old = Client::find(&mut tx).await?;
     let new = Client::changed(change, old.as_ref())?;
     let is_unchanged = old.as_ref().is_some_and(|old| old.signs_in_as(&new));
@@ -95,7 +95,7 @@ async fn is_from_provider(tx: &mut TenantTx, admin: &Caller) -> Result<bool> {
 
 pub async fn remove(db: &Db, Admin(admin): &Admin) -> Result<()> {
     let mut tx = db.begin(admin.org).await?;
-    policy::hold_alone(&mut tx).await?;
+    policy::lock_exclusive(&mut tx).await?;
     let issuer = sqlx::query_scalar!(
         "with unbound as (delete from oidc_subjects where org_id = current_org())
          delete from oidc_providers where org_id = current_org() returning issuer",

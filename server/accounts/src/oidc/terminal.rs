@@ -7,7 +7,7 @@ use rookery_db::{Db, TenantTx};
 use rookery_protocol::Code;
 use rookery_protocol::oidc::{TerminalOutcome, TerminalSignIn};
 
-use super::browser::{Destination, Goal};
+use super::browser::{Destination, SignInRequest};
 use super::client::Client;
 use super::{own_url, unknown_sign_in};
 use crate::audit::Action;
@@ -59,7 +59,7 @@ pub async fn begin(
     })
 }
 
-pub async fn goal(db: &Db, link: &str) -> Result<Goal> {
+pub async fn goal(db: &Db, link: &str) -> Result<SignInRequest> {
     let link = Secret::parse(link).ok_or_else(unknown_sign_in)?;
     let is_fresh = sqlx::query_scalar!(
         "select is_proof from oidc_terminals where link_hash = $1 and not is_done and expires_at > now()",
@@ -69,7 +69,7 @@ pub async fn goal(db: &Db, link: &str) -> Result<Goal> {
         .await?
         .ok_or_else(unknown_sign_in)?;
     let destination = Destination { then_path: "/".into(), link_hash: Some(link.hash()) };
-    Ok(Goal { org: link.org, is_fresh, destination, trial_link: None })
+    Ok(SignInRequest { org: link.org, is_fresh, destination, trial_link: None })
 }
 
 pub(super) async fn prompt(mut tx: TenantTx, link_hash: &[u8], user: UserId) -> Result<Prompt> {

@@ -8,13 +8,13 @@ use rookery_db::{Db, TenantTx, Time};
 use rookery_protocol::Code;
 use rookery_protocol::identity::EnrollToken;
 
-use super::browser::{Arrival, Destination};
+use super::browser::{NextStep, Destination};
 use super::client::Client;
 use super::id_token::Identity;
 use super::{subjects, unknown_sign_in};
 use crate::browsers::Browser;
 use crate::secret::{Purpose, Secret};
-use crate::throttle::{Budget, guarded};
+use crate::throttle::{Budget, throttled};
 use crate::{Accounts, hashing};
 
 /// What the form needs.
@@ -56,7 +56,7 @@ pub async fn answer(
     browser: &Browser,
     ticket: &str,
     proof: String,
-) -> Result<Arrival> {
+) -> Result<NextStep> {
     let db = &accounts.db;
     let ticket = Secret::parse(ticket).ok_or_else(unknown_sign_in)?;
     let waiting = sqlx::query!(
@@ -71,11 +71,11 @@ pub async fn answer(
     .await?
     .ok_or_else(unknown_sign_in)?;
     let budgets = Budget::of_unknown_client(address, &waiting.slug, &waiting.email);
-    let group = match guarded(db, &budgets, check(db, ticket.org, &waiting.email, proof)).await {
+    let group = match throttled(db, &budgets, check(db, ticket.org, &waiting.email, proof)).await {
         Err(error::Error::Refused(problem)) if problem.code == Code::Unauthorized => {
             let question =
                 Question { ticket: ticket.reveal(), email: waiting.email, was_wrong: true };
-            return Ok(Arrival::Unverified(question));
+            return Ok(NextStep::Unverified(question));
         }
         checked => checked?,
     };

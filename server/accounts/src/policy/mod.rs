@@ -18,7 +18,7 @@ pub const CHANNEL: &str = "rookery_policy";
 
 /// Returns the policy, which then cannot change until this transaction ends. Call this before
 /// locking any session's row.
-pub async fn hold(tx: &mut TenantTx) -> Result<CurrentPolicy> {
+pub async fn lock_shared(tx: &mut TenantTx) -> Result<CurrentPolicy> {
     // An advisory lock queues fairly, so a stream of uploads cannot keep a change waiting.
     let query = sqlx::query_as!(
         Row,
@@ -29,7 +29,7 @@ pub async fn hold(tx: &mut TenantTx) -> Result<CurrentPolicy> {
 
 /// Locks the policy exclusively. This waits for every transaction that holds it, and keeps out new
 /// ones.
-pub async fn hold_alone(tx: &mut TenantTx) -> Result<CurrentPolicy> {
+pub async fn lock_exclusive(tx: &mut TenantTx) -> Result<CurrentPolicy> {
     sqlx::query!("select pg_advisory_xact_lock(1, hashtext(current_org()::text))")
         .execute(tx.conn())
         .await?;

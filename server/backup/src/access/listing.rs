@@ -7,7 +7,7 @@ use rookery_db::Db;
 use serde::Serialize;
 
 /// What a review cannot list, and must ask people about.
-pub const UNLISTED: &str = "Passwords, accepted senders and the visibility that owners chose for \
+pub const UNLISTED_ACCESS_NOTICE: &str = "Passwords, accepted senders and the visibility that owners chose for \
     their sessions are also as they were then. Ask people to repeat their own changes. Logins, \
     invites and reset tokens from then have ended.";
 
@@ -61,7 +61,7 @@ impl AccessReview {
             text.extend(lines.iter().map(|line| format!("\n  {line}")));
         }
         if self.closed_since.is_some() {
-            text += &format!("\n\n{UNLISTED}");
+            text += &format!("\n\n{UNLISTED_ACCESS_NOTICE}");
         }
         rookery_protocol::text::visible(&text).into()
     }

@@ -14,7 +14,7 @@ use rookery_common::sync::lock;
 use rookery_db::{Db, TenantTx};
 use rookery_protocol::Code;
 
-pub use super::listing::{AccessReview, UNLISTED, show};
+pub use super::listing::{AccessReview, UNLISTED_ACCESS_NOTICE, show};
 
 /// The review that a closed organization is waiting for.
 pub struct PendingReview {

@@ -3,7 +3,7 @@
 use rookery_accounts::audit::Action;
 use rookery_accounts::{Caller, Confirmed, Human};
 use rookery_common::error::Result;
-use rookery_db::{TenantTx, storable};
+use rookery_db::{TenantTx, without_nul};
 use rookery_protocol::bus::Changed;
 use rookery_protocol::bus::control::Acceptance;
 use rookery_protocol::limits::MAX_PATH_BYTES;
@@ -29,7 +29,7 @@ pub async fn accept(
             .into());
     }
     let repo =
-        request.repo.as_deref().map(|repo| storable(text::prefix(repo.trim(), MAX_PATH_BYTES)));
+        request.repo.as_deref().map(|repo| without_nul(text::prefix(repo.trim(), MAX_PATH_BYTES)));
     sqlx::query!(
         "with replaced as (
              delete from acceptances

@@ -4,7 +4,7 @@ use rookery_protocol::flow::Flow;
 use rookery_protocol::flow::calls::{Change, View, Workspace};
 use rookery_protocol::{Code, Problem, text};
 
-use super::Derived;
+use super::FlowQueries;
 
 /// What a caller is to a flow. Each level may do all that the levels before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

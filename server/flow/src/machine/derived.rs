@@ -6,7 +6,7 @@ use rookery_protocol::flow::{
 };
 
 /// Questions about a flow that its records answer.
-pub trait Derived {
+pub trait FlowQueries {
     fn status(&self) -> FlowStatus;
     fn progress(&self) -> Progress;
     fn feature(&self, id: &str) -> Option<&Feature>;
@@ -25,7 +25,7 @@ pub trait Derived {
     fn earlier_findings(&self, feature: &str) -> Vec<Finding>;
 }
 
-impl Derived for Flow {
+impl FlowQueries for Flow {
     fn status(&self) -> FlowStatus {
         let Progress { completed, total } = self.progress();
         match self {

@@ -16,7 +16,7 @@ use rookery_protocol::flow::calls::{Change, View};
 use rookery_protocol::flow::{Approver, Flow, Operation, Plan, Worker};
 use rookery_protocol::{Code, Problem};
 
-pub use self::derived::Derived;
+pub use self::derived::FlowQueries;
 pub(crate) use self::next::next;
 pub(crate) use self::validate::{check_diff_size, is_consistent};
 

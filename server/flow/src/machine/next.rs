@@ -4,7 +4,7 @@ use rookery_protocol::flow::calls::{FlowStatus, NextAction};
 use rookery_protocol::flow::{Approver, Flow, Observed, Review, Run, RunState, Validation};
 use rookery_protocol::text::one_line;
 
-use super::derived::{Derived, needs_gate, valid_passes};
+use super::derived::{FlowQueries, needs_gate, valid_passes};
 
 pub struct NextStep {
     pub action: NextAction,

@@ -9,7 +9,7 @@ use rookery_protocol::text::one_line;
 use rookery_protocol::{Code, Problem};
 
 use super::CallContext;
-use super::derived::{Derived, active_mut, valid_passes};
+use super::derived::{FlowQueries, active_mut, valid_passes};
 use super::next::next;
 
 type Result<T = ()> = std::result::Result<T, Problem>;

@@ -7,7 +7,7 @@ use rookery_protocol::flow::{Finding, Flow, Observed, Plan, Run, RunState, Sever
 use rookery_protocol::text::one_line;
 use rookery_protocol::{Code, Problem};
 
-use super::Derived;
+use super::FlowQueries;
 
 const MAX_ITEMS: usize = 64;
 const MAX_FINDINGS: usize = 100;

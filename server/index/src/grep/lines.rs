@@ -10,12 +10,12 @@ use crate::duplicates::Deduplicator;
 use crate::error::Result;
 use crate::excerpt::{self, LineCounter, lines_after, lines_before};
 use crate::scoped::ScopedIndex;
-use crate::{Excerpting, Hit, Page, Paging};
+use crate::{ExcerptOptions, Hit, Page, Paging};
 
 pub fn lines(
     index: &ScopedIndex,
     pattern: &Pattern,
-    excerpting: Excerpting,
+    excerpting: ExcerptOptions,
     paging: &Paging,
 ) -> Result<Page<Hit>> {
     let from = Position::of(paging)?.unwrap_or(Position::START);
@@ -61,7 +61,7 @@ pub fn lines(
 fn excerpts<'a>(
     pattern: &'a Pattern,
     text: &'a str,
-    excerpting: Excerpting,
+    excerpting: ExcerptOptions,
 ) -> Box<dyn Iterator<Item = Range<usize>> + 'a> {
     let lines = pattern.lines(text);
     if !excerpting.only_matching {

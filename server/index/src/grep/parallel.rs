@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::Cores;
+use crate::ScanBudget;
 
 /// Fewer do not repay starting a thread.
 const ITEMS_PER_HELPER: usize = 64;
@@ -34,7 +34,7 @@ impl Drop for Core {
 /// `items` that holds at least the first.
 pub fn map<T: Sync, R: Send>(
     items: &[T],
-    allowed: Cores,
+    allowed: ScanBudget,
     stop: impl Fn() -> bool + Sync,
     work: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
@@ -47,7 +47,7 @@ pub fn map<T: Sync, R: Send>(
             if stop() {
                 break;
             }
-            if allowed.are_contended && since.elapsed() > YIELD_AFTER {
+            if allowed.is_contended && since.elapsed() > YIELD_AFTER {
                 thread::yield_now();
                 since = Instant::now();
             }

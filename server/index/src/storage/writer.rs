@@ -66,7 +66,7 @@ impl Writer {
             return Ok(());
         }
         let block = Block::decode(&encoded).map_err(IndexError::BadBlock)?;
-        self.guarded(|writer| {
+        self.throttled(|writer| {
             // A huge block gets a segment to itself.
             writer.make_room(3 * block.text().len())?;
             let name = BlockIdentity { session, key, serial: writer.next_serial };
@@ -90,7 +90,7 @@ impl Writer {
     /// should commit only every thousand blocks or so.
     pub fn commit(&mut self, progress: Progress) -> Result<()> {
         let payload = serde_json::to_string(&progress).map_err(std::io::Error::from)?;
-        self.guarded(|writer| {
+        self.throttled(|writer| {
             writer.finish_segment()?;
             for serial in writer.removed.drain(..) {
                 writer.segments.delete_term(Term::from_field_u64(FIELDS.serial, serial.0));
@@ -126,7 +126,7 @@ impl Writer {
         shared.reload().map(drop)
     }
 
-    fn guarded(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    fn throttled(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         if std::mem::replace(&mut self.failed, true) {
             return Err(IndexError::WriterFailed);
         }

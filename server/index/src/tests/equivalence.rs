@@ -208,7 +208,7 @@ fn check(index: &Index, history: &History, mut question: Question) {
         Err(QueryError::LineBreak) if !question.options.multiline => return,
         other => other.unwrap(),
     };
-    let excerpting = Excerpting { only_matching: question.only_matching, before: 1, after: 1 };
+    let excerpting = ExcerptOptions { only_matching: question.only_matching, before: 1, after: 1 };
     let hits = all_pages(question.paging.clone(), |paging| {
         index.grep(&pattern, excerpting, &question.scope, paging).unwrap()
     });

@@ -2,7 +2,7 @@ use super::*;
 
 fn texts(fixture: &Fixture, options: &PatternOptions) -> Vec<String> {
     let pattern = Pattern::new(options).unwrap();
-    let page = fixture.index.grep(&pattern, Excerpting::default(), &everything(), &first(50));
+    let page = fixture.index.grep(&pattern, ExcerptOptions::default(), &everything(), &first(50));
     page.unwrap().items.into_iter().map(|hit| hit.text).collect()
 }
 
@@ -48,7 +48,7 @@ fn context_stays_within_the_message() {
         ],
     );
     fixture.commit();
-    let excerpting = Excerpting { before: 9, after: 9, ..Excerpting::default() };
+    let excerpting = ExcerptOptions { before: 9, after: 9, ..ExcerptOptions::default() };
     let page = fixture.index.grep(&pattern("^needle$"), excerpting, &everything(), &first(1));
     let hit = &page.unwrap().items[0];
     assert_eq!((hit.line, hit.before.join("|"), hit.after.join("|")), (3, "a|".into(), "b".into()));
@@ -114,7 +114,7 @@ fn appends_between_pages_neither_repeat_nor_skip() {
     assert_eq!(sessions.iter().map(|listed| listed.session.0).collect::<Vec<_>>(), [3, 2, 1]);
     let hits = all_pages(first(1), |paging| {
         append();
-        index.grep(&needle, Excerpting::default(), &everything(), paging).unwrap()
+        index.grep(&needle, ExcerptOptions::default(), &everything(), paging).unwrap()
     });
     assert_eq!(addresses(&hits), [(3, 3), (2, 2), (1, 1)]);
 }
@@ -133,7 +133,7 @@ fn a_long_scan_finds_the_same_with_or_without_time() {
     }
     fixture.commit();
     let scan = |scope: &Scope, paging: &Paging| {
-        fixture.index.grep(&pattern(r"\d"), Excerpting::default(), scope, paging).unwrap()
+        fixture.index.grep(&pattern(r"\d"), ExcerptOptions::default(), scope, paging).unwrap()
     };
     let cut = scan(&expired(), &first(9));
     assert!(!cut.complete && cut.items.is_empty() && cut.next.is_some());
@@ -150,7 +150,7 @@ fn a_foreign_cursor_is_refused() {
     for cursor in [Cursor(Vec::new()), Cursor(b"g\xFF".into()), ranked.page.items[0].cursor.clone()]
     {
         let paging = Paging { after: Some(cursor), ..first(1) };
-        let page = fixture.index.grep(&pattern("x"), Excerpting::default(), &everything(), &paging);
+        let page = fixture.index.grep(&pattern("x"), ExcerptOptions::default(), &everything(), &paging);
         assert!(matches!(page, Err(IndexError::Query(QueryError::BadCursor))));
     }
 }
@@ -175,7 +175,7 @@ fn any_stretch_of_a_line_finds_it_whatever_words_it_cuts() {
         };
         let found = fixture.index.grep(
             &Pattern::new(&options).unwrap(),
-            Excerpting::default(),
+            ExcerptOptions::default(),
             &everything(),
             &first(1),
         );

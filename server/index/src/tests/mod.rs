@@ -33,7 +33,7 @@ fn user_message(number: u32, text: &str) -> TestMessage {
         copied: false,
         superseded: false,
         echo: false,
-        first_text: 0,
+        original_checksum: 0,
         origin: Default::default(),
     };
     TestMessage { entry, text: text.to_owned() }
@@ -98,7 +98,7 @@ fn everything() -> Scope {
         tools: Vec::new(),
         time: i64::MIN..i64::MAX,
         deadline: Instant::now() + Duration::from_secs(3600),
-        cores: Cores { helpers: 3, are_contended: true },
+        cores: ScanBudget { helpers: 3, is_contended: true },
     }
 }
 
@@ -123,7 +123,7 @@ fn pattern(source: &str) -> Pattern {
 }
 
 fn grep(index: &Index, source: &str, scope: &Scope) -> Vec<Hit> {
-    index.grep(&pattern(source), Excerpting::default(), scope, &first(500)).unwrap().items
+    index.grep(&pattern(source), ExcerptOptions::default(), scope, &first(500)).unwrap().items
 }
 
 /// Each hit's session and number.

@@ -66,7 +66,7 @@ impl Acme {
     }
 
     /// Orders a certificate if one is due and no other server is at it, and serves the newest.
-    pub async fn tend(&self) -> Result<()> {
+    pub async fn renew_if_due(&self) -> Result<()> {
         if let Some(_lock) = self.store.lock_if_due().await? {
             let ordering = order::place(&self.authority, &self.store);
             match tokio::time::timeout(ORDER_TIMEOUT, ordering).await {

@@ -9,7 +9,7 @@ use rookery_common::ids::{ObjectId, OrgId, SessionId};
 use rookery_db::TenantTx;
 use rookery_search::semantic;
 use rookery_sessions::changes;
-use rookery_sessions::tombstone::Noted;
+use rookery_sessions::tombstone::TombstoneNote;
 use uuid::Uuid;
 
 use super::Eraser;
@@ -48,7 +48,7 @@ async fn remove_rows(eraser: &Eraser, id: Uuid, org: OrgId) -> Result<()> {
     for session in sessions {
         changes::stamp(&mut tx, session).await?;
     }
-    let counter = changes::demand_purge(&mut tx).await?;
+    let counter = changes::request_purge(&mut tx).await?;
     sqlx::query!(
         "update erasures set state = 'archive', objects = $2, counter = $3 where id = $1",
         id,
@@ -59,7 +59,7 @@ async fn remove_rows(eraser: &Eraser, id: Uuid, org: OrgId) -> Result<()> {
     .await?;
     tx.commit().await?;
     semantic::unload(eraser.semantic.as_deref(), org);
-    eraser.indexes.nudge(org);
+    eraser.indexes.wake(org);
     Ok(())
 }
 
@@ -84,7 +84,7 @@ async fn remove_objects(eraser: &Eraser, id: Uuid, org: OrgId) -> Result<()> {
         id
     );
     let Some(erasure) = erasure.fetch_optional(db.outside_tenants()).await? else { return Ok(()) };
-    let tombstones = Noted::of(&mut db.begin(org).await?, &erasure.sessions).await?;
+    let tombstones = TombstoneNote::of(&mut db.begin(org).await?, &erasure.sessions).await?;
     if !tombstones.is_empty() {
         Note::Sessions(tombstones).write(&eraser.objects, org, id).await?;
     }

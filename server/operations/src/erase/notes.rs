@@ -10,7 +10,7 @@ use rookery_archive::store::Store;
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::OrgId;
 use rookery_db::Db;
-use rookery_sessions::tombstone::Noted;
+use rookery_sessions::tombstone::TombstoneNote;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -20,7 +20,7 @@ use crate::redact::note::RedactionNote;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Note {
-    Sessions(Vec<Noted>),
+    Sessions(Vec<TombstoneNote>),
     Redaction(RedactionNote),
     Organization,
 }

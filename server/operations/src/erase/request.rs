@@ -8,7 +8,7 @@ use rookery_common::ids::{OrgId, SessionId};
 use rookery_db::{Db, TenantTx};
 use rookery_protocol::Code;
 use rookery_protocol::policy::{Erasure, ErasurePreview, ErasureState};
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 use rookery_sessions::names;
 use rookery_sessions::tombstone::{self, Cause};
 use uuid::Uuid;
@@ -58,7 +58,7 @@ pub async fn as_admin(
     if let Some(shown) = at_most.filter(|shown| count > *shown) {
         let detail = format!(
             "that would now erase {}, and you were shown {shown}",
-            counted(count, "session")
+            pluralize(count, "session")
         );
         return Err(Code::PreconditionFailed
             .because(detail, "nothing was erased; look again")
@@ -73,7 +73,7 @@ pub async fn as_admin(
 }
 
 /// Erases the sessions that the organization's policy no longer allows it to keep.
-pub async fn whatever_is_due(db: &Db, org: OrgId) -> Result<()> {
+pub async fn erase_expired(db: &Db, org: OrgId) -> Result<()> {
     // The first look takes no lock, so uploads wait only when there is something to erase.
     if selection::expired(&mut db.begin(org).await?).await?.is_empty() {
         return Ok(());
@@ -88,7 +88,7 @@ pub async fn whatever_is_due(db: &Db, org: OrgId) -> Result<()> {
 /// meanwhile, so none can slip past a tombstone.
 pub(super) async fn begin(db: &Db, org: OrgId) -> Result<TenantTx> {
     let mut tx = db.begin(org).await?;
-    policy::hold_alone(&mut tx).await?;
+    policy::lock_exclusive(&mut tx).await?;
     Ok(tx)
 }
 
@@ -99,7 +99,7 @@ async fn erase(
     cause: Cause,
     why: &str,
 ) -> Result<Erasure> {
-    let sessions = tombstone::make(&mut tx, selected, cause).await?;
+    let sessions = tombstone::create(&mut tx, selected, cause).await?;
     queue(tx, Uuid::new_v4(), actor, &sessions, why).await
 }
 

@@ -3,7 +3,7 @@
 use rookery_accounts::{policy, users};
 use rookery_common::error::Result;
 use rookery_common::ids::{DeviceId, SessionId};
-use rookery_db::{TenantTx, storable};
+use rookery_db::{TenantTx, without_nul};
 use rookery_protocol::Code;
 use rookery_protocol::policy::Policy;
 
@@ -32,7 +32,7 @@ async fn with_whole_id(tx: &mut TenantTx, id: &str) -> Result<SessionId> {
     let sessions = sqlx::query_scalar!(
         "select id from sessions
          where org_id = current_org() and $1 in (short_id, native_id) and erased_at is null",
-        storable(id.trim()),
+        without_nul(id.trim()),
     );
     let problem = match sessions.fetch_all(tx.conn()).await?[..] {
         [session] => return Ok(session),
@@ -64,7 +64,7 @@ pub(super) async fn uploaded_by(
     device: DeviceId,
     keys: &[String],
 ) -> Result<Vec<SessionId>> {
-    let keys: Vec<String> = keys.iter().map(|key| storable(key)).collect();
+    let keys: Vec<String> = keys.iter().map(|key| without_nul(key)).collect();
     let sessions = sqlx::query_scalar!(
         "select session_id from sources where device_id = $1 and key = any($2)",
         device.0,

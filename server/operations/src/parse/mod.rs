@@ -113,7 +113,7 @@ async fn run(parsing: &Parsing, lease: &Lease) -> Result<(), Failure> {
     publish::publish(&mut tx, &session, result, modified_at, lease.priority).await?;
     if lease.complete(&mut tx, more_to_do).await? {
         tx.commit().await?;
-        parsing.indexes.nudge(lease.org);
+        parsing.indexes.wake(lease.org);
     }
     Ok(())
 }

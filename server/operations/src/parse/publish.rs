@@ -32,11 +32,11 @@ pub async fn publish(
 
     // From here on the rows of other sessions are read and written. `describe` locks the
     // organization's row, so only one job at a time does that, and each sees the others' work.
-    let policy = policy::hold(tx).await?.policy;
+    let policy = policy::lock_shared(tx).await?.policy;
     parsed::describe(tx, id, description(session, &summary, modified_at)).await?;
     lineage::link(tx, id, &session.native_id).await?;
-    delivery::note_read(tx, id, &mail_ids).await?;
-    visibility::apply(tx, &policy, Some(id)).await?;
+    delivery::mark_read(tx, id, &mail_ids).await?;
+    visibility::recompute(tx, &policy, Some(id)).await?;
     replies.save(tx, &ReplySession { id, owner, shares_replies }, is_rebuild, priority).await
 }
 

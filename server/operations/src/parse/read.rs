@@ -6,7 +6,7 @@ use rookery_db::TenantTx;
 use rookery_history::sources::Source;
 use rookery_history::summary::Summary;
 use rookery_protocol::SourceRole;
-use rookery_protocol::trace::HOOKED_COMMITS;
+use rookery_protocol::trace::HOOK_COMMITS_PATH;
 use rookery_transcript::Parser;
 
 use super::writer::SessionWriter;
@@ -77,7 +77,7 @@ pub async fn metadata(
     writer: &mut SessionWriter,
 ) -> Result<(), Failure> {
     for source in sources.iter().filter(|source| source.role == SourceRole::Metadata) {
-        if source.path == HOOKED_COMMITS {
+        if source.path == HOOK_COMMITS_PATH {
             let lines = source.unread(tx, objects, writer.is_rebuild()).await;
             writer.clues.observe_hooked(&lines.map_err(caused_by(source.id))?);
         } else {

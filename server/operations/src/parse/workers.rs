@@ -119,7 +119,7 @@ impl Workers {
     }
 
     /// Keeps this server's leases alive, and frees those of servers that are gone.
-    pub async fn tend_leases(&self) -> Result<()> {
+    pub async fn maintain_leases(&self) -> Result<()> {
         let tokens: Vec<Uuid> = self.running.lock().await.iter().copied().collect();
         if !tokens.is_empty() {
             lease::renew(&self.parsing.db, &tokens).await?;

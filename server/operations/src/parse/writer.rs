@@ -10,7 +10,7 @@ use rookery_history::replies::Replies;
 use rookery_history::sources::Source;
 use rookery_history::summary::{Output, Summary};
 use rookery_sessions::named_paths::NamedPaths;
-use rookery_trace::clues::Clues;
+use rookery_trace::clues::ClueCollector;
 use rookery_transcript::block::{Entry, Origin, checksum};
 use rookery_transcript::{Facts, Key, Message, Parsed, Parser, Reply};
 
@@ -21,7 +21,7 @@ pub struct SessionWriter {
     /// What the session's files say about it. A later file overrides an earlier one.
     pub facts: Facts,
     pub blocks: BlockWriter,
-    pub clues: Clues,
+    pub clues: ClueCollector,
     session: SessionId,
     numbers: MessageNumbers,
     named_paths: NamedPaths,
@@ -54,7 +54,7 @@ impl SessionWriter {
             summary,
             facts: Facts::default(),
             blocks,
-            clues: Clues::default(),
+            clues: ClueCollector::default(),
             session: session.id,
             numbers,
             named_paths: NamedPaths::new(
@@ -148,10 +148,10 @@ impl SessionWriter {
             let is_same_file = (entry.origin.source, entry.origin.generation)
                 == (origin.source, origin.generation);
             if message.revises && is_same_file {
-                return Ok((number, Some(entry.first_text)));
+                return Ok((number, Some(entry.original_checksum)));
             }
-            if text == message.text || entry.first_text == checksum(&message.text) {
-                same = same.or(Some((number, Some(entry.first_text))));
+            if text == message.text || entry.original_checksum == checksum(&message.text) {
+                same = same.or(Some((number, Some(entry.original_checksum))));
             }
         }
         Ok(same
@@ -171,10 +171,10 @@ impl SessionWriter {
             generation: generation.cast_unsigned(),
             record: message.record,
         };
-        let (number, first_text) = self.number_for(tx, &message, origin).await?;
-        self.mail_ids.extend(rookery_bus::ids_in(&message.text).map(Into::into));
+        let (number, original_checksum) = self.number_for(tx, &message, origin).await?;
+        self.mail_ids.extend(rookery_bus::message_ids_in(&message.text).map(Into::into));
         message.copied |= number <= self.copied_through;
-        if first_text.is_none() {
+        if original_checksum.is_none() {
             self.summary.observe(&message);
             self.rebuilt_order.iter_mut().for_each(|order| order.push(number));
         } else {
@@ -193,7 +193,7 @@ impl SessionWriter {
             copied: message.copied,
             superseded: generation != source.generation,
             echo: message.echo,
-            first_text: first_text.unwrap_or_else(|| checksum(&message.text)),
+            original_checksum: original_checksum.unwrap_or_else(|| checksum(&message.text)),
             origin,
         };
         self.clues.observe(&entry, &message.text);

@@ -73,7 +73,7 @@ async fn step(eraser: &Eraser, id: Uuid, org: OrgId) -> Result<bool> {
     if is_finished {
         semantic::unload(eraser.semantic.as_deref(), org);
     }
-    eraser.indexes.nudge(org);
+    eraser.indexes.wake(org);
     Ok(has_advanced)
 }
 
@@ -112,7 +112,7 @@ async fn finish_if_parsed(tx: &mut TenantTx, job: &mut Job) -> Result<bool> {
     if job.reaches_others && !job.is_automatic {
         org_redaction::obscure_change_counter(tx).await?;
     }
-    changes::demand_purge(tx).await?;
+    changes::request_purge(tx).await?;
     job.state = RedactionState::Index;
     Ok(true)
 }

@@ -62,7 +62,7 @@ struct OldLine {
 impl Patterns {
     /// The restored policy may be older, and devices are about to send the text again.
     async fn add_to_policy(&self, tx: &mut TenantTx) -> Result<()> {
-        let mut current = policy::hold_alone(tx).await?;
+        let mut current = policy::lock_exclusive(tx).await?;
         for (list, noted) in [
             (&mut current.policy.redaction_patterns, &self.masked),
             (&mut current.policy.redaction_allowlist, &self.allowed),

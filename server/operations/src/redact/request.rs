@@ -15,7 +15,7 @@ use rookery_masks::stored::{Fingerprints, Scope};
 use rookery_masks::{keys, report};
 use rookery_protocol::Code;
 use rookery_protocol::masking::{MaskPreview, Redaction};
-use rookery_protocol::redact::{self, is_ordinary};
+use rookery_protocol::redact::{self, is_ordinary_text};
 use uuid::Uuid;
 
 use super::Redactions;
@@ -100,7 +100,7 @@ pub async fn value(
     value: &str,
 ) -> Result<Redaction> {
     let value = value.trim_start_matches('\u{feff}').trim();
-    if !(MIN_VALUE_BYTES..=MAX_VALUE_BYTES).contains(&value.len()) || is_ordinary(value) {
+    if !(MIN_VALUE_BYTES..=MAX_VALUE_BYTES).contains(&value.len()) || is_ordinary_text(value) {
         let hint =
             format!("give the secret itself, of {MIN_VALUE_BYTES} to {MAX_VALUE_BYTES} bytes");
         return Err(Code::BadRequest
@@ -138,7 +138,7 @@ pub async fn patterns(redactions: &Redactions, Admin(admin): &Admin) -> Result<R
 
 async fn queue(tx: &mut TenantTx, caller: &Caller, redaction: NewRedaction<'_>) -> Result<Uuid> {
     let id = Uuid::new_v4();
-    policy::hold_alone(tx).await?;
+    policy::lock_exclusive(tx).await?;
     redaction.queue(tx, id, Some(caller.user)).await?;
     Ok(id)
 }

@@ -23,7 +23,7 @@ pub async fn apply_newer_rules(db: &Db, org: OrgId) -> Result<()> {
 }
 
 /// Encrypts the hashes that version 0.1 left in the database and in notes.
-pub async fn encrypt_old(db: &Db, objects: &Objects) -> Result<()> {
+pub async fn encrypt_old_masks(db: &Db, objects: &Objects) -> Result<()> {
     let keys = keys::load(db, objects).await?;
     let mut outcome = Ok(());
     for org in orgs::all(db).await? {

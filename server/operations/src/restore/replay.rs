@@ -27,7 +27,7 @@ pub async fn run(db: &Db, objects: &Objects) -> Result<u64> {
 }
 
 async fn apply(mut tx: TenantTx, recorded: &RecordedRows) -> Result<()> {
-    policy::hold_alone(&mut tx).await?;
+    policy::lock_exclusive(&mut tx).await?;
     // A backup that is not encrypted lacks the secret, so it is needed even if it has not changed.
     if let Some(provider) = recorded.unchanged_row("oidc_providers") {
         restore::fill_in_client_secret(&mut tx, provider).await?;
@@ -38,7 +38,7 @@ async fn apply(mut tx: TenantTx, recorded: &RecordedRows) -> Result<()> {
     // What is derived from those rows has to be worked out again.
     let policy = policy::read(&mut tx).await?.policy;
     rookery_bus::review(&mut tx, policy.approve_messages_floor, None).await?;
-    visibility::apply(&mut tx, &policy, None).await?;
+    visibility::recompute(&mut tx, &policy, None).await?;
 
     let is_closed =
         restore::finish_replay(&mut tx, recorded.is_complete && are_all_written).await?;

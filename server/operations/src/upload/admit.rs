@@ -50,7 +50,7 @@ pub async fn admit(
     frame: Frame,
 ) -> Result<Option<Outcome>> {
     let append = &checked.append;
-    let policy = policy::hold(&mut tx).await?.policy;
+    let policy = policy::lock_shared(&mut tx).await?.policy;
     let source = lock_source(&mut tx, device, append).await?;
     if source.position() != append.from {
         return Ok(Some(Outcome::not_stored(Receipt::Elsewhere { position: source.position() })));
@@ -87,9 +87,9 @@ pub async fn admit(
         after_erasure::reopen(&mut tx, &policy, session, &append.places).await?;
     }
 
-    register::places(&mut tx, session, &append.places).await?;
-    register::named_places(&mut tx, session, &append.named_places).await?;
-    let decisions = visibility::apply(&mut tx, &policy, Some(session)).await?;
+    register::add_directories(&mut tx, session, &append.places).await?;
+    register::add_named_directories(&mut tx, session, &append.add_named_directories).await?;
+    let decisions = visibility::recompute(&mut tx, &policy, Some(session)).await?;
     let is_hidden =
         decisions.iter().any(|decision| decision.session == session && decision.is_hidden());
     if is_hidden || checked.names_denied_path() {

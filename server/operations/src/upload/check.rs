@@ -97,8 +97,8 @@ pub fn check(
     append
         .places
         .iter_mut()
-        .chain(&mut append.named_places)
-        .for_each(|place| masks.apply_to_place(place));
+        .chain(&mut append.add_named_directories)
+        .for_each(|place| masks.apply_to_directory(place));
     check_names(&append)?;
     let is_private_while_unplaced = append.places.is_empty() && rules.unplaced > Mode::Allow;
     Ok(CheckedAppend {
@@ -121,21 +121,21 @@ fn add_recorded_directories(append: &mut Append, plain: &[u8]) {
             .take(MAX_DIRECTORIES)
             .find(|place| place.directory == named.directory)
         {
-            Some(known) => *known = known.clone().or_recorded(named.remote),
+            Some(known) => *known = known.clone().or_recorded_remote(named.remote),
             None => append.places.push(named),
         }
     }
 }
 
 fn strictest_named(append: &Append, plain: &[u8], rules: &Rules, home: &str) -> Mode {
-    if rules.restricting().next().is_none() {
+    if rules.restrictive_rules().next().is_none() {
         return Mode::Allow;
     }
     let mut scanner =
         Scanner::starting_in(append.places.first().map(|place| place.directory.clone()));
     let named = scanner.scan(append.source.agent, plain, home);
     let verdicts =
-        named.iter().filter_map(|named| rules.judge_path(&named.path, named.is_searched));
+        named.iter().filter_map(|named| rules.evaluate_path(&named.path, named.is_searched));
     verdicts.map(|verdict| verdict.mode).fold(Mode::Allow, Mode::max)
 }
 
@@ -149,7 +149,7 @@ fn check_names(append: &Append) -> Result<(), Problem> {
     let mut all = names.map(|name| (name, MAX_NAME_BYTES)).chain(paths);
     if !all.all(|(text, max_bytes)| is_storable(text, max_bytes))
         || !are_storable(&append.places)
-        || !are_storable(&append.named_places)
+        || !are_storable(&append.add_named_directories)
     {
         return Err(malformed("a name or path in it is empty, too long or holds NUL"));
     }
@@ -159,7 +159,7 @@ fn check_names(append: &Append) -> Result<(), Problem> {
     if source.agent == rookery_protocol::Agent::Flow {
         return Err(malformed("only the server writes the records of flows"));
     }
-    if append.places.len() > 2 * MAX_DIRECTORIES || append.named_places.len() > MAX_DIRECTORIES {
+    if append.places.len() > 2 * MAX_DIRECTORIES || append.add_named_directories.len() > MAX_DIRECTORIES {
         return Err(malformed("it names too many directories"));
     }
     Ok(())

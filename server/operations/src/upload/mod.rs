@@ -15,13 +15,13 @@ use rookery_archive::Objects;
 use rookery_archive::chunks::Frame;
 use rookery_archive::quota::RemainingQuota;
 use rookery_common::error::{Error, Result};
-use rookery_db::{Db, storable};
+use rookery_db::{Db, without_nul};
 use rookery_limits::priority::Priority;
 use rookery_limits::scheduler::Scheduler;
 use rookery_masks::Masks;
 use rookery_protocol::Code;
 use rookery_protocol::limits::MAX_PATH_BYTES;
-use rookery_protocol::policy::{Policy, unusable_rule};
+use rookery_protocol::policy::{Policy, invalid_rule_problem};
 use rookery_protocol::sync::{Append, Receipt, Receipts};
 use rookery_sessions::register;
 use tokio::runtime::Handle;
@@ -58,7 +58,7 @@ pub async fn upload(uploads: &Uploads, device: Device, body: Bytes) -> Result<Re
     let policy = policy::read(&mut tx).await?.policy;
     let quota = &RemainingQuota::of(&mut tx, &policy, device.owner).await?;
     let ids: Vec<String> =
-        appends.iter().map(|(append, _)| storable(&append.source.session_id)).collect();
+        appends.iter().map(|(append, _)| without_nul(&append.source.session_id)).collect();
     let masks = Masks::of(&mut tx, &policy).await?.with_lines(&mut tx, device.owner, &ids).await?;
     if let Some(home) = home.as_ref().filter(|home| register::is_storable(home, MAX_PATH_BYTES)) {
         device_home::save(&mut tx, device.id, home).await?;
@@ -88,7 +88,7 @@ async fn check_all(
     masks: Masks,
     home: String,
 ) -> Result<Vec<Result<CheckedAppend>>> {
-    let rules = policy.rules(&home).map_err(|error| unusable_rule(&error))?;
+    let rules = policy.rules(&home).map_err(|error| invalid_rule_problem(&error))?;
     let most_urgent = appends.iter().map(|(append, _)| priority(append)).min();
     let _step = uploads.scheduler.pace(device.org, most_urgent.unwrap_or(Priority::Live)).await;
     let _permit = uploads.checks.acquire().await.map_err(Error::internal)?;

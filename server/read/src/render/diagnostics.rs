@@ -2,7 +2,7 @@
 
 use rookery_answer::TextWriter;
 use rookery_protocol::answer::SourceReport;
-use rookery_protocol::text::{counted, one_line, size};
+use rookery_protocol::text::{pluralize, one_line, size};
 
 use crate::diagnostics::DiagnosticsAnswer;
 
@@ -19,7 +19,7 @@ fn source(source: &SourceReport) -> String {
     let SourceReport { address, agent, device, role, generation, .. } = source;
     let path = one_line(&source.path, 300);
     let size = size(source.bytes);
-    let records = counted(source.records, "record");
+    let records = pluralize(source.records, "record");
     let mut text = format!(
         "## {address} {agent} {device}:{path}\n  {role}, generation {generation}, {size}, {records}\n"
     );

@@ -3,10 +3,10 @@
 use rookery_accounts::Caller;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
-use rookery_db::{TenantTx, Time, storable};
+use rookery_db::{TenantTx, Time, without_nul};
 use rookery_protocol::Code;
 use rookery_protocol::usage::{Dimension, UsageRequest};
-use rookery_sessions::filters::{MAX_VALUES, Period, like, narrow, narrow_by_messages};
+use rookery_sessions::filters::{MAX_VALUES, Period, like, push_session_filters, push_message_filters};
 use rookery_sessions::visible::{Sql, select_visible};
 
 const NANOSECONDS_A_DAY: i128 = 86_400_000_000_000;
@@ -57,8 +57,8 @@ pub async fn visible(
         return Err(Code::TooLarge.because("too many models are named", hint).into());
     }
     let mut sql = select_visible("select s.id from sessions s", caller);
-    let is_narrowed = narrow(&mut sql, tx, caller, &request.filters).await?
-        | narrow_by_messages(&mut sql, &request.filters)
+    let is_narrowed = push_session_filters(&mut sql, tx, caller, &request.filters).await?
+        | push_message_filters(&mut sql, &request.filters)
         | !request.model.is_empty();
     let sessions = sql.build_query_scalar().fetch_all(tx.conn()).await?;
     Ok(VisibleSums { sums: add_up(tx, sessions, by, period, &request.model).await?, is_narrowed })
@@ -128,7 +128,7 @@ async fn add_up(
     sql.push(" group by 1, 2) r where s.id = any(").push_bind(sessions).push(")");
     if !models.is_empty() {
         let patterns: Vec<String> =
-            models.iter().map(|model| like(&storable(model.trim()))).collect();
+            models.iter().map(|model| like(&without_nul(model.trim()))).collect();
         sql.push(" and r.model ilike any(").push_bind(patterns).push(")");
     }
     sql.push(" group by 1, 2, 3, 4, 5");

@@ -14,7 +14,7 @@ use rookery_common::error::{Error, Result};
 use rookery_index::{
     Cursor, Hit, Index, IndexError, Page, Paging, QueryError, Ranked, Scope, SessionKey,
 };
-use rookery_protocol::text::{counted, prefix};
+use rookery_protocol::text::{pluralize, prefix};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
@@ -130,7 +130,7 @@ impl Search<'_> {
                 nearest::is_in_scope(self.scope, *session) && !cache.sessions.contains_key(session)
             });
             if !waiting.is_empty() {
-                let sessions = counted(waiting.len() as u64, "session");
+                let sessions = pluralize(waiting.len() as u64, "session");
                 warnings.push(format!("{sessions} not embedded yet, and searched by words only"));
             }
             nearest::read(&mut tx, found, question).await

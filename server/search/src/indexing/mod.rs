@@ -18,7 +18,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-pub use self::worker::follow;
+pub use self::worker::run_worker;
 use crate::semantic::Semantic;
 
 /// What the workers that write indexes need.
@@ -32,13 +32,13 @@ pub struct Indexer {
 }
 
 /// How many indexing workers there are. Each organization is always served by the same one.
-pub const LANES: usize = 2;
+pub const INDEX_WORKERS: usize = 2;
 
 /// The index of each organization on this server, and the queues of the workers that write them.
 pub struct Indexes {
     folder: PathBuf,
     orgs: Mutex<HashMap<OrgId, watch::Sender<IndexState>>>,
-    queues: [Queue; LANES],
+    queues: [Queue; INDEX_WORKERS],
 }
 
 #[derive(Clone, Default)]
@@ -58,7 +58,7 @@ struct Queue {
 }
 
 /// An index to query, and whether it holds all that the query needs.
-pub struct View {
+pub struct IndexView {
     pub index: Option<Arc<Index>>,
     pub is_current: bool,
 }
@@ -85,8 +85,8 @@ impl Indexes {
     }
 
     /// Queues the organization, so that its worker looks for changes.
-    pub fn nudge(&self, org: OrgId) {
-        let queue = &self.queues[(org.0.as_u128() % LANES as u128) as usize];
+    pub fn wake(&self, org: OrgId) {
+        let queue = &self.queues[(org.0.as_u128() % INDEX_WORKERS as u128) as usize];
         let mut waiting = lock(&queue.waiting);
         if !waiting.contains(&org) {
             waiting.push_back(org);
@@ -95,18 +95,18 @@ impl Indexes {
     }
 
     /// Queues each organization whose index is behind, in case a `NOTIFY` was lost.
-    pub async fn nudge_those_behind(&self, db: &Db) -> Result<()> {
+    pub async fn wake_those_behind(&self, db: &Db) -> Result<()> {
         let orgs = sqlx::query!("select id, epoch, counter, purge_counter from orgs")
             .fetch_all(db.outside_tenants())
             .await?;
         let known: HashSet<OrgId> = orgs.iter().map(|org| org.id).collect();
-        self.on_disk().filter(|org| !known.contains(org)).for_each(|org| self.nudge(org));
+        self.on_disk().filter(|org| !known.contains(org)).for_each(|org| self.wake(org));
         for org in orgs {
             let head = progress(org.epoch, org.counter);
             if self.state(org.id).borrow().reached(head.epoch) != Some(head.counter)
                 || self.purged(org.id) < org.purge_counter.cast_unsigned()
             {
-                self.nudge(org.id);
+                self.wake(org.id);
             }
         }
         Ok(())
@@ -123,7 +123,7 @@ impl Indexes {
     }
 
     /// Finds the damage that would otherwise show only as wrong answers. It blocks.
-    pub fn check_all(&self) {
+    pub fn verify_checksums(&self) {
         let orgs: Vec<_> = lock(&self.orgs)
             .iter()
             .map(|(org, state)| (*org, state.borrow().index.clone()))
@@ -138,7 +138,7 @@ impl Indexes {
 
     pub(crate) fn report_damage(&self, org: OrgId) {
         self.state(org).send_modify(|state| state.is_damaged = true);
-        self.nudge(org);
+        self.wake(org);
     }
 
     /// The counter up to which changes are searchable here.
@@ -147,14 +147,14 @@ impl Indexes {
     }
 
     /// Waits until `deadline` at most for the index to reach `needed`.
-    pub async fn view(&self, org: OrgId, needed: &Progress, deadline: Instant) -> View {
+    pub async fn view(&self, org: OrgId, needed: &Progress, deadline: Instant) -> IndexView {
         let mut changes = self.state(org).subscribe();
         if !changes.borrow().covers(needed) {
-            self.nudge(org);
+            self.wake(org);
             let _ = timeout_at(deadline, changes.wait_for(|state| state.covers(needed))).await;
         }
         let state = changes.borrow();
         let index = state.reached(needed.epoch).and(state.index.clone());
-        View { index, is_current: state.covers(needed) }
+        IndexView { index, is_current: state.covers(needed) }
     }
 }

@@ -29,7 +29,7 @@ const BETWEEN_COMMITS: Duration = Duration::from_millis(100);
 const CLOSE_WHEN_IDLE: Duration = Duration::from_secs(20);
 
 /// Runs until the server stops. It blocks while it indexes, so it needs a thread of its own.
-pub async fn follow(indexer: Indexer, number: usize) {
+pub async fn run_worker(indexer: Indexer, number: usize) {
     let Some(queue) = indexer.indexes.queues.get(number) else { return };
     let mut worker = Worker { indexer: &indexer, queue, open: None };
     while !indexer.stopping.is_cancelled() {
@@ -121,7 +121,7 @@ impl Worker<'_> {
                 reached = target.counter;
             }
             if started.elapsed() > TIME_SLICE || indexer.stopping.is_cancelled() {
-                indexer.indexes.nudge(org);
+                indexer.indexes.wake(org);
                 break;
             }
             if reached == target.counter

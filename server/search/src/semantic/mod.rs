@@ -20,14 +20,14 @@ use tokio::sync::Notify;
 use self::cache::VectorCaches;
 use self::model::Models;
 pub use self::options::Options;
-pub use self::worker::follow;
+pub use self::worker::run_worker;
 
 /// The models and vectors of a server that has semantic search turned on.
 pub struct Semantic {
     pub models: Models,
     pub(crate) caches: VectorCaches,
     /// Wakes the embedding worker when some organization has changed.
-    pub nudged: Notify,
+    pub wakeup: Notify,
     /// Why the last attempt to embed an organization's text failed.
     failures: Mutex<HashMap<OrgId, String>>,
 }

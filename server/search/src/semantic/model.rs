@@ -7,7 +7,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::ModelId;
 use rookery_embed::{CrossEncoder, Embedder, Vector};
-use rookery_limits::threads::{LOWEST, stand_back};
+use rookery_limits::threads::{LOWEST_PRIORITY, lower_priority};
 
 use super::endpoint::Endpoint;
 use super::passages;
@@ -57,7 +57,7 @@ impl Models {
         );
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let background =
-            ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| stand_back(LOWEST));
+            ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| lower_priority(LOWEST_PRIORITY));
         let foreground = ThreadPoolBuilder::new().num_threads(cores.min(MAX_QUESTION_THREADS));
         Ok(Self {
             name,

@@ -51,7 +51,7 @@ impl Options {
         Ok(Some(Semantic {
             models: Models::new(name, engine, reranker.transpose()?, prefixes, threads)?,
             caches: Default::default(),
-            nudged: Default::default(),
+            wakeup: Default::default(),
             failures: Default::default(),
         }))
     }

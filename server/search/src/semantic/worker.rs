@@ -23,7 +23,7 @@ const BATCH_BLOCKS: i64 = 16;
 const BATCH_TEXTS: usize = 32;
 
 /// Runs until it is dropped. Its connections are its own, so that no other work waits for it.
-pub async fn follow(db: Db, semantic: Arc<Semantic>) {
+pub async fn run_worker(db: Db, semantic: Arc<Semantic>) {
     let semantic = &*semantic;
     let db = db.with_own_pool(2);
     let mut reached = HashMap::new();
@@ -33,7 +33,7 @@ pub async fn follow(db: Db, semantic: Arc<Semantic>) {
             Ok(false) => {
                 let is_failing = !lock(&semantic.failures).is_empty();
                 if !is_failing {
-                    let _ = timeout(POLL_INTERVAL, semantic.nudged.notified()).await;
+                    let _ = timeout(POLL_INTERVAL, semantic.wakeup.notified()).await;
                 }
                 sleep(if is_failing { RETRY_DELAY } else { BETWEEN_ROUNDS }).await;
             }

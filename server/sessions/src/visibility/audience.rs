@@ -3,13 +3,13 @@
 use rookery_protocol::identity::Visibility;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Standing {
+pub struct SessionAudience {
     pub visibility: Visibility,
     /// Empty unless the visibility is `teams`.
     pub teams: Vec<String>,
 }
 
-impl Standing {
+impl SessionAudience {
     pub(super) fn of(visibility: Visibility, teams: &[String]) -> Self {
         let mut teams = if visibility == Visibility::Teams { teams.to_vec() } else { Vec::new() };
         teams.sort();

@@ -8,14 +8,14 @@ use rookery_protocol::policy::Policy;
 use rookery_protocol::rules::Rules;
 
 use super::inputs::Inputs;
-use super::{Standing, rules};
+use super::{SessionAudience, rules};
 use crate::lineage;
 
 /// A session's stored audience, and the one that it should have.
 pub struct Decision {
     pub session: SessionId,
-    pub before: Standing,
-    pub after: Standing,
+    pub before: SessionAudience,
+    pub after: SessionAudience,
     /// A parent that was not loaded, and whose audience this session's rules may narrow.
     pub(super) narrows: Option<SessionId>,
 }
@@ -42,15 +42,15 @@ impl Decision {
 /// What the policy allows for one session.
 struct Limits<'a> {
     inputs: &'a Inputs,
-    by_directories: Standing,
+    by_directories: SessionAudience,
     /// By the paths that it named, and by the rules on its subagents.
-    by_contents: Standing,
+    by_contents: SessionAudience,
 }
 
 type LimitsBySession<'a> = HashMap<SessionId, Limits<'a>>;
 
 impl Limits<'_> {
-    fn audience_below(&self, parent: Standing) -> Standing {
+    fn audience_below(&self, parent: SessionAudience) -> SessionAudience {
         let so_far =
             parent.intersect(self.by_directories.clone()).intersect(self.inputs.chosen_audience());
         // An admin is told how many sessions a rule hides, and must not learn from that what is
@@ -60,7 +60,7 @@ impl Limits<'_> {
         so_far.intersect(if is_open { by_contents } else { by_contents.at_least_owner() })
     }
 
-    fn limit_on_parent(&self) -> Standing {
+    fn limit_on_parent(&self) -> SessionAudience {
         self.by_directories.clone().intersect(self.by_contents.clone())
     }
 }
@@ -87,7 +87,7 @@ fn own_limits<'a>(sessions: &'a [Inputs], policy: &Policy) -> LimitsBySession<'a
             ),
             // An earlier version accepted rules that this one cannot read, so they may cover anything.
             None => {
-                (Standing::of(inputs.visibility.max(Visibility::Owner), &[]), Standing::everyone())
+                (SessionAudience::of(inputs.visibility.max(Visibility::Owner), &[]), SessionAudience::everyone())
             }
         };
         limits.insert(inputs.id, Limits { inputs, by_directories, by_contents });
@@ -100,7 +100,7 @@ fn limit_ancestors(limits: &mut LimitsBySession) {
     let restricted: Vec<_> = limits
         .values()
         .map(|own| (own.inputs.id, own.limit_on_parent()))
-        .filter(|(_, limit)| *limit != Standing::everyone())
+        .filter(|(_, limit)| *limit != SessionAudience::everyone())
         .collect();
     for (subagent, limit) in restricted {
         let ancestors: Vec<SessionId> =
@@ -117,10 +117,10 @@ fn limit_ancestors(limits: &mut LimitsBySession) {
 fn decide_one(session: &Inputs, limits: &LimitsBySession) -> Decision {
     let upwards: Vec<&Limits> = upwards_from(session.id, limits).collect();
     let start = upwards.last().and_then(|highest| highest.inputs.stored_parent_audience());
-    let start = start.unwrap_or_else(Standing::everyone);
+    let start = start.unwrap_or_else(SessionAudience::everyone);
     let after = upwards.iter().rev().fold(start, |parent, own| own.audience_below(parent));
     let is_restricted =
-        upwards.first().is_some_and(|own| own.limit_on_parent() != Standing::everyone());
+        upwards.first().is_some_and(|own| own.limit_on_parent() != SessionAudience::everyone());
     let is_parent_shared = session
         .stored_parent_audience()
         .is_some_and(|parent| parent.visibility < Visibility::Owner);
@@ -132,7 +132,7 @@ fn decide_one(session: &Inputs, limits: &LimitsBySession) -> Decision {
 
 /// Narrows each flow to the audience of every session that worked on it.
 fn limit_flows(sessions: &[Inputs], decisions: &mut [Decision]) {
-    let decided: HashMap<SessionId, Standing> =
+    let decided: HashMap<SessionId, SessionAudience> =
         decisions.iter().map(|decision| (decision.session, decision.after.clone())).collect();
     for (inputs, flow) in sessions.iter().zip(decisions) {
         for (contributor, stored) in inputs.contributors() {

@@ -8,7 +8,7 @@ use rookery_protocol::policy::Policy;
 use rookery_protocol::sync::WorkingDirectory;
 use sqlx::types::Json;
 
-use super::Standing;
+use super::SessionAudience;
 
 /// What decides one session's audience, beside the policy.
 pub struct Inputs {
@@ -47,28 +47,28 @@ struct Contributor {
 }
 
 impl Inputs {
-    pub fn stored_audience(&self) -> Standing {
-        Standing::of(self.visibility, &self.teams)
+    pub fn stored_audience(&self) -> SessionAudience {
+        SessionAudience::of(self.visibility, &self.teams)
     }
 
-    pub fn stored_parent_audience(&self) -> Option<Standing> {
-        Some(Standing::of(self.parent_visibility?, self.parent_teams.as_ref()?))
+    pub fn stored_parent_audience(&self) -> Option<SessionAudience> {
+        Some(SessionAudience::of(self.parent_visibility?, self.parent_teams.as_ref()?))
     }
 
-    pub fn chosen_audience(&self) -> Standing {
+    pub fn chosen_audience(&self) -> SessionAudience {
         let visibility = match &self.chosen_visibility {
             Some(chosen) => chosen.parse().unwrap_or(Visibility::Owner),
             None if self.kept_private || self.strayed => Visibility::Owner,
             None => Visibility::Organization,
         };
-        Standing::of(visibility, &self.chosen_teams)
+        SessionAudience::of(visibility, &self.chosen_teams)
     }
 
     /// For a flow, each session that worked on it, with its stored audience.
-    pub fn contributors(&self) -> impl Iterator<Item = (SessionId, Standing)> {
+    pub fn contributors(&self) -> impl Iterator<Item = (SessionId, SessionAudience)> {
         let all = self.contributors.iter().flat_map(|contributors| &contributors.0);
         all.map(|Contributor { id, visibility, teams }| {
-            (SessionId(*id), Standing::of(*visibility, teams))
+            (SessionId(*id), SessionAudience::of(*visibility, teams))
         })
     }
 }
@@ -79,7 +79,7 @@ pub async fn load(
     policy: &Policy,
     tops: Option<&[SessionId]>,
 ) -> Result<Vec<Inputs>> {
-    let restricts = policy.rules("/").is_ok_and(|rules| rules.restricting().next().is_some());
+    let restricts = policy.rules("/").is_ok_and(|rules| rules.restrictive_rules().next().is_some());
     // Until a subagent is parsed, the session that it lies within stands in for its parent.
     // `offset 0` keeps each join a lookup by key.
     let query = sqlx::query_as!(

@@ -17,7 +17,7 @@ use rookery_db::TenantTx;
 use rookery_protocol::identity::Visibility;
 use rookery_protocol::policy::Policy;
 
-pub use self::audience::Standing;
+pub use self::audience::SessionAudience;
 pub use self::decide::Decision;
 use crate::lineage;
 
@@ -33,7 +33,7 @@ pub async fn evaluate(
 
 /// Decides on a session and its descendants, or with `None` on every session, and stores what has
 /// changed. If the session narrows its parent's audience, the parent's whole tree is decided too.
-pub async fn apply(
+pub async fn recompute(
     tx: &mut TenantTx,
     policy: &Policy,
     top: Option<SessionId>,
@@ -48,10 +48,10 @@ pub async fn apply(
 }
 
 /// Like [`apply`] for one session, but returns only that session's new audience.
-pub async fn settle(tx: &mut TenantTx, policy: &Policy, session: SessionId) -> Result<Standing> {
-    let decisions = apply(tx, policy, Some(session)).await?;
+pub async fn recompute_one(tx: &mut TenantTx, policy: &Policy, session: SessionId) -> Result<SessionAudience> {
+    let decisions = recompute(tx, policy, Some(session)).await?;
     let own = decisions.into_iter().find(|decision| decision.session == session);
-    Ok(own.map_or(Standing::of(Visibility::Hidden, &[]), |own| own.after))
+    Ok(own.map_or(SessionAudience::of(Visibility::Hidden, &[]), |own| own.after))
 }
 
 pub async fn store(tx: &mut TenantTx, decisions: &[Decision]) -> Result<()> {

@@ -19,7 +19,7 @@ pub async fn choose(
     wanted: Audience,
 ) -> Result<Audience> {
     let mut tx = db.begin(owner.org).await?;
-    let policy = policy::hold_alone(&mut tx).await?.policy;
+    let policy = policy::lock_exclusive(&mut tx).await?.policy;
     let session = names::resolve_own(&mut tx, owner, session).await?;
     let known = teams::names(&mut tx).await?;
     let names_teams =
@@ -42,7 +42,7 @@ pub async fn choose(
     )
     .execute(tx.conn())
     .await?;
-    let audience = super::settle(&mut tx, &policy, session).await?;
+    let audience = super::recompute_one(&mut tx, &policy, session).await?;
     if audience.visibility > wanted.visibility {
         let detail = format!(
             "the organization's policy, or its parent session, limits it to `{}`",
@@ -69,8 +69,8 @@ pub async fn keep_private(
     Restricted { keys, private }: &Restricted,
 ) -> Result<()> {
     let mut tx = db.begin(device.org).await?;
-    let policy = policy::hold_alone(&mut tx).await?.policy;
-    let keys: Vec<String> = keys.iter().map(|key| rookery_db::storable(key)).collect();
+    let policy = policy::lock_exclusive(&mut tx).await?.policy;
+    let keys: Vec<String> = keys.iter().map(|key| rookery_db::without_nul(key)).collect();
     let sessions = sqlx::query_scalar!(
         "update sessions set
              chosen_visibility = null,
@@ -90,7 +90,7 @@ pub async fn keep_private(
     .fetch_all(tx.conn())
     .await?;
     for session in &sessions {
-        super::settle(&mut tx, &policy, *session).await?;
+        super::recompute_one(&mut tx, &policy, *session).await?;
     }
     if sessions.is_empty() {
         return Ok(());
@@ -101,4 +101,12 @@ pub async fn keep_private(
         .on(&sessions)
         .commit(tx)
         .await
+}
+
+/// Who can see a session now.
+pub async fn current(db: &Db, caller: &rookery_accounts::Caller, name: &str) -> Result<Audience> {
+    let mut tx = db.begin(caller.org).await?;
+    let session = crate::names::resolve(&mut tx, caller, name).await?;
+    let audience = sqlx::query_as!(Audience, "select visibility, teams from sessions where id = $1", session.0);
+    Ok(audience.fetch_one(tx.conn()).await?)
 }

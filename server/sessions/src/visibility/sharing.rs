@@ -6,7 +6,7 @@ use rookery_accounts::audit::Action;
 use rookery_accounts::{Caller, Person, policy};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
-use rookery_db::{Db, TenantTx, storable};
+use rookery_db::{Db, TenantTx, without_nul};
 use rookery_protocol::identity::Visibility;
 use rookery_protocol::limits::MAX_PAGE;
 use rookery_protocol::rules::Mode;
@@ -14,7 +14,7 @@ use rookery_protocol::sharing::{
     PrivateRepo, PrivateSessions, ShareRequest, Shared, SharingStatus, allow_command,
 };
 use rookery_protocol::sync::WorkingDirectory;
-use rookery_protocol::text::{counted, one_line};
+use rookery_protocol::text::{pluralize, one_line};
 use rookery_protocol::{Code, directories};
 use sqlx::{Postgres, QueryBuilder};
 
@@ -66,7 +66,7 @@ pub async fn private_sessions(db: &Db, Person(owner): &Person) -> Result<Private
         let place =
             WorkingDirectory { directory: row.directory?, remote, ..WorkingDirectory::default() };
         let rules = policy.rules(&row.home).ok()?;
-        let status = match rules.judge(std::slice::from_ref(&place)).mode {
+        let status = match rules.evaluate(std::slice::from_ref(&place)).mode {
             Mode::Allow if row.has_unchosen => SharingStatus::Allowed,
             Mode::Private if !rules.rules.iter().any(|rule| rule.covers(&place)) => {
                 SharingStatus::Unlisted
@@ -88,7 +88,7 @@ pub async fn private_sessions(db: &Db, Person(owner): &Person) -> Result<Private
 /// It leaves alone what the person has kept private themselves, and what policy still restricts.
 pub async fn share(db: &Db, Person(owner): &Person, request: &ShareRequest) -> Result<Shared> {
     let mut tx = db.begin(owner.org).await?;
-    let policy = policy::hold_alone(&mut tx).await?.policy;
+    let policy = policy::lock_exclusive(&mut tx).await?.policy;
     let in_repo = in_repo(&mut tx, owner, request.repo.trim()).await?;
     let cleared = clear_private_flags(
         &mut tx,
@@ -125,7 +125,7 @@ pub async fn share(db: &Db, Person(owner): &Person, request: &ShareRequest) -> R
             .collect(),
     };
     if let (0, Some(repo)) = (outcome.shared, tops.first().and_then(|id| in_repo.get(id))) {
-        let sessions = counted(outcome.kept_by_policy, "private session");
+        let sessions = pluralize(outcome.kept_by_policy, "private session");
         let detail = format!(
             "the organization's policy does not allow sharing your {sessions} in `{}`",
             one_line(repo, 200)
@@ -139,7 +139,7 @@ pub async fn share(db: &Db, Person(owner): &Person, request: &ShareRequest) -> R
     if request.at_most.is_some_and(|shown| outcome.shared > shown) {
         let detail = format!(
             "that would now share {}, which is more than you were shown",
-            counted(outcome.shared, "session")
+            pluralize(outcome.shared, "session")
         );
         return Err(Code::PreconditionFailed
             .because(detail, "nothing was shared; look again")
@@ -168,7 +168,7 @@ async fn in_repo(
             .because("no repository was named", "`rookery share` lists yours")
             .into());
     }
-    let given = storable(given.strip_prefix("repo:").unwrap_or(given));
+    let given = without_nul(given.strip_prefix("repo:").unwrap_or(given));
     let mut sql = select_private("s.id, place.repo", owner);
     if directories::is_absolute(&given) {
         let folder = format!("{}/%", like(given.trim_end_matches('/')));
@@ -189,7 +189,7 @@ async fn clear_private_flags(
     tops: Vec<SessionId>,
     except_keys: &[String],
 ) -> Result<Vec<SessionId>> {
-    let keys: Vec<String> = except_keys.iter().map(|key| storable(key)).collect();
+    let keys: Vec<String> = except_keys.iter().map(|key| without_nul(key)).collect();
     let device = owner.any_device().ok().map(|device| device.id);
     let clear = sqlx::query_scalar!(
         r#"with cleared as (

@@ -24,7 +24,7 @@ pub async fn page(mut visit: Visit) -> Page {
                 @if lines.is_empty() { p.hint { "None." } } @else { ul { @for line in lines { li { (line) } } } }
             }
             @if is_closed {
-                p.hint { (review::UNLISTED) }
+                p.hint { (review::UNLISTED_ACCESS_NOTICE) }
                 (visit.button("open", "", "Open the organization", Some("Give access to everyone and every device on this page?")))
             }
         },

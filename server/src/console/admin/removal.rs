@@ -9,7 +9,7 @@ use rookery_operations::erase::Selection;
 use rookery_operations::{erase, quarantine};
 use rookery_protocol::admin::ReleaseRequest;
 use rookery_protocol::policy::ErasureState;
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 use rookery_search::indexing::Indexes;
 
 use crate::console::Page;
@@ -29,7 +29,7 @@ pub async fn quarantine(mut visit: Visit) -> Page {
                     div {
                         p.removed { strong { (source.reason) } }
                         p.id { (source.path) }
-                        .meta { span.id { (source.address) } span.agent { (source.agent) } span { (source.user) " on " (source.device) } span { (counted(source.attempts.into(), "attempt")) } (ago(source.quarantined_at)) }
+                        .meta { span.id { (source.address) } span.agent { (source.agent) } span { (source.user) " on " (source.device) } span { (pluralize(source.attempts.into(), "attempt")) } (ago(source.quarantined_at)) }
                     }
                     (visit.button("release", &source.address, "Release", None))
                 } } }
@@ -43,7 +43,7 @@ pub async fn quarantine(mut visit: Visit) -> Page {
 async fn release(visit: &Visit, action: &str) -> Result<Markup> {
     let request = ReleaseRequest { sessions: visit.form.all("target"), all: action == "all" };
     let released = quarantine::release(&visit.db, &visit.admin()?, &request).await?.released;
-    Ok(html! { "Released " (counted(released, "session")) " to be parsed again." })
+    Ok(html! { "Released " (pluralize(released, "session")) " to be parsed again." })
 }
 
 pub async fn deletions(State(indexes): State<Arc<Indexes>>, mut visit: Visit) -> Page {
@@ -67,7 +67,7 @@ pub async fn deletions(State(indexes): State<Arc<Indexes>>, mut visit: Visit) ->
                 (form("session", "A session's whole id", "Erase the session"))
                 (form("person", "A person's e-mail", "Erase all their sessions"))
                 (visit.form("card padded stack", html! {
-                    p.hint { "Rules hide " (counted(hidden, "session")) ", counting those that were private. A rule erases what it hides after a week." }
+                    p.hint { "Rules hide " (pluralize(hidden, "session")) ", counting those that were private. A rule erases what it hides after a week." }
                     (confirm_button("hidden", hidden, "Erase them now"))
                 }))
             }
@@ -84,7 +84,7 @@ pub async fn deletions(State(indexes): State<Arc<Indexes>>, mut visit: Visit) ->
 fn confirm_button(action: &str, count: u64, label: &str) -> Markup {
     html! {
         input type="hidden" name="shown" value=(count);
-        button.danger name="action" value=(action) disabled[count == 0] data-confirm={ "Erase " (counted(count, "session")) " for good?" } { (label) }
+        button.danger name="action" value=(action) disabled[count == 0] data-confirm={ "Erase " (pluralize(count, "session")) " for good?" } { (label) }
     }
 }
 
@@ -102,11 +102,11 @@ async fn erase(visit: &Visit, action: &str) -> Result<Markup> {
     let Ok(shown) = visit.form.text("shown").parse() else {
         let count = erase::preview(db, &admin, selection).await?.session_count;
         return Ok(visit.form("stack", html! {
-            p { "Nothing is erased yet. That would erase " (counted(count, "session")) ", counting subagents and those that you cannot see." }
+            p { "Nothing is erased yet. That would erase " (pluralize(count, "session")) ", counting subagents and those that you cannot see." }
             input type="hidden" name="target" value=(target);
             .actions { (confirm_button(action, count, "Erase for good")) }
         }));
     };
     let erasure = erase::as_admin(db, &admin, selection, Some(shown)).await?;
-    Ok(html! { "Erasing " (counted(erasure.session_count, "session")) "." })
+    Ok(html! { "Erasing " (pluralize(erasure.session_count, "session")) "." })
 }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use rookery_protocol::Kind;
 use rookery_protocol::text::{one_line, prefix, visible};
-use rookery_read::window::{Shown, Window};
+use rookery_read::window::{WindowMessage, Window};
 use rookery_transcript::Effect;
 use rookery_transcript::changes::changes;
 
@@ -24,7 +24,7 @@ pub fn render(window: &Window, focus: Option<u32>, can_redact: bool) -> Markup {
     let all = &window.messages;
     let conversation = Conversation { window, focus, can_redact };
     let is_folded_in =
-        |message: &Shown| all.iter().any(|call| Some(call.entry.number) == message.entry.call);
+        |message: &WindowMessage| all.iter().any(|call| Some(call.entry.number) == message.entry.call);
     let items: Vec<_> = all.iter().filter(|message| !is_folded_in(message)).collect();
     // The script asks again from here: a call may still await its result.
     let waiting = items.iter().rev().take(10).rfind(|message| {
@@ -47,20 +47,20 @@ pub fn render(window: &Window, focus: Option<u32>, can_redact: bool) -> Markup {
 }
 
 impl Conversation<'_> {
-    fn results(&self, call: &Shown) -> impl Iterator<Item = &Shown> {
+    fn results(&self, call: &WindowMessage) -> impl Iterator<Item = &WindowMessage> {
         let number = call.entry.number;
         self.window.messages.iter().filter(move |message| message.entry.call == Some(number))
     }
 
-    fn is_focus(&self, message: &Shown) -> bool {
+    fn is_focus(&self, message: &WindowMessage) -> bool {
         self.focus == Some(message.entry.number)
     }
 
-    fn url(&self, message: &Shown) -> String {
+    fn url(&self, message: &WindowMessage) -> String {
         address_url(&format!("{}/{}", self.window.session.heading.address, message.entry.number))
     }
 
-    fn permalink(&self, message: &Shown) -> Markup {
+    fn permalink(&self, message: &WindowMessage) -> Markup {
         let time = jiff::Timestamp::from_millisecond(message.entry.time).unwrap_or_default();
         html! {
             @if message.entry.superseded { (badge("superseded")) }
@@ -72,14 +72,14 @@ impl Conversation<'_> {
         }
     }
 
-    fn rest(&self, message: &Shown, is_cut: bool) -> Markup {
+    fn rest(&self, message: &WindowMessage, is_cut: bool) -> Markup {
         html! {
             @if self.is_focus(message) && message.is_cut { p.hint { "Cut here. " code { "rookery read" } " has all of it." } }
             @else if is_cut || message.is_cut { p.rest { a href=(self.url(message)) { "Show all of it" } } }
         }
     }
 
-    fn speech(&self, message: &Shown) -> Markup {
+    fn speech(&self, message: &WindowMessage) -> Markup {
         let heading = &self.window.session.heading;
         let speaker = match message.entry.kind {
             Kind::User if heading.parent_session_id.is_some() => "Task",
@@ -96,7 +96,7 @@ impl Conversation<'_> {
         }
     }
 
-    fn aside(&self, message: &Shown) -> Markup {
+    fn aside(&self, message: &WindowMessage) -> Markup {
         html! {
             details.tool.quiet.focus[self.is_focus(message)] id={ "m" (message.entry.number) } open[self.is_focus(message)] {
                 summary data-item { span.name { (message.entry.kind) } span.gist { (one_line(&message.text, 160)) } }
@@ -105,7 +105,7 @@ impl Conversation<'_> {
         }
     }
 
-    fn verbatim(&self, message: &Shown, language: &str, is_whole: bool) -> Markup {
+    fn verbatim(&self, message: &WindowMessage, language: &str, is_whole: bool) -> Markup {
         let shown = prefix(&message.text, if is_whole { usize::MAX } else { FOLDED_BYTES });
         html! {
             .part {
@@ -116,7 +116,7 @@ impl Conversation<'_> {
         }
     }
 
-    fn tool(&self, call: &Shown) -> Markup {
+    fn tool(&self, call: &WindowMessage) -> Markup {
         let entry = &call.entry;
         let results = self.results(call).collect::<Vec<_>>();
         let parts = || results.iter().copied().chain([call]);

@@ -16,11 +16,7 @@ use crate::console::parts::{checkbox, select};
 use crate::console::visit::{Visit, seen, unknown_action};
 
 async fn current_audience(visit: &Visit) -> Result<Audience> {
-    let mut tx = visit.db.begin(visit.caller.org).await?;
-    let session = names::resolve(&mut tx, &visit.caller, &visit.path.text("session")).await?;
-    let query = sqlx::query_as("select visibility, teams from sessions where id = $1");
-    let (visibility, teams): (String, _) = query.bind(session).fetch_one(tx.conn()).await?;
-    Ok(Audience { visibility: visibility.parse().map_err(Error::internal)?, teams })
+    owner_choice::current(&visit.db, &visit.caller, &visit.path.text("session")).await
 }
 
 pub async fn forms(visit: &Visit) -> Result<Markup> {

@@ -8,9 +8,9 @@ use rookery_masks::{Choice, Target};
 use rookery_operations::redact::Redactions;
 use rookery_operations::redact::request::Requester;
 use rookery_protocol::masking::{MaskPreview, RedactionState};
-use rookery_protocol::text::{counted, visible};
+use rookery_protocol::text::{pluralize, visible};
 use rookery_protocol::{Code, Problem};
-use rookery_read::window::{Shown, Window};
+use rookery_read::window::{WindowMessage, Window};
 use tokio::time::{Instant, sleep};
 
 use crate::console::Page;
@@ -105,7 +105,7 @@ pub async fn page(
     )
 }
 
-fn choice(visit: &Visit, path: &str, message: &Shown) -> Markup {
+fn choice(visit: &Visit, path: &str, message: &WindowMessage) -> Markup {
     let form = &visit.form;
     let ticked = ticked_lines(form);
     let is_cut = message.is_cut || message.text.lines().nth(MAX_LISTED_LINES).is_some();
@@ -137,13 +137,13 @@ fn result(visit: &Visit, path: &str, preview: &MaskPreview) -> Markup {
     html! {
         section aria-label="Preview" {
             @if preview.changed.is_empty() { .notice.warn role="status" { "This would change no line of any message." } } @else {
-                p { "Nothing is masked yet. This would change " (counted(preview.changed_count, "line")) ", and the same text in titles and in the harness's own records." }
+                p { "Nothing is masked yet. This would change " (pluralize(preview.changed_count, "line")) ", and the same text in titles and in the harness's own records." }
                 .card.diff { @for line in &preview.changed {
                     .file { (parts::address(&line.address)) }
                     del { (visible(&line.before)) }
                     ins { (visible(&line.after)) }
                 } }
-                @if unlisted > 0 { p.hint { "And " (counted(unlisted, "more line")) "." } }
+                @if unlisted > 0 { p.hint { "And " (pluralize(unlisted, "more line")) "." } }
             }
             @if !preview.remaining.is_empty() {
                 .notice.warn role="status" { "The text would still be readable here:" }

@@ -21,7 +21,7 @@ fn events(agent: Agent, records: &[Value]) -> Vec<ShellEvent> {
             copied: false,
             superseded: false,
             echo: false,
-            first_text: 0,
+            original_checksum: 0,
             origin: Origin::default(),
         };
         ShellEvent::of(&entry, &message.text)

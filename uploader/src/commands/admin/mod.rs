@@ -10,7 +10,7 @@ mod prices;
 
 use clap::Subcommand;
 use rookery_protocol::admin::{Quarantined, ReleaseRequest};
-use rookery_protocol::text::{counted, one_line};
+use rookery_protocol::text::{pluralize, one_line};
 
 use super::{output, table};
 use crate::admin;
@@ -114,7 +114,7 @@ impl Admin {
             Self::Quarantine(Quarantine::Release { sessions, all }) => {
                 let done = admin::release_from_quarantine(&ReleaseRequest { sessions, all })?;
                 output::report(json, &done, || {
-                    format!("Released {}.", counted(done.released, "session"))
+                    format!("Released {}.", pluralize(done.released, "session"))
                 })
             }
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use rookery_protocol::text::counted;
+use rookery_protocol::text::pluralize;
 
 use crate::admin::settings;
 use crate::commands::output;
@@ -29,7 +29,7 @@ impl Prices {
             Self::Reset => settings::reset_prices()?,
         };
         output::report(json, &table, || {
-            let models = counted(table.models.len() as u64, "model");
+            let models = pluralize(table.models.len() as u64, "model");
             format!("The table prices {models}, as of {}.", table.as_of)
         })
     }

@@ -32,7 +32,7 @@ fn first_command(exchanges: &[Exchange]) -> Option<ArchivedCommand> {
             copied: false,
             superseded: false,
             echo: false,
-            first_text: 0,
+            original_checksum: 0,
             origin: Origin::default(),
         };
         let result = Entry {

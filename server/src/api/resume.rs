@@ -1,4 +1,4 @@
-//! Carrying a session to another machine or another agent.
+//! The routes for resuming a session on another machine, or handing it to another agent.
 
 use axum::Json;
 use axum::extract::State;

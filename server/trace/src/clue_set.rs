@@ -12,13 +12,13 @@ use rookery_protocol::trace::{
 use rookery_protocol::{Code, Problem};
 use rookery_sessions::lineage;
 
-use crate::clues::{self, Clue, Topic};
+use crate::clues::{self, Clue, ClueKey};
 
 /// A subagent's work counts for a session at most this many levels above it.
 const MAX_SUBAGENT_DEPTH: u8 = 16;
 
 /// A session that has clues.
-pub struct Witness {
+pub struct ClueSession {
     pub id: SessionId,
     pub short_id: String,
     /// A subagent's work counts for the session at the top.
@@ -26,14 +26,14 @@ pub struct Witness {
     pub repo: Option<String>,
 }
 
-impl Witness {
+impl ClueSession {
     pub fn address(&self, clue: &Clue) -> String {
         clue.number.map_or(self.short_id.clone(), |number| format!("{}/{number}", self.short_id))
     }
 }
 
 struct Row {
-    topic: Topic,
+    topic: ClueKey,
     body: Vec<u8>,
     id: SessionId,
     short_id: String,
@@ -42,21 +42,21 @@ struct Row {
 }
 
 /// The clues that were found for each topic, by session.
-pub struct Testimony(HashMap<Topic, Vec<(Witness, Vec<Clue>)>>);
+pub struct ClueSet(HashMap<ClueKey, Vec<(ClueSession, Vec<Clue>)>>);
 
-impl Testimony {
+impl ClueSet {
     pub async fn on(
         tx: &mut TenantTx,
         caller: &Caller,
         commits: &[CommitDescription],
-        more: &[Topic],
+        more: &[ClueKey],
     ) -> Result<Self> {
         check_size(commits)?;
-        let mut topics: HashSet<Topic> = more.iter().copied().collect();
+        let mut topics: HashSet<ClueKey> = more.iter().copied().collect();
         for commit in commits {
-            topics.extend(commit.id.iter().chain(&commit.twins).map(|id| Topic::commit(id)));
-            topics.extend(subjects(commit).chain(commit.body.iter().copied()).map(Topic::subject));
-            topics.extend(commit.files.iter().map(|file| Topic::file(&file.path)));
+            topics.extend(commit.id.iter().chain(&commit.twins).map(|id| ClueKey::commit(id)));
+            topics.extend(subjects(commit).chain(commit.body.iter().copied()).map(ClueKey::subject));
+            topics.extend(commit.files.iter().map(|file| ClueKey::file(&file.path)));
         }
         let rows = sqlx::query_as!(
             Row,
@@ -80,13 +80,13 @@ impl Testimony {
         let mut found: HashMap<_, Vec<_>> = HashMap::new();
         for row in rows {
             let top = tops.get(&row.id).copied().unwrap_or(row.id);
-            let witness = Witness { id: row.id, short_id: row.short_id, top, repo: row.repo };
+            let witness = ClueSession { id: row.id, short_id: row.short_id, top, repo: row.repo };
             found.entry(row.topic).or_default().push((witness, clues::decode(&row.body).collect()));
         }
         Ok(Self(found))
     }
 
-    pub fn about(&self, topic: Topic) -> impl Iterator<Item = (&Witness, &Clue)> {
+    pub fn about(&self, topic: ClueKey) -> impl Iterator<Item = (&ClueSession, &Clue)> {
         let rows = self.0.get(&topic).into_iter().flatten();
         rows.flat_map(|(witness, clues)| clues.iter().map(move |clue| (witness, clue)))
     }
@@ -126,7 +126,7 @@ pub fn is_same_file(edited: &str, in_repository: &str) -> bool {
 }
 
 /// A fork has another owner and the same name. An unknown repository may be any.
-pub fn may_be_same_repo(witness: &Witness, repo: Option<&str>) -> bool {
+pub fn may_be_same_repo(witness: &ClueSession, repo: Option<&str>) -> bool {
     let remote =
         witness.repo.as_deref().filter(|repo| !rookery_protocol::directories::is_absolute(repo));
     remote.zip(repo).is_none_or(|(a, b)| a.rsplit('/').next() == b.rsplit('/').next())

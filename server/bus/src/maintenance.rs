@@ -12,7 +12,7 @@ use crate::offers;
 
 /// Expires messages, gives up on those that no hook confirms, and offers again those whose session
 /// has ended. A failure in one organization does not stop the others.
-pub async fn tend(db: &Db, hub: &Hub) -> Result<()> {
+pub async fn maintain(db: &Db, hub: &Hub) -> Result<()> {
     hub.remove_unused();
     let orgs =
         sqlx::query_scalar!(r#"select orgs_with_due_mail($1) as "org!: OrgId""#, MAX_ATTEMPTS)
@@ -80,7 +80,7 @@ async fn fail_overdue(tx: &mut TenantTx) -> Result<()> {
 }
 
 /// Deletes messages and their events a month after they expire, and refusals after a month.
-pub async fn forget_old(db: &Db, org: OrgId) -> Result<()> {
+pub async fn delete_expired(db: &Db, org: OrgId) -> Result<()> {
     let mut tx = db.begin(org).await?;
     sqlx::query!(
         "with refusals as (
