@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::{pluralize, one_line};
+use crate::text::{one_line, pluralize};
 
 /// A person's private sessions in one repository. Subagents are not counted.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -39,15 +39,14 @@ mod vendor_table;
 
 use std::ops::Range;
 
-pub use custom::{Redactor, is_ordinary_text};
-pub use unreadable::{Unreadable, check_readable};
-
 use cursor::Cursor;
+pub use custom::{Redactor, is_ordinary_text};
 use exempt::OpaqueFields;
 use name::NameKind;
 use prefilter::Candidates;
 use table::ColumnProgress;
 use triggers::{Scanner, TRIGGERS};
+pub use unreadable::{Unreadable, check_readable};
 use vendor_table::VENDORS;
 
 /// Raise it when the rules mask more than they did. Servers then mask stored history again.

@@ -9,10 +9,9 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
+use self::glob::Segments;
 pub use self::rule::Rule;
 pub use self::syntax::RuleError;
-
-use self::glob::Segments;
 use crate::sync::WorkingDirectory;
 
 crate::names::named_enum! {

@@ -5,7 +5,7 @@ use std::fmt;
 use super::glob::Segments;
 use super::syntax::{self, RuleError};
 use super::{Mode, RuleDecision};
-use crate::directories::{strip_home_prefix, is_absolute};
+use crate::directories::{is_absolute, strip_home_prefix};
 use crate::repo;
 use crate::sync::WorkingDirectory;
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::directories::{strip_home_prefix, is_absolute, without_file_scheme};
+use crate::directories::{is_absolute, strip_home_prefix, without_file_scheme};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RuleError {
@@ -73,7 +73,8 @@ pub fn normalize(written: &str) -> Result<String, RuleError> {
         return Err(RuleError::Several(written.into()));
     }
     let text = without_file_scheme(&text);
-    let is_windows = !text.contains('/') && (is_absolute(&text) || strip_home_prefix(&text).is_some());
+    let is_windows =
+        !text.contains('/') && (is_absolute(&text) || strip_home_prefix(&text).is_some());
     let text = if is_windows || !text.contains('\\') {
         text
     } else {

@@ -134,7 +134,8 @@ fn the_strictest_verdict_on_any_place_wins() {
 fn a_search_comes_under_the_rules_below_it() {
     let lines = ["deny /work/*/vault", "private secret*", "deny repo:a/b"];
     let rules = Rules::new(lines.map(rule).into(), Mode::Allow, None);
-    let mode = |path, is_searched| rules.evaluate_path(path, is_searched).map(|verdict| verdict.mode);
+    let mode =
+        |path, is_searched| rules.evaluate_path(path, is_searched).map(|verdict| verdict.mode);
     assert_eq!(mode("/work/shop/secrets.txt", false), Some(Mode::Private));
     assert_eq!(mode("/work/shop", false), None);
     assert_eq!(mode("/work/shop", true), Some(Mode::Deny));

@@ -2,7 +2,7 @@
 
 use rookery_common::error::Result;
 use rookery_db::{Db, instance};
-use rookery_protocol::address::{SignedAddress, Successor, endorsement_payload, address_payload};
+use rookery_protocol::address::{SignedAddress, Successor, address_payload, endorsement_payload};
 use rookery_protocol::identity::EnrollToken;
 
 use crate::SigningKey;

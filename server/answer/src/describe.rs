@@ -2,7 +2,7 @@
 
 use rookery_protocol::answer::{Commit, MessageFacts, Session, SessionHeading};
 use rookery_protocol::presence::Presence;
-use rookery_protocol::text::{pluralize, one_line, prefix};
+use rookery_protocol::text::{one_line, pluralize, prefix};
 
 /// Formats `## ID agent day who repo@branch "intent"`, without a line break.
 pub fn heading(session: &SessionHeading) -> String {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use futures_util::TryStreamExt;
 use rookery_accounts::audit::{Action, Actor};
 use rookery_archive::Objects;
-use rookery_archive::tarball::{self, Entry};
+use rookery_archive::tarball::{self};
 use rookery_common::error::{Error, Result};
 use rookery_common::folders::create_private_folder;
 use rookery_common::ids::{OrgId, UserId};

@@ -18,7 +18,7 @@ pub use self::conversations::{cancel, restart};
 pub use self::senders::{accept, revoke};
 use crate::locks::{MailToLock, begin_for_person};
 use crate::machine::{Event, limits};
-use crate::render::{self, ThreadPosition, MailWriter};
+use crate::render::{self, MailWriter, ThreadPosition};
 use crate::{Bus, approval, envelope, references, rows};
 
 /// Lists the person's held messages. Each is shown whole, however long, because nobody should approve

@@ -13,7 +13,7 @@ use crate::delivery::MAX_FAILURES;
 use crate::filters::{self, Sql};
 use crate::machine::Event;
 use crate::mailbox::Mailbox;
-use crate::render::{self, ThreadPosition, MailWriter};
+use crate::render::{self, MailWriter, ThreadPosition};
 use crate::rows::{self, Mail};
 use crate::{Bus, envelope, references};
 

@@ -19,6 +19,7 @@ mod locks;
 pub mod log;
 mod machine;
 mod mailbox;
+pub mod maintenance;
 pub mod offers;
 pub mod org_deletion;
 mod parent;
@@ -32,7 +33,6 @@ pub mod restore;
 mod rows;
 pub mod send;
 pub mod settings;
-pub mod maintenance;
 mod wait;
 
 use std::sync::Arc;

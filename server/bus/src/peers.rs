@@ -123,8 +123,7 @@ fn line(
 
 /// Gives the calling session a name that other agents can write to, and returns the name as stored.
 pub async fn name(bus: &Bus, from: &Correspondent, wanted: &str) -> Result<String> {
-    let (mut tx, policy) =
-        begin_without_mail(&bus.db, from.caller.org, from.caller.user).await?;
+    let (mut tx, policy) = begin_without_mail(&bus.db, from.caller.org, from.caller.user).await?;
     let mut name = wanted.trim().to_owned();
     Masks::of(&mut tx, &policy).await?.apply_to_text(&mut name);
     let name = name.to_lowercase();

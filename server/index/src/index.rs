@@ -8,8 +8,8 @@ use crate::scoped::ScopedIndex;
 use crate::storage::directory;
 use crate::storage::snapshot::SharedIndex;
 use crate::{
-    ExcerptOptions, Hit, Page, Paging, Pattern, Progress, Ranked, Scope, SessionMatches, Writer, grep,
-    search,
+    ExcerptOptions, Hit, Page, Paging, Pattern, Progress, Ranked, Scope, SessionMatches, Writer,
+    grep, search,
 };
 
 /// Clones share one index. Without a writer it holds no thread. Every method blocks.

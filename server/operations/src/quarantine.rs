@@ -62,7 +62,8 @@ pub async fn release(db: &Db, Admin(admin): &Admin, request: &ReleaseRequest) ->
     if request.all != request.sessions.is_empty() {
         return Err(Code::BadRequest.because("name either some sessions or all", hint).into());
     }
-    let wanted: Vec<String> = request.sessions.iter().map(|name| without_nul(name.trim())).collect();
+    let wanted: Vec<String> =
+        request.sessions.iter().map(|name| without_nul(name.trim())).collect();
     let mut tx = db.begin(admin.org).await?;
     let names = (!request.all).then_some(wanted.as_slice());
     let released = rookery_jobs::quarantine::release(&mut tx, names).await?;

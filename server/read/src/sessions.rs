@@ -12,7 +12,7 @@ use rookery_history::catalog;
 use rookery_protocol::answer::SessionList;
 use rookery_protocol::query::SessionsRequest;
 use rookery_sessions::calling;
-use rookery_sessions::filters::{Period, like, push_session_filters, push_message_filters};
+use rookery_sessions::filters::{Period, like, push_message_filters, push_session_filters};
 use rookery_sessions::visible::select_visible;
 
 use crate::Transcripts;

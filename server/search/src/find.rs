@@ -60,7 +60,11 @@ impl IndexResult {
     }
 }
 
-pub async fn grep(searcher: &Searcher, asker: &Asker, request: &GrepRequest) -> Result<SearchAnswer> {
+pub async fn grep(
+    searcher: &Searcher,
+    asker: &Asker,
+    request: &GrepRequest,
+) -> Result<SearchAnswer> {
     let lines = |name, asked: Option<u32>| {
         paging::within(name, asked.or(request.context).unwrap_or(0), 0..=MAX_CONTEXT)
     };
@@ -102,7 +106,11 @@ pub async fn grep(searcher: &Searcher, asker: &Asker, request: &GrepRequest) -> 
     .await
 }
 
-pub async fn search(searcher: &Searcher, asker: &Asker, request: &SearchRequest) -> Result<SearchAnswer> {
+pub async fn search(
+    searcher: &Searcher,
+    asker: &Asker,
+    request: &SearchRequest,
+) -> Result<SearchAnswer> {
     let query = Query {
         list: List::Search,
         filters: &request.filters,

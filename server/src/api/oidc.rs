@@ -62,8 +62,13 @@ async fn start(
 ) -> Response {
     let answer = async {
         let Params(Start { org, then, fresh }) = params?;
-        start_at_provider(&accounts, &address, &headers, SignInRequest::page(&accounts, &org, &then, fresh).await?)
-            .await
+        start_at_provider(
+            &accounts,
+            &address,
+            &headers,
+            SignInRequest::page(&accounts, &org, &then, fresh).await?,
+        )
+        .await
     };
     answer.await.unwrap_or_else(failure)
 }
@@ -80,7 +85,8 @@ async fn start_for_terminal(
 ) -> Response {
     let answer = async {
         let Params(Link { link }) = params?;
-        start_at_provider(&accounts, &address, &headers, terminal::goal(&accounts.db, &link).await?).await
+        start_at_provider(&accounts, &address, &headers, terminal::goal(&accounts.db, &link).await?)
+            .await
     };
     answer.await.unwrap_or_else(failure)
 }
@@ -95,8 +101,10 @@ async fn start_trial(
     headers: HeaderMap,
     params: Result<Params<Link>>,
 ) -> Response {
-    let answer =
-        async { start_at_provider(&accounts, &address, &headers, SignInRequest::trial(&params?.0.link)?).await };
+    let answer = async {
+        start_at_provider(&accounts, &address, &headers, SignInRequest::trial(&params?.0.link)?)
+            .await
+    };
     answer.await.unwrap_or_else(failure)
 }
 
@@ -203,8 +211,12 @@ async fn handle_callback(
     params: Result<Params<CallbackParams>>,
 ) -> Result<Response> {
     let browser = Browser::of(accounts, headers)?;
-    respond(accounts, browser::handle_callback(accounts, address, slug, params?.0, &browser).await?, browser)
-        .await
+    respond(
+        accounts,
+        browser::handle_callback(accounts, address, slug, params?.0, &browser).await?,
+        browser,
+    )
+    .await
 }
 
 async fn respond(accounts: &Accounts, next_step: NextStep, browser: Browser) -> Result<Response> {

@@ -17,7 +17,7 @@ use rookery_limits::scheduler::Scheduler;
 use rookery_limits::threads::IngestRuntime;
 use rookery_network::Network;
 use rookery_operations::restore;
-use rookery_search::indexing::{Indexes, INDEX_WORKERS};
+use rookery_search::indexing::{INDEX_WORKERS, Indexes};
 use rookery_search::semantic;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
@@ -169,7 +169,8 @@ impl Up {
             },
         );
         if let Some(acme) = listener.acme() {
-            tasks.every(2, "renewing the certificate", acme, async |acme| acme.renew_if_due().await);
+            tasks
+                .every(2, "renewing the certificate", acme, async |acme| acme.renew_if_due().await);
         }
         let service = api::router(services).into_make_service_with_connect_info::<SocketAddr>();
         // Only this wrapper passes a listener's own peer addresses on to handlers.

@@ -50,7 +50,12 @@ pub async fn page(State(searcher): State<Searcher>, visit: Visit) -> Page {
     })
 }
 
-async fn find(searcher: &Searcher, visit: &Visit, words: String, is_grep: bool) -> Result<SearchAnswer> {
+async fn find(
+    searcher: &Searcher,
+    visit: &Visit,
+    words: String,
+    is_grep: bool,
+) -> Result<SearchAnswer> {
     let query = &visit.query;
     let asker = visit.asker();
     let filters = query.filters()?;

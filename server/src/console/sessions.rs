@@ -4,7 +4,7 @@ use axum::extract::State;
 use maud::{Markup, html};
 use rookery_protocol::answer::Session;
 use rookery_protocol::query::{Filters, SessionsRequest};
-use rookery_protocol::text::{pluralize, one_line};
+use rookery_protocol::text::{one_line, pluralize};
 use rookery_read::{Transcripts, sessions};
 use rookery_sessions::visibility::sharing;
 

@@ -16,8 +16,8 @@ use rookery_protocol::trace::{
 };
 use rookery_protocol::{Code, Kind};
 
-use crate::matching::{CommitMatcher, SessionMatch};
 use crate::clue_set::ClueSet;
+use crate::matching::{CommitMatcher, SessionMatch};
 use crate::{Tracer, render};
 
 /// A shorter prompt, such as "yes", only agrees to an earlier one.

@@ -55,12 +55,13 @@ impl ClueSet {
         let mut topics: HashSet<ClueKey> = more.iter().copied().collect();
         for commit in commits {
             topics.extend(commit.id.iter().chain(&commit.twins).map(|id| ClueKey::commit(id)));
-            topics.extend(subjects(commit).chain(commit.body.iter().copied()).map(ClueKey::subject));
+            topics
+                .extend(subjects(commit).chain(commit.body.iter().copied()).map(ClueKey::subject));
             topics.extend(commit.files.iter().map(|file| ClueKey::file(&file.path)));
         }
         let rows = sqlx::query_as!(
             Row,
-            r#"select c.key as "topic: Topic", c.body, s.id, s.short_id, s.repo,
+            r#"select c.key as "topic: ClueKey", c.body, s.id, s.short_id, s.repo,
                    s.parent_id is not null as "is_subagent!"
                from clues c cross join lateral (select * from sessions where id = c.session_id offset 0) s
                where s.org_id = current_org()

@@ -4,12 +4,12 @@
 //! A device describes what is in git, and that description is matched against the clues.
 
 pub mod blame;
+mod clue_set;
 pub mod clues;
 pub mod erase;
 mod matching;
 mod render;
 pub mod sessions;
-mod clue_set;
 
 use std::sync::Arc;
 

@@ -8,8 +8,8 @@ use rookery_protocol::trace::{
     ChangedFile, CommitDescription, Confidence, Evidence, EvidenceKind, LineFingerprint,
 };
 
-use crate::clues::{Clue, ClueKind, ClueKey};
-use crate::clue_set::{ClueSet, ClueSession, is_same_file, may_be_same_repo, subjects};
+use crate::clue_set::{ClueSession, ClueSet, is_same_file, may_be_same_repo, subjects};
+use crate::clues::{Clue, ClueKey, ClueKind};
 
 /// Seconds by which clocks, and a command's start and end, may differ.
 const CLOCK_SKEW: i64 = 300;

@@ -11,9 +11,9 @@ use rookery_protocol::Code;
 use rookery_protocol::text::one_line;
 use rookery_protocol::trace::{self, Evidence, EvidenceKind, TraceMatch, TraceRequest, Traced};
 
-use crate::clues::{ClueKind, ClueKey};
-use crate::matching::{CommitMatcher, MatchesBySession};
 use crate::clue_set::{ClueSet, is_same_file, may_be_same_repo};
+use crate::clues::{ClueKey, ClueKind};
+use crate::matching::{CommitMatcher, MatchesBySession};
 use crate::{Tracer, render};
 
 const MAX_EVIDENCE: usize = 20;

@@ -9,7 +9,9 @@ use crate::json::Json;
 use crate::keys::KeyGenerator;
 use crate::text::label;
 use crate::tool::{RecentCalls, ToolCallState, ToolInput};
-use crate::{Diagnostics, Facts, Key, Message, Outcome, Parsed, ParseProblemCode, Reply, Span, Tokens};
+use crate::{
+    Diagnostics, Facts, Key, Message, Outcome, ParseProblemCode, Parsed, Reply, Span, Tokens,
+};
 
 /// What is remembered between records, for any harness. Every part is bounded.
 #[derive(Default, Serialize, Deserialize)]
@@ -184,7 +186,11 @@ impl<'a> Context<'a> {
 
     /// Counts a record, or a part of one, whose type is not known.
     pub fn count_unknown(&mut self, type_path: &[&str]) {
-        self.session.diagnostics.note(ParseProblemCode::UnknownRecord, &type_path.join("/"), self.line);
+        self.session.diagnostics.note(
+            ParseProblemCode::UnknownRecord,
+            &type_path.join("/"),
+            self.line,
+        );
     }
 
     fn emit(&mut self, key: Key, kind: Kind, text: String) -> &mut Message {

@@ -26,10 +26,10 @@ mod tests;
 mod text;
 mod tool;
 
-pub use diagnostics::{Diagnostics, Problem, ParseProblemCode};
+pub use diagnostics::{Diagnostics, ParseProblemCode, Problem};
 pub use digest::{Commit, Digest};
 pub use facts::Facts;
-pub use message::{Effect, Key, Message, Outcome, Parsed, SubagentAction, Reply, Span, Tokens};
+pub use message::{Effect, Key, Message, Outcome, Parsed, Reply, Span, SubagentAction, Tokens};
 pub use parser::{Parser, StateError};
 pub use tool::shell::{ProcessId, ShellCommand, ShellEvent};
 

@@ -124,7 +124,9 @@ impl Lines {
 
     fn problem(&self, error: ScanError) -> ParseProblemCode {
         match error {
-            ScanError::Malformed if self.line == LineState::HasRecord => ParseProblemCode::TrailingData,
+            ScanError::Malformed if self.line == LineState::HasRecord => {
+                ParseProblemCode::TrailingData
+            }
             ScanError::Malformed => ParseProblemCode::Malformed,
             ScanError::TooDeep => ParseProblemCode::TooDeep,
             ScanError::TooLarge => ParseProblemCode::TooLong,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::context::{Context, SessionState};
 use crate::harnesses::HarnessParser;
 use crate::lines::{LineItem, Lines};
-use crate::{Diagnostics, Facts, Parsed, ParseProblemCode, VERSION};
+use crate::{Diagnostics, Facts, ParseProblemCode, Parsed, VERSION};
 
 /// Saved state cannot be used; the source has to be parsed from its start.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

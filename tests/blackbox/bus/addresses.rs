@@ -178,3 +178,22 @@ fn addresses_in_a_message_are_read_with_the_readers_rights() {
         "{text}"
     );
 }
+
+/// A parse locks a session and then its messages, so the other order could deadlock with it.
+#[test]
+fn naming_a_session_holds_no_messages_while_it_waits_for_the_session() {
+    let (server, ana, _) = team_of_two();
+    let asker = LiveSession::start(&server, &ana, "asker", "shop");
+    let other = LiveSession::start(&server, &ana, "other", "shop");
+    asker.send("other", "hello", "queued");
+    let parse = OpenTransaction::after(
+        &server,
+        "update sessions set title = title where native_id = 'other'",
+    );
+    let mut naming = other.command(&["name", "reviewer"]);
+    let naming = std::thread::spawn(move || run(&mut naming, ""));
+    parse.await_waiter();
+    assert_eq!(server.sql("select body from mail for update skip locked"), "hello");
+    parse.commit();
+    naming.join().unwrap().exits(0);
+}

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use rookery_protocol::Code;
-use rookery_protocol::text::{pluralize, one_line};
+use rookery_protocol::text::{one_line, pluralize};
 use serde_json::json;
 
 use super::scope::ScopeFlag;

@@ -63,7 +63,8 @@ impl Redact {
 }
 
 fn describe(preview: &MaskPreview, reaches_unreadable: bool) -> String {
-    let mut lines = vec![format!("This would change {}.", pluralize(preview.changed_count, "line"))];
+    let mut lines =
+        vec![format!("This would change {}.", pluralize(preview.changed_count, "line"))];
     for line in &preview.changed {
         lines.push(format!(
             "{}\n- {}\n+ {}",
@@ -110,8 +111,9 @@ fn report(json: bool, scope: ServerScope, redaction: &Redaction) -> Result<()> {
         }
         lines.extend((!sessions.is_empty()).then(|| format!("Sessions: {}", sessions.join(" "))));
         lines.extend(
-            (*unreadable > 0)
-                .then(|| format!("Damaged, and so not checked: {}", pluralize(*unreadable, "file"))),
+            (*unreadable > 0).then(|| {
+                format!("Damaged, and so not checked: {}", pluralize(*unreadable, "file"))
+            }),
         );
         for reader in readers.iter().flatten() {
             let reads = pluralize(reader.reads, "time");

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use rookery_protocol::sharing::PrivateSessions;
-use rookery_protocol::text::{pluralize, one_line};
+use rookery_protocol::text::{one_line, pluralize};
 use serde_json::json;
 
 use super::{output, table};

@@ -104,6 +104,7 @@ fn summarize(problems: Vec<Problem>) -> Result<()> {
         .take(MAX_PROBLEMS_SHOWN)
         .map(|problem| format!("\n  {}", text::one_line(&problem.detail, 500)))
         .collect();
-    let detail = format!("{} could not be synced:{listed}", pluralize(problems.len() as u64, "file"));
+    let detail =
+        format!("{} could not be synced:{listed}", pluralize(problems.len() as u64, "file"));
     problems.into_iter().next().map_or(Ok(()), |first| Err(Problem { detail, ..first }))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ring::signature::{ED25519, UnparsedPublicKey};
-use rookery_protocol::address::{SignedAddress, endorsement_payload, address_payload};
+use rookery_protocol::address::{SignedAddress, address_payload, endorsement_payload};
 use rookery_protocol::identity::ServerInfo;
 use rookery_protocol::{Code, ServerScope};
 

@@ -18,8 +18,9 @@ pub fn disclosable_caller(
     if !evaluator.can_give(Mode::Local) && !evaluator.can_give(Mode::Deny) {
         return Some(caller).filter(|_| scope == ServerScope::Team);
     }
-    let agents =
-        Agent::WITH_HOOKS.iter().filter(|hooked| caller.agent.is_none_or(|agent| agent == **hooked));
+    let agents = Agent::WITH_HOOKS
+        .iter()
+        .filter(|hooked| caller.agent.is_none_or(|agent| agent == **hooked));
     let mut mode = None;
     for found in agents.flat_map(|agent| transcripts(*agent)) {
         let id = &found.source.session_id;

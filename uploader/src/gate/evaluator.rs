@@ -4,7 +4,7 @@ use std::io;
 
 use rookery_protocol::policy::{Policy, invalid_rule_problem};
 use rookery_protocol::redact::Redactor;
-use rookery_protocol::rules::{Mode, Rule, Rules, RuleDecision};
+use rookery_protocol::rules::{Mode, Rule, RuleDecision, Rules};
 use rookery_protocol::sync::WorkingDirectory;
 use rookery_protocol::{Code, SourceRole, directories};
 

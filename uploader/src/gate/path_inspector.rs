@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use rookery_protocol::named_paths::{NamedPath, Scanner};
-use rookery_protocol::rules::{Mode, Rules, RuleDecision};
+use rookery_protocol::rules::{Mode, RuleDecision, Rules};
 use rookery_protocol::sync::WorkingDirectory;
 use rookery_protocol::{Agent, directories};
 use serde::{Deserialize, Serialize};
@@ -247,8 +247,9 @@ impl PathInspector {
         for (rules, strictest) in
             [(&self.own, &mut findings.own_rule), (&self.org, &mut findings.org_rule)]
         {
-            let covering =
-                rules.restrictive_rules().filter(|rule| place.checkout.is_some() && rule.covers(place));
+            let covering = rules
+                .restrictive_rules()
+                .filter(|rule| place.checkout.is_some() && rule.covers(place));
             *strictest = strictest.take().max(covering.map(|rule| rule.verdict()).max());
         }
     }

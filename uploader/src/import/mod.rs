@@ -8,11 +8,10 @@ use std::io;
 use std::path::Path;
 
 use indicatif::ProgressBar;
+pub use receipt::ImportReceipt;
 use rookery_protocol::sync::IMPORTED_KEY_PREFIX;
 use rookery_protocol::{Code, ServerScope, SourceRole};
 use serde_json::json;
-
-pub use receipt::ImportReceipt;
 
 use self::receipt::ImportedFile;
 use crate::discover::{self, Content, LocalSource, RowSink};

@@ -8,7 +8,7 @@ use rookery_protocol::identity::ServerInfo;
 use rookery_protocol::rules::{Mode, Rule};
 use rookery_protocol::sharing::owners;
 use rookery_protocol::sync::WorkingDirectory;
-use rookery_protocol::text::{pluralize, one_line};
+use rookery_protocol::text::{one_line, pluralize};
 
 use crate::account::login;
 use crate::enrollment::Enrollment;

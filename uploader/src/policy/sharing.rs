@@ -3,7 +3,7 @@
 use rookery_protocol::policy::Audience;
 use rookery_protocol::rules::Mode;
 use rookery_protocol::sharing::{PrivateSessions, ShareRequest, Shared};
-use rookery_protocol::text::{pluralize, one_line};
+use rookery_protocol::text::{one_line, pluralize};
 use rookery_protocol::{Agent, ServerScope};
 
 use super::shipped_keys;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use rookery_protocol::policy::Erasure;
 use rookery_protocol::rules::{Mode, Rule};
 use rookery_protocol::sync::{Restricted, SourceKeys};
-use rookery_protocol::text::{pluralize, one_line};
+use rookery_protocol::text::{one_line, pluralize};
 use rookery_protocol::{Agent, ServerScope};
 
 use super::shipped_keys;
@@ -124,7 +124,8 @@ pub fn run(
         return Ok(Withdrawn::Nothing { private_sessions });
     }
     terminal::note(&denied.describe("The server has, and is to erase,"));
-    let what = format!("{} that your rules now deny", pluralize(denied.keys.len() as u64, "session"));
+    let what =
+        format!("{} that your rules now deny", pluralize(denied.keys.len() as u64, "session"));
     let keys = denied.keys.into_iter().collect();
     let start = || client.post("/v1/sync/withdraw", &SourceKeys { keys });
     erasure::confirm_and_run(&what, options, &client, start).map(Withdrawn::Erased)

@@ -55,10 +55,15 @@ pub fn describe(
             &directory.join(target),
             lines,
         )?),
-        (Some(git), None) => {
-            GitDescription::Trace(target::request(&git, &mut folder_gate, directory, target.trim())?)
+        (Some(git), None) => GitDescription::Trace(target::request(
+            &git,
+            &mut folder_gate,
+            directory,
+            target.trim(),
+        )?),
+        (None, None) => {
+            GitDescription::Trace(TraceRequest::without_git(&folder_gate.redact(target)))
         }
-        (None, None) => GitDescription::Trace(TraceRequest::without_git(&folder_gate.redact(target))),
         (None, Some(_)) => {
             let detail =
                 format!("{} is in no git worktree", text::visible(&directory.to_string_lossy()));

@@ -252,7 +252,9 @@ async fn complete(
     } else if identity.is_verified {
         subjects::bind(&mut tx, &client.issuer, &identity.subject, &identity.email).await?
     } else {
-        return unverified::ask(tx, browser, identity, &destination).await.map(NextStep::Unverified);
+        return unverified::ask(tx, browser, identity, &destination)
+            .await
+            .map(NextStep::Unverified);
     };
     destination.finish(tx, browser, user, None, identity.signed_in_at).await
 }

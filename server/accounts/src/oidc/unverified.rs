@@ -8,7 +8,7 @@ use rookery_db::{Db, TenantTx, Time};
 use rookery_protocol::Code;
 use rookery_protocol::identity::EnrollToken;
 
-use super::browser::{NextStep, Destination};
+use super::browser::{Destination, NextStep};
 use super::client::Client;
 use super::id_token::Identity;
 use super::{subjects, unknown_sign_in};

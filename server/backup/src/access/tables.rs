@@ -165,3 +165,30 @@ impl Table {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::TABLES;
+
+    /// Changes to a table that has the trigger but is not listed would be missing from the record.
+    #[test]
+    fn every_table_with_the_trigger_is_listed_with_the_same_key() {
+        let mut triggers = BTreeSet::new();
+        for migration in rookery_db::schema::scripts() {
+            for statement in migration.split(';') {
+                let Some((trigger, key)) =
+                    statement.split_once("execute function note_access_change(")
+                else {
+                    continue;
+                };
+                let mut words = trigger.split_whitespace().skip_while(|word| *word != "trigger");
+                let table = words.find(|word| *word == "on").and(words.next()).unwrap();
+                triggers.insert((table, key.replace(['\'', ')'], "")));
+            }
+        }
+        let listed = TABLES.iter().map(|table| (table.name, table.key.join(", ")));
+        assert_eq!(triggers, listed.collect());
+    }
+}

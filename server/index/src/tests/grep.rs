@@ -150,7 +150,8 @@ fn a_foreign_cursor_is_refused() {
     for cursor in [Cursor(Vec::new()), Cursor(b"g\xFF".into()), ranked.page.items[0].cursor.clone()]
     {
         let paging = Paging { after: Some(cursor), ..first(1) };
-        let page = fixture.index.grep(&pattern("x"), ExcerptOptions::default(), &everything(), &paging);
+        let page =
+            fixture.index.grep(&pattern("x"), ExcerptOptions::default(), &everything(), &paging);
         assert!(matches!(page, Err(IndexError::Query(QueryError::BadCursor))));
     }
 }

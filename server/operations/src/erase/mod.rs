@@ -19,7 +19,7 @@ use rookery_search::indexing::Indexes;
 use rookery_search::semantic::Semantic;
 use tokio::sync::Notify;
 
-pub use self::request::{as_admin, own_session, preview, erase_expired, withdraw};
+pub use self::request::{as_admin, erase_expired, own_session, preview, withdraw};
 pub use self::selection::Selection;
 pub(crate) use self::selection::{past_retention, with_subagents};
 pub use self::status::{recent, state};

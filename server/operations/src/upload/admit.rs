@@ -88,7 +88,7 @@ pub async fn admit(
     }
 
     register::add_directories(&mut tx, session, &append.places).await?;
-    register::add_named_directories(&mut tx, session, &append.add_named_directories).await?;
+    register::add_named_directories(&mut tx, session, &append.named_places).await?;
     let decisions = visibility::recompute(&mut tx, &policy, Some(session)).await?;
     let is_hidden =
         decisions.iter().any(|decision| decision.session == session && decision.is_hidden());

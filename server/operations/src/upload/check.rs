@@ -97,7 +97,7 @@ pub fn check(
     append
         .places
         .iter_mut()
-        .chain(&mut append.add_named_directories)
+        .chain(&mut append.named_places)
         .for_each(|place| masks.apply_to_directory(place));
     check_names(&append)?;
     let is_private_while_unplaced = append.places.is_empty() && rules.unplaced > Mode::Allow;
@@ -149,7 +149,7 @@ fn check_names(append: &Append) -> Result<(), Problem> {
     let mut all = names.map(|name| (name, MAX_NAME_BYTES)).chain(paths);
     if !all.all(|(text, max_bytes)| is_storable(text, max_bytes))
         || !are_storable(&append.places)
-        || !are_storable(&append.add_named_directories)
+        || !are_storable(&append.named_places)
     {
         return Err(malformed("a name or path in it is empty, too long or holds NUL"));
     }
@@ -159,7 +159,7 @@ fn check_names(append: &Append) -> Result<(), Problem> {
     if source.agent == rookery_protocol::Agent::Flow {
         return Err(malformed("only the server writes the records of flows"));
     }
-    if append.places.len() > 2 * MAX_DIRECTORIES || append.add_named_directories.len() > MAX_DIRECTORIES {
+    if append.places.len() > 2 * MAX_DIRECTORIES || append.named_places.len() > MAX_DIRECTORIES {
         return Err(malformed("it names too many directories"));
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use rookery_answer::TextWriter;
 use rookery_protocol::answer::SourceReport;
-use rookery_protocol::text::{pluralize, one_line, size};
+use rookery_protocol::text::{one_line, pluralize, size};
 
 use crate::diagnostics::DiagnosticsAnswer;
 

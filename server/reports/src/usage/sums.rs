@@ -6,7 +6,9 @@ use rookery_common::ids::SessionId;
 use rookery_db::{TenantTx, Time, without_nul};
 use rookery_protocol::Code;
 use rookery_protocol::usage::{Dimension, UsageRequest};
-use rookery_sessions::filters::{MAX_VALUES, Period, like, push_session_filters, push_message_filters};
+use rookery_sessions::filters::{
+    MAX_VALUES, Period, like, push_message_filters, push_session_filters,
+};
 use rookery_sessions::visible::{Sql, select_visible};
 
 const NANOSECONDS_A_DAY: i128 = 86_400_000_000_000;

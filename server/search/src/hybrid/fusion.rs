@@ -34,7 +34,9 @@ impl Candidate {
 /// When folding, the index may show a text by a copy that has no vector.
 pub fn is_same(a: &Hit, b: &Hit, fold: bool) -> bool {
     (a.session, a.entry.number) == (b.session, b.entry.number)
-        || (fold && a.copies + b.copies > 0 && a.entry.original_checksum == b.entry.original_checksum)
+        || (fold
+            && a.copies + b.copies > 0
+            && a.entry.original_checksum == b.entry.original_checksum)
 }
 
 /// Returns the best first. Unless `may_add` is set, the hits by meaning only reorder those by words.

@@ -56,8 +56,9 @@ impl Models {
             [&[passages::VERSION], identity, passage_prefix.as_bytes()].concat(),
         );
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let background =
-            ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| lower_priority(LOWEST_PRIORITY));
+        let background = ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .start_handler(|_| lower_priority(LOWEST_PRIORITY));
         let foreground = ThreadPoolBuilder::new().num_threads(cores.min(MAX_QUESTION_THREADS));
         Ok(Self {
             name,

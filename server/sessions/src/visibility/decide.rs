@@ -86,9 +86,10 @@ fn own_limits<'a>(sessions: &'a [Inputs], policy: &Policy) -> LimitsBySession<'a
                 rules::by_named_paths(inputs, policy, rules),
             ),
             // An earlier version accepted rules that this one cannot read, so they may cover anything.
-            None => {
-                (SessionAudience::of(inputs.visibility.max(Visibility::Owner), &[]), SessionAudience::everyone())
-            }
+            None => (
+                SessionAudience::of(inputs.visibility.max(Visibility::Owner), &[]),
+                SessionAudience::everyone(),
+            ),
         };
         limits.insert(inputs.id, Limits { inputs, by_directories, by_contents });
     }

@@ -48,7 +48,11 @@ pub async fn recompute(
 }
 
 /// Like [`apply`] for one session, but returns only that session's new audience.
-pub async fn recompute_one(tx: &mut TenantTx, policy: &Policy, session: SessionId) -> Result<SessionAudience> {
+pub async fn recompute_one(
+    tx: &mut TenantTx,
+    policy: &Policy,
+    session: SessionId,
+) -> Result<SessionAudience> {
     let decisions = recompute(tx, policy, Some(session)).await?;
     let own = decisions.into_iter().find(|decision| decision.session == session);
     Ok(own.map_or(SessionAudience::of(Visibility::Hidden, &[]), |own| own.after))

@@ -107,6 +107,10 @@ pub async fn keep_private(
 pub async fn current(db: &Db, caller: &rookery_accounts::Caller, name: &str) -> Result<Audience> {
     let mut tx = db.begin(caller.org).await?;
     let session = crate::names::resolve(&mut tx, caller, name).await?;
-    let audience = sqlx::query_as!(Audience, "select visibility, teams from sessions where id = $1", session.0);
+    let audience = sqlx::query_as!(
+        Audience,
+        "select visibility, teams from sessions where id = $1",
+        session.0
+    );
     Ok(audience.fetch_one(tx.conn()).await?)
 }

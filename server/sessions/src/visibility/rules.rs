@@ -33,7 +33,7 @@ pub fn by_named_paths(session: &Inputs, policy: &Policy, rules: &Rules) -> Sessi
         by_rule.max(if is_masked { Mode::Private } else { Mode::Allow })
     });
     let minimum = if session.has_all_paths == Some(false) { Mode::Private } else { Mode::Allow };
-    by_places(&session.add_named_directories, policy, rules)
+    by_places(&session.named_places, policy, rules)
         .intersect(audience_of(modes.fold(minimum, Mode::max)))
 }
 

@@ -14,7 +14,7 @@ use rookery_protocol::sharing::{
     PrivateRepo, PrivateSessions, ShareRequest, Shared, SharingStatus, allow_command,
 };
 use rookery_protocol::sync::WorkingDirectory;
-use rookery_protocol::text::{pluralize, one_line};
+use rookery_protocol::text::{one_line, pluralize};
 use rookery_protocol::{Code, directories};
 use sqlx::{Postgres, QueryBuilder};
 

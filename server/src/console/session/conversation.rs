@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use rookery_protocol::Kind;
 use rookery_protocol::text::{one_line, prefix, visible};
-use rookery_read::window::{WindowMessage, Window};
+use rookery_read::window::{Window, WindowMessage};
 use rookery_transcript::Effect;
 use rookery_transcript::changes::changes;
 
@@ -23,8 +23,9 @@ struct Conversation<'a> {
 pub fn render(window: &Window, focus: Option<u32>, can_redact: bool) -> Markup {
     let all = &window.messages;
     let conversation = Conversation { window, focus, can_redact };
-    let is_folded_in =
-        |message: &WindowMessage| all.iter().any(|call| Some(call.entry.number) == message.entry.call);
+    let is_folded_in = |message: &WindowMessage| {
+        all.iter().any(|call| Some(call.entry.number) == message.entry.call)
+    };
     let items: Vec<_> = all.iter().filter(|message| !is_folded_in(message)).collect();
     // The script asks again from here: a call may still await its result.
     let waiting = items.iter().rev().take(10).rfind(|message| {

@@ -10,7 +10,7 @@ use rookery_operations::redact::request::Requester;
 use rookery_protocol::masking::{MaskPreview, RedactionState};
 use rookery_protocol::text::{pluralize, visible};
 use rookery_protocol::{Code, Problem};
-use rookery_read::window::{WindowMessage, Window};
+use rookery_read::window::{Window, WindowMessage};
 use tokio::time::{Instant, sleep};
 
 use crate::console::Page;

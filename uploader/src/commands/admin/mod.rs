@@ -10,7 +10,7 @@ mod prices;
 
 use clap::Subcommand;
 use rookery_protocol::admin::{Quarantined, ReleaseRequest};
-use rookery_protocol::text::{pluralize, one_line};
+use rookery_protocol::text::{one_line, pluralize};
 
 use super::{output, table};
 use crate::admin;
