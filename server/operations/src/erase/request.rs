@@ -2,7 +2,6 @@
 
 use rookery_accounts::audit::{Action, Actor};
 use rookery_accounts::{Admin, Device, Person, policy};
-use rookery_bus::upkeep;
 use rookery_common::error::Result;
 use rookery_common::ids::{OrgId, SessionId};
 use rookery_db::{Db, TenantTx};
@@ -111,7 +110,7 @@ pub(super) async fn queue(
     sessions: &[SessionId],
     why: &str,
 ) -> Result<Erasure> {
-    upkeep::erase(&mut tx, sessions).await?;
+    rookery_bus::maintenance::erase(&mut tx, sessions).await?;
     rookery_flow::erase(&mut tx, sessions).await?;
     sqlx::query!(
         "insert into erasures (id, org_id, sessions, requested_by)

@@ -2,13 +2,12 @@
 
 use maud::{Markup, html};
 use rookery_accounts::teams;
-use rookery_common::error::{Error, Result};
+use rookery_common::error::Result;
 use rookery_operations::erase;
 use rookery_operations::redact::Redactions;
 use rookery_protocol::Code;
 use rookery_protocol::identity::Visibility;
 use rookery_protocol::policy::Audience;
-use rookery_sessions::names;
 use rookery_sessions::visibility::owner_choice;
 
 use super::redact;
