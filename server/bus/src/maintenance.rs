@@ -49,6 +49,7 @@ async fn fail_overdue(tx: &mut TenantTx) -> Result<()> {
            from mail
            where (state = 'queued' or state = 'held')
            and (expires_at < now() or (state = 'queued' and attempts >= $1))
+           and not coalesce(lease_until > now(), false)
            for no key update skip locked"#,
         MAX_ATTEMPTS,
     )

@@ -1,12 +1,13 @@
 //! Writes the columns of a session that parsing derives.
 
 use jiff::Timestamp;
-use rookery_accounts::change_counter;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::{TenantTx, Time, without_nul};
 use rookery_protocol::limits::{MAX_NAME_BYTES, MAX_PATH_BYTES};
 use rookery_protocol::{Kind, repo, text};
+
+use crate::changes;
 
 /// What a parse learned about a session. Its texts come from the transcript and may be of any length.
 pub struct Description<'a> {
@@ -34,17 +35,17 @@ pub struct Description<'a> {
 pub async fn describe(tx: &mut TenantTx, session: SessionId, new: Description<'_>) -> Result<()> {
     let name = |name: &str| without_nul(text::prefix(name, MAX_NAME_BYTES));
     let path = |path: &str| without_nul(text::prefix(path, MAX_PATH_BYTES));
-    let stamp = change_counter::increment(tx).await?;
+    // Locked first, so that a presence report that is adding a directory has committed it.
+    changes::stamp(tx, session).await?;
     let (first_directory, repo) = directory_and_repo(tx, session, &new).await?;
     sqlx::query!(
         "update sessions set
-             stamp = $2, parser_version = $3, parent_native_id = $4, awaits_output = $5,
-             forked_from_native_id = coalesce($6, forked_from_native_id),
-             title = $7, intent = $8, cwd = $9, repo = $10, branches = $11,
-             born_at = $12, started_at = $13, last_activity_at = $14, kinds = $15, tools = $16
+             parser_version = $2, parent_native_id = $3, awaits_output = $4,
+             forked_from_native_id = coalesce($5, forked_from_native_id),
+             title = $6, intent = $7, cwd = $8, repo = $9, branches = $10,
+             born_at = $11, started_at = $12, last_activity_at = $13, kinds = $14, tools = $15
          where id = $1",
         session.0,
-        stamp,
         new.parser_version,
         new.parent_native_id.map(name),
         new.awaits_output,

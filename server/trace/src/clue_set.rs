@@ -81,15 +81,15 @@ impl ClueSet {
         let mut found: HashMap<_, Vec<_>> = HashMap::new();
         for row in rows {
             let top = tops.get(&row.id).copied().unwrap_or(row.id);
-            let witness = ClueSession { id: row.id, short_id: row.short_id, top, repo: row.repo };
-            found.entry(row.topic).or_default().push((witness, clues::decode(&row.body).collect()));
+            let session = ClueSession { id: row.id, short_id: row.short_id, top, repo: row.repo };
+            found.entry(row.topic).or_default().push((session, clues::decode(&row.body).collect()));
         }
         Ok(Self(found))
     }
 
     pub fn about(&self, topic: ClueKey) -> impl Iterator<Item = (&ClueSession, &Clue)> {
         let rows = self.0.get(&topic).into_iter().flatten();
-        rows.flat_map(|(witness, clues)| clues.iter().map(move |clue| (witness, clue)))
+        rows.flat_map(|(session, clues)| clues.iter().map(move |clue| (session, clue)))
     }
 }
 
@@ -127,8 +127,8 @@ pub fn is_same_file(edited: &str, in_repository: &str) -> bool {
 }
 
 /// A fork has another owner and the same name. An unknown repository may be any.
-pub fn may_be_same_repo(witness: &ClueSession, repo: Option<&str>) -> bool {
+pub fn may_be_same_repo(session: &ClueSession, repo: Option<&str>) -> bool {
     let remote =
-        witness.repo.as_deref().filter(|repo| !rookery_protocol::directories::is_absolute(repo));
+        session.repo.as_deref().filter(|repo| !rookery_protocol::directories::is_absolute(repo));
     remote.zip(repo).is_none_or(|(a, b)| a.rsplit('/').next() == b.rsplit('/').next())
 }

@@ -136,13 +136,11 @@ impl ClueCollector {
                     _ => {}
                 }
             }
-            let (added, removed) = (
-                PackedFingerprints::only_in(&added, &removed),
-                PackedFingerprints::only_in(&removed, &added),
-            );
+            let only_added = PackedFingerprints::only_in(&added, &removed);
+            let only_removed = PackedFingerprints::only_in(&removed, &added);
             self.add(
                 ClueKey::file(path),
-                &clue(ClueKind::Edited { path: path.replace('\\', "/"), added, removed }),
+                &clue(ClueKind::Edited { path: path.replace('\\', "/"), added: only_added, removed: only_removed }),
             );
         }
         let mut subjects = Vec::new();

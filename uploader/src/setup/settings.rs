@@ -3,6 +3,8 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use jsonc_parser::ParseOptions;
+use jsonc_parser::errors::ParseError;
 use rookery_protocol::Code;
 use serde_json::Value;
 
@@ -39,10 +41,21 @@ pub fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn parse_json_with_comments(text: &str) -> serde_json::Result<Value> {
-    let mut json = text.to_owned();
-    json_strip_comments::strip(&mut json).map_err(serde_json::Error::io)?;
-    serde_json::from_str(&json)
+/// Beyond JSON, the harnesses accept only comments and trailing commas.
+fn parse_json_with_comments(text: &str) -> Result<Value, ParseError> {
+    let options = ParseOptions {
+        allow_comments: true,
+        allow_trailing_commas: true,
+        allow_bare_decimal_point_numbers: false,
+        allow_extended_string_escapes: false,
+        allow_hexadecimal_numbers: false,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_non_finite_numbers: false,
+        allow_single_quoted_strings: false,
+        allow_unary_plus_numbers: false,
+    };
+    jsonc_parser::parse_to_serde_value(text, &options)
 }
 
 #[cfg(test)]
@@ -54,8 +67,13 @@ mod tests {
         let text = "{\"a\": \"//é\\\",]\\\\\", /* é */ \"b\": [1, // one\n],} // end";
         let expected = serde_json::json!({ "a": "//é\",]\\", "b": [1] });
         assert_eq!(parse_json_with_comments(text).unwrap(), expected);
-        for unfinished in ["\"é\\", "/*", "//", "]"] {
-            assert!(parse_json_with_comments(unfinished).is_err());
+    }
+
+    #[test]
+    fn what_a_harness_would_refuse_is_refused_with_its_line() {
+        for broken in ["\"é\\", "/*", "]", "# note\n{}", "{/}", "{a: 1}", "['a']", "[1 2]"] {
+            let error = parse_json_with_comments(&format!("\n{broken}")).unwrap_err();
+            assert!(error.to_string().contains("line 2"), "{broken}: {error}");
         }
     }
 }

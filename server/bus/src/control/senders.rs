@@ -78,6 +78,7 @@ pub async fn revoke(bus: &Bus, Human(person): &Human, user: &str) -> Result<Chan
     let (mut tx, policy) =
         begin_for_person(&bus.db, person.org, person.user, MailToLock::AndSent).await?;
     let sender = recipient::find_person(&mut tx, person.user, user).await?;
+    // The state is also written out, because a partial index cannot serve a parameter.
     sqlx::query!(
         "with ended as (
              delete from acceptances where recipient_id = $1 and sender_id = $2
@@ -86,7 +87,7 @@ pub async fn revoke(bus: &Bus, Human(person): &Human, user: &str) -> Result<Chan
              where sender_id = $1 and recipient_id = $2 and $1 <> $2 and expires_at > now()
          )
          update mail set is_approved = false, is_asked = false
-         where recipient_id = $1 and sender_id = $2 and state = any($3)",
+         where recipient_id = $1 and sender_id = $2 and state = any($3) and state = 'queued'",
         person.user.0,
         sender.0,
         Event::Revoke.sources() as _,
