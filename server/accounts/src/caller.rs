@@ -41,7 +41,7 @@ pub struct Caller {
 
 /// A caller who may read sessions, with what its request says about the answer that it wants.
 #[derive(Clone)]
-pub struct Asker {
+pub struct QueryCaller {
     pub caller: Caller,
     /// A change counter that the caller has seen, perhaps on another server.
     pub after: u64,
@@ -71,14 +71,14 @@ impl Confirmed {
 }
 
 /// A caller who may send and receive messages.
-pub struct Correspondent {
+pub struct BusCaller {
     pub caller: Caller,
     pub device: Option<DeviceId>,
     /// The caller is a logged-in person, and not a session.
     pub is_person: bool,
 }
 
-impl Correspondent {
+impl BusCaller {
     pub fn own_device(&self) -> Result<Device, Problem> {
         self.caller.any_device()
     }
@@ -155,10 +155,10 @@ impl Caller {
         caller.session.is_none().then_some(Human(caller)).ok_or_else(refusal)
     }
 
-    pub fn correspondent(self) -> Result<Correspondent, Problem> {
+    pub fn bus_caller(self) -> Result<BusCaller, Problem> {
         self.require(Scope::Bus)?;
         let is_person = self.kind == CredentialKind::Login && self.session.is_none();
-        Ok(Correspondent { device: self.device, is_person, caller: self })
+        Ok(BusCaller { device: self.device, is_person, caller: self })
     }
 
     pub fn device(&self) -> Result<Device, Problem> {

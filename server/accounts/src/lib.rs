@@ -41,7 +41,7 @@ use rookery_db::Db;
 
 pub use crate::authenticate::authenticate;
 pub use crate::caller::{
-    Admin, Asker, Caller, Confirmed, Correspondent, Device, Human, LoggedIn, Person,
+    Admin, QueryCaller, Caller, Confirmed, BusCaller, Device, Human, LoggedIn, Person,
 };
 pub use crate::key::SigningKey;
 pub use crate::trust::Viewer;

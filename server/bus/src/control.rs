@@ -119,18 +119,18 @@ pub async fn approve(
     let (mut tx, policy) =
         begin_for_person(&bus.db, person.org, person.user, MailToLock::Incoming).await?;
     let ids = decide(&mut tx, person, ids, Event::Approve).await?;
-    let most_unread = sqlx::query_scalar!(
+    let max_unread = sqlx::query_scalar!(
         r#"select coalesce(max((
                select count(*) from mail
                where recipient_session = m.recipient_session
                and state in ('queued', 'delivered') and expires_at > now()
-           )), 0) as "most_unread!"
+           )), 0) as "max_unread!"
            from mail m where id = any($1)"#,
         &ids,
     )
     .fetch_one(tx.conn())
     .await?;
-    limits::check_approval(most_unread, &policy)?;
+    limits::check_approval(max_unread, &policy)?;
     let mut changed = ids.len() as u64;
     if always {
         senders::allow_pairs(&mut tx, person, &ids).await?;

@@ -1,7 +1,7 @@
 //! Delivers messages through hooks. A hook leases them, prints them and confirms the lease, so each
 //! message arrives at least once, and in order.
 
-use rookery_accounts::Correspondent;
+use rookery_accounts::BusCaller;
 use rookery_answer::Format;
 use rookery_common::error::Result;
 use rookery_common::ids::{MailSeq, SessionId};
@@ -29,7 +29,7 @@ pub fn lease_duration(request: &LeaseRequest) -> Result<u32> {
 }
 
 /// Leases the calling session's next messages, with the notices of its own messages that have failed.
-pub async fn lease(bus: &Bus, from: &Correspondent, request: LeaseRequest) -> Result<Leased> {
+pub async fn lease(bus: &Bus, from: &BusCaller, request: LeaseRequest) -> Result<Leased> {
     let lease_ms = lease_duration(&request)?;
     let mut tx = bus.db.begin(from.caller.org).await?;
     let mailbox = Mailbox::if_known(&mut tx, from).await?.filter(|mailbox| !mailbox.is_subagent);
@@ -115,7 +115,7 @@ async fn lock_deliveries(
 }
 
 /// A late confirmation still counts, unless another hook has taken the messages since.
-pub async fn confirm(bus: &Bus, from: &Correspondent, lease: Uuid) -> Result<()> {
+pub async fn confirm(bus: &Bus, from: &BusCaller, lease: Uuid) -> Result<()> {
     let mut tx = bus.db.begin(from.caller.org).await?;
     sqlx::query!(
         "update mail
@@ -142,7 +142,7 @@ pub async fn confirm(bus: &Bus, from: &Correspondent, lease: Uuid) -> Result<()>
 
 /// Says whether to wake the calling session. The wake is recorded before it is tried, because trying
 /// twice could cost two turns.
-pub async fn claim_wake(bus: &Bus, from: &Correspondent) -> Result<Wake> {
+pub async fn claim_wake(bus: &Bus, from: &BusCaller) -> Result<Wake> {
     let mut tx = bus.db.begin(from.caller.org).await?;
     let mailbox = Mailbox::of(&mut tx, from).await?;
     let logged = sqlx::query!(

@@ -1,6 +1,6 @@
 //! The `inbox` request, which lists what is unread, what was sent, or one conversation.
 
-use rookery_accounts::Correspondent;
+use rookery_accounts::BusCaller;
 use rookery_answer::{Format, Rendered};
 use rookery_common::error::Result;
 use rookery_common::ids::MailSeq;
@@ -19,7 +19,7 @@ use crate::{Bus, envelope, references};
 
 struct InboxReader<'a> {
     bus: &'a Bus,
-    from: &'a Correspondent,
+    from: &'a BusCaller,
     tx: TenantTx,
     mailbox: Mailbox,
     page: MailWriter,
@@ -33,7 +33,7 @@ type Shown = (Vec<Mail>, Option<ThreadPosition>);
 
 pub async fn inbox(
     bus: &Bus,
-    from: &Correspondent,
+    from: &BusCaller,
     request: &InboxRequest,
     format: Format,
 ) -> Result<Rendered<Inbox>> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rookery_accounts::{Caller, Correspondent};
+use rookery_accounts::{Caller, BusCaller};
 use rookery_answer::{Format, Rendered};
 use rookery_common::error::Result;
 use rookery_common::ids::MailSeq;
@@ -30,7 +30,7 @@ struct Row {
 
 pub async fn log(
     bus: &Bus,
-    from: &Correspondent,
+    from: &BusCaller,
     request: &LogRequest,
     format: Format,
 ) -> Result<Rendered<Log>> {

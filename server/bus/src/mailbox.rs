@@ -1,6 +1,6 @@
 //! Whose mail a request is about. The credential and the calling session decide, never the request.
 
-use rookery_accounts::{Correspondent, Viewer};
+use rookery_accounts::{BusCaller, Viewer};
 use rookery_common::error::Result;
 use rookery_common::ids::{DeviceId, SessionId, UserId};
 use rookery_db::TenantTx;
@@ -21,7 +21,7 @@ pub struct Mailbox {
 }
 
 impl Mailbox {
-    pub async fn of(tx: &mut TenantTx, from: &Correspondent) -> Result<Self> {
+    pub async fn of(tx: &mut TenantTx, from: &BusCaller) -> Result<Self> {
         Self::if_known(tx, from).await?.ok_or_else(|| {
             let detail = "the calling session is not one that this device has told the server of";
             let hint =
@@ -30,8 +30,8 @@ impl Mailbox {
         })
     }
 
-    pub async fn if_known(tx: &mut TenantTx, from: &Correspondent) -> Result<Option<Self>> {
-        let Correspondent { caller, device, is_person } = from;
+    pub async fn if_known(tx: &mut TenantTx, from: &BusCaller) -> Result<Option<Self>> {
+        let BusCaller { caller, device, is_person } = from;
         let own = Self {
             user: caller.user,
             viewer: caller.viewer,
@@ -54,7 +54,7 @@ impl Mailbox {
 /// session that this device has reported counts, and only if its top session can take mail.
 async fn top_session(
     tx: &mut TenantTx,
-    from: &Correspondent,
+    from: &BusCaller,
     calling: &CallingSession,
 ) -> Result<Option<(SessionId, bool)>> {
     let group = from.caller.viewer.group;

@@ -1,6 +1,6 @@
 //! Lists the sessions that can be written to, and lets a session choose its name.
 
-use rookery_accounts::Correspondent;
+use rookery_accounts::BusCaller;
 use rookery_answer::{Format, Rendered};
 use rookery_common::error::Result;
 use rookery_common::paging::{self, List};
@@ -41,7 +41,7 @@ struct Row {
 /// The live sessions that the caller may see, newest first.
 pub async fn peers(
     bus: &Bus,
-    from: &Correspondent,
+    from: &BusCaller,
     request: &SessionsRequest,
     format: Format,
 ) -> Result<Rendered<Peers>> {
@@ -122,7 +122,7 @@ fn line(
 }
 
 /// Gives the calling session a name that other agents can write to, and returns the name as stored.
-pub async fn name(bus: &Bus, from: &Correspondent, wanted: &str) -> Result<String> {
+pub async fn name(bus: &Bus, from: &BusCaller, wanted: &str) -> Result<String> {
     let (mut tx, policy) = begin_without_mail(&bus.db, from.caller.org, from.caller.user).await?;
     let mut name = wanted.trim().to_owned();
     Masks::of(&mut tx, &policy).await?.apply_to_text(&mut name);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rookery_accounts::{Correspondent, policy};
+use rookery_accounts::{BusCaller, policy};
 use rookery_answer::{Format, Rendered};
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::{MailSeq, message_id};
@@ -26,7 +26,7 @@ use crate::{Bus, limits, locks, log, offers, references};
 
 pub async fn send(
     bus: &Bus,
-    from: &Correspondent,
+    from: &BusCaller,
     request: &SendRequest,
     format: Format,
 ) -> Result<Rendered<SendReceipt>> {
@@ -55,7 +55,7 @@ pub async fn send(
 /// Sends as a part of the caller's transaction, and returns the message's id and state.
 pub async fn send_in_transaction(
     tx: &mut TenantTx,
-    from: &Correspondent,
+    from: &BusCaller,
     mailbox: &Mailbox,
     request: &SendRequest,
 ) -> Result<(String, MessageState)> {
@@ -69,7 +69,7 @@ pub async fn send_in_transaction(
 /// Stores the message, or finds the stored one that this request repeats.
 async fn store(
     tx: &mut TenantTx,
-    from: &Correspondent,
+    from: &BusCaller,
     mailbox: &Mailbox,
     request: &SendRequest,
 ) -> Result<MailSeq> {

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use rookery_accounts::Correspondent;
+use rookery_accounts::BusCaller;
 use rookery_answer::{Format, Rendered};
 use rookery_common::error::Result;
 use rookery_common::ids::MailSeq;
@@ -38,7 +38,7 @@ pub struct Wait {
 pub async fn receipt(
     bus: &Bus,
     mut tx: TenantTx,
-    from: &Correspondent,
+    from: &BusCaller,
     mailbox: &Mailbox,
     seq: MailSeq,
     wait: Option<Wait>,

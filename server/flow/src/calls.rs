@@ -1,7 +1,7 @@
 //! The requests that read or change one flow. Each is one transaction.
 
 use rookery_accounts::audit::Action;
-use rookery_accounts::{Caller, Confirmed, Correspondent, policy};
+use rookery_accounts::{Caller, Confirmed, BusCaller, policy};
 use rookery_bus::Mailbox;
 use rookery_common::error::Result;
 use rookery_db::TenantTx;
@@ -67,7 +67,7 @@ pub async fn status(
 
 pub async fn change(
     flows: &FlowService,
-    from: &Correspondent,
+    from: &BusCaller,
     request: ChangeRequest,
 ) -> Result<FlowReport> {
     let named = machine::named_flow(&request.change).map(str::to_owned);
@@ -84,12 +84,12 @@ pub async fn approve(
     let ApprovalRequest { operation_id, expected_revision, .. } = request;
     let change = Change::PlanApprove {};
     let request = ChangeRequest::without_workspace(operation_id, expected_revision, change);
-    apply_change(flows, &person.correspondent()?, Some(id), request, true).await
+    apply_change(flows, &person.bus_caller()?, Some(id), request, true).await
 }
 
 async fn apply_change(
     flows: &FlowService,
-    from: &Correspondent,
+    from: &BusCaller,
     named: Option<&str>,
     mut request: ChangeRequest,
     is_person: bool,
@@ -196,7 +196,7 @@ async fn trim_and_mask(
 }
 
 /// Takes what a device's hooks saw of an armed command, and checks it against the archive.
-pub async fn observe(flows: &FlowService, from: &Correspondent, seen: &Observation) -> Result<()> {
+pub async fn observe(flows: &FlowService, from: &BusCaller, seen: &Observation) -> Result<()> {
     let caller = &from.caller;
     let mut tx = flows.db.begin(caller.org).await?;
     let stored = StoredFlow::named(&mut tx, caller.viewer.group, &seen.validation)

@@ -1,6 +1,6 @@
 //! Sends a review to another session over the message bus, and sends its verdict back.
 
-use rookery_accounts::Correspondent;
+use rookery_accounts::BusCaller;
 use rookery_answer::Format;
 use rookery_bus::{Bus, Mailbox, send};
 use rookery_common::error::Result;
@@ -12,7 +12,7 @@ use rookery_protocol::text::one_line;
 /// Sends the review that has just begun, within its transaction. Returns a warning, if there is one.
 pub async fn request(
     tx: &mut TenantTx,
-    from: &Correspondent,
+    from: &BusCaller,
     mailbox: &Mailbox,
     to: &str,
     flow: &mut Flow,
@@ -43,7 +43,7 @@ pub async fn request(
 }
 
 /// Wakes the session that asked for the review. The verdict stands even if this cannot be sent.
-pub async fn send_verdict(bus: &Bus, from: &Correspondent, flow: &Flow) {
+pub async fn send_verdict(bus: &Bus, from: &BusCaller, flow: &Flow) {
     let Some(review) = flow.runs.last().and_then(|run| run.review.as_ref()) else { return };
     let (Some(message), Some(result)) = (&review.message, &review.result) else { return };
     let text =

@@ -6,7 +6,7 @@ use rookery_db::TenantTx;
 use uuid::Uuid;
 
 /// One session can have several of these in one redaction.
-pub struct Finds {
+pub struct MaskCounts {
     pub session: SessionId,
     /// How many masks were written.
     pub masks: i64,
@@ -14,7 +14,7 @@ pub struct Finds {
     pub unreadable: i64,
 }
 
-impl Finds {
+impl MaskCounts {
     pub fn none_in(session: SessionId) -> Self {
         Self { session, masks: 0, unreadable: 0 }
     }

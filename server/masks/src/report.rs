@@ -14,7 +14,7 @@ use rookery_protocol::Code;
 use rookery_protocol::masking::{Reader, Redaction, RedactionState};
 use uuid::Uuid;
 
-use crate::finds::Finds;
+use crate::finds::MaskCounts;
 
 /// The short ids of those among the sessions that the caller can read.
 pub(crate) async fn readable(
@@ -69,7 +69,7 @@ pub async fn state(
         _ => RedactionState::Archive,
     };
 
-    let mut finds = Finds::of_redaction(&mut tx, id).await?;
+    let mut finds = MaskCounts::of_redaction(&mut tx, id).await?;
     let sessions: Vec<SessionId> = finds.iter().map(|find| find.session).collect();
     let names = readable(&mut tx, caller, &sessions).await?;
     finds.retain(|find| names.contains_key(&find.session));

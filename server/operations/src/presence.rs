@@ -2,7 +2,7 @@
 //!
 //! A session has ended only when a report says so. When reports stop, its presence becomes unknown.
 
-use rookery_accounts::{Correspondent, Device, policy, trust};
+use rookery_accounts::{BusCaller, Device, policy, trust};
 use rookery_bus::{Bus, delivery, offers};
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::SessionId;
@@ -48,7 +48,7 @@ pub async fn report(
 /// A hook reports its session and asks for that session's messages in one request.
 pub async fn report_and_lease(
     bus: &Bus,
-    from: &Correspondent,
+    from: &BusCaller,
     mut request: LeaseRequest,
 ) -> Result<Leased> {
     // A request that will be refused must record nothing.

@@ -1,6 +1,6 @@
 //! Reports, for each source, the records that parsing could not use.
 
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::paging::{self, List};
@@ -38,7 +38,7 @@ struct Row {
 
 pub async fn reports(
     transcripts: &Transcripts,
-    asker: &Asker,
+    asker: &QueryCaller,
     request: &DiagnosticsRequest,
 ) -> Result<DiagnosticsAnswer> {
     let limit = paging::limit(request.limit, 50)?;

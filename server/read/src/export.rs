@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use rookery_accounts::audit::Action;
-use rookery_accounts::{Asker, users};
+use rookery_accounts::{QueryCaller, users};
 use rookery_archive::tarball::{self, Included};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
@@ -12,7 +12,7 @@ use crate::{Transcripts, raw};
 
 pub async fn export(
     transcripts: Transcripts,
-    asker: &Asker,
+    asker: &QueryCaller,
     email: &str,
 ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
     let org = asker.caller.org;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rookery_accounts::audit::Action;
-use rookery_accounts::{Asker, Caller};
+use rookery_accounts::{QueryCaller, Caller};
 use rookery_archive::Reader;
 use rookery_common::error::Result;
 use rookery_common::ids::{SessionId, SourceId};
@@ -28,7 +28,7 @@ struct StoredFile {
 
 pub async fn files(
     transcripts: &Transcripts,
-    asker: &Asker,
+    asker: &QueryCaller,
     request: &FilesRequest,
 ) -> Result<SessionFiles> {
     let caller = &asker.caller;

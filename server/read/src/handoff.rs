@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_accounts::audit::Action;
 use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
@@ -52,7 +52,7 @@ struct Notes {
 
 pub async fn handoff(
     transcripts: &Transcripts,
-    asker: &Asker,
+    asker: &QueryCaller,
     request: &HandoffRequest,
 ) -> Result<HandoffAnswer> {
     let mut tx = transcripts.db.snapshot(asker.caller.org).await?;

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_accounts::audit::Action;
 use rookery_archive::Reader;
 use rookery_common::error::Result;
@@ -17,7 +17,7 @@ use crate::Transcripts;
 /// Returns the length, and then the bytes a chunk at a time. No connection is held while the client reads.
 pub async fn raw(
     transcripts: Transcripts,
-    asker: &Asker,
+    asker: &QueryCaller,
     request: &RawRequest,
 ) -> Result<(u64, impl Stream<Item = Result<Bytes>> + use<>)> {
     let org = asker.caller.org;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_accounts::audit::Action;
 use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
@@ -64,7 +64,7 @@ pub struct ReadAnswer {
 
 pub async fn read(
     transcripts: &Transcripts,
-    asker: &Asker,
+    asker: &QueryCaller,
     request: &ReadRequest,
 ) -> Result<ReadAnswer> {
     let Address { session: name, number, lines } = Address::parse(&request.address)?;

@@ -1,7 +1,7 @@
 //! Lists sessions, with the most recently active first.
 
 use jiff::Timestamp;
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_accounts::audit::Action;
 use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
@@ -26,7 +26,7 @@ pub struct SessionsAnswer {
 
 pub async fn list(
     transcripts: &Transcripts,
-    asker: &Asker,
+    asker: &QueryCaller,
     request: &SessionsRequest,
 ) -> Result<SessionsAnswer> {
     let caller = &asker.caller;

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_accounts::audit::Action;
 use rookery_common::error::Result;
 use rookery_history::catalog;
@@ -58,7 +58,7 @@ pub struct Window {
 /// `is_first_look` is false when an open page polls for new messages, which is audited less often.
 pub async fn window(
     transcripts: &Transcripts,
-    asker: &Asker,
+    asker: &QueryCaller,
     name: &str,
     anchor: Anchor,
     is_first_look: bool,
@@ -121,7 +121,7 @@ pub struct Outline {
 
 pub async fn outline(
     transcripts: &Transcripts,
-    asker: &Asker,
+    asker: &QueryCaller,
     name: &str,
     from: Option<u32>,
 ) -> Result<Outline> {

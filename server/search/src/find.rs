@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::paging::{self, List};
@@ -62,7 +62,7 @@ impl IndexResult {
 
 pub async fn grep(
     searcher: &Searcher,
-    asker: &Asker,
+    asker: &QueryCaller,
     request: &GrepRequest,
 ) -> Result<SearchAnswer> {
     let lines = |name, asked: Option<u32>| {
@@ -108,7 +108,7 @@ pub async fn grep(
 
 pub async fn search(
     searcher: &Searcher,
-    asker: &Asker,
+    asker: &QueryCaller,
     request: &SearchRequest,
 ) -> Result<SearchAnswer> {
     let query = Query {
@@ -149,7 +149,7 @@ pub async fn search(
 
 async fn run(
     searcher: &Searcher,
-    asker: &Asker,
+    asker: &QueryCaller,
     query: Query<'_>,
     work: impl FnOnce(&Index, &Scope, &Paging) -> Result<IndexResult, IndexError> + Send + 'static,
 ) -> Result<SearchAnswer> {

@@ -1,6 +1,6 @@
 //! Turns what the index found into the hits of an answer, each with its address and its session.
 
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_accounts::audit::Action;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
@@ -21,7 +21,7 @@ pub enum Item {
 /// Gives each item its session, checking once more that the caller may see it.
 pub async fn describe(
     searcher: &Searcher,
-    asker: &Asker,
+    asker: &QueryCaller,
     list: List,
     items: Vec<Item>,
     answer: Hits,

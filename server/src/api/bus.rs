@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
-use rookery_accounts::Correspondent;
+use rookery_accounts::BusCaller;
 use rookery_bus::{Bus, control, delivery, inbox, log, peers, poll, send};
 use rookery_common::error::Result;
 use rookery_operations::presence;
@@ -40,7 +40,7 @@ pub fn routes() -> OpenApiRouter<Services> {
     responses((status = 200, description = "Done", content((Peers = "application/json"), (String = "text/plain")))))]
 async fn peers(
     State(bus): State<Bus>,
-    from: Correspondent,
+    from: BusCaller,
     accept: Accept,
     Body(request): Body<SessionsRequest>,
 ) -> Result<Response> {
@@ -52,7 +52,7 @@ async fn peers(
     responses((status = 200, description = "Done", body = Named)))]
 async fn name_session(
     State(bus): State<Bus>,
-    from: Correspondent,
+    from: BusCaller,
     Body(wanted): Body<Named>,
 ) -> Result<Json<Named>> {
     peers::name(&bus, &from, &wanted.name).await.map(|name| Json(Named { name }))
@@ -63,7 +63,7 @@ async fn name_session(
     responses((status = 200, description = "Done", content((SendReceipt = "application/json"), (String = "text/plain")))))]
 async fn send(
     State(bus): State<Bus>,
-    from: Correspondent,
+    from: BusCaller,
     accept: Accept,
     Body(request): Body<SendRequest>,
 ) -> Result<Response> {
@@ -75,7 +75,7 @@ async fn send(
     responses((status = 200, description = "Done", content((Inbox = "application/json"), (String = "text/plain")))))]
 async fn inbox(
     State(bus): State<Bus>,
-    from: Correspondent,
+    from: BusCaller,
     accept: Accept,
     Body(request): Body<InboxRequest>,
 ) -> Result<Response> {
@@ -87,7 +87,7 @@ async fn inbox(
     responses((status = 200, description = "Done", content((Log = "application/json"), (String = "text/plain")))))]
 async fn message_log(
     State(bus): State<Bus>,
-    from: Correspondent,
+    from: BusCaller,
     accept: Accept,
     Body(request): Body<LogRequest>,
 ) -> Result<Response> {
@@ -99,7 +99,7 @@ async fn message_log(
     responses((status = 200, description = "Done", body = Changed)))]
 async fn cancel(
     State(bus): State<Bus>,
-    from: Correspondent,
+    from: BusCaller,
     Body(thread): Body<Thread>,
 ) -> Result<Json<Changed>> {
     control::cancel(&bus, &from, &thread.id).await.map(Json)
@@ -110,7 +110,7 @@ async fn cancel(
     responses((status = 200, description = "Done", body = Polled)))]
 async fn poll(
     State(bus): State<Bus>,
-    from: Correspondent,
+    from: BusCaller,
     Body(known): Body<Poll>,
 ) -> Result<Json<Polled>> {
     poll::poll(&bus, from.own_device()?, known).await.map(Json)
@@ -121,7 +121,7 @@ async fn poll(
     responses((status = 200, description = "Done", body = Leased)))]
 async fn lease(
     State(bus): State<Bus>,
-    from: Correspondent,
+    from: BusCaller,
     Body(request): Body<LeaseRequest>,
 ) -> Result<Json<Leased>> {
     presence::report_and_lease(&bus, &from, request).await.map(Json)
@@ -132,7 +132,7 @@ async fn lease(
     responses((status = 204, description = "Done")))]
 async fn confirm(
     State(bus): State<Bus>,
-    from: Correspondent,
+    from: BusCaller,
     Body(printed): Body<Confirmation>,
 ) -> Result<StatusCode> {
     delivery::confirm(&bus, &from, printed.lease).await.map(|()| StatusCode::NO_CONTENT)
@@ -141,6 +141,6 @@ async fn confirm(
 /// Ask whether to wake the calling session, and record that it is tried.
 #[utoipa::path(post, path = "/v1/bus/wake", tag = "messages",
     responses((status = 200, description = "Done", body = Wake)))]
-async fn wake(State(bus): State<Bus>, from: Correspondent) -> Result<Json<Wake>> {
+async fn wake(State(bus): State<Bus>, from: BusCaller) -> Result<Json<Wake>> {
     delivery::claim_wake(&bus, &from).await.map(Json)
 }

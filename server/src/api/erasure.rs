@@ -86,20 +86,20 @@ async fn preview_purge(State(db): State<Db>, admin: Admin) -> Result<Json<Erasur
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Shown {
+struct PurgeLimit {
     /// Refuse if more sessions than this would be erased.
     at_most: Option<u64>,
 }
 
 /// Erase what policy hides, without waiting its seven days.
-#[utoipa::path(post, path = "/v1/admin/policy/purge", tag = "erasure", params(Shown),
+#[utoipa::path(post, path = "/v1/admin/policy/purge", tag = "erasure", params(PurgeLimit),
     responses((status = 202, description = "Done", body = Erasure)))]
 async fn purge_hidden(
     State(db): State<Db>,
     admin: Admin,
-    Params(shown): Params<Shown>,
+    Params(limit): Params<PurgeLimit>,
 ) -> Result<(StatusCode, Json<Erasure>)> {
-    erase::as_admin(&db, &admin, Selection::Hidden, shown.at_most).await.map(accepted)
+    erase::as_admin(&db, &admin, Selection::Hidden, limit.at_most).await.map(accepted)
 }
 
 /// Say how far an erasure has come.

@@ -7,7 +7,7 @@ use axum::http::request::Parts;
 use bytes::Bytes;
 use rookery_accounts::throttle::Budget;
 use rookery_accounts::{
-    Accounts, Admin, Asker, Caller, Correspondent, Device, Human, LoggedIn, Person, authenticate,
+    Accounts, Admin, QueryCaller, Caller, BusCaller, Device, Human, LoggedIn, Person, authenticate,
 };
 use rookery_common::error::{Error, Result};
 use rookery_protocol::identity::Scope;
@@ -59,28 +59,28 @@ permissions! {
     LoggedIn by logged_in;
     Person by person;
     Human by human;
-    Correspondent by correspondent;
+    BusCaller by bus_caller;
     Device by device;
 }
 
-impl FromRequestParts<Services> for Asker {
+impl FromRequestParts<Services> for QueryCaller {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
-        let asker = any_asker(parts, services).await?;
+        let asker = any_query_caller(parts, services).await?;
         asker.caller.require(Scope::Read)?;
         Ok(asker)
     }
 }
 
 /// Whatever its credential's scopes.
-pub async fn any_asker(parts: &mut Parts, services: &Services) -> Result<Asker> {
+pub async fn any_query_caller(parts: &mut Parts, services: &Services) -> Result<QueryCaller> {
     let caller = Caller::from_request_parts(parts, services).await?;
     let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
     let after = header(AFTER_HEADER).and_then(|text| text.parse().ok()).unwrap_or(0);
     let scope =
         header(SCOPE_HEADER).and_then(|text| text.parse().ok()).unwrap_or(ServerScope::Team);
-    Ok(Asker { caller, after, scope })
+    Ok(QueryCaller { caller, after, scope })
 }
 
 /// What the calling address may still spend on wrong guesses.

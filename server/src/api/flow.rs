@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use rookery_accounts::{Asker, Caller, Correspondent, Person, passwords};
+use rookery_accounts::{QueryCaller, Caller, BusCaller, Person, passwords};
 use rookery_common::error::Result;
 use rookery_db::Db;
 use rookery_flow::{FlowService, calls, list};
@@ -31,7 +31,7 @@ pub fn routes() -> OpenApiRouter<Services> {
     responses((status = 200, description = "Done", body = Flows)))]
 async fn list_flows(
     State(db): State<Db>,
-    asker: Asker,
+    asker: QueryCaller,
     Body(request): Body<FlowsRequest>,
 ) -> Result<Json<Flows>> {
     list::list(&db, &asker.caller, &request).await.map(Json)
@@ -54,7 +54,7 @@ async fn flow_status(
     responses((status = 200, description = "Done", body = FlowReport)))]
 async fn change_flow(
     State(flows): State<FlowService>,
-    from: Correspondent,
+    from: BusCaller,
     Body(request): Body<ChangeRequest>,
 ) -> Result<Json<FlowReport>> {
     calls::change(&flows, &from, request).await.map(Json)
@@ -65,7 +65,7 @@ async fn change_flow(
     responses((status = 204, description = "Done")))]
 async fn observe_validation(
     State(flows): State<FlowService>,
-    from: Correspondent,
+    from: BusCaller,
     Body(seen): Body<Observation>,
 ) -> Result<StatusCode> {
     calls::observe(&flows, &from, &seen).await.map(|()| StatusCode::NO_CONTENT)

@@ -2,6 +2,7 @@
 
 mod accept;
 mod access;
+mod access_middleware;
 mod admin;
 mod approvals;
 mod bus;
@@ -15,7 +16,7 @@ mod people;
 mod policy;
 mod presence;
 mod problem;
-mod provider;
+mod oidc_provider;
 mod query;
 mod releases;
 mod request_log;
@@ -33,8 +34,8 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, Secur
 use utoipa::openapi::{Info, OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 
-pub use self::access::record_changes;
-pub use self::extract::any_asker;
+pub use self::access_middleware::record_changes;
+pub use self::extract::any_query_caller;
 use crate::services::Services;
 
 fn routes() -> OpenApiRouter<Services> {
@@ -43,7 +44,7 @@ fn routes() -> OpenApiRouter<Services> {
         .merge(releases::routes())
         .merge(identity::routes())
         .merge(oidc::routes())
-        .merge(provider::routes())
+        .merge(oidc_provider::routes())
         .merge(presence::routes())
         .merge(sync::routes())
         .merge(query::routes())
@@ -64,8 +65,8 @@ fn routes() -> OpenApiRouter<Services> {
 pub fn router(services: Services) -> Router {
     let layers = tower::ServiceBuilder::new()
         .layer(axum::middleware::from_fn_with_state(services.clone(), request_log::request))
-        .layer(axum::middleware::from_fn_with_state(services.clone(), access::record_changes))
-        .layer(axum::middleware::from_fn_with_state(services.clone(), access::refuse_if_closed))
+        .layer(axum::middleware::from_fn_with_state(services.clone(), access_middleware::record_changes))
+        .layer(axum::middleware::from_fn_with_state(services.clone(), access_middleware::refuse_if_closed))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES));
     Router::from(routes())
         .merge(crate::mcp::router(&services))

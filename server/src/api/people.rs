@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use rookery_accounts::teams::{self, Expected};
 use rookery_accounts::throttle::{Budget, throttled};
 use rookery_accounts::{
-    Accounts, Admin, Asker, Caller, LoggedIn, Person, device_tokens, devices, invites, passwords,
+    Accounts, Admin, QueryCaller, Caller, LoggedIn, Person, device_tokens, devices, invites, passwords,
     rotation, users,
 };
 use rookery_common::error::Result;
@@ -229,7 +229,7 @@ async fn revoke_any_device(
     responses((status = 200, description = "The archive", body = Vec<u8>, content_type = "application/x-tar")))]
 async fn export_user(
     State(transcripts): State<Transcripts>,
-    asker: Asker,
+    asker: QueryCaller,
     Segment(email): Segment,
 ) -> Result<Response> {
     let bytes = export::export(transcripts, &asker, &email).await?;

@@ -38,7 +38,7 @@ const MAX_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Known {
+pub struct KnownVersion {
     /// Wait up to 30 s for the version to differ from this.
     after: Option<u64>,
 }
@@ -48,12 +48,12 @@ fn tagged(CurrentPolicy { version, policy }: CurrentPolicy) -> Response {
 }
 
 /// Get the policy as a device needs it.
-#[utoipa::path(get, path = "/v1/policy", tag = "policy", params(Known),
+#[utoipa::path(get, path = "/v1/policy", tag = "policy", params(KnownVersion),
     responses((status = 200, description = "The policy and its version", body = CurrentPolicy)))]
 async fn device_policy(
     State(watcher): State<Watcher>,
     caller: Caller,
-    Params(known): Params<Known>,
+    Params(known): Params<KnownVersion>,
 ) -> Result<Json<CurrentPolicy>> {
     policy::wait_for_change(&watcher, caller.org, known.after, MAX_WAIT).await.map(Json)
 }

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_common::error::Result;
 use rookery_protocol::answer::{Coverage, Hits, Reading, SessionList, SourceReports};
 use rookery_protocol::query::{
@@ -38,7 +38,7 @@ pub fn routes() -> OpenApiRouter<Services> {
     responses((status = 200, description = "One page", content((Hits = "application/json"), (String = "text/plain")))))]
 async fn grep(
     State(searcher): State<Searcher>,
-    asker: Asker,
+    asker: QueryCaller,
     accept: Accept,
     Body(request): Body<GrepRequest>,
 ) -> Result<Response> {
@@ -51,7 +51,7 @@ async fn grep(
     responses((status = 200, description = "One page", content((Hits = "application/json"), (String = "text/plain")))))]
 async fn search(
     State(searcher): State<Searcher>,
-    asker: Asker,
+    asker: QueryCaller,
     accept: Accept,
     Body(request): Body<SearchRequest>,
 ) -> Result<Response> {
@@ -64,7 +64,7 @@ async fn search(
     responses((status = 200, description = "The coverage", body = Coverage)))]
 async fn semantic_coverage(
     State(searcher): State<Searcher>,
-    asker: Asker,
+    asker: QueryCaller,
 ) -> Result<Json<Coverage>> {
     coverage::report(&searcher, &asker.caller).await.map(Json)
 }
@@ -74,7 +74,7 @@ async fn semantic_coverage(
     responses((status = 200, description = "One page", content((SessionList = "application/json"), (String = "text/plain")))))]
 async fn sessions(
     State(transcripts): State<Transcripts>,
-    asker: Asker,
+    asker: QueryCaller,
     accept: Accept,
     Body(request): Body<SessionsRequest>,
 ) -> Result<Response> {
@@ -87,7 +87,7 @@ async fn sessions(
     responses((status = 200, description = "One page", content((Reading = "application/json"), (String = "text/plain")))))]
 async fn read(
     State(transcripts): State<Transcripts>,
-    asker: Asker,
+    asker: QueryCaller,
     accept: Accept,
     Body(request): Body<ReadRequest>,
 ) -> Result<Response> {
@@ -100,7 +100,7 @@ async fn read(
     responses((status = 200, description = "One page", content((SourceReports = "application/json"), (String = "text/plain")))))]
 async fn diagnostics(
     State(transcripts): State<Transcripts>,
-    asker: Asker,
+    asker: QueryCaller,
     accept: Accept,
     Body(request): Body<DiagnosticsRequest>,
 ) -> Result<Response> {
@@ -113,7 +113,7 @@ async fn diagnostics(
     responses((status = 200, description = "The bytes", body = Vec<u8>, content_type = "application/octet-stream")))]
 async fn raw(
     State(transcripts): State<Transcripts>,
-    asker: Asker,
+    asker: QueryCaller,
     Body(request): Body<RawRequest>,
 ) -> Result<Response> {
     let (length, bytes) = raw::raw(transcripts, &asker, &request).await?;

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_common::error::Result;
 use rookery_protocol::resume::{FilesRequest, Handoff, HandoffRequest, SessionFiles};
 use rookery_read::{Transcripts, files, handoff};
@@ -23,7 +23,7 @@ pub fn routes() -> OpenApiRouter<Services> {
     responses((status = 200, description = "The files", body = SessionFiles)))]
 async fn session_files(
     State(transcripts): State<Transcripts>,
-    asker: Asker,
+    asker: QueryCaller,
     Body(request): Body<FilesRequest>,
 ) -> Result<Json<SessionFiles>> {
     files::files(&transcripts, &asker, &request).await.map(Json)
@@ -34,7 +34,7 @@ async fn session_files(
     responses((status = 200, description = "The brief", content((Handoff = "application/json"), (String = "text/plain")))))]
 async fn handoff(
     State(transcripts): State<Transcripts>,
-    asker: Asker,
+    asker: QueryCaller,
     accept: Accept,
     Body(request): Body<HandoffRequest>,
 ) -> Result<Response> {

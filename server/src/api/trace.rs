@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use axum::response::Response;
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_common::error::Result;
 use rookery_protocol::trace::{BlameRequest, Blamed, TraceRequest, Traced};
 use rookery_trace::{Tracer, blame, sessions};
@@ -22,7 +22,7 @@ pub fn routes() -> OpenApiRouter<Services> {
     responses((status = 200, description = "One page", content((Traced = "application/json"), (String = "text/plain")))))]
 async fn trace(
     State(tracer): State<Tracer>,
-    asker: Asker,
+    asker: QueryCaller,
     accept: Accept,
     Body(request): Body<TraceRequest>,
 ) -> Result<Response> {
@@ -36,7 +36,7 @@ async fn trace(
     responses((status = 200, description = "One page", content((Blamed = "application/json"), (String = "text/plain")))))]
 async fn blame(
     State(tracer): State<Tracer>,
-    asker: Asker,
+    asker: QueryCaller,
     accept: Accept,
     Body(request): Body<BlameRequest>,
 ) -> Result<Response> {

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
-use rookery_accounts::{Admin, Asker};
+use rookery_accounts::{Admin, QueryCaller};
 use rookery_common::error::Result;
 use rookery_db::Db;
 use rookery_protocol::usage::{Amount, PriceTable, UsageReport, UsageRequest};
@@ -31,7 +31,7 @@ pub fn routes() -> OpenApiRouter<Services> {
         content((UsageReport = "application/json"), (String = "text/plain"), (String = "text/csv")))))]
 async fn usage_report(
     State(reports): State<Reports>,
-    asker: Asker,
+    asker: QueryCaller,
     accept: Accept,
     Body(request): Body<UsageRequest>,
 ) -> Result<Response> {
@@ -44,7 +44,7 @@ async fn usage_report(
     responses((status = 200, description = "What it used", body = Amount)))]
 async fn session_usage(
     State(reports): State<Reports>,
-    asker: Asker,
+    asker: QueryCaller,
     Segment(session): Segment,
 ) -> Result<Json<Amount>> {
     usage::of_session(&reports, &asker, &session).await.map(Json)
@@ -53,7 +53,7 @@ async fn session_usage(
 /// Get the price table.
 #[utoipa::path(get, path = "/v1/prices", tag = "usage",
     responses((status = 200, description = "The organization's table, or the built-in one", body = PriceTable)))]
-async fn get_prices(State(db): State<Db>, asker: Asker) -> Result<Json<PriceTable>> {
+async fn get_prices(State(db): State<Db>, asker: QueryCaller) -> Result<Json<PriceTable>> {
     prices::read(&mut db.begin(asker.caller.org).await?).await.map(Json)
 }
 

@@ -13,7 +13,7 @@ use rookery_common::error::Result;
 use rookery_common::ids::{ModelId, OrgId, random};
 use rookery_db::Db;
 use rookery_jobs::{Holder, Reparse};
-use rookery_operations::erase::{self, Eraser, job, organization};
+use rookery_operations::erase::{self, RemovalWorker, job, organization};
 use rookery_operations::parse::Parsing;
 use rookery_operations::parse::workers::Workers;
 use rookery_operations::redact::upgrade;
@@ -32,7 +32,7 @@ pub struct Background {
     pub db: Db,
     pub parsing: Parsing,
     pub indexer: Indexer,
-    pub eraser: Eraser,
+    pub remover: RemovalWorker,
     pub objects: Arc<Objects>,
     pub hub: Arc<Hub>,
     pub policy_changed: watch::Sender<()>,
@@ -58,7 +58,7 @@ impl Background {
             semantic: self.indexer.semantic.clone(),
             hub: self.hub.clone(),
             policy_changed: self.policy_changed.clone(),
-            erasure_wanted: self.eraser.wanted.clone(),
+            erasure_wanted: self.remover.wanted.clone(),
             jobs_changed: self.parsing.jobs_changed.clone(),
         };
         tasks.spawn(subscribers.relay(self.db.clone(), holder, listener));
@@ -81,7 +81,7 @@ impl Background {
     }
 
     fn start_maintenance(self, tasks: &mut Tasks) {
-        let Self { db, indexer, eraser, objects, hub, reads, closed_orgs, .. } = self;
+        let Self { db, indexer, remover, objects, hub, reads, closed_orgs, .. } = self;
         let storage = || (db.clone(), objects.clone());
         let model = indexer.semantic.map(|semantic| semantic.models.id);
         tasks.every(5, "checking indexes", (db.clone(), indexer.indexes), async |(db, indexes)| {
@@ -93,7 +93,7 @@ impl Background {
         tasks.every(1, "expiring messages", (db.clone(), hub), async |(db, hub)| {
             rookery_bus::maintenance::maintain(&db, &hub).await
         });
-        tasks.every(0, "erasing", eraser, erase);
+        tasks.every(0, "erasing", remover, erase);
         tasks.every(1, "recording changes of access", storage(), async |(db, objects)| {
             record::flush_all(&db, &objects).await
         });
@@ -126,9 +126,9 @@ impl Background {
     }
 }
 
-async fn erase(eraser: Eraser) -> Result<()> {
-    job::run_pending(&eraser).await?;
-    let _ = timeout(Duration::from_secs(10), eraser.wanted.notified()).await;
+async fn erase(remover: RemovalWorker) -> Result<()> {
+    job::run_pending(&remover).await?;
+    let _ = timeout(Duration::from_secs(10), remover.wanted.notified()).await;
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use rookery_common::metrics::Metrics;
 use rookery_db::Db;
 use rookery_flow::FlowService;
 use rookery_limits::scheduler::Scheduler;
-use rookery_operations::erase::Eraser;
+use rookery_operations::erase::RemovalWorker;
 use rookery_operations::parse::Parsing;
 use rookery_operations::redact::Redactions;
 use rookery_operations::upload::Uploads;
@@ -153,7 +153,7 @@ impl Resources {
                 semantic: semantic.clone(),
                 stopping: stopping.clone(),
             },
-            eraser: Eraser {
+            remover: RemovalWorker {
                 db: db.clone(),
                 objects: objects.clone(),
                 indexes: indexes.clone(),

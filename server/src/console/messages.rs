@@ -28,7 +28,7 @@ pub async fn page(State(bus): State<Bus>, mut visit: Visit) -> Page {
     let request =
         LogRequest { limit: Some(100), cursor: visit.query.get("cursor"), ..LogRequest::default() };
     let log =
-        log::log(&bus, &visit.caller.clone().correspondent()?, &request, Format::Json).await?.json;
+        log::log(&bus, &visit.caller.clone().bus_caller()?, &request, Format::Json).await?.json;
     let mut listed = HashSet::new();
     let latest: Vec<_> = log
         .events
@@ -146,7 +146,7 @@ fn devices(visit: &Visit, settings: &Settings) -> Markup {
 pub async fn thread(State(bus): State<Bus>, mut visit: Visit) -> Page {
     visit.perform(async |visit, action| act(&bus, visit, action).await).await;
     let id = visit.path.text("id");
-    let me = visit.caller.clone().correspondent()?;
+    let me = visit.caller.clone().bus_caller()?;
     let request = InboxRequest {
         thread: Some(id.clone()),
         limit: Some(100),
@@ -204,7 +204,7 @@ async fn act(bus: &Bus, visit: &Visit, action: &str) -> Result<Markup> {
                 .map(|_| html! { "It may go on." });
         }
         "cancel" => {
-            return control::cancel(bus, &visit.caller.clone().correspondent()?, &target)
+            return control::cancel(bus, &visit.caller.clone().bus_caller()?, &target)
                 .await
                 .map(|_| html! { "It has ended." });
         }

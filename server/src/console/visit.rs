@@ -10,7 +10,7 @@ use bytes::Bytes;
 use maud::{Markup, html};
 use rookery_accounts::users::{self, Profile};
 use rookery_accounts::{
-    Accounts, Admin, Asker, Caller, Confirmed, Person, authenticate, cookie, passwords,
+    Accounts, Admin, QueryCaller, Caller, Confirmed, Person, authenticate, cookie, passwords,
 };
 use rookery_common::error::{self, Result};
 use rookery_db::Db;
@@ -175,8 +175,8 @@ impl FromRequest<Services> for Visit {
 }
 
 impl Visit {
-    pub fn asker(&self) -> Asker {
-        Asker { caller: self.caller.clone(), after: 0, scope: ServerScope::Team }
+    pub fn asker(&self) -> QueryCaller {
+        QueryCaller { caller: self.caller.clone(), after: 0, scope: ServerScope::Team }
     }
 
     pub fn person(&self) -> Result<Person, Problem> {

@@ -18,7 +18,7 @@ use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_common::error;
 use rookery_protocol::identity::Scope;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
@@ -59,7 +59,7 @@ async fn authenticate(
     next: Next,
 ) -> error::Result<Response> {
     let (mut parts, body) = request.into_parts();
-    let asker = api::any_asker(&mut parts, &services).await?;
+    let asker = api::any_query_caller(&mut parts, &services).await?;
     asker.caller.require(Scope::Bus).or_else(|_| asker.caller.require(Scope::Read))?;
     // A tool runs in a task of its own, which must not go on waiting for a client that has left.
     let disconnected = CancellationToken::new();
@@ -97,7 +97,7 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let parts = context.extensions.get::<Parts>();
         let (asker, disconnected) = parts
-            .and_then(|parts| parts.extensions.get::<(Asker, CancellationToken)>())
+            .and_then(|parts| parts.extensions.get::<(QueryCaller, CancellationToken)>())
             .ok_or_else(|| ErrorData::internal_error("the request has no caller", None))?;
         let answer = self.0.call(asker, &call.name, call.arguments.unwrap_or_default());
         let answer = disconnected.run_until_cancelled(answer).await;

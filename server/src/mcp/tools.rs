@@ -1,6 +1,6 @@
 //! Runs a call to an MCP tool, through the same function that its REST route uses.
 
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_answer::{Answer, Format, TextWriter};
 use rookery_bus::{Bus, inbox, peers, send};
 use rookery_common::error::Result;
@@ -29,7 +29,7 @@ impl Tools {
     /// Returns the text of the answer, or `None` if no tool has this name.
     pub async fn call(
         &self,
-        asker: &Asker,
+        asker: &QueryCaller,
         name: &str,
         mut arguments: Map<String, Value>,
     ) -> Result<Option<String>> {
@@ -46,9 +46,9 @@ impl Tools {
         }
     }
 
-    async fn run(&self, asker: &Asker, call: ServerToolCall) -> Result<String> {
+    async fn run(&self, asker: &QueryCaller, call: ServerToolCall) -> Result<String> {
         let Self { bus, searcher, transcripts, tracer } = self;
-        let sender = || asker.caller.clone().correspondent();
+        let sender = || asker.caller.clone().bus_caller();
         let format = Format::Mcp;
         Ok(match call {
             ServerToolCall::Grep(request) => {
@@ -81,7 +81,7 @@ impl Tools {
 }
 
 /// A call that comes through the relay has what the relay read from git. A direct one has not.
-async fn trace(tracer: &Tracer, asker: &Asker, call: TraceCall) -> Result<String> {
+async fn trace(tracer: &Tracer, asker: &QueryCaller, call: TraceCall) -> Result<String> {
     if call.lines.is_some() {
         let hint = "connect through `rookery mcp`, which reads git";
         return Err(Code::BadRequest

@@ -1,6 +1,6 @@
 //! Answers `blame`: for each line of a file, it finds the edit that wrote it and the prompt that led to that.
 
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_accounts::audit::Action;
 use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
@@ -47,7 +47,7 @@ struct Span {
     fingerprint: Option<LineFingerprint>,
 }
 
-pub async fn blame(tracer: &Tracer, asker: &Asker, request: BlameRequest) -> Result<BlameAnswer> {
+pub async fn blame(tracer: &Tracer, asker: &QueryCaller, request: BlameRequest) -> Result<BlameAnswer> {
     let caller = &asker.caller;
     let limit = paging::limit(request.limit, 20)?;
     let skipped: usize = List::Blame.position(request.cursor.as_deref())?.unwrap_or(0);

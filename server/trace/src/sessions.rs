@@ -1,6 +1,6 @@
 //! Answers `trace` with the sessions behind some commits, a pull request or a path.
 
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_accounts::audit::Action;
 use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
@@ -24,7 +24,7 @@ pub struct TraceAnswer {
     cursors: Vec<String>,
 }
 
-pub async fn trace(tracer: &Tracer, asker: &Asker, request: TraceRequest) -> Result<TraceAnswer> {
+pub async fn trace(tracer: &Tracer, asker: &QueryCaller, request: TraceRequest) -> Result<TraceAnswer> {
     let caller = &asker.caller;
     let limit = paging::limit(request.limit, 20)?;
     let skipped: usize = List::Trace.position(request.cursor.as_deref())?.unwrap_or(0);

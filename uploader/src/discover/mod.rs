@@ -43,7 +43,7 @@ pub fn watched(agent: Agent) -> Result<Vec<WatchedFolder>> {
     if home::probe_folder().is_some() {
         return Ok(Vec::new());
     }
-    let extra: Vec<_> = harnesses::extra_roots().into_iter().flatten().flatten().collect();
+    let extra: Vec<_> = harnesses::roots::extra_roots().into_iter().flatten().flatten().collect();
     let mut watched = Vec::new();
     for harness in harnesses::ALL.iter().filter(|harness| harness.agent == agent) {
         for root in harness.roots(&extra)? {
@@ -72,7 +72,7 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
     if home::probe_folder().is_some() {
         return Ok(discovery);
     }
-    let lines = harnesses::extra_roots().unwrap_or_else(|problem| vec![Err(problem)]);
+    let lines = harnesses::roots::extra_roots().unwrap_or_else(|problem| vec![Err(problem)]);
     let usable = |line: Result<_>| line.map_err(|problem| discovery.problems.push(problem)).ok();
     let extra: Vec<_> = lines.into_iter().filter_map(usable).collect();
     for harness in harnesses::ALL.iter().filter(|harness| agents.contains(&harness.agent)) {

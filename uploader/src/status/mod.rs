@@ -82,7 +82,7 @@ pub fn collect() -> Result<Status> {
         Ok(HarnessFiles { agent, folder: discover::root(agent)?, files: own().count(), bytes })
     };
     let is_shown = |agent: &&Agent| {
-        **agent <= Agent::Gemini
+        matches!(agent, Agent::Claude | Agent::Codex | Agent::Opencode | Agent::Gemini)
             || discovery.found.iter().any(|found| found.source.agent == **agent)
     };
     let mut status = Status {

@@ -1,7 +1,7 @@
 //! Restarts and cancels conversations.
 
 use rookery_accounts::audit::Action;
-use rookery_accounts::{Confirmed, Correspondent};
+use rookery_accounts::{Confirmed, BusCaller};
 use rookery_common::error::Result;
 use rookery_common::ids::MailSeq;
 use rookery_protocol::bus::Changed;
@@ -67,7 +67,7 @@ pub async fn restart(bus: &Bus, Confirmed(person): &Confirmed, id: &str) -> Resu
 
 /// Ends a conversation, so that what has not been delivered never will be. The agent on either side
 /// may do this, and so may its person.
-pub async fn cancel(bus: &Bus, from: &Correspondent, id: &str) -> Result<Changed> {
+pub async fn cancel(bus: &Bus, from: &BusCaller, id: &str) -> Result<Changed> {
     let mut tx = bus.db.begin(from.caller.org).await?;
     let mut mailbox = Mailbox::of(&mut tx, from).await?;
     mailbox.is_person = from.caller.clone().human().is_ok();

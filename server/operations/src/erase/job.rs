@@ -12,7 +12,7 @@ use rookery_sessions::changes;
 use rookery_sessions::tombstone::TombstoneNote;
 use uuid::Uuid;
 
-use super::Eraser;
+use super::RemovalWorker;
 use super::notes::Note;
 use crate::redact;
 
@@ -20,25 +20,25 @@ const PAUSE_BETWEEN_STEPS: Duration = Duration::from_millis(10);
 
 /// Finishes every erasure, and takes every redaction one step further. An erasure that fails does
 /// not hold up the others.
-pub async fn run_pending(eraser: &Eraser) -> Result<()> {
+pub async fn run_pending(remover: &RemovalWorker) -> Result<()> {
     let pending =
         sqlx::query!("select id, org_id from erasures where state <> 'index' order by created_at");
     let mut outcome = Ok(());
-    for erasure in pending.fetch_all(eraser.db.outside_tenants()).await? {
-        outcome = outcome.and(remove_rows(eraser, erasure.id, erasure.org_id).await);
-        outcome = outcome.and(remove_objects(eraser, erasure.id, erasure.org_id).await);
+    for erasure in pending.fetch_all(remover.db.outside_tenants()).await? {
+        outcome = outcome.and(remove_rows(remover, erasure.id, erasure.org_id).await);
+        outcome = outcome.and(remove_objects(remover, erasure.id, erasure.org_id).await);
     }
     // A redaction goes in short steps, so that it keeps no erasure waiting.
-    if redact::job::step_pending(eraser).await? {
+    if redact::job::step_pending(remover).await? {
         tokio::time::sleep(PAUSE_BETWEEN_STEPS).await;
-        eraser.wanted.notify_one();
+        remover.wanted.notify_one();
     }
     outcome
 }
 
 /// The ids of the sessions' objects move to the erasure's own row, so that none is forgotten.
-async fn remove_rows(eraser: &Eraser, id: Uuid, org: OrgId) -> Result<()> {
-    let mut tx = eraser.db.begin(org).await?;
+async fn remove_rows(remover: &RemovalWorker, id: Uuid, org: OrgId) -> Result<()> {
+    let mut tx = remover.db.begin(org).await?;
     let claimed = sqlx::query_scalar!(
         "select sessions from erasures where id = $1 and state = 'rows' for update skip locked",
         id,
@@ -58,8 +58,8 @@ async fn remove_rows(eraser: &Eraser, id: Uuid, org: OrgId) -> Result<()> {
     .execute(tx.conn())
     .await?;
     tx.commit().await?;
-    semantic::unload(eraser.semantic.as_deref(), org);
-    eraser.indexes.wake(org);
+    semantic::unload(remover.semantic.as_deref(), org);
+    remover.indexes.wake(org);
     Ok(())
 }
 
@@ -77,8 +77,8 @@ async fn erase_in_every_table(tx: &mut TenantTx, sessions: &[SessionId]) -> Resu
 }
 
 /// First writes the note from which a restored database learns of the erasure.
-async fn remove_objects(eraser: &Eraser, id: Uuid, org: OrgId) -> Result<()> {
-    let db = &eraser.db;
+async fn remove_objects(remover: &RemovalWorker, id: Uuid, org: OrgId) -> Result<()> {
+    let db = &remover.db;
     let erasure = sqlx::query!(
         "select sessions, objects from erasures where id = $1 and state = 'archive'",
         id
@@ -86,10 +86,10 @@ async fn remove_objects(eraser: &Eraser, id: Uuid, org: OrgId) -> Result<()> {
     let Some(erasure) = erasure.fetch_optional(db.outside_tenants()).await? else { return Ok(()) };
     let tombstones = TombstoneNote::of(&mut db.begin(org).await?, &erasure.sessions).await?;
     if !tombstones.is_empty() {
-        Note::Sessions(tombstones).write(&eraser.objects, org, id).await?;
+        Note::Sessions(tombstones).write(&remover.objects, org, id).await?;
     }
     for object in erasure.objects {
-        eraser.objects.delete(org, object).await?;
+        remover.objects.delete(org, object).await?;
     }
     sqlx::query!("update erasures set state = 'index', objects = '{}' where id = $1", id)
         .execute(db.outside_tenants())

@@ -29,7 +29,7 @@ pub const CHANNEL: &str = rookery_masks::redactions::CHANNEL;
 
 /// What the worker that carries out erasures and redactions needs.
 #[derive(Clone)]
-pub struct Eraser {
+pub struct RemovalWorker {
     pub db: Db,
     pub objects: Arc<Objects>,
     pub indexes: Arc<Indexes>,

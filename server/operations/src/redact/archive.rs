@@ -9,7 +9,7 @@ use rookery_common::ids::{SessionId, UserId};
 use rookery_db::TenantTx;
 use rookery_masks::Masks;
 use rookery_masks::files::ArchivedFile;
-use rookery_masks::finds::Finds;
+use rookery_masks::finds::MaskCounts;
 use rookery_masks::redactions::{self, Job};
 use rookery_protocol::masking::RedactionState;
 
@@ -73,8 +73,8 @@ async fn mask_files(
     job: &mut Job,
     masks: &Arc<Masks>,
     session: &SessionRow,
-) -> Result<Finds> {
-    let mut finds = Finds::none_in(session.id);
+) -> Result<MaskCounts> {
+    let mut finds = MaskCounts::none_in(session.id);
     let files = ArchivedFile::all_of(tx, session.id).await?;
     for file in files.iter().filter(|file| file.session == session.id) {
         let syntax = file.role.syntax();

@@ -8,7 +8,7 @@ use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
 use rookery_masks::Masks;
-use rookery_masks::finds::Finds;
+use rookery_masks::finds::MaskCounts;
 use rookery_masks::redactions::Job;
 use rookery_protocol::redact::Syntax;
 use sqlx::AssertSqlSafe;
@@ -91,7 +91,7 @@ pub async fn step(tx: &mut TenantTx, job: &mut Job, round: Round) -> Result<()> 
         let pass = column.mask(tx, &masks).await?;
         job.columns_done += i32::from(pass.is_complete);
         for session in pass.masked.iter().flatten() {
-            Finds { masks: 1, ..Finds::none_in(*session) }.insert(tx, job.id).await?;
+            MaskCounts { masks: 1, ..MaskCounts::none_in(*session) }.insert(tx, job.id).await?;
         }
         if !pass.masked.is_empty() {
             break;

@@ -20,18 +20,18 @@ use uuid::Uuid;
 use super::archive;
 use super::free_text::{self, Round};
 use super::note::RedactionNote;
-use crate::erase::Eraser;
+use crate::erase::RemovalWorker;
 use crate::erase::notes::Note;
 
 /// A step starts no new work after this long.
 pub(super) const STEP_DURATION: Duration = Duration::from_millis(250);
 
 /// Takes the pending redactions one step further. Returns whether another step is due soon.
-pub(crate) async fn step_pending(eraser: &Eraser) -> Result<bool> {
+pub(crate) async fn step_pending(remover: &RemovalWorker) -> Result<bool> {
     let mut outcome = Ok(false);
-    for Pending { id, org, is_automatic } in redactions::pending(&eraser.db).await? {
-        let _permit = eraser.scheduler.pace(org, priority(is_automatic)).await;
-        let has_advanced = step(eraser, id, org).await;
+    for Pending { id, org, is_automatic } in redactions::pending(&remover.db).await? {
+        let _permit = remover.scheduler.pace(org, priority(is_automatic)).await;
+        let has_advanced = step(remover, id, org).await;
         outcome = outcome.and_then(|is_due| Ok(has_advanced? || is_due || !is_automatic));
     }
     outcome
@@ -42,23 +42,23 @@ pub(super) fn priority(is_automatic: bool) -> Priority {
 }
 
 /// Returns false if it has to wait for another server, or for sessions to be parsed.
-async fn step(eraser: &Eraser, id: Uuid, org: OrgId) -> Result<bool> {
-    let keys = keys::load(&eraser.db, &eraser.objects).await?;
-    let mut tx = eraser.db.begin(org).await?;
+async fn step(remover: &RemovalWorker, id: Uuid, org: OrgId) -> Result<bool> {
+    let keys = keys::load(&remover.db, &remover.objects).await?;
+    let mut tx = remover.db.begin(org).await?;
     // If two steps ran at once, one could write back what the other has just masked.
     if !redactions::try_lock(&mut tx).await? {
         return Ok(false);
     }
     let mut job = Job::load(&mut tx, id).await?;
     for object in std::mem::take(&mut job.replaced_objects) {
-        eraser.objects.delete(org, object).await?;
+        remover.objects.delete(org, object).await?;
     }
     let mut has_advanced = true;
     match job.state {
         RedactionState::Archive if Round::First.is_unfinished(&job) => {
             free_text::step(&mut tx, &mut job, Round::First).await?;
         }
-        RedactionState::Archive => archive::step(&eraser.objects, &mut tx, &mut job).await?,
+        RedactionState::Archive => archive::step(&remover.objects, &mut tx, &mut job).await?,
         RedactionState::Rows => has_advanced = finish_if_parsed(&mut tx, &mut job).await?,
         RedactionState::Index | RedactionState::Done => return Ok(true),
     }
@@ -66,14 +66,14 @@ async fn step(eraser: &Eraser, id: Uuid, org: OrgId) -> Result<bool> {
     // An automatic one needs no note: a restored database knows which rules it has applied.
     if is_finished && !job.is_automatic {
         let note = Note::Redaction(RedactionNote::of(&mut tx, &job, keys).await?);
-        note.write(&eraser.objects, org, id).await?;
+        note.write(&remover.objects, org, id).await?;
     }
     job.save_progress(&mut tx).await?;
     tx.commit().await?;
     if is_finished {
-        semantic::unload(eraser.semantic.as_deref(), org);
+        semantic::unload(remover.semantic.as_deref(), org);
     }
-    eraser.indexes.wake(org);
+    remover.indexes.wake(org);
     Ok(has_advanced)
 }
 

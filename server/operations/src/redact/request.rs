@@ -6,7 +6,7 @@ use rookery_accounts::audit::Action;
 use rookery_accounts::{Admin, Caller, Person, policy};
 use rookery_common::error::{Error, Result};
 use rookery_db::TenantTx;
-use rookery_masks::finds::Finds;
+use rookery_masks::finds::MaskCounts;
 use rookery_masks::fingerprints::{HashKey, MIN_VALUE_BYTES, ValueFingerprint};
 use rookery_masks::plan::{Permission, Plan, Target};
 use rookery_masks::preview::preview;
@@ -83,7 +83,7 @@ impl<'a> Requester<'a> {
             fingerprints.encrypted(keys)?.insert(&mut tx, id, scope).await?;
         }
         for session in plan.damaged {
-            Finds { unreadable: 1, ..Finds::none_in(session) }.insert(&mut tx, id).await?;
+            MaskCounts { unreadable: 1, ..MaskCounts::none_in(session) }.insert(&mut tx, id).await?;
         }
         let copies = if target.all_copies { ", and its copies" } else { "" };
         let what = format!("message {}{copies}", target.number);

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
-use rookery_accounts::Asker;
+use rookery_accounts::QueryCaller;
 use rookery_accounts::audit::Action;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
@@ -30,7 +30,7 @@ use crate::Reports;
 
 pub async fn report(
     reports: &Reports,
-    asker: &Asker,
+    asker: &QueryCaller,
     request: &UsageRequest,
 ) -> Result<UsageReport> {
     let caller = &asker.caller;
@@ -83,7 +83,7 @@ pub async fn report(
 }
 
 /// Sums what one session used. Like the `tokens` of its digest, this leaves out subagents.
-pub async fn of_session(reports: &Reports, asker: &Asker, name: &str) -> Result<Amount> {
+pub async fn of_session(reports: &Reports, asker: &QueryCaller, name: &str) -> Result<Amount> {
     let mut tx = reports.db.begin(asker.caller.org).await?;
     let session = names::resolve(&mut tx, &asker.caller, name).await?;
     reports.reads.note(&asker.caller, Action::Usage, &[session]);
