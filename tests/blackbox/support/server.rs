@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use rustix::process::Signal;
@@ -27,6 +28,20 @@ pub struct Server {
     /// It starts and stops with this one, and takes its share of the background work.
     twin: Option<Box<Server>>,
     folder: TempDir,
+    database: Option<Arc<Database>>,
+}
+
+/// A test's database, which is dropped with the last server that uses it. Left to the end of a run,
+/// hundreds of them take minutes to delete on some disks.
+struct Database {
+    name: String,
+    maintenance_url: String,
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        psql(&self.maintenance_url, &format!("drop database {} with (force)", self.name));
+    }
 }
 
 pub struct Reply {
@@ -63,6 +78,7 @@ impl Server {
         };
         psql(&url("postgres"), &format!("create database {name}")).exits(0);
         server.database_url = Some(url(&name));
+        server.database = Some(Arc::new(Database { name, maintenance_url: url("postgres") }));
         if std::env::var_os("ROOKERY_TEST_CLUSTER").is_some() {
             server = server.on_managed_services();
             let twin = server.beside();
@@ -104,6 +120,7 @@ impl Server {
         let mut other = Self::with_private_cluster();
         other.database_url = self.database_url.clone();
         other.own_database_url = self.own_database_url.clone();
+        other.database = self.database.clone();
         other.bucket = self.bucket.clone();
         other
     }
@@ -118,6 +135,7 @@ impl Server {
             bucket: None,
             twin: None,
             folder: TempDir::new().unwrap(),
+            database: None,
         }
     }
 
