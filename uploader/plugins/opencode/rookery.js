@@ -8,8 +8,8 @@ import { json } from "node:stream/consumers";
 
 const LAUNCHER = "@LAUNCHER@";
 const SKILLS = "@SKILLS@";
-const HOOK_TIMEOUT_MS = 2000;
-const TOOL_TIMEOUT_MS = 660_000;
+const HOOK_PATIENCE_MS = 2000;
+const TOOL_PATIENCE_MS = 660_000;
 
 /**
  * Runs the hook on one event, and gives what it printed. Never rejects: no fault of Rookery's may
@@ -21,7 +21,7 @@ const runHook = (event) =>
   new Promise((resolve, reject) => {
     const hook = spawn(LAUNCHER, ["hook", "--agent", "opencode"], {
       stdio: ["pipe", "pipe", "ignore"],
-      timeout: HOOK_TIMEOUT_MS,
+      timeout: HOOK_PATIENCE_MS,
       killSignal: "SIGKILL",
     });
     json(hook.on("error", reject).stdout).then(resolve, reject);
@@ -129,7 +129,7 @@ export const Rookery = async ({ client, directory }) => {
     config: async (config) => {
       const command = [LAUNCHER, "mcp", "--agent", "opencode"];
       config.mcp ??= {};
-      config.mcp.rookery ??= { type: "local", command, timeout: TOOL_TIMEOUT_MS };
+      config.mcp.rookery ??= { type: "local", command, timeout: TOOL_PATIENCE_MS };
       const settings = /** @type {{ skills?: { paths?: string[] } }} */ (config);
       settings.skills ??= {};
       settings.skills.paths = [...(settings.skills.paths ?? []), SKILLS];
