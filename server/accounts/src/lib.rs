@@ -41,7 +41,7 @@ use rookery_db::Db;
 
 pub use crate::authenticate::authenticate;
 pub use crate::caller::{
-    Admin, QueryCaller, Caller, Confirmed, BusCaller, Device, Human, LoggedIn, Person,
+    Admin, BusCaller, Caller, Confirmed, Device, Human, LoggedIn, Person, QueryCaller,
 };
 pub use crate::key::SigningKey;
 pub use crate::trust::Viewer;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rookery_accounts::{Caller, BusCaller};
+use rookery_accounts::{BusCaller, Caller};
 use rookery_answer::{Format, Rendered};
 use rookery_common::error::Result;
 use rookery_common::ids::MailSeq;

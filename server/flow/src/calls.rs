@@ -1,7 +1,7 @@
 //! The requests that read or change one flow. Each is one transaction.
 
 use rookery_accounts::audit::Action;
-use rookery_accounts::{Caller, Confirmed, BusCaller, policy};
+use rookery_accounts::{BusCaller, Caller, Confirmed, policy};
 use rookery_bus::Mailbox;
 use rookery_common::error::Result;
 use rookery_db::TenantTx;

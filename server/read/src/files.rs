@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rookery_accounts::audit::Action;
-use rookery_accounts::{QueryCaller, Caller};
+use rookery_accounts::{Caller, QueryCaller};
 use rookery_archive::Reader;
 use rookery_common::error::Result;
 use rookery_common::ids::{SessionId, SourceId};

@@ -1,26 +1,15 @@
 //! The routes for reviewing who has access after a restore.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use axum::Json;
-use axum::extract::{Request, State};
-use axum::http::{HeaderMap, Method, StatusCode};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
-use rookery_accounts::{Accounts, Admin, authenticate, cookie};
-use rookery_archive::Objects;
-use rookery_backup::access::record;
-use rookery_backup::access::review::{self, AccessReview, ClosedOrgs};
-use rookery_common::error::{Error, Result};
+use axum::extract::State;
+use axum::http::StatusCode;
+use rookery_accounts::Admin;
+use rookery_backup::access::review::{self, AccessReview};
+use rookery_common::error::Result;
 use rookery_db::Db;
-use rookery_protocol::Code;
-use tokio::time::timeout;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::extract::bearer;
-use crate::console::{self, Failure};
 use crate::services::Services;
 
 pub fn routes() -> OpenApiRouter<Services> {
@@ -40,4 +29,3 @@ async fn show(State(db): State<Db>, Admin(admin): Admin) -> Result<Json<AccessRe
 async fn open(State(db): State<Db>, admin: Admin) -> Result<StatusCode> {
     review::open(&db, admin.0.org, Some(&admin)).await.map(|()| StatusCode::NO_CONTENT)
 }
-

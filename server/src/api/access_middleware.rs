@@ -4,25 +4,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, Method, StatusCode};
+use axum::http::{HeaderMap, Method};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use rookery_accounts::{Accounts, Admin, authenticate, cookie};
+use rookery_accounts::{Accounts, authenticate, cookie};
 use rookery_archive::Objects;
 use rookery_backup::access::record;
-use rookery_backup::access::review::{self, AccessReview, ClosedOrgs};
+use rookery_backup::access::review::{self, ClosedOrgs};
 use rookery_common::error::{Error, Result};
 use rookery_db::Db;
 use rookery_protocol::Code;
 use tokio::time::timeout;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::extract::bearer;
 use crate::console::{self, Failure};
-use crate::services::Services;
 
 /// A change of access holds even while the object store is away, and is recorded when it is back.
 const RECORD_TIMEOUT: Duration = Duration::from_secs(5);

@@ -7,7 +7,7 @@ use axum::http::request::Parts;
 use bytes::Bytes;
 use rookery_accounts::throttle::Budget;
 use rookery_accounts::{
-    Accounts, Admin, QueryCaller, Caller, BusCaller, Device, Human, LoggedIn, Person, authenticate,
+    Accounts, Admin, BusCaller, Caller, Device, Human, LoggedIn, Person, QueryCaller, authenticate,
 };
 use rookery_common::error::{Error, Result};
 use rookery_protocol::identity::Scope;

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use rookery_accounts::{QueryCaller, Caller, BusCaller, Person, passwords};
+use rookery_accounts::{BusCaller, Caller, Person, QueryCaller, passwords};
 use rookery_common::error::Result;
 use rookery_db::Db;
 use rookery_flow::{FlowService, calls, list};

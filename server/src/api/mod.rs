@@ -12,11 +12,11 @@ mod flow;
 mod identity;
 mod masks;
 mod oidc;
+mod oidc_provider;
 mod people;
 mod policy;
 mod presence;
 mod problem;
-mod oidc_provider;
 mod query;
 mod releases;
 mod request_log;
@@ -65,8 +65,14 @@ fn routes() -> OpenApiRouter<Services> {
 pub fn router(services: Services) -> Router {
     let layers = tower::ServiceBuilder::new()
         .layer(axum::middleware::from_fn_with_state(services.clone(), request_log::request))
-        .layer(axum::middleware::from_fn_with_state(services.clone(), access_middleware::record_changes))
-        .layer(axum::middleware::from_fn_with_state(services.clone(), access_middleware::refuse_if_closed))
+        .layer(axum::middleware::from_fn_with_state(
+            services.clone(),
+            access_middleware::record_changes,
+        ))
+        .layer(axum::middleware::from_fn_with_state(
+            services.clone(),
+            access_middleware::refuse_if_closed,
+        ))
         .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES));
     Router::from(routes())
         .merge(crate::mcp::router(&services))

@@ -8,8 +8,8 @@ use axum::response::{IntoResponse, Response};
 use rookery_accounts::teams::{self, Expected};
 use rookery_accounts::throttle::{Budget, throttled};
 use rookery_accounts::{
-    Accounts, Admin, QueryCaller, Caller, LoggedIn, Person, device_tokens, devices, invites, passwords,
-    rotation, users,
+    Accounts, Admin, Caller, LoggedIn, Person, QueryCaller, device_tokens, devices, invites,
+    passwords, rotation, users,
 };
 use rookery_common::error::Result;
 use rookery_db::Db;

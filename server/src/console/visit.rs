@@ -10,7 +10,7 @@ use bytes::Bytes;
 use maud::{Markup, html};
 use rookery_accounts::users::{self, Profile};
 use rookery_accounts::{
-    Accounts, Admin, QueryCaller, Caller, Confirmed, Person, authenticate, cookie, passwords,
+    Accounts, Admin, Caller, Confirmed, Person, QueryCaller, authenticate, cookie, passwords,
 };
 use rookery_common::error::{self, Result};
 use rookery_db::Db;

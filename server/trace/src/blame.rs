@@ -47,7 +47,11 @@ struct Span {
     fingerprint: Option<LineFingerprint>,
 }
 
-pub async fn blame(tracer: &Tracer, asker: &QueryCaller, request: BlameRequest) -> Result<BlameAnswer> {
+pub async fn blame(
+    tracer: &Tracer,
+    asker: &QueryCaller,
+    request: BlameRequest,
+) -> Result<BlameAnswer> {
     let caller = &asker.caller;
     let limit = paging::limit(request.limit, 20)?;
     let skipped: usize = List::Blame.position(request.cursor.as_deref())?.unwrap_or(0);

@@ -140,7 +140,11 @@ impl ClueCollector {
             let only_removed = PackedFingerprints::only_in(&removed, &added);
             self.add(
                 ClueKey::file(path),
-                &clue(ClueKind::Edited { path: path.replace('\\', "/"), added: only_added, removed: only_removed }),
+                &clue(ClueKind::Edited {
+                    path: path.replace('\\', "/"),
+                    added: only_added,
+                    removed: only_removed,
+                }),
             );
         }
         let mut subjects = Vec::new();

@@ -24,7 +24,11 @@ pub struct TraceAnswer {
     cursors: Vec<String>,
 }
 
-pub async fn trace(tracer: &Tracer, asker: &QueryCaller, request: TraceRequest) -> Result<TraceAnswer> {
+pub async fn trace(
+    tracer: &Tracer,
+    asker: &QueryCaller,
+    request: TraceRequest,
+) -> Result<TraceAnswer> {
     let caller = &asker.caller;
     let limit = paging::limit(request.limit, 20)?;
     let skipped: usize = List::Trace.position(request.cursor.as_deref())?.unwrap_or(0);

@@ -18,12 +18,11 @@ mod tests;
 
 use std::path::PathBuf;
 
-use rookery_protocol::{Agent, SourceRole};
-
 pub use content::{Content, RowSink, Rows};
 pub use found::{Discovery, FolderAccess, LocalSource, WatchedFolder};
 pub use harnesses::agents;
 pub use reading::first_json_string;
+use rookery_protocol::{Agent, SourceRole};
 
 use self::search::SearchContext;
 use crate::error::Result;

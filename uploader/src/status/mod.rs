@@ -10,7 +10,6 @@ use rookery_protocol::rules::Mode;
 use rookery_protocol::sharing::PrivateSessions;
 use rookery_protocol::{Agent, Problem, ServerScope};
 use serde::Serialize;
-
 pub use stages::StageCounts;
 
 use self::stages::ServerSources;

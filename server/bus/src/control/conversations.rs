@@ -1,7 +1,7 @@
 //! Restarts and cancels conversations.
 
 use rookery_accounts::audit::Action;
-use rookery_accounts::{Confirmed, BusCaller};
+use rookery_accounts::{BusCaller, Confirmed};
 use rookery_common::error::Result;
 use rookery_common::ids::MailSeq;
 use rookery_protocol::bus::Changed;

@@ -83,7 +83,9 @@ impl<'a> Requester<'a> {
             fingerprints.encrypted(keys)?.insert(&mut tx, id, scope).await?;
         }
         for session in plan.damaged {
-            MaskCounts { unreadable: 1, ..MaskCounts::none_in(session) }.insert(&mut tx, id).await?;
+            MaskCounts { unreadable: 1, ..MaskCounts::none_in(session) }
+                .insert(&mut tx, id)
+                .await?;
         }
         let copies = if target.all_copies { ", and its copies" } else { "" };
         let what = format!("message {}{copies}", target.number);

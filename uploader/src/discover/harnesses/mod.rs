@@ -79,4 +79,3 @@ pub fn agents() -> Vec<Agent> {
         .filter(|agent| ALL.iter().any(|harness| harness.agent == *agent))
         .collect()
 }
-
