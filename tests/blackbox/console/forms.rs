@@ -22,7 +22,7 @@ fn hold_messages(ana: &Device, bo: &Device, texts: &[&str]) {
 #[test]
 fn a_form_sent_twice_acts_once_and_gives_one_outcome_on_any_server() {
     let (server, ana, bo) = team_of_two();
-    let mut other = server.beside();
+    let mut other = server.beside_with_same_objects();
     other.up(&[]);
     hold_messages(&ana, &bo, &["one", "two"]);
     let browser = Browser::signed_in(&server, "ana@acme.test");

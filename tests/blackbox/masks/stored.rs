@@ -162,10 +162,7 @@ fn released_history_passes_the_newer_rules_once() {
         frame = hex(&frame),
     ));
     assert_eq!(places_with_marker(&server), ["chunks"]);
-    let mut other = server.beside();
-    fs::create_dir_all(other.data()).unwrap();
-    std::os::unix::fs::symlink(server.data().join("objects"), other.data().join("objects"))
-        .unwrap();
+    let mut other = server.beside_with_same_objects();
 
     // Without workers it cannot finish, so the next start has to go on with it.
     server.up(&["--parse-workers", "0"]);

@@ -125,6 +125,15 @@ impl Server {
         other
     }
 
+    /// Like `beside`, and it also shares an archive that lies in this server's data folder.
+    pub fn beside_with_same_objects(&self) -> Self {
+        let other = self.beside();
+        std::fs::create_dir_all(other.data()).unwrap();
+        std::os::unix::fs::symlink(self.data().join("objects"), other.data().join("objects"))
+            .unwrap();
+        other
+    }
+
     pub fn with_private_cluster() -> Self {
         let url = format!("http://127.0.0.1:{}", free_port());
         Self {
