@@ -34,4 +34,4 @@ pub use parser::{Parser, StateError};
 pub use tool::shell::{ProcessId, ShellCommand, ShellEvent};
 
 /// Raised whenever the same bytes would parse differently, or saved state changes its layout.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
