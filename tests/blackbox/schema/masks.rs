@@ -7,7 +7,7 @@ use super::*;
 const REWRITTEN: &[&str] = &[
     "acceptances.repo acceptances.repo_pattern audit.detail devices.name flows.diff flows.document",
     "mail.body mail.key places.checkout places.directory places.remote places.resolved",
-    "places.worktree sessions.cwd sessions.name sessions.repo sources.path",
+    "places.repo places.worktree sessions.cwd sessions.name sessions.repo sources.path",
 ];
 
 /// Parsing makes these again from the archive, once that has been masked.

@@ -64,6 +64,7 @@ const COLUMNS: &[Column] = {
         column("sessions", "cwd", Text, Some("id")),
         column("sessions", "repo", Text, Some("id")),
         column("audit", "detail", Text, None),
+        column("places", "repo", Text, Some("session_id")),
     ]
 };
 
