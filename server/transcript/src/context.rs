@@ -17,6 +17,8 @@ use crate::{
 #[derive(Default, Serialize, Deserialize)]
 pub struct SessionState {
     pub id: String,
+    /// The file lies among another session's files, whether or not its records name a parent.
+    pub is_subagent: bool,
     pub facts: Facts,
     pub diagnostics: Diagnostics,
     pub keys: KeyGenerator,
@@ -70,7 +72,7 @@ impl<'a> Context<'a> {
     pub fn add_message(&mut self, key: Key, kind: Kind, text: impl Into<String>) {
         let text = text.into();
         if !text.trim().is_empty() {
-            self.emit(key, kind, text);
+            self.emit(key, self.speaker(kind), text);
         }
     }
 
@@ -193,7 +195,7 @@ impl<'a> Context<'a> {
         );
     }
 
-    fn emit(&mut self, key: Key, kind: Kind, text: String) -> &mut Message {
+    pub(crate) fn emit(&mut self, key: Key, kind: Kind, text: String) -> &mut Message {
         self.session.latest_message = Some(key);
         self.out.withdrawn.retain(|withdrawn| *withdrawn != key);
         self.out.messages.push_mut(Message {

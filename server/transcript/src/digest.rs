@@ -67,7 +67,14 @@ impl Digest {
         self.commands +=
             message.effects.iter().filter(|effect| **effect == Effect::Ran).count() as u64;
         match message.kind {
-            Kind::User => self.observe_prompt(message),
+            // An answer to a question says little without the question.
+            Kind::User if message.tool.is_some() => self.prompts += 1,
+            Kind::User => {
+                self.prompts += 1;
+                self.observe_prompt(message);
+            }
+            // The task that a subagent was given.
+            Kind::AgentMessage if self.first_prompt.is_none() => self.observe_prompt(message),
             Kind::Assistant => self.last_reply_key = Some(message.key),
             Kind::ToolResult => _ = push_recent(&mut self.passing, MAX_PASSING, message.key),
             _ => {}
@@ -106,7 +113,6 @@ impl Digest {
     }
 
     fn observe_prompt(&mut self, message: &Message) {
-        self.prompts += 1;
         if self.first_strong_prompt.is_none() {
             let prompt = Prompt { key: message.key, excerpt: excerpt(&message.text, INTENT_CHARS) };
             self.first_strong_prompt = prompt.is_descriptive().then(|| prompt.clone());

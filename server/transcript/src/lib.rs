@@ -17,10 +17,12 @@ mod json;
 mod keys;
 mod lines;
 mod message;
+mod outcome;
 mod parser;
 mod recent;
 pub mod records;
 mod rows;
+mod speakers;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -29,7 +31,8 @@ mod tool;
 pub use diagnostics::{Diagnostics, ParseProblemCode, Problem};
 pub use digest::{Commit, Digest};
 pub use facts::Facts;
-pub use message::{Effect, Key, Message, Outcome, Parsed, Reply, Span, SubagentAction, Tokens};
+pub use message::{Effect, Key, Message, Parsed, Reply, Span, SubagentAction, Tokens};
+pub use outcome::Outcome;
 pub use parser::{Parser, StateError};
 pub use tool::shell::{ProcessId, ShellCommand, ShellEvent};
 

@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use rookery_protocol::Kind;
 use serde::{Deserialize, Serialize};
 
+use crate::Outcome;
+
 /// Identifies a message within its session, or a model reply among its owner's sessions.
 ///
 /// Addresses depend on it, so it must not change when the parser changes, when the record moves in
@@ -37,28 +39,6 @@ pub struct Span {
     pub length: u32,
 }
 
-/// How a tool call ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outcome {
-    pub failed: bool,
-    pub exit_code: Option<i32>,
-}
-
-impl Outcome {
-    pub(crate) fn of_exit(exit_code: Option<i32>) -> Self {
-        Self { failed: exit_code.is_some_and(|code| code != 0), exit_code }
-    }
-
-    /// Combines two records of the same call.
-    pub(crate) fn or(self, other: Self) -> Self {
-        Self { failed: self.failed || other.failed, exit_code: self.exit_code.or(other.exit_code) }
-    }
-
-    pub(crate) fn or_failed(self, failed: bool) -> Self {
-        self.or(Self { failed, exit_code: None })
-    }
-}
-
 /// Something that a message shows to have happened.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Effect {
@@ -88,7 +68,7 @@ pub struct Message {
     pub kind: Kind,
     pub time: Option<Timestamp>,
     pub text: String,
-    /// The tool's name, on a call and on its result.
+    /// The tool's name, on a call, on its result, and on what a person answered to it.
     pub tool: Option<String>,
     /// On a result, the call that it answers.
     pub call: Option<Key>,

@@ -39,6 +39,13 @@ impl Parser {
         Self { lines: Lines::default(), reader, unfinished: false }
     }
 
+    /// For a file that is known, by where it lies, to be a subagent's.
+    pub fn of_subagent(agent: Agent, session_id: &str) -> Self {
+        let mut parser = Self::new(agent, session_id);
+        parser.reader.session.is_subagent = true;
+        parser
+    }
+
     /// Restores a parser, which expects the source's bytes from [`Self::offset`] on.
     pub fn resume(state: &[u8]) -> Result<Self, StateError> {
         match postcard::take_from_bytes(state).map_err(|_| StateError::Damaged)? {

@@ -81,7 +81,7 @@ impl<'a> TranscriptScan<'a> {
             // Codex's hooks do not say where a command runs, so the folder is checked here.
             is_armed_command: command.runs(&self.armed.command, cwd),
             exit_code: outcome.exit_code,
-            failed: outcome.failed,
+            failed: !outcome.succeeded(),
         })
     }
 

@@ -88,7 +88,10 @@ impl SessionRow {
     }
 
     fn new_parser(&self) -> Parser {
-        Parser::new(self.agent, &self.native_id)
+        match self.within.as_str() {
+            "" => Parser::new(self.agent, &self.native_id),
+            _ => Parser::of_subagent(self.agent, &self.native_id),
+        }
     }
 }
 

@@ -83,7 +83,7 @@ impl Conversation<'_> {
     fn speech(&self, message: &WindowMessage) -> Markup {
         let heading = &self.window.session.heading;
         let speaker = match message.entry.kind {
-            Kind::User if heading.parent_session_id.is_some() => "Task",
+            Kind::AgentMessage if heading.parent_session_id.is_some() => "Task",
             Kind::User => heading.user.split('@').next().unwrap_or_default(),
             Kind::Assistant => heading.agent.as_str(),
             _ => "Another agent",

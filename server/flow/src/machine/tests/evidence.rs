@@ -39,7 +39,7 @@ fn first_command(exchanges: &[Exchange]) -> Option<ArchivedCommand> {
             number: call.number + 1,
             kind: Kind::ToolResult,
             call: Some(call.number),
-            outcome: Outcome { failed: false, exit_code },
+            outcome: Outcome { exit_code, ..Outcome::default() },
             effects: Vec::new(),
             ..call.clone()
         };
