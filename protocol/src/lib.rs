@@ -10,6 +10,7 @@ pub mod bus;
 pub mod directories;
 pub mod flow;
 pub mod identity;
+pub mod json_document;
 pub mod limits;
 pub mod masking;
 pub mod mcp;

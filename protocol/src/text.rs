@@ -54,6 +54,17 @@ pub fn one_line(text: &str, bytes: usize) -> String {
     line
 }
 
+/// Names the encoding of a file that starts as UTF-16 or UTF-32 does: with a byte order mark, or
+/// with an ASCII character and its padding.
+pub fn wide_encoding(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Some("UTF-32"),
+        [1..0x80, 0, 0, 0, ..] | [0, 0, 0, 1..0x80, ..] => Some("UTF-32"),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..0x80, 0, ..] | [0, 1..0x80, ..] => Some("UTF-16"),
+        _ => None,
+    }
+}
+
 /// A copy of a request with each of its texts rewritten.
 pub fn rewrite_strings<T: Serialize + DeserializeOwned>(
     request: &T,

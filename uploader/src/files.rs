@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
 use rookery_protocol::Code;
+use rookery_protocol::text::wide_encoding;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Result, io_problem};
@@ -63,8 +64,12 @@ pub fn read_text(path: &Path) -> Result<String> {
         read => read.map_err(io_problem("read", path))?,
     };
     let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
-    if has_errors {
-        let detail = format!("{} is broken: it is not in UTF-8", path.display());
+    if has_errors || text.contains('\0') {
+        let cause = match wide_encoding(&bytes) {
+            Some(encoding) => format!("it is in {encoding}"),
+            None => "it is not in UTF-8".into(),
+        };
+        let detail = format!("{} is broken: {cause}", path.display());
         return Err(Code::BadConfiguration.because(detail, "save it as UTF-8"));
     }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
@@ -99,6 +104,8 @@ mod tests {
             write_private(&path, &bytes).unwrap();
             assert_eq!(read_text(&path).unwrap(), "é\nb\n");
         }
+        write_private(&path, b"d\0e\0n\0y\0").unwrap();
+        assert!(read_text(&path).unwrap_err().detail.contains("it is in UTF-16"));
         write_private(&path, b"caf\xe9").unwrap();
         assert!(read_text(&path).unwrap_err().detail.contains("not in UTF-8"));
         assert!(!platform::is_open_to_others(&path));

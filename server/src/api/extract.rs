@@ -14,7 +14,7 @@ use rookery_protocol::identity::Scope;
 use rookery_protocol::limits::MAX_REQUEST_BYTES;
 use rookery_protocol::presence::{CALLER_HEADER, CallingSession};
 use rookery_protocol::query::AFTER_HEADER;
-use rookery_protocol::{Code, SCOPE_HEADER, ServerScope};
+use rookery_protocol::{Code, SCOPE_HEADER, ServerScope, json_document};
 use serde::de::DeserializeOwned;
 
 use crate::services::{Services, TrustedProxies};
@@ -112,11 +112,8 @@ impl<T: DeserializeOwned> FromRequest<Services> for Body<T> {
             let code = if rejection.status() == 413 { Code::TooLarge } else { Code::BadRequest };
             code.because(rejection.body_text(), format!("send at most {MAX_REQUEST_BYTES} bytes"))
         })?;
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-
-        let unusable =
-            |error| Code::BadRequest.because(format!("the request is unusable: {error}"), SEE_SPEC);
-        Ok(Self(serde_json::from_slice(json).map_err(unusable)?))
+        let body = json_document::parse(&bytes);
+        Ok(Self(body.map_err(|error| error.into_problem("the request", SEE_SPEC))?))
     }
 }
 

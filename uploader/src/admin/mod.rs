@@ -9,6 +9,7 @@ use std::io::Read;
 use std::path::Path;
 
 use rookery_protocol::admin::{AuditRequest, QuarantineList, ReleaseRequest, Released};
+use rookery_protocol::json_document;
 use rookery_protocol::limits::{MAX_PAGE, MAX_REQUEST_BYTES};
 use serde_json::Value;
 
@@ -56,7 +57,7 @@ pub fn release_from_quarantine(request: &ReleaseRequest) -> Result<Released> {
     login::client()?.post("/v1/admin/quarantine/release", request)
 }
 
-/// Reads a file, or standard input for `-`.
+/// Reads a JSON file, or standard input for `-`. It is checked here so that an error names the file.
 fn read_document(file: &Path) -> Result<Vec<u8>> {
     let input: std::io::Result<Box<dyn Read>> = match file.to_str() {
         Some("-") => Ok(Box::new(std::io::stdin())),
@@ -66,5 +67,11 @@ fn read_document(file: &Path) -> Result<Vec<u8>> {
     input
         .and_then(|reader| reader.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut document))
         .map_err(io_problem("read", file))?;
+    // The server refuses a longer one, and states the limit.
+    if document.len() <= MAX_REQUEST_BYTES {
+        let name = if file == "-" { "standard input".into() } else { file.to_string_lossy() };
+        json_document::parse::<Value>(&document)
+            .map_err(|error| error.into_problem(&name, "mend it; nothing was changed"))?;
+    }
     Ok(document)
 }

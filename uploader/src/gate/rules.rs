@@ -1,5 +1,6 @@
 //! The user's own rules file, and the switch that pauses uploads.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use rookery_protocol::Code;
@@ -69,7 +70,25 @@ pub(super) fn parse_lines(text: &str, home: &str) -> Vec<Line> {
         let setting = Setting::parse(text, home).transpose()?;
         Some(Line { number, text: text.trim().into(), setting })
     };
-    text.lines().zip(1..).filter_map(line).collect()
+    let mut lines: Vec<Line> = text.lines().zip(1..).filter_map(line).collect();
+    refuse_conflicts(&mut lines);
+    lines
+}
+
+/// A second `default` or `unplaced` with another mode would silently replace the first.
+fn refuse_conflicts(lines: &mut [Line]) {
+    let mut first_given = HashMap::new();
+    for line in lines {
+        let (key, mode) = match line.setting {
+            Ok(Setting::Default(mode)) => ("default", mode),
+            Ok(Setting::Unplaced(mode)) => ("unplaced", mode),
+            _ => continue,
+        };
+        let (number, first) = *first_given.entry(key).or_insert((line.number, mode));
+        if first != mode {
+            line.setting = Err(format!("`{key}` is given twice; line {number} makes it {first}"));
+        }
+    }
 }
 
 /// Rules that cannot be read are an error, never an absence: nothing ships until they are mended.

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use rookery_accounts::policy;
 use rookery_common::error::{Error, Result};
 use rookery_operations::change_policy;
-use rookery_protocol::Code;
+use rookery_protocol::json_document;
 use rookery_protocol::policy::{CurrentPolicy, DryRun};
 use rookery_protocol::rules::Rule;
 use rookery_sessions::visibility::sharing;
@@ -111,11 +111,8 @@ async fn act(visit: &Visit, action: &str) -> Result<Markup> {
     let admin = visit.admin()?;
     let text = visit.form.text("document");
     let version = visit.form.text("version");
-    let document: serde_json::Map<_, _> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| {
-            Code::BadRequest
-                .because(format!("this is no JSON object: {error}"), "mend it; nothing was changed")
-        })?;
+    let document: serde_json::Map<_, _> = json_document::parse(text.as_bytes())
+        .map_err(|error| error.into_problem("the policy", "mend it; nothing was changed"))?;
     let run = change_policy::dry_run(db, &admin, document.clone(), Some(&version)).await?;
     let effect = Shown::of(&text, &run);
     let has_effect = run.affected_count + run.hidden_count + run.past_retention > 0;
