@@ -136,12 +136,21 @@ impl<'a> Context<'a> {
         self.out.relayed.extend(time.map(|time| crate::SubagentAction { time, text, effects }));
     }
 
-    pub fn add_reply(&mut self, key: Key, tokens: Tokens) {
+    /// A reply at this record's time, with the session's latest model, branch and directory.
+    pub fn reply(&self, key: Key, tokens: Tokens) -> Reply {
+        let reply = Reply::new(key, tokens, &self.session.facts);
+        Reply { time: self.time, after: self.session.latest_message, ..reply }
+    }
+
+    /// Counts a reply, unless the record is history from another session.
+    pub fn push_reply(&mut self, reply: Reply) {
         if !self.copied {
-            let model = self.session.facts.model.clone();
-            let after = self.session.latest_message;
-            self.out.replies.push(Reply { key, time: self.time, model, tokens, after });
+            self.out.replies.push(reply);
         }
+    }
+
+    pub fn add_reply(&mut self, key: Key, tokens: Tokens) {
+        self.push_reply(self.reply(key, tokens));
     }
 
     /// Adds a reply's token counts. `names` are the fields for input, output, cache read and cache
@@ -165,7 +174,7 @@ impl<'a> Context<'a> {
     /// Takes the facts that `record` has under the names `title`, `cwd`, `branch`, `remote` and `parent`.
     pub fn read_facts(&mut self, record: Json) {
         let facts = &mut self.session.facts;
-        facts.cwd = facts.cwd.take().or_else(|| crate::text::path(&record.get("cwd").text()));
+        facts.enter(&record.get("cwd").text());
         facts.add_branch(&record.get("branch").text());
         for (fact, name) in [
             (&mut facts.title, "title"),

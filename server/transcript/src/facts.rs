@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::text::label;
+use crate::text::{label, path};
 use crate::{Key, Tokens};
 
 const MAX_BRANCHES: usize = 16;
@@ -14,10 +14,14 @@ pub struct Facts {
     pub title: Option<String>,
     /// The first working directory.
     pub cwd: Option<String>,
+    /// The latest working directory.
+    pub directory: Option<String>,
     /// The repository's remote, as the harness recorded it.
     pub remote: Option<String>,
     /// Each branch once, in the order seen.
     pub branches: Vec<String>,
+    /// The latest branch.
+    pub branch: Option<String>,
     /// For a subagent, the harness's id of the session that started it.
     pub parent: Option<String>,
     pub forked_from: Option<String>,
@@ -36,7 +40,10 @@ pub struct Facts {
 impl Facts {
     /// Takes whatever `newer` knows, except that the first directory and time stay the first.
     pub fn overlay(&mut self, newer: &Self) {
+        newer.branches.iter().for_each(|branch| self.list_branch(branch));
         for (known, newer) in [
+            (&mut self.directory, &newer.directory),
+            (&mut self.branch, &newer.branch),
             (&mut self.title, &newer.title),
             (&mut self.remote, &newer.remote),
             (&mut self.parent, &newer.parent),
@@ -50,10 +57,23 @@ impl Facts {
         self.totals = newer.totals.or(self.totals);
         self.cwd = self.cwd.take().or_else(|| newer.cwd.clone());
         self.born_at = self.born_at.or(newer.born_at);
-        newer.branches.iter().for_each(|branch| self.add_branch(branch));
     }
 
+    /// Notes the working directory that the session is in now, unless it is blank.
+    pub(crate) fn enter(&mut self, directory: &str) {
+        if self.directory.as_deref() != Some(directory) {
+            self.directory = path(directory).or(self.directory.take());
+            self.cwd = self.cwd.take().or_else(|| self.directory.clone());
+        }
+    }
+
+    /// Notes the branch that the session is on now, unless it is blank.
     pub(crate) fn add_branch(&mut self, branch: &str) {
+        update(&mut self.branch, branch);
+        self.list_branch(branch);
+    }
+
+    fn list_branch(&mut self, branch: &str) {
         let is_new = |branch: &str| self.branches.iter().all(|known| known != branch);
         if self.branches.len() < MAX_BRANCHES && is_new(branch) {
             let branch = label(branch).filter(|branch| is_new(branch));

@@ -21,6 +21,7 @@ mod outcome;
 mod parser;
 mod recent;
 pub mod records;
+mod reply;
 mod rows;
 mod speakers;
 #[cfg(test)]
@@ -31,9 +32,10 @@ mod tool;
 pub use diagnostics::{Diagnostics, ParseProblemCode, Problem};
 pub use digest::{Commit, Digest};
 pub use facts::Facts;
-pub use message::{Effect, Key, Message, Parsed, Reply, Span, SubagentAction, Tokens};
+pub use message::{Effect, Key, Message, Parsed, Span, SubagentAction};
 pub use outcome::Outcome;
 pub use parser::{Parser, StateError};
+pub use reply::{Reply, ServiceTier, Tokens};
 pub use tool::shell::{ProcessId, ShellCommand, ShellEvent};
 
 /// Raised whenever the same bytes would parse differently, or saved state changes its layout.

@@ -85,43 +85,11 @@ pub struct Message {
     pub record: Span,
 }
 
-/// Token counts. `input` excludes what was read from or written to the cache.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tokens {
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-}
-
-impl Tokens {
-    pub(crate) fn read(usage: crate::json::Json, names: [&str; 4]) -> Self {
-        let [input, output, cache_read, cache_write] = names.map(|name| usage.get(name).count());
-        Self { input, output, cache_read, cache_write }
-    }
-
-    /// For a harness whose input count includes the cache.
-    pub(crate) fn without_cache_in_input(self) -> Self {
-        Self { input: self.input.saturating_sub(self.cache_read + self.cache_write), ..self }
-    }
-}
-
-/// What one model reply cost. When a key comes again, the maximum of each count holds.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reply {
-    pub key: Key,
-    pub time: Option<Timestamp>,
-    pub model: Option<String>,
-    pub tokens: Tokens,
-    /// The latest message at that point.
-    pub after: Option<Key>,
-}
-
 /// What some bytes held, in the order of the source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Parsed {
     pub messages: Vec<Message>,
-    pub replies: Vec<Reply>,
+    pub replies: Vec<crate::Reply>,
     /// Messages that a rewind or a revert took back. They stay, marked superseded. This
     /// applies after `messages`, so a key that comes again must be taken out of it.
     pub withdrawn: Vec<Key>,

@@ -218,16 +218,8 @@ impl SessionWriter {
         let facts = self.facts;
         if let Some(tokens) = facts.totals {
             let key = Key::of(&[b"totals", &self.session.0.to_le_bytes()]);
-            self.replies.add(
-                Reply {
-                    key,
-                    time: self.summary.last_time,
-                    model: facts.model.clone(),
-                    tokens,
-                    after: None,
-                },
-                0,
-            );
+            let reply = Reply::new(key, tokens, &facts);
+            self.replies.add(Reply { time: self.summary.last_time, is_sum: true, ..reply }, 0);
         }
         self.blocks.save(tx).await?;
         self.clues.save(tx, self.session).await?;

@@ -81,7 +81,8 @@ fn notice(key: Key, line: &str, cx: &mut Context) {
                 .map(|label| count(label).unwrap_or(0));
         cx.add_reply(
             cx.within_session(key),
-            Tokens { input, output, cache_read, cache_write }.without_cache_in_input(),
+            Tokens { input, output, cache_read, cache_write, cache_write_1h: 0 }
+                .without_cache_in_input(),
         );
     }
 }

@@ -42,7 +42,7 @@ fn status_comes_from_events_envelopes_and_headers() {
 #[test]
 fn tokens_count_once_and_never_collide_between_sessions() {
     let stored = parse(Agent::Codex, CODEX);
-    let each = Tokens { input: 40, output: 20, cache_read: 60, cache_write: 0 };
+    let each = Tokens { input: 40, output: 20, cache_read: 60, ..Tokens::default() };
     assert_eq!(stored.replies.values().collect::<Vec<_>>(), [&each; 2]);
 
     let mut other = Parsed::default();

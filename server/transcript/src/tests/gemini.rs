@@ -18,7 +18,7 @@ fn everything_is_told_once_through_updates_and_a_compaction() {
     );
     assert_eq!(stored.texts(Kind::Injected).len(), 3);
     assert_eq!(stored.exit_codes(), [Some(0), None, Some(2), None]);
-    let tokens = Tokens { input: 40, output: 25, cache_read: 60, cache_write: 0 };
+    let tokens = Tokens { input: 40, output: 25, cache_read: 60, ..Tokens::default() };
     assert_eq!(stored.replies.into_values().collect::<Vec<_>>(), [tokens; 2]);
 }
 

@@ -13,7 +13,7 @@ use crate::duplicates::Side;
 use crate::facts::update;
 use crate::json::{Document, Json};
 use crate::lines::without_padding;
-use crate::text::{label, path};
+use crate::text::label;
 use crate::tool::{content_text, placeholder};
 use crate::{Facts, Key};
 use replies::Replies;
@@ -129,9 +129,7 @@ pub fn metadata(bytes: &[u8]) -> Facts {
 
 fn read_facts(record: Json, cx: &mut Context) {
     let facts = &mut cx.session.facts;
-    if facts.cwd.is_none() {
-        facts.cwd = path(&record.get("cwd").text());
-    }
+    facts.enter(&record.get("cwd").text());
     facts.add_branch(&record.get("gitBranch").text());
     update(&mut facts.version, record.get("version").name());
     if facts.parent.is_none() && record.get("isSidechain").is_true() {

@@ -30,6 +30,7 @@ impl Replies {
             output: usage.get("output_tokens").count(),
             cache_read: usage.get("cache_read_input_tokens").count(),
             cache_write: usage.get("cache_creation_input_tokens").count(),
+            cache_write_1h: usage.get("cache_creation").get("ephemeral_1h_input_tokens").count(),
         };
         cx.add_reply(key, tokens);
     }

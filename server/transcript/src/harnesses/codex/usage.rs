@@ -43,7 +43,14 @@ impl Usage {
                 let counts = [total.input, total.output, total.cache_read, total.cache_write];
                 let key = Key::of(&[counts.map(u64::to_le_bytes).as_flattened()]).nth(self.resets);
                 // The total alone would not do: a fork's starts from its parent's.
-                (key, last.unwrap_or(if fell { total } else { growth(before, total) }))
+                (
+                    key,
+                    last.unwrap_or(if fell {
+                        total
+                    } else {
+                        total.combine(before, u64::saturating_sub)
+                    }),
+                )
             }
             (None, Some(last)) => (cx.key_by_time("usage"), last),
             _ => return,
@@ -62,14 +69,6 @@ fn tokens(usage: Json) -> Option<Tokens> {
         output: usage.get("output_tokens").count(),
         cache_read,
         cache_write,
+        cache_write_1h: 0,
     })
-}
-
-fn growth(before: Tokens, after: Tokens) -> Tokens {
-    Tokens {
-        input: after.input.saturating_sub(before.input),
-        output: after.output.saturating_sub(before.output),
-        cache_read: after.cache_read.saturating_sub(before.cache_read),
-        cache_write: after.cache_write.saturating_sub(before.cache_write),
-    }
 }

@@ -170,7 +170,7 @@ fn count_tokens(key: Key, record: Json, cx: &mut Context) {
             input: input.saturating_sub(cached) + tool,
             output: output + thoughts,
             cache_read: cached,
-            cache_write: 0,
+            ..Tokens::default()
         };
         cx.add_reply(key.part(record.get("timestamp").name()), tokens);
     }

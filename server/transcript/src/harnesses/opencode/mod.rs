@@ -98,6 +98,7 @@ fn reply(key: Key, data: Json, cx: &mut Context) {
         output: usage.get("output").count(),
         cache_read: usage.get("cache").get("read").count(),
         cache_write: usage.get("cache").get("write").count(),
+        cache_write_1h: 0,
     };
     // Some releases count reasoning within the output, and then the total is reached without it.
     let counted = tokens.input + tokens.output + tokens.cache_read + tokens.cache_write;
