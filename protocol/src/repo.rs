@@ -1,5 +1,23 @@
 //! One identity for a repository, however its remote is spelled.
 
+use serde::{Deserialize, Serialize};
+
+/// A fork or a former name that counts as another repository.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct RepoAlias {
+    /// A remote's URL, `host/owner/name`, or the path of a folder that has no known remote.
+    pub alias: String,
+    /// The repository that it counts as.
+    pub repo: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct RepoAliases {
+    pub aliases: Vec<RepoAlias>,
+}
+
 /// `host/owner/name` for a remote URL: no scheme, credentials, port or `.git`, in lower case.
 ///
 /// A remote that is a local path has no identity that holds on other devices.

@@ -69,6 +69,9 @@ pub struct WorkingDirectory {
     pub checkout: Option<String>,
     /// `host/owner/name`.
     pub remote: Option<String>,
+    /// What the remote stands for, where it is an SSH host alias, another shorthand or a local clone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub real_remote: Option<String>,
 }
 
 impl WorkingDirectory {
@@ -81,7 +84,8 @@ impl WorkingDirectory {
 
     /// Whether redaction has masked part of a name, so that rules cannot be checked against it.
     pub fn is_masked(&self) -> bool {
-        let names = [&self.worktree, &self.checkout, &self.remote].into_iter().flatten();
+        let names =
+            [&self.worktree, &self.checkout, &self.remote, &self.real_remote].into_iter().flatten();
         names.chain([&self.directory]).any(|name| name.contains('*') || name.contains("[REDACTED"))
     }
 }

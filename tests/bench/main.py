@@ -21,6 +21,7 @@ import neighbours
 import pages
 import questions
 import redaction
+import repos
 import scale
 import semantic
 import tenants
@@ -41,6 +42,7 @@ PARTS = [
     "bus",
     "flow",
     "usage",
+    "repos",
     "trace",
     "console",
     "neighbours",
@@ -109,6 +111,9 @@ def measure_uses(options: argparse.Namespace, running: testbed.Testbed) -> bool:
     """These parts share an ingest."""
     running.run("sync", "--wait")
     is_correct = "usage" in options.skip or usage.measure(running)
+    sources = options.history and options.history.parent / "SOURCES.tsv"
+    if "repos" not in options.skip and sources and sources.exists():
+        repos.measure(running, sources)
     if "trace" not in options.skip and options.clones:
         tracing.measure(running, options.history.parent / "commits.jsonl", options.clones)
     if "console" not in options.skip:
@@ -128,7 +133,7 @@ def main() -> int:
         if "semantic" not in options.skip and options.questions:
             history = find_history(options.history, scratch)
             semantic.measure(scratch / "semantic", history, options.questions)
-        if not {"trace", "usage", "console", "neighbours"} <= set(options.skip):
+        if not {"trace", "usage", "repos", "console", "neighbours"} <= set(options.skip):
             with testbed.started(
                 scratch / "uses", find_history(options.history, scratch)
             ) as running:

@@ -20,6 +20,7 @@ mod operations;
 mod parsing;
 mod policy;
 mod reference;
+mod repos;
 mod schema;
 mod search;
 mod support;

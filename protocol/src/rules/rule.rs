@@ -134,7 +134,9 @@ impl Rule {
     pub fn covers(&self, working: &WorkingDirectory) -> bool {
         let mut folders =
             [&working.directory].into_iter().chain(&working.worktree).chain(&working.checkout);
-        working.remote.as_ref().is_some_and(|remote| self.covers_repo(remote))
+        // Only the remote as it is written can allow a session, but either name can restrict one.
+        let real_remote = working.real_remote.as_ref().filter(|_| self.mode > Mode::Allow);
+        working.remote.iter().chain(real_remote).any(|remote| self.covers_repo(remote))
             || !self.paths.is_empty()
                 && folders.any(|folder| self.covers_path(&Segments::of(folder)))
     }

@@ -30,6 +30,7 @@ const EXPORTED_TABLES: &[&str] = &[
     "policies",
     "prices",
     "replies",
+    "repo_aliases",
     "sessions",
     "sources",
     "team_members",

@@ -13,7 +13,8 @@ use crate::recipient::Recipient;
 
 /// A checked query of the facts about each message that `$messages` selects. It gives each message's
 /// `seq` with its [`ApprovalFacts`]. This is a macro so that a message which is not stored yet and
-/// the stored ones share one statement of the facts.
+/// the stored ones share one statement of the facts. Repositories go by their recorded names, so that
+/// no guess or alias releases a message.
 macro_rules! select_facts {
     ($messages:literal $(, $($argument:tt)*)?) => {
         sqlx::query!(
@@ -22,7 +23,7 @@ macro_rules! select_facts {
                 m.is_asked as "is_asked!", m.is_reply as "is_reply!",
                 m.sender_id = m.recipient_id as "is_own!",
                 m.to_person and m.recipient_session is null as "awaits_session!",
-                coalesce((select coalesce(repo, cwd) from sessions where id = m.sender_session) = r.repo, false)
+                coalesce((select coalesce(recorded_repo, cwd) from sessions where id = m.sender_session) = r.repo, false)
                     as "is_same_repo!",
                 coalesce((select approve_messages from devices where id = m.recipient_device), 'other-projects')
                     as "mode!: ApproveMessages",
@@ -41,7 +42,7 @@ macro_rules! select_facts {
                 ) as "is_accepted!"
             from m
             left join lateral (
-                select coalesce(repo, cwd) as repo from sessions where id = m.recipient_session
+                select coalesce(recorded_repo, cwd) as repo from sessions where id = m.recipient_session
             ) r on true"#,
             $($($argument)*)?
         )

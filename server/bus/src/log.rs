@@ -7,10 +7,10 @@ use rookery_answer::{Format, Rendered};
 use rookery_common::error::Result;
 use rookery_common::ids::MailSeq;
 use rookery_common::paging::{self, List};
-use rookery_db::{Time, without_nul};
+use rookery_db::Time;
 use rookery_protocol::bus::{Log, LogEvent, LogRequest};
 use rookery_protocol::{Code, text};
-use rookery_sessions::filters::repo_pattern;
+use rookery_sessions::repos::RepoFilter;
 
 use crate::filters::{self, Sql};
 use crate::mailbox::Mailbox;
@@ -55,10 +55,10 @@ pub async fn log(
     if let Some(repo) = &request.repo {
         sql.push(" and exists (select from sessions s where s.id in (m.sender_session, m.recipient_session)");
         sql.push(" and may_see(").push_bind(mailbox.viewer.group);
-        sql.push(
-            ", s.visibility, s.trust_group, s.teams) and '/' || coalesce(s.repo, s.cwd) ilike ",
-        );
-        sql.push_bind(repo_pattern(&without_nul(repo))).push(")");
+        sql.push(", s.visibility, s.trust_group, s.teams)");
+        let filter = RepoFilter::resolve(&mut tx, &from.caller, std::slice::from_ref(repo)).await?;
+        filter.push_sessions(&mut sql);
+        sql.push(")");
     }
     sql.push("))) and id <= ")
         .push_bind(List::Log.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));

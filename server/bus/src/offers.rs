@@ -28,7 +28,8 @@ pub(crate) async fn best_session(
              select from sessions sender
              where sender.id = $2 and sender.owner_id = $1
              and not may_see(s.trust_group, sender.visibility, sender.trust_group, sender.teams))
-         order by s.id = any($3), coalesce(s.repo = (select repo from sessions where id = $2), false) desc,
+         order by s.id = any($3),
+             coalesce(s.recorded_repo = (select recorded_repo from sessions where id = $2), false) desc,
              p.presence = 'busy' desc, p.observed_at desc
          limit 1",
         person.0,

@@ -28,6 +28,7 @@ const OWNERS: &[(&str, &str)] = &[
     ("reports", "prices"),
     ("search", "passages embeddings"),
     ("sessions", "sessions places named_paths presences"),
+    ("sessions", "repo_aliases repo_claims repo_evidence repo_lookups repo_queue"),
     ("trace", "clues"),
 ];
 

@@ -128,12 +128,11 @@ impl Masks {
         masks
     }
 
-    pub fn apply_to_directory(
-        &self,
-        WorkingDirectory { directory, resolved, worktree, checkout, remote }: &mut WorkingDirectory,
-    ) {
-        for name in [resolved, worktree, checkout, remote].into_iter().flatten().chain([directory])
-        {
+    pub fn apply_to_directory(&self, place: &mut WorkingDirectory) {
+        let WorkingDirectory { directory, resolved, worktree, checkout, remote, real_remote } =
+            place;
+        let optional = [resolved, worktree, checkout, remote, real_remote];
+        for name in optional.into_iter().flatten().chain([directory]) {
             self.apply_to_text(name);
         }
     }

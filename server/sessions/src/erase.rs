@@ -4,8 +4,11 @@ use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
 
+use crate::repos::claims;
+
 /// Deletes everything but the sessions' own rows, which stay as tombstones.
 pub async fn sessions(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
+    claims::withdraw(tx, sessions).await?;
     sqlx::query!(
         "with directories as (delete from places where session_id = any($1)),
               reports as (delete from presences where session_id = any($1))
@@ -19,6 +22,7 @@ pub async fn sessions(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
 
 /// Clears the text that a parse took from the transcripts. The next parse fills it in again.
 pub async fn parsed_text(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
+    claims::withdraw(tx, sessions).await?;
     sqlx::query!(
         "with cleared as (
              update named_paths set paths = '{}', searched = '{}', is_complete = false

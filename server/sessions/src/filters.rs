@@ -6,9 +6,10 @@ use rookery_common::error::Result;
 use rookery_common::times;
 use rookery_db::{TenantTx, without_nul};
 use rookery_protocol::query::Filters;
-use rookery_protocol::{Code, Problem, directories, repo};
+use rookery_protocol::{Code, Problem, repo};
 
 use crate::names;
+use crate::repos::RepoFilter;
 use crate::visible::Sql;
 
 pub const MAX_VALUES: usize = 100;
@@ -45,7 +46,7 @@ pub async fn push_session_filters(
         sql.push(" and s.agent = any(").push_bind(agent);
         sql.push(")");
     }
-    any_of(sql, repo, push_repo);
+    RepoFilter::resolve(tx, caller, repo).await?.push_sessions(sql);
     any_of(sql, branch, |sql, branch| {
         sql.push("exists (select from unnest(s.branches) b where b like ")
             .push_bind(like(branch))
@@ -110,19 +111,6 @@ fn any_of(sql: &mut Sql, values: &[String], push_condition: impl Fn(&mut Sql, &s
         push_condition(sql, &without_nul(value.trim()));
     }
     sql.push(")");
-}
-
-/// A session whose repository is unknown is matched by its directory.
-fn push_repo(sql: &mut Sql, given: &str) {
-    if directories::is_absolute(given) {
-        let wanted = like(given.replace('\\', "/").trim_end_matches('/'));
-        sql.push(r"exists (select from places p, unnest(array[p.directory, p.checkout]) path");
-        sql.push(r" where p.session_id = s.id and not p.is_named and replace(path, '\', '/') || '/' ilike ");
-        sql.push_bind(format!("{wanted}/%")).push(")");
-    } else {
-        sql.push(r"'/' || replace(coalesce(s.repo, s.cwd), '\', '/') ilike ")
-            .push_bind(repo_pattern(given));
-    }
 }
 
 /// A `like` pattern for a repository's name with a slash before it.

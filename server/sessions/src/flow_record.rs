@@ -13,7 +13,8 @@ pub async fn set_workspace(
 ) -> Result<String> {
     let location = &workspace.place;
     let short_id = sqlx::query_scalar!(
-        "update sessions set cwd = $2, repo = $3, kept_private = $4 where id = $1 returning short_id",
+        "update sessions set cwd = $2, recorded_repo = $3, kept_private = $4
+         where id = $1 returning short_id",
         record.0,
         location.directory,
         location.remote.as_deref().or(location.checkout.as_deref()),

@@ -16,6 +16,7 @@ pub mod names;
 pub mod parsed;
 pub mod presence;
 pub mod register;
+pub mod repos;
 pub mod tombstone;
 pub mod upload;
 pub mod visibility;

@@ -42,7 +42,7 @@ pub async fn describe(tx: &mut TenantTx, session: SessionId, new: Description<'_
         "update sessions set
              parser_version = $2, parent_native_id = $3, awaits_output = $4,
              forked_from_native_id = coalesce($5, forked_from_native_id),
-             title = $6, intent = $7, cwd = $8, repo = $9, branches = $10,
+             title = $6, intent = $7, cwd = $8, recorded_repo = $9, branches = $10,
              born_at = $11, started_at = $12, last_activity_at = $13, kinds = $14, tools = $15
          where id = $1",
         session.0,
@@ -66,8 +66,8 @@ pub async fn describe(tx: &mut TenantTx, session: SessionId, new: Description<'_
     Ok(())
 }
 
-/// The session's first directory, and its repository: the remote that the device found there, else
-/// the one that the harness recorded, else the checkout, else that of a later directory.
+/// The session's first directory, and its recorded repository: the remote that the device found there,
+/// else the one that the harness recorded, else the checkout, else that of a later directory.
 async fn directory_and_repo(
     tx: &mut TenantTx,
     session: SessionId,

@@ -41,7 +41,7 @@ pub async fn save(
                  else not $6 or p.expires_at < now() end
              returning session_id
          )
-         update sessions set cwd = coalesce(cwd, $7), repo = coalesce(repo, $8),
+         update sessions set cwd = coalesce(cwd, $7), recorded_repo = coalesce(recorded_repo, $8),
              last_activity_at = case when $6 then null else coalesce(last_activity_at, now()) end
          where id = (select session_id from newer) and parser_version is null",
         session.0,

@@ -10,6 +10,8 @@ use rookery_protocol::Agent;
 use rookery_protocol::limits::MAX_PATH_BYTES;
 use rookery_protocol::sync::WorkingDirectory;
 
+use crate::repos::queue;
+
 /// Finds or creates the session. It tries again if another request has just created it, or if the
 /// new short id is taken.
 pub async fn session(
@@ -48,8 +50,10 @@ pub fn is_storable(text: &str, max_bytes: usize) -> bool {
 }
 
 pub fn are_storable(places: &[WorkingDirectory]) -> bool {
-    places.iter().all(|WorkingDirectory { directory, resolved, worktree, checkout, remote }| {
-        [resolved, worktree, checkout, remote]
+    places.iter().all(|place| {
+        let WorkingDirectory { directory, resolved, worktree, checkout, remote, real_remote } =
+            place;
+        [resolved, worktree, checkout, remote, real_remote]
             .into_iter()
             .flatten()
             .chain([directory])
@@ -87,17 +91,24 @@ async fn add_places(
     if places.is_empty() {
         return Ok(());
     }
-    sqlx::query!(
-        "insert into places (session_id, is_named, directory, worktree, checkout, remote, resolved)
-         select $1, $7, * from unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[])
+    let stored = sqlx::query!(
+        "insert into places
+             (session_id, is_named, directory, worktree, checkout, remote, resolved, real_remote, repo)
+         select $1, $7, *, case when not $7 then coalesce(real_remote, remote, checkout) end
+         from unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $8::text[])
+             given (directory, worktree, checkout, remote, resolved, real_remote)
          on conflict (session_id, directory) do update set
              worktree = coalesce(places.worktree, excluded.worktree),
              checkout = coalesce(places.checkout, excluded.checkout),
              remote = coalesce(places.remote, excluded.remote),
+             real_remote = case when places.remote is null or places.remote = excluded.remote
+                 then coalesce(places.real_remote, excluded.real_remote) else places.real_remote end,
              is_named = places.is_named and $7
          where (places.is_named and not $7)
             or (places.checkout is null and excluded.checkout is not null)
-            or (places.remote is null and excluded.remote is not null)",
+            or (places.remote is null and excluded.remote is not null)
+            or (places.remote is not distinct from excluded.remote
+                and places.real_remote is null and excluded.real_remote is not null)",
         session.0,
         places.iter().map(|place| place.directory.as_str()).collect::<Vec<_>>() as _,
         places.iter().map(|place| place.worktree.as_deref()).collect::<Vec<_>>() as _,
@@ -105,8 +116,12 @@ async fn add_places(
         places.iter().map(|place| place.remote.as_deref()).collect::<Vec<_>>() as _,
         places.iter().map(|place| place.resolved.as_deref()).collect::<Vec<_>>() as _,
         is_named,
+        places.iter().map(|place| place.real_remote.as_deref()).collect::<Vec<_>>() as _,
     )
     .execute(tx.conn())
     .await?;
+    if stored.rows_affected() > 0 && !is_named {
+        queue::add_session(tx, session).await?;
+    }
     Ok(())
 }

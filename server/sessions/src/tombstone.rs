@@ -60,7 +60,7 @@ async fn clear_rows(tx: &mut TenantTx, tops: &[SessionId], cause: Cause) -> Resu
     let clear = sqlx::query_scalar!(
         "update sessions s set
              erased_at = now(), visibility = 'hidden', teams = '{}',
-             name = null, title = null, intent = null, cwd = null, repo = null,
+             name = null, title = null, intent = null, cwd = null, repo = null, recorded_repo = null,
              branches = '{}', tools = '{}', kinds = '{}', last_activity_at = null,
              parser_version = null, awaits_output = false, copied_through = 0,
              withdrawn_on = $3,

@@ -15,6 +15,7 @@ use rookery_backup::access::review::{self, ClosedOrgs};
 use rookery_common::error::{Error, Result};
 use rookery_db::Db;
 use rookery_protocol::Code;
+use rookery_sessions::repos::queue;
 use tokio::time::timeout;
 
 use super::extract::bearer;
@@ -56,6 +57,10 @@ pub async fn record_changes(
     let takes_access_away = takes_access_away(&request);
     let (response, changed) = rookery_db::watch_access(next.run(request)).await;
     if let Some(org) = changed {
+        if takes_access_away {
+            // Other sessions may bear the name of a repository that only a newly private one showed.
+            queue::wait_briefly(&db, org).await;
+        }
         let flushed = timeout(RECORD_TIMEOUT, record::flush(&db, &objects, org)).await;
         if let Err(error) = flushed.map_err(Error::internal).flatten() {
             tracing::warn!(%error, "a change of access is not recorded yet");

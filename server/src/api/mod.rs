@@ -19,6 +19,7 @@ mod presence;
 mod problem;
 mod query;
 mod releases;
+mod repos;
 mod request_log;
 mod resume;
 mod service;
@@ -52,6 +53,7 @@ fn routes() -> OpenApiRouter<Services> {
         .merge(resume::routes())
         .merge(people::routes())
         .merge(policy::routes())
+        .merge(repos::routes())
         .merge(erasure::routes())
         .merge(masks::routes())
         .merge(bus::routes())

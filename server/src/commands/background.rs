@@ -19,7 +19,8 @@ use rookery_operations::parse::workers::Workers;
 use rookery_operations::redact::upgrade;
 use rookery_search::indexing::{self, Indexer};
 use rookery_search::semantic::{self, store};
-use tokio::sync::watch;
+use rookery_sessions::repos;
+use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
 use super::notifications::{self, Subscribers};
@@ -53,12 +54,15 @@ impl Background {
             Holder(i64::from_le_bytes(random()?))
         };
         let listener = notifications::listen(&self.db, holder).await?;
+        let repos_queued = Arc::new(Notify::new());
+        tasks.every(0, "naming repositories", (self.db.clone(), repos_queued.clone()), name_repos);
         let subscribers = Subscribers {
             indexes: self.indexer.indexes.clone(),
             semantic: self.indexer.semantic.clone(),
             hub: self.hub.clone(),
             policy_changed: self.policy_changed.clone(),
             erasure_wanted: self.remover.wanted.clone(),
+            repos_queued,
             jobs_changed: self.parsing.jobs_changed.clone(),
         };
         tasks.spawn(subscribers.relay(self.db.clone(), holder, listener));
@@ -129,6 +133,13 @@ impl Background {
 async fn erase(remover: RemovalWorker) -> Result<()> {
     job::run_pending(&remover).await?;
     let _ = timeout(Duration::from_secs(10), remover.wanted.notified()).await;
+    Ok(())
+}
+
+async fn name_repos((db, queued): (Db, Arc<Notify>)) -> Result<()> {
+    if !repos::queue::work(&db).await? {
+        let _ = timeout(Duration::from_secs(10), queued.notified()).await;
+    }
     Ok(())
 }
 

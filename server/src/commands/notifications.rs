@@ -12,7 +12,7 @@ use rookery_jobs::Holder;
 use rookery_operations::erase;
 use rookery_search::indexing::Indexes;
 use rookery_search::semantic::Semantic;
-use rookery_sessions::changes;
+use rookery_sessions::{changes, repos};
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
@@ -26,6 +26,7 @@ pub async fn listen(db: &Db, holder: Holder) -> Result<Listener> {
         policy::CHANNEL,
         erase::CHANNEL,
         rookery_bus::CHANNEL,
+        repos::queue::CHANNEL,
     ];
     Listener::open(db, &channels, holder.0).await
 }
@@ -36,6 +37,7 @@ pub struct Subscribers {
     pub hub: Arc<Hub>,
     pub policy_changed: watch::Sender<()>,
     pub erasure_wanted: Arc<Notify>,
+    pub repos_queued: Arc<Notify>,
     pub jobs_changed: watch::Sender<()>,
 }
 
@@ -65,6 +67,7 @@ impl Subscribers {
             (rookery_bus::CHANNEL, Ok(id)) => self.hub.notify(id),
             (policy::CHANNEL, _) => self.policy_changed.send_replace(()),
             (erase::CHANNEL, _) => self.erasure_wanted.notify_one(),
+            (repos::queue::CHANNEL, _) => self.repos_queued.notify_one(),
             _ => self.jobs_changed.send_replace(()),
         }
     }

@@ -301,6 +301,11 @@ impl Caller<'_> {
             "PUT prices" => request.json(
                 json!({ "as_of": "2026-04-01", "models": { "m": { "input": 1, "output": 2 } } }),
             ),
+            "POST repo-aliases" => {
+                let fork = format!("example.test/{}/shop", team.new_name());
+                request.json(json!({ "alias": fork, "repo": "example.test/acme/shop" }))
+            }
+            "DELETE repo-aliases" => request.query(&format!("alias={}", team.new_alias())).shared(),
             "POST audit" => request.json(json!({})),
             "POST redactions" | "POST redactions/preview" => {
                 request.json(json!({ "address": format!("{}/1", new_session()) })).shared()

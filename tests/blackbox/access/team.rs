@@ -185,6 +185,13 @@ impl Team {
         name
     }
 
+    pub fn new_alias(&self) -> String {
+        let alias = format!("example.test/{}/shop", self.new_name());
+        let request = json!({ "alias": alias, "repo": "example.test/acme/shop" });
+        self.as_admin("POST /v1/admin/repo-aliases", request);
+        alias
+    }
+
     /// Gives its address.
     pub fn new_session(&self, device: &Device) -> String {
         let id = self.new_name();

@@ -8,12 +8,14 @@ const REWRITTEN: &[&str] = &[
     "acceptances.repo acceptances.repo_pattern audit.detail devices.name flows.diff flows.document",
     "mail.body mail.key places.checkout places.directory places.remote places.resolved",
     "places.repo places.worktree sessions.cwd sessions.name sessions.repo sources.path",
+    "places.real_remote repo_claims.former_name repo_claims.repo sessions.recorded_repo",
 ];
 
 /// Parsing makes these again from the archive, once that has been masked.
 const DERIVED: &[&str] = &[
     "daily_replies.model digests.summary named_paths.paths named_paths.searched parses.diagnostics",
     "replies.model sessions.branches sessions.intent sessions.title sessions.tools",
+    "repo_evidence.document",
 ];
 
 const NOT_FREE_TEXT: &[&str] = &[
@@ -31,10 +33,11 @@ const NOT_FREE_TEXT: &[&str] = &[
     "trust_groups.former_password_hash users.password_hash",
     // These name organizations, people, teams and devices, and access depends on them.
     "devices.home devices.version invites.email orgs.slug sessions.chosen_teams sessions.teams",
-    "team_members.team teams.name users.email",
+    "repo_claims.teams team_members.team teams.name users.email",
     // These are settings of an operator or an admin.
     "acme.account acme.chain acme.directory acme.name instance.pin instance.public_key",
     "instance.public_url policies.document prices.document",
+    "repo_aliases.alias repo_aliases.repo",
     // These belong to single sign-on.
     "oidc_attempts.nonce oidc_attempts.then_path oidc_attempts.trial_link oidc_attempts.verifier",
     "oidc_providers.client_id oidc_providers.client_secret oidc_providers.hosted_domain",

@@ -3,6 +3,7 @@
 pub mod invites;
 pub mod people;
 pub mod policy;
+pub mod repo_aliases;
 pub mod settings;
 
 use std::io::Read;

@@ -185,10 +185,13 @@ impl RuleEvaluator {
     ) -> Decision {
         let look_up = |recorded: &WorkingDirectory| match findings.ran_elsewhere {
             true => recorded.clone(),
-            false => self
-                .inspector
-                .working_directory(&recorded.directory)
-                .or_recorded_remote(recorded.remote.clone()),
+            false => {
+                let found = self.inspector.working_directory(&recorded.directory);
+                let gone_remote = recorded.remote.as_deref().filter(|_| found.checkout.is_none());
+                let real_remote = gone_remote.and_then(crate::git::behind_ssh_alias);
+                WorkingDirectory { real_remote: real_remote.or(found.real_remote.clone()), ..found }
+                    .or_recorded_remote(recorded.remote.clone())
+            }
         };
         let directories = findings.directories.iter().map(look_up).collect();
         let named_places = findings

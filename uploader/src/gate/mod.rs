@@ -29,7 +29,7 @@ pub use caller_id::disclosable_caller;
 pub use evaluator::{Decision, RuleEvaluator};
 pub use folder_gate::FolderGate;
 pub use messaging::{message_redactor, require_team_session};
-pub use names::repo_name;
+pub use names::{recorded_repo_name, repo_name};
 
 use self::names::{redact_directory, redacted};
 use self::path_inspector::Findings;

@@ -3,7 +3,7 @@
 use rookery_protocol::limits::MAX_PATH_BYTES;
 use rookery_protocol::redact::Redactor;
 use rookery_protocol::sync::WorkingDirectory;
-use rookery_protocol::text;
+use rookery_protocol::{repo, text};
 
 use crate::{git, home};
 
@@ -15,6 +15,7 @@ pub fn redact_directory(redactor: &Redactor, place: WorkingDirectory) -> Working
         worktree: optional(place.worktree),
         checkout: optional(place.checkout),
         remote: optional(place.remote),
+        real_remote: optional(place.real_remote),
     }
 }
 
@@ -25,6 +26,19 @@ pub fn redacted(redactor: &Redactor, name: &str) -> String {
 
 /// Turns a `--repo` value into what may be sent. A local folder becomes its repository's name.
 pub fn repo_name(given: &str) -> String {
+    let real = repo::identity(given).and_then(|name| git::behind_ssh_alias(&name));
+    let url = real.map(|name| format!("ssh://{name}"));
+    name_by(url.as_deref().unwrap_or(given), |place| {
+        place.real_remote.or(place.remote).or(place.checkout)
+    })
+}
+
+/// Like [`repo_name`], for a request that grants access. Those go by the remote as it is written.
+pub fn recorded_repo_name(given: &str) -> String {
+    name_by(given, |place| place.remote.or(place.checkout))
+}
+
+fn name_by(given: &str, name_of: impl Fn(WorkingDirectory) -> Option<String>) -> String {
     let redacted = |name: &str| redacted(&Redactor::default(), name);
     let expanded =
         given.strip_prefix("~/").and_then(|rest| Some(home::variable("HOME")?.join(rest)));
@@ -33,7 +47,6 @@ pub fn repo_name(given: &str) -> String {
     let Some(folder) = is_path.then(|| path.canonicalize().ok()).flatten() else {
         return redacted(&path.to_string_lossy());
     };
-    let WorkingDirectory { directory, checkout, remote, .. } =
-        git::working_directory(&folder.to_string_lossy());
-    redacted(&remote.or(checkout).unwrap_or(directory))
+    let folder = folder.to_string_lossy();
+    redacted(name_of(git::working_directory(&folder)).as_deref().unwrap_or(&folder))
 }

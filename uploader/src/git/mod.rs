@@ -1,6 +1,8 @@
 //! Runs git, and reads its files.
 
+mod config;
 mod repository;
+mod shorthand;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -9,6 +11,7 @@ use std::process::{Command, Stdio};
 use rookery_protocol::{Code, text};
 
 pub use repository::{git_folder, working_directory};
+pub use shorthand::behind_ssh_alias;
 
 use crate::error::Result;
 

@@ -1,15 +1,17 @@
 //! Finds a directory's repository by reading git's files. It runs nothing, so a hook can afford it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use rookery_protocol::repo;
 use rookery_protocol::sync::WorkingDirectory;
 
-use crate::files;
+use super::config::{entries, read};
+use super::shorthand;
 
 /// Folders in a main checkout where tools keep its linked worktrees.
 const WORKTREE_FOLDERS: &[&str] = &[".claude/worktrees", ".worktrees"];
+/// How far a clone of a local clone is followed.
+const MAX_LOCAL_CLONES: u8 = 3;
 
 /// Describes a directory and its repository. If it is gone or in no repository, only its path is
 /// set.
@@ -35,7 +37,10 @@ pub fn working_directory(directory: &str) -> WorkingDirectory {
     };
     place.checkout = Some(checkout.to_string_lossy().into_owned());
     place.worktree = Some(worktree.to_string_lossy().into_owned());
-    place.remote = read(&common.join("config")).and_then(|config| remote(&config));
+    let config = read(&common.join("config")).unwrap_or_default();
+    place.remote = remote(&config);
+    let real_remote = real_remote(&config, checkout, MAX_LOCAL_CLONES);
+    place.real_remote = real_remote.filter(|real| Some(real) != place.remote.as_ref());
     place
 }
 
@@ -69,36 +74,26 @@ fn repository_at(folder: &Path) -> Option<(PathBuf, PathBuf)> {
     Some((folder.into(), common.canonicalize().ok()?))
 }
 
-fn read(path: &Path) -> Option<String> {
-    let bytes = path.is_file().then(|| fs::read(path).ok()).flatten()?;
-    Some(files::lossy_text(&bytes).into())
+/// The URL of each remote, with that of `origin` first.
+fn remote_urls(config: &str) -> impl Iterator<Item = &str> {
+    let mut remotes = entries(config, "remote", "url");
+    remotes.sort_by_key(|(name, _)| *name != "origin");
+    remotes.into_iter().map(|(_, url)| url)
 }
 
 /// The identity of `origin`, else of the first remote that has one.
 fn remote(config: &str) -> Option<String> {
-    let mut section = None;
-    let mut first = None;
-    for line in config.lines().map(str::trim) {
-        if let Some(header) = line.strip_prefix('[') {
-            let is_remote = header
-                .trim_start()
-                .get(..6)
-                .is_some_and(|word| word.eq_ignore_ascii_case("remote"));
-            section = header.split('"').nth(1).filter(|_| is_remote);
-        } else if let (Some(name), Some((key, value))) = (section, line.split_once('='))
-            && key.trim().eq_ignore_ascii_case("url")
-            && let Some(identity) = value
-                .split_whitespace()
-                .next()
-                .and_then(|url| repo::identity(url.trim_matches('"')))
-        {
-            if name == "origin" {
-                return Some(identity);
-            }
-            first.get_or_insert(identity);
-        }
-    }
-    first
+    remote_urls(config).find_map(repo::identity)
+}
+
+/// The same once shorthands are expanded. A clone of a local clone has that one's.
+fn real_remote(config: &str, checkout: &Path, hops: u8) -> Option<String> {
+    remote_urls(config).find_map(|url| shorthand::expanded_identity(url, config)).or_else(|| {
+        let url = remote_urls(config).next()?;
+        let source = checkout.join(url.trim_start_matches("file://").trim_end_matches("/.git"));
+        let common = repository_at(&source).map_or(source.clone(), |(_, common)| common);
+        real_remote(&read(&common.join("config"))?, &source, hops.checked_sub(1)?)
+    })
 }
 
 #[cfg(test)]

@@ -25,8 +25,15 @@ pub fn forward(
     harness: Option<Agent>,
     agreed_revision: Option<&String>,
 ) -> Result<Value> {
-    if let Some(Value::String(repo)) = request.pointer_mut("/params/arguments/repo") {
-        *repo = gate::repo_name(repo);
+    let repos = match request.pointer_mut("/params/arguments/repo") {
+        Some(Value::Array(several)) => several.as_mut_slice(),
+        Some(one) => std::slice::from_mut(one),
+        None => &mut [],
+    };
+    for repo in repos {
+        if let Value::String(name) = repo {
+            *name = gate::repo_name(name);
+        }
     }
     let caller = caller::from_tool_call(harness, request);
     let arguments = request.pointer_mut("/params/arguments").and_then(Value::as_object_mut);

@@ -35,7 +35,7 @@ pub fn accept(
     source: PasswordSource,
 ) -> Result<Changed> {
     let device = device_client()?;
-    let repo = repo.map(gate::repo_name);
+    let repo = repo.map(gate::recorded_repo_name);
     let password = Some(source.read(&device)?);
     device.post("/v1/bus/accept", &Acceptance { user, repo, ttl_seconds, password })
 }

@@ -26,7 +26,7 @@ pub fn share_repo(repo: &str, yes: bool) -> Result<(Shared, String)> {
     let enrollment = Enrollment::load()?;
     let client = enrollment.client()?;
     let mut request = ShareRequest {
-        repo: gate::repo_name(repo),
+        repo: gate::recorded_repo_name(repo),
         dry_run: true,
         at_most: None,
         except_keys: kept_by_own_rules(&enrollment)?,

@@ -42,6 +42,8 @@ actions! {
     ReviewAccess = "policy.review_access",
     SetPrices = "prices.set",
     ResetPrices = "prices.reset",
+    AddRepoAlias = "repo.add_alias",
+    RemoveRepoAlias = "repo.remove_alias",
     SetVisibility = "session.visibility",
     Erase = "session.erase",
     Redact = "session.redact",

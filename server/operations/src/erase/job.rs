@@ -9,6 +9,7 @@ use rookery_common::ids::{ObjectId, OrgId, SessionId};
 use rookery_db::TenantTx;
 use rookery_search::semantic;
 use rookery_sessions::changes;
+use rookery_sessions::repos::queue;
 use rookery_sessions::tombstone::TombstoneNote;
 use uuid::Uuid;
 
@@ -84,6 +85,8 @@ async fn remove_objects(remover: &RemovalWorker, id: Uuid, org: OrgId) -> Result
         id
     );
     let Some(erasure) = erasure.fetch_optional(db.outside_tenants()).await? else { return Ok(()) };
+    // Other sessions may still bear the name of a repository that only these showed.
+    queue::wait_briefly(db, org).await;
     let tombstones = TombstoneNote::of(&mut db.begin(org).await?, &erasure.sessions).await?;
     if !tombstones.is_empty() {
         Note::Sessions(tombstones).write(&remover.objects, org, id).await?;

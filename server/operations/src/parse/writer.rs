@@ -10,6 +10,7 @@ use rookery_history::replies::Replies;
 use rookery_history::sources::Source;
 use rookery_history::summary::{Output, Summary};
 use rookery_sessions::named_paths::NamedPaths;
+use rookery_sessions::repos::evidence::EvidenceCollector;
 use rookery_trace::clues::ClueCollector;
 use rookery_transcript::block::{Entry, Origin, checksum};
 use rookery_transcript::{Facts, Key, Message, Parsed, Parser, Reply};
@@ -25,6 +26,7 @@ pub struct SessionWriter {
     session: SessionId,
     numbers: MessageNumbers,
     named_paths: NamedPaths,
+    repo_evidence: EvidenceCollector,
     replies: Replies,
     copied_through: u32,
     mail_ids: Vec<String>,
@@ -62,6 +64,10 @@ impl SessionWriter {
                 session.home.clone(),
                 session.first_directory.clone(),
             ),
+            repo_evidence: EvidenceCollector::new(
+                session.first_directory.as_deref(),
+                &session.home,
+            ),
             replies: Replies::default(),
             copied_through: session.copied_through.cast_unsigned(),
             mail_ids: Vec::new(),
@@ -72,7 +78,9 @@ impl SessionWriter {
     pub async fn resume(tx: &mut TenantTx, session: &SessionRow, summary: Summary) -> Result<Self> {
         let blocks = BlockWriter::load(tx, session.id).await?;
         let numbers = MessageNumbers::load(tx, session.id).await?;
-        Ok(Self::new(session, summary, blocks, numbers))
+        let mut writer = Self::new(session, summary, blocks, numbers);
+        writer.repo_evidence.resume(tx, session.id).await?;
+        Ok(writer)
     }
 
     /// Deletes the session's messages, but keeps their numbers so that addresses stay the same.
@@ -104,6 +112,8 @@ impl SessionWriter {
                 Some(bytes) => {
                     self.named_paths.observe(&bytes);
                     parser.feed(&bytes, &mut parsed);
+                    self.repo_evidence
+                        .observe_bytes(reader.range.start - bytes.len() as u64, bytes);
                 }
                 None => parser.finish(&mut parsed),
             }
@@ -196,6 +206,7 @@ impl SessionWriter {
             original_checksum: original_checksum.unwrap_or_else(|| checksum(&message.text)),
             origin,
         };
+        self.repo_evidence.observe(&entry, &message.text);
         self.clues.observe(&entry, &message.text);
         if self.clues.is_full() {
             self.clues.save(tx, self.session).await?;
@@ -226,6 +237,7 @@ impl SessionWriter {
         self.numbers.save(tx).await?;
         let order = self.rebuilt_order;
         self.named_paths.save(tx, self.session, order.is_some()).await?;
+        self.repo_evidence.save(tx, self.session, facts.remote.as_deref()).await?;
         Ok(ParseResult {
             summary: Summary { facts, ..self.summary },
             replies: self.replies,

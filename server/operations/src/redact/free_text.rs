@@ -64,7 +64,12 @@ const COLUMNS: &[Column] = {
         column("sessions", "cwd", Text, Some("id")),
         column("sessions", "repo", Text, Some("id")),
         column("audit", "detail", Text, None),
-        column("places", "repo", Text, Some("session_id")),
+        column("places", "real_remote", Text, Some("session_id")),
+        column("sessions", "recorded_repo", Text, Some("id")),
+        // A resolved name may come from another session, so these finds are reported to nobody.
+        column("places", "repo", Text, None),
+        column("repo_claims", "repo", Text, None),
+        column("repo_claims", "former_name", Text, None),
     ]
 };
 

@@ -10,6 +10,7 @@ use rookery_db::Db;
 use rookery_protocol::sync::{Backlog, Position, Stage, StoredSource, StoredSources};
 use rookery_search::indexing::Indexes;
 use rookery_sessions::changes;
+use rookery_sessions::repos::queue;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -75,11 +76,17 @@ pub async fn backlog(status: &SyncStatus, device: Device, timeout: Duration) -> 
         )
         .fetch_one(tx.conn())
         .await?;
+        let is_resolving = jobs.pending == 0 && queue::has_sessions_of(&mut tx, device.id).await?;
         // This is read second, so that it covers every job that was seen to be finished.
         let head = changes::head(&mut tx).await?;
         drop(tx);
-        let settled =
-            jobs.pending == 0 && status.indexes.view(device.org, &head, deadline).await.is_current;
+        if jobs.pending == 0 && !is_resolving {
+            // What the device sent may be renaming other sessions, and those its own in turn.
+            queue::wait_until(&status.db, device.org, deadline).await;
+        }
+        let settled = jobs.pending == 0
+            && !is_resolving
+            && status.indexes.view(device.org, &head, deadline).await.is_current;
         if settled || Instant::now() >= deadline || status.stopping.is_cancelled() {
             return Ok(Backlog {
                 pending: jobs.pending.cast_unsigned(),

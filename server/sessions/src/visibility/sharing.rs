@@ -22,10 +22,11 @@ use crate::filters::{like, repo_pattern};
 use crate::names::select_own;
 
 /// The caller's own private sessions `s`, each with `place.repo` and `place.directory`. These
-/// come from its first directory until it has been parsed.
+/// come from its first directory until it has been parsed. The name is the recorded one, because a
+/// guess or an alias must not decide what is shared.
 fn select_private(columns: &str, caller: &Caller) -> QueryBuilder<Postgres> {
     let tables = "from sessions s left join lateral (
-            select coalesce(s.repo, remote, checkout, directory) as repo, directory
+            select coalesce(s.recorded_repo, remote, checkout, directory) as repo, directory
             from places where session_id = s.id and not is_named
             order by directory is distinct from s.cwd, id limit 1
         ) place on true";

@@ -7,6 +7,7 @@ mod oidc;
 mod people;
 mod policy;
 mod prices;
+mod repo_aliases;
 
 use clap::Subcommand;
 use rookery_protocol::admin::{Quarantined, ReleaseRequest};
@@ -42,6 +43,9 @@ pub enum Admin {
     /// The prices behind `usage`
     #[command(subcommand)]
     Prices(prices::Prices),
+    /// Count a fork or a renamed repository as another
+    #[command(subcommand)]
+    RepoAliases(repo_aliases::RepoAliases),
     /// Who did or read what, newest first
     Audit(audit::Audit),
     /// The review that opens the organization after a restore
@@ -88,6 +92,7 @@ impl Admin {
             Self::Devices(devices) => devices.run(json),
             Self::Policy(policy) => policy.run(json),
             Self::Prices(prices) => prices.run(json),
+            Self::RepoAliases(aliases) => aliases.run(json),
             Self::Oidc(oidc) => oidc.run(json),
             Self::Access(access) => access.run(json),
             Self::Audit(audit) => audit.run(json),
