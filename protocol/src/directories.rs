@@ -8,8 +8,8 @@ use percent_encoding::percent_decode_str;
 use serde::Deserializer;
 
 use crate::limits::MAX_PATH_BYTES;
-use crate::repo;
 use crate::sync::WorkingDirectory;
+use crate::{cut_off, repo};
 
 /// How far into its line a record says what type it is.
 const RECORD_HEAD_BYTES: usize = 400;
@@ -56,7 +56,9 @@ fn line_start(bytes: &[u8], at: usize) -> usize {
 
 /// Codex gives a command its own directory, in JSON or JavaScript inside a call's string.
 fn call_directories(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8], usize)> {
-    memmem::find_iter(bytes, b"workdir").filter_map(|at| {
+    let mut line = 0..0;
+    let mut record_starts = Vec::new();
+    memmem::find_iter(bytes, b"workdir").filter_map(move |at| {
         let rest = &bytes[at + 7..bytes.len().min(at + MAX_PATH_BYTES)];
         let value = rest
             .strip_prefix(b"\\\"")
@@ -67,9 +69,17 @@ fn call_directories(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8], usize)>
         let quote =
             [&b"\\\""[..], b"'", b"`"].into_iter().find(|quote| value.starts_with(quote))?;
         let body = &value[quote.len()..][..memmem::find(&value[quote.len()..], quote)?];
-        let start = line_start(bytes, at);
-        memmem::find(&bytes[start..at.min(start + RECORD_HEAD_BYTES)], b"_call\"")
-            .map(|_| (at, body, 2))
+        if !line.contains(&at) {
+            let end = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |end| at + end);
+            line = line_start(bytes, at)..end;
+            let later = cut_off::later_records(&bytes[line.clone()]);
+            record_starts = later.iter().map(|record| line.start + record.start).collect();
+        }
+        let own_start = record_starts[..record_starts.partition_point(|start| *start <= at)].last();
+        let is_call = |start: &usize| {
+            memmem::find(&bytes[*start..at.min(start + RECORD_HEAD_BYTES)], b"_call\"").is_some()
+        };
+        (is_call(&line.start) || own_start.is_some_and(is_call)).then_some((at, body, 2))
     })
 }
 

@@ -17,7 +17,7 @@ use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use self::resolve::Resolver;
-use crate::{Agent, directories};
+use crate::{Agent, cut_off, directories};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NamedPath {
@@ -75,10 +75,14 @@ impl Scanner {
             self.note_directory(&bytes[read..end]);
             read = end;
 
-            let mut resolver =
-                Resolver::new(home, &self.directory, &self.shell_directory, &mut found);
-            arguments::read_line(&bytes[start..end], written, &mut resolver);
-            self.shell_directory = resolver.last_cd().or(self.shell_directory.take());
+            let line = &bytes[start..end];
+            let later = cut_off::later_records(line).into_iter().map(|record| &line[record]);
+            for record in [line].into_iter().chain(later) {
+                let mut resolver =
+                    Resolver::new(home, &self.directory, &self.shell_directory, &mut found);
+                arguments::read_line(record, written, &mut resolver);
+                self.shell_directory = resolver.last_cd().or(self.shell_directory.take());
+            }
         }
         self.note_directory(&bytes[read..]);
         found.into_iter().collect()

@@ -88,7 +88,9 @@ fn mask_built_in(bytes: &mut [u8], syntax: Syntax, is_allowed: IsAllowed) -> usi
     while !rest.is_empty() {
         let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |newline| newline + 1);
         let (line, later_lines) = rest.split_at_mut(length);
-        masks += mask_until_stable(line, is_allowed);
+        for piece in crate::cut_off::pieces(line) {
+            masks += mask_until_stable(&mut line[piece], is_allowed);
+        }
         rest = later_lines;
     }
     masks

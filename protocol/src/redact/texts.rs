@@ -85,7 +85,11 @@ pub fn find_in_texts(
 ) -> Vec<(Range<usize>, Role)> {
     let mut walker = Walker { find, found: Vec::new(), in_payload: false };
     match syntax {
-        Syntax::Json => walker.json(bytes, None, 0),
+        Syntax::Json => {
+            for piece in crate::cut_off::pieces(bytes) {
+                walker.shifted(piece.start, |walker| walker.json(&bytes[piece], None, 0));
+            }
+        }
         Syntax::Text => walker.text(Text { bytes, role: Role::Content, frame: None }, 0),
     }
     // Of masks that overlap, the widest is written alone.

@@ -41,9 +41,9 @@ pub struct Context<'a> {
     pub copied: bool,
     /// A later record may update any message of this one, not only its calls and results.
     pub revises: bool,
-    out: &'a mut Parsed,
+    pub(crate) out: &'a mut Parsed,
     line: u64,
-    span: Span,
+    pub(crate) span: Span,
 }
 
 impl<'a> Context<'a> {
@@ -188,6 +188,11 @@ impl<'a> Context<'a> {
     /// Withdraws a message, along with its result and its injected text.
     pub fn withdraw(&mut self, key: Key) {
         self.out.withdrawn.extend([key, key.part("result"), key.part("injected")]);
+    }
+
+    /// Takes back the messages of the records that start in this stretch of the source.
+    pub fn undo(&mut self, bytes: std::ops::Range<u64>) {
+        self.out.undone.push(bytes);
     }
 
     /// Counts a record whose content is not JSON.

@@ -67,19 +67,35 @@ impl Digest {
         self.commands +=
             message.effects.iter().filter(|effect| **effect == Effect::Ran).count() as u64;
         match message.kind {
-            // An answer to a question says little without the question.
-            Kind::User if message.tool.is_some() => self.prompts += 1,
-            Kind::User => {
-                self.prompts += 1;
-                self.observe_prompt(message);
-            }
-            // The task that a subagent was given.
-            Kind::AgentMessage if self.first_prompt.is_none() => self.observe_prompt(message),
-            Kind::Assistant => self.last_reply_key = Some(message.key),
+            Kind::User => self.prompts += 1,
             Kind::ToolResult => _ = push_recent(&mut self.passing, MAX_PASSING, message.key),
             _ => {}
         }
+        self.observe_speech(message.key, message.kind, message.tool.is_some(), &message.text);
         self.revise(message);
+    }
+
+    /// Forgets the intent and the last reply, after a rewind has taken messages back.
+    pub fn forget_speech(&mut self) {
+        self.first_prompt = None;
+        self.first_strong_prompt = None;
+        self.last_reply_key = None;
+        self.last_reply = None;
+    }
+
+    /// Takes the intent or the last reply from a message. `is_answer` says that a person answered
+    /// a tool, which tells little without the question.
+    pub fn observe_speech(&mut self, key: Key, kind: Kind, is_answer: bool, text: &str) {
+        match kind {
+            Kind::User if !is_answer => self.observe_prompt(key, text),
+            // The task of a subagent, or the plan that a session was started with.
+            Kind::AgentMessage if self.last_reply.is_none() => self.observe_prompt(key, text),
+            Kind::Assistant => {
+                self.last_reply_key = Some(key);
+                self.last_reply = Some(excerpt(text, LAST_REPLY_CHARS));
+            }
+            _ => {}
+        }
     }
 
     /// Takes in a message that replaces one seen before. Repeating this changes nothing.
@@ -112,9 +128,9 @@ impl Digest {
         title.or_else(|| prompt.map(|prompt| prompt.excerpt.clone()))
     }
 
-    fn observe_prompt(&mut self, message: &Message) {
+    fn observe_prompt(&mut self, key: Key, text: &str) {
         if self.first_strong_prompt.is_none() {
-            let prompt = Prompt { key: message.key, excerpt: excerpt(&message.text, INTENT_CHARS) };
+            let prompt = Prompt { key, excerpt: excerpt(text, INTENT_CHARS) };
             self.first_strong_prompt = prompt.is_descriptive().then(|| prompt.clone());
             self.first_prompt.get_or_insert(prompt);
         }

@@ -14,6 +14,8 @@ pub struct SplitText {
     pub injected: String,
     /// Placeholders for images and the like, which a duplicate record leaves out.
     pub attachments: String,
+    /// The harness says that a person typed this, so it is theirs even in a subagent's session.
+    pub is_typed: bool,
 }
 
 impl SplitText {
@@ -53,7 +55,11 @@ impl SplitText {
         cx.add_message_once(side, key.part("injected"), Kind::Injected, self.injected);
         if !cx.session.duplicates.is_duplicate(side, kind, &self.own) {
             push_line(&mut self.own, &self.attachments);
-            cx.add_message(key, kind, self.own);
+            if self.is_typed && kind == Kind::User {
+                cx.add_typed(key, &self.own);
+            } else {
+                cx.add_message(key, kind, self.own);
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! Cuts JSON Lines into records, in the same way however the bytes arrive.
 
+use rookery_protocol::cut_off;
 use rookery_protocol::limits::MAX_LINE_BYTES;
 use serde::{Deserialize, Serialize};
 
@@ -88,13 +89,21 @@ impl Lines {
             joined.extend_from_slice(line);
             line = &joined;
         }
-        let (_, mut problem) = self.records(line, visit);
+        let (used, mut problem) = self.records(line, visit);
         if excess > 0 {
             self.line = LineState::TooLong;
             problem = Some(ParseProblemCode::TooLong);
         }
         if let Some(code) = problem {
             visit(self.line_number(), LineItem::Skipped(code));
+            if code != ParseProblemCode::TooLong {
+                let offset = self.offset + used as u64;
+                for (start, record) in records_after_cut(&line[used..]) {
+                    let length = record.root().raw().len() as u32;
+                    let span = Span { offset: offset + start as u64, length };
+                    visit(self.line_number(), LineItem::Record(record.root(), span));
+                }
+            }
         }
         self.offset = end;
     }
@@ -132,6 +141,22 @@ impl Lines {
             ScanError::TooLarge => ParseProblemCode::TooLong,
         }
     }
+}
+
+/// The whole records that follow a cut-off one, each with its offset in `line`.
+pub fn records_after_cut(line: &[u8]) -> impl Iterator<Item = (usize, Document<'_>)> {
+    let found = cut_off::later_records(line);
+    let cut = &line[..found.first().map_or(0, |first| first.start)];
+    // The first object may also be the last value that the cut-off record got to write.
+    let may_be_value = matches!(cut.trim_ascii_end().last(), Some(b':' | b'[' | b','))
+        && !cut_off::ends_in_string(cut);
+    found.into_iter().enumerate().filter_map(move |(index, range)| {
+        let record = Document::prefix(&line[range.clone()]).ok()?;
+        let first_name = record.root().fields().next()?.0.raw();
+        let starts_alike = cut.get(1..).is_some_and(|cut| cut.trim_ascii().starts_with(first_name));
+        let is_record = starts_alike || record.root().get("timestamp").exists();
+        (index > 0 || !may_be_value || is_record).then_some((range.start, record))
+    })
 }
 
 /// Skips white space, byte order marks, and the zeros that a crash can leave in a file.

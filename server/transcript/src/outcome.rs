@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[serde(from = "StoredOutcome", into = "StoredOutcome")]
 pub struct Outcome {
     pub failed: bool,
-    /// A person refused or stopped the call. It did not do its work, but it did not fail either.
+    /// A person refused or stopped the call, or the harness cancelled it. It did not do its work, but it did not fail either.
     pub declined: bool,
     pub exit_code: Option<i32>,
 }
@@ -28,7 +28,8 @@ impl Outcome {
         if self.declined || other.declined {
             return Self::DECLINED;
         }
-        let exit_code = self.exit_code.or(other.exit_code);
+        let failure = [self, other].iter().find_map(|one| one.exit_code.filter(|code| *code != 0));
+        let exit_code = failure.or(self.exit_code).or(other.exit_code);
         Self { failed: self.failed || other.failed, declined: false, exit_code }
     }
 

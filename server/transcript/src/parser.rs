@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::context::{Context, SessionState};
 use crate::harnesses::HarnessParser;
 use crate::lines::{LineItem, Lines};
-use crate::{Diagnostics, Facts, ParseProblemCode, Parsed, VERSION};
+use crate::{Diagnostics, Facts, HistoryEnd, ParseProblemCode, Parsed, VERSION};
 
 /// Saved state cannot be used; the source has to be parsed from its start.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -43,6 +43,18 @@ impl Parser {
     pub fn of_subagent(agent: Agent, session_id: &str) -> Self {
         let mut parser = Self::new(agent, session_id);
         parser.reader.session.is_subagent = true;
+        parser
+    }
+
+    /// For a file of a Codex thread that was reverted. `continuation_id` is the file's own id if a
+    /// revert began it, and the messages from `end` on are reported as undone.
+    pub fn of_rollout(
+        thread_id: &str,
+        continuation_id: Option<&str>,
+        end: Option<HistoryEnd>,
+    ) -> Self {
+        let mut parser = Self::new(Agent::Codex, thread_id);
+        parser.reader.harness = HarnessParser::of_rollout(continuation_id, end);
         parser
     }
 

@@ -13,6 +13,14 @@ impl Context<'_> {
         if kind == Kind::User && is_subagent { Kind::AgentMessage } else { kind }
     }
 
+    /// Whether the record at hand has given a prompt, from a person or from an agent.
+    pub fn has_added_prompt(&self) -> bool {
+        let added = self.out.messages.iter().rev();
+        added.take_while(|message| message.record == self.span).any(|message| {
+            matches!(message.kind, Kind::User | Kind::AgentMessage) && message.tool.is_none()
+        })
+    }
+
     /// Emits what a person is known to have typed, even in a subagent's session.
     pub fn add_typed(&mut self, key: Key, text: &str) {
         if !text.trim().is_empty() {

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use self::claude::Claude;
 use self::codex::Codex;
+pub use self::codex::{HistoryBase, HistoryEnd};
 use self::gemini::Gemini;
 use crate::Facts;
 use crate::context::Context;
@@ -44,6 +45,10 @@ impl HarnessParser {
             codex: Codex::default(),
             gemini: Gemini::default(),
         }
+    }
+
+    pub fn of_rollout(continuation_id: Option<&str>, end: Option<HistoryEnd>) -> Self {
+        Self { codex: Codex::of_rollout(continuation_id, end), ..Self::new(Agent::Codex) }
     }
 
     pub fn read(&mut self, record: Json, cx: &mut Context) {

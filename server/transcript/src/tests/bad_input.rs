@@ -43,6 +43,29 @@ fn a_bad_line_is_counted_and_the_rest_is_read() {
 }
 
 #[test]
+fn a_record_after_a_cut_off_one_is_read_in_every_harness() {
+    for (agent, text) in fixtures() {
+        let texts =
+            |stored: Stored| Vec::from_iter(stored.messages.into_iter().map(|one| one.text));
+        let cut =
+            |line: &str| format!("{}{line}\n", &line[..line.floor_char_boundary(line.len() / 2)]);
+        let damaged = parse(agent, text.lines().map(cut).collect::<String>());
+        assert_eq!(texts(damaged), texts(parse(agent, text)), "{agent}");
+    }
+}
+
+#[test]
+fn it_does_not_matter_where_the_record_before_was_cut() {
+    let cut = prompt("a \"quoted\" {word}, and more");
+    for length in 1..cut.len() - 1 {
+        let stored = parse(Agent::Claude, format!("{}{}", &cut[..length], prompt("kept")));
+        assert_eq!(stored.texts(Kind::User), ["kept"], "{length}");
+        assert_eq!(stored.problems(), ["malformed [1]"], "{length}");
+        assert_eq!(stored.messages[0].record.offset, length as u64);
+    }
+}
+
+#[test]
 fn a_half_written_line_waits() {
     let file = prompt("first") + &prompt("second");
     let half = parse(Agent::Claude, &file[..file.len() - 4]);

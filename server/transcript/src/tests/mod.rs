@@ -1,5 +1,6 @@
 //! Tests through the crate's public interface, on invented transcripts.
 
+mod answers;
 mod bad_input;
 mod claude;
 mod codex;
@@ -8,13 +9,16 @@ mod digest;
 mod echo;
 mod gemini;
 mod opencode;
+mod outcomes;
 mod properties;
+mod rewinds;
 mod shell;
 mod speakers;
 
 use std::collections::HashMap;
 
 use rookery_protocol::{Agent, Kind};
+use serde_json::{Value, json};
 
 use crate::{Digest, Key, Message, Parsed, Parser, Tokens};
 
@@ -79,8 +83,13 @@ fn parse(agent: Agent, bytes: impl AsRef<[u8]>) -> Stored {
             messages.push(message);
         }
     }
+    let is_undone = |message: &&Message| {
+        parsed.undone.iter().any(|bytes| bytes.contains(&message.record.offset))
+    };
+    let mut withdrawn = parsed.withdrawn;
+    withdrawn.extend(messages.iter().filter(is_undone).map(|message| message.key));
     let replies = parsed.replies.iter().map(|reply| (reply.key, reply.tokens)).collect();
-    Stored { parser, messages, replies, digest, withdrawn: parsed.withdrawn }
+    Stored { parser, messages, replies, digest, withdrawn }
 }
 
 /// Parses a file that grew to each of `lengths` in turn, with a new parser for every append.
@@ -98,6 +107,40 @@ fn parse_appends(agent: Agent, bytes: &[u8], lengths: &[usize]) -> (Parser, Pars
 /// A Claude Code record with nothing but a prompt.
 fn prompt(text: &str) -> String {
     format!("{}\n", serde_json::json!({"type": "user", "message": {"content": text}}))
+}
+
+fn parse_records(agent: Agent, records: &[Value]) -> Stored {
+    parse(agent, records.iter().map(|record| format!("{record}\n")).collect::<String>())
+}
+
+/// A Claude Code call and its result.
+fn claude_call(tool: &str, text: &str, is_error: bool, details: Value) -> [Value; 2] {
+    let call = json!({"type": "tool_use", "id": "c", "name": tool, "input": {"command": "make"}});
+    let result =
+        json!({"type": "tool_result", "tool_use_id": "c", "content": text, "is_error": is_error});
+    [
+        json!({"type": "assistant", "message": {"content": [call]}}),
+        json!({"type": "user", "message": {"content": [result]}, "toolUseResult": details}),
+    ]
+}
+
+fn codex_record(kind: &str, payload: Value) -> Value {
+    json!({"type": kind, "payload": payload})
+}
+
+fn codex_prompt(text: &str) -> Value {
+    let content = json!([{"type": "input_text", "text": text}]);
+    codex_record("response_item", json!({"type": "message", "role": "user", "content": content}))
+}
+
+/// A Codex call and its output.
+fn codex_call(id: &str, tool: &str, arguments: Value, output: Value) -> [Value; 2] {
+    let arguments = arguments.to_string();
+    [
+        json!({"type": "function_call", "call_id": id, "name": tool, "arguments": arguments}),
+        json!({"type": "function_call_output", "call_id": id, "output": output}),
+    ]
+    .map(|item| codex_record("response_item", item))
 }
 
 impl Stored {

@@ -1,22 +1,27 @@
 //! Claude Code: `~/.claude/projects/<folder>/<session>.jsonl` and its subagents' files.
 
+mod answers;
+mod background;
 mod notices;
 mod prompt;
 mod replies;
+mod rewinds;
 mod tools;
 
 use rookery_protocol::Kind;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
-use crate::duplicates::Side;
 use crate::facts::update;
 use crate::json::{Document, Json};
 use crate::lines::without_padding;
 use crate::text::label;
 use crate::tool::{content_text, placeholder};
 use crate::{Facts, Key};
+use background::BackgroundCommands;
+use prompt::{Author, Prompts};
 use replies::Replies;
+use rewinds::Rewinds;
 
 /// Records that hold nothing of the conversation, or only repeat it.
 const IGNORED_TYPES: &[&str] = &[
@@ -54,6 +59,9 @@ pub struct Claude {
     queued: u32,
     has_begun: bool,
     replies: Replies,
+    prompts: Prompts,
+    rewinds: Rewinds,
+    background: BackgroundCommands,
 }
 
 /// In rising order of authority.
@@ -72,16 +80,21 @@ impl Claude {
             "progress" => tools::relayed_calls(record.get("data").get("message"), cx),
             "user" => {
                 self.has_begun = true;
-                user(record, cx);
+                self.user(record, cx);
             }
             "assistant" => {
+                self.rewinds.note_message(record);
                 if self.queued == 0 {
                     cx.session.duplicates.clear();
                 }
                 assistant(record, &mut self.replies, cx);
             }
-            "attachment" => notices::attachment(record, cx),
-            "system" => notices::system(record, cx),
+            "attachment" => {
+                notices::attachment(record, &mut self.prompts, cx);
+                self.background.read_notification(record.get("attachment").get("prompt"), cx);
+                self.rewinds.note_parent(record);
+            }
+            "system" => notices::system(record, &mut self.prompts, cx),
             "queue-operation" => self.queue_operation(record, cx),
             "custom-title" => self.title(TitleSource::Person, record.get("customTitle"), cx),
             "ai-title" => self.title(TitleSource::Model, record.get("aiTitle"), cx),
@@ -89,6 +102,26 @@ impl Claude {
             other if IGNORED_TYPES.contains(&other) => {}
             other => cx.count_unknown(&[other]),
         }
+    }
+
+    fn user(&mut self, record: Json, cx: &mut Context) {
+        let (key, content) = content(record, cx);
+        // A record has details of one result only.
+        let mut details = record.get("toolUseResult");
+        let results = content.items().enumerate().filter(|(_, block)| tools::is_result(*block));
+        for (index, block) in results {
+            let details = std::mem::take(&mut details);
+            let call = tools::result(key.part("result").nth(index), block, details, cx);
+            if let Some(call) = call.filter(|_| details.get("backgroundTaskId").exists()) {
+                self.background.start(details.get("backgroundTaskId").name(), &call);
+            }
+        }
+        match self.prompts.read(key, Author::of(record), content, cx) {
+            Some(prompt) => self.rewinds.start_turn(record, prompt.queued, cx),
+            None if record.get("isMeta").is_true() => self.rewinds.note_parent(record),
+            None => self.rewinds.note_message(record),
+        }
+        self.background.read_notification(content, cx);
     }
 
     fn title(&mut self, source: TitleSource, title: Json, cx: &mut Context) {
@@ -105,7 +138,9 @@ impl Claude {
                 self.queued = self.queued.saturating_add(1);
                 // The first prompt always gets a record of its own, in a fork after the copy.
                 if self.has_begun {
-                    prompt::enqueued(record.get("content"), cx);
+                    self.prompts.enqueue(record.get("content"), cx);
+                    self.rewinds.note_enqueue(cx);
+                    self.background.read_notification(record.get("content"), cx);
                 }
             }
             "popAll" => self.queued = 0,
@@ -149,17 +184,6 @@ fn content<'a>(record: Json<'a>, cx: &mut Context) -> (Key, Json<'a>) {
     (cx.key(record.get("type").name(), record.get("uuid"), content), content)
 }
 
-fn user(record: Json, cx: &mut Context) {
-    let (key, content) = content(record, cx);
-    // A record has details of one result only.
-    let mut details = record.get("toolUseResult");
-    for (index, block) in content.items().enumerate().filter(|(_, block)| tools::is_result(*block))
-    {
-        tools::result(key.part("result").nth(index), block, std::mem::take(&mut details), cx);
-    }
-    prompt::read(Side::History, key, prompt::author(record), content, cx);
-}
-
 fn assistant(record: Json, replies: &mut Replies, cx: &mut Context) {
     let (key, content) = content(record, cx);
     let message = record.get("message");
@@ -172,7 +196,7 @@ fn assistant(record: Json, replies: &mut Replies, cx: &mut Context) {
             "thinking" => cx.add_message(key, Kind::Thinking, content_text(block.get("thinking"))),
             "tool_use" | "server_tool_use" | "mcp_tool_use" => tools::call(key, block, cx),
             "redacted_thinking" | "fallback" => {}
-            _ if tools::is_result(block) => tools::result(key, block, Json::default(), cx),
+            _ if tools::is_result(block) => _ = tools::result(key, block, Json::default(), cx),
             _ => {
                 let text = block_text(block, cx);
                 cx.add_message(key, speaker, text);

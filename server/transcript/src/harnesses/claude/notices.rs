@@ -2,9 +2,8 @@
 
 use rookery_protocol::Kind;
 
-use super::prompt;
+use super::prompt::{Author, Prompts};
 use crate::context::Context;
-use crate::duplicates::Side;
 use crate::json::Json;
 use crate::text::push_line;
 use crate::tool::{content_text, value_text};
@@ -56,7 +55,7 @@ const IGNORED_TYPES: &[&str] = &[
     "ultra_effort_enter",
 ];
 
-pub fn attachment(record: Json, cx: &mut Context) {
+pub fn attachment(record: Json, prompts: &mut Prompts, cx: &mut Context) {
     let attachment = record.get("attachment");
     let name = attachment.get("type").name();
     if IGNORED_TYPES.contains(&name) {
@@ -65,8 +64,8 @@ pub fn attachment(record: Json, cx: &mut Context) {
     let key = cx.key("attachment", record.get("uuid"), attachment);
     let mut text = String::new();
     if name == "queued_command" {
-        let author = prompt::author(attachment);
-        return prompt::read(Side::History, key, author, attachment.get("prompt"), cx);
+        let author = Author::of(attachment).or(Author::of(record));
+        prompts.read(key, author, attachment.get("prompt"), cx);
     } else if let Some((_, fields)) = CONTEXT_ATTACHMENTS.iter().find(|(known, _)| *known == name) {
         fields.iter().for_each(|field| push_line(&mut text, &value_text(attachment.get(field))));
     } else {
@@ -79,12 +78,12 @@ pub fn attachment(record: Json, cx: &mut Context) {
     cx.add_message(key, Kind::Injected, text);
 }
 
-pub fn system(record: Json, cx: &mut Context) {
+pub fn system(record: Json, prompts: &mut Prompts, cx: &mut Context) {
     let content = record.get("content");
     let key = cx.key("system", record.get("uuid"), content);
     match record.get("subtype").name() {
         "stop_hook_summary" | "turn_duration" => {}
-        "local_command" => prompt::read(Side::History, key, Kind::User, content, cx),
+        "local_command" => _ = prompts.read(key, Author::USER, content, cx),
         "api_error" if !content.exists() => {
             cx.add_message(key, Kind::System, api_error(record.get("error")))
         }

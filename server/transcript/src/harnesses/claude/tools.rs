@@ -2,6 +2,7 @@
 
 use rookery_protocol::Kind;
 
+use super::{answers, background};
 use crate::context::Context;
 use crate::injected::SplitText;
 use crate::json::Json;
@@ -71,8 +72,8 @@ fn input(tool: &str, arguments: Json) -> ToolInput {
     }
 }
 
-/// `details` is the record's `toolUseResult`, which mostly repeats the block.
-pub fn result(key: Key, block: Json, details: Json, cx: &mut Context) {
+/// `details` is the record's `toolUseResult`, which mostly repeats the block. Returns the call.
+pub fn result(key: Key, block: Json, details: Json, cx: &mut Context) -> Option<ToolCallState> {
     let id = block.get("tool_use_id").name();
     let call = cx.session.calls.find(id).cloned();
     let tool = call.as_ref().map_or("", ToolCallState::tool);
@@ -84,15 +85,25 @@ pub fn result(key: Key, block: Json, details: Json, cx: &mut Context) {
         push_line(&mut text, &hidden);
     }
     let outcome = outcome(tool, block, details, &text);
+    let words = match outcome {
+        Outcome { declined: true, .. } => answers::reason(&text),
+        Outcome { failed: true, .. } => String::new(),
+        _ => answers::to_questions(tool, details, &text),
+    };
     cx.session.calls.answer(id, outcome);
     let message = cx.add_result(key, call.as_ref(), text, outcome);
     message.spill = side_file(&message.text);
     add_reported_effects(details, &mut message.effects);
     cx.add_message(key.part("injected"), Kind::Injected, parts.injected);
+    cx.add_answer(key, tool, &words);
+    call
 }
 
 fn outcome(tool: &str, block: Json, details: Json, text: &str) -> Outcome {
     let failed = block.get("is_error").is_true();
+    if failed && answers::is_refusal(text) {
+        return Outcome::DECLINED;
+    }
     let exit_code = if failed {
         let status = text.trim_start_matches("Error: ").strip_prefix("Exit code");
         status.and_then(|status| {
@@ -106,7 +117,9 @@ fn outcome(tool: &str, block: Json, details: Json, text: &str) -> Outcome {
             && !unclear_status_fields.iter().any(|name| details.get(name).exists());
         is_clean.then_some(0)
     };
-    Outcome::of_exit(details.get("exitCode").number().or(exit_code)).or_failed(failed)
+    Outcome::of_exit(details.get("exitCode").number().or(exit_code))
+        .or(background::polled_outcome(tool, text))
+        .or_failed(failed)
 }
 
 /// The name of the file that a `<persisted-output>` preview points to.

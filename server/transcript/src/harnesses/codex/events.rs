@@ -53,7 +53,10 @@ impl Codex {
         let text = event.get("message").or(event.get("content")).or(event.get("text"));
         match name {
             "token_count" => self.usage.event(event.get("info"), cx),
-            "task_started" | "turn_started" => cx.session.duplicates.clear(),
+            "task_started" | "turn_started" => {
+                cx.session.duplicates.clear();
+                self.turns.begin(cx);
+            }
             "user_message" | "UserMessage" => {
                 let key = cx.key(name, event.get("id"), text);
                 messages::prompt(Side::Event, key, text, Json::default(), cx);
@@ -83,6 +86,8 @@ impl Codex {
                 notice(name, format!("Turn aborted: {}", event.get("reason").text()), cx)
             }
             "thread_rolled_back" => {
+                self.turns.roll_back(event.get("num_turns").number().unwrap_or(0), cx);
+                cx.session.duplicates.clear();
                 notice(name, format!("Turns rolled back: {}", event.get("num_turns").text()), cx)
             }
             "thread_goal_updated" => {
@@ -108,9 +113,10 @@ fn notice(name: &str, text: String, cx: &mut Context) {
 }
 
 fn outcome(event: Json) -> Outcome {
-    let failed = matches!(event.get("status").name(), "failed" | "declined")
-        || event.get("success").is_false();
-    Outcome::of_exit(event.get("exit_code").number()).or_failed(failed)
+    let status = event.get("status").name();
+    let failed = status == "failed" || event.get("success").is_false();
+    let outcome = Outcome::of_exit(event.get("exit_code").number());
+    outcome.or_failed(failed).or_declined(status == "declined")
 }
 
 fn printed(event: Json) -> String {
@@ -172,7 +178,9 @@ fn mcp_call(event: Json) -> CompletedCall {
         input: ToolInput::plain(&tool, invocation.get("arguments")),
         tool,
         output: text,
-        outcome: outcome(event).or_failed(error.exists() || result.get("isError").is_true()),
+        outcome: outcome(event)
+            .or_failed(error.exists() || result.get("isError").is_true())
+            .or_declined(output::is_refusal(&error.get("message").or(error).text())),
     }
 }
 

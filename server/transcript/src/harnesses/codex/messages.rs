@@ -2,6 +2,7 @@
 
 use rookery_protocol::Kind;
 
+use super::answers;
 use crate::Key;
 use crate::context::Context;
 use crate::duplicates::Side;
@@ -12,7 +13,10 @@ use crate::tool::{content_text, placeholder};
 
 /// Elements that Codex writes in the user's role.
 const INJECTED_TAGS: &[&str] = &[
+    "agent_message_board_notification",
+    "codex_internal_context",
     "environment_context",
+    "in-app-browser-context",
     "goal_context",
     "heartbeat",
     "hook_prompt",
@@ -25,8 +29,22 @@ const INJECTED_TAGS: &[&str] = &[
     "user_instructions",
 ];
 const INSTRUCTIONS_HEADING: &str = "# AGENTS.md instructions";
+/// How the notices start that Codex writes in the user's role without an element.
+const NOTICE_OPENINGS: &[&str] = &[
+    "Another language model started to solve this problem",
+    "Warning: apply_patch was requested via",
+    "Warning: The maximum number of unified exec processes",
+];
+/// How a prompt starts in which Codex hands over a plan that the agent wrote.
+const PLAN_OPENINGS: &[&str] =
+    &["PLEASE IMPLEMENT THIS PLAN:", "A previous agent produced the plan below"];
 /// An editor puts a section with one of these headings above the request.
-const EDITOR_HEADINGS: &[&str] = &["# Context from my IDE setup", "# Files mentioned by the user"];
+const EDITOR_HEADINGS: &[&str] = &[
+    "# Context from my IDE setup",
+    "# Files mentioned by the user",
+    "# Review findings:",
+    "# In app browser:",
+];
 const REQUEST_HEADING: &str = "## My request for Codex:";
 
 pub fn message(item: Json, cx: &mut Context) {
@@ -60,16 +78,38 @@ pub fn prompt(side: Side, key: Key, content: Json, origins: Json, cx: &mut Conte
             || start.starts_with(INSTRUCTIONS_HEADING)
         {
             push_line(&mut parts.injected, &text);
+        } else if let Some(command) = answers::shell_escape(start) {
+            push_line(&mut parts.injected, &text);
+            push_line(&mut parts.own, &command);
         } else {
             let (preamble, request) = split_request(&text);
             push_line(&mut parts.injected, preamble);
-            parts.add(request, INJECTED_TAGS);
+            match answers::in_prompt(request) {
+                Some(answers) => {
+                    push_line(&mut parts.injected, request);
+                    push_line(&mut parts.own, &answers);
+                }
+                None => parts.add(request, INJECTED_TAGS),
+            }
         }
     }
     if cx.session.facts.cwd.is_none() {
         cx.session.facts.cwd = stated_directory(&parts.injected);
     }
-    parts.emit(side, key, Kind::User, cx);
+    let starts_with = |openings: &[&str]| openings.iter().any(|start| parts.own.starts_with(start));
+    let kind = if starts_with(NOTICE_OPENINGS) {
+        Kind::Injected
+    } else if starts_with(PLAN_OPENINGS) {
+        Kind::AgentMessage
+    } else {
+        Kind::User
+    };
+    parts.emit(side, key, kind, cx);
+}
+
+/// Whether an item of the history is a shell command that the person ran, which starts no turn.
+pub fn is_shell_escape(item: Json) -> bool {
+    answers::shell_escape(&content_text(item.get("content"))).is_some()
 }
 
 /// Each part is a message, because events report them one by one.

@@ -3,12 +3,14 @@
 //! A rollout interleaves the model's history (`response_item`) with events for the user interface
 //! (`event_msg`). The earliest rollouts hold only the history, without an envelope.
 
+mod answers;
 mod events;
 mod inherited;
 mod messages;
 mod output;
 mod script;
 mod tools;
+mod turns;
 mod usage;
 
 use rookery_protocol::Kind;
@@ -22,6 +24,8 @@ use crate::json::Json;
 use crate::lines::{LineItem, Lines};
 use crate::text::{label, path};
 
+pub use turns::{HistoryBase, HistoryEnd};
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Codex {
     /// The id in the first header, which is the one that names the file.
@@ -29,9 +33,20 @@ pub struct Codex {
     inherited: inherited::InheritedHistory,
     tools: tools::Tools,
     usage: usage::Usage,
+    turns: turns::Turns,
+    /// The id of the file itself, if a revert began it.
+    continuation_id: Option<String>,
 }
 
 impl Codex {
+    /// For one of the files of a thread that was reverted.
+    pub fn of_rollout(continuation_id: Option<&str>, end: Option<HistoryEnd>) -> Self {
+        let mut codex =
+            Self { continuation_id: continuation_id.and_then(label), ..Self::default() };
+        codex.turns.end = end;
+        codex
+    }
+
     pub fn read(&mut self, record: Json, cx: &mut Context) {
         let payload = record.get("payload");
         let ordinal = record.get("ordinal").number();
@@ -60,6 +75,8 @@ impl Codex {
             other if payload.exists() => cx.count_unknown(&[other]),
             _ => self.history_item(record, cx),
         }
+        let is_prompt = cx.has_added_prompt() && !messages::is_shell_escape(payload);
+        self.turns.note(record, is_prompt, cx);
     }
 
     fn header(&mut self, meta: Json, cx: &mut Context) {
@@ -72,7 +89,10 @@ impl Codex {
                 let spawn = meta.get("source").get("subagent").get("thread_spawn");
                 let parent = meta.get("parent_thread_id").or(spawn.get("parent_thread_id"));
                 facts.parent = label(parent.name());
-                let base = meta.get("history_base").get("thread_id");
+                cx.session.is_subagent |= meta.get("source").get("subagent").exists();
+                // After a revert, the base is an earlier file of the same thread.
+                let base = Some(meta.get("history_base").get("thread_id"));
+                let base = base.filter(|_| self.continuation_id.is_none()).unwrap_or_default();
                 facts.forked_from = label(meta.get("forked_from_id").or(base).name());
                 facts.born_at = facts.born_at.or(meta.get("timestamp").time());
                 self.inherited = inherited::InheritedHistory::new(meta);
@@ -95,6 +115,12 @@ impl Codex {
     }
 
     fn history_item(&mut self, item: Json, cx: &mut Context) {
+        // A reply is known by its session's id and the running total of tokens. After a revert that
+        // total may repeat an undone reply's. Until the model answers, it repeats the last kept one.
+        let is_from_model = !matches!(item.get("role").name(), "user" | "developer" | "system");
+        if let Some(id) = self.continuation_id.as_ref().filter(|_| is_from_model) {
+            cx.session.id.clone_from(id);
+        }
         match item.get("type").name() {
             "message" => messages::message(item, cx),
             "" if item.get("role").exists() => messages::message(item, cx),

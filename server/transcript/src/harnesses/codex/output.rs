@@ -7,7 +7,7 @@ use rookery_protocol::Kind;
 use crate::Outcome;
 use crate::duplicates::{Duplicates, Side};
 use crate::json::{Document, Json, unescape};
-use crate::text::{label, push_line};
+use crate::text::{between, label, push_line};
 use crate::tool::shell::STILL_RUNNING_LINE;
 use crate::tool::{ToolInput, content_text, multiline_strings, value_text};
 
@@ -18,15 +18,26 @@ const RUNNING_LINES: &[&str] = &[STILL_RUNNING_LINE, "Script running with cell I
 /// How Codex starts to say that a call did not run, or not to its end.
 const FAILURES: &[&str] = &[
     "Script failed",
-    "aborted by user",
     "apply_patch verification failed",
     "collab spawn failed",
+    "command timed out",
     "exec_command failed",
     "execution error",
     "failed in sandbox",
     "failed to ",
     "patch rejected",
+    "unsupported call",
     "write_stdin failed",
+];
+/// All that Codex says when a person has refused or stopped a call.
+const REFUSALS: &[&str] = &[
+    "aborted by user",
+    "command aborted by user",
+    "exec command rejected by user",
+    "patch rejected by user",
+    "rejected by user",
+    "user cancelled MCP tool call",
+    "user rejected MCP tool call",
 ];
 /// The fields of an envelope that only measure its output.
 const ENVELOPE_FIELDS: &[&str] =
@@ -50,6 +61,8 @@ pub enum Body {
     Printed,
     /// A tool returned it.
     Returned,
+    /// A script printed it, and may have printed what its commands returned.
+    Script,
 }
 
 impl Output {
@@ -60,6 +73,9 @@ impl Output {
         for (index, block) in output.get("content").or(output).items().enumerate() {
             let text = content_text(block);
             let rest = if index == 0 { read.header(&text) } else { &text };
+            if body == Body::Script {
+                read.outcome = read.outcome.or(printed_status(rest));
+            }
             let rest = match body {
                 Body::Printed if rest.len() < text.len() => rest.into(),
                 _ => read.unwrap_envelope(rest),
@@ -77,6 +93,7 @@ impl Output {
     /// Takes in the lines up to `Output:`, and gives the rest.
     fn header<'a>(&mut self, text: &'a str) -> &'a str {
         self.outcome.failed |= FAILURES.iter().any(|start| text.starts_with(start));
+        self.outcome = self.outcome.or_declined(is_refusal(text));
         if !HEADER_STARTS.iter().any(|start| text.starts_with(start)) {
             return text;
         }
@@ -129,6 +146,37 @@ impl Output {
         push_line(&mut lines, &multiline_strings(text));
         lines.into()
     }
+}
+
+pub fn is_refusal(text: &str) -> bool {
+    // The older shell tools put a header before it, with no status.
+    let untimed = text.strip_prefix("Wall time").and_then(|rest| rest.split_once('\n'));
+    let text = untimed.map_or(text, |(_, rest)| rest).trim();
+    REFUSALS.contains(&text)
+        || text.starts_with("aborted by user after ") && !text.contains('\n')
+        || text.starts_with("exec_command failed")
+            && text.trim_end_matches([' ', '}', ')', '"', '\\']).ends_with("\"rejected by user")
+}
+
+/// The status of the commands whose results a script printed, whole or among fields of its own.
+fn printed_status(text: &str) -> Outcome {
+    let of_results = |results: Json| {
+        let results = results.items().filter(|result| result.get("output").is_string());
+        let outcomes = results.map(|result| Outcome::of_exit(result.get("exit_code").number()));
+        outcomes.fold(Outcome::default(), Outcome::or)
+    };
+    if let Some(document) = Document::embedded(text) {
+        return of_results(document.root());
+    }
+    let of_line = |line: &str| {
+        // Its middle may have been cut out, so it is not read as JSON.
+        let fields = line.strip_prefix("{\"chunk_id\":")?.split_once("\"output\":")?.0;
+        between(fields, "\"exit_code\":", ",")?.parse().ok()
+    };
+    let header = text.strip_prefix("Exit code: ").and_then(|rest| rest.split_once("\nWall time"));
+    let codes = header.and_then(|(code, _)| code.parse().ok()).into_iter();
+    let codes = codes.chain(text.lines().filter_map(of_line));
+    codes.map(|code| Outcome::of_exit(Some(code))).fold(Outcome::default(), Outcome::or)
 }
 
 pub fn mcp_text(result: Json) -> String {

@@ -3,6 +3,7 @@
 use rookery_protocol::Kind;
 use serde::{Deserialize, Serialize};
 
+use super::answers;
 use super::events::CompletedCall;
 use super::output::{Body, Output};
 use super::script::{self, Scripts};
@@ -28,12 +29,21 @@ pub struct Tools {
     /// Every command that a script runs is recorded as an item.
     pub itemized: bool,
     scripts: Scripts,
-    /// The ids of calls whose process outlived them.
-    background_calls: Vec<Key>,
+    background_calls: Vec<BackgroundCall>,
     /// Processes and scripts that outlived their call, and may yet report a commit.
     running: Vec<(u64, CallPurpose)>,
     /// The call that has just started a subagent, and the subagent's id.
     spawned: Option<(String, String)>,
+}
+
+/// A call whose process outlived it.
+#[derive(Serialize, Deserialize)]
+struct BackgroundCall {
+    id: Key,
+    process: u64,
+    call: ToolCallState,
+    /// A later call is waiting for the process, or has reported its end.
+    is_polled: bool,
 }
 
 impl Tools {
@@ -68,6 +78,7 @@ impl Tools {
             }
             SCRIPT_POLL | PROCESS_POLL => {
                 let polled = arguments.get("cell_id").or(arguments.get(PROCESS_ARGUMENT)).number();
+                self.set_polled(polled.filter(|_| tool == PROCESS_POLL), true);
                 let process = take(&mut self.running, |(id, _)| Some(*id) == polled);
                 input.purpose = process.map(|(_, purpose)| purpose).unwrap_or_default();
             }
@@ -88,6 +99,8 @@ impl Tools {
         let given = item.get("output");
         let body = if SHELLS.contains(&tool) || tool == PROCESS_POLL {
             Body::Printed
+        } else if matches!(tool, SCRIPT | SCRIPT_POLL) {
+            Body::Script
         } else {
             Body::Returned
         };
@@ -104,6 +117,7 @@ impl Tools {
             Some(call) => {
                 output.outcome = output.outcome.or(call.outcome);
                 if let Some(process) = output.running {
+                    self.set_polled(Some(process).filter(|_| tool == PROCESS_POLL), false);
                     self.keep_running(id, call, process);
                 }
                 cx.session.calls.answer(id, output.outcome);
@@ -119,18 +133,32 @@ impl Tools {
         let subagent = reported.or(output.subagent.filter(|_| tool == "spawn_agent"));
         let message = cx.add_result(key, call.as_ref(), output.text, output.outcome);
         message.effects.extend(subagent.map(|session_id| Effect::Spawned { session_id }));
+        if tool == answers::QUESTION_TOOL {
+            let words = answers::in_output(&content_text(given.get("content").or(given)));
+            cx.add_answer(key, tool, &words);
+        }
     }
 
     /// Takes an event's account of a call that the history holds too, or that a script made.
     pub fn completed(&mut self, event: Json, mut completed: CompletedCall, cx: &mut Context) {
         let id = event.get("call_id").or(event.get("id")).name();
-        if take(&mut self.background_calls, |known| *known == Key::of(&[id.as_bytes()])).is_some() {
-            // The calls that poll the process have its output and status.
+        let id_key = Key::of(&[id.as_bytes()]);
+        if let Some(background) = take(&mut self.background_calls, |known| known.id == id_key) {
+            // A call that polls the process has its output and status, but there may never be one.
+            if completed.outcome.failed && !background.is_polled {
+                let call = &background.call;
+                cx.add_result(
+                    call.key.part("status"),
+                    Some(call),
+                    completed.output,
+                    completed.outcome,
+                );
+            }
             return;
         }
         let call = match cx.session.calls.find(id).filter(|call| call.tool() != SCRIPT) {
             Some(call) if call.answered => {
-                if completed.outcome.failed && !call.outcome.failed {
+                if completed.outcome.failed && call.outcome.succeeded() {
                     let call = call.clone();
                     cx.add_result(
                         call.key.part("status"),
@@ -170,9 +198,18 @@ impl Tools {
         }
     }
 
+    fn set_polled(&mut self, process: Option<u64>, is_polled: bool) {
+        let mut calls = self.background_calls.iter_mut();
+        if let Some(call) = calls.rfind(|call| Some(call.process) == process) {
+            call.is_polled = is_polled;
+        }
+    }
+
     fn keep_running(&mut self, call_id: &str, call: &ToolCallState, process: u64) {
         if SHELLS.contains(&call.tool()) {
-            push_recent(&mut self.background_calls, MAX_RUNNING, Key::of(&[call_id.as_bytes()]));
+            let id = Key::of(&[call_id.as_bytes()]);
+            let background = BackgroundCall { id, process, call: call.clone(), is_polled: false };
+            push_recent(&mut self.background_calls, MAX_RUNNING, background);
         }
         if call.purpose != CallPurpose::default() {
             push_recent(&mut self.running, MAX_RUNNING, (process, call.purpose));
