@@ -87,7 +87,7 @@ mod tests {
         for line in after_every_cut(record) {
             assert_eq!(&line[later_records(&line).pop().unwrap()], record.as_bytes());
         }
-        assert_eq!(later_records(record.as_bytes()), []);
+        assert!(later_records(record.as_bytes()).is_empty());
     }
 
     #[test]

@@ -73,7 +73,7 @@ pub struct Excerpt {
     pub text: String,
 }
 
-/// A call that failed, and was not repeated with success.
+/// A call that failed, and that no later call has made good.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct OpenFailure {

@@ -3,6 +3,9 @@
 //! A thread begins in `rollout-TIME-THREAD.jsonl`. Each revert continues it in a new file,
 //! `rollout-TIME-THREAD_ROLLOUT.jsonl`, whose header says how much of an earlier file still holds.
 
+use crate::Agent;
+use crate::sync::Source;
+
 const UUID_LENGTH: usize = 36;
 
 /// A thread's rollouts sort in the order in which they were begun.
@@ -32,6 +35,13 @@ impl<'a> Rollout<'a> {
     /// Returns `None` unless a revert began this file.
     pub fn continuation(path: &'a str) -> Option<Self> {
         Self::of_path(path).filter(|rollout| rollout.is_continuation)
+    }
+}
+
+impl Source {
+    /// Returns `None` unless this is a file that a revert of a Codex thread began.
+    pub fn continuation(&self) -> Option<Rollout<'_>> {
+        Rollout::continuation(&self.path).filter(|_| self.agent == Agent::Codex)
     }
 }
 

@@ -138,3 +138,11 @@ pub async fn expect_erased_records(tx: &mut TenantTx, session: SessionId) -> Res
     .await?;
     Ok(())
 }
+
+/// Gives all the files of one session to another.
+pub async fn move_to(tx: &mut TenantTx, from: SessionId, to: SessionId) -> Result<()> {
+    sqlx::query!("update sources set session_id = $2 where session_id = $1", from.0, to.0)
+        .execute(tx.conn())
+        .await?;
+    Ok(())
+}

@@ -50,8 +50,8 @@ pub async fn add_excerpts(
 }
 
 pub async fn look_up(tx: &mut TenantTx, reader: &Caller, given: &str) -> Result<Target> {
-    let Address { session, number, lines } = Address::parse(given)?;
-    let session = names::resolve(tx, reader, session).await?;
+    let Address { session: name, number, lines } = Address::parse(given)?;
+    let session = names::resolve(tx, reader, name).await?;
     let row = sqlx::query!(
         r#"select short_id, coalesce(title, intent, '') as "title!" from sessions where id = $1"#,
         session.0,
@@ -63,6 +63,7 @@ pub async fn look_up(tx: &mut TenantTx, reader: &Caller, given: &str) -> Result<
         let excerpt = text::one_line(&row.title, EXCERPT_BYTES);
         return Ok(Target { session, address: short_id, excerpt });
     };
+    let number = rookery_sessions::joined::message_number(tx, session, name, number).await?;
     let mut messages = Messages::of(tx, session).await?;
     let position = messages.position(number).unwrap_or(usize::MAX);
     let missing = || {

@@ -47,6 +47,15 @@ impl MessageNumbers {
         self.last()
     }
 
+    pub fn key(&self, number: u32) -> Option<Key> {
+        self.keys.get((number as usize).checked_sub(1)?).copied()
+    }
+
+    /// Numbers all the messages of another session after this one's, in their order.
+    pub fn append(&mut self, other: Self) {
+        other.keys.into_iter().for_each(|key| _ = self.assign(key));
+    }
+
     pub async fn save(&self, tx: &mut TenantTx) -> Result<()> {
         if self.saved == self.keys.len() {
             return Ok(());

@@ -191,9 +191,12 @@ async fn readable_sessions(tx: &mut TenantTx, caller: &Caller) -> Result<Vec<Ses
 
 async fn select(tx: &mut TenantTx, session: SessionId, target: &Target) -> Result<Selection> {
     let mut messages = Messages::of(tx, session).await?;
-    let position = messages.position(target.number).unwrap_or(usize::MAX);
+    let number =
+        rookery_sessions::joined::message_number(tx, session, &target.session, target.number)
+            .await?;
+    let position = messages.position(number).unwrap_or(usize::MAX);
     let (_, text) = messages.at(tx, position).await?.ok_or_else(|| {
         Code::NotFound.because("the session has no such message", "`read` shows their numbers")
     })?;
-    Ok(Selection::new(target.number, text, &target.choice)?)
+    Ok(Selection::new(number, text, &target.choice)?)
 }

@@ -185,3 +185,19 @@ pub async fn encrypt_all(tx: &mut TenantTx, keys: &Keys) -> Result<()> {
     }
     Ok(())
 }
+
+/// Makes the lines that were masked in one session apply to another, which takes over its files.
+pub async fn move_to(tx: &mut TenantTx, from: SessionId, to: SessionId) -> Result<()> {
+    sqlx::query!(
+        "with scopes as (
+             update redactions set scope = array_replace(scope, $1, $2)
+             where org_id = current_org() and $1 = any(scope)
+         )
+         update masks set session_id = $2 where org_id = current_org() and session_id = $1",
+        from.0,
+        to.0,
+    )
+    .execute(tx.conn())
+    .await?;
+    Ok(())
+}

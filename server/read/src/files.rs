@@ -11,6 +11,7 @@ use rookery_db::TenantTx;
 use rookery_history::catalog;
 use rookery_protocol::presence::Presence;
 use rookery_protocol::resume::{ArchivedFile, FilesRequest, SessionFiles};
+use rookery_protocol::rollout::Rollout;
 use rookery_protocol::{Code, SourceRole, text};
 use rookery_sessions::{lineage, names};
 
@@ -49,9 +50,11 @@ pub async fn files(
     }
     let mut copies: BTreeMap<_, Vec<&StoredFile>> = BTreeMap::new();
     for file in &stored {
-        // Folders differ between devices, and a session has one transcript whatever it is called.
+        // Folders differ between devices, and a session has one transcript whatever it is called,
+        // unless Codex has continued it in other files.
         let name = file.path.rsplit('/').next().filter(|_| file.role != SourceRole::Transcript);
-        copies.entry((&file.short_id, file.role, name)).or_default().push(file);
+        let continuation = Rollout::continuation(&file.path);
+        copies.entry((&file.short_id, file.role, name, continuation)).or_default().push(file);
     }
     let mut files = Vec::new();
     let mut warnings = Vec::new();

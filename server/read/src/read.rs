@@ -79,6 +79,12 @@ pub async fn read(
 
     let mut tx = transcripts.db.snapshot(asker.caller.org).await?;
     let id = names::resolve(&mut tx, &asker.caller, name).await?;
+    let number = match number {
+        Some(number) => {
+            Some(rookery_sessions::joined::message_number(&mut tx, id, name, number).await?)
+        }
+        None => None,
+    };
     let session = catalog::session(&mut tx, &asker.caller, id).await?;
     transcripts.reads.note(&asker.caller, Action::Read, &[id]);
     let warnings = Vec::from_iter(parsing_warning(&mut tx, id).await?);

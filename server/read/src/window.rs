@@ -13,7 +13,7 @@ use rookery_protocol::presence::Presence;
 use rookery_protocol::usage::Amount;
 use rookery_protocol::{Kind, text};
 use rookery_reports::usage;
-use rookery_sessions::names;
+use rookery_sessions::{joined, names};
 use rookery_transcript::Effect;
 use rookery_transcript::block::Entry;
 
@@ -47,6 +47,8 @@ pub struct Window {
     pub session: Session,
     pub cost: Amount,
     pub messages: Vec<WindowMessage>,
+    /// The number of the message that was asked for.
+    pub focus: Option<u32>,
     pub has_earlier: bool,
     /// The number of the message that follows.
     pub next: Option<u32>,
@@ -67,6 +69,11 @@ pub async fn window(
     let id = names::resolve(&mut tx, &asker.caller, name).await?;
     let session = catalog::session(&mut tx, &asker.caller, id).await?;
     let mut all = Messages::of(&mut tx, id).await?;
+    let focus = match anchor {
+        Anchor::Around(number) => Some(joined::message_number(&mut tx, id, name, number).await?),
+        _ => None,
+    };
+    let anchor = focus.map_or(anchor, Anchor::Around);
     let count = all.order.len();
     let is_live = session.heading.presence.is_some_and(|presence| presence != Presence::Ended);
     let position = |number| all.position(number).unwrap_or(count);
@@ -105,6 +112,7 @@ pub async fn window(
         cost: usage::of_resolved(&mut tx, id).await?,
         subagents: subagent_addresses(&mut tx, &session.subagents).await?,
         warning: parsing_warning(&mut tx, id).await?,
+        focus,
         has_earlier: start > 0,
         session,
         messages,
@@ -134,8 +142,10 @@ pub async fn outline(
     let mut points = Vec::new();
     for position in start..all.order.len().min(start + OUTLINED_MESSAGES) {
         let Some((entry, text)) = all.at(&mut tx, position).await? else { continue };
+        let is_task = entry.kind == Kind::AgentMessage && points.is_empty();
         points.extend(
-            (entry.kind == Kind::User).then(|| (entry.number, text::one_line(text, 90), false)),
+            (entry.kind == Kind::User || is_task)
+                .then(|| (entry.number, text::one_line(text, 90), false)),
         );
         for effect in &entry.effects {
             if let Effect::Committed { id, subject } = effect {

@@ -11,7 +11,8 @@ pub async fn sessions(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
     claims::withdraw(tx, sessions).await?;
     sqlx::query!(
         "with directories as (delete from places where session_id = any($1)),
-              reports as (delete from presences where session_id = any($1))
+              reports as (delete from presences where session_id = any($1)),
+              parts as (update sessions set joined_offset = null where joined_to = any($1))
          delete from named_paths where session_id = any($1)",
         sessions as _,
     )

@@ -8,6 +8,7 @@ pub mod chosen_name;
 pub mod erase;
 pub mod filters;
 pub mod flow_record;
+pub mod joined;
 pub mod key;
 pub mod lineage;
 pub mod membership;

@@ -43,6 +43,9 @@ pub async fn resolve(tx: &mut TenantTx, caller: &Caller, given: &str) -> Result<
         let equals: Vec<_> = candidates.iter().filter(|other| other.rank == best.rank).collect();
         return if equals.len() == 1 { Ok(best.id) } else { Err(ambiguous(&name, &equals).into()) };
     }
+    if let Some(session) = crate::joined::resolve(tx, caller, &name).await? {
+        return Ok(session);
+    }
     let detail = format!("no session is named `{}`", text::one_line(&name, 80));
     let hint = caller.lock_notice().unwrap_or("list them with `sessions`");
     Err(Code::NotFound.because(detail, hint).into())

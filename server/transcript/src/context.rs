@@ -185,9 +185,12 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Withdraws a message, along with its result and its injected text.
+    /// Withdraws a message, along with its result, its injected text and what a person answered.
     pub fn withdraw(&mut self, key: Key) {
-        self.out.withdrawn.extend([key, key.part("result"), key.part("injected")]);
+        let parts = ["result", "injected", "answer", "typed"].map(|part| key.part(part));
+        self.out.withdrawn.push(key);
+        self.out.withdrawn.extend(parts);
+        self.out.withdrawn.push(key.part("result").part("answer"));
     }
 
     /// Takes back the messages of the records that start in this stretch of the source.

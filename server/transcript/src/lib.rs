@@ -32,7 +32,7 @@ mod tool;
 pub use diagnostics::{Diagnostics, ParseProblemCode, Problem};
 pub use digest::{Commit, Digest};
 pub use facts::Facts;
-pub use harnesses::{HistoryBase, HistoryEnd};
+pub use harnesses::{HistoryBase, HistoryEnd, script_commands};
 pub use message::{Effect, Key, Message, Parsed, Span, SubagentAction};
 pub use outcome::Outcome;
 pub use parser::{Parser, StateError};

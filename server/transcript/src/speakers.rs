@@ -7,10 +7,10 @@ use crate::context::Context;
 
 impl Context<'_> {
     /// The kind of a message that a harness files under `kind`. A subagent's prompts come from the
-    /// agent that started it.
+    /// agent that started it, except in the history that it copied from that agent.
     pub(crate) fn speaker(&self, kind: Kind) -> Kind {
         let is_subagent = self.session.is_subagent || self.session.facts.parent.is_some();
-        if kind == Kind::User && is_subagent { Kind::AgentMessage } else { kind }
+        if kind == Kind::User && is_subagent && !self.copied { Kind::AgentMessage } else { kind }
     }
 
     /// Whether the record at hand has given a prompt, from a person or from an agent.

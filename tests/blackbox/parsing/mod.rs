@@ -5,4 +5,6 @@ mod harnesses;
 mod other_harnesses;
 mod queue;
 mod repositories;
+mod reverts;
+mod speakers;
 mod stores;

@@ -60,7 +60,10 @@ impl RelatedSessions {
             let Source { session_id, within, role, .. } = &member.source;
             let is_transcript = *role == SourceRole::Transcript;
             let parent = is_transcript.then(|| parent(member)).transpose()?.flatten();
-            let above: Vec<&String> = (!is_transcript)
+            // A reverted Codex thread has several transcripts, which stand or fall together.
+            let has_others =
+                agent == Agent::Codex && (with_subagents || member.source.continuation().is_some());
+            let above: Vec<&String> = (!is_transcript || has_others)
                 .then_some(session_id)
                 .into_iter()
                 .chain(within)

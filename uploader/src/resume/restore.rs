@@ -8,6 +8,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use rookery_protocol::resume::SessionFiles;
+use rookery_protocol::rollout::Rollout;
 use rookery_protocol::{Agent, Code, SourceRole, presence, text};
 use serde::Serialize;
 
@@ -25,6 +26,20 @@ pub struct Restored {
     /// Those that were here already.
     pub kept: Vec<PathBuf>,
     pub warnings: Vec<String>,
+}
+
+impl Restored {
+    /// Whether a Codex thread that was here already has gained a file. Codex remembers in a
+    /// database of its own which file of a thread is the current one.
+    fn adds_revert(&self) -> bool {
+        fn rollouts(paths: &[PathBuf]) -> impl Iterator<Item = Rollout<'_>> {
+            paths.iter().filter_map(|path| Rollout::of_path(path.to_str()?))
+        }
+        rollouts(&self.written).any(|new| {
+            let mut older = rollouts(&self.kept).chain(rollouts(&self.appended));
+            new.is_continuation && older.any(|old| old.thread_id == new.thread_id)
+        })
+    }
 }
 
 pub struct Restore<'a> {
@@ -58,6 +73,7 @@ impl Restore<'_> {
         let mut waiting = vec![session.clone()];
         let mut known = HashSet::from([id.clone()]);
         let mut sources = HashSet::new();
+        let mut bases = Vec::new();
         while let Some(mut next) = waiting.pop() {
             let address = next.address.clone();
             next.files.sort_by_key(|file| (file.address != address, file.role));
@@ -73,13 +89,21 @@ impl Restore<'_> {
                     ),
                     _ => Some(Comparison::Current),
                 };
-                let base = history_base(staged.path()).filter(|_| session.agent == Agent::Codex);
-                if let Some(base) = base.filter(|base| known.insert(base.clone())) {
-                    waiting.extend(self.base(&layout, &base)?);
+                if let Some(base) =
+                    history_base(staged.path()).filter(|_| session.agent == Agent::Codex)
+                {
+                    // A rollout that a revert began has an id of its own, which names no session.
+                    for id in [base.rollout_id.clone()].into_iter().chain(base.forked_from) {
+                        if known.insert(id.clone()) {
+                            waiting.extend(self.thread(&id)?);
+                        }
+                    }
+                    bases.push(base.rollout_id);
                 }
                 fetched.push(Fetched { staged, target, comparison });
             }
         }
+        bases.iter().try_for_each(|base| check_base(base, &layout, &fetched))?;
         fetched.iter().try_for_each(|file| self.check(file))?;
 
         let mut restored = Restored::default();
@@ -109,38 +133,23 @@ impl Restore<'_> {
                 _ => restored.kept.push(target),
             }
         }
+        if restored.adds_revert() {
+            let warning = "it was reverted on another device, and Codex may still open the older \
+                           file that is here; if so, use `rookery handoff SESSION`";
+            restored.warnings.push(warning.into());
+        }
         Ok(restored)
     }
 
-    /// Finds the rollout that holds a Codex fork's history. Returns `None` if only this device has
-    /// it.
-    fn base(&self, layout: &Layout, id: &str) -> Result<Option<SessionFiles>> {
-        let found = match archive::files(self.client, id, None) {
-            Err(problem) if problem.code == Code::NotFound => None,
-            answer => Some(answer?),
+    /// Finds the transcripts of a Codex thread that holds a fork's history.
+    fn thread(&self, id: &str) -> Result<Option<SessionFiles>> {
+        let mut thread = match archive::files(self.client, id, None) {
+            Err(problem) if problem.code == Code::NotFound => return Ok(None),
+            answer => answer?,
         };
-        let is_usable = |session: &SessionFiles| {
-            session.own
-                && session.agent == Agent::Codex
-                && session.session_id == id
-                && session.main().is_some()
-        };
-        if let Some(mut base) = found.filter(is_usable) {
-            base.files = base.main().cloned().into_iter().collect();
-            return Ok(Some(base));
-        }
-        let ending = format!("-{id}.jsonl");
-        if matches!(layout, Layout::Codex { present, .. } if present.keys().any(|name| name.ends_with(&ending)))
-        {
-            return Ok(None);
-        }
-        Err(Code::NotFound.because(
-            format!(
-                "this fork's history is in session {}, which is not archived",
-                text::one_line(id, 80)
-            ),
-            "sync that session from its device, or use `rookery handoff SESSION`",
-        ))
+        thread.files = thread.files.iter().filter(|file| thread.is_main(file)).cloned().collect();
+        Ok((thread.own && thread.agent == Agent::Codex && thread.session_id == id)
+            .then_some(thread))
     }
 
     fn check(&self, Fetched { target, comparison, .. }: &Fetched) -> Result<()> {
@@ -162,9 +171,35 @@ impl Restore<'_> {
     }
 }
 
-/// A Codex fork does not copy its history, but names the thread that holds it.
-fn history_base(rollout: &Path) -> Option<String> {
+/// The rollout that holds the history before a fork or a revert, which Codex does not copy.
+struct HistoryBase {
+    rollout_id: String,
+    forked_from: Option<String>,
+}
+
+fn history_base(rollout: &Path) -> Option<HistoryBase> {
     let header = BufReader::new(File::open(rollout).ok()?).lines().next()?.ok()?;
-    let header: serde_json::Value = serde_json::from_str(&header).ok()?;
-    header.pointer("/payload/history_base/thread_id")?.as_str().map(Into::into)
+    let header: serde_json::Value =
+        serde_json::from_str(header.trim_start_matches('\u{feff}')).ok()?;
+    let text = |pointer| header.pointer(pointer)?.as_str().map(String::from);
+    Some(HistoryBase {
+        rollout_id: text("/payload/history_base/thread_id")?,
+        forked_from: text("/payload/forked_from_id"),
+    })
+}
+
+/// Fails unless the rollout with this id has been fetched, or is on this device already.
+fn check_base(id: &str, layout: &Layout, fetched: &[Fetched]) -> Result<()> {
+    let Layout::Codex { present, .. } = layout else { return Ok(()) };
+    let paths = fetched.iter().map(|file| &file.target).chain(present.values());
+    if paths.filter_map(|path| Rollout::of_path(path.to_str()?)).any(|rollout| rollout.id == id) {
+        return Ok(());
+    }
+    Err(Code::NotFound.because(
+        format!(
+            "its earlier history is in rollout {}, which is not archived",
+            text::one_line(id, 80)
+        ),
+        "sync that session from its device, or use `rookery handoff SESSION`",
+    ))
 }

@@ -68,7 +68,10 @@ async fn remove_rows(remover: &RemovalWorker, id: Uuid, org: OrgId) -> Result<()
 ///
 /// These statements need not see the same moment. An upload stores nothing for a session until its
 /// erasure has left the state `rows`, and a parse that is under way has lost its lease.
-async fn erase_in_every_table(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<Vec<ObjectId>> {
+pub(crate) async fn erase_in_every_table(
+    tx: &mut TenantTx,
+    sessions: &[SessionId],
+) -> Result<Vec<ObjectId>> {
     let objects = rookery_archive::erase::sessions(tx, sessions).await?;
     rookery_history::erase::sessions(tx, sessions).await?;
     rookery_trace::erase::sessions(tx, sessions).await?;

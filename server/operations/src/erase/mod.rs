@@ -6,7 +6,7 @@
 pub mod job;
 pub(crate) mod notes;
 pub mod organization;
-mod request;
+pub(crate) mod request;
 mod selection;
 mod status;
 

@@ -85,13 +85,13 @@ pub async fn erase_expired(db: &Db, org: OrgId) -> Result<()> {
 
 /// Begins a transaction that holds the policy alone. No upload is stored and no parse is published
 /// meanwhile, so none can slip past a tombstone.
-pub(super) async fn begin(db: &Db, org: OrgId) -> Result<TenantTx> {
+pub(crate) async fn begin(db: &Db, org: OrgId) -> Result<TenantTx> {
     let mut tx = db.begin(org).await?;
     policy::lock_exclusive(&mut tx).await?;
     Ok(tx)
 }
 
-async fn erase(
+pub(crate) async fn erase(
     mut tx: TenantTx,
     actor: Actor,
     selected: &[SessionId],

@@ -2,9 +2,12 @@
 //!
 //! A job is one transaction. If it fails, what was there before stays.
 
+mod join;
 mod outputs;
 mod publish;
 mod read;
+mod rollouts;
+mod undone;
 pub mod workers;
 mod writer;
 
@@ -101,8 +104,16 @@ async fn run(parsing: &Parsing, lease: &Lease) -> Result<(), Failure> {
     let mut tx = parsing.db.begin(lease.org).await?;
     let session = SessionRow::load(&mut tx, lease.session).await?;
     let sources = Source::all_of(&mut tx, session.id).await?;
-    let transcripts: Vec<&Source> =
+    if let Some(thread_id) = join::thread_of(&session, &sources) {
+        drop(tx);
+        if join::run(parsing, lease, thread_id).await? {
+            return Ok(());
+        }
+        tx = parsing.db.begin(lease.org).await?;
+    }
+    let mut transcripts: Vec<&Source> =
         sources.iter().filter(|source| source.role == SourceRole::Transcript).collect();
+    rollouts::sort(&session, &mut transcripts);
 
     let (mut writer, parsers) =
         read::start(&mut tx, objects, &session, &transcripts, lease.rebuild).await?;

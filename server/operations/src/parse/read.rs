@@ -9,6 +9,7 @@ use rookery_protocol::SourceRole;
 use rookery_protocol::trace::HOOK_COMMITS_PATH;
 use rookery_transcript::Parser;
 
+use super::rollouts::{self, HistoryEnds};
 use super::writer::SessionWriter;
 use super::{Failure, SessionRow, VERSION, caused_by};
 
@@ -24,16 +25,18 @@ pub async fn start(
     transcripts: &[&Source],
     must_rebuild: bool,
 ) -> Result<(SessionWriter, Vec<Parser>), Failure> {
+    let must_rebuild = must_rebuild || rollouts::need_rebuild(session, transcripts);
     if !must_rebuild && let Some((summary, parsers)) = saved_state(session, transcripts) {
         return Ok((SessionWriter::resume(tx, session, summary).await?, parsers));
     }
     let mut writer = SessionWriter::start_over(tx, session).await?;
+    let ends = HistoryEnds::read(tx, objects, session, transcripts).await?;
     for source in transcripts {
-        old_generations(tx, objects, session, source, &mut writer)
+        old_generations(tx, objects, || ends.parser(session, source), source, &mut writer)
             .await
             .map_err(caused_by(source.id))?;
     }
-    Ok((writer, transcripts.iter().map(|_| session.new_parser()).collect()))
+    Ok((writer, transcripts.iter().map(|source| ends.parser(session, source)).collect()))
 }
 
 /// Returns whether bytes are left for another job.
@@ -110,13 +113,13 @@ fn saved_state(session: &SessionRow, transcripts: &[&Source]) -> Option<(Summary
 async fn old_generations(
     tx: &mut TenantTx,
     objects: &Objects,
-    session: &SessionRow,
+    new_parser: impl Fn() -> Parser,
     source: &Source,
     writer: &mut SessionWriter,
 ) -> Result<()> {
     for generation in source.old_generations(tx).await? {
         let reader = Reader::whole(tx, source.id, generation).await?;
-        writer.parse(tx, objects, source, reader, &mut session.new_parser()).await?;
+        writer.parse(tx, objects, source, reader, &mut new_parser()).await?;
     }
     Ok(())
 }

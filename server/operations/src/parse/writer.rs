@@ -9,13 +9,14 @@ use rookery_history::numbers::MessageNumbers;
 use rookery_history::replies::Replies;
 use rookery_history::sources::Source;
 use rookery_history::summary::{Output, Summary};
+use rookery_protocol::Kind;
 use rookery_sessions::named_paths::NamedPaths;
 use rookery_sessions::repos::evidence::EvidenceCollector;
 use rookery_trace::clues::ClueCollector;
 use rookery_transcript::block::{Entry, Origin, checksum};
 use rookery_transcript::{Facts, Key, Message, Parsed, Parser, Reply};
 
-use super::SessionRow;
+use super::{SessionRow, undone};
 
 pub struct SessionWriter {
     pub summary: Summary,
@@ -30,6 +31,8 @@ pub struct SessionWriter {
     replies: Replies,
     copied_through: u32,
     mail_ids: Vec<String>,
+    /// Whether this job has taken back a prompt or a reply that the digest may have used.
+    has_undone: bool,
     /// In a rebuild, the numbers so far in the order of the files.
     rebuilt_order: Option<Vec<u32>>,
 }
@@ -71,6 +74,7 @@ impl SessionWriter {
             replies: Replies::default(),
             copied_through: session.copied_through.cast_unsigned(),
             mail_ids: Vec::new(),
+            has_undone: false,
             rebuilt_order: None,
         }
     }
@@ -104,6 +108,7 @@ impl SessionWriter {
         mut reader: Reader,
         parser: &mut Parser,
     ) -> Result<()> {
+        let mut stretches = Vec::new();
         loop {
             let mut parsed = Parsed::default();
             let bytes = reader.next(tx, objects).await?;
@@ -132,10 +137,17 @@ impl SessionWriter {
                     reply.after.and_then(|key| self.numbers.for_key(key).pop()).unwrap_or(0);
                 self.replies.add(reply, number);
             }
+            stretches.extend(parsed.undone);
             if is_end {
-                return Ok(());
+                break;
             }
         }
+        if !stretches.is_empty() {
+            self.has_undone = true;
+            let file = (source.id, reader.generation);
+            undone::mark(tx, &mut self.blocks, self.numbers.last(), file, stretches).await?;
+        }
+        Ok(())
     }
 
     /// The message's number, and the checksum of its first text if it is there already.
@@ -217,6 +229,8 @@ impl SessionWriter {
     async fn mark_superseded(&mut self, tx: &mut TenantTx, key: Key) -> Result<()> {
         for number in self.numbers.for_key(key) {
             if let Some((entry, text)) = self.blocks.get(tx, number).await? {
+                self.has_undone |= !entry.superseded
+                    && matches!(entry.kind, Kind::User | Kind::AgentMessage | Kind::Assistant);
                 let entry = Entry { superseded: true, ..entry.clone() };
                 let text = text.to_owned();
                 self.blocks.put(tx, entry, text).await?;
@@ -226,6 +240,13 @@ impl SessionWriter {
     }
 
     pub async fn finish(mut self, tx: &mut TenantTx) -> Result<ParseResult> {
+        if self.has_undone {
+            let order = self.rebuilt_order.clone();
+            let order = order.unwrap_or_else(|| (1..=self.numbers.last()).collect());
+            let keyed = |number| Some((number, self.numbers.key(number)?));
+            let numbers = order.into_iter().filter_map(keyed).collect();
+            undone::update_digest(tx, &mut self.blocks, numbers, &mut self.summary.digest).await?;
+        }
         let facts = self.facts;
         if let Some(tokens) = facts.totals {
             let key = Key::of(&[b"totals", &self.session.0.to_le_bytes()]);

@@ -16,7 +16,7 @@ use rookery_protocol::rules::Mode;
 use rookery_protocol::sync::{Append, Discarded, Receipt};
 use rookery_protocol::{Code, SourceRole};
 use rookery_sessions::upload::{LockedSession, Restrictions};
-use rookery_sessions::{after_erasure, register, visibility};
+use rookery_sessions::{after_erasure, joined, register, visibility};
 
 use super::check::CheckedAppend;
 use super::erased_records;
@@ -115,8 +115,14 @@ async fn lock_source(tx: &mut TenantTx, device: Device, append: &Append) -> Resu
             return Ok(found);
         }
         let within = source.within.as_deref();
-        let session =
-            register::session(tx, device, source.agent, &source.session_id, within).await?;
+        let erased_part = match source.continuation() {
+            Some(rollout) => joined::erased_part(tx, device.owner, rollout.id).await?,
+            None => None,
+        };
+        let session = match erased_part {
+            Some(part) => part,
+            None => register::session(tx, device, source.agent, &source.session_id, within).await?,
+        };
         if let Some(created) = LockedSource::create(tx, device.id, session, append).await? {
             return Ok(created);
         }

@@ -55,7 +55,16 @@ pub fn split_upload(body: &Bytes) -> Result<Vec<(Append, Bytes)>, Problem> {
             ),
         ));
     }
-    Ok(appends.into_iter().map(|(append, frame)| (append, body.slice_ref(frame))).collect())
+    let appends = appends.into_iter();
+    Ok(appends.map(|(append, frame)| (in_its_thread(append), body.slice_ref(frame))).collect())
+}
+
+/// Older uploaders take each file of a reverted Codex thread for a session of its own.
+fn in_its_thread(mut append: Append) -> Append {
+    if let Some(rollout) = append.source.continuation() {
+        append.source.session_id = rollout.thread_id.to_owned();
+    }
+    append
 }
 
 pub fn check(

@@ -2,7 +2,7 @@
 
 mod admit;
 mod check;
-mod erased_records;
+pub(crate) mod erased_records;
 pub mod status;
 
 use std::sync::Arc;

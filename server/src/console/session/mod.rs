@@ -44,6 +44,7 @@ pub async fn page(
         !query.has("fragment"),
     )
     .await?;
+    let focus = window.focus;
     if redact::is_wanted(&visit) {
         return redact::page(&redactions, visit, &window, focus).await;
     }

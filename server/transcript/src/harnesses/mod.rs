@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use self::claude::Claude;
 use self::codex::Codex;
-pub use self::codex::{HistoryBase, HistoryEnd};
+pub use self::codex::{HistoryBase, HistoryEnd, script_commands};
 use self::gemini::Gemini;
 use crate::Facts;
 use crate::context::Context;

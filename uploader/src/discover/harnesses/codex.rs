@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use rookery_protocol::SourceRole::{Metadata, Transcript};
+use rookery_protocol::rollout::Rollout;
 use serde::Deserialize;
-use uuid::Uuid;
 
 use crate::discover::content::Content;
 use crate::discover::loose_file::LooseFile;
@@ -37,10 +37,8 @@ pub fn discover(search: &mut SearchContext) {
     }
     let mut titles = titles(search);
     for (stem, (_, path, content)) in rollouts {
-        let named =
-            stem.get(stem.len().saturating_sub(36)..).filter(|id| Uuid::try_parse(id).is_ok());
-        let session_id = &named
-            .map(Into::into)
+        let session_id = &Rollout::of_path(&path)
+            .map(|rollout| rollout.thread_id.into())
             .or_else(|| first_json_string(&content, "id"))
             .unwrap_or(stem.clone());
         search.add(
@@ -88,5 +86,16 @@ pub fn recognize(search: &mut SearchContext, file: &LooseFile) -> Option<()> {
     } else {
         first.get("instructions").and(Some(first))?
     };
-    file.add_as(search, head["id"].as_str()?, None)
+    let session_id = head["id"].as_str()?;
+    let name = file.name();
+    if Rollout::continuation(&name).is_none_or(|rollout| rollout.thread_id != session_id) {
+        return file.add_as(search, session_id, None);
+    }
+    // The thread's first file goes by the same id.
+    let identity = SourceIdentity {
+        name: name.trim_end_matches(".jsonl"),
+        ..SourceIdentity::transcript(session_id)
+    };
+    search.add(&name, Content::File(file.path.into()), identity);
+    Some(())
 }

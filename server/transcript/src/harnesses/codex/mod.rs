@@ -24,6 +24,7 @@ use crate::json::Json;
 use crate::lines::{LineItem, Lines};
 use crate::text::{label, path};
 
+pub use script::script_commands;
 pub use turns::{HistoryBase, HistoryEnd};
 
 #[derive(Default, Serialize, Deserialize)]

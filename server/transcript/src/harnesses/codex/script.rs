@@ -93,3 +93,8 @@ fn literals(script: &str) -> impl Iterator<Item = (&str, &str)> {
         }
     })
 }
+
+/// The shell commands that a script of Codex's gives as plain literals.
+pub fn script_commands(script: &str) -> Vec<String> {
+    commands(script).map(|literal| unescape(literal.as_bytes()).into_owned()).collect()
+}

@@ -1,5 +1,11 @@
 //! Answers `handoff` with what another agent needs to take over, picked from the messages by rule.
 
+mod attempt;
+mod calls;
+mod step;
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 
 use rookery_accounts::QueryCaller;
@@ -8,46 +14,39 @@ use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_history::catalog;
 use rookery_history::messages::{Messages, message_address};
-use rookery_protocol::resume::{Excerpt, Handoff, HandoffRequest, OpenFailure};
+use rookery_protocol::resume::{Excerpt, Handoff, HandoffRequest};
 use rookery_protocol::{Kind, text};
 use rookery_sessions::address::Address;
 use rookery_sessions::names;
+use rookery_transcript::Effect;
 use rookery_transcript::block::Entry;
-use rookery_transcript::{Effect, Key};
 
+use self::calls::Calls;
 use crate::render::handoff;
 use crate::{Transcripts, session_info};
 
 const EXCERPT_BYTES: usize = 8_000;
-const CALL_BYTES: usize = 200;
-const OUTPUT_BYTES: usize = 400;
 const LAST_STEPS: usize = 5;
 /// A shorter prompt is a greeting or a "go on". It is the goal only if no prompt is longer.
 const MIN_GOAL_BYTES: usize = 20;
 const PLANNING_TOOLS: &[&str] = &["todowrite", "write_todos", "update_plan", "exitplanmode"];
-/// Arguments that may differ between two runs of the same command.
-const VARYING_ARGUMENTS: &[&str] =
-    &["description:", "timeout", "yield_time_ms:", "max_output_tokens:"];
 
-struct Call {
-    /// The same for a call that tries the same thing again.
-    attempt: Key,
-    line: String,
-    failed: Option<bool>,
+struct Prompt {
+    excerpt: Excerpt,
+    /// A person typed it in answer to a question, or when declining a call.
+    is_answer: bool,
 }
 
 /// What has been picked from the messages so far.
 #[derive(Default)]
 struct Notes {
-    prompts: Vec<Excerpt>,
+    prompts: Vec<Prompt>,
     plan: Option<Excerpt>,
     last_reply: Option<Excerpt>,
-    calls: HashMap<u32, Call>,
-    order: Vec<u32>,
+    calls: Calls,
+    is_subagent: bool,
     /// Each with its position in the session.
     files: HashMap<String, (usize, String)>,
-    /// Each with its position and its call's number.
-    failures: HashMap<Key, (usize, u32, OpenFailure)>,
 }
 
 pub async fn handoff(
@@ -62,7 +61,8 @@ pub async fn handoff(
     transcripts.reads.note(&asker.caller, Action::Read, &[id]);
     let warnings = Vec::from_iter(session_info::parsing_warning(&mut tx, id).await?);
     let mut messages = Messages::of(&mut tx, id).await?;
-    let mut notes = Notes::default();
+    let mut notes =
+        Notes { is_subagent: session.heading.parent_session_id.is_some(), ..Notes::default() };
     let short_id = &session.heading.address;
     for position in 0..messages.order.len() {
         if let Some((entry, text)) = messages.at(&mut tx, position).await?
@@ -72,20 +72,12 @@ pub async fn handoff(
         }
     }
 
-    let Notes { mut prompts, plan, last_reply, calls, order, files, failures } = notes;
-    let goal_index =
-        prompts.iter().position(|prompt| prompt.text.len() >= MIN_GOAL_BYTES).unwrap_or(0);
-    let goal = (!prompts.is_empty()).then(|| prompts.remove(goal_index));
-    let step = |number: &u32| {
-        let Call { line, failed, .. } = calls.get(number)?;
-        let end = failed.map_or("no result", |failed| if failed { "failed" } else { "ok" });
-        Some(Excerpt {
-            address: message_address(short_id, *number),
-            text: format!("[{end}] {line}"),
-        })
-    };
-    let last_steps =
-        order[order.len().saturating_sub(LAST_STEPS)..].iter().filter_map(step).collect();
+    let Notes { mut prompts, plan, last_reply, calls, files, .. } = notes;
+    let is_goal =
+        |prompt: &Prompt| !prompt.is_answer && prompt.excerpt.text.len() >= MIN_GOAL_BYTES;
+    let goal_index = prompts.iter().position(is_goal);
+    let goal_index = goal_index.or_else(|| prompts.iter().position(|prompt| !prompt.is_answer));
+    let goal = goal_index.map(|index| prompts.remove(index).excerpt);
     let root = session.heading.cwd.as_ref().map(|cwd| format!("{cwd}/")).unwrap_or_default();
     let mut files: Vec<_> = files.into_iter().map(|(path, edit)| (edit, path)).collect();
     files.sort();
@@ -93,17 +85,15 @@ pub async fn handoff(
         address,
         text: path.strip_prefix(&root).unwrap_or(&path).into(),
     };
-    let mut failures: Vec<_> = failures.into_values().collect();
-    failures.sort_by_key(|(position, ..)| *position);
     let handoff = Handoff {
         scope: asker.scope,
         goal,
-        instructions: prompts,
+        instructions: prompts.into_iter().map(|prompt| prompt.excerpt).collect(),
         files: files.into_iter().map(file).collect(),
         plan,
         last_reply,
-        last_steps,
-        open_failures: failures.into_iter().map(|(.., failure)| failure).collect(),
+        last_steps: calls.last_steps(LAST_STEPS, short_id),
+        open_failures: calls.open_failures(),
         session,
         warnings,
     };
@@ -124,41 +114,30 @@ impl Notes {
             }
         }
         match entry.kind {
-            Kind::User if !text.is_empty() => self.prompts.push(excerpt()),
+            Kind::User | Kind::AgentMessage if self.is_subagent && entry.copied => {}
+            Kind::User if !text.is_empty() => {
+                let is_answer = entry.tool.is_some();
+                let mut excerpt = excerpt();
+                // An answer says little without what it answers.
+                if let Some(call) = self.calls.last_answered().filter(|_| is_answer) {
+                    excerpt.text += &format!("\n(in answer to {call})");
+                }
+                self.prompts.push(Prompt { excerpt, is_answer });
+            }
+            // What a subagent was told, or the plan that a session was started with.
+            Kind::AgentMessage if self.is_subagent || self.last_reply.is_none() => {
+                self.prompts.push(Prompt { excerpt: excerpt(), is_answer: false });
+            }
             Kind::Assistant if !text.is_empty() => self.last_reply = Some(excerpt()),
             Kind::ToolCall => {
                 let tool = entry.tool.as_deref().unwrap_or("tool");
                 if PLANNING_TOOLS.iter().any(|name| name.eq_ignore_ascii_case(tool)) {
                     self.plan = Some(excerpt());
                 }
-                // A command is all of its lines; any other call starts with what it acts on.
-                let lines = if entry.effects.contains(&Effect::Ran) { usize::MAX } else { 1 };
-                let matters =
-                    |line: &&str| !VARYING_ARGUMENTS.iter().any(|start| line.starts_with(start));
-                let what = text.lines().filter(matters).take(lines).collect::<Vec<_>>().join("\n");
-                let attempt = Key::of(&[tool.as_bytes(), what.as_bytes()]);
-                let line = text::one_line(&format!("{tool}: {what}"), CALL_BYTES);
-                self.calls.insert(entry.number, Call { attempt, line, failed: None });
-                self.order.push(entry.number);
+                self.calls.add_call(entry, text);
             }
-            Kind::ToolResult => self.add_result(position, address, entry, text),
+            Kind::ToolResult => self.calls.add_result(address, entry, text),
             _ => {}
-        }
-    }
-
-    fn add_result(&mut self, position: usize, address: String, result: &Entry, text: &str) {
-        let Some(number) = result.call else { return };
-        let Some(call) = self.calls.get_mut(&number) else { return };
-        *call.failed.get_or_insert(false) |= result.outcome.failed;
-        if result.outcome.failed {
-            let from = text.ceil_char_boundary(text.len().saturating_sub(OUTPUT_BYTES));
-            let output = format!("{}{}", if from > 0 { "…" } else { "" }, &text[from..]);
-            let exit_code = result.outcome.exit_code;
-            let line = call.line.clone();
-            let failure = OpenFailure { address, call: line, exit_code, output };
-            self.failures.insert(call.attempt, (position, number, failure));
-        } else if self.failures.get(&call.attempt).is_some_and(|(_, failed, _)| *failed != number) {
-            self.failures.remove(&call.attempt);
         }
     }
 }
