@@ -21,6 +21,7 @@ pub mod oidc;
 pub mod policy;
 pub mod presence;
 mod problem;
+pub mod proxy;
 pub mod query;
 pub mod redact;
 pub mod releases;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
@@ -16,7 +16,7 @@ use object_store::{BackoffConfig, ObjectMeta, ObjectStore, ObjectStoreExt, Retry
 use rookery_common::error::{Error, Result};
 use rookery_common::folders::create_private_folder;
 use rookery_common::http;
-use rookery_protocol::Code;
+use rookery_protocol::{Code, proxy};
 use uuid::Uuid;
 
 /// A store that stays silent must not hold a request, and its database connection, for minutes.
@@ -91,10 +91,27 @@ fn bucket(name: &str) -> Result<impl ObjectStore> {
     let builder = AmazonS3Builder::from_env().with_bucket_name(name).with_allow_http(true);
     // Not every store that speaks S3 can delete in bulk.
     let builder = builder.with_retry(retry).with_disable_bulk_delete(true);
-    builder.build().map_err(|error| {
+    bypassing_proxy_on_loopback(builder).build().map_err(|error| {
         let hint = "check AWS_ENDPOINT, AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
         Code::BadConfiguration.because(format!("s3://{name} is unusable: {error}"), hint).into()
     })
+}
+
+/// The client would send even loopback through the environment's proxy. It ignores the environment
+/// only when it is given a proxy, so it gets one from which every host is exempt.
+fn bypassing_proxy_on_loopback(builder: AmazonS3Builder) -> AmazonS3Builder {
+    let is_loopback = |endpoint: &String| {
+        let url = reqwest::Url::parse(endpoint).ok();
+        let host = url.as_ref().and_then(reqwest::Url::host_str);
+        host.is_some_and(|host| proxy::is_this_machine(host.trim_matches(['[', ']'])))
+    };
+    let endpoint = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint]
+        .iter()
+        .find_map(|key| builder.get_config_value(key));
+    match endpoint.filter(is_loopback) {
+        Some(endpoint) => builder.with_proxy_url(endpoint).with_proxy_excludes("*,0.0.0.0/0,::/0"),
+        None => builder,
+    }
 }
 
 pub struct Store {

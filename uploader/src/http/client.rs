@@ -13,9 +13,11 @@ use serde::de::DeserializeOwned;
 use ureq::http::{self, Method, header};
 use ureq::{Agent, AsSendBody, SendBody};
 
-use super::agent::{self, CONNECT_TIMEOUT, Trust, is_loopback};
+use super::agent::{self, CONNECT_TIMEOUT, is_loopback};
 use super::endpoint::Endpoint;
+use super::failure;
 use super::response::Response;
+use super::trust::Trust;
 use crate::error::Result;
 
 /// For one read or write, so that a large transfer may take as long as it keeps moving.
@@ -24,7 +26,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_PAUSE: Duration = Duration::from_secs(3600);
 
 /// Given a URL and a timeout, finds out which certificate the server has now. No pin means one that
-/// a public authority signed.
+/// a trusted authority signed.
 type FindNewPin = dyn Fn(&str, Duration) -> Result<Option<String>> + Send + Sync;
 
 #[derive(Clone)]
@@ -187,7 +189,8 @@ impl Client {
     ) -> Result<Response> {
         let answer = match attempt() {
             Err(error)
-                if agent::is_certificate_refused(&error) && self.learn_certificate().is_some() =>
+                if failure::refused_certificate(&error).is_some()
+                    && self.learn_certificate().is_some() =>
             {
                 attempt()
             }
@@ -196,7 +199,7 @@ impl Client {
         answer.map_err(|error| match error {
             ureq::Error::Http(error) => Code::BadConfiguration
                 .because(format!("the request cannot be sent: {error}"), "enroll again"),
-            error => self.unreachable(error),
+            error => failure::explain(&self.endpoint, &error),
         })
     }
 

@@ -4,8 +4,11 @@
 mod agent;
 mod client;
 mod endpoint;
-mod pinned;
+mod failure;
+mod proxy;
 mod response;
+mod tls;
+mod trust;
 
 pub use client::Client;
 pub use response::Sink;

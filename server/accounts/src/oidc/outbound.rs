@@ -80,20 +80,16 @@ impl Outbound {
     }
 
     /// A client for this one URL, and the proxy that the request is to be given.
-    pub fn client(&self, target: &Uri) -> (Agent, Option<Proxy>) {
-        let agent = http::agent();
-        let proxy = agent
-            .config()
-            .proxy()
-            .filter(|proxy| !proxy.is_no_proxy(target) && !is_loopback(target))
-            .cloned();
+    pub fn client(&self, target: &Uri) -> Result<(Agent, Option<Proxy>), ureq::Error> {
+        let agent = http::agent(target).map_err(|_| ureq::Error::InvalidProxyUrl)?;
+        let proxy = agent.config().proxy().cloned();
         if self.allows_host(target) {
-            return (agent, proxy);
+            return Ok((agent, proxy));
         }
         let resolver = CheckedResolver { outbound: self.clone(), target: target.clone() };
         let connector =
             ProxyByAddress.chain(TcpConnector::default()).chain(RustlsConnector::default());
-        (Agent::with_parts(agent.config().clone(), connector, resolver), proxy)
+        Ok((Agent::with_parts(agent.config().clone(), connector, resolver), proxy))
     }
 }
 

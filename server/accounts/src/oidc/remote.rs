@@ -176,7 +176,7 @@ async fn fetch<T: DeserializeOwned>(
     let outbound = outbound.clone();
     let exchange = move || -> Result<Vec<u8>, ureq::Error> {
         let request = request.header("accept", "application/json").body(body)?;
-        let (agent, proxy) = outbound.client(request.uri());
+        let (agent, proxy) = outbound.client(request.uri())?;
         let request =
             agent.configure_request(request).max_redirects(0).timeout_global(Some(TIMEOUT));
         let mut response = agent.run(request.proxy(proxy).build())?;

@@ -9,7 +9,7 @@ use axum::http::{Method, Request, Response};
 use bytes::Bytes;
 use instant_acme::{BodyWrapper, BytesResponse, Error, HttpClient};
 use rookery_common::error;
-use rookery_common::http::tls_config;
+use rookery_common::http::{proxy_for, system_roots, tls_config};
 use rookery_protocol::Code;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::{self, PemObject};
@@ -21,9 +21,9 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Client(ureq::Agent);
 
 impl Client {
-    pub fn new(roots: Option<&Path>) -> error::Result<Self> {
+    pub fn new(directory: &str, roots: Option<&Path>) -> error::Result<Self> {
         let roots = match roots {
-            None => RootCerts::WebPki,
+            None => system_roots(),
             Some(file) => read_roots(file).map_err(|cause| {
                 Code::BadConfiguration.because(
                     format!("{} is unusable: {cause}", file.display()),
@@ -33,6 +33,7 @@ impl Client {
         };
         let config = ureq::Agent::config_builder()
             .tls_config(tls_config(roots))
+            .proxy(proxy_for(&directory.parse().unwrap_or_default())?)
             .https_only(true)
             .http_status_as_error(false)
             .timeout_global(Some(REQUEST_TIMEOUT));

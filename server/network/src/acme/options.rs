@@ -23,7 +23,7 @@ pub struct Options {
     /// The authority's directory [default: Let's Encrypt]
     #[arg(long, env = "ROOKERY_ACME_DIRECTORY", value_name = "URL", value_parser = directory, requires = "acme")]
     acme_directory: Option<String>,
-    /// PEM roots that vouch for that directory, in place of the public authorities
+    /// PEM roots that vouch for that directory, in place of the system's authorities
     #[arg(long, env = "ROOKERY_ACME_ROOT", value_name = "FILE", requires = "acme_directory")]
     acme_root: Option<PathBuf>,
 }
@@ -51,7 +51,7 @@ impl Options {
             directory: directory.into(),
             name,
             contact: self.acme_contact.clone(),
-            client: Client::new(self.acme_root.as_deref())?,
+            client: Client::new(directory, self.acme_root.as_deref())?,
         }))
     }
 }

@@ -25,7 +25,7 @@ pub fn fetch(name: &str, downloads: &Path) -> Result<PathBuf> {
     }
     tracing::info!(model = name, "downloading");
     let hub = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-    let agent = agent();
+    let agent = agent(&hub.parse().unwrap_or_default())?;
     let token = setting("HF_TOKEN");
     for file in REQUIRED_FILES.into_iter().chain(OPTIONAL_FILES) {
         let url = format!("{}/{name}/resolve/main/{file}", hub.trim_end_matches('/'));

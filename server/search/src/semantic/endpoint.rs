@@ -40,7 +40,12 @@ impl Endpoint {
                 "give the API's base, such as http://localhost:11434/v1",
             )
         })?;
-        Ok(Self { agent: agent(), url, key: setting("ROOKERY_EMBEDDING_KEY"), model: model.into() })
+        Ok(Self {
+            agent: agent(&url)?,
+            url,
+            key: setting("ROOKERY_EMBEDDING_KEY"),
+            model: model.into(),
+        })
     }
 
     /// Its errors quote nothing of a reply, which may repeat the texts.
