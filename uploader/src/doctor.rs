@@ -11,7 +11,7 @@ use rookery_protocol::text::pluralize;
 
 use crate::check::Check;
 use crate::enrollment::Enrollment;
-use crate::{gate, home, ipc, platform, setup};
+use crate::{gate, home, hook_log, ipc, platform, setup};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// With a larger difference, `--since` and the order of results go visibly wrong.
@@ -38,7 +38,17 @@ pub fn checks() -> Vec<Check> {
         checks.push(running_daemon());
         checks.extend(setup::checks());
     }
+    checks.extend(failed_hooks());
     checks
+}
+
+/// An older failure is left to `status`, since its cause has probably been mended.
+fn failed_hooks() -> Option<Check> {
+    let failure = hook_log::recent().into_iter().next()?;
+    (failure.latest.at.duration_until(Timestamp::now()).as_hours() < 24).then(|| {
+        let detail = format!("the last to fail was at {}", failure.describe());
+        Check::warning("hook log", detail, "see the others with `rookery status`")
+    })
 }
 
 fn fault(name: &str, problem: &Problem) -> Check {

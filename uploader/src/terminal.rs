@@ -37,10 +37,13 @@ pub fn ask(question: &str) -> String {
     answer.trim().into()
 }
 
+/// Without a terminal, nothing is asked and the answer is no.
+pub fn agrees(question: &str) -> bool {
+    is_interactive() && ask(&format!("{question} [y/N]")).to_lowercase().starts_with('y')
+}
+
 pub fn confirm(question: &str, already: bool) -> Result<()> {
-    if already
-        || (is_interactive() && ask(&format!("{question} [y/N]")).to_lowercase().starts_with('y'))
-    {
+    if already || agrees(question) {
         return Ok(());
     }
     Err(Code::BadRequest.because(

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use super::*;
 
-fn with_and_without_a_daemon(agent: &str, test: impl Fn(&Server, &Device)) {
+pub fn with_and_without_a_daemon(agent: &str, test: impl Fn(&Server, &Device)) {
     for with_daemon in [true, false] {
         let (server, laptop) = team();
         let laptop = laptop.trusting();
@@ -17,7 +17,7 @@ fn with_and_without_a_daemon(agent: &str, test: impl Fn(&Server, &Device)) {
 
 /// The text that a message comes in. A hook that a busy machine cut short is made up for by a repeat.
 #[track_caller]
-fn delivered(server: &Server, laptop: &Device, agent: &str, event: &str) -> String {
+pub fn delivered(server: &Server, laptop: &Device, agent: &str, event: &str) -> String {
     let id = send(laptop, "the bittern booms", &[]);
     let mut text = String::new();
     eventually(&format!("{event} delivered"), || {

@@ -2,6 +2,7 @@
 
 mod held;
 mod hooks;
+mod subagents;
 mod waking;
 
 use serde_json::{Value, json};

@@ -2,7 +2,10 @@
 
 mod daemon;
 mod health;
+mod hook_log;
 mod hooks;
 mod local;
+mod proxy;
 mod service;
 mod setup;
+mod variables;

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::support::team;
 use crate::support::workstation::Workstation;
+use crate::support::{run, team};
 
 const SYSTEMCTL: &str = r#"case $2 in
   is-*) [ -s "$HOME/running.calls" ] ;;
@@ -69,4 +69,23 @@ fn without_a_manager_setup_says_what_to_do() {
         .setup(&[], 0)
         .has("service", "warning", "hooks still ship each finished turn")
         .has("service", "warning", "`rookery daemon`");
+}
+
+#[test]
+fn setup_status_and_doctor_say_when_the_service_stops_at_logout() {
+    let (_server, laptop) = team();
+    let station = Workstation::new(laptop);
+    station.stand_in("systemctl", SYSTEMCTL);
+    station.stand_in("loginctl", "echo Linger=no");
+    let said = |arguments: &[&str]| {
+        String::from_utf8(run(&mut station.command("rookery", arguments), "").stdout).unwrap()
+    };
+    assert!(!said(&["status"]).contains("linger"));
+    station.setup(&[], 0).has("logout", "warning", "`loginctl enable-linger`");
+    let commands: [&[&str]; 4] = [&["setup"], &["status"], &["status", "--json"], &["doctor"]];
+    assert!(commands.iter().all(|command| said(command).contains("loginctl enable-linger")));
+    assert!(!station.read("loginctl.calls").contains("enable-linger"));
+
+    station.stand_in("loginctl", "echo Linger=yes");
+    assert!(commands.iter().all(|command| !said(command).contains("linger")));
 }

@@ -7,6 +7,7 @@ mod git;
 pub mod http_stub;
 mod marker;
 mod process;
+pub mod proxy;
 pub mod s3;
 mod server;
 pub mod tls;

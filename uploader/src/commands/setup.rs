@@ -7,6 +7,7 @@ use rookery_protocol::Agent;
 use super::output;
 use crate::error::Result;
 use crate::setup::SetupPlan;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Setup {
@@ -19,6 +20,10 @@ pub struct Setup {
     /// Also install Flow's tools, commands and reviewer; with --remove, take out only those
     #[arg(long)]
     flow: bool,
+    /// Let Claude Code and Gemini CLI call Rookery's read-only tools without asking; with --remove,
+    /// take back only that
+    #[arg(long, conflicts_with = "check")]
+    allow_read_tools: bool,
     /// Only for the project that holds the current folder
     #[arg(long)]
     project: bool,
@@ -32,13 +37,15 @@ pub struct Setup {
 
 impl Setup {
     pub fn run(self, json: bool) -> Result<()> {
-        let plan = SetupPlan::new(self.agent, self.project, self.timeout)?.with_flow(self.flow);
+        let plan = SetupPlan::new(self.agent, self.project, self.timeout)?
+            .with_flow(self.flow)
+            .allowing_read_tools(self.allow_read_tools);
         let findings = if self.check {
             plan.check()
         } else if self.remove {
             plan.remove()
         } else {
-            plan.install()?
+            plan.install(|question| !json && terminal::agrees(question))?
         };
         output::checks(&findings, json)
     }

@@ -6,9 +6,12 @@ use rookery_protocol::sharing::PrivateSessions;
 use rookery_protocol::text::{pluralize, size, visible};
 
 use super::output;
+use crate::check::Check;
 use crate::error::Result;
 use crate::ipc;
 use crate::status::{self, HarnessFiles, PersonalStatus, StageCounts, Status};
+
+const MAX_HOOK_FAILURES_SHOWN: usize = 5;
 
 /// If a server is away, this prints what the device knows and then fails.
 pub fn run(json: bool) -> Result<()> {
@@ -65,6 +68,10 @@ fn describe(status: &Status) -> String {
         }
         Some(_) => "\nThe daemon is running.".into(),
     });
+    lines.extend(status.logout.iter().map(|Check { detail, fix, .. }| {
+        format!("warning: {detail}; {}", fix.as_deref().unwrap_or_default())
+    }));
+    lines.extend(hook_lines(status));
     lines.extend(status.held_messages.filter(|held| *held > 0).map(|held| {
         format!("Held for your approval: {}; see `rookery pending`.", pluralize(held, "message"))
     }));
@@ -78,6 +85,16 @@ fn describe(status: &Status) -> String {
             .map(|problem| format!("warning: {problem}")),
     );
     lines.join("\n")
+}
+
+fn hook_lines(Status { hook_failures, hook_log, .. }: &Status) -> impl Iterator<Item = String> {
+    let total = hook_failures.iter().map(|failure| failure.count).sum();
+    let heading = (total > 0).then(|| {
+        let times = pluralize(total, "time");
+        format!("Hooks failed {times} in the last week; the log is {}.", hook_log.display())
+    });
+    let latest = hook_failures.iter().take(MAX_HOOK_FAILURES_SHOWN);
+    heading.into_iter().chain(latest.map(|failure| format!("  {}", failure.describe())))
 }
 
 /// One line for each stage from `waiting` on. `flag` selects this scope in a suggested command.

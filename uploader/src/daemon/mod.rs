@@ -10,19 +10,18 @@ mod poller;
 mod presence;
 mod queue;
 mod requests;
+mod restart;
 mod tracked_session;
 mod upload_worker;
 mod waking;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use rookery_protocol::{Agent, ServerScope};
-
 pub use notifications::notice as held_notice;
+use rookery_protocol::{Agent, ServerScope};
 
 use self::change_detector::ChangeDetector;
 use self::destination::Destination;
@@ -31,11 +30,11 @@ use self::queue::Priority;
 use crate::enrollment::Enrollment;
 use crate::error::{Result, io_problem};
 use crate::ipc::{DaemonStatus, socket};
-use crate::platform::{self, FileStatus, LocalListener, StopSignals};
+use crate::platform::{FileStatus, LocalListener, StopSignals};
 use crate::sync::Syncer;
-use crate::{files, gate, home, terminal};
+use crate::{files, gate, home, setup, terminal};
 
-/// How often the daemon checks whether its program, its enrollment or its rules have changed.
+/// How often the daemon checks whether its program or its settings have changed.
 const RESTART_CHECK_INTERVAL: Duration = Duration::from_secs(3);
 
 enum DaemonEvent {
@@ -61,8 +60,10 @@ struct DaemonState {
 
 pub fn run() -> Result<()> {
     let program = std::env::current_exe().map_err(io_problem("find", Path::new("this program")))?;
+    restart::with_missing_variables(&program)?;
     let settings = [
         program.clone(),
+        setup::launcher_path()?,
         Enrollment::path(ServerScope::Team)?,
         Enrollment::path(ServerScope::Local)?,
         gate::rules::path()?,
@@ -101,9 +102,7 @@ pub fn run() -> Result<()> {
         if versions() != at_start {
             // If an upgrade has moved the program, this fails, and the service starts the new one.
             log("starting again, since the program or its settings changed");
-            return Err(io_problem("start", &program)(platform::replace_this_process(
-                Command::new(&program).arg("daemon"),
-            )));
+            return Err(restart::afresh(&program));
         }
     }
 }

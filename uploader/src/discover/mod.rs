@@ -21,6 +21,8 @@ use std::path::PathBuf;
 pub use content::{Content, RowSink, Rows};
 pub use found::{Discovery, FolderAccess, LocalSource, WatchedFolder};
 pub use harnesses::agents;
+pub use harnesses::opencode::parent::is_subagent as is_opencode_subagent;
+pub use harnesses::variables::variables;
 pub use reading::first_json_string;
 use rookery_protocol::{Agent, SourceRole};
 

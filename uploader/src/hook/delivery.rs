@@ -8,12 +8,14 @@ use serde_json::{Map, json};
 
 use super::input::DeliveryPoint;
 use super::markers::SessionMarkers;
+use super::watchdog::{Stage, Watchdog};
 use crate::enrollment::Enrollment;
 use crate::error::Result;
 use crate::event::{SessionEvent, UNMONITORED_VALID_SECONDS};
 use crate::gate::Gate;
+use crate::hook_log::FailureKind;
 use crate::http::{Client, Method};
-use crate::ipc::{self, PendingMail};
+use crate::ipc::{self, NoAnswer, PendingMail};
 use crate::{daemon, terminal};
 
 pub struct Delivery<'a> {
@@ -22,6 +24,7 @@ pub struct Delivery<'a> {
     pub name: &'a str,
     pub delivery_point: DeliveryPoint,
     pub markers: SessionMarkers,
+    pub watchdog: &'a Watchdog,
 }
 
 /// A session that has passed the gate.
@@ -31,21 +34,36 @@ struct Admitted {
 }
 
 impl Delivery<'_> {
+    /// Returns whether a daemon took the event.
+    pub fn through_daemon(&self) -> bool {
+        match ipc::send_event_and_check_mail(self.event) {
+            None => return false,
+            Some(Ok(pending)) => self.deliver(pending),
+            Some(Err(NoAnswer)) => {
+                self.watchdog.fail(FailureKind::Daemon, "the daemon did not answer in time")
+            }
+        }
+        true
+    }
+
     /// Goes to the server only if the daemon says that mail may be waiting.
-    pub fn with_daemon(&self, pending: PendingMail) {
+    fn deliver(&self, pending: PendingMail) {
         let mut notice = pending.notice.clone();
         let is_due = match self.delivery_point {
             DeliveryPoint::Context => !pending.tickets.is_empty(),
             DeliveryPoint::TurnEnd => pending.has_request,
         };
-        if (is_due || pending.is_unsure) && self.take(&pending, &mut notice).unwrap_or(false) {
+        if (is_due || pending.is_unsure)
+            && self.watchdog.check(self.take(&pending, &mut notice)) == Some(true)
+        {
             ipc::report_drained(self.event, pending.tickets);
         }
-        let _ = self.print(None, notice);
+        self.watchdog.check(self.print(None, notice));
     }
 
     /// Delivers one batch, and returns whether that was the last.
     fn take(&self, pending: &PendingMail, notice: &mut Option<String>) -> Result<bool> {
+        self.watchdog.enter(Stage::Server);
         let is_named = !pending.is_unsure && !pending.is_for_anyone;
         let Some(admitted) = self.admit(&Enrollment::load()?, is_named)? else { return Ok(true) };
         let report = (!is_named).then_some(admitted.report);
@@ -76,11 +94,12 @@ impl Delivery<'_> {
             self.markers.is_more_held(leased.held).then(|| daemon::held_notice(leased.held, &[]));
         self.print(leased.batch.as_ref(), notice)?;
         if let Some(batch) = &leased.batch {
-            let _ = self.confirm(&client, batch);
+            self.watchdog.check(self.confirm(&client, batch));
             if self.delivery_point == DeliveryPoint::TurnEnd {
                 let presence = Presence::Busy;
                 let observed_at = Timestamp::now();
-                post_presence(&client, PresenceReport { presence, observed_at, ..report });
+                let report = PresenceReport { presence, observed_at, ..report };
+                self.watchdog.check(post_presence(&client, report));
             }
         }
         Ok(())
@@ -138,7 +157,7 @@ impl Delivery<'_> {
 }
 
 /// Reports the session as one that cannot be woken, because only a daemon can wake it.
-pub fn post_presence(client: &Client, report: PresenceReport) -> Option<()> {
+pub fn post_presence(client: &Client, report: PresenceReport) -> Result<()> {
     let reports = PresenceReports { sessions: vec![PresenceReport { can_wake: false, ..report }] };
-    client.execute(Method::POST, "/v1/presence", &reports).ok()
+    client.execute(Method::POST, "/v1/presence", &reports)
 }

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rookery_protocol::Agent;
-use rookery_protocol::presence::{CallingSession, Presence, is_id};
+use rookery_protocol::presence::{CallingSession, Presence};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
+use uuid::Uuid;
+use uuid::fmt::Hyphenated;
 
 use crate::caller;
 use crate::event::SessionEvent;
@@ -36,8 +38,11 @@ const SHELLS: &[&str] = &["Bash", "bash", "run_shell_command", "exec"];
 pub struct HookInput<'a> {
     hook_event_name: String,
     session_id: String,
-    /// Set inside a subagent.
+    /// Set inside a subagent, by the harnesses that name theirs.
     agent_id: Option<String>,
+    /// This takes earlier hooks into account, so it is filled in after parsing.
+    #[serde(skip)]
+    pub(super) origin: Origin,
     pub(super) agent_type: Option<String>,
     pub(super) cwd: Option<String>,
     transcript_path: Option<PathBuf>,
@@ -60,6 +65,17 @@ pub struct HookInput<'a> {
     deaf: bool,
 }
 
+/// Who sent an event that carries a session's id.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    Session,
+    /// The session or one of its subagents. It takes no mail.
+    Either,
+    /// It takes no mail, and says nothing of the session's presence.
+    Subagent,
+}
+
 /// When a hook's output can reach the model.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum DeliveryPoint {
@@ -70,6 +86,30 @@ pub enum DeliveryPoint {
 impl HookInput<'_> {
     pub fn name(&self) -> &str {
         &self.hook_event_name
+    }
+
+    pub fn session_id(&self) -> &str {
+        &self.session_id
+    }
+
+    /// Whether this is a `SessionStart` with that cause.
+    pub(super) fn starts_by(&self, source: &str) -> bool {
+        self.name() == "SessionStart" && self.source.as_deref() == Some(source)
+    }
+
+    /// The subagent that the input itself names. Codex gives no `agent_id` to its own subagents,
+    /// such as the one behind `/review`, but each has a transcript of its own, as in Claude Code.
+    pub(super) fn subagent(&self) -> Option<&str> {
+        let by_transcript = || {
+            let name = self.transcript_path.as_ref()?.file_stem()?.to_str()?;
+            if let Some(id) = name.strip_prefix("agent-").filter(|_| name != self.session_id) {
+                return Some(id);
+            }
+            let thread = name.strip_prefix("rollout-")?.split('_').next()?;
+            let thread = thread.get(thread.len().checked_sub(Hyphenated::LENGTH)?..)?;
+            (Uuid::try_parse(thread).is_ok() && !name.contains(&self.session_id)).then_some(thread)
+        };
+        self.agent_id.as_deref().filter(|id| !id.is_empty()).or_else(by_transcript)
     }
 
     pub fn tool(&self) -> Option<&str> {
@@ -109,7 +149,7 @@ impl HookInput<'_> {
 
     pub fn delivery_point(&self) -> Option<DeliveryPoint> {
         match self.name() {
-            _ if self.agent_id.is_some() || self.deaf => None,
+            _ if self.origin != Origin::Session || self.deaf => None,
             "SessionStart" | "UserPromptSubmit" | "BeforeAgent" | "PostToolUse"
             | "PostToolUseFailure" | "AfterTool" => Some(DeliveryPoint::Context),
             // opencode's plugin cannot hold a turn open any later than the end of a text.
@@ -118,10 +158,10 @@ impl HookInput<'_> {
         }
     }
 
-    pub fn event(&self, agent: Agent) -> Option<SessionEvent> {
+    pub fn event(&self, agent: Agent) -> SessionEvent {
         let (presence, is_boundary) = match self.hook_event_name.as_str() {
             // A compaction starts the session again in the middle of whatever it was doing.
-            "SessionStart" if self.source.as_deref() == Some("compact") => (None, false),
+            _ if self.starts_by("compact") => (None, false),
             "SessionStart" | "Stop" | "StopFailure" | "Interrupt" | "AfterAgent" => {
                 (Some(Presence::Idle), true)
             }
@@ -142,22 +182,25 @@ impl HookInput<'_> {
         let waker = harness
             .as_ref()
             .and_then(|process| Waker::find(agent, process, self.wake_socket.clone()));
-        is_id(&self.session_id).then(|| SessionEvent {
+        SessionEvent {
             agent,
             at: Timestamp::now(),
             // A subagent may work on in the background while its parent is idle.
-            presence: presence.filter(|_| self.agent_id.is_none()),
+            presence: presence.filter(|_| self.origin != Origin::Subagent),
             is_boundary,
             harness,
             waker,
             session_id: self.session_id.clone(),
             cwd: self.cwd.clone(),
-            transcript: self.transcript_path.clone().filter(|_| self.agent_id.is_none()),
-        })
+            transcript: self.transcript_path.clone().filter(|_| self.subagent().is_none()),
+        }
     }
 
     pub fn caller(&self, agent: Agent) -> Option<CallingSession> {
-        let subagent = self.agent_id.as_deref().or(self.is_gemini_reviewer().then_some(REVIEWER));
+        // Only for mail is a doubt enough. Any other tool answers a subagent as it does its parent.
+        let wants_mail = self.origin != Origin::Session && self.own_tool() == Some("inbox");
+        let subagent = self.subagent().or(self.is_gemini_reviewer().then_some(REVIEWER));
+        let subagent = subagent.or(wants_mail.then_some("unnamed"));
         CallingSession::new(agent, &self.session_id, subagent)
     }
 

@@ -2,19 +2,22 @@
 //! the safe thing: they repeat the instructions and take no mail.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, Write};
+use std::io::{Seek, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use rookery_protocol::Agent;
+use rookery_protocol::presence::is_id;
 
-use super::input::HookInput;
-use crate::event::SessionEvent;
-use crate::{files, home};
+use super::input::{HookInput, Origin, parsed};
+use crate::{discover, files, home};
 
 const INSTRUCTED: &str = "instructed";
-/// A `+` for each subagent that has started in this turn, and a `-` for each that has ended.
+/// A `+` for each subagent that has started in this turn, and a `-` for each that has ended. One in
+/// the background has a `&` instead, and a `.` for its stop.
 const DELEGATIONS: &str = "delegations";
+/// The session is itself a subagent's.
+const SUBAGENT: &str = "subagent";
 /// The tools that start a subagent in Gemini CLI and Devin CLI, whose hooks look the same inside
 /// one.
 const SUBAGENT_TOOLS: &[&str] = &["invoke_agent", "run_subagent"];
@@ -28,36 +31,72 @@ pub struct SessionMarkers {
 }
 
 impl SessionMarkers {
-    pub fn of(event: &SessionEvent) -> Self {
+    /// `None` for text that is no id, since the id becomes part of a file's name.
+    pub fn of(agent: Agent, session_id: &str) -> Option<Self> {
         let folder = home::state_folder().ok().map(|state| state.join("marks"));
-        Self { agent: event.agent, session_id: event.session_id.clone(), folder }
+        is_id(session_id).then(|| Self { agent, session_id: session_id.into(), folder })
     }
 
-    pub fn update(&self, input: &HookInput) {
-        let delegates = input.tool().is_some_and(|tool| SUBAGENT_TOOLS.contains(&tool));
-        match input.name() {
-            "SessionStart" | "SessionEnd" => self.remove(&[INSTRUCTED, DELEGATIONS]),
-            "PreCompact" | "PostCompact" => self.remove(&[INSTRUCTED]),
-            "BeforeAgent" | "AfterAgent" | "UserPromptSubmit" => self.remove(&[DELEGATIONS]),
-            "BeforeTool" | "PreToolUse" if delegates => {
-                drop(self.open(DELEGATIONS).map(|mut file| file.write(b"+")))
-            }
-            "AfterTool" | "PostToolUse" if delegates => {
-                drop(self.open(DELEGATIONS).map(|mut file| file.write(b"-")))
-            }
-            _ => {}
+    /// Notes the event, and says who sent it.
+    pub fn update(&self, input: &HookInput) -> Origin {
+        if input.subagent().is_some() {
+            return Origin::Subagent;
+        }
+        if matches!(input.name(), "SessionStart" | "SessionEnd" | "PreCompact" | "PostCompact") {
+            self.remove(INSTRUCTED);
+        }
+        match self.agent {
+            // Claude Code sends this for a subagent's compaction too, with only the parent's ids.
+            _ if input.starts_by("compact") => Origin::Either,
+            Agent::Gemini | Agent::Devin => self.count_delegations(input),
+            Agent::Opencode if self.is_resumed_subagent(input) => Origin::Subagent,
+            _ => Origin::Session,
         }
     }
 
-    /// Where hooks look the same in a subagent, none takes mail while any subagent runs.
-    pub fn may_be_in_subagent(&self, input: &HookInput) -> bool {
-        let running = || {
-            let mut file = self.open(DELEGATIONS)?;
-            let mut signs = String::new();
-            file.rewind().and_then(|()| file.read_to_string(&mut signs)).ok()?;
-            Some(signs.matches('+').count() > signs.matches('-').count())
+    /// Gemini CLI's and Devin CLI's hooks look the same in a subagent, so this counts the
+    /// subagents that run.
+    fn count_delegations(&self, input: &HookInput) -> Origin {
+        let delegates = input.tool().is_some_and(|tool| SUBAGENT_TOOLS.contains(&tool));
+        let is_background = delegates && parsed(input.tool_input)["is_background"] == true;
+        match input.name() {
+            "SessionStart" | "SessionEnd" | "BeforeAgent" | "AfterAgent" | "UserPromptSubmit" => {
+                self.remove(DELEGATIONS);
+                return Origin::Session;
+            }
+            "PreToolUse" if is_background => self.append(DELEGATIONS, '&'),
+            "BeforeTool" | "PreToolUse" if delegates => self.append(DELEGATIONS, '+'),
+            "AfterTool" | "PostToolUse" if delegates && !is_background => {
+                self.append(DELEGATIONS, '-')
+            }
+            _ => {}
+        }
+        let Some(signs) = self.read(DELEGATIONS) else {
+            return if input.is_before_tool() { Origin::Session } else { Origin::Either };
         };
-        (input.name() == "AfterTool" || self.agent == Agent::Devin) && running().unwrap_or(true)
+        let count = |sign| signs.matches(sign).count();
+        let is_waiting = count('+') > count('-');
+        match input.name() {
+            "Stop" if is_waiting => Origin::Subagent,
+            // Each subagent in the background stops once, so the turn is not over before that.
+            "Stop" if count('&') > count('.') => {
+                self.append(DELEGATIONS, '.');
+                Origin::Subagent
+            }
+            _ if is_waiting || count('&') > 0 => Origin::Either,
+            _ => Origin::Session,
+        }
+    }
+
+    /// opencode's plugin knows a subagent only if it saw it start. It reports one that a later
+    /// process continues as a resumed session.
+    fn is_resumed_subagent(&self, input: &HookInput) -> bool {
+        let is_subagent = |root: PathBuf| discover::is_opencode_subagent(&root, &self.session_id);
+        if input.starts_by("resume") && discover::root(Agent::Opencode).is_ok_and(is_subagent) {
+            self.append(SUBAGENT, '+');
+            return true;
+        }
+        self.path(SUBAGENT).is_some_and(|path| path.exists())
     }
 
     pub fn is_instructed(&self) -> bool {
@@ -93,11 +132,18 @@ impl SessionMarkers {
         File::options().read(true).append(true).create(true).open(self.path(mark)?).ok()
     }
 
-    fn remove(&self, markers: &[&str]) {
-        markers
-            .iter()
-            .filter_map(|mark| self.path(mark))
-            .for_each(|path| drop(fs::remove_file(path)));
+    fn append(&self, mark: &str, sign: char) {
+        let _ = self.open(mark).map(|mut file| write!(file, "{sign}"));
+    }
+
+    /// `None` if it could not have been written either.
+    fn read(&self, mark: &str) -> Option<String> {
+        let mut file = self.open(mark)?;
+        file.rewind().and_then(|()| std::io::read_to_string(file)).ok()
+    }
+
+    fn remove(&self, mark: &str) {
+        let _ = self.path(mark).map(fs::remove_file);
     }
 
     fn sweep(&self) {

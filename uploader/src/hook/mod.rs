@@ -6,22 +6,27 @@ mod flow;
 mod input;
 mod markers;
 mod standalone;
+mod watchdog;
 
 use std::io::Read;
-use std::sync::mpsc;
 use std::time::Duration;
 
 use rookery_protocol::Agent;
+use serde_json::error::Category;
 
 use self::delivery::Delivery;
 use self::input::HookInput;
 use self::markers::SessionMarkers;
+use self::watchdog::{Stage, Watchdog};
 use crate::event::SessionEvent;
 use crate::flow::validation::ShellCommand;
+use crate::hook_log::{self, FailureKind};
 use crate::trace::reflog;
 use crate::{files, ipc, terminal};
 
 const TIMEOUT: Duration = Duration::from_millis(700);
+/// The disk may be the very thing that hangs.
+const LOG_TIMEOUT: Duration = Duration::from_millis(200);
 const MAX_INPUT_BYTES: u64 = 64 * 1024 * 1024;
 
 /// Takes the arguments after `hook`. They are not left to the usual parser, whose exit status for a
@@ -29,52 +34,85 @@ const MAX_INPUT_BYTES: u64 = 64 * 1024 * 1024;
 pub fn run(arguments: &[String]) {
     let named =
         arguments.iter().map(|argument| argument.strip_prefix("--agent=").unwrap_or(argument));
-    let Some(agent) = named.filter_map(|name| name.parse::<Agent>().ok()).next() else {
-        return terminal::note("rookery hook needs `--agent NAME`");
-    };
-    std::panic::set_hook(Box::new(|_| {}));
-    let (working, done) = mpsc::channel::<()>();
-    let _ = std::thread::Builder::new().spawn(move || (handle(agent), working));
-    let _ = done.recv_timeout(TIMEOUT);
+    let agent = named.filter_map(|name| name.parse::<Agent>().ok()).next();
+    let watchdog = Watchdog::default();
+    watchdog.catch_panics();
+    match agent {
+        Some(agent) => watchdog.run(TIMEOUT, move |watchdog| {
+            if let Err(detail) = handle(agent, watchdog) {
+                watchdog.fail(FailureKind::BadInput, detail);
+            }
+        }),
+        None => {
+            terminal::note("rookery hook needs `--agent NAME`");
+            watchdog.fail(FailureKind::BadInput, "`--agent` is missing or names no harness");
+        }
+    }
+    let failures = watchdog.take_failures(agent);
+    if !failures.is_empty() {
+        watchdog.run(LOG_TIMEOUT, |_| failures.into_iter().for_each(hook_log::append));
+    }
 }
 
-fn handle(agent: Agent) -> Option<()> {
+/// The error says what is wrong with the input.
+fn handle(agent: Agent, watchdog: &Watchdog) -> Result<(), String> {
     let mut bytes = Vec::new();
-    std::io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes).ok()?;
+    let read = std::io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes);
+    read.map_err(|error| format!("its input cannot be read: {error}"))?;
+    watchdog.enter(Stage::Files);
     let text = files::lossy_text(&bytes);
-    let mut input: HookInput = serde_json::from_str(&text).ok()?;
+    let mut input: HookInput =
+        serde_json::from_str(&text).map_err(|error| describe_bad_input(&bytes, &error))?;
+    watchdog.set_event(input.name());
     // Devin names its directory only in the environment.
     input.cwd = input.cwd.or_else(|| std::env::var("DEVIN_PROJECT_DIR").ok());
+    let markers = SessionMarkers::of(agent, input.session_id())
+        .ok_or("its `session_id` is not the id of a session")?;
+    input.origin = markers.update(&input);
     if let Some(reply) =
         input.reply_confining_reviewer(agent).or_else(|| input.reply_naming_caller(agent))
     {
-        let _ = terminal::print_line(&reply.to_string());
+        watchdog.check(terminal::print_line(&reply.to_string()));
     }
     input.save_call_context(agent);
-    let event = input.event(agent)?;
+    let event = input.event(agent);
     if let Some(shell) = input.shell() {
         watch_commits(&input, &event, &shell);
         input.watch_validation(agent, &shell);
     }
-    let markers = SessionMarkers::of(&event);
-    markers.update(&input);
-    let delivery_point = input.delivery_point().filter(|_| !markers.may_be_in_subagent(&input));
-    let delivery = delivery_point.map(|delivery_point| Delivery {
+    let delivery = input.delivery_point().map(|delivery_point| Delivery {
         event: &event,
         name: input.name(),
         delivery_point,
         markers,
+        watchdog,
     });
+    watchdog.enter(Stage::Daemon);
     let has_daemon = match &delivery {
-        Some(delivery) => ipc::send_event_and_check_mail(&event)
-            .map(|pending| delivery.with_daemon(pending))
-            .is_some(),
+        Some(delivery) => delivery.through_daemon(),
         None => ipc::send_event(&event),
     };
     if !has_daemon {
-        standalone::handle(&event, delivery.as_ref());
+        // A daemon that is stopped takes its socket with it.
+        if ipc::socket::exists() {
+            watchdog.fail(FailureKind::Daemon, "the daemon has crashed or cannot be reached");
+        }
+        watchdog.enter(Stage::Server);
+        standalone::handle(&event, delivery.as_ref(), watchdog);
     }
-    Some(())
+    Ok(())
+}
+
+/// The parser's own message is not used, because it quotes the input.
+fn describe_bad_input(input: &[u8], error: &serde_json::Error) -> String {
+    let fault = match error.classify() {
+        _ if input.trim_ascii().is_empty() => "is empty",
+        _ if input.len() as u64 == MAX_INPUT_BYTES => "is larger than 64 MiB",
+        Category::Eof => "is JSON that was cut off",
+        Category::Data => "lacks `hook_event_name` or `session_id`, or has a field of another type",
+        Category::Syntax | Category::Io => "is not JSON",
+    };
+    format!("its input {fault}")
 }
 
 fn watch_commits(input: &HookInput, event: &SessionEvent, shell: &ShellCommand) -> Option<()> {

@@ -5,12 +5,14 @@ pub mod socket;
 
 use std::time::{Duration, Instant};
 
-use rookery_protocol::bus::delivery::Ticket;
-
 pub use messages::{DaemonStatus, PendingMail, Request};
+use rookery_protocol::bus::delivery::Ticket;
 
 use crate::event::SessionEvent;
 use crate::platform::LocalStream;
+
+/// The daemon took a request, and did not answer in time.
+pub struct NoAnswer;
 
 fn send(request: &Request) -> Option<LocalStream> {
     let mut stream = socket::connect()?;
@@ -23,10 +25,10 @@ pub fn send_event(event: &SessionEvent) -> bool {
 }
 
 /// Sends the event, and asks what mail waits for its session. Returns `None` if no daemon took the
-/// event. A daemon that is slow to answer is taken to have no mail.
-pub fn send_event_and_check_mail(event: &SessionEvent) -> Option<PendingMail> {
+/// event.
+pub fn send_event_and_check_mail(event: &SessionEvent) -> Option<Result<PendingMail, NoAnswer>> {
     let mut stream = send(&Request::Ask(event.clone()))?;
-    Some(socket::read_line(&mut stream, Duration::from_millis(500)).unwrap_or_default())
+    Some(socket::read_line(&mut stream, Duration::from_millis(500)).ok_or(NoAnswer))
 }
 
 /// Tells the daemon that the session has taken all the mail behind these tickets.

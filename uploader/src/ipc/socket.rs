@@ -22,6 +22,10 @@ pub fn connect() -> Option<LocalStream> {
     LocalStream::connect(&path().ok().filter(|path| platform::is_in_private_folder(path))?).ok()
 }
 
+pub fn exists() -> bool {
+    path().is_ok_and(|path| path.exists())
+}
+
 pub fn write_line(stream: &mut LocalStream, message: &impl Serialize) -> Option<()> {
     stream.write_all(format!("{}\n", serde_json::to_string(message).ok()?).as_bytes()).ok()
 }

@@ -10,9 +10,9 @@ mod socket;
 mod system;
 
 pub use file_system::{
-    FileStatus, create_private_file, create_private_folder, create_private_folders, is_executable,
-    is_open_to_others, lock_folder, make_private_executable, open_without_following,
-    path_from_bytes,
+    FileStatus, append_to_private_file, create_private_file, create_private_folder,
+    create_private_folders, is_executable, is_open_to_others, lock_folder, make_private_executable,
+    open_without_following, path_from_bytes,
 };
 pub use processes::{
     StopSignals, catch_interrupts, kill_group, replace_this_process, start_in_own_group,
@@ -20,5 +20,6 @@ pub use processes::{
 };
 pub use socket::{LocalListener, LocalStream, is_in_private_folder, usable_socket_path};
 pub use system::{
-    BROWSER_OPENER, REPORTS_WRITES_TO_OPEN_FILES, has_local_screen, host_name, user_id,
+    ALLOCATOR_VARIABLES, BROWSER_OPENER, REPORTS_WRITES_TO_OPEN_FILES, has_local_screen, host_name,
+    user_id,
 };

@@ -3,6 +3,11 @@
 /// Some systems send no file event until the writer closes the file.
 pub const REPORTS_WRITES_TO_OPEN_FILES: bool = cfg!(target_os = "linux");
 
+/// Makes glibc return large blocks to the system when they are freed. Left alone, it raises this
+/// threshold to the largest block so far, and then keeps the memory of a backfill for good.
+pub const ALLOCATOR_VARIABLES: &[(&str, &str)] =
+    if cfg!(target_env = "gnu") { &[("MALLOC_MMAP_THRESHOLD_", "131072")] } else { &[] };
+
 /// The program that opens a URL in the user's browser.
 pub const BROWSER_OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 

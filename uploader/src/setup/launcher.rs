@@ -4,32 +4,29 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::shell_word::{quoted, unquoted};
+use super::variables::Variables;
 use super::{RUN_SETUP, SetupPlan, as_text, fault, plugin_files, program};
 use crate::check::Check;
 use crate::error::{Result, io_problem};
-use crate::{home, platform, subprocess};
+use crate::{platform, subprocess};
 
 pub const NAME: &str = "launcher";
 const TEMPLATE: &str = include_str!("../../plugins/launch.sh");
 
-/// The launcher sets these, because service managers lack them and Codex hides them from its MCP
-/// servers.
-const FOLDER_VARIABLES: [&str; 8] = [
-    "ROOKERY_HOME",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-    "XDG_STATE_HOME",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "GEMINI_CLI_HOME",
-    "OPENCODE_DB",
-];
+const FILE_NAME: &str = "rookery-launcher";
 
-pub fn install(plan: &SetupPlan) -> Result<Check> {
+pub fn path_in(setup_folder: &Path) -> PathBuf {
+    setup_folder.join(FILE_NAME)
+}
+
+/// Says whether the file had to change. Only its owner can read it, because it may hold a proxy's
+/// password.
+pub fn install(plan: &SetupPlan) -> Result<bool> {
     let path = plan.launcher();
-    plugin_files::write(&path, &script()?)?;
+    let script = script(as_text(&own_path()?)?, &Variables::current()?);
+    let has_changed = plugin_files::write(&path, &script)?;
     platform::make_private_executable(&path).map_err(io_problem("write", &path))?;
-    Ok(check(plan))
+    Ok(has_changed)
 }
 
 pub fn check(plan: &SetupPlan) -> Check {
@@ -43,34 +40,29 @@ pub fn check(plan: &SetupPlan) -> Check {
         return Check::fault(NAME, format!("it runs {binary}, which is gone"), RUN_SETUP);
     }
     let is_this_binary = own_path().is_ok_and(|own| program::is_same(&own, Path::new(&binary)));
-    match script_for(&binary) {
-        Err(problem) => fault(NAME, problem),
-        Ok(_) if !is_this_binary => {
-            Check::warning(NAME, format!("it runs another rookery, {binary}"), RUN_SETUP)
-        }
-        Ok(script) if script != found => {
-            Check::warning(NAME, "it is outdated, or records other folders than these", RUN_SETUP)
-        }
-        Ok(_) => Check::ok(NAME, format!("runs {binary}")),
+    let saved = Variables::from_script(&found);
+    let current = match Variables::current() {
+        Ok(current) => current,
+        Err(problem) => return fault(NAME, problem),
+    };
+    let differences = saved.differences(&current).join(", ");
+    if !is_this_binary {
+        Check::warning(NAME, format!("it runs another rookery, {binary}"), RUN_SETUP)
+    } else if script(&binary, &saved) != found {
+        Check::warning(NAME, "it is outdated or altered", RUN_SETUP)
+    } else if !differences.is_empty() {
+        let detail = format!("what it gives the daemon differs from this shell in {differences}");
+        Check::warning(NAME, detail, format!("{RUN_SETUP} in a shell that has the right values"))
+    } else if saved.0.is_empty() {
+        Check::ok(NAME, format!("runs {binary}"))
+    } else {
+        Check::ok(NAME, format!("runs {binary}, with {}", saved.names().join(", ")))
     }
 }
 
-fn script() -> Result<String> {
-    script_for(as_text(&own_path()?)?)
-}
-
-fn script_for(binary: &str) -> Result<String> {
-    let mut variables = String::new();
-    for name in FOLDER_VARIABLES {
-        let Some(mut path) = home::variable(name) else { continue };
-        // opencode takes a relative name to be inside its own folder; XDG ignores one.
-        if name != "OPENCODE_DB" && !name.starts_with("XDG_") {
-            path = std::path::absolute(&path).map_err(io_problem("find", &path))?;
-        }
-        let value = quoted(as_text(&path)?);
-        variables += &format!("[ -n \"${name}\" ] || export {name}={value}\n");
-    }
-    Ok(TEMPLATE.replace("@VARIABLES@\n", &variables).replacen("@BINARY@", &quoted(binary), 1))
+fn script(binary: &str, variables: &Variables) -> String {
+    let script = TEMPLATE.replace("@VARIABLES@\n", &variables.to_script());
+    script.replacen("@BINARY@", &quoted(binary), 1)
 }
 
 /// The path that this program was run by. A package manager's link outlasts the file behind it.

@@ -4,11 +4,13 @@ mod duplicates;
 mod flow;
 mod harness;
 mod launcher;
+mod permissions;
 mod plugin_files;
 mod program;
 mod service;
 mod settings;
 mod shell_word;
+mod variables;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,6 +18,7 @@ use std::time::Duration;
 use rookery_protocol::{Agent, Code, Problem};
 
 use self::plugin_files::Plugin;
+use self::variables::Variables;
 use crate::check::{Check, Health};
 use crate::enrollment::Enrollment;
 use crate::error::{Result, io_problem};
@@ -23,14 +26,34 @@ use crate::home;
 
 pub const SKILL: &str = include_str!("../../plugins/SKILL.md");
 pub const TIMEOUT_SECONDS: u64 = 60;
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 const RUN_SETUP: &str = "run `rookery setup`";
 
 /// Changes nothing on disk: it reads the harnesses' files, because their commands write when run.
 pub fn checks() -> Vec<Check> {
-    match SetupPlan::new(Vec::new(), false, Duration::from_secs(10)) {
+    match SetupPlan::new(Vec::new(), false, CHECK_TIMEOUT) {
         Ok(plan) => plan.check(),
         Err(problem) => vec![fault("setup", problem)],
     }
+}
+
+/// Warns if the daemon is a service that ends when its user logs out.
+pub fn logout_warning() -> Option<Check> {
+    service::logout_warning(&SetupPlan::new(Vec::new(), false, CHECK_TIMEOUT).ok()?)
+}
+
+fn folder() -> Result<PathBuf> {
+    Ok(home::data_folder()?.join("setup"))
+}
+
+pub fn launcher_path() -> Result<PathBuf> {
+    Ok(launcher::path_in(&folder()?))
+}
+
+/// The names and values of the variables that setup has saved.
+pub fn saved_variables() -> Result<Vec<(String, String)>> {
+    let script = std::fs::read_to_string(launcher_path()?).unwrap_or_default();
+    Ok(Variables::from_script(&script).0)
 }
 
 /// What to act on, and where.
@@ -38,6 +61,8 @@ pub fn checks() -> Vec<Check> {
 pub struct SetupPlan {
     plugin: Plugin,
     wants_flow: bool,
+    /// Whether to let harnesses call the read-only tools without asking.
+    allows_read_tools: bool,
     /// Empty means every harness that is found.
     agents: Vec<Agent>,
     only_project: bool,
@@ -62,11 +87,12 @@ impl SetupPlan {
         };
         let project =
             here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).into();
-        let folder = here.join(home::data_folder()?).join("setup");
+        let folder = here.join(folder()?);
         as_text(&folder)?;
         Ok(Self {
             plugin: Plugin::Core,
             wants_flow: false,
+            allows_read_tools: false,
             agents,
             only_project,
             timeout,
@@ -80,17 +106,31 @@ impl SetupPlan {
         Self { wants_flow, ..self }
     }
 
-    pub fn install(&self) -> Result<Vec<Check>> {
+    pub fn allowing_read_tools(self, allows_read_tools: bool) -> Self {
+        Self { allows_read_tools, ..self }
+    }
+
+    /// `ask` puts a question to the person, and returns whether they agree.
+    pub fn install(&self, ask: impl FnOnce(&str) -> bool) -> Result<Vec<Check>> {
         if Enrollment::load()?.is_from_environment {
             return Err(Code::NotEnrolled.because(
                 "this device is not enrolled: services and MCP servers would not see its token",
                 "run `rookery enroll TOKEN` first, or only `rookery sync` in CI",
             ));
         }
-        let mut findings = vec![launcher::install(self)?];
+        let has_new_launcher = launcher::install(self)?;
+        let mut findings = vec![launcher::check(self)];
         findings.extend(harness::each(self, harness::install));
-        findings
-            .push(service::install(self).unwrap_or_else(|problem| fault(service::NAME, problem)));
+        let service = service::install(self, has_new_launcher);
+        findings.push(service.unwrap_or_else(|problem| fault(service::NAME, problem)));
+        findings.extend(service::logout_warning(self));
+        if self.allows_read_tools
+            || permissions::question(self).is_some_and(|question| ask(&question))
+        {
+            findings.extend(permissions::allow(self));
+        } else {
+            findings.extend(permissions::check(self));
+        }
         if self.only_project {
             findings.push(Check::warning(
                 "uploads",
@@ -104,7 +144,9 @@ impl SetupPlan {
     pub fn check(&self) -> Vec<Check> {
         let mut findings = vec![launcher::check(self)];
         findings.extend(harness::each(self, harness::check));
+        findings.extend(permissions::check(self));
         findings.push(service::check(self));
+        findings.extend(service::logout_warning(self));
         findings
     }
 
@@ -122,11 +164,17 @@ impl SetupPlan {
     }
 
     pub fn remove(&self) -> Vec<Check> {
-        if self.wants_flow {
-            return harness::each(&Self { plugin: Plugin::Flow, ..self.clone() }, harness::remove);
+        let plugin = if self.wants_flow { Plugin::Flow } else { Plugin::Core };
+        let plan = Self { plugin, ..self.clone() };
+        if self.allows_read_tools {
+            let findings = permissions::withdraw(&plan);
+            let nothing =
+                findings.is_empty().then(|| Check::ok("permissions", "setup had added none"));
+            return findings.into_iter().chain(nothing).collect();
         }
-        let mut findings = harness::each(self, harness::remove);
-        if self.only_project || !self.agents.is_empty() {
+        let mut findings = harness::each(&plan, harness::remove);
+        findings.extend(permissions::withdraw(&plan));
+        if self.wants_flow || self.only_project || !self.agents.is_empty() {
             return findings;
         }
         findings
@@ -148,7 +196,7 @@ impl SetupPlan {
     }
 
     fn launcher(&self) -> PathBuf {
-        self.folder.join("rookery-launcher")
+        launcher::path_in(&self.folder)
     }
 
     /// The folder that a variable names, or else its default below the home folder.

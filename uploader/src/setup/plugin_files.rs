@@ -158,6 +158,7 @@ mod tests {
             agents: Vec::new(),
             plugin: Plugin::Core,
             wants_flow: false,
+            allows_read_tools: false,
             only_project: false,
             timeout: Default::default(),
             home: "/home".into(),

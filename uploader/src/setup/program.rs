@@ -42,10 +42,15 @@ impl Program {
     }
 
     pub fn run(&self, arguments: &[&str]) -> Result<()> {
+        self.output(arguments).map(drop)
+    }
+
+    /// Returns what it printed.
+    pub fn output(&self, arguments: &[&str]) -> Result<String> {
         let mut command = Command::new(&self.path);
         command.args(arguments).current_dir(&self.folder).envs(self.variable);
         let (what, hint) = match subprocess::run_with_timeout(command, self.timeout) {
-            Ok((Some(status), _)) if status.success() => return Ok(()),
+            Ok((Some(status), said)) if status.success() => return Ok(said),
             Ok((Some(status), said)) => (
                 format!("failed ({status}): {}", subprocess::last_lines(&said)),
                 "fix that or update it",

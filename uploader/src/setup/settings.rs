@@ -1,36 +1,62 @@
-//! Reads the harnesses' settings files. Only the harnesses write them.
+//! Reads the harnesses' settings files, and edits one where its harness has no command for that.
 
 use std::io::ErrorKind;
 use std::path::Path;
 
 use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstObject, CstRootNode};
 use jsonc_parser::errors::ParseError;
-use rookery_protocol::Code;
+use rookery_protocol::{Code, Problem};
 use serde_json::Value;
 
 use crate::error::{Result, io_problem};
+use crate::files;
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// TOML, or JSON with comments. A missing or empty file is null.
 pub fn read(path: &Path) -> Result<Value> {
-    let text = match std::fs::read_to_string(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            return Ok(Value::Null);
-        }
-        read => read.map_err(io_problem("read", path))?,
-    };
-    let text = text.trim_start_matches('\u{feff}');
-    let parsed = if text.trim().is_empty() {
+    let text = read_text(path)?;
+    let text = text.trim_start_matches(BYTE_ORDER_MARK);
+    if text.trim().is_empty() {
         Ok(Value::Null)
     } else if path.extension().is_some_and(|extension| extension == "toml") {
         // The whole error would quote a line, which may hold a secret.
-        toml::from_str(text).map_err(|error| error.message().to_owned())
+        toml::from_str(text).map_err(|error| broken(path, error.message()))
     } else {
-        parse_json_with_comments(text).map_err(|error| error.to_string())
-    };
-    parsed.map_err(|cause| {
-        let detail = format!("{} is broken: {cause}", path.display());
-        Code::BadConfiguration.because(detail, "repair that file, and try again")
-    })
+        parse_json_with_comments(text).map_err(|error| broken(path, error))
+    }
+}
+
+/// Changes a JSON file. Its other values, its layout, its mode and a link to it all stay.
+pub fn edit(path: &Path, change: impl FnOnce(&CstObject) -> Result<()>) -> Result<()> {
+    let before = read_text(path)?;
+    let json = before.trim_start_matches(BYTE_ORDER_MARK);
+    let tree = CstRootNode::parse(json, &OPTIONS).map_err(|error| broken(path, error))?;
+    change(&tree.object_value_or_create().ok_or_else(|| broken(path, "it is not an object"))?)?;
+    let after = format!("{}{tree}", &before[..before.len() - json.len()]);
+    if after == before {
+        return Ok(());
+    }
+    let target = path.canonicalize().unwrap_or_else(|_| path.into());
+    let mode = target.metadata().map(|file| file.permissions());
+    files::write_private(&target, after.as_bytes())?;
+    mode.map_or(Ok(()), |mode| std::fs::set_permissions(&target, mode))
+        .map_err(io_problem("write", path))
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    match std::fs::read_to_string(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(String::new())
+        }
+        read => read.map_err(io_problem("read", path)),
+    }
+}
+
+fn broken(path: &Path, cause: impl std::fmt::Display) -> Problem {
+    let detail = format!("{} is broken: {cause}", path.display());
+    Code::BadConfiguration.because(detail, "repair that file, and try again")
 }
 
 pub fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -42,20 +68,21 @@ pub fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> {
 }
 
 /// Beyond JSON, the harnesses accept only comments and trailing commas.
+const OPTIONS: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_bare_decimal_point_numbers: false,
+    allow_extended_string_escapes: false,
+    allow_hexadecimal_numbers: false,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_non_finite_numbers: false,
+    allow_single_quoted_strings: false,
+    allow_unary_plus_numbers: false,
+};
+
 fn parse_json_with_comments(text: &str) -> Result<Value, ParseError> {
-    let options = ParseOptions {
-        allow_comments: true,
-        allow_trailing_commas: true,
-        allow_bare_decimal_point_numbers: false,
-        allow_extended_string_escapes: false,
-        allow_hexadecimal_numbers: false,
-        allow_loose_object_property_names: false,
-        allow_missing_commas: false,
-        allow_non_finite_numbers: false,
-        allow_single_quoted_strings: false,
-        allow_unary_plus_numbers: false,
-    };
-    jsonc_parser::parse_to_serde_value(text, &options)
+    jsonc_parser::parse_to_serde_value(text, &OPTIONS)
 }
 
 #[cfg(test)]

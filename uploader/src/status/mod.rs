@@ -13,13 +13,15 @@ use serde::Serialize;
 pub use stages::StageCounts;
 
 use self::stages::ServerSources;
+use crate::check::Check;
 use crate::discover::{self, FolderAccess, LocalSource};
 use crate::enrollment::Enrollment;
 use crate::error::Result;
 use crate::gate::{RuleEvaluator, destination, rules};
-use crate::ipc;
+use crate::hook_log::{self, RepeatedFailure};
 use crate::messages::approvals;
 use crate::policy::sharing;
+use crate::{ipc, setup};
 
 /// The fields describe the team's server, except for `local`.
 #[derive(Serialize)]
@@ -45,6 +47,11 @@ pub struct Status {
     pub held_messages: Option<u64>,
     pub paused: bool,
     pub daemon: Option<ipc::DaemonStatus>,
+    /// Set when the daemon is a service that stops at logout.
+    pub logout: Option<Check>,
+    /// The hooks that failed in the last week, newest first.
+    pub hook_failures: Vec<RepeatedFailure>,
+    pub hook_log: PathBuf,
     pub problems: Vec<Problem>,
 }
 
@@ -112,6 +119,9 @@ pub fn collect() -> Result<Status> {
         held_messages: team.error().is_none().then(approvals::held_count).flatten(),
         paused: rules::is_paused()?,
         daemon: ipc::daemon_status(),
+        logout: setup::logout_warning(),
+        hook_failures: hook_log::recent(),
+        hook_log: hook_log::path()?,
         problems: discovery.problems.clone(),
     };
     if let (Ok(evaluator), Some(personal)) = (&mut evaluator, usable) {

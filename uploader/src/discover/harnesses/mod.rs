@@ -12,6 +12,7 @@ mod gemini;
 mod json_lines;
 pub mod opencode;
 pub mod roots;
+pub mod variables;
 
 use rookery_protocol::Agent;
 

@@ -64,7 +64,7 @@ fn known_source(plan: &SetupPlan) -> Result<Option<PathBuf>> {
 }
 
 /// The settings files, from the one that wins to the weakest.
-fn layers(plan: &SetupPlan) -> [PathBuf; 3] {
+pub fn layers(plan: &SetupPlan) -> [PathBuf; 3] {
     let project = plan.project.join(".claude");
     let user = folder(plan).join("settings.json");
     [project.join("settings.local.json"), project.join("settings.json"), user]

@@ -14,7 +14,7 @@ use crate::setup::{SetupPlan, as_text, settings};
 
 pub struct Gemini;
 
-fn home(plan: &SetupPlan) -> PathBuf {
+pub fn home(plan: &SetupPlan) -> PathBuf {
     plan.folder_of("GEMINI_CLI_HOME", "")
 }
 

@@ -1,10 +1,10 @@
 //! The steps that all harnesses share. Each one's own commands and files are in its module.
 
-mod claude;
+pub mod claude;
 mod codex;
 mod codex_trust;
 mod devin;
-mod gemini;
+pub mod gemini;
 mod opencode;
 
 use std::path::PathBuf;

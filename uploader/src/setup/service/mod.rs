@@ -25,14 +25,20 @@ trait Manager {
     /// Starts the service afresh.
     fn load(&self, plan: &SetupPlan) -> Result<()>;
     fn unload(&self, plan: &SetupPlan) -> Result<()>;
+
+    /// What to do so that the service outlasts the user's last login, if it does not and could.
+    fn logout_fix(&self, _: &SetupPlan) -> Option<&'static str> {
+        None
+    }
 }
 
-pub fn install(plan: &SetupPlan) -> Result<Check> {
+/// A new launcher may have other variables, so the service then starts afresh.
+pub fn install(plan: &SetupPlan, has_new_launcher: bool) -> Result<Check> {
     let Some(manager) = MANAGERS.into_iter().find(|manager| manager.is_available(plan)) else {
         return Ok(manual_start_warning("neither systemd nor launchd answers for this user", ""));
     };
     let has_changed = plugin_files::write(&manager.file(plan), &manager.definition(plan))?;
-    if has_changed || !manager.is_loaded(plan) {
+    if has_changed || has_new_launcher || !manager.is_loaded(plan) {
         // If a daemon that was started by hand kept running, the service's own would exit at once
         // and never be restarted.
         ipc::stop_daemon();
@@ -60,6 +66,11 @@ pub fn check(plan: &SetupPlan) -> Check {
     } else {
         Check::ok(NAME, format!("the daemon runs as a {kind}"))
     }
+}
+
+pub fn logout_warning(plan: &SetupPlan) -> Option<Check> {
+    let detail = "the daemon stops when you log out, because lingering is off for your user";
+    Some(Check::warning("logout", detail, installed(plan)?.logout_fix(plan)?))
 }
 
 pub fn remove(plan: &SetupPlan) -> Result<Check> {

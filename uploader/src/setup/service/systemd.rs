@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::Manager;
 use crate::error::Result;
+use crate::platform;
 use crate::setup::program::Program;
 use crate::setup::{SetupPlan, as_text};
 
@@ -53,5 +54,15 @@ impl Manager for Systemd {
 
     fn unload(&self, plan: &SetupPlan) -> Result<()> {
         systemctl(plan, &["disable", "--now", UNIT])
+    }
+
+    /// `loginctl` fails for a user who is neither logged in nor lingering. Without that program,
+    /// nothing ends the user's manager at logout.
+    fn logout_fix(&self, plan: &SetupPlan) -> Option<&'static str> {
+        let loginctl = Program::new(plan, "loginctl").ok()?;
+        let said = loginctl.output(&["show-user", &platform::user_id(), "--property=Linger"]);
+        let is_yes = |line: &str| line.trim().trim_start_matches("Linger=") == "yes";
+        let fix = "run `loginctl enable-linger`, or `sudo loginctl enable-linger $USER` if that is refused";
+        (!said.is_ok_and(|said| said.lines().any(is_yes))).then_some(fix)
     }
 }

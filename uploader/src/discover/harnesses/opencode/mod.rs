@@ -4,6 +4,7 @@
 mod database;
 mod listing;
 mod log;
+pub mod parent;
 mod storage;
 mod tables;
 
@@ -101,7 +102,6 @@ fn add_session(search: &mut SearchContext, path: &str, id: &str, rows: Content) 
 
 /// Each release channel has a database of its own.
 fn databases(search: &mut SearchContext) -> Vec<PathBuf> {
-    let is_database = |name: &str| name.starts_with("opencode") && name.ends_with(".db");
     let found = search.files("", 1).into_iter().filter(|(name, _)| is_database(name));
     let named = named_database(&search.root).filter(|_| search.is_own);
     // SQLite keeps the log beside the file that a link leads to.
@@ -110,6 +110,10 @@ fn databases(search: &mut SearchContext) -> Vec<PathBuf> {
     paths.sort();
     paths.dedup();
     paths
+}
+
+fn is_database(name: &str) -> bool {
+    name.starts_with("opencode") && name.ends_with(".db")
 }
 
 fn named_database(root: &Path) -> Option<PathBuf> {
