@@ -82,7 +82,9 @@ impl UploadWorker<'_> {
         }
         // The server may have asked the other worker for a pause meanwhile.
         self.syncer.wait_out_rate_limit();
-        let outcomes = match ship_or_isolate(&mut self.syncer, &batch, self.shared) {
+        let outcomes = ship_or_isolate(&mut self.syncer, &batch, self.shared);
+        self.syncer.gate.release_memory();
+        let outcomes = match outcomes {
             Ok(outcomes) => outcomes,
             Err(problem) => {
                 batch

@@ -6,10 +6,11 @@ use std::hash::BuildHasher;
 use std::io::{self, Read};
 use std::path::PathBuf;
 
-use rookery_protocol::Agent;
 use rookery_protocol::limits::MAX_PATH_BYTES;
+use rookery_protocol::{Agent, ServerScope};
 use serde::{Deserialize, Serialize};
 
+use super::Gate;
 use super::path_inspector::{Findings, PathInspector};
 use crate::discover::{Content, RowSink};
 use crate::enrollment::Enrollment;
@@ -19,6 +20,9 @@ const FILE: &str = "survey.json";
 const READ_BYTES: u64 = 1024 * 1024;
 /// A longer line is read in parts. The gate sees it whole before it leaves.
 const MAX_WINDOW_BYTES: usize = 4 * 1024 * 1024;
+
+/// How many sources a daemon remembers for the team's server.
+const MAX_REMEMBERED: usize = 500;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct ScanCache {
@@ -105,6 +109,22 @@ impl ScanCache {
         };
         start.add(&findings);
         Ok(start)
+    }
+}
+
+impl Gate {
+    /// Frees what one batch needed, and passes nothing until the next refresh. A source that the
+    /// team's server has is not read again unless it changes, so a backfill's findings can go too.
+    /// The personal server withholds most sources, and so looks at them again and again.
+    pub fn release_memory(&mut self) {
+        self.compressor = None;
+        if let Some(evaluator) = self.evaluator.take() {
+            self.scan_cache = evaluator.scan_cache;
+        }
+        let remembered = self.scan_cache.files.len() + self.scan_cache.stores.len();
+        if self.enrollment.scope != ServerScope::Local && remembered > MAX_REMEMBERED {
+            self.scan_cache = ScanCache::default();
+        }
     }
 }
 
