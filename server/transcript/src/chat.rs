@@ -4,11 +4,11 @@
 use rookery_protocol::Kind;
 
 use crate::context::Context;
-use crate::injected::SplitText;
+use crate::injected::{SplitText, opens};
 use crate::json::{Document, Json};
 use crate::text::push_line;
 use crate::tool::{ToolInput, content_text, placeholder, value_text};
-use crate::{Effect, Key, Outcome};
+use crate::{Effect, Key, Outcome, exit_status};
 
 const COMMAND: &[&str] = &["command", "cmd", "CommandLine"];
 const PATH: &[&str] = &[
@@ -37,8 +37,9 @@ const NEW: &[&str] = &[
 const CHANGES: &[&str] = &["edits", "changes", "ReplacementChunks"];
 /// In the name of a tool that changes files, in lower case.
 const EDITING: &[&str] = &["edit", "write", "create", "replace"];
-const CALL_ID: &[&str] = &["tool_use_id", "toolUseID", "toolCallId", "id"];
-const EXIT_NOTES: &[&str] = &["exit code", "exited with code"];
+/// The elements that most harnesses add to a prompt.
+pub const REMINDERS: &[&str] = &["system-reminder", "system_reminder", "skill"];
+const CALL_ID: &[&str] = &["tool_use_id", "toolCallId", "id"];
 
 /// The first of these members that exists, with its name.
 fn member<'a>(record: Json<'a>, names: &[&'static str]) -> (&'static str, Json<'a>) {
@@ -97,38 +98,63 @@ pub fn call_with(key: Key, id: &str, tool: &str, arguments: serde_json::Value, c
 /// A command's status, unless given, is taken from the note that harnesses put after its output.
 pub fn result(key: Key, id: &str, text: String, given: Outcome, cx: &mut Context) {
     let is_command = cx.session.calls.find(id).is_some_and(|call| call.is_command);
-    let noted = |line: &str| {
-        let line = Some(line).filter(|line| line.len() < 200)?.to_lowercase();
-        let rest = EXIT_NOTES.iter().find_map(|note| line.split_once(note))?.1;
-        rest.trim_start_matches([':', ' '])
-            .split(|character: char| !character.is_ascii_digit())
-            .next()?
-            .parse()
-            .ok()
-    };
-    let exit_code = text.trim_end().lines().rev().take(4).filter(|_| is_command).find_map(noted);
-    cx.add_result_by_id(key, id, text, given.or(Outcome::of_exit(given.exit_code.or(exit_code))));
+    let exit_code = given.exit_code.or_else(|| exit_status::at_end(&text).filter(|_| is_command));
+    cx.add_result_by_id(key, id, text, given.or(Outcome::of_exit(exit_code)));
+}
+
+/// The name of the tool that was called with this id, if that is known.
+pub fn tool_name(id: &str, cx: &mut Context) -> String {
+    cx.session.calls.find(id).map(|call| call.tool().to_owned()).unwrap_or_default()
+}
+
+/// What a person typed to run a command themselves. `call` is the key of that command's call.
+pub fn typed_command(call: Key, command: &str, cx: &mut Context) {
+    if !command.trim().is_empty() {
+        cx.add_typed(call.part("typed"), &format!("!{command}"));
+    }
+}
+
+/// The answers in a text where `label` gives the rest of a line that starts one. An answer runs
+/// until the next.
+pub fn labelled_answers(text: &str, label: impl Fn(&str) -> Option<&str>) -> String {
+    let lines = text.lines().skip_while(|line| label(line).is_none());
+    lines.map(|line| label(line).unwrap_or(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// Elements named by `tags` are the harness's, and those named by `wrappers` hold what was typed.
 pub fn prompt(key: Key, text: &str, tags: &[&str], wrappers: &[&str], cx: &mut Context) {
+    let parts = split_prompt(text, tags, wrappers);
+    cx.add_message(key.part("injected"), Kind::Injected, parts.injected);
+    cx.add_message(key, Kind::User, parts.own);
+}
+
+/// As [`prompt`], for a text that takes the user's role whoever its author is.
+pub fn prompt_by(author: Kind, key: Key, text: &str, tags: &[&str], cx: &mut Context) {
+    let parts = split_prompt(text, tags, &[]);
+    cx.add_message(key.part("injected"), Kind::Injected, parts.injected);
+    cx.add_message(key, author, parts.own);
+}
+
+/// The two parts that [`prompt`] emits.
+pub fn split_prompt(text: &str, tags: &[&str], wrappers: &[&str]) -> SplitText {
     let mut parts = SplitText::default();
-    let typed = wrappers.iter().find_map(|tag| {
-        let (before, rest) = text.split_once(&format!("<{tag}"))?;
-        let rest = rest.starts_with(['>', ' ']).then(|| rest.split_once('>'))??.1;
-        rest.rsplit_once(&format!("</{tag}>")).map(|(inside, after)| (before, inside, after))
+    // The harness's instructions can mention a wrapper, but not at the start of a line.
+    let is_inline = |at: usize| at > 0 && !text[..at].ends_with('\n');
+    let wrapped = wrappers.iter().filter_map(|tag| {
+        let starts = memchr::memchr_iter(b'<', text.as_bytes());
+        let at = starts.filter(|at| opens(&text[*at..], tag)).min_by_key(|at| is_inline(*at))?;
+        let (inside, after) = text[at..].split_once('>')?.1.rsplit_once(&format!("</{tag}>"))?;
+        Some((at, inside, after))
     });
-    match typed {
-        Some((before, inside, after)) => {
+    match wrapped.min_by_key(|(at, ..)| (is_inline(*at), *at)) {
+        Some((at, inside, after)) => {
             parts.own = inside.trim().into();
-            [before, after]
-                .into_iter()
-                .for_each(|outside| push_line(&mut parts.injected, outside.trim()));
+            push_line(&mut parts.injected, text[..at].trim());
+            push_line(&mut parts.injected, after.trim());
         }
         None => parts.add(text, tags),
     }
-    cx.add_message(key.part("injected"), Kind::Injected, parts.injected);
-    cx.add_message(key, Kind::User, parts.own);
+    parts
 }
 
 /// A message in the form that Anthropic's API made common. `user_text` takes each text of a prompt.
@@ -163,12 +189,7 @@ pub fn blocks(
                         .map(|names| member(block, names).1);
                 call(key, id.name(), tool.name(), arguments, cx);
             }
-            ("tool_result" | "tool-result", _) => block_result(key, block, cx),
-            // A command that Amp's person ran.
-            ("manual_bash_invocation", _) => {
-                call(key, "", "bash", block.get("args"), cx);
-                block_result(key.part("result"), block, cx);
-            }
+            ("tool_result" | "tool-result", _) => block_result(key, block, Outcome::default(), cx),
             ("file", _) => cx.add_message(key, Kind::Injected, value_text(block)),
             ("image", _) => cx.add_message(key, Kind::User, "[image]"),
             _ => match placeholder(block) {
@@ -179,19 +200,16 @@ pub fn blocks(
     }
 }
 
-fn block_result(key: Key, block: Json, cx: &mut Context) {
-    let run = member(block, &["run", "toolRun"]).1;
+/// `known` is what the harness's own wording says about the outcome.
+pub fn block_result(key: Key, block: Json, known: Outcome, cx: &mut Context) {
     let content = member(block, &["content", "result"]).1;
     let failed = member(block, &["is_error", "isError"]).1.is_true()
-        || matches!(run.get("status").name(), "error" | "cancelled" | "rejected-by-user")
         || content.items().any(|item| item.get("success").is_false());
-    let output = run.get("result").get("output").or(run.get("result")).or(run.get("error"));
-    let text = if run.exists() { value_text(output) } else { content_text(content) };
-    let outcome = Outcome::of_exit(run.get("result").get("exitCode").number());
-    result(key, member(block, CALL_ID).1.name(), text, outcome.or_failed(failed), cx);
+    let id = member(block, CALL_ID).1.name();
+    result(key, id, content_text(content), known.or_failed(failed), cx);
 }
 
 /// For [`blocks`], where a harness adds nothing to prompts but reminders.
 pub fn plain_prompt(key: Key, text: &str, cx: &mut Context) {
-    prompt(key, text, &["system-reminder", "system_reminder", "skill"], &[], cx);
+    prompt(key, text, REMINDERS, &[], cx);
 }

@@ -10,6 +10,7 @@ mod context;
 mod diagnostics;
 mod digest;
 mod duplicates;
+mod exit_status;
 mod facts;
 mod harnesses;
 mod injected;
@@ -24,10 +25,13 @@ pub mod records;
 mod reply;
 mod rows;
 mod speakers;
+mod superseded;
 #[cfg(test)]
 mod tests;
 mod text;
 mod tool;
+mod tree;
+mod usage;
 
 pub use diagnostics::{Diagnostics, ParseProblemCode, Problem};
 pub use digest::{Commit, Digest};

@@ -93,6 +93,8 @@ pub struct Parsed {
     /// Messages that a rewind or a revert took back. They stay, marked superseded. This
     /// applies after `messages`, so a key that comes again must be taken out of it.
     pub withdrawn: Vec<Key>,
+    /// Messages on a branch that the session has returned to. This applies before `withdrawn`.
+    pub restored: Vec<Key>,
     /// Stretches of the source that a rewind took back. Their messages are marked in the same way.
     pub undone: Vec<std::ops::Range<u64>>,
     pub relayed: Vec<SubagentAction>,

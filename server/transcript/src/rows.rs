@@ -10,7 +10,7 @@ const MAX_BLOCKS: usize = 64;
 
 /// Gives a row's key and content, and deals with any other line itself.
 pub fn row<'a>(record: Json<'a>, cx: &mut Context) -> Option<(Key, Json<'a>)> {
-    let key = Key::of(&[b"row", record.get("id").raw()]);
+    let key = self::key(record.get("id").raw());
     cx.revises = true;
     match record.get("type").name() {
         "row" => return Some((key, record.get("row"))),
@@ -25,6 +25,14 @@ pub fn row<'a>(record: Json<'a>, cx: &mut Context) -> Option<(Key, Json<'a>)> {
     None
 }
 
+/// `id` is the row's id as it is written in the log.
+pub fn key(id: &[u8]) -> Key {
+    Key::of(&[b"row", id])
+}
+
 pub fn withdraw(key: Key, cx: &mut Context) {
-    (0..MAX_BLOCKS).for_each(|index| cx.withdraw(key.nth(index)));
+    for block in (0..MAX_BLOCKS).map(|index| key.nth(index)) {
+        cx.withdraw(block);
+        cx.set_superseded(&[block.part("feedback"), block.part("words")], true);
+    }
 }

@@ -1,6 +1,7 @@
 //! How each harness's files become sessions and messages.
 
 mod bad_input;
+mod branches;
 mod harnesses;
 mod other_harnesses;
 mod queue;
@@ -8,3 +9,4 @@ mod repositories;
 mod reverts;
 mod speakers;
 mod stores;
+mod tokens;

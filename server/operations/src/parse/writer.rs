@@ -129,8 +129,14 @@ impl SessionWriter {
                 self.add_message(tx, message, time, source, reader.generation).await?;
             }
             parsed.relayed.iter().for_each(|relayed| self.clues.observe_relayed(relayed));
+            // What an earlier generation of the file restores is still superseded.
+            for key in
+                parsed.restored.into_iter().filter(|_| reader.generation == source.generation)
+            {
+                self.set_superseded(tx, key, false).await?;
+            }
             for key in parsed.withdrawn {
-                self.mark_superseded(tx, key).await?;
+                self.set_superseded(tx, key, true).await?;
             }
             for reply in parsed.replies {
                 let number =
@@ -226,12 +232,17 @@ impl SessionWriter {
         self.blocks.put(tx, entry, message.text).await
     }
 
-    async fn mark_superseded(&mut self, tx: &mut TenantTx, key: Key) -> Result<()> {
+    async fn set_superseded(
+        &mut self,
+        tx: &mut TenantTx,
+        key: Key,
+        superseded: bool,
+    ) -> Result<()> {
         for number in self.numbers.for_key(key) {
             if let Some((entry, text)) = self.blocks.get(tx, number).await? {
-                self.has_undone |= !entry.superseded
+                self.has_undone |= entry.superseded != superseded
                     && matches!(entry.kind, Kind::User | Kind::AgentMessage | Kind::Assistant);
-                let entry = Entry { superseded: true, ..entry.clone() };
+                let entry = Entry { superseded, ..entry.clone() };
                 let text = text.to_owned();
                 self.blocks.put(tx, entry, text).await?;
             }

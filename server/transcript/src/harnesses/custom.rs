@@ -5,7 +5,7 @@ use rookery_protocol::Kind;
 use crate::context::Context;
 use crate::json::Json;
 use crate::tool::{ToolInput, content_text};
-use crate::{Key, Outcome};
+use crate::{Key, Outcome, Reply, ServiceTier, Tokens};
 
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("time").time());
@@ -20,11 +20,12 @@ pub fn read(record: Json, cx: &mut Context) {
         ("usage", _) => {
             cx.set_model(record.get("model"));
             let key = key(name, id, cx);
-            cx.add_usage(
-                cx.within_session(key),
-                record,
-                ["input", "output", "cache_read", "cache_write"],
-            );
+            let tokens = Tokens {
+                cache_write_1h: record.get("cache_write_1h").count(),
+                ..Tokens::read(record, ["input", "output", "cache_read", "cache_write"])
+            };
+            let tier = ServiceTier::named(record.get("tier").name());
+            cx.push_reply(Reply { tier, ..cx.reply(cx.within_session(key), tokens) });
         }
         (_, Ok(Kind::ToolCall)) => {
             let key = key(name, id, cx);
@@ -43,7 +44,8 @@ pub fn read(record: Json, cx: &mut Context) {
         (_, Ok(Kind::ToolResult)) => {
             let key = key(name, id.or(record.get("call")), cx);
             let outcome = Outcome::of_exit(record.get("exit_code").number())
-                .or_failed(record.get("failed").is_true());
+                .or_failed(record.get("failed").is_true())
+                .or_declined(record.get("declined").is_true());
             cx.add_result_by_id(key, record.get("call").name(), content_text(text), outcome);
         }
         (_, Ok(kind)) => {

@@ -3,9 +3,16 @@
 use rookery_protocol::Kind;
 
 use crate::context::Context;
+use crate::injected::opens;
 use crate::json::{Document, Json};
-use crate::text::label;
-use crate::{Facts, Key, Tokens, chat};
+use crate::text::{label, push_line};
+use crate::tool::content_text;
+use crate::{Facts, Key, Outcome, Tokens, chat, exit_status};
+
+const CANCELLED: &[&str] =
+    &["Tool execution cancelled by user", "Tool execution was cancelled by user"];
+/// What Droid writes in the user's role when a turn is stopped.
+const INTERRUPTIONS: &[&str] = &["Request cancelled by user", "Request interrupted by user"];
 
 pub fn read(record: Json, cx: &mut Context) {
     cx.set_time(record.get("timestamp").time());
@@ -27,7 +34,13 @@ pub fn read(record: Json, cx: &mut Context) {
                 }
                 _ => user_text,
             };
-            chat::blocks(key, message.get("role").name(), message.get("content"), user_text, cx);
+            let role = message.get("role").name();
+            for (index, block) in message.get("content").items().enumerate() {
+                match block.get("type").name() {
+                    "tool_result" => result(key.nth(index), block, cx),
+                    _ => chat::blocks(key.nth(index), role, block, user_text, cx),
+                }
+            }
         }
         "compaction_state" => {
             let key = cx.key(name, record.get("id"), record);
@@ -40,10 +53,35 @@ pub fn read(record: Json, cx: &mut Context) {
 
 fn user_text(key: Key, text: &str, cx: &mut Context) {
     let is_attached_file = text.starts_with("Contents of /") && text.contains(":\n");
-    if is_attached_file {
+    let is_notification =
+        opens(text, "system-notification") && text.trim_end().ends_with("</system-notification>");
+    if is_attached_file || is_notification {
         cx.add_message(key, Kind::Injected, text)
+    } else if INTERRUPTIONS.contains(&text.trim()) {
+        cx.add_message(key, Kind::System, text)
     } else {
         chat::plain_prompt(key, text, cx)
+    }
+}
+
+fn result(key: Key, block: Json, cx: &mut Context) {
+    let tool = chat::tool_name(block.get("tool_use_id").name(), cx);
+    let text = content_text(block.get("content"));
+    let error = text.strip_prefix("Error: ");
+    let is_cancelled = CANCELLED.contains(&error.unwrap_or(&text).trim_end_matches(['.', '\n']));
+    let exit_code = error.filter(|_| tool == "Execute").and_then(|_| exit_status::at_start(&text));
+    chat::block_result(key, block, Outcome::of_exit(exit_code).or_declined(is_cancelled), cx);
+    if tool == "AskUser" {
+        // Each answer follows its question, which is numbered.
+        let lines: Vec<_> = text.lines().collect();
+        let answers = lines
+            .split(|line| line.contains(". [question] ") || line.starts_with("[question] "))
+            .map(|lines| {
+                chat::labelled_answers(&lines.join("\n"), |line| line.strip_prefix("[answer] "))
+            });
+        let mut words = String::new();
+        answers.for_each(|answer| push_line(&mut words, answer.trim()));
+        cx.add_answer(key, &tool, &words);
     }
 }
 

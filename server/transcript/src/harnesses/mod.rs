@@ -27,7 +27,7 @@ use crate::Facts;
 use crate::context::Context;
 use crate::json::Json;
 
-/// Passes each record to its harness's module. Three of those keep state of their own between
+/// Passes each record to its harness's module. Most of those keep state of their own between
 /// records. It is saved with the parser, so a change to these fields must raise [`crate::VERSION`].
 #[derive(Serialize, Deserialize)]
 pub struct HarnessParser {
@@ -35,6 +35,13 @@ pub struct HarnessParser {
     claude: Claude,
     codex: Codex,
     gemini: Gemini,
+    opencode: opencode::Opencode,
+    aider: aider::Aider,
+    amp: amp::Amp,
+    cline: cline::Cline,
+    copilot: copilot::Copilot,
+    pi: pi::Pi,
+    qwen: qwen::Qwen,
 }
 
 impl HarnessParser {
@@ -44,6 +51,13 @@ impl HarnessParser {
             claude: Claude::default(),
             codex: Codex::default(),
             gemini: Gemini::default(),
+            opencode: opencode::Opencode::default(),
+            aider: aider::Aider::default(),
+            amp: amp::Amp::default(),
+            cline: cline::Cline::default(),
+            copilot: copilot::Copilot::default(),
+            pi: pi::Pi::default(),
+            qwen: qwen::Qwen::default(),
         }
     }
 
@@ -56,17 +70,17 @@ impl HarnessParser {
             Agent::Claude => self.claude.read(record, cx),
             Agent::Codex => self.codex.read(record, cx),
             Agent::Gemini => self.gemini.read(record, cx),
-            Agent::Opencode => opencode::read(record, cx),
-            Agent::Aider => aider::read(record, cx),
-            Agent::Amp => amp::read(record, cx),
+            Agent::Opencode => self.opencode.read(record, cx),
+            Agent::Aider => self.aider.read(record, cx),
+            Agent::Amp => self.amp.read(record, cx),
             Agent::Antigravity => antigravity::read(record, cx),
-            Agent::Cline => cline::read(record, cx),
-            Agent::Copilot => copilot::read(record, cx),
+            Agent::Cline => self.cline.read(record, cx),
+            Agent::Copilot => self.copilot.read(record, cx),
             Agent::Cursor => cursor::read(record, cx),
             Agent::Devin => devin::read(record, cx),
             Agent::Droid => droid::read(record, cx),
-            Agent::Pi => pi::read(record, cx),
-            Agent::Qwen => qwen::read(record, cx),
+            Agent::Pi => self.pi.read(record, cx),
+            Agent::Qwen => self.qwen.read(record, cx),
             Agent::Custom | Agent::Flow => custom::read(record, cx),
         }
     }

@@ -9,6 +9,7 @@ mod digest;
 mod echo;
 mod gemini;
 mod opencode;
+mod other_harnesses;
 mod outcomes;
 mod properties;
 mod rewinds;

@@ -19,7 +19,7 @@ fn row(id: u8, row: Value) -> Value {
 
 #[test]
 fn a_command_that_the_person_ran_is_a_call() {
-    let expected = [(Kind::ToolCall, "make"), (Kind::ToolResult, "done")];
+    let expected = [(Kind::User, "!make"), (Kind::ToolCall, "make"), (Kind::ToolResult, "done")];
     let asked =
         json!({ "toolCallId": "u", "toolName": "local_shell", "arguments": { "command": "make" } });
     let ended = json!({ "toolCallId": "u", "result": { "content": "done" } });

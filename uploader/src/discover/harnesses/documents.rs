@@ -1,4 +1,4 @@
-//! Finds the sessions of Amp and Cline, which rewrite one JSON document for each session.
+//! Finds the sessions of Amp, which rewrites one JSON document for each session.
 
 use std::io;
 use std::path::Path;
@@ -7,11 +7,8 @@ use serde_json::{Value, json};
 
 use crate::discover::lenient_json;
 use crate::discover::loose_file::LooseFile;
-use crate::discover::reading::read_json;
 use crate::discover::row_export::{RowExport, folder, pick_fields};
 use crate::discover::search::SearchContext;
-
-const CLINE_HISTORY: &str = "api_conversation_history.json";
 
 pub fn amp(search: &mut SearchContext) {
     search.each_file("threads", 1, |search, path, entry| {
@@ -49,63 +46,6 @@ fn read_amp(path: &Path, _: &str) -> io::Result<RowExport> {
         )
     };
     Ok(RowExport { head, rows: items(&thread["messages"]).enumerate().map(row).collect() })
-}
-
-pub fn cline(search: &mut SearchContext) {
-    for (path, entry) in ["tasks", "sessions"]
-        .into_iter()
-        .flat_map(|folder| search.files(folder, 2))
-        .collect::<Vec<_>>()
-    {
-        match path.split('/').collect::<Vec<_>>()[..] {
-            ["tasks", id, CLINE_HISTORY] => {
-                search.add_row_source(entry.path(), id, None, read_cline)
-            }
-            ["sessions", _, file] => file
-                .strip_suffix(".messages.json")
-                .into_iter()
-                .for_each(|id| search.add_row_source(entry.path(), id, None, read_cline)),
-            _ => {}
-        }
-    }
-}
-
-pub fn recognize_cline(search: &mut SearchContext, file: &LooseFile) -> Option<()> {
-    let first = file.first();
-    let is_task = first[0]["role"] == "user" && first[0]["content"].to_string().contains("<task>");
-    let task = || is_task.then(|| file.id_or_digest(file.path.parent().and_then(Path::file_name)));
-    let named = first["sessionId"].as_str().filter(|_| first["messages"][0]["role"].is_string());
-    search.add_row_source(file.path, &named.map(String::from).or_else(task)?, None, read_cline);
-    Some(())
-}
-
-fn read_cline(path: &Path, id: &str) -> io::Result<RowExport> {
-    let document = lenient_json::parse(&std::fs::read(path)?)?;
-    let messages = document.get("messages").unwrap_or(&document);
-    let history = read_json(&path.with_file_name("../../state/taskHistory.json"));
-    let task = items(&history).find(|task| task["id"] == id).unwrap_or(&Value::Null);
-    let manifest = read_json(&path.with_file_name(format!("{id}.json")));
-    let mut texts = items(&messages[0]["content"]).filter_map(|block| block["text"].as_str());
-    let told = texts.find_map(|text| {
-        Some(text.split_once("# Current Working Directory (")?.1.split_once(") Files")?.0)
-    });
-    let cwd = manifest["cwd"].as_str().or(task["cwdOnTaskInitialization"].as_str()).or(told);
-    let head = json!({ "title": manifest["metadata"]["title"], "model": manifest["model"], "parent": manifest["parent_session_id"], "cwd": cwd, "time": id.parse::<u64>().ok() });
-    // After a checkpoint is restored, a different message has the same index. The hash keeps it
-    // from replacing this one.
-    let row = |(index, message): (usize, &Value)| {
-        let id = message["id"].as_str().map_or_else(
-            || {
-                format!(
-                    "{index} {}",
-                    &blake3::hash(message["content"].to_string().as_bytes()).to_hex()[..4]
-                )
-            },
-            Into::into,
-        );
-        (id, pick_fields(message, &["role", "content", "ts", "modelInfo", "metrics"]))
-    };
-    Ok(RowExport { head, rows: items(messages).enumerate().map(row).collect() })
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -3,6 +3,7 @@
 mod aider;
 mod antigravity;
 mod claude;
+mod cline;
 mod codex;
 mod cowork;
 mod cursor;
@@ -66,8 +67,8 @@ harnesses! {
     Cursor in &[".cursor"], Some(("CURSOR_CONFIG_DIR", "")), ["projects", "chats"], cursor::discover, cursor::recognize;
     Cursor in application!("Cursor"; "/User/globalStorage"), None, ["."], cursor::editor::discover, cursor::editor::recognize;
     Amp in &[".local/share/amp"], Some(("XDG_DATA_HOME", "amp")), ["threads"], documents::amp, documents::recognize_amp;
-    Cline in &[".cline/data"], Some(("CLINE_DATA_DIR", "")), ["sessions", "tasks"], documents::cline, documents::recognize_cline;
-    Cline in application!("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf"; "/User/globalStorage/saoudrizwan.claude-dev"), None, ["tasks"], documents::cline, |_, _| None;
+    Cline in &[".cline/data"], Some(("CLINE_DATA_DIR", "")), ["sessions", "tasks"], cline::discover, cline::recognize;
+    Cline in application!("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf"; "/User/globalStorage/saoudrizwan.claude-dev"), None, ["tasks"], cline::discover, |_, _| None;
     Aider in &[""], None, [], aider::discover, aider::recognize;
     Custom in &[".rookery/transcripts"], None, [""], json_lines::custom, json_lines::recognize_custom;
 }

@@ -2,6 +2,7 @@
 
 mod prompt;
 mod recent_messages;
+mod shell_escape;
 mod tools;
 
 use jiff::Timestamp;
@@ -14,6 +15,7 @@ use crate::json::Json;
 use crate::text::{path, push_line};
 use crate::tool::content_text;
 use crate::{Key, Tokens};
+use prompt::Prompts;
 use recent_messages::RecentMessages;
 
 /// What Gemini CLI makes the model say after a summary.
@@ -25,6 +27,7 @@ const BURST_MILLISECONDS: i64 = 1000;
 pub struct Gemini {
     recent: RecentMessages,
     is_subagent: bool,
+    prompts: Prompts,
     /// While the history that a compaction kept is appended again: since when, and how to take it.
     burst: Option<(Option<Timestamp>, Occurrence)>,
 }
@@ -62,6 +65,7 @@ impl Gemini {
     fn header(&mut self, header: Json, cx: &mut Context) {
         cx.set_time(header.get("startTime").time());
         self.is_subagent |= header.get("kind").name() == "subagent";
+        cx.session.is_subagent |= self.is_subagent;
         let facts = &mut cx.session.facts;
         let directory = header.get("directories").items().next();
         facts.cwd = facts.cwd.take().or_else(|| path(&directory?.text()));
@@ -112,7 +116,7 @@ impl Gemini {
         let content = record.get("content");
         self.recent.remember(key, tools::calls(record).count());
         match record.get("type").name() {
-            "user" => prompt::read(key, content, occurrence, &mut self.recent, cx),
+            "user" => self.prompts.read(key, record, occurrence, &mut self.recent, cx),
             "gemini" | "info" | "warning" | "error"
                 if occurrence == Occurrence::RepeatedAndForgotten => {}
             "gemini" => self.reply(key, record, occurrence, cx),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Occurrence, tools};
+use super::{Occurrence, shell_escape, tools};
 use crate::Key;
 use crate::context::Context;
 use crate::recent::push_recent;
@@ -71,6 +71,6 @@ impl RecentMessages {
 
 fn withdraw(key: Key, calls: usize, cx: &mut Context) {
     cx.withdraw(key);
-    cx.withdraw(key.part("thinking"));
+    cx.set_superseded(&[key.part("thinking"), shell_escape::call_key(key)], true);
     (0..calls).for_each(|index| cx.withdraw(tools::call_key(key, index)));
 }

@@ -7,7 +7,7 @@ use super::prompt::part_text;
 use super::recent_messages::RecentMessages;
 use crate::context::Context;
 use crate::injected::SplitText;
-use crate::json::Json;
+use crate::json::{Document, Json};
 use crate::text::{between, label, push_line};
 use crate::tool::{ToolCallState, ToolInput, content_text, multiline_strings};
 use crate::{Effect, Key, Outcome};
@@ -114,8 +114,11 @@ fn result(
     let mut text = without_envelope(&parts.own);
     let tool = call.map_or("", ToolCallState::tool);
     let mut exit_code = None;
+    let mut was_killed = false;
+    let is_stopped = tool == SHELL && text.starts_with("Command was cancelled by user");
     if tool == SHELL {
-        exit_code = self::exit_code(&text, failed);
+        was_killed = self::was_killed(&text);
+        exit_code = self::exit_code(&text, failed || was_killed);
         // The label would hide a commit's banner, which has to start its line.
         text = match text.strip_prefix("Output: ") {
             Some(printed) => printed.to_owned(),
@@ -133,11 +136,37 @@ fn result(
         }
     }
     let subagent = label(entry.get("agentId").name());
-    let outcome = Outcome::of_exit(exit_code).or_failed(failed);
+    let is_declined = entry.get("status").name() == "cancelled"
+        || failed && text.starts_with("[Operation Cancelled]")
+        || is_stopped;
+    let outcome =
+        Outcome::of_exit(exit_code).or_failed(failed || was_killed).or_declined(is_declined);
+    let words = answer(tool, &text).unwrap_or_default();
     let message = cx.add_result(call_key.part("result"), call, text, outcome);
     message.spill = spill;
     message.effects.extend(subagent.map(|session_id| Effect::Spawned { session_id }));
+    cx.add_answer(call_key.part("result"), tool, &words);
     cx.add_message(call_key.part("injected"), Kind::Injected, parts.injected);
+}
+
+/// What the person answered to a question, or typed when turning down a plan.
+fn answer(tool: &str, output: &str) -> Option<String> {
+    match tool {
+        "ask_user" => {
+            let document = Document::embedded(output)?;
+            let answers = document.root().get("answers").fields();
+            Some(answers.map(|(_, answer)| answer.text()).collect::<Vec<_>>().join("\n"))
+        }
+        "exit_plan_mode" => {
+            let rest = output.strip_prefix("Plan rejected. User feedback: ")?;
+            Some(
+                rest.rsplit_once("\n\nThe plan is stored at: ")
+                    .map_or(rest, |halves| halves.0)
+                    .into(),
+            )
+        }
+        _ => None,
+    }
 }
 
 fn without_envelope(text: &str) -> String {
@@ -149,19 +178,24 @@ fn without_envelope(text: &str) -> String {
     inside.unwrap_or_else(|| text.to_owned())
 }
 
-/// Current releases state the status only if it is not zero.
-fn exit_code(text: &str, failed: bool) -> Option<i32> {
+fn trailers(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.lines().rev().take_while(|line| !line.starts_with("Output: "));
     let is_trailer = |line: &&str| SHELL_TRAILERS.iter().any(|start| line.starts_with(start));
-    let trailers: Vec<_> =
-        lines.skip_while(|line| !is_trailer(line)).take_while(is_trailer).collect();
-    match trailers.iter().find_map(|line| line.strip_prefix("Exit Code: ")) {
+    lines.skip_while(move |line| !is_trailer(line)).take_while(is_trailer)
+}
+
+/// Current releases state the status only if it is not zero.
+fn exit_code(text: &str, failed: bool) -> Option<i32> {
+    match trailers(text).find_map(|line| line.strip_prefix("Exit Code: ")) {
         Some(stated) => stated.trim().parse().ok(),
-        None => {
-            let was_killed = trailers.iter().any(|line| line.starts_with("Signal: "));
-            (!failed && !was_killed && !trailers.is_empty()).then_some(0)
-        }
+        None => (!failed && trailers(text).next().is_some()).then_some(0),
     }
+}
+
+fn was_killed(text: &str) -> bool {
+    let signal = trailers(text).find_map(|line| line.strip_prefix("Signal: "));
+    signal.is_some_and(|signal| !matches!(signal.trim(), "(none)" | "0"))
+        || text.starts_with("Command was automatically cancelled because it exceeded the timeout")
 }
 
 /// The name of the file that holds an output which was too large.

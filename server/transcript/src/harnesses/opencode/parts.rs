@@ -25,7 +25,17 @@ pub fn read(key: Key, author: Kind, part: Json, cx: &mut Context) {
         "reasoning" => cx.add_message(key, Kind::Thinking, text()),
         "tool" => tools::read(key, part, cx),
         "file" => cx.add_message(key, Kind::Injected, attachment(part)),
-        "subtask" => cx.add_message(key, author, part.get("prompt").text()),
+        // A slash command that hands its expanded text to a subagent.
+        "subtask" => {
+            if part.get("command").exists() {
+                cx.add_message(
+                    key.part("typed"),
+                    author,
+                    format!("/{}", part.get("command").text()),
+                );
+            }
+            cx.add_message(key, Kind::AgentMessage, part.get("prompt").text());
+        }
         "compaction" => cx.add_message(key, Kind::System, "Conversation compacted"),
         "retry" => cx.add_message(key, Kind::System, error_text(part.get("error"))),
         other if IGNORED_TYPES.contains(&other) => {}

@@ -76,7 +76,7 @@ impl Store for Tables {
 
 fn head(tables: &Tables, table: &str, id: &str) -> io::Result<Option<Head>> {
     let query = format!(
-        "select directory, title, parent_id, fork_session_id, version, time_created
+        "select directory, title, parent_id, fork_session_id, version, time_created, revert
         from known_{table} where id = ?1"
     );
     let mut heads = tables.select(&query, [id], |row| Head {
@@ -87,6 +87,7 @@ fn head(tables: &Tables, table: &str, id: &str) -> io::Result<Option<Head>> {
         forked_from: row.text(3),
         version: row.text(4),
         created: row.number(5),
+        revert: serde_json::from_slice(row.bytes(6)).unwrap_or_default(),
     })?;
     Ok(heads.pop())
 }

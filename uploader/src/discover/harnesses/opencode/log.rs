@@ -22,6 +22,9 @@ pub struct Head {
     pub forked_from: String,
     pub version: String,
     pub created: Option<i64>,
+    /// Where a revert starts. Its rows stay in the store until the next prompt.
+    #[serde(skip)]
+    pub revert: Value,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -66,28 +69,31 @@ pub fn offer(
     if sink.wants(&head.id, &blake3::hash(&line).to_hex()[..16]) {
         sink.put(&line)?;
     }
+    let mut is_reverted = false;
     for (index, message) in messages.iter().enumerate() {
+        is_reverted |= head.revert["messageID"] == *message.id && head.revert["partID"].is_null();
         let is_open = index + OPEN_MESSAGES >= messages.len();
         let mut data = LazyRow::new(store, message);
         for row in &message.parts {
+            is_reverted |= head.revert["partID"] == *row.id;
             let mut part = LazyRow::new(store, row);
-            if sink.wants(&row.id, &part.version(is_open)?) {
+            if sink.wants(&row.id, &part.version(is_open, is_reverted)?) {
                 let owner = data.get()?;
                 let owner = json!({
                     "id": message.id, "role": owner["role"], "summary": owner["summary"] == true
                 });
                 let fields = json!({ "type": "part", "message": owner });
-                sink.put(&part.line(fields, message.created)?)?;
+                sink.put(&part.line(fields, message.created, is_reverted)?)?;
             }
         }
         // A message is written after its parts, because its token counts and its error come last.
         let is_whole = message.table == Table::Whole;
-        if sink.wants(&message.id, &data.version(is_open && is_whole)?) {
+        if sink.wants(&message.id, &data.version(is_open && is_whole, is_reverted)?) {
             let fields = match is_whole {
                 true => json!({ "type": "session_message", "kind": message.kind }),
                 false => json!({ "type": "message" }),
             };
-            sink.put(&data.line(fields, message.created)?)?;
+            sink.put(&data.line(fields, message.created, is_reverted)?)?;
         }
     }
     Ok(())
@@ -118,13 +124,17 @@ impl<'a> LazyRow<'a> {
         Ok(self.data.insert(data))
     }
 
-    fn version(&mut self, is_open: bool) -> io::Result<String> {
+    fn version(&mut self, is_open: bool, is_reverted: bool) -> io::Result<String> {
         let stage = if is_open { unfinished_stage(self.get()?) } else { None };
-        Ok(stage.unwrap_or_else(|| self.row.stamp.clone()))
+        let version = stage.unwrap_or_else(|| self.row.stamp.clone());
+        Ok(if is_reverted { version + " reverted" } else { version })
     }
 
-    fn line(mut self, mut fields: Value, created: i64) -> io::Result<Vec<u8>> {
+    fn line(mut self, mut fields: Value, created: i64, is_reverted: bool) -> io::Result<Vec<u8>> {
         self.get()?;
+        if is_reverted {
+            fields["reverted"] = true.into();
+        }
         fields["id"] = self.row.id.as_str().into();
         fields["created"] = created.into();
         fields["data"] = self.data.unwrap_or_default();

@@ -145,6 +145,7 @@ impl Rows for FileSession {
             forked_from: String::new(),
             version: text("version"),
             created: created(&session),
+            revert: session["revert"].clone(),
         };
         let mut paths = RowPaths::default();
         let mut messages = Vec::new();

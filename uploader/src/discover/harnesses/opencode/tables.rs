@@ -12,7 +12,7 @@ use rusqlite::types::ValueRef;
 use crate::discover::sqlite::Sqlite;
 
 const SESSION_COLUMNS: &str =
-    "id parent_id fork_session_id directory title version time_created time_updated";
+    "id parent_id fork_session_id directory title version time_created time_updated revert";
 const READABLE: &[(&str, &str)] = &[
     ("session", SESSION_COLUMNS),
     ("session_v2", SESSION_COLUMNS),
