@@ -69,7 +69,7 @@ pub struct WorkingDirectory {
     pub checkout: Option<String>,
     /// `host/owner/name`.
     pub remote: Option<String>,
-    /// What the remote stands for, where it is an SSH host alias, another shorthand or a local clone.
+    /// The remote behind an SSH host alias, another shorthand, a local clone or a deleted worktree.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub real_remote: Option<String>,
 }

@@ -30,11 +30,24 @@ fn every_clone_worktree_and_spelling_of_a_remote_finds_all_sessions() {
     }
     let deleted = laptop.path("shop.worktrees/fix");
     laptop.works_in("worktree-gone", deleted.to_str().unwrap());
+    laptop.sh("shop", "git worktree add -q ../removed");
+    laptop.works_in("worktree-removed", &laptop.folder("removed"));
+    std::fs::remove_dir_all(laptop.path("removed")).unwrap();
     laptop.repository("shop/nested");
     laptop.works_in("nested", &laptop.folder("shop/nested"));
     laptop.sync();
 
-    let all = ["alias", "copy", "shop", "shop-src", "short", "ssh", "tax", "worktree-gone"];
+    let all = [
+        "alias",
+        "copy",
+        "shop",
+        "shop-src",
+        "short",
+        "ssh",
+        "tax",
+        "worktree-gone",
+        "worktree-removed",
+    ];
     for folder in folders {
         assert_eq!(found_from(&laptop, folder), all, "{folder}");
     }

@@ -162,3 +162,28 @@ fn a_forges_notice_of_a_move_joins_the_old_name_to_the_new() {
     assert_eq!(repo_of(&laptop, "before"), SHOP);
     assert_eq!(found(&laptop, old), ["after", "before", "during"]);
 }
+
+#[test]
+fn a_folder_that_is_named_after_its_branch_is_a_worktree() {
+    let (_server, laptop) = team();
+    pushes(&laptop, "checkout", "/gone/shop", SHOP);
+    for (id, directory, branch) in [
+        ("beside", "/gone/shop-fix-tax", "fix/tax"),
+        ("namesake", "/gone/shop-admin", "main"),
+        ("on-branch", "/gone/shop", "ana/basket"),
+        ("same-branch", "/trees/ana/basket", "ana/basket"),
+        ("unnamed", "/trees/other", "ana/basket"),
+    ] {
+        let mut session = Claude::new(id);
+        session.cwd = directory.into();
+        session.branch = branch;
+        laptop.write(&session.path(), session.user(id));
+    }
+    let broken = "origin\thttps://example.test/..git (fetch)";
+    runs(&laptop, "broken-remote", "/gone/shop", &[("git remote -v", broken)]);
+    laptop.sync();
+    assert_eq!(
+        found(&laptop, SHOP),
+        ["beside", "broken-remote", "checkout", "on-branch", "same-branch"]
+    );
+}

@@ -1,5 +1,6 @@
 //! Finds a directory's repository by reading git's files. It runs nothing, so a hook can afford it.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use rookery_protocol::repo;
@@ -12,9 +13,11 @@ use super::shorthand;
 const WORKTREE_FOLDERS: &[&str] = &[".claude/worktrees", ".worktrees"];
 /// How far a clone of a local clone is followed.
 const MAX_LOCAL_CLONES: u8 = 3;
+/// How many folders beside a deleted one are asked whether it was their worktree.
+const MAX_NEIGHBOURS: usize = 200;
 
-/// Describes a directory and its repository. If it is gone or in no repository, only its path is
-/// set.
+/// Describes a directory and its repository. If it is gone or in no repository, it has no
+/// checkout and no remote of its own.
 pub fn working_directory(directory: &str) -> WorkingDirectory {
     let mut place = WorkingDirectory { directory: directory.into(), ..WorkingDirectory::default() };
     let path = Path::new(directory);
@@ -27,6 +30,7 @@ pub fn working_directory(directory: &str) -> WorkingDirectory {
     let Some((worktree, common)) =
         start.flatten().and_then(|start| start.ancestors().find_map(repository_at))
     else {
+        place.real_remote = remote_of_listed_worktree(path);
         return place;
     };
     let checkout = match common.file_name() {
@@ -52,6 +56,24 @@ fn owner_of_gone_worktree(path: &Path) -> Option<PathBuf> {
         let owner = folder.ancestors().nth(Path::new(known).components().count())?;
         owner.canonicalize().ok().filter(|owner| owner.join(".git").exists())
     })
+}
+
+/// Git keeps listing a worktree that was deleted by hand. Its main checkout is usually beside it.
+fn remote_of_listed_worktree(path: &Path) -> Option<String> {
+    let is_gone = path.is_absolute() && !path.exists();
+    let parent = path.ancestors().find(|folder| is_gone && folder.exists())?;
+    let gone = parent.canonicalize().ok()?.join(path.strip_prefix(parent).ok()?);
+    let lists_it = |checkout: &PathBuf| {
+        let worktrees =
+            fs::read_dir(checkout.join(".git/worktrees")).into_iter().flatten().flatten();
+        let mut markers = worktrees.filter_map(|worktree| read(&worktree.path().join("gitdir")));
+        markers.any(|marker| {
+            marker.trim().strip_suffix("/.git").is_some_and(|root| gone.starts_with(root))
+        })
+    };
+    let neighbours = fs::read_dir(parent).ok()?.flatten().take(MAX_NEIGHBOURS);
+    let checkout = neighbours.map(|entry| entry.path()).find(lists_it)?;
+    real_remote(&read(&checkout.join(".git/config"))?, &checkout, MAX_LOCAL_CLONES)
 }
 
 /// The git folder of the work tree around a directory, which holds its `HEAD`.

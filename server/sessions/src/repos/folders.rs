@@ -83,6 +83,14 @@ pub fn main_checkout_name(path: &str) -> Option<&str> {
     })
 }
 
+/// Worktrees are often named after their branch. Returns the path before that name, which ends in a
+/// slash if the folder has no other name.
+pub fn before_branch<'a>(path: &'a str, branch: &str) -> Option<&'a str> {
+    let names = [branch, &branch.replace('/', "-"), last_name(branch)];
+    let mut before = names.into_iter().filter_map(|name| path.strip_suffix(name));
+    before.find(|before| before.ends_with(['/', '-', '.', '_']))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

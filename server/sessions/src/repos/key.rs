@@ -73,6 +73,11 @@ impl Disk {
         self.key("checkout name", &name.to_lowercase())
     }
 
+    /// A branch that one of the owner's sessions was on.
+    pub fn branch(self, name: &str) -> ClaimKey {
+        self.key("branch", name)
+    }
+
     /// A folder in a repository that has no known remote.
     pub fn local_folder(self, path: &str) -> ClaimKey {
         self.key("local folder", path)

@@ -15,6 +15,7 @@ mod folders;
 mod git_call;
 mod key;
 mod names;
+mod new_claims;
 pub mod queue;
 mod resolve;
 mod rules;

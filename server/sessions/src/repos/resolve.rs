@@ -9,7 +9,7 @@ use rookery_db::TenantTx;
 use super::claims::Readership;
 use super::names::{Names, Reader};
 use super::subject::Subject;
-use super::{claims, rules};
+use super::{claims, new_claims, rules};
 
 /// The session's row must be locked, so that its audience cannot change meanwhile.
 pub async fn session(tx: &mut TenantTx, session: SessionId) -> Result<()> {
@@ -37,7 +37,7 @@ pub async fn session(tx: &mut TenantTx, session: SessionId) -> Result<()> {
     store(tx, &subject, own.as_deref(), &repos).await?;
 
     lookups.extend(names.lookups);
-    let made = if subject.is_hidden { BTreeSet::new() } else { rules::claims(&subject, &remotes) };
+    let made = if subject.is_hidden { BTreeSet::new() } else { new_claims::of(&subject, &remotes) };
     claims::replace(tx, session, &subject.readership, &made, &lookups).await
 }
 
@@ -61,9 +61,9 @@ async fn own_repo(
     let later = subject.folders.iter().zip(repos).find_map(|(folder, repo)| {
         let place = folder.place.as_ref()?;
         let is_recorded = place.remote.is_some() || place.checkout.is_some();
-        repo.clone().filter(|_| is_recorded || !subject.has_branch)
+        repo.clone().filter(|_| is_recorded || !subject.has_branch())
     });
-    match subject.pull_request.as_deref().filter(|_| later.is_none() && !subject.has_branch) {
+    match subject.pull_request.as_deref().filter(|_| later.is_none() && !subject.has_branch()) {
         Some(linked) => names.resolve(tx, linked).await.map(Some),
         None => Ok(later),
     }

@@ -6,13 +6,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::claims::{Claim, Match, Matches};
+use super::claims::{Match, Matches};
 use super::folders::{self, last_name};
 use super::key::ClaimKey;
-use super::subject::{Folder, Subject, without_host};
+use super::subject::{Folder, Subject};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Rule {
+pub enum Rule {
     /// The device, the harness or git named the remote.
     Stated,
     /// Another session saw the same commits.
@@ -23,6 +23,8 @@ enum Rule {
     Hint,
     /// It is a subfolder, a worktree or the main checkout of a known folder.
     RelatedFolder,
+    /// It is named after its branch, and lies beside a known checkout or shares that branch with one.
+    Branch,
     /// A subagent works on its parent's repository.
     Parent,
     /// It has the repository's last name, and several of its less usual files.
@@ -50,21 +52,23 @@ const STAGES: &[Rule] = {
         OwnerAndName,
         Subfolder,
         SameFolder,
+        Branch,
         RelatedFolder,
         Parent,
         Parent,
     ]
 };
 /// The stage of claims about repositories that are known only by their folder.
-const LOCAL_STAGE: i16 = STAGES.len() as i16;
+pub const LOCAL_STAGE: i16 = STAGES.len() as i16;
 /// Short ids can be equal by chance, so one commit counts only with its subject or its whole id.
 const MIN_COMMIT_KEYS: usize = 2;
 const MIN_FILES: usize = 4;
+const COMMON_BRANCHES: &[&str] = &["main", "master", "trunk", "dev", "develop", "staging", "docs"];
 
 pub struct Found {
     pub repo: String,
-    stage: i16,
-    rule: Rule,
+    pub stage: i16,
+    pub rule: Rule,
 }
 
 /// The keys that the rules may look up for the folders whose remote is not stated.
@@ -83,6 +87,7 @@ pub fn lookups(subject: &Subject) -> BTreeSet<ClaimKey> {
     if subject.start().stated.is_none() {
         keys.extend(subject.parent.map(ClaimKey::session));
         keys.extend(file_keys(subject));
+        keys.extend(branch_keys(subject));
     }
     keys
 }
@@ -143,6 +148,7 @@ impl<'a> Known<'a> {
             Rule::OwnerAndName => self.only(owner_and_name_key(folder)?),
             _ if !is_start => None,
             Rule::Parent => self.only(ClaimKey::session(subject.parent?)),
+            Rule::Branch => branch_keys(subject).find_map(|key| self.only(key)),
             Rule::Files => the_only(self.scores(file_keys(subject), MIN_FILES).into_keys()),
             Rule::Subfolder => return self.by_subfolder(found),
         };
@@ -213,7 +219,7 @@ impl<'a> Known<'a> {
         subject
             .pull_request
             .as_deref()
-            .filter(|_| is_start && subject.has_branch && !has_other_repos)
+            .filter(|_| is_start && subject.has_branch() && !has_other_repos)
     }
 
     fn by_subfolder(&self, found: &[Option<Found>]) -> Option<String> {
@@ -226,7 +232,7 @@ impl<'a> Known<'a> {
                 || names.any(|name| name.eq_ignore_ascii_case(last_name(repo)));
             (!is_nested).then_some(repo)
         });
-        let is_project = subject.has_branch && !folders::is_general(start);
+        let is_project = subject.has_branch() && !folders::is_general(start);
         the_only(subfolders).filter(|_| is_project).map(Into::into)
     }
 }
@@ -236,19 +242,22 @@ fn the_only<'a>(mut repos: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     repos.all(|repo| repo == first).then_some(first)
 }
 
-/// A folder can be reused. Of several repositories, one must be twice as near in time as the others,
-/// and on the same device.
+/// A folder can be reused. Of several repositories, one must be on the same device, and twice as near
+/// in time as the others. Between a fork and its original, it is enough to be nearer.
 fn nearest<'a>(claims: impl Iterator<Item = &'a Match>) -> Option<&'a str> {
     let (own, others): (Vec<&Match>, Vec<&Match>) = claims.partition(|claim| claim.is_same_device);
     let Some(best) = own.iter().min_by_key(|claim| claim.distance) else {
         return the_only(others.into_iter().map(|claim| claim.repo.as_str()));
     };
-    let rivals = own.iter().filter(|claim| claim.distance <= best.distance.saturating_mul(2));
+    let rivals = own.iter().filter(|claim| {
+        let margin = if last_name(&claim.repo) == last_name(&best.repo) { 1 } else { 2 };
+        claim.distance <= best.distance.saturating_mul(margin)
+    });
     the_only(rivals.map(|claim| claim.repo.as_str()))
 }
 
 /// The main checkout that the device found, else the folder itself.
-fn root_of(folder: &Folder) -> String {
+pub fn root_of(folder: &Folder) -> String {
     folder.checkout().and_then(folders::canonical).unwrap_or_else(|| folder.path.clone())
 }
 
@@ -266,83 +275,22 @@ fn owner_and_name_key(folder: &Folder) -> Option<ClaimKey> {
     Some(ClaimKey::owner_and_name(&format!("{}/{}", last_name(parent), last_name(&folder.path))))
 }
 
+fn branch_keys(subject: &Subject) -> impl Iterator<Item = ClaimKey> {
+    topic_branches(subject).filter_map(|branch| {
+        let before = folders::before_branch(&subject.start().path, branch)?;
+        Some(match before.strip_suffix(['-', '.', '_']) {
+            Some(checkout) => subject.disk.folder(checkout),
+            None => subject.disk.branch(branch),
+        })
+    })
+}
+
+pub fn topic_branches(subject: &Subject) -> impl Iterator<Item = &str> {
+    subject.branches.iter().map(String::as_str).filter(|branch| !COMMON_BRANCHES.contains(branch))
+}
+
 fn file_keys(subject: &Subject) -> impl Iterator<Item = ClaimKey> {
     let path = &subject.start().path;
     let name = folders::main_checkout(path).map(last_name).or(folders::main_checkout_name(path));
     subject.files.iter().map(move |file| file.within(name.unwrap_or(last_name(path))))
-}
-
-/// What the subject tells other sessions, once its folders have been resolved.
-pub fn claims(subject: &Subject, found: &[Option<Found>]) -> BTreeSet<Claim> {
-    let disk = subject.disk;
-    let mut claims = BTreeSet::new();
-    let claim = |key, repo: &str, stage| Claim {
-        key,
-        repo: repo.into(),
-        stage,
-        time: None,
-        device: None,
-        former_name: None,
-    };
-    for (index, (folder, found)) in subject.folders.iter().zip(found).enumerate() {
-        let Some(Found { repo, stage, rule }) = found else {
-            let own = folder.place.as_ref().filter(|_| index == 0 && subject.has_branch);
-            let own = own
-                .map(|place| folders::main_checkout(&place.directory).unwrap_or(&place.directory));
-            let root =
-                folder.checkout().or(own).and_then(|root| Some((root, folders::canonical(root)?)));
-            claims.extend(
-                root.map(|(root, path)| claim(disk.local_folder(&path), root, LOCAL_STAGE)),
-            );
-            continue;
-        };
-        let mut keys = Vec::from_iter((index == 0).then(|| ClaimKey::session(subject.id)));
-        if *rule != Rule::Parent {
-            keys.extend(&folder.commits);
-            let files = subject.files.iter().filter(|_| index == 0);
-            keys.extend(files.map(|file| file.within(last_name(repo))));
-            keys.extend(
-                (*rule == Rule::Stated).then(|| ClaimKey::owner_and_name(without_host(repo))),
-            );
-            claims.extend(folder_keys(subject, folder, repo, *rule).into_iter().map(|key| Claim {
-                time: Some(subject.time),
-                device: Some(subject.device),
-                ..claim(key, repo, *stage)
-            }));
-        }
-        claims.extend(keys.into_iter().map(|key| claim(key, repo, *stage)));
-    }
-    claims.extend(subject.renames.iter().map(|rename| Claim {
-        time: Some(rename.time),
-        former_name: Some(rename.from.clone()),
-        ..claim(ClaimKey::name(&rename.from), &rename.to, 0)
-    }));
-    claims
-}
-
-/// A folder that was itself told by another folder passes on only the worktrees that git showed it.
-fn folder_keys(subject: &Subject, folder: &Folder, repo: &str, rule: Rule) -> Vec<ClaimKey> {
-    let disk = subject.disk;
-    let mut keys = Vec::from_iter(folder.worktrees.iter().map(|path| disk.related_folder(path)));
-    if matches!(rule, Rule::SameFolder | Rule::RelatedFolder) || folders::is_general(&folder.path) {
-        return keys;
-    }
-    keys.push(disk.folder(&folder.path));
-    if let Some(place) = folder.place.as_ref().filter(|place| place.checkout.is_some()) {
-        let roots = [&place.worktree, &place.checkout].into_iter().flatten();
-        keys.extend(roots.filter_map(|root| Some(disk.folder(&folders::canonical(root)?))));
-        keys.push(disk.checkout_name(last_name(&root_of(folder))));
-        return keys;
-    }
-    let has_repos_name = |path: &&str| last_name(path).eq_ignore_ascii_case(last_name(repo));
-    let named_root = folders::self_and_parents(&folder.path).find(has_repos_name);
-    // A folder with the repository's name inside a worktree is a repository of its own.
-    let main = folders::main_checkout(&folder.path).filter(|main| {
-        has_repos_name(main) || named_root.is_none_or(|root| root.len() <= main.len())
-    });
-    let root = main.or(named_root);
-    keys.extend(root.map(|root| disk.related_folder(root)));
-    let name = folders::main_checkout_name(&folder.path);
-    keys.push(disk.checkout_name(name.unwrap_or(last_name(root.unwrap_or(&folder.path)))));
-    keys
 }

@@ -29,8 +29,7 @@ pub struct Subject {
     /// When it started, in Unix seconds.
     pub time: i64,
     pub parent: Option<SessionId>,
-    /// The harness saw a branch, so the first folder was in a repository.
-    pub has_branch: bool,
+    pub branches: Vec<String>,
     /// The first is the one in which it started. That one is always there.
     pub folders: Vec<Folder>,
     pub pull_request: Option<String>,
@@ -60,6 +59,7 @@ pub struct Folder {
 impl Folder {
     fn new(path: String, place: Option<WorkingDirectory>, seen: FolderEvidence) -> Self {
         let FolderEvidence { remote, commits, worktrees } = seen;
+        let remote = remote.filter(|(repo, _)| is_well_formed(repo));
         let is_firm = |(_, firmness): &(String, Firmness)| *firmness >= Firmness::DefaultRemote;
         let stated = stated_remote(place.as_ref(), remote.clone().filter(is_firm));
         let hinted = remote.map(|(repo, _)| repo);
@@ -79,12 +79,18 @@ fn stated_remote(
     seen: Option<(String, Firmness)>,
 ) -> Option<String> {
     let found = place.and_then(|place| place.real_remote.as_ref().or(place.remote.as_ref()));
+    let found = found.filter(|repo| is_well_formed(repo));
     let Some((seen, firmness)) = seen else { return found.cloned() };
     let Some(found) = found else { return Some(seen) };
     let is_same = place.is_some_and(|place| place.remote.as_ref() == Some(&seen))
         || without_host(found) == without_host(&seen)
         || firmness < Firmness::Origin && folders::last_name(found) == folders::last_name(&seen);
     Some(if is_same { found.clone() } else { seen })
+}
+
+/// A broken remote, such as `https://example.com/..git`, names no repository.
+fn is_well_formed(repo: &str) -> bool {
+    !folders::last_name(repo).trim_matches('.').is_empty()
 }
 
 pub fn without_host(repo: &str) -> &str {
@@ -96,7 +102,7 @@ impl Subject {
     pub async fn load(tx: &mut TenantTx, session: SessionId) -> Result<Option<Self>> {
         let row = sqlx::query!(
             r#"select owner_id, device_id, trust_group, visibility, teams, ran_elsewhere, parent_id, cwd,
-                   exists (select from unnest(branches) branch where branch <> 'HEAD') as "has_branch!",
+                   array_remove(branches, 'HEAD') as "branches!",
                    extract(epoch from coalesce(started_at, created_at))::bigint as "time!",
                    (select document from repo_evidence where session_id = s.id) as "document?",
                    (select coalesce(json_agg(p), '[]') from (
@@ -114,6 +120,9 @@ impl Subject {
         let shorthands = row.places.iter().filter_map(|place| {
             Some(Rename { from: place.remote.clone()?, to: place.real_remote.clone()?, time })
         });
+        // Only another spelling of the same path is a name for the same repository everywhere.
+        let shorthands = shorthands
+            .filter(|rename| rename.to.ends_with(&format!("/{}", without_host(&rename.from))));
         let moves = std::mem::take(&mut evidence.renames).into_iter();
         let moves = moves.map(|(from, (to, time))| Rename { from, to, time });
         let is_restricted = matches!(row.visibility, Visibility::Owner | Visibility::Teams);
@@ -128,12 +137,17 @@ impl Subject {
             is_hidden: row.visibility == Visibility::Hidden,
             time,
             parent: row.parent_id,
-            has_branch: row.has_branch,
+            branches: row.branches,
             renames: shorthands.chain(moves).collect(),
             pull_request: evidence.pull_request.take(),
             files: std::mem::take(&mut evidence.files),
             folders: folders_of(row.cwd, row.places.0, evidence),
         }))
+    }
+
+    /// If the harness saw a branch, the first folder was in a repository.
+    pub fn has_branch(&self) -> bool {
+        !self.branches.is_empty()
     }
 
     pub fn start(&self) -> &Folder {
