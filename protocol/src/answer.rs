@@ -118,6 +118,7 @@ pub struct Tokens {
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Commit {
+    /// Empty for a quiet commit whose id neither git nor a hook has shown.
     pub id: String,
     pub subject: String,
 }
@@ -136,6 +137,7 @@ pub struct Session {
     pub files_edited: Vec<String>,
     /// More files were edited than are listed.
     pub files_more: bool,
+    /// Its own and those of its subagents.
     pub commits: Vec<Commit>,
     pub pull_requests: Vec<String>,
     pub last_reply: Option<String>,

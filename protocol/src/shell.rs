@@ -43,12 +43,28 @@ pub fn commands(script: &str) -> Vec<Vec<String>> {
     commands
 }
 
+/// Whether a word at the start of a command stands before the name of the program.
+pub fn is_prefix(word: &str) -> bool {
+    PREFIXES.contains(&word)
+        || word.contains('=')
+        || word.starts_with(|first: char| first.is_ascii_digit())
+}
+
+/// Splits git's arguments into its subcommand and the arguments of that.
+pub fn git_subcommand<Word: AsRef<str>>(mut arguments: &[Word]) -> Option<(&str, &[Word])> {
+    loop {
+        let (first, rest) = arguments.split_first()?;
+        arguments = match first.as_ref() {
+            "-C" | "-c" | "--git-dir" | "--work-tree" => rest.get(1..)?,
+            option if option.starts_with('-') => rest,
+            subcommand => return Some((subcommand, rest)),
+        };
+    }
+}
+
 fn end_word(word: &mut String, words: &mut Vec<String>) {
     let word = std::mem::take(word);
-    let is_prefix = PREFIXES.contains(&word.as_str())
-        || word.contains('=')
-        || word.starts_with(|first: char| first.is_ascii_digit());
-    if !(word.is_empty() || words.is_empty() && is_prefix) {
+    if !(word.is_empty() || words.is_empty() && is_prefix(&word)) {
         words.push(word);
     }
 }
@@ -66,7 +82,7 @@ fn code_lines(script: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-pub fn here_document_delimiter(line: &str) -> Option<&str> {
+fn here_document_delimiter(line: &str) -> Option<&str> {
     let rest = line.split_once("<<")?.1.trim_start_matches(['-', ' ', '\'', '"', '\\']);
     let name =
         rest.split(|character: char| !character.is_alphanumeric() && character != '_').next()?;

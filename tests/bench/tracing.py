@@ -37,11 +37,20 @@ def measure(running: testbed.Testbed, commits: Path, clones: Path) -> None:
     known = [json.loads(line) for line in commits.read_text().splitlines()]
     counts: Counter[str] = Counter()
     times = []
+    digests = {
+        session["session_id"]: [commit["id"] for commit in session["commits"] if commit["id"]]
+        for session in running.pages("sessions", "sessions")
+    }
     for commit in known:
         matches, milliseconds = ask(running, clones, commit)
         times.append(milliseconds)
         counts["answered"] += bool(matches)
         counts["first"] += any(match["session_id"] in commit["sessions"] for match in matches[:1])
+        counts["in digest"] += sum(
+            commit["commit"].startswith(tuple(digests.get(match["session_id"], [])))
+            for match in matches
+            if match["confidence"] == "exact"
+        )
         for kind in ["exact", "likely"]:
             named = {match["session_id"] for match in matches if match["confidence"] == kind}
             right = named & set(commit["sessions"])
@@ -61,6 +70,7 @@ def measure(running: testbed.Testbed, commits: Path, clones: Path) -> None:
         testbed.row(kind, named_count, f"{precision:.1%}", f"{counts[kind] / len(known):.1%}")
     print(f"\nThe right session is first for {counts['first'] / len(known):.1%} of the commits.")
     print(f"There is no evidence for {1 - counts['answered'] / len(known):.1%}.")
+    print(f"Digests list {counts['in digest']} of the {counts['exact named']} exact answers.")
     p95 = statistics.quantiles(times, n=20)[-1]
     print(
         f"Whole process: {statistics.median(times):.0f} ms, p95 {p95:.0f}, most {max(times):.0f}."

@@ -65,7 +65,9 @@ pub fn digest(session: &Session, listed: usize) -> String {
     row("intent", one_line(intent.unwrap_or_default(), 160));
     row("forked from", session.forked_from.clone().unwrap_or_default());
     row("edited", list(&mut session.files_edited.iter().cloned()));
-    let commit = |commit: &Commit| format!("{} {}", prefix(&commit.id, 10), commit.subject);
+    let commit = |commit: &Commit| {
+        format!("{} {}", prefix(&commit.id, 10), commit.subject).trim().to_owned()
+    };
     row("commits", list(&mut session.commits.iter().map(commit)));
     row("pull requests", list(&mut session.pull_requests.iter().cloned()));
     row("subagents", list(&mut session.subagents.iter().cloned()));

@@ -9,7 +9,9 @@ use rookery_db::{TenantTx, Time};
 use rookery_protocol::answer::{Commit, Session, SessionHeading, Tokens};
 use rookery_protocol::identity::Visibility;
 use rookery_protocol::{Agent, Code};
+use rookery_transcript::CommitList;
 
+use crate::subagent_commits;
 use crate::summary::Summary;
 
 struct Row {
@@ -100,7 +102,12 @@ pub async fn sessions(
     ids: &[SessionId],
 ) -> Result<HashMap<SessionId, Session>> {
     let rows = load(tx, caller, ids, true).await?;
-    Ok(rows.into_iter().map(|row| (row.id, row.into())).collect())
+    let has_subagents = |row: &&Row| row.subagents.as_ref().is_some_and(|list| !list.is_empty());
+    let parents: Vec<SessionId> = rows.iter().filter(has_subagents).map(|row| row.id).collect();
+    let mut delegated = subagent_commits::load(tx, caller, &parents).await?;
+    let session =
+        |row: Row| (row.id, with_digest(delegated.remove(&row.id).unwrap_or_default(), row));
+    Ok(rows.into_iter().map(session).collect())
 }
 
 pub async fn session(tx: &mut TenantTx, caller: &Caller, id: SessionId) -> Result<Session> {
@@ -133,39 +140,38 @@ impl From<Row> for SessionHeading {
     }
 }
 
-impl From<Row> for Session {
-    fn from(mut row: Row) -> Self {
-        let Summary { digest, facts, .. } =
-            row.summary.as_deref().and_then(Summary::decode).unwrap_or_default();
-        let root = row.cwd.as_deref().unwrap_or_default();
-        let relative = |path: String| match path.strip_prefix(root).filter(|_| !root.is_empty()) {
-            Some(rest) if rest.starts_with(['/', '\\']) => rest[1..].to_owned(),
-            _ => path,
-        };
-        Self {
-            model: facts.model,
-            messages: digest.messages,
-            prompts: digest.prompts,
-            commands: digest.commands,
-            failures: digest.failures,
-            files_edited: digest.files.into_iter().map(relative).collect(),
-            files_more: digest.files_more,
-            commits: digest
-                .commits
-                .into_iter()
-                .map(|commit| Commit { id: commit.id, subject: commit.subject })
-                .collect(),
-            pull_requests: digest.pull_requests,
-            last_reply: digest.last_reply,
-            tokens: Tokens {
-                input: row.input_tokens.cast_unsigned(),
-                output: row.output_tokens.cast_unsigned(),
-                cache_read: row.cache_read_tokens.cast_unsigned(),
-                cache_write: row.cache_write_tokens.cast_unsigned(),
-            },
-            forked_from: row.forked_from.take(),
-            subagents: row.subagents.take().unwrap_or_default(),
-            heading: row.into(),
-        }
+fn with_digest(subagent_commits: CommitList, mut row: Row) -> Session {
+    let Summary { digest, facts, .. } =
+        row.summary.as_deref().and_then(Summary::decode).unwrap_or_default();
+    let root = row.cwd.as_deref().unwrap_or_default();
+    let relative = |path: String| match path.strip_prefix(root).filter(|_| !root.is_empty()) {
+        Some(rest) if rest.starts_with(['/', '\\']) => rest[1..].to_owned(),
+        _ => path,
+    };
+    let mut commits = digest.all_commits();
+    commits.merge(&subagent_commits);
+    Session {
+        model: facts.model,
+        messages: digest.messages,
+        prompts: digest.prompts,
+        commands: digest.commands,
+        failures: digest.failures,
+        files_edited: digest.files.into_iter().map(relative).collect(),
+        files_more: digest.files_more,
+        commits: commits
+            .iter()
+            .map(|commit| Commit { id: commit.id.clone(), subject: commit.subject.clone() })
+            .collect(),
+        pull_requests: digest.pull_requests,
+        last_reply: digest.last_reply,
+        tokens: Tokens {
+            input: row.input_tokens.cast_unsigned(),
+            output: row.output_tokens.cast_unsigned(),
+            cache_read: row.cache_read_tokens.cast_unsigned(),
+            cache_write: row.cache_write_tokens.cast_unsigned(),
+        },
+        forked_from: row.forked_from.take(),
+        subagents: row.subagents.take().unwrap_or_default(),
+        heading: row.into(),
     }
 }

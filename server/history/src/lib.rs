@@ -9,4 +9,5 @@ pub mod messages;
 pub mod numbers;
 pub mod replies;
 pub mod sources;
+mod subagent_commits;
 pub mod summary;

@@ -12,12 +12,12 @@ use rookery_history::messages::Messages;
 use rookery_protocol::presence::Presence;
 use rookery_protocol::text::one_line;
 use rookery_protocol::trace::{
-    BlameRequest, BlameSpan, Blamed, Confidence, LineFingerprint, MAX_BLAMED_LINES, Quote,
+    BlameRequest, BlameSpan, Blamed, LineFingerprint, MAX_BLAMED_LINES, Quote,
 };
 use rookery_protocol::{Code, Kind};
 
 use crate::clue_set::ClueSet;
-use crate::matching::{CommitMatcher, SessionMatch};
+use crate::line_origins::{Edit, Span, spans};
 use crate::{Tracer, render};
 
 /// A shorter prompt, such as "yes", only agrees to an earlier one.
@@ -27,24 +27,6 @@ const MAX_MESSAGES_BACK: usize = 2_000;
 pub struct BlameAnswer {
     answer: Blamed,
     cursors: Vec<String>,
-}
-
-#[derive(Clone, PartialEq)]
-struct Edit {
-    session: SessionId,
-    address: String,
-    number: u32,
-    time: i64,
-}
-
-/// Consecutive lines that have the same origin.
-struct Span {
-    lines: (u32, u32),
-    commit: usize,
-    by: Option<(SessionId, Confidence)>,
-    edit: Option<Edit>,
-    /// The fingerprint of the span's first line that the edit wrote.
-    fingerprint: Option<LineFingerprint>,
 }
 
 pub async fn blame(
@@ -68,13 +50,14 @@ pub async fn blame(
     let mut page: Vec<_> = spans.into_iter().enumerate().skip(skipped).take(limit + 1).collect();
     let cursor = |index: usize| List::Blame.cursor(&(index + 1));
     let next_cursor = paging::truncate_to_page(&mut page, limit).map(|last| cursor(last.0));
-    let ids: Vec<SessionId> = page.iter().filter_map(|(_, span)| Some(span.by?.0)).collect();
+    let ids: Vec<SessionId> =
+        page.iter().filter_map(|(_, span)| span.by.map(|by| by.0).or(span.committer)).collect();
     tracer.reads.note(caller, Action::Trace, &ids);
     let headings = catalog::headings(&mut tx, caller, &ids).await?;
 
     let mut spans = Vec::new();
     let mut cursors = Vec::new();
-    for (index, Span { lines, commit, by, edit, fingerprint }) in page {
+    for (index, Span { lines, commit, by, committer, edit, fingerprint }) in page {
         let commit = &request.commits[commit];
         let session = by.and_then(|(id, _)| headings.get(&id));
         let mut quoted = None;
@@ -94,6 +77,7 @@ pub async fn blame(
             }),
             confidence: session.and(by).map(|by| by.1),
             session: session.cloned(),
+            committed_by: committer.and_then(|id| Some(headings.get(&id)?.address.clone())),
             edit: quoted,
             prompt,
         });
@@ -112,66 +96,6 @@ pub async fn blame(
     Ok(BlameAnswer { answer, cursors })
 }
 
-fn spans(clues: &ClueSet, request: &BlameRequest) -> Vec<Span> {
-    let origins = request.commits.iter().map(|commit| {
-        let matcher = CommitMatcher { clues, repo: request.repo.as_deref(), commit };
-        (
-            matcher.matches(),
-            commit.files.first().map(|file| matcher.writers(file)).unwrap_or_default(),
-        )
-    });
-    let origins: Vec<_> = origins.collect();
-    let mut spans: Vec<Span> = Vec::new();
-    for line in &request.lines {
-        let (matches, writers) = &origins[line.commit];
-        let writer = line
-            .print
-            .and_then(|fingerprint| writers.get(&(true, fingerprint)))
-            .filter(|(session, _)| matches.contains_key(&session.top));
-        let committer = || {
-            matches
-                .iter()
-                .find(|(_, session_match)| session_match.confidence() == Confidence::Exact)
-                .map(|entry| *entry.0)
-        };
-        let by = writer.map(|(session, _)| session.top).or_else(committer);
-        let by = by.and_then(|top| Some((top, matches.get(&top).map(SessionMatch::confidence)?)));
-        let edit = writer.and_then(|(session, clue)| {
-            Some(Edit {
-                session: session.id,
-                address: session.address(clue),
-                number: clue.number?,
-                time: clue.time,
-            })
-        });
-        // A line without a fingerprint, such as a blank one, joins its neighbour's span.
-        match spans.last_mut().filter(|span| {
-            span.commit == line.commit && span.lines.1.checked_add(1) == Some(line.number)
-        }) {
-            Some(span) if line.print.is_none() || (span.by, &span.edit) == (by, &edit) => {
-                span.lines.1 = line.number
-            }
-            Some(span) if span.fingerprint.is_none() => {
-                *span = Span {
-                    lines: (span.lines.0, line.number),
-                    commit: line.commit,
-                    by,
-                    edit,
-                    fingerprint: line.print,
-                }
-            }
-            _ => spans.push(Span {
-                lines: (line.number, line.number),
-                commit: line.commit,
-                by,
-                edit,
-                fingerprint: line.print,
-            }),
-        }
-    }
-    spans
-}
-
 async fn quote_edit(
     tx: &mut TenantTx,
     edit: &Edit,
@@ -185,7 +109,9 @@ async fn quote_edit(
             .into_iter()
             .any(|variant| LineFingerprint::of(variant) == fingerprint)
     };
-    let (line, number) = text.lines().zip(1..).find(is_the_line).unwrap_or(("", 1));
+    // A command such as `sed` does not hold the line that it makes.
+    let first = (text.lines().next().unwrap_or_default(), 1);
+    let (line, number) = text.lines().zip(1..).find(is_the_line).unwrap_or(first);
     Ok(Some(Quote { address: format!("{}:{number}", edit.address), text: one_line(line, 200) }))
 }
 
@@ -209,8 +135,10 @@ async fn prompt_before(
     }
     let mut nearest = None;
     for position in (0..late).rev().take(MAX_MESSAGES_BACK) {
-        if let Some((entry, text)) =
-            messages.at(tx, position).await?.filter(|(entry, _)| entry.kind == Kind::User)
+        if let Some((entry, text)) = messages
+            .at(tx, position)
+            .await?
+            .filter(|(entry, _)| entry.kind == Kind::User && entry.tool.is_none())
         {
             let quote =
                 Quote { address: format!("{address}/{}", entry.number), text: one_line(text, 300) };

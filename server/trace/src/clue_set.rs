@@ -1,18 +1,19 @@
 //! Loads the clues about some commits, from the sessions that the caller may see.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rookery_accounts::Caller;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
 use rookery_protocol::trace::{
-    CommitDescription, LineFingerprint, MAX_COMMITS, MAX_FILES, MAX_FINGERPRINTS,
+    ChangedFile, CommitDescription, LineFingerprint, MAX_COMMITS, MAX_FILES, MAX_FINGERPRINTS,
+    merge_subject,
 };
 use rookery_protocol::{Code, Problem};
 use rookery_sessions::lineage;
 
-use crate::clues::{self, Clue, ClueKey};
+use crate::clue::{self, Clue, ClueKey, ClueKind, plain_path};
 
 /// A subagent's work counts for a session at most this many levels above it.
 const MAX_SUBAGENT_DEPTH: u8 = 16;
@@ -24,6 +25,8 @@ pub struct ClueSession {
     /// A subagent's work counts for the session at the top.
     pub top: SessionId,
     pub repo: Option<String>,
+    /// Its name before aliases and renames, which a clone may still go by.
+    recorded_repo: Option<String>,
 }
 
 impl ClueSession {
@@ -38,6 +41,7 @@ struct Row {
     id: SessionId,
     short_id: String,
     repo: Option<String>,
+    recorded_repo: Option<String>,
     is_subagent: bool,
 }
 
@@ -57,11 +61,33 @@ impl ClueSet {
             topics.extend(commit.id.iter().chain(&commit.twins).map(|id| ClueKey::commit(id)));
             topics
                 .extend(subjects(commit).chain(commit.body.iter().copied()).map(ClueKey::subject));
-            topics.extend(commit.files.iter().map(|file| ClueKey::file(&file.path)));
+            topics.extend(commit.files.iter().flat_map(file_topics));
         }
+        let mut set = Self(HashMap::new());
+        set.load(tx, caller, &topics).await?;
+        let clues = set.0.values().flatten().flat_map(|(_, clues)| clues);
+        let earlier_names = clues.filter_map(|clue| match &clue.kind {
+            ClueKind::Copied { from: path, .. } | ClueKind::Wrote { path } => {
+                Some(ClueKey::file(path))
+            }
+            _ => None,
+        });
+        let missing: HashSet<_> = earlier_names.filter(|topic| !topics.contains(topic)).collect();
+        if !missing.is_empty() {
+            set.load(tx, caller, &missing).await?;
+        }
+        Ok(set)
+    }
+
+    async fn load(
+        &mut self,
+        tx: &mut TenantTx,
+        caller: &Caller,
+        topics: &HashSet<ClueKey>,
+    ) -> Result<()> {
         let rows = sqlx::query_as!(
             Row,
-            r#"select c.key as "topic: ClueKey", c.body, s.id, s.short_id, s.repo,
+            r#"select c.key as "topic: ClueKey", c.body, s.id, s.short_id, s.repo, s.recorded_repo,
                    s.parent_id is not null as "is_subagent!"
                from clues c cross join lateral (select * from sessions where id = c.session_id offset 0) s
                where s.org_id = current_org()
@@ -69,7 +95,7 @@ impl ClueSet {
                and c.key = any($2)
                order by s.id"#,
             caller.viewer.group.0,
-            Vec::from_iter(topics) as _,
+            Vec::from_iter(topics.iter().copied()) as _,
         )
         .fetch_all(tx.conn())
         .await?;
@@ -78,13 +104,18 @@ impl ClueSet {
         subagents.dedup();
         let tops = lineage::tops(tx, &subagents, MAX_SUBAGENT_DEPTH).await?;
         let tops: HashMap<_, _> = tops.into_iter().map(|top| (top.start, top.id)).collect();
-        let mut found: HashMap<_, Vec<_>> = HashMap::new();
         for row in rows {
             let top = tops.get(&row.id).copied().unwrap_or(row.id);
-            let session = ClueSession { id: row.id, short_id: row.short_id, top, repo: row.repo };
-            found.entry(row.topic).or_default().push((session, clues::decode(&row.body).collect()));
+            let session = ClueSession {
+                id: row.id,
+                short_id: row.short_id,
+                top,
+                repo: row.repo,
+                recorded_repo: row.recorded_repo,
+            };
+            self.0.entry(row.topic).or_default().push((session, clue::decode(&row.body)));
         }
-        Ok(Self(found))
+        Ok(())
     }
 
     pub fn about(&self, topic: ClueKey) -> impl Iterator<Item = (&ClueSession, &Clue)> {
@@ -93,16 +124,37 @@ impl ClueSet {
     }
 }
 
-/// The commit's subject as it is, and without the number that a forge adds when it merges.
+/// The commit's subject as it is, and without what a forge or git adds to it in a merge.
 pub fn subjects(commit: &CommitDescription) -> impl Iterator<Item = LineFingerprint> {
     let bare = commit.subject.rsplit_once(" (#").map(|(subject, _)| subject);
-    [&*commit.subject].into_iter().chain(bare).filter_map(LineFingerprint::of)
+    let merge = merge_subject(&commit.subject).and_then(|merge| LineFingerprint::of(&merge));
+    [&*commit.subject].into_iter().chain(bare).filter_map(LineFingerprint::of).chain(merge)
+}
+
+fn file_topics(file: &ChangedFile) -> impl Iterator<Item = ClueKey> {
+    let replacements = file.replacements.iter().map(|line| ClueKey::replacement(line.change));
+    let names = [&*file.path].into_iter().chain(vacated_paths(file));
+    names.map(ClueKey::file).chain(replacements).chain(content_topics(file))
+}
+
+/// The path that the commit deletes or renames, and then the folders above it.
+pub fn vacated_paths(file: &ChangedFile) -> impl Iterator<Item = &str> {
+    const MAX_DEPTH: usize = 16;
+    let vacated = file.old_path.as_deref().or(file.is_deleted.then_some(&file.path));
+    std::iter::successors(vacated, |path| Some(path.rsplit_once('/')?.0)).take(MAX_DEPTH)
+}
+
+/// The keys that a new file's content may be stored under. Later edits may have added greater
+/// fingerprints than the one that it was written with.
+pub fn content_topics(file: &ChangedFile) -> impl Iterator<Item = ClueKey> {
+    let lines: BTreeSet<_> = file.added.iter().copied().filter(|_| file.is_new).collect();
+    lines.into_iter().rev().take(4).map(ClueKey::content)
 }
 
 fn check_size(commits: &[CommitDescription]) -> Result<(), Problem> {
     let files = || commits.iter().flat_map(|commit| &commit.files);
     let fingerprints: usize = files()
-        .map(|file| file.added.len() + file.removed.len())
+        .map(ChangedFile::count_fingerprints)
         .chain(commits.iter().map(|commit| commit.body.len() + commit.twins.len()))
         .sum();
     if commits.len() > MAX_COMMITS
@@ -120,7 +172,8 @@ fn check_size(commits: &[CommitDescription]) -> Result<(), Problem> {
 /// The top folders of two clones differ, so one path must end with the other.
 pub fn is_same_file(edited: &str, in_repository: &str) -> bool {
     let edited = edited.trim_start_matches("./");
-    let ends_with = |long: &str, short| {
+    let in_repository = &plain_path(in_repository);
+    let ends_with = |long: &str, short: &str| {
         long.strip_suffix(short).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
     };
     ends_with(edited, in_repository) || ends_with(in_repository, edited)
@@ -128,7 +181,11 @@ pub fn is_same_file(edited: &str, in_repository: &str) -> bool {
 
 /// A fork has another owner and the same name. An unknown repository may be any.
 pub fn may_be_same_repo(session: &ClueSession, repo: Option<&str>) -> bool {
-    let remote =
-        session.repo.as_deref().filter(|repo| !rookery_protocol::directories::is_absolute(repo));
-    remote.zip(repo).is_none_or(|(a, b)| a.rsplit('/').next() == b.rsplit('/').next())
+    let remotes = [&session.repo, &session.recorded_repo].into_iter().flatten();
+    let mut remotes =
+        remotes.filter(|own| !rookery_protocol::directories::is_absolute(own)).peekable();
+    repo.is_none_or(|repo| {
+        remotes.peek().is_none()
+            || remotes.any(|own| own.rsplit('/').next() == repo.rsplit('/').next())
+    })
 }

@@ -1,197 +1,182 @@
-//! Records clues during parsing: the lines of each edit, and each commit and pull request.
+//! Records clues during parsing: each change to a file, and each commit and pull request.
+//!
+//! A call's clues are recorded at once, since its result may never come. The result then corrects
+//! them if the call failed, or if it says what an edit really changed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
+use rookery_protocol::Kind;
 use rookery_protocol::trace::{self, HookedCommit, LineFingerprint};
 use rookery_transcript::block::Entry;
-use rookery_transcript::changes::{ChangeLine, changes, commit_subjects};
-use rookery_transcript::{Effect, Key, SubagentAction};
-use serde::{Deserialize, Serialize};
+use rookery_transcript::changes::{self, AppliedEdit, Edit, Extent, FileChange};
+use rookery_transcript::{Effect, Outcome, SubagentAction, SubagentStep};
+
+use crate::clue::{Clue, ClueKey, ClueKind, EditClue, plain_path};
 
 const MAX_UNSAVED_BYTES: usize = 4 * 1024 * 1024;
-const MAX_LINES: usize = 2_000;
-
-/// What a clue is looked up by.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
-#[sqlx(transparent)]
-pub(crate) struct ClueKey(i64);
-
-impl ClueKey {
-    fn of(kind: &str, name: &[u8]) -> Self {
-        Self(Key::of(&[kind.as_bytes(), name]).0.cast_signed())
-    }
-
-    /// A file is known by its name alone, since its folders differ from clone to clone.
-    pub fn file(path: &str) -> Self {
-        Self::of("file", path.rsplit(['/', '\\']).next().unwrap_or_default().as_bytes())
-    }
-
-    /// A commit is known by as much of its id as git always prints.
-    pub fn commit(id: &str) -> Self {
-        Self::of("commit", id.get(..7).unwrap_or(id).as_bytes())
-    }
-
-    pub fn subject(subject: LineFingerprint) -> Self {
-        Self::of("subject", &subject.0.to_le_bytes())
-    }
-
-    pub fn pull_request(repo: &str, number: u64) -> Self {
-        Self::of("pull request", format!("{repo}#{number}").as_bytes())
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Clue {
-    /// The number of its message. A clue from a hook or from a relayed subagent has none.
-    pub number: Option<u32>,
-    /// Unix seconds.
-    pub time: i64,
-    pub kind: ClueKind,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) enum ClueKind {
-    /// A line that is both removed and added is in neither list.
-    Edited {
-        path: String,
-        added: PackedFingerprints,
-        removed: PackedFingerprints,
-    },
-    Committed {
-        id: String,
-        subject: Option<LineFingerprint>,
-    },
-    /// The key under which the clue is stored says all that is known.
-    Named,
-}
-
-/// Fingerprints in four bytes each, where postcard's integers would take five.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct PackedFingerprints(Vec<[u8; 4]>);
-
-impl PackedFingerprints {
-    fn only_in(own: &HashSet<LineFingerprint>, other: &HashSet<LineFingerprint>) -> Self {
-        let mut fingerprints: Vec<_> =
-            own.difference(other).map(|line| line.0.to_le_bytes()).collect();
-        fingerprints.sort_unstable();
-        Self(fingerprints)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = LineFingerprint> {
-        self.0.iter().map(|bytes| LineFingerprint(u32::from_le_bytes(*bytes)))
-    }
-}
-
-/// A row's body is its clues one after another, so that new ones can be appended.
-pub(crate) fn decode(mut body: &[u8]) -> impl Iterator<Item = Clue> {
-    std::iter::from_fn(move || {
-        let clue;
-        (clue, body) = postcard::take_from_bytes(body).ok()?;
-        Some(clue)
-    })
-}
 
 /// Collects the clues of one session until they are saved.
 #[derive(Default)]
 pub struct ClueCollector {
-    unsaved: BTreeMap<ClueKey, Vec<u8>>,
+    unsaved: BTreeMap<ClueKey, Vec<Clue>>,
     bytes: usize,
+    /// No clue of this message, or of a later one, has been saved.
+    first_unsaved: Option<u32>,
+}
+
+/// A message, or a subagent's action that its parent relays.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    number: Option<u32>,
+    time: i64,
+    text: &'a str,
+    effects: &'a [Effect],
+}
+
+/// What a result says about its call.
+pub struct CallResult<'a> {
+    pub outcome: Outcome,
+    pub output: &'a str,
+    pub applied: Option<AppliedEdit>,
+}
+
+impl CallResult<'_> {
+    pub fn corrects_call(&self) -> bool {
+        !self.outcome.succeeded() || self.applied.is_some()
+    }
+}
+
+impl<'a> Source<'a> {
+    fn of(entry: &'a Entry, text: &'a str) -> Self {
+        Self { number: Some(entry.number), time: entry.time / 1000, text, effects: &entry.effects }
+    }
+
+    fn commit_subjects(self) -> Vec<String> {
+        let is_command = self.effects.contains(&Effect::Ran);
+        if is_command { changes::commit_subjects(self.text) } else { Vec::new() }
+    }
 }
 
 impl ClueCollector {
-    fn add(&mut self, topic: ClueKey, clue: &Clue) {
-        let encoded = postcard::to_stdvec(clue).unwrap_or_default();
-        self.bytes += encoded.len();
-        self.unsaved.entry(topic).or_default().extend(encoded);
+    fn add(&mut self, source: Source, topic: ClueKey, kind: ClueKind) {
+        let clue = Clue { number: source.number, time: source.time, kind };
+        self.bytes += postcard::to_stdvec(&clue).map_or(0, |encoded| encoded.len());
+        self.unsaved.entry(topic).or_default().push(clue);
     }
 
-    pub fn observe(&mut self, entry: &Entry, text: &str) {
-        if !entry.copied && !entry.effects.is_empty() {
-            self.note(Some(entry.number), entry.time / 1000, text, &entry.effects);
+    /// `is_new` is false for a message that replaces one seen before.
+    pub fn observe(&mut self, entry: &Entry, text: &str, is_new: bool) {
+        if is_new {
+            self.first_unsaved.get_or_insert(entry.number);
+        }
+        if entry.copied {
+            return;
+        }
+        let source = Source::of(entry, text);
+        if entry.kind == Kind::ToolCall && !entry.echo && !entry.effects.contains(&Effect::Ran) {
+            self.add_subjects(source, &changes::quoted_subjects(text), || ClueKind::Planned);
+        }
+        if !entry.effects.is_empty() {
+            self.add_call(source);
+            self.add_reports(source);
         }
     }
 
-    pub fn observe_relayed(&mut self, relayed: &SubagentAction) {
-        self.note(None, relayed.time.as_second(), &relayed.text, &relayed.effects);
+    pub fn observe_result(&mut self, call: &Entry, call_text: &str, result: CallResult) {
+        if !call.copied && !call.effects.is_empty() {
+            self.correct(Source::of(call, call_text), result);
+        }
     }
 
-    fn note(&mut self, number: Option<u32>, time: i64, text: &str, effects: &[Effect]) {
-        let clue = |kind| Clue { number, time, kind };
-        let lines = changes(text, effects);
-        for file in lines.chunk_by(|_, next| !matches!(next, ChangeLine::File(_))) {
-            let Some(ChangeLine::File(path)) = file.first() else { continue };
-            let mut added = HashSet::new();
-            let mut removed = HashSet::new();
-            for line in file {
-                match line {
-                    ChangeLine::Added(line) if added.len() < MAX_LINES => {
-                        added.extend(LineFingerprint::of(line))
-                    }
-                    ChangeLine::Removed(line) if removed.len() < MAX_LINES => {
-                        removed.extend(LineFingerprint::of(line))
-                    }
-                    _ => {}
+    pub fn observe_relayed(&mut self, action: SubagentAction) {
+        let time = action.time.as_second();
+        let source = Source { number: None, time, text: "", effects: &action.effects };
+        match action.step {
+            SubagentStep::Call { text } => self.add_call(Source { text: &text, ..source }),
+            SubagentStep::Result { outcome, applied } => {
+                self.add_reports(source);
+                // An edit's text starts with its path, which is all that is still known of it.
+                if let [Effect::Edited { path }] = source.effects {
+                    let result = CallResult { outcome, output: "", applied };
+                    self.correct(Source { text: path, ..source }, result);
                 }
             }
-            let only_added = PackedFingerprints::only_in(&added, &removed);
-            let only_removed = PackedFingerprints::only_in(&removed, &added);
-            self.add(
-                ClueKey::file(path),
-                &clue(ClueKind::Edited {
-                    path: path.replace('\\', "/"),
-                    added: only_added,
-                    removed: only_removed,
-                }),
-            );
         }
-        let mut subjects = Vec::new();
-        for effect in effects {
+    }
+
+    pub fn observe_hooked(&mut self, HookedCommit { commit, time, .. }: HookedCommit) {
+        let source = Source { number: None, time: time.as_second(), text: "", effects: &[] };
+        let topic = ClueKey::commit(&commit);
+        self.add(source, topic, ClueKind::Committed { id: commit, subject: None });
+    }
+
+    fn add_call(&mut self, call: Source) {
+        self.add_changes(call, &changes::file_changes(call.text, call.effects));
+        self.add_subjects(call, &call.commit_subjects(), || ClueKind::Named);
+    }
+
+    fn add_changes(&mut self, call: Source, changes: &[FileChange]) {
+        for (topic, kind) in changes.iter().flat_map(describe_change) {
+            self.add(call, topic, kind);
+        }
+    }
+
+    fn add_subjects(&mut self, source: Source, subjects: &[String], kind: fn() -> ClueKind) {
+        subject_keys(subjects).for_each(|topic| self.add(source, topic, kind()));
+    }
+
+    /// Records the commits and pull requests that a result reports.
+    fn add_reports(&mut self, result: Source) {
+        for effect in result.effects {
             match effect {
-                Effect::Ran if subjects.is_empty() => subjects = commit_subjects(text),
-                // A rebase prints the ids of the commits that it replays, whoever wrote them.
-                Effect::Committed { .. }
-                    if text.contains("Rebasing (") || text.contains("Successfully rebased") => {}
                 Effect::Committed { id, subject } => {
-                    subjects.push(subject);
-                    self.add(
-                        ClueKey::commit(id),
-                        &clue(ClueKind::Committed {
-                            id: id.clone(),
-                            subject: LineFingerprint::of(subject),
-                        }),
-                    );
+                    self.add_subjects(result, std::slice::from_ref(subject), || ClueKind::Named);
+                    let subject = LineFingerprint::of(subject);
+                    let kind = ClueKind::Committed { id: id.clone(), subject };
+                    self.add(result, ClueKey::commit(id), kind);
                 }
                 Effect::OpenedPullRequest { url } => {
-                    let opened = trace::pull_request(url)
-                        .map(|(repo, number)| ClueKey::pull_request(&repo, number));
-                    opened.into_iter().for_each(|topic| self.add(topic, &clue(ClueKind::Named)));
+                    if let Some((repo, number)) = trace::pull_request(url) {
+                        self.add(result, ClueKey::pull_request(&repo, number), ClueKind::Named);
+                    }
                 }
                 _ => {}
             }
         }
-        for subject in subjects.into_iter().filter_map(LineFingerprint::of) {
-            self.add(ClueKey::subject(subject), &clue(ClueKind::Named));
-        }
     }
 
-    /// Takes lines of the side file that hooks write.
-    pub fn observe_hooked(&mut self, lines: &[u8]) {
-        for HookedCommit { commit, time } in
-            lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
-        {
-            let topic = ClueKey::commit(&commit);
-            self.add(
-                topic,
-                &Clue {
-                    number: None,
-                    time: time.as_second(),
-                    kind: ClueKind::Committed { id: commit, subject: None },
-                },
-            );
+    fn correct(&mut self, call: Source, result: CallResult) {
+        if !result.corrects_call() {
+            return;
         }
+        let CallResult { outcome, output, applied } = result;
+        let mut changes = changes::file_changes(call.text, call.effects);
+        let mut void: Vec<_> =
+            changes.iter().flat_map(describe_change).map(|(topic, _)| topic).collect();
+        match (&mut changes[..], applied) {
+            _ if !outcome.succeeded() => {
+                changes =
+                    changes::changes_despite_failure(call.text, call.effects, outcome, output);
+                if outcome.declined {
+                    void.extend(subject_keys(&call.commit_subjects()));
+                }
+            }
+            ([FileChange::Edited(edit)], Some(applied)) => edit.apply(applied),
+            _ => return,
+        }
+        let is_unsaved =
+            self.first_unsaved.zip(call.number).is_some_and(|(first, own)| first <= own);
+        for topic in void {
+            let clues = self.unsaved.entry(topic).or_default();
+            clues.retain(|clue| !clue.is_from_call(call.number, call.time));
+            if !is_unsaved {
+                self.add(call, topic, ClueKind::Withdrawn);
+            }
+        }
+        self.add_changes(call, &changes);
     }
 
     pub fn is_full(&self) -> bool {
@@ -199,8 +184,10 @@ impl ClueCollector {
     }
 
     pub async fn save(&mut self, tx: &mut TenantTx, session: SessionId) -> Result<()> {
+        let encode = |clue: &Clue| postcard::to_stdvec(clue).unwrap_or_default();
+        let rows = std::mem::take(self).unsaved.into_iter().filter(|(_, clues)| !clues.is_empty());
         let (topics, bodies): (Vec<ClueKey>, Vec<Vec<u8>>) =
-            std::mem::take(self).unsaved.into_iter().unzip();
+            rows.map(|(topic, clues)| (topic, clues.iter().flat_map(encode).collect())).unzip();
         if !topics.is_empty() {
             sqlx::query!(
                 "insert into clues (session_id, key, body)
@@ -215,4 +202,36 @@ impl ClueCollector {
         }
         Ok(())
     }
+}
+
+fn subject_keys(subjects: &[String]) -> impl Iterator<Item = ClueKey> {
+    subjects.iter().filter_map(|subject| LineFingerprint::of(subject)).map(ClueKey::subject)
+}
+
+fn describe_change(change: &FileChange) -> Vec<(ClueKey, ClueKind)> {
+    match change {
+        FileChange::Edited(edit) => describe_edit(edit),
+        FileChange::Deleted(path) => {
+            vec![(ClueKey::file(path), ClueKind::Deleted { path: plain_path(path) })]
+        }
+        FileChange::Copied { from, to } => {
+            vec![(
+                ClueKey::file(to),
+                ClueKind::Copied { from: plain_path(from), to: plain_path(to) },
+            )]
+        }
+    }
+}
+
+fn describe_edit(edit: &Edit) -> Vec<(ClueKey, ClueKind)> {
+    const MAX_REPLACEMENTS: usize = 32;
+    let clue = EditClue::of(edit);
+    if clue.path.is_empty() {
+        let topics = clue.replacements.iter().take(MAX_REPLACEMENTS).map(ClueKey::replacement);
+        return topics.map(|topic| (topic, ClueKind::Edited(clue.clone()))).collect();
+    }
+    let greatest = clue.added.iter().max().filter(|_| edit.extent == Extent::WholeFile);
+    let wrote =
+        greatest.map(|line| (ClueKey::content(line), ClueKind::Wrote { path: clue.path.clone() }));
+    wrote.into_iter().chain([(ClueKey::file(&edit.path), ClueKind::Edited(clue))]).collect()
 }

@@ -4,9 +4,11 @@
 //! A device describes what is in git, and that description is matched against the clues.
 
 pub mod blame;
+mod clue;
 mod clue_set;
 pub mod clues;
 pub mod erase;
+mod line_origins;
 mod matching;
 mod render;
 pub mod sessions;

@@ -3,7 +3,7 @@
 use rookery_answer::TextWriter;
 use rookery_answer::describe::heading;
 use rookery_protocol::text::{one_line, prefix};
-use rookery_protocol::trace::{BlameSpan, Blamed, TraceMatch, Traced};
+use rookery_protocol::trace::{BlameSpan, Blamed, TraceMatch, Traced, TracedCommit};
 
 const MAX_EVIDENCE: usize = 6;
 
@@ -32,6 +32,32 @@ pub fn matches(traced: &Traced, cursors: &[String], mut writer: TextWriter) -> S
     )
 }
 
+pub fn commits(traced: &Traced, cursors: &[String], mut writer: TextWriter) -> String {
+    let item = |TracedCommit { commit, subject, matches }: &TracedCommit| {
+        let id = one_line(prefix(commit.as_deref().unwrap_or_default(), 10), 10);
+        let mut text = format!("{id} {}\n", one_line(subject, 120));
+        if matches.is_empty() {
+            text += "  no session found\n";
+        }
+        for TraceMatch { session, confidence, evidence } in matches {
+            text += &format!("  {} [{confidence}]\n", heading(session).trim_start_matches("## "));
+            text.extend(
+                evidence
+                    .first()
+                    .map(|best| format!("    {}: {}\n", best.address, one_line(&best.detail, 300))),
+            );
+        }
+        text
+    };
+    writer.set_scope(traced.scope);
+    writer.push_warnings(&traced.warnings);
+    if traced.commits.is_empty() {
+        writer.push("the range has no commits\n");
+    }
+    let items: Vec<String> = traced.commits.iter().map(item).collect();
+    writer.finish_list(&items, cursors, traced.next_cursor.as_deref())
+}
+
 pub fn spans(blamed: &Blamed, cursors: &[String], mut writer: TextWriter) -> String {
     let item = |span: &BlameSpan| {
         let BlameSpan { first_line: first, last_line: last, .. } = span;
@@ -41,7 +67,10 @@ pub fn spans(blamed: &Blamed, cursors: &[String], mut writer: TextWriter) -> Str
             one_line(&format!("{} {}", prefix(id, 7), span.subject), 120)
         });
         let Some((session, confidence)) = span.session.as_ref().zip(span.confidence) else {
-            return format!("{lines}: {commit}\n  no evidence\n");
+            let committer = span.committed_by.as_ref();
+            let note =
+                committer.map(|address| format!(" of who wrote it; {address} only committed it"));
+            return format!("{lines}: {commit}\n  no evidence{}\n", note.unwrap_or_default());
         };
         let mut text = format!(
             "{lines}: {commit}\n  {} [{confidence}]\n",

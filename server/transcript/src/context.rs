@@ -8,6 +8,8 @@ use crate::duplicates::{Duplicates, Side};
 use crate::json::Json;
 use crate::keys::KeyGenerator;
 use crate::text::label;
+use crate::tool::commits::RecentCommits;
+use crate::tool::relayed::RelayedCall;
 use crate::tool::{RecentCalls, ToolCallState, ToolInput};
 use crate::{
     Diagnostics, Facts, Key, Message, Outcome, ParseProblemCode, Parsed, Reply, Span, Tokens,
@@ -23,6 +25,8 @@ pub struct SessionState {
     pub diagnostics: Diagnostics,
     pub keys: KeyGenerator,
     pub calls: RecentCalls,
+    pub commits: RecentCommits,
+    pub relayed_calls: Vec<RelayedCall>,
     pub duplicates: Duplicates,
     latest_message: Option<Key>,
 }
@@ -87,6 +91,7 @@ impl<'a> Context<'a> {
     /// Emits a tool call, and returns the state that its result will need.
     pub fn add_call(&mut self, key: Key, tool: &str, input: ToolInput) -> ToolCallState {
         let call = ToolCallState::new(key, tool, input.purpose);
+        self.session.commits.observe_call(key, &input);
         let message = self.emit(key, Kind::ToolCall, input.text);
         message.tool = call.tool.clone();
         message.effects = input.effects;
@@ -102,13 +107,15 @@ impl<'a> Context<'a> {
         text: String,
         outcome: Outcome,
     ) -> &mut Message {
+        let effects =
+            call.map(|call| self.session.commits.effects(call.key, call.purpose, &text, outcome));
         let message = self.emit(key, Kind::ToolResult, text);
+        message.effects = effects.unwrap_or_default();
         message.outcome = outcome;
         if let Some(call) = call {
             message.tool = call.tool.clone();
             message.call = Some(call.key);
             message.echo = call.purpose.queries_rookery;
-            message.effects = call.purpose.effects(&message.text, outcome);
         }
         message
     }
@@ -126,14 +133,18 @@ impl<'a> Context<'a> {
         self.add_result(key, call.as_ref(), text, outcome)
     }
 
+    /// Attaches what an edit changed to its result, which has just been emitted.
+    pub fn set_applied_edit(&mut self, applied: Option<crate::changes::AppliedEdit>) {
+        let result = self.out.messages.iter_mut().rfind(|message| message.kind == Kind::ToolResult);
+        result
+            .into_iter()
+            .zip(applied)
+            .for_each(|(result, applied)| result.applied = Some(applied));
+    }
+
     /// Records a subagent's edit or command that its parent's file repeats.
-    pub fn add_subagent_action(
-        &mut self,
-        time: Option<Timestamp>,
-        ToolInput { text, effects, .. }: ToolInput,
-    ) {
-        let time = time.or(self.time).filter(|_| !self.copied && !effects.is_empty());
-        self.out.relayed.extend(time.map(|time| crate::SubagentAction { time, text, effects }));
+    pub fn relay(&mut self, action: crate::SubagentAction) {
+        self.out.relayed.push(action);
     }
 
     /// A reply at this record's time, with the session's latest model, branch and directory.
@@ -224,6 +235,7 @@ impl<'a> Context<'a> {
             call: None,
             outcome: Outcome::default(),
             effects: Vec::new(),
+            applied: None,
             spill: None,
             copied: self.copied,
             revises: self.revises || matches!(kind, Kind::ToolCall | Kind::ToolResult),

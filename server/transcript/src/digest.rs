@@ -6,13 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::recent::{push_recent, take};
 use crate::text::excerpt;
-use crate::{Effect, Key, Message};
+use crate::{CommitList, Effect, Key, Message};
 
 const INTENT_CHARS: usize = 120;
 const MIN_DESCRIPTIVE_BYTES: usize = 20;
 const LAST_REPLY_CHARS: usize = 160;
 const MAX_FILES: usize = 50;
-const MAX_COMMITS: usize = 50;
 const MAX_PULL_REQUESTS: usize = 20;
 const MAX_PASSING: usize = 16;
 /// Prompts that start like this say nothing of the task.
@@ -32,7 +31,9 @@ pub struct Digest {
     pub commands: u64,
     /// Tool calls that failed.
     pub failures: u64,
-    pub commits: Vec<Commit>,
+    pub commits: CommitList,
+    /// Kept apart, since a hook's record can be parsed before or after the command's own.
+    pub hooked_commits: CommitList,
     pub pull_requests: Vec<String>,
     pub last_reply: Option<String>,
     first_prompt: Option<Prompt>,
@@ -43,12 +44,6 @@ pub struct Digest {
     passing: Vec<Key>,
     /// A call can have several results.
     last_failed_call: Option<Key>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Commit {
-    pub id: String,
-    pub subject: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,7 +110,15 @@ impl Digest {
         if message.outcome.failed {
             self.count_failure(message);
         }
+        self.commits.observe(message.key, &message.effects);
         message.effects.iter().for_each(|effect| self.collect(effect));
+    }
+
+    /// The commits that the session's messages and its hooks show.
+    pub fn all_commits(&self) -> CommitList {
+        let mut commits = self.commits.clone();
+        commits.merge(&self.hooked_commits);
+        commits
     }
 
     /// What the session set out to do: its first prompt, unless that says too little.
@@ -148,14 +151,6 @@ impl Digest {
         match effect {
             Effect::Edited { path } if !self.files.contains(path) => {
                 self.files_more |= !push_within(&mut self.files, MAX_FILES, path.clone());
-            }
-            Effect::Committed { id, subject } => {
-                let same =
-                    |commit: &Commit| commit.id.starts_with(id) || id.starts_with(&commit.id);
-                if !self.commits.iter().any(same) {
-                    let commit = Commit { id: id.clone(), subject: subject.clone() };
-                    push_within(&mut self.commits, MAX_COMMITS, commit);
-                }
             }
             Effect::OpenedPullRequest { url } if !self.pull_requests.contains(url) => {
                 push_within(&mut self.pull_requests, MAX_PULL_REQUESTS, url.clone());

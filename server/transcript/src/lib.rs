@@ -6,6 +6,7 @@
 pub mod block;
 pub mod changes;
 mod chat;
+mod commit_list;
 mod context;
 mod diagnostics;
 mod digest;
@@ -33,14 +34,16 @@ mod tool;
 mod tree;
 mod usage;
 
+pub use commit_list::{Commit, CommitList};
 pub use diagnostics::{Diagnostics, ParseProblemCode, Problem};
-pub use digest::{Commit, Digest};
+pub use digest::Digest;
 pub use facts::Facts;
 pub use harnesses::{HistoryBase, HistoryEnd, script_commands};
-pub use message::{Effect, Key, Message, Parsed, Span, SubagentAction};
+pub use message::{Effect, Key, Message, Parsed, Span};
 pub use outcome::Outcome;
 pub use parser::{Parser, StateError};
 pub use reply::{Reply, ServiceTier, Tokens};
+pub use tool::relayed::{SubagentAction, SubagentStep};
 pub use tool::shell::{ProcessId, ShellCommand, ShellEvent};
 
 /// Raised whenever the same bytes would parse differently, or saved state changes its layout.

@@ -59,6 +59,10 @@ pub enum Effect {
     Spawned {
         session_id: String,
     },
+    /// The session's own git command made a commit with this subject, and printed no id.
+    CommittedQuietly {
+        subject: String,
+    },
 }
 
 /// One message. It is the same message when it comes again with the same key and text.
@@ -74,6 +78,8 @@ pub struct Message {
     pub call: Option<Key>,
     pub outcome: Outcome,
     pub effects: Vec<Effect>,
+    /// On the result of an edit, what it changed. This goes into clues, and is not stored.
+    pub applied: Option<crate::changes::AppliedEdit>,
     /// The file name of the output source that holds the whole text, when `text` is a preview.
     pub spill: Option<String>,
     /// The file itself marks this as history copied from another session.
@@ -97,14 +103,5 @@ pub struct Parsed {
     pub restored: Vec<Key>,
     /// Stretches of the source that a rewind took back. Their messages are marked in the same way.
     pub undone: Vec<std::ops::Range<u64>>,
-    pub relayed: Vec<SubagentAction>,
-}
-
-/// A subagent's edit or command, as its parent's file repeats it. It is no message there, but may be
-/// the only trace of the subagent's work.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SubagentAction {
-    pub time: Timestamp,
-    pub text: String,
-    pub effects: Vec<Effect>,
+    pub relayed: Vec<crate::SubagentAction>,
 }

@@ -1,8 +1,12 @@
 //! What can be done with a stored session.
 
+mod blame;
+mod digest_commits;
 mod export;
 mod handoff;
 mod reading;
 mod resume;
 mod trace;
+mod trace_range;
+mod trace_shell;
 mod usage;

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// A session whose records are dated now, as git's are.
-struct CodingSession<'a> {
+pub struct CodingSession<'a> {
     device: &'a Device,
     folder: &'a str,
-    transcript: Claude,
+    pub transcript: Claude,
 }
 
 impl<'a> CodingSession<'a> {
-    fn start(device: &'a Device, id: &str, folder: &'a str) -> Self {
+    pub fn start(device: &'a Device, id: &str, folder: &'a str) -> Self {
         let mut transcript = Claude::new(id);
         transcript.cwd = device.path(folder).to_str().unwrap().into();
         transcript.is_now = true;
@@ -25,7 +25,7 @@ impl<'a> CodingSession<'a> {
     }
 
     /// Three lines that only this file has.
-    fn writes(&mut self, name: &str) {
+    pub fn writes(&mut self, name: &str) {
         let path = format!("{}/{name}", self.folder);
         let content = source(name);
         self.device.write(&path, &content);
@@ -33,12 +33,21 @@ impl<'a> CodingSession<'a> {
         self.device.append(&self.transcript.path(), self.transcript.tool("Write", input, "Done"));
     }
 
-    fn runs(&mut self, command: &str) {
+    pub fn runs(&mut self, command: &str) {
         let output = self.device.sh(self.folder, command);
         self.device.append(&self.transcript.path(), self.transcript.shell(command, &output));
     }
 
-    fn hook(&self, event: &str, command: &str) {
+    /// Records a call without making it. `details` is what Claude Code adds to the result.
+    pub fn calls(&mut self, tool: &str, input: Value, output: &str, details: Value) {
+        let records = self.transcript.tool(tool, input, output);
+        let (call, result) = records.split_once('\n').unwrap();
+        let mut result: Value = serde_json::from_str(result).unwrap();
+        result["toolUseResult"] = details;
+        self.device.append(&self.transcript.path(), format!("{call}\n{result}\n"));
+    }
+
+    pub fn hook(&self, event: &str, command: &str) {
         let input = json!({
             "hook_event_name": event, "session_id": self.transcript.id, "cwd": self.transcript.cwd,
             "tool_name": "Bash", "tool_input": { "command": command },
@@ -47,19 +56,19 @@ impl<'a> CodingSession<'a> {
     }
 }
 
-fn source(name: &str) -> String {
+pub fn source(name: &str) -> String {
     format!(
         "fn total_of_{name}(items: &[Item]) -> Money {{\n    items.iter().map(Item::{name}_price).sum()\n}}\n"
     )
 }
 
-fn ask(device: &Device, arguments: &[&str]) -> Ran {
+pub fn ask(device: &Device, arguments: &[&str]) -> Ran {
     run(device.command(arguments).current_dir(device.path("shop")), "")
 }
 
 /// `SESSION CONFIDENCE EVIDENCE...` for each match.
 #[track_caller]
-fn traced(device: &Device, target: &str) -> Vec<String> {
+pub fn traced(device: &Device, target: &str) -> Vec<String> {
     device.sync();
     let describe = |found: &Value| {
         let words = [
@@ -77,7 +86,7 @@ fn traced(device: &Device, target: &str) -> Vec<String> {
         .collect()
 }
 
-fn shop() -> (Server, Device) {
+pub fn shop() -> (Server, Device) {
     let (server, laptop) = team();
     laptop.repository("shop");
     laptop.sh("shop", "git remote add origin https://example.test/acme/shop");

@@ -68,8 +68,12 @@ pub fn forward(
 fn describe(arguments: &mut Value, caller: Option<&CallingSession>) -> Result<ServerScope> {
     let TraceCall { target, lines, cursor, .. } =
         mcp::arguments(arguments.as_object().cloned().unwrap_or_default())?;
-    let (mut described, scope) =
-        trace::describe(&CallContext::of(caller)?.directory, &target, lines.as_deref())?;
+    let (mut described, scope) = trace::describe(
+        &CallContext::of(caller)?.directory,
+        &target,
+        lines.as_deref(),
+        cursor.as_deref(),
+    )?;
     match &mut described {
         GitDescription::Trace(request) => request.cursor = cursor,
         GitDescription::Blame(request) => request.cursor = cursor,

@@ -1,10 +1,11 @@
 //! Finds the commits that last changed some lines of a file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use rookery_protocol::trace::{
     BlameRequest, BlamedLine, CommitDescription, LineFingerprint, MAX_BLAMED_LINES, MAX_COMMITS,
+    unquote_path,
 };
 use rookery_protocol::{Code, text};
 
@@ -14,8 +15,15 @@ use crate::files;
 use crate::gate::FolderGate;
 use crate::git::Git;
 
-/// A commit's id, and what it called the file. Lines that are not committed have none.
-type Origin = Option<(String, String)>;
+/// Where a line comes from.
+#[derive(Clone, Default, PartialEq)]
+struct Origin {
+    /// Lines that are not committed have none.
+    commit: Option<String>,
+    /// What the file was called there, and in the commit before.
+    path: String,
+    old_path: Option<String>,
+}
 
 pub fn request(
     git: &Git,
@@ -55,7 +63,7 @@ pub fn request(
     let omitted = (reached <= last)
         .then(|| format!("lines from {reached} on are left out; ask for {reached}-{last}"));
 
-    let mut commits = described(git, folder_gate, &path, &distinct)?;
+    let mut commits = described(git, folder_gate, &distinct)?;
     let lines = origins.iter().zip(first..).map(|(origin, number)| {
         let line = content.get(number - 1).filter(|line| folder_gate.redact(line) == **line);
         let commit = distinct.iter().position(|other| other == origin).unwrap_or_default();
@@ -109,9 +117,9 @@ fn origins(git: &Git, path: &str, first: usize, last: usize) -> Result<Vec<Origi
     if git.head().is_none()
         || git.text(&["ls-files", "--", &format!(":(literal){path}")])?.is_empty()
     {
-        return Ok(vec![None; last - first + 1]);
+        return Ok(vec![Origin { path: path.into(), ..Origin::default() }; last - first + 1]);
     }
-    let blamed = git.text(&[
+    let blamed = git.bytes(&[
         "blame",
         "--line-porcelain",
         "-w",
@@ -121,13 +129,20 @@ fn origins(git: &Git, path: &str, first: usize, last: usize) -> Result<Vec<Origi
         path,
     ])?;
     let mut origins = Vec::new();
-    let mut id = None;
-    for line in blamed.split('\n') {
-        let own = *id.get_or_insert(line.split(' ').next().unwrap_or_default());
-        if let Some(name) = line.strip_prefix("filename ") {
-            origins.push(own.contains(|digit| digit != '0').then(|| (own.into(), name.into())));
+    let mut origin = None;
+    for line in String::from_utf8_lossy(&blamed).split('\n') {
+        let Some(own) = &mut origin else {
+            let id = line.split(' ').next().filter(|id| id.contains(|digit| digit != '0'));
+            origin = Some(Origin { commit: id.map(String::from), ..Origin::default() });
+            continue;
+        };
+        if let Some(previous) = line.strip_prefix("previous ") {
+            own.old_path = previous.split_once(' ').map(|(_, path)| unquote_path(path));
+        } else if let Some(name) = line.strip_prefix("filename ") {
+            own.path = unquote_path(name);
+        } else if line.starts_with('\t') {
+            origins.extend(origin.take());
         }
-        id = id.filter(|_| !line.starts_with('\t'));
     }
     Ok(origins)
 }
@@ -136,12 +151,11 @@ fn origins(git: &Git, path: &str, first: usize, last: usize) -> Result<Vec<Origi
 fn described(
     git: &Git,
     folder_gate: &mut FolderGate,
-    path: &str,
     origins: &[Origin],
 ) -> Result<Vec<CommitDescription>> {
-    let committed = || origins.iter().flatten();
-    let names: Vec<String> = committed().map(|(_, name)| format!(":(literal){name}")).collect();
-    let ids: Vec<&str> = committed().map(|origin| &*origin.0).collect();
+    let names = origins.iter().flat_map(|origin| origin.old_path.iter().chain([&origin.path]));
+    let names: BTreeSet<String> = names.map(|name| format!(":(literal){name}")).collect();
+    let ids: Vec<&str> = origins.iter().filter_map(|origin| origin.commit.as_deref()).collect();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let mut found = Vec::new();
     if !ids.is_empty() {
@@ -149,16 +163,22 @@ fn described(
             git,
             folder_gate,
             &[&["--no-walk", "--sparse"], &ids[..], &["--"], &names].concat(),
-        )?;
+        )?
+        .commits;
         describe::add_rewritten_copies(git, folder_gate, &mut found, &names)?;
     }
     let found: HashMap<_, _> =
         found.iter().filter_map(|commit| Some((commit.id.as_ref()?, commit))).collect();
     let describe = |origin: &Origin| {
-        let Some((id, name)) = origin else { return describe::uncommitted(git, folder_gate, path) };
-        let mut commit = found.get(id).copied().cloned().unwrap_or_default();
-        commit.files.retain(|file| file.path == *name);
-        Ok(CommitDescription { id: Some(id.clone()), ..commit })
+        let mut commit = match &origin.commit {
+            Some(id) => found.get(id).copied().cloned().unwrap_or_default(),
+            None => {
+                describe::uncommitted(git, folder_gate, &origin.path, origin.old_path.as_deref())?
+            }
+        };
+        let path = folder_gate.redact(&origin.path);
+        commit.files.retain(|file| file.path == path);
+        Ok(CommitDescription { id: origin.commit.clone(), ..commit })
     };
     origins.iter().map(describe).collect()
 }

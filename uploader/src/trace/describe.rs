@@ -1,4 +1,4 @@
-//! Parses git's patches into descriptions of commits.
+//! Asks git to describe commits, and takes out what may not leave the device.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Read};
@@ -10,59 +10,60 @@ use rookery_protocol::trace::{
     ChangedFile, CommitDescription, LineFingerprint, MAX_FILES, MAX_FINGERPRINTS,
 };
 
+use super::patch::{FORMAT, MAX_LINES, PatchParser};
 use crate::error::Result;
 use crate::gate::FolderGate;
 use crate::git::{self, Git, PLAIN_PATCH};
 
-/// A commit starts with \x01, and its message ends with \x02.
-const FORMAT: &str = "--format=%x01%H %at %ct %s%n%b%n%x02";
-/// Limits on how much of a patch is read, and on how many of one file's lines are kept.
+/// How much of a patch is read.
 const MAX_BYTES: u64 = 64 * 1024 * 1024;
-const MAX_LINES: usize = 1_000;
-const MAX_BODY_LINES: usize = 200;
 const MAX_REWRITTEN_COPIES: usize = 20;
 
-/// The commits that `git log` lists for these arguments.
-pub fn commits(
-    git: &Git,
-    folder_gate: &mut FolderGate,
-    arguments: &[&str],
-) -> Result<Vec<CommitDescription>> {
-    read(
-        git,
-        folder_gate,
-        &[&["log", FORMAT, "--patch", "--root", "--encoding=UTF-8"], FLAGS, PLAIN_PATCH, arguments]
-            .concat(),
-    )
+/// Of a merge, only the lines that neither parent has are shown.
+const LOG: &[&str] = &["log", FORMAT, "--patch", "--cc", "--root", "--encoding=UTF-8"];
+const FLAGS: &[&str] =
+    &["--unified=0", "--inter-hunk-context=0", "--find-renames", "--no-relative"];
+
+pub const UNREAD: &str =
+    "a commit is too large, or git could not read it, so not all lines were compared";
+
+#[derive(Default)]
+pub struct Described {
+    pub commits: Vec<CommitDescription>,
+    /// The patches were too long. The last commit is partial, and any after it are missing.
+    pub is_cut: bool,
 }
 
-const FLAGS: &[&str] = &["--unified=0", "--find-renames", "--no-relative"];
+/// The commits that `git log` lists for these arguments.
+pub fn commits(git: &Git, folder_gate: &mut FolderGate, arguments: &[&str]) -> Result<Described> {
+    read(git, folder_gate, &[LOG, FLAGS, PLAIN_PATCH, arguments].concat())
+}
 
-/// What the worktree has at this path that is not committed.
+/// What the worktree has at this path that is not committed. `old_path` is its name in `HEAD`.
 pub fn uncommitted(
     git: &Git,
     folder_gate: &mut FolderGate,
     path: &str,
+    old_path: Option<&str>,
 ) -> Result<CommitDescription> {
     let whole = git.root.join(path);
     let literal = format!(":(literal){path}");
+    let old_path = old_path.unwrap_or(path);
+    let old_literal = format!(":(literal){old_path}");
     let is_new =
-        whole.is_file() && git.bytes(&["cat-file", "-e", &format!("HEAD:{path}")]).is_err();
+        whole.is_file() && git.bytes(&["cat-file", "-e", &format!("HEAD:{old_path}")]).is_err();
     let arguments = if is_new {
         ["--no-index", "--", "/dev/null", path]
     } else {
-        ["HEAD", "--", &literal, &literal]
+        ["HEAD", "--", &literal, &old_literal]
     };
     Ok(read(git, folder_gate, &[&["diff"], FLAGS, PLAIN_PATCH, &arguments].concat())?
+        .commits
         .pop()
         .unwrap_or_default())
 }
 
-fn read(
-    git: &Git,
-    folder_gate: &mut FolderGate,
-    arguments: &[&str],
-) -> Result<Vec<CommitDescription>> {
+fn read(git: &Git, folder_gate: &mut FolderGate, arguments: &[&str]) -> Result<Described> {
     let mut child = git
         .command(arguments)
         .stdout(Stdio::piped())
@@ -70,16 +71,22 @@ fn read(
         .spawn()
         .map_err(git::not_run)?;
     let mut reader = PatchParser::default();
+    let mut bytes = 0;
     for line in child
         .stdout
         .take()
         .into_iter()
         .flat_map(|stdout| BufReader::new(stdout.take(MAX_BYTES)).split(b'\n'))
     {
-        reader.take(&String::from_utf8_lossy(&line.map_err(git::not_run)?));
+        let line = line.map_err(git::not_run)?;
+        bytes += line.len() as u64 + 1;
+        reader.take(&String::from_utf8_lossy(&line));
     }
-    child.wait().map_err(git::not_run)?;
+    let status = child.wait().map_err(git::not_run)?;
+    // `git diff` fails to say that there is a difference.
+    let is_cut = bytes >= MAX_BYTES || !status.success() && arguments.starts_with(LOG);
     let mut commits = reader.commits;
+    add_parent_times(git, &mut commits, &reader.parents);
     for commit in &mut commits {
         commit.subject = prefix(&folder_gate.redact(&commit.subject), 256).into();
         commit
@@ -103,77 +110,36 @@ fn read(
         commit.body.retain(|fingerprint| !secret.contains(fingerprint));
         for file in &mut commit.files {
             file.path = folder_gate.redact(&file.path);
+            let old_path =
+                file.old_path.take().filter(|old| folder_gate.allows(&git.root.join(old)));
+            file.old_path = old_path.map(|old| folder_gate.redact(&old));
+            file.replacements
+                .retain(|line| !secret.contains(&line.old) && !secret.contains(&line.new));
             [&mut file.added, &mut file.removed].into_iter().for_each(|fingerprints| {
                 fingerprints.retain(|fingerprint| !secret.contains(fingerprint))
             });
         }
     }
-    Ok(commits)
+    Ok(Described { commits, is_cut })
 }
 
-#[derive(Default)]
-struct PatchParser {
-    commits: Vec<CommitDescription>,
-    /// Every line that has a fingerprint.
-    lines: Vec<String>,
-    is_in_message: bool,
-    is_in_hunk: bool,
-}
-
-impl PatchParser {
-    fn take(&mut self, line: &str) {
-        if let Some(head) = line.strip_prefix('\x01').filter(|_| !self.is_in_message) {
-            let mut fields = head.splitn(4, ' ');
-            let id = fields.next().map(Into::into);
-            let mut time = || Timestamp::from_second(fields.next()?.parse().ok()?).ok();
-            let author_time = time();
-            let commit_time = time();
-            let subject = fields.next().unwrap_or_default().into();
-            self.commits.push(CommitDescription {
-                id,
-                author_time,
-                commit_time,
-                subject,
-                ..CommitDescription::default()
-            });
-            self.is_in_message = true;
-            self.is_in_hunk = false;
-            return;
-        }
-        if self.commits.is_empty() {
-            self.commits.push(CommitDescription::default());
-        }
-        let Some(commit) = self.commits.last_mut() else { return };
-        let (fingerprints, limit, text) = match (line.split_at_checked(1), commit.files.last_mut())
-        {
-            _ if self.is_in_message => {
-                self.is_in_message = line != "\x02";
-                (&mut commit.body, MAX_BODY_LINES, line.trim_start_matches(['*', '-', ' ', '\x02']))
-            }
-            (Some(("+", text)), Some(file)) if self.is_in_hunk => {
-                (&mut file.added, MAX_LINES, text)
-            }
-            (Some(("-", text)), Some(file)) if self.is_in_hunk => {
-                (&mut file.removed, MAX_LINES, text)
-            }
-            (_, file) => {
-                let named = line.strip_prefix("--- a/").or_else(|| line.strip_prefix("+++ b/"));
-                match (named, file) {
-                    (Some(path), Some(file)) => file.path = path.trim_end_matches('\t').into(),
-                    _ if line.starts_with("diff --git ") => {
-                        commit.files.push(ChangedFile::default())
-                    }
-                    _ => {}
-                }
-                return self.is_in_hunk =
-                    line.starts_with("@@") || self.is_in_hunk && line.starts_with('\\');
-            }
-        };
-        if let Some(fingerprint) = LineFingerprint::of(text).filter(|_| fingerprints.len() < limit)
-        {
-            fingerprints.push(fingerprint);
-            self.lines.push(text.into());
-        }
+/// `parents` maps a commit's id to that of its first parent.
+fn add_parent_times(
+    git: &Git,
+    commits: &mut [CommitDescription],
+    parents: &HashMap<String, String>,
+) {
+    if parents.is_empty() {
+        return;
+    }
+    let ids: Vec<&str> = parents.values().map(String::as_str).collect();
+    let listed = git.text(&[&["log", "--no-walk", "--format=%H %at"], &ids[..], &["--"]].concat());
+    let listed = listed.unwrap_or_default();
+    let times: HashMap<_, _> = listed.lines().filter_map(|line| line.split_once(' ')).collect();
+    for commit in commits {
+        let seconds =
+            commit.id.as_ref().and_then(|id| times.get(&**parents.get(id)?)?.parse().ok());
+        commit.parent_time = seconds.and_then(|seconds| Timestamp::from_second(seconds).ok());
     }
 }
 
@@ -215,7 +181,9 @@ pub fn add_rewritten_copies(
             git,
             folder_gate,
             &[&["--no-walk"], &candidates[..], &["--"], paths].concat(),
-        )? {
+        )?
+        .commits
+        {
             let same = commits.iter_mut().filter(|commit| {
                 !commit.files.is_empty()
                     && commit.author_time == twin.author_time
@@ -229,7 +197,8 @@ pub fn add_rewritten_copies(
 
 /// Cuts the largest commits and files down until all fit one request.
 pub fn fit(commits: &mut [CommitDescription]) {
-    let max_files = MAX_FILES / commits.len().max(1);
+    let files: usize = commits.iter().map(|commit| commit.files.len()).sum();
+    let max_files = if files <= MAX_FILES { files } else { MAX_FILES / commits.len() };
     for commit in commits.iter_mut() {
         commit.files.sort_by_key(|file| std::cmp::Reverse(file.added.len().min(50)));
         commit.files.truncate(max_files);
@@ -238,7 +207,7 @@ pub fn fit(commits: &mut [CommitDescription]) {
     while commits
         .iter()
         .flat_map(|commit| &commit.files)
-        .map(|file| file.added.len() + file.removed.len())
+        .map(ChangedFile::count_fingerprints)
         .sum::<usize>()
         > MAX_FINGERPRINTS
     {
@@ -246,6 +215,7 @@ pub fn fit(commits: &mut [CommitDescription]) {
         for file in commits.iter_mut().flat_map(|commit| &mut commit.files) {
             file.added.truncate(limit);
             file.removed.truncate(limit);
+            file.replacements.truncate(limit / 8);
         }
     }
 }

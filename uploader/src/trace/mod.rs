@@ -3,6 +3,8 @@
 
 mod blame;
 mod describe;
+mod patch;
+mod range;
 pub mod reflog;
 mod target;
 
@@ -11,12 +13,15 @@ use std::path::Path;
 use rookery_protocol::trace::{BlameRequest, GitDescription, TraceRequest};
 use rookery_protocol::{Code, ServerScope, text};
 
+use self::range::Range;
 use crate::enrollment::Enrollment;
 use crate::error::Result;
 use crate::gate::FolderGate;
 use crate::git::Git;
 use crate::home;
 use crate::query::{self, Answer};
+
+const TRACE_PATH: &str = "/v1/query/trace";
 
 pub struct Paging {
     pub limit: Option<u32>,
@@ -27,12 +32,25 @@ pub struct Paging {
 /// Describes the target as it is in the current folder, and asks the server about it.
 pub fn run(target: &str, lines: Option<&str>, paging: Paging, json: bool) -> Result<Answer> {
     let Paging { limit, cursor, max_bytes } = paging;
-    let (described, scope) = describe(&home::current_folder()?, target, lines)?;
+    let directory = home::current_folder()?;
+    if json
+        && limit.is_none()
+        && let Some(range) = range(&directory, target, lines)?
+    {
+        let mut folder_gate = FolderGate::for_query(&directory)?;
+        let client = Enrollment::load_in(folder_gate.scope())?.client()?;
+        let answer = range.fetch_json(&mut folder_gate, &client, cursor.as_deref())?;
+        return Ok(Answer {
+            bytes: format!("{answer}\n").into(),
+            is_complete: answer["complete"] == true,
+        });
+    }
+    let (described, scope) = describe(&directory, target, lines, cursor.as_deref())?;
     let client = Enrollment::load_in(scope)?.client()?;
     match described {
         GitDescription::Trace(request) => {
             let request = TraceRequest { limit, cursor, max_bytes, ..request };
-            query::rendered(&client, "/v1/query/trace", &request, json)
+            query::rendered(&client, TRACE_PATH, &request, json)
         }
         GitDescription::Blame(request) => {
             let request = BlameRequest { limit, cursor, max_bytes, ..request };
@@ -46,8 +64,13 @@ pub fn describe(
     directory: &Path,
     target: &str,
     lines: Option<&str>,
+    cursor: Option<&str>,
 ) -> Result<(GitDescription, ServerScope)> {
     let mut folder_gate = FolderGate::for_query(directory)?;
+    if let Some(range) = range(directory, target, lines)? {
+        let request = range.request(&mut folder_gate, cursor)?;
+        return Ok((GitDescription::Trace(request), folder_gate.scope()));
+    }
     let described = match (Git::around(directory), lines) {
         (Some(git), Some(lines)) => GitDescription::Blame(blame::request(
             &git,
@@ -71,4 +94,9 @@ pub fn describe(
         }
     };
     Ok((described, folder_gate.scope()))
+}
+
+fn range(directory: &Path, target: &str, lines: Option<&str>) -> Result<Option<Range>> {
+    let git = (lines.is_none() && target.contains("..")).then(|| Git::around(directory)).flatten();
+    git.map_or(Ok(None), |git| Range::of(&git, target.trim()))
 }

@@ -5,29 +5,24 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use rookery_protocol::Agent;
 use rookery_protocol::trace::{HookedCommit, is_commit_id};
+use rookery_protocol::{Agent, shell};
 
 use crate::{files, git, home};
 
 /// The git commands that make commits. Their reflog entries start with the same words.
-const COMMIT_VERBS: &[&str] = &["commit", "cherry-pick", "revert"];
+const COMMIT_VERBS: &[&str] = &["commit", "cherry-pick", "revert", "merge", "pull", "am"];
 
 /// Only such scripts are watched. Any other could run for minutes, while the user commits in the
 /// same worktree.
 pub fn may_commit(script: &str) -> bool {
-    script.split(['\n', ';', '&', '|', '(']).any(|command| {
-        let mut words = command.split_whitespace().skip_while(|word| word.contains('='));
-        let mut arguments = words
-            .next()
-            .filter(|word| word.rsplit('/').next() == Some("git"))
-            .map(|_| words)
-            .into_iter()
-            .flatten();
-        arguments
-            .find(|word| !word.starts_with('-') && !word.contains('='))
-            .is_some_and(|word| COMMIT_VERBS.contains(&word))
-    })
+    shell::commands(script).iter().filter_map(|words| words.split_first()).any(
+        |(program, arguments)| {
+            program.rsplit('/').next() == Some("git")
+                && shell::git_subcommand(arguments)
+                    .is_some_and(|(verb, _)| COMMIT_VERBS.contains(&verb))
+        },
+    )
 }
 
 fn mark(session: &str) -> Option<PathBuf> {
@@ -52,14 +47,23 @@ pub fn after(agent: Agent, session: &str, script: &str) -> Option<()> {
     let added = String::from_utf8_lossy(&added);
     let made = added.lines().filter_map(|line| {
         let (ids, action) = line.split_once('\t')?;
-        COMMIT_VERBS.iter().find(|verb| action.starts_with(*verb) && script.contains(*verb))?;
-        ids.split(' ').nth(1).filter(|id| is_commit_id(id))
+        let (command, subject) = action.split_once(": ")?;
+        let verb = command.split(' ').next().filter(|verb| COMMIT_VERBS.contains(verb))?;
+        // A merge that is continued makes its commit as `git commit` would.
+        let is_asked = script.contains(verb) || verb == "commit" && script.contains("--continue");
+        let subject = match verb {
+            // Otherwise the branch has only moved to commits that were there before.
+            "merge" | "pull" => subject.starts_with("Merge made by ").then_some("")?,
+            _ => (subject != "fast-forward").then_some(subject)?,
+        };
+        let commit = ids.split(' ').nth(1).filter(|id| is_asked && is_commit_id(id))?;
+        Some(HookedCommit {
+            commit: commit.into(),
+            subject: subject.into(),
+            time: jiff::Timestamp::now(),
+        })
     });
-    let line = |id: &str| {
-        serde_json::json!(HookedCommit { commit: id.into(), time: jiff::Timestamp::now() })
-            .to_string()
-            + "\n"
-    };
+    let line = |commit: HookedCommit| serde_json::json!(commit).to_string() + "\n";
     let lines = Some(made.map(line).collect::<String>()).filter(|lines| !lines.is_empty())?;
     let folder = home::hooked_commits_folder(agent)
         .ok()

@@ -1,4 +1,4 @@
-//! Resolves a commit, a range, a pull request or a path into the commits to trace.
+//! Resolves a commit, a pull request or a path into the commits to trace.
 
 use std::path::Path;
 
@@ -26,8 +26,6 @@ pub fn request(
     let mut uncommitted = None;
     let revisions = if let Some(id) = git.commit(target) {
         vec!["--no-walk".into(), id]
-    } else if let Some(range) = range(git, target) {
-        vec![range]
     } else if let Some((number, is_here)) =
         pull_request(target, request.repo.as_deref()).filter(|_| !directory.join(target).exists())
     {
@@ -38,11 +36,12 @@ pub fn request(
         path.zip(literal.as_deref()).filter(|(path, literal)| is_known(git, path, literal))
     {
         folder_gate.require(&git.root.join(&path))?;
-        uncommitted = Some(describe::uncommitted(git, folder_gate, &path)?)
+        uncommitted = Some(describe::uncommitted(git, folder_gate, &path, None)?)
             .filter(|changes| !changes.files.is_empty());
         request.path = Some(folder_gate.redact(&path));
         paths = vec![literal];
-        git.head().into_iter().collect()
+        let follow = (!git.root.join(&path).is_dir()).then(|| "--follow".into());
+        git.head().map(|head| follow.into_iter().chain([head]).collect()).unwrap_or_default()
     } else if trace::is_commit_id(target) {
         let omitted = Some(
             "this clone lacks that commit, so only its id was looked for; `git fetch` may bring it"
@@ -61,11 +60,13 @@ pub fn request(
     if !revisions.is_empty() {
         let limit = format!("--max-count={}", MAX_COMMITS + 1);
         let listed: Vec<&str> = revisions.iter().map(String::as_str).collect();
-        request.commits = describe::commits(
+        let described = describe::commits(
             git,
             folder_gate,
             &[&[&*limit], &listed[..], &["--"], &paths].concat(),
         )?;
+        request.commits = described.commits;
+        request.omitted = described.is_cut.then(|| describe::UNREAD.into());
     }
     request.commits.splice(0..0, uncommitted);
     if request.commits.len() > MAX_COMMITS {
@@ -84,13 +85,6 @@ fn is_known(git: &Git, path: &str, literal: &str) -> bool {
         || git
             .text(&["rev-list", "-1", "HEAD", "--", literal])
             .is_ok_and(|commits| !commits.is_empty())
-}
-
-fn range(git: &Git, target: &str) -> Option<String> {
-    let dots = if target.contains("...") { "..." } else { ".." };
-    let (from, to) = target.split_once(dots).filter(|_| target != dots)?;
-    let end = |name: &str| git.commit(if name.is_empty() { "HEAD" } else { name });
-    Some(format!("{}{dots}{}", end(from)?, end(to)?))
 }
 
 /// Its number, and whether it is this repository's.

@@ -82,7 +82,7 @@ pub async fn metadata(
     for source in sources.iter().filter(|source| source.role == SourceRole::Metadata) {
         if source.path == HOOK_COMMITS_PATH {
             let lines = source.unread(tx, objects, writer.is_rebuild()).await;
-            writer.clues.observe_hooked(&lines.map_err(caused_by(source.id))?);
+            writer.add_hooked_commits(&lines.map_err(caused_by(source.id))?);
         } else {
             let facts = source.metadata(tx, objects, session.agent, writer.is_rebuild()).await;
             writer.facts.overlay(&facts.map_err(caused_by(source.id))?);

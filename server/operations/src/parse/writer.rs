@@ -10,9 +10,11 @@ use rookery_history::replies::Replies;
 use rookery_history::sources::Source;
 use rookery_history::summary::{Output, Summary};
 use rookery_protocol::Kind;
+use rookery_protocol::text::prefix;
+use rookery_protocol::trace::{HookedCommit, is_commit_id};
 use rookery_sessions::named_paths::NamedPaths;
 use rookery_sessions::repos::evidence::EvidenceCollector;
-use rookery_trace::clues::ClueCollector;
+use rookery_trace::clues::{CallResult, ClueCollector};
 use rookery_transcript::block::{Entry, Origin, checksum};
 use rookery_transcript::{Facts, Key, Message, Parsed, Parser, Reply};
 
@@ -128,7 +130,10 @@ impl SessionWriter {
                 let time = time.unwrap_or(source.modified_at.0).as_millisecond();
                 self.add_message(tx, message, time, source, reader.generation).await?;
             }
-            parsed.relayed.iter().for_each(|relayed| self.clues.observe_relayed(relayed));
+            for action in parsed.relayed {
+                self.summary.digest.commits.observe(action.key, &action.effects);
+                self.clues.observe_relayed(action);
+            }
             // What an earlier generation of the file restores is still superseded.
             for key in
                 parsed.restored.into_iter().filter(|_| reader.generation == source.generation)
@@ -225,11 +230,32 @@ impl SessionWriter {
             origin,
         };
         self.repo_evidence.observe(&entry, &message.text);
-        self.clues.observe(&entry, &message.text);
+        self.clues.observe(&entry, &message.text, original_checksum.is_none());
+        let result =
+            CallResult { outcome: entry.outcome, output: &message.text, applied: message.applied };
+        if let Some(call) = entry.call.filter(|_| result.corrects_call())
+            && let Some((call, call_text)) = self.blocks.get(tx, call).await?
+        {
+            self.clues.observe_result(call, call_text, result);
+        }
         if self.clues.is_full() {
             self.clues.save(tx, self.session).await?;
         }
         self.blocks.put(tx, entry, message.text).await
+    }
+
+    /// Takes lines of the side file in which hooks record commits.
+    pub fn add_hooked_commits(&mut self, lines: &[u8]) {
+        let lines = lines.split(|byte| *byte == b'\n');
+        for hooked in lines.filter_map(|line| serde_json::from_slice::<HookedCommit>(line).ok()) {
+            if is_commit_id(&hooked.commit) {
+                self.summary
+                    .digest
+                    .hooked_commits
+                    .add(&hooked.commit, prefix(&hooked.subject, 256));
+                self.clues.observe_hooked(hooked);
+            }
+        }
     }
 
     async fn set_superseded(

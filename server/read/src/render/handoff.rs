@@ -32,8 +32,9 @@ pub fn brief(handoff: &Handoff, mut writer: TextWriter) -> String {
     let quoted = |excerpts: &[Excerpt]| {
         excerpts.iter().map(|excerpt| item(&excerpt.address, &excerpt.text)).collect()
     };
-    let commits =
-        session.commits.iter().map(|commit| item(prefix(&commit.id, 10), &commit.subject));
+    let commits = session.commits.iter().map(|commit| {
+        item(if commit.id.is_empty() { "commit" } else { prefix(&commit.id, 10) }, &commit.subject)
+    });
     let requests = session.pull_requests.iter().map(|url| item("pull request", url));
     let subagents = session.subagents.iter().map(|address| item("subagent", address));
     let sections = [

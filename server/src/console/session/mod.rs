@@ -103,7 +103,10 @@ fn facts(Window { session, cost, .. }: &Window) -> Markup {
         @if !session.commits.is_empty() || !session.pull_requests.is_empty() {
             details open { summary { "Commits" } ul.compact {
                 @for commit in &session.commits {
-                    li { a.id href=(link("/search", &[("mode", "grep"), ("session", address), ("q", &commit.id)])) { (prefix(&commit.id, 7)) } " " (one_line(&commit.subject, 80)) }
+                    li {
+                        @if !commit.id.is_empty() { a.id href=(link("/search", &[("mode", "grep"), ("session", address), ("q", prefix(&commit.id, 7))])) { (prefix(&commit.id, 7)) } " " }
+                        (one_line(&commit.subject, 80))
+                    }
                 }
                 @for url in session.pull_requests.iter().filter(|url| url.starts_with("https://")) { li { a href=(url) rel="noreferrer nofollow" { (url.trim_start_matches("https://")) } } }
             } }

@@ -8,10 +8,7 @@ fn it_sums_up_a_session() {
     let digest = parse(Agent::Claude, CLAUDE).digest;
     assert_eq!((digest.prompts, digest.commands, digest.failures), (4, 3, 1));
     assert_eq!(digest.files, ["/src/kiln/timer.rs"]);
-    assert_eq!(
-        digest.commits,
-        [Commit { id: "1a2b3c4".into(), subject: "Keep the deadline".into() }]
-    );
+    assert_eq!(*digest.commits, [Commit::new("1a2b3c4", "Keep the deadline")]);
     assert_eq!(digest.last_reply.as_deref(), Some("The timer now survives."));
     assert!(digest.started_at < digest.last_activity_at);
     assert_eq!(serde_json::from_value::<Digest>(json!(digest)).unwrap(), digest);

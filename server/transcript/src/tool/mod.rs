@@ -1,8 +1,10 @@
 //! Tool calls and their results, for any harness.
 
 mod calls;
+pub mod commits;
 mod input;
 mod purpose;
+pub mod relayed;
 mod render;
 pub mod shell;
 
@@ -10,4 +12,3 @@ pub use calls::{RecentCalls, ToolCallState};
 pub use input::{PATCH_FILE_HEADERS, ToolInput};
 pub use purpose::CallPurpose;
 pub use render::{content_text, multiline_strings, placeholder, value_text};
-pub use rookery_protocol::shell::here_document_delimiter;

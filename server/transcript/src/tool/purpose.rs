@@ -6,8 +6,7 @@ use crate::text::{label, path};
 use crate::{Effect, Outcome};
 use rookery_protocol::shell;
 
-const COMMITTING: &[&str] = &["commit", "cherry-pick", "revert", "merge", "rebase"];
-const GIT_OPTIONS_WITH_VALUE: &[&str] = &["-C", "-c", "--git-dir", "--work-tree"];
+const COMMITTING: &[&str] = &["commit", "cherry-pick", "revert", "merge", "pull", "rebase"];
 /// Rookery's commands and MCP tools that answer with what other sessions hold.
 const QUERIES: &[&str] =
     &["grep", "search", "sessions", "read", "raw", "trace", "blame", "handoff", "export"];
@@ -21,7 +20,8 @@ const MAX_SHELL_NESTING: usize = 3;
 /// What a call set out to do.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CallPurpose {
-    commits: bool,
+    pub(super) commits: bool,
+    pub(super) lists_commits: bool,
     opens_pull_request: bool,
     pub queries_rookery: bool,
 }
@@ -31,6 +31,7 @@ impl CallPurpose {
         let mut names = QUERY_PREFIXES.iter().filter_map(|prefix| tool.strip_prefix(prefix));
         Self {
             commits: false,
+            lists_commits: false,
             opens_pull_request: tool.ends_with("create_pull_request"),
             queries_rookery: names.any(|name| QUERIES.contains(&name)),
         }
@@ -43,16 +44,21 @@ impl CallPurpose {
     pub fn or(self, other: Self) -> Self {
         Self {
             commits: self.commits || other.commits,
+            lists_commits: self.lists_commits || other.lists_commits,
             opens_pull_request: self.opens_pull_request || other.opens_pull_request,
             queries_rookery: self.queries_rookery || other.queries_rookery,
         }
     }
 
     /// What the output of a call with this purpose shows to have happened.
-    pub fn effects(self, output: &str, outcome: Outcome) -> Vec<Effect> {
+    pub(super) fn effects(self, output: &str, outcome: Outcome) -> Vec<Effect> {
         let mut effects = Vec::new();
         if self.commits {
-            effects.extend(output.lines().filter_map(commit_banner));
+            // A rebase prints the ids of the commits that it replays, whoever wrote them.
+            let is_rebase =
+                output.contains("Rebasing (") || output.contains("Successfully rebased");
+            let is_own = |line: &&str| !(is_rebase && line.starts_with("[detached HEAD "));
+            effects.extend(output.split(['\n', '\r']).filter(is_own).filter_map(commit_banner));
         }
         // A refusal names the pull request that exists already.
         if self.opens_pull_request && !outcome.failed {
@@ -69,7 +75,11 @@ impl CallPurpose {
             let words: Vec<_> = words.iter().map(String::as_str).collect();
             let (program, arguments) = words.split_first()?;
             Some(match (program.rsplit('/').next()?.trim_end_matches(".exe"), arguments) {
-                ("git", _) => Self { commits: is_committing(arguments), ..Self::default() },
+                ("git", _) => {
+                    let (verb, _) = shell::git_subcommand(arguments)?;
+                    let lists_commits = matches!(verb, "log" | "show");
+                    Self { commits: COMMITTING.contains(&verb), lists_commits, ..Self::default() }
+                }
                 ("gh", ["pr", "create", ..]) | ("glab", ["mr", "create", ..]) => {
                     Self { opens_pull_request: true, ..Self::default() }
                 }
@@ -87,16 +97,6 @@ impl CallPurpose {
             })
         };
         shell::commands(script).iter().filter_map(of_words).fold(Self::default(), Self::or)
-    }
-}
-
-fn is_committing(mut arguments: &[&str]) -> bool {
-    loop {
-        arguments = match arguments {
-            [option, _, rest @ ..] if GIT_OPTIONS_WITH_VALUE.contains(option) => rest,
-            [option, rest @ ..] if option.starts_with('-') => rest,
-            _ => return arguments.first().is_some_and(|verb| COMMITTING.contains(verb)),
-        };
     }
 }
 

@@ -3,6 +3,7 @@
 use rookery_protocol::Kind;
 
 use super::{answers, background};
+use crate::changes::AppliedEdit;
 use crate::context::Context;
 use crate::injected::SplitText;
 use crate::json::Json;
@@ -41,7 +42,14 @@ pub fn relayed_calls(record: Json, cx: &mut Context) {
     for block in record.get("message").get("content").items() {
         let tool = block.get("name").name();
         if SHELLS.contains(&tool) || EDITORS.contains(&tool) {
-            cx.add_subagent_action(record.get("timestamp").time(), input(tool, block.get("input")));
+            let input = input(tool, block.get("input"));
+            cx.add_subagent_call(block.get("id").name(), record.get("timestamp").time(), input);
+        } else if is_result(block) {
+            let details = record.get("toolUseResult");
+            let text = content_text(block.get("content"));
+            let outcome = outcome("", block, details, &text);
+            let applied = AppliedEdit::of_claude("", details);
+            cx.add_subagent_result(block.get("tool_use_id").name(), &text, outcome, applied);
         }
     }
 }
@@ -93,6 +101,7 @@ pub fn result(key: Key, block: Json, details: Json, cx: &mut Context) -> Option<
     cx.session.calls.answer(id, outcome);
     let message = cx.add_result(key, call.as_ref(), text, outcome);
     message.spill = side_file(&message.text);
+    message.applied = AppliedEdit::of_claude(tool, details);
     add_reported_effects(details, &mut message.effects);
     cx.add_message(key.part("injected"), Kind::Injected, parts.injected);
     cx.add_answer(key, tool, &words);

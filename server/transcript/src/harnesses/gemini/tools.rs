@@ -5,6 +5,7 @@ use rookery_protocol::Kind;
 use super::Occurrence;
 use super::prompt::part_text;
 use super::recent_messages::RecentMessages;
+use crate::changes::AppliedEdit;
 use crate::context::Context;
 use crate::injected::SplitText;
 use crate::json::{Document, Json};
@@ -144,6 +145,7 @@ fn result(
     let words = answer(tool, &text).unwrap_or_default();
     let message = cx.add_result(call_key.part("result"), call, text, outcome);
     message.spill = spill;
+    message.applied = AppliedEdit::of_display(entry.get("resultDisplay"));
     message.effects.extend(subagent.map(|session_id| Effect::Spawned { session_id }));
     cx.add_answer(call_key.part("result"), tool, &words);
     cx.add_message(call_key.part("injected"), Kind::Injected, parts.injected);

@@ -3,6 +3,7 @@
 use rookery_protocol::Kind;
 
 use super::{error_text, parts};
+use crate::changes::AppliedEdit;
 use crate::context::Context;
 use crate::injected::SplitText;
 use crate::json::Json;
@@ -44,6 +45,7 @@ pub fn read(key: Key, part: Json, cx: &mut Context) {
     let error = error.strip_prefix("Error: ").unwrap_or(&error);
     let outcome = outcome(status, error, details, &parts.own);
     let result = cx.add_result(key.part("result"), Some(&call), parts.own, outcome);
+    result.applied = AppliedEdit::of_diff(&details.get("diff").text());
     let file = details.get("outputPath").or(state.get("outputPaths")).items().next();
     result.spill = file.and_then(|path| label(path.text().rsplit(['/', '\\']).next()?));
     if SUBAGENT_TOOLS.contains(&tool) {

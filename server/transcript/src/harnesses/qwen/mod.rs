@@ -5,6 +5,7 @@ mod usage;
 use rookery_protocol::Kind;
 use serde::{Deserialize, Serialize};
 
+use crate::changes::AppliedEdit;
 use crate::context::Context;
 use crate::facts::update;
 use crate::json::Json;
@@ -145,5 +146,6 @@ fn result(key: Key, response: Json, reported: Json, cx: &mut Context) {
         Some(line.strip_prefix("**")?.split_once("**: ")?.1)
     });
     cx.add_result_by_id(key, id, text, outcome);
+    cx.set_applied_edit(AppliedEdit::of_display(reported.get("resultDisplay")));
     cx.add_answer(key, &tool, &answers);
 }

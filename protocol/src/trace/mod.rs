@@ -1,10 +1,15 @@
 //! The types for tracing code back to sessions. A device describes commits by fingerprints of their
 //! lines, so no code leaves it.
 
+mod fingerprint;
+mod git_text;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::fingerprint::LineFingerprint;
+pub use self::git_text::{merge_subject, unquote_path};
 use crate::ServerScope;
 use crate::answer::SessionHeading;
 use crate::names::named_enum;
@@ -17,36 +22,11 @@ pub const MAX_BLAMED_LINES: usize = 5_000;
 /// The path of a session's side file in which hooks record its commits, as [`HookedCommit`]s.
 pub const HOOK_COMMITS_PATH: &str = "rookery/commits.jsonl";
 
-/// A line, whatever its spacing: 29 bits of a hash, under 3 bits that say how much text it has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = LinePrint))]
-pub struct LineFingerprint(pub u32);
-
-impl LineFingerprint {
-    /// `None` for a line that says nothing, such as a closing bracket.
-    pub fn of(line: &str) -> Option<Self> {
-        // Formatters move or swap these.
-        let kept =
-            line.bytes().filter(|byte| !byte.is_ascii_whitespace() && !b",;'\"".contains(byte));
-        let mut hash = 0x811c_9dc5_u32;
-        let mut letters = 0;
-        for byte in kept {
-            hash = (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-            letters += u32::from(!byte.is_ascii_punctuation());
-        }
-        (letters > 0)
-            .then(|| Self((letters / 6).min(7) << 29 | (hash ^ hash >> 29) & ((1 << 29) - 1)))
-    }
-
-    /// From 1, for a word that any file could have, to 8.
-    pub fn weight(self) -> u32 {
-        (self.0 >> 29) + 1
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct HookedCommit {
     pub commit: String,
+    #[serde(default)]
+    pub subject: String,
     pub time: Timestamp,
 }
 
@@ -58,6 +38,28 @@ pub struct ChangedFile {
     pub path: String,
     pub added: Vec<LineFingerprint>,
     pub removed: Vec<LineFingerprint>,
+    /// What the file was called before, if the commit renames it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_path: Option<String>,
+    pub is_new: bool,
+    pub is_deleted: bool,
+    pub replacements: Vec<Replacement>,
+}
+
+/// A line that took the place of another.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Replacement {
+    pub old: LineFingerprint,
+    pub new: LineFingerprint,
+    /// Of the words in which the two differ.
+    pub change: LineFingerprint,
+}
+
+impl ChangedFile {
+    pub fn count_fingerprints(&self) -> usize {
+        self.added.len() + self.removed.len() + 3 * self.replacements.len()
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -73,6 +75,8 @@ pub struct CommitDescription {
     pub body: Vec<LineFingerprint>,
     pub author_time: Option<Timestamp>,
     pub commit_time: Option<Timestamp>,
+    /// The author time of its first parent.
+    pub parent_time: Option<Timestamp>,
     pub files: Vec<ChangedFile>,
 }
 
@@ -87,11 +91,36 @@ pub struct TraceRequest {
     pub pull_request: Option<String>,
     /// Also every session that edited a file with this path.
     pub path: Option<String>,
+    /// Set if `commits` are part of a range. The answer then lists them, and `limit` counts them.
+    pub range: Option<RangePart>,
     /// What the device could not describe.
     pub omitted: Option<String>,
     pub limit: Option<u32>,
     pub cursor: Option<String>,
     pub max_bytes: Option<u32>,
+}
+
+/// Where the commits of one request lie in their range.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct RangePart {
+    /// How many commits come before them.
+    pub skipped: usize,
+    pub total: usize,
+}
+
+impl RangePart {
+    /// Continues after this many of the request's commits. Only the device can follow this
+    /// cursor, by describing the next ones.
+    pub fn cursor_after(self, commits: usize) -> Option<String> {
+        let reached = self.skipped.saturating_add(commits);
+        (reached < self.total).then(|| format!("c{reached}"))
+    }
+
+    /// How many commits a cursor skips.
+    pub fn position(cursor: &str) -> Option<usize> {
+        cursor.strip_prefix('c')?.parse().ok()
+    }
 }
 
 impl TraceRequest {
@@ -187,8 +216,10 @@ named_enum! {
         Subject = "subject",
         /// Its edits wrote or removed the commit's lines.
         Lines = "lines",
-        /// It edited the file.
+        /// It edited, moved or deleted the file.
         File = "file",
+        /// It wrote the commit's subject in a plan, or in instructions for a subagent.
+        Plan = "plan",
     }
 }
 
@@ -213,10 +244,21 @@ pub struct TraceMatch {
 
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct TracedCommit {
+    pub commit: Option<String>,
+    pub subject: String,
+    /// Best first, and empty if no session was found.
+    pub matches: Vec<TraceMatch>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Traced {
     pub scope: ServerScope,
     /// Best first.
     pub matches: Vec<TraceMatch>,
+    /// For a range, every commit of this page, newest first. Otherwise it is empty.
+    pub commits: Vec<TracedCommit>,
     pub complete: bool,
     pub warnings: Vec<String>,
     pub next_cursor: Option<String>,
@@ -238,9 +280,11 @@ pub struct BlameSpan {
     /// Null for lines that are not committed.
     pub commit: Option<String>,
     pub subject: String,
-    /// Null where there is no evidence.
+    /// The session that wrote the lines. Null where there is no evidence.
     pub session: Option<SessionHeading>,
     pub confidence: Option<Confidence>,
+    /// The address of a session that committed the lines, where none is known to have written them.
+    pub committed_by: Option<String>,
     pub edit: Option<Quote>,
     /// What the person had last asked for.
     pub prompt: Option<Quote>,
