@@ -1,97 +1,13 @@
-"""Sums a history's tokens by model from the files alone, and holds `rookery usage` to that."""
+"""Holds `rookery usage` to an independent count of the files, and compares it with ccusage."""
 
-import json
 import statistics
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
+import ccusage
+from model_calls import KINDS, Call, Source, Sums, by_model, calls_in
 from testbed import Testbed, row, table
 
-KINDS = ["input", "output", "cache_read", "cache_write"]
-CLAUDE_KINDS = [
-    "input_tokens",
-    "output_tokens",
-    "cache_read_input_tokens",
-    "cache_creation_input_tokens",
-]
-# A reply's model, and its count of each kind.
-Reply = tuple[str | None, list[int]]
-
-
-def records(path: Path) -> Iterator[dict[str, Any]]:
-    with path.open("rb") as lines:
-        for line in lines:
-            try:
-                record = json.loads(line)
-            except ValueError:
-                continue
-            if isinstance(record, dict):
-                yield record
-
-
-def claude_replies(folder: Path) -> Iterator[Reply]:
-    """A reply is written once for each of its blocks, and again by every fork, under one id."""
-    replies: dict[str, Reply] = {}
-    for path in sorted(folder.rglob("*.jsonl")):
-        for record in records(path):
-            message = record.get("message")
-            if record.get("type") != "assistant" or not isinstance(message, dict):
-                continue
-            if not message.get("usage") or message.get("model") == "<synthetic>":
-                continue
-            counts = [message["usage"].get(kind) or 0 for kind in CLAUDE_KINDS]
-            key = message.get("id") or record["uuid"]
-            model, known = replies.get(key, (message.get("model"), counts))
-            replies[key] = model, [max(pair) for pair in zip(known, counts, strict=True)]
-    yield from replies.values()
-
-
-def codex_replies(path: Path) -> Iterator[Reply]:
-    """Codex repeats its last count until the running total moves, and includes cache in input.
-
-    A fork starts with its parent's records. Ids are UUIDv7, so its own turns sort after its id.
-    """
-    thread = ""
-    is_inherited = False
-    model: str | None = None
-    total: dict[str, int] | None = None
-    for record in records(path):
-        kind = record.get("type")
-        payload = record.get("payload")
-        if not isinstance(payload, dict):
-            continue
-        if kind == "session_meta":
-            thread = thread or payload["id"]
-            is_inherited |= payload["id"] != thread
-        elif kind == "turn_context" or payload.get("type") == "task_started":
-            model = payload.get("model", model)
-            turn = payload.get("turn_id") or ""
-            is_inherited &= not (turn[14:15] == "7" and turn >= thread)
-        elif payload.get("type") == "token_count" and (info := payload.get("info")):
-            before = total
-            total = info["total_token_usage"]
-            if total != before and not is_inherited:
-                last = info["last_token_usage"]
-                read = last.get("cached_input_tokens", 0)
-                written = last.get("cache_write_input_tokens", 0)
-                yield (
-                    model,
-                    [last["input_tokens"] - read - written, last["output_tokens"], read, written],
-                )
-
-
-def expected(history: Path) -> dict[str | None, list[int]]:
-    replies = list(claude_replies(history / ".claude/projects"))
-    for folder in ["sessions", "archived_sessions"]:
-        for path in (history / ".codex" / folder).rglob("*.jsonl"):
-            replies += codex_replies(path)
-    sums: dict[str | None, list[int]] = defaultdict(lambda: [0] * len(KINDS))
-    for model, counts in replies:
-        sums[model] = [sum(pair) for pair in zip(sums[model], counts, strict=True)]
-    return sums
+GROUPINGS = ["model", "day", "branch", "session", "person,repo,branch,session,harness,model,day"]
 
 
 def milliseconds(testbed: Testbed, *flags: str) -> float:
@@ -103,30 +19,62 @@ def milliseconds(testbed: Testbed, *flags: str) -> float:
     return statistics.median(once() for _ in range(21))
 
 
+def compare(title: str, name: str, counted: Sums, reported: Sums) -> bool:
+    table(title, "Model", *KINDS, name)
+    nothing = [0] * len(KINDS)
+    agrees = True
+    for model in sorted(counted.keys() | reported.keys(), key=str):
+        ours = counted.get(model, nothing)
+        theirs = reported.get(model, nothing)
+        agrees &= ours == theirs
+        verdict = "the same" if ours == theirs else f"DIFFERS: {theirs}"
+        row(model or "(unknown)", *(f"{count:,}" for count in ours), verdict)
+    return agrees
+
+
+def compare_with_ccusage(testbed: Testbed, calls: list[Call]) -> None:
+    """ccusage reads only the ordinary replies, so the other calls must explain the difference."""
+    peer = ccusage.report(testbed)
+    ordinary = by_model(call for call in calls if call.source is Source.REPLY)
+    compare("Tokens of ordinary replies", "ccusage", ordinary, peer.tokens)
+    table("Where the calls are recorded", "Record", "Calls", "Tokens")
+    for source in Source:
+        counts = [sum(call.counts) for call in calls if call.source is source]
+        row(source.value, f"{len(counts):,}", f"{sum(counts):,}")
+    table("Cost", "Harness", "`rookery usage`", "ccusage")
+    for harness, theirs in peer.dollars.items():
+        ours = testbed.json("usage", "--agent", harness)["total"]["cost_usd"] or 0
+        row(harness, f"${ours:,.2f}", f"${theirs:,.2f}")
+
+
+def adds_up(testbed: Testbed, by: str, total: list[int]) -> bool:
+    """`total` is the count of tokens, and the cost in millionths of a dollar."""
+    groups = testbed.json("usage", "--by", by)["rows"]
+    return total == [
+        sum(sum(group["tokens"].values()) for group in groups),
+        sum(round((group["cost_usd"] or 0) * 1e6) for group in groups),
+    ]
+
+
 def measure(testbed: Testbed) -> bool:
-    """Returns whether every count of every model agrees."""
+    """Returns whether every count of every model agrees, and every grouping has the same total."""
     testbed.run("sync", "--wait")
-    ours = expected(testbed.history)
+    calls = calls_in(testbed.history)
     report = testbed.json("usage", "--by", "model")
-    theirs = {
+    reported = {
         group["group"]["model"]: [group["tokens"][kind] for kind in KINDS]
         for group in report["rows"]
     }
-    table("Tokens by an independent count", "Model", *KINDS, "`rookery usage`")
-    nothing = [0] * len(KINDS)
-    agrees = True
-    for model in sorted(ours.keys() | theirs.keys(), key=str):
-        counted = ours.get(model, nothing)
-        reported = theirs.get(model, nothing)
-        agrees &= counted == reported
-        verdict = "the same" if counted == reported else f"DIFFERS: {reported}"
-        row(model or "(unknown)", *(f"{count:,}" for count in counted), verdict)
-    total = sum(map(sum, ours.values()))
-    agrees &= total == sum(report["total"]["tokens"].values())
+    agrees = compare("Tokens by an independent count", "`rookery usage`", by_model(calls), reported)
+    compare_with_ccusage(testbed, calls)
 
-    table(
-        f"Usage of {report['total']['replies']:,} replies, {total:,} tokens", "Grouped by", "Median"
-    )
-    for by in ["model", "day", "person,repo,harness,model,day"]:
-        row(by, f"{milliseconds(testbed, '--by', by):.0f} ms")
+    tokens = sum(sum(call.counts) for call in calls)
+    total = [tokens, round((report["total"]["cost_usd"] or 0) * 1e6)]
+    title = f"Usage of {report['total']['replies']:,} replies, {tokens:,} tokens"
+    table(title, "Grouped by", "Median", "Sum of the rows")
+    for by in GROUPINGS:
+        is_whole = adds_up(testbed, by, total)
+        agrees &= is_whole
+        verdict = "the total" if is_whole else "DIFFERS"
+        row(by, f"{milliseconds(testbed, '--by', by):.0f} ms", verdict)
     return agrees

@@ -9,12 +9,16 @@ use rookery_db::copy::Rows;
 use rookery_db::{TenantTx, without_nul};
 use rookery_limits::priority::Priority;
 use rookery_sessions::parsed;
-use rookery_transcript::{Key, Reply};
+use rookery_transcript::{Key, Reply, ServiceTier};
 
 use crate::copies;
 
 /// Keeps any sum of counts within a `bigint`, whatever a transcript claims.
 const MAX_TOKENS: u64 = 1 << 36;
+
+/// Daily sums keep apart the prompts on either side of each of these lengths, at which providers
+/// raise their prices. A report that needs another length has to read each reply.
+pub const PROMPT_BANDS: &[i64] = &[32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000];
 
 /// The session to which some replies belong.
 pub struct ReplySession {
@@ -35,13 +39,18 @@ impl Replies {
             self.0.insert(reply.key, (reply, number));
             return;
         };
-        let largest = &mut known.tokens;
-        let new = reply.tokens;
-        largest.input = largest.input.max(new.input);
-        largest.output = largest.output.max(new.output);
-        largest.cache_read = largest.cache_read.max(new.cache_read);
-        largest.cache_write = largest.cache_write.max(new.cache_write);
         *last = number.max(*last);
+        if reply.revises {
+            *known = reply;
+            return;
+        }
+        known.longest_prompt = Some(known.prompt_tokens().max(reply.prompt_tokens()));
+        known.is_sum = true;
+        known.tokens = known.tokens.combine(reply.tokens, u64::max);
+        // Only the last record of a stream may name the tier.
+        if known.tier == ServiceTier::Standard {
+            known.tier = reply.tier;
+        }
     }
 
     /// Stores the replies, finds out which are copies, and updates the token counts. A rebuild
@@ -76,16 +85,24 @@ impl Replies {
 
     #[expect(clippy::disallowed_methods, reason = "the macros cannot see a temporary table")]
     async fn upsert(&self, tx: &mut TenantTx, session: SessionId) -> Result<()> {
-        let mut columns = [const { Type::INT8 }; 8];
-        columns[7] = Type::TEXT;
+        let mut columns = [const { Type::INT8 }; 14];
+        columns[9..].fill(Type::TEXT);
         let mut rows = Rows::new(columns);
         for (key, (reply, number)) in &self.0 {
             let tokens = &reply.tokens;
-            let [input, output, cache_read, cache_write] =
-                [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write]
-                    .map(|count| count.min(MAX_TOKENS).cast_signed());
+            let [input, output, cache_read, cache_write, cache_write_1h, prompt] = [
+                tokens.input,
+                tokens.output,
+                tokens.cache_read,
+                tokens.cache_write,
+                tokens.cache_write_1h.min(tokens.cache_write),
+                reply.prompt_tokens(),
+            ]
+            .map(|count| count.min(MAX_TOKENS).cast_signed());
             let milliseconds = reply.time.map(|time| time.as_millisecond().max(0));
-            let model = reply.model.as_deref().map(without_nul);
+            let [model, branch, directory, subagent] =
+                [&reply.model, &reply.branch, &reply.directory, &reply.subagent]
+                    .map(|text| text.as_deref().map(without_nul));
             let key = key.0.cast_signed();
             let number = i64::from(*number);
             rows.push([
@@ -96,46 +113,75 @@ impl Replies {
                 &output,
                 &cache_read,
                 &cache_write,
+                &cache_write_1h,
+                &prompt,
                 &model,
+                &reply.tier.as_str(),
+                &branch,
+                &directory,
+                &subagent,
             ])?;
         }
         // The statement that reads the table also empties it, since truncating at each commit is slow.
-        let prepare = "create temporary table if not exists new_replies (
+        let prepare = "create temporary table if not exists parsed_replies (
             key int8, number int8, milliseconds int8,
-            input int8, output int8, cache_read int8, cache_write int8, model text
+            input int8, output int8, cache_read int8, cache_write int8, cache_write_1h int8, prompt int8,
+            model text, service_tier text, branch text, directory text, subagent text
         )";
         sqlx::query(prepare).execute(tx.conn()).await?;
-        rows.send(tx, "copy new_replies from stdin (format binary)").await?;
+        rows.send(tx, "copy parsed_replies from stdin (format binary)").await?;
+        let revised = self.0.iter().filter(|(_, (reply, _))| reply.revises);
+        let revised: Vec<i64> = revised.map(|(key, _)| key.0.cast_signed()).collect();
+        if !revised.is_empty() {
+            sqlx::query!(
+                "delete from replies where session_id = $1 and key = any($2)",
+                session.0,
+                &revised
+            )
+            .execute(tx.conn())
+            .await?;
+        }
         let merge = sqlx::query(
-            "with new as (delete from new_replies returning *)
+            "with new as (delete from parsed_replies returning *)
              insert into replies as r (session_id, key, message_number, replied_at,
-                 input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, model)
+                 input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens,
+                 prompt_tokens, model, service_tier, branch, directory, subagent)
              select $1, key, number, to_timestamp(milliseconds / 1000.0),
-                 input, output, cache_read, cache_write, model
+                 input, output, cache_read, cache_write, cache_write_1h,
+                 prompt, model, service_tier, branch, directory, subagent
              from new order by key
              on conflict (session_id, key) do update set
                  message_number = greatest(r.message_number, excluded.message_number),
                  input_tokens = greatest(r.input_tokens, excluded.input_tokens),
                  output_tokens = greatest(r.output_tokens, excluded.output_tokens),
                  cache_read_tokens = greatest(r.cache_read_tokens, excluded.cache_read_tokens),
-                 cache_write_tokens = greatest(r.cache_write_tokens, excluded.cache_write_tokens)",
+                 cache_write_tokens = greatest(r.cache_write_tokens, excluded.cache_write_tokens),
+                 cache_write_1h_tokens = greatest(r.cache_write_1h_tokens, excluded.cache_write_1h_tokens),
+                 prompt_tokens = greatest(r.prompt_tokens, excluded.prompt_tokens),
+                 service_tier = coalesce(nullif(r.service_tier, 'standard'), excluded.service_tier)",
         );
         merge.bind(session).execute(tx.conn()).await?;
         Ok(())
     }
 }
 
-/// Sums the replies that are not copies by day and model, and then for each whole session.
+/// Sums the replies that are not copies by all that a report can tell apart, and then for each whole
+/// session.
 async fn update_totals(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
     sqlx::query!(
         r#"with old as (delete from daily_replies where session_id = any($1))
-           insert into daily_replies
-           select session_id, org_id, date_bin('1 day', replied_at, 'epoch'), model collate "C", count(*),
-               sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens)
+           insert into daily_replies (session_id, org_id, replied_at, model, service_tier, branch,
+               directory, subagent, replies, input_tokens, output_tokens, cache_read_tokens,
+               cache_write_tokens, cache_write_1h_tokens, prompt_tokens)
+           select session_id, org_id, date_bin('1 day', replied_at, 'epoch'), model collate "C",
+               service_tier collate "C", branch collate "C", directory collate "C", subagent collate "C",
+               count(*), sum(input_tokens), sum(output_tokens), sum(cache_read_tokens),
+               sum(cache_write_tokens), sum(cache_write_1h_tokens), max(prompt_tokens)
            from replies
            where session_id = any($1) and not copied
-           group by 1, 2, 3, 4"#,
+           group by 1, 2, 3, 4, 5, 6, 7, 8, width_bucket(prompt_tokens - 1, $2::bigint[])"#,
         sessions as _,
+        PROMPT_BANDS,
     )
     .execute(tx.conn())
     .await?;

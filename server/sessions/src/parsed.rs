@@ -134,13 +134,13 @@ pub async fn mark_copied(
     Ok(())
 }
 
-/// Sets each session's token counts to the sum of its daily counts.
+/// Sets each session's token counts to the sum of its daily counts, without its subagents'.
 pub async fn update_token_totals(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> {
     sqlx::query!(
         "update sessions s set (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens) = (
              select coalesce(sum(d.input_tokens), 0), coalesce(sum(d.output_tokens), 0),
                  coalesce(sum(d.cache_read_tokens), 0), coalesce(sum(d.cache_write_tokens), 0)
-             from daily_replies d where d.session_id = s.id
+             from daily_replies d where d.session_id = s.id and d.subagent is null
          )
          where s.id = any($1)",
         sessions as _,

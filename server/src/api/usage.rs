@@ -6,7 +6,7 @@ use axum::response::Response;
 use rookery_accounts::{Admin, QueryCaller};
 use rookery_common::error::Result;
 use rookery_db::Db;
-use rookery_protocol::usage::{Amount, PriceTable, UsageReport, UsageRequest};
+use rookery_protocol::usage::{Amount, PriceRefresh, PriceTable, UsageReport, UsageRequest};
 use rookery_reports::Reports;
 use rookery_reports::usage::{self, UsageAnswer, prices};
 use serde_json::{Map, Value};
@@ -23,6 +23,7 @@ pub fn routes() -> OpenApiRouter<Services> {
         .routes(routes!(session_usage))
         .routes(routes!(get_prices))
         .routes(routes!(put_prices, reset_prices))
+        .routes(routes!(refresh_prices))
 }
 
 /// Sum tokens and their estimated cost, in groups.
@@ -66,6 +67,17 @@ async fn put_prices(
     Body(document): Body<Map<String, Value>>,
 ) -> Result<Json<PriceTable>> {
     prices::replace(&db, &admin, document).await.map(Json)
+}
+
+/// Take newer list prices, and keep those that an admin set.
+#[utoipa::path(post, path = "/v1/admin/prices/refresh", tag = "usage", request_body = PriceTable,
+    responses((status = 200, description = "What changed", body = PriceRefresh)))]
+async fn refresh_prices(
+    State(db): State<Db>,
+    admin: Admin,
+    Body(list): Body<Map<String, Value>>,
+) -> Result<Json<PriceRefresh>> {
+    prices::refresh(&db, &admin, list).await.map(Json)
 }
 
 /// Go back to the built-in price table.

@@ -81,14 +81,14 @@ pub async fn page(State(reports): State<Reports>, visit: Visit) -> Page {
         }
         @if rows.is_empty() { (parts::empty("No usage in this period", html! { "Try a longer one." })) } @else {
             section.card.padded { h2 { "By day" } (days(&measure.sums(rows, Dimension::Day), measure)) }
-            .columns { @for by in [Dimension::Person, Dimension::Repo, Dimension::Model, Dimension::Harness] {
-                section.card.padded { h2 { "By " (by) } (bars(measure.sums(rows, by), by, measure)) }
+            .columns { @for by in [Dimension::Person, Dimension::Repo, Dimension::Branch, Dimension::Session, Dimension::Model, Dimension::Harness] {
+                section.card.padded { h2 { "By " (by) } (bars(rows, by, measure)) }
             } }
         }
         p.hint {
             "Days are in UTC. Prices are as of " (report.prices_as_of) ". "
             @if let Some(private) = report.private.as_ref().filter(|amount| amount.replies > 0) { "The totals include " (measure.show(measure.of(private))) " of sessions that you may not see. " }
-            @if !report.unpriced_models.is_empty() { (compact(total.unpriced_tokens)) " tokens have no price: " (report.unpriced_models.join(", ")) "." }
+            @if total.unpriced_tokens > 0 { (compact(total.unpriced_tokens)) " tokens have no price" @if !report.unpriced_models.is_empty() { ": " (report.unpriced_models.join(", ")) } "." }
         }
     })
 }
@@ -116,7 +116,8 @@ fn days(sums: &[(&str, f64)], measure: Measure) -> Markup {
     }
 }
 
-fn bars(mut sums: Vec<(&str, f64)>, by: Dimension, measure: Measure) -> Markup {
+fn bars(rows: &[UsageRow], by: Dimension, measure: Measure) -> Markup {
+    let mut sums = measure.sums(rows, by);
     sums.sort_by(|a, b| b.1.total_cmp(&a.1));
     let others: f64 = sums.iter().skip(MAX_BARS).map(|sum| sum.1).sum();
     sums.truncate(MAX_BARS);
@@ -124,9 +125,20 @@ fn bars(mut sums: Vec<(&str, f64)>, by: Dimension, measure: Measure) -> Markup {
     let most = sums.iter().map(|sum| sum.1).fold(f64::MIN_POSITIVE, f64::max);
     html! {
         ul.bars { @for (name, sum) in sums { li {
-            span title=(name) { (if by == Dimension::Repo { repo_name(name) } else { name }) }
+            span title=(name) { (label(rows, by, name)) }
             svg aria-hidden="true" { rect width=(format!("{:.1}%", sum / most * 100.0)) height="100%" rx="2" {} }
             span.number { (measure.show(sum)) }
         } } }
+    }
+}
+
+fn label(rows: &[UsageRow], by: Dimension, name: &str) -> Markup {
+    let is_named = |row: &&UsageRow| row.group.get(&by).and_then(Option::as_deref) == Some(name);
+    match (by, rows.iter().find(is_named)) {
+        (Dimension::Repo, _) => html! { (repo_name(name)) },
+        (Dimension::Session, Some(row)) => {
+            html! { a href=(parts::address_url(name)) { (row.title.as_deref().unwrap_or(name)) } }
+        }
+        _ => html! { (name) },
     }
 }

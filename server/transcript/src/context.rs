@@ -29,6 +29,7 @@ pub struct SessionState {
     pub relayed_calls: Vec<RelayedCall>,
     pub duplicates: Duplicates,
     latest_message: Option<Key>,
+    latest_time: Option<Timestamp>,
 }
 
 impl SessionState {
@@ -57,6 +58,7 @@ impl<'a> Context<'a> {
 
     pub fn set_time(&mut self, time: Option<Timestamp>) {
         self.time = time;
+        self.session.latest_time = time.or(self.session.latest_time);
         self.session.facts.born_at = self.session.facts.born_at.or(time);
     }
 
@@ -150,7 +152,8 @@ impl<'a> Context<'a> {
     /// A reply at this record's time, with the session's latest model, branch and directory.
     pub fn reply(&self, key: Key, tokens: Tokens) -> Reply {
         let reply = Reply::new(key, tokens, &self.session.facts);
-        Reply { time: self.time, after: self.session.latest_message, ..reply }
+        let time = self.time.or(self.session.latest_time);
+        Reply { time, revises: self.revises, after: self.session.latest_message, ..reply }
     }
 
     /// Counts a reply, unless the record is history from another session.

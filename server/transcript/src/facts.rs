@@ -20,7 +20,7 @@ pub struct Facts {
     pub remote: Option<String>,
     /// Each branch once, in the order seen.
     pub branches: Vec<String>,
-    /// The latest branch.
+    /// The latest branch. It is empty while the session is known to be on none.
     pub branch: Option<String>,
     /// For a subagent, the harness's id of the session that started it.
     pub parent: Option<String>,
@@ -71,6 +71,14 @@ impl Facts {
     pub(crate) fn add_branch(&mut self, branch: &str) {
         update(&mut self.branch, branch);
         self.list_branch(branch);
+    }
+
+    /// Notes the branch that the session is on now, where a blank one means that it is on none.
+    pub(crate) fn set_branch(&mut self, branch: &str) {
+        if branch.trim().is_empty() {
+            self.branch = Some(String::new());
+        }
+        self.add_branch(branch);
     }
 
     fn list_branch(&mut self, branch: &str) {

@@ -42,7 +42,8 @@ pub use harnesses::{HistoryBase, HistoryEnd, script_commands};
 pub use message::{Effect, Key, Message, Parsed, Span};
 pub use outcome::Outcome;
 pub use parser::{Parser, StateError};
-pub use reply::{Reply, ServiceTier, Tokens};
+pub use reply::{Reply, Tokens};
+pub use rookery_protocol::usage::ServiceTier;
 pub use tool::relayed::{SubagentAction, SubagentStep};
 pub use tool::shell::{ProcessId, ShellCommand, ShellEvent};
 

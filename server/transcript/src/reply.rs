@@ -1,6 +1,7 @@
 //! What one call of a model used, and where it ran.
 
 use jiff::Timestamp;
+use rookery_protocol::usage::ServiceTier;
 use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
@@ -31,6 +32,11 @@ impl Tokens {
         Self { input: self.input.saturating_sub(cached), ..self }
     }
 
+    /// All that the model read, from the cache or not.
+    pub fn prompt(self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
+
     /// Combines each count with the same count of `other`, as in `combine(other, u64::max)`.
     pub fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
         Self {
@@ -39,28 +45,6 @@ impl Tokens {
             cache_read: with(self.cache_read, other.cache_read),
             cache_write: with(self.cache_write, other.cache_write),
             cache_write_1h: with(self.cache_write_1h, other.cache_write_1h),
-        }
-    }
-}
-
-/// How quickly a provider served a call, which decides its price.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum ServiceTier {
-    #[default]
-    Standard,
-    /// Anthropic's fast mode, or OpenAI's priority processing.
-    Fast,
-    /// Slower and cheaper.
-    Flex,
-}
-
-impl ServiceTier {
-    /// Reads a provider's name for a speed or a service tier.
-    pub fn named(name: &str) -> Self {
-        match name {
-            "fast" | "priority" => Self::Fast,
-            "flex" => Self::Flex,
-            _ => Self::Standard,
         }
     }
 }
@@ -75,6 +59,14 @@ pub struct Reply {
     pub tokens: Tokens,
     /// The tokens are a sum over several calls, so they do not show how long any prompt was.
     pub is_sum: bool,
+    /// For a sum, the longest prompt among its calls, if that is known.
+    pub longest_prompt: Option<u64>,
+    /// This replaces all that was reported under its key before.
+    pub revises: bool,
+    /// The id of the subagent whose call this repeats. It counts only while the subagent's own
+    /// transcript is missing.
+    pub subagent: Option<String>,
+    /// Empty if the harness says that there is none, and `None` if it says nothing.
     pub branch: Option<String>,
     /// The working directory.
     pub directory: Option<String>,
@@ -92,9 +84,17 @@ impl Reply {
             tier: ServiceTier::Standard,
             tokens,
             is_sum: false,
+            longest_prompt: None,
+            revises: false,
+            subagent: None,
             branch: facts.branch.clone(),
             directory: facts.directory.clone().or_else(|| facts.cwd.clone()),
             after: None,
         }
+    }
+
+    /// The length that decides whether long-context prices apply. It is 0 if unknown.
+    pub fn prompt_tokens(&self) -> u64 {
+        if self.is_sum { self.longest_prompt.unwrap_or(0) } else { self.tokens.prompt() }
     }
 }

@@ -24,7 +24,7 @@ fn body(route: &str, session: &str) -> Value {
         "withdraw" => json!({ "keys": [] }),
         "{device}" => json!({ "name": "renamed" }),
         "dry-run" => json!({ "default_mode": "deny" }),
-        "usage" => json!({ "by": "person,repo,harness,model,day" }),
+        "usage" => json!({ "by": "person,repo,harness,model,day,branch,session" }),
         _ => json!({}),
     }
 }

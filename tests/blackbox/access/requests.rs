@@ -298,7 +298,7 @@ impl Caller<'_> {
         match route.replace("/v1/admin/", "").as_str() {
             "PUT oidc" => request.json(team.provider_settings()),
             "PUT policy" | "POST policy/dry-run" => request.json(policy()),
-            "PUT prices" => request.json(
+            "PUT prices" | "POST prices/refresh" => request.json(
                 json!({ "as_of": "2026-04-01", "models": { "m": { "input": 1, "output": 2 } } }),
             ),
             "POST repo-aliases" => {

@@ -117,6 +117,7 @@ pub const ROUTES: &[(&str, &str)] = &[
     ("GET /v1/sessions/{session}/usage", "AMDR"),
     ("GET /v1/prices", "AMDR"),
     ("PUT /v1/admin/prices", "A"),
+    ("POST /v1/admin/prices/refresh", "A"),
     ("DELETE /v1/admin/prices", "A"),
     ("GET /v1/admin/repo-aliases", "A"),
     ("POST /v1/admin/repo-aliases", "A"),

@@ -1,6 +1,7 @@
 //! What can be done with a stored session.
 
 mod blame;
+mod cost;
 mod digest_commits;
 mod export;
 mod handoff;

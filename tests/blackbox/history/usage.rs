@@ -16,12 +16,12 @@ fn works(device: &Device, id: &str, cwd: &str, day: &'static str, model: &str) {
     device.sync();
 }
 
-fn usage(device: &Device, flags: &str) -> Value {
+pub fn usage(device: &Device, flags: &str) -> Value {
     device.json(&Vec::from_iter(["usage"].into_iter().chain(flags.split_whitespace())))
 }
 
 /// Each row's values and its count of replies.
-fn rows(report: &Value) -> Vec<String> {
+pub fn rows(report: &Value) -> Vec<String> {
     let line = |row: &Value| {
         let by = report["by"].as_array().unwrap().iter();
         let values =
@@ -101,8 +101,9 @@ fn private_sessions_count_in_totals_only_and_hidden_ones_nowhere() {
     ana.set_policy(json!({ "path_rules": ["deny /vault"] }));
 
     for format in [&[][..], &["--json"], &["--csv"]] {
-        let answer =
-            ana.run(&[&["usage", "--by", "person,repo,model,day"], format].concat()).text();
+        let answer = ana
+            .run(&[&["usage", "--by", "person,repo,model,day,branch,session"], format].concat())
+            .text();
         assert!(answer.contains("private"), "{answer}");
         assert!(
             !["bo@", "diary", "skunkworks", "03-17"].iter().any(|word| answer.contains(word)),
@@ -120,6 +121,7 @@ fn private_sessions_count_in_totals_only_and_hidden_ones_nowhere() {
         "--user bo",
         "--repo diary",
         "--model skunk*",
+        "--branch main --user bo",
         "--since 2026-03-17",
         "--device desktop",
         "--agent codex",

@@ -16,6 +16,8 @@ const DERIVED: &[&str] = &[
     "daily_replies.model digests.summary named_paths.paths named_paths.searched parses.diagnostics",
     "replies.model sessions.branches sessions.intent sessions.title sessions.tools",
     "repo_evidence.document",
+    "daily_replies.branch daily_replies.directory daily_replies.subagent",
+    "replies.branch replies.directory replies.subagent",
 ];
 
 const NOT_FREE_TEXT: &[&str] = &[
@@ -25,6 +27,7 @@ const NOT_FREE_TEXT: &[&str] = &[
     "mail_events.event notifications.channel oidc_providers.callback oidc_trials.callback",
     "passages.kind presences.presence redactions.state sessions.agent sessions.chosen_visibility",
     "sessions.kinds sessions.visibility sources.role users.role",
+    "daily_replies.service_tier replies.service_tier",
     // These are ids, hashes and codes.
     "acceptances.from_labels acceptances.pair acceptances.to_labels access_changes.key",
     "credentials.unlock_code flows.worktree mail.conversation mail.id mail.refs mail.reply_to",
@@ -36,8 +39,8 @@ const NOT_FREE_TEXT: &[&str] = &[
     "repo_claims.teams team_members.team teams.name users.email",
     // These are settings of an operator or an admin.
     "acme.account acme.chain acme.directory acme.name instance.pin instance.public_key",
-    "instance.public_url policies.document prices.document",
     "repo_aliases.alias repo_aliases.repo",
+    "instance.public_url policies.document prices.document prices.own_models",
     // These belong to single sign-on.
     "oidc_attempts.nonce oidc_attempts.then_path oidc_attempts.trial_link oidc_attempts.verifier",
     "oidc_providers.client_id oidc_providers.client_secret oidc_providers.hosted_domain",

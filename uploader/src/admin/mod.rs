@@ -3,6 +3,7 @@
 pub mod invites;
 pub mod people;
 pub mod policy;
+pub mod price_list;
 pub mod repo_aliases;
 pub mod settings;
 
@@ -60,19 +61,25 @@ pub fn release_from_quarantine(request: &ReleaseRequest) -> Result<Released> {
 
 /// Reads a JSON file, or standard input for `-`. It is checked here so that an error names the file.
 fn read_document(file: &Path) -> Result<Vec<u8>> {
-    let input: std::io::Result<Box<dyn Read>> = match file.to_str() {
-        Some("-") => Ok(Box::new(std::io::stdin())),
-        _ => std::fs::File::open(file).map(|opened| Box::new(opened) as _),
-    };
-    let mut document = Vec::new();
-    input
-        .and_then(|reader| reader.take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut document))
-        .map_err(io_problem("read", file))?;
+    let document = read_input(file, MAX_REQUEST_BYTES as u64)?;
     // The server refuses a longer one, and states the limit.
     if document.len() <= MAX_REQUEST_BYTES {
         let name = if file == "-" { "standard input".into() } else { file.to_string_lossy() };
         json_document::parse::<Value>(&document)
             .map_err(|error| error.into_problem(&name, "mend it; nothing was changed"))?;
     }
+    Ok(document)
+}
+
+/// Reads a file, or standard input for `-`, as far as one byte past the limit.
+fn read_input(file: &Path, max_bytes: u64) -> Result<Vec<u8>> {
+    let input: std::io::Result<Box<dyn Read>> = match file.to_str() {
+        Some("-") => Ok(Box::new(std::io::stdin())),
+        _ => std::fs::File::open(file).map(|opened| Box::new(opened) as _),
+    };
+    let mut document = Vec::new();
+    input
+        .and_then(|reader| reader.take(max_bytes + 1).read_to_end(&mut document))
+        .map_err(io_problem("read", file))?;
     Ok(document)
 }

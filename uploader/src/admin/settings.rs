@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use rookery_protocol::oidc::{Provider, ProviderChange};
-use rookery_protocol::usage::PriceTable;
+use rookery_protocol::usage::{PriceRefresh, PriceTable};
 use serde_json::Value;
 
-use super::read_document;
+use super::{price_list, read_document};
 use crate::account::{self, login};
 use crate::error::Result;
 use crate::http::Method;
@@ -22,6 +22,10 @@ pub fn prices() -> Result<Value> {
 
 pub fn set_prices(file: &Path) -> Result<PriceTable> {
     login::client()?.send(Method::PUT, PRICES, &[], &read_document(file)?)?.json()
+}
+
+pub fn refresh_prices(source: &str) -> Result<PriceRefresh> {
+    login::client()?.post(&format!("{PRICES}/refresh"), &price_list::read(source)?)
 }
 
 pub fn reset_prices() -> Result<PriceTable> {

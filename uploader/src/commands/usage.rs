@@ -12,7 +12,7 @@ use crate::terminal;
 
 #[derive(Args)]
 pub struct Usage {
-    /// Group by any of person, repo, harness, model and day (in UTC) [default: model]
+    /// Group by any of person, repo, branch, session, harness, model and day (in UTC) [default: model]
     #[arg(long, value_delimiter = ',', value_name = "GROUPS")]
     by: Vec<Dimension>,
     /// Only this model's replies: an id or a glob

@@ -3,6 +3,7 @@
 
 mod agent;
 mod client;
+mod download;
 mod endpoint;
 mod failure;
 mod proxy;
@@ -11,6 +12,7 @@ mod tls;
 mod trust;
 
 pub use client::Client;
+pub use download::download;
 pub use response::Sink;
 pub use ureq::http::Method;
 

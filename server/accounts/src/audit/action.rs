@@ -41,6 +41,7 @@ actions! {
     TryPolicy = "policy.dry_run",
     ReviewAccess = "policy.review_access",
     SetPrices = "prices.set",
+    RefreshPrices = "prices.refresh",
     ResetPrices = "prices.reset",
     AddRepoAlias = "repo.add_alias",
     RemoveRepoAlias = "repo.remove_alias",

@@ -3,8 +3,11 @@
 mod list_prices;
 mod price_lookup;
 pub mod prices;
+mod rates;
+mod refresh;
 mod render;
 mod sums;
+mod top_sessions;
 mod totals;
 mod validate;
 
@@ -25,7 +28,9 @@ use rookery_sessions::names;
 
 use self::price_lookup::PriceLookup;
 pub use self::render::UsageAnswer;
-use self::totals::Totals;
+use self::sums::ModelSum;
+use self::top_sessions::TopSession;
+use self::totals::{Totals, round_together};
 use crate::Reports;
 
 pub async fn report(
@@ -39,34 +44,42 @@ pub async fn report(
     // One snapshot, so that a session whose audience changes meanwhile counts exactly once.
     let mut tx = reports.db.snapshot(caller.org).await?;
     let table = prices::read(&mut tx).await?;
-    let prices = PriceLookup::new(&table);
-    let visible = sums::visible(&mut tx, caller, request, &by, &period).await?;
-    let private = if visible.is_narrowed || !is_whole_months(&period) {
+    let prices = PriceLookup::new(&table.models);
+    let thresholds = prices.thresholds();
+    let visible = sums::visible(&mut tx, caller, request, &by, &period, &thresholds).await?;
+    let mut private = if visible.is_narrowed || !is_whole_months(&period) {
         None
     } else {
-        let sums = sums::private(&mut tx, caller, &period).await?;
+        let sums = sums::private(&mut tx, caller, &period, &thresholds).await?;
         Some(sums.iter().map(|sum| Totals::of(sum, &prices)).sum::<Totals>())
     };
+    let sessions: Vec<SessionId> = visible.sums.iter().filter_map(|sum| sum.session).collect();
+    let tops = top_sessions::of(&mut tx, caller, &sessions).await?;
     reports.reads.note(caller, Action::Usage, &[]);
 
-    let mut groups: BTreeMap<Vec<Option<String>>, Totals> = BTreeMap::new();
+    let mut groups: BTreeMap<Vec<Option<String>>, (Totals, Option<&str>)> = BTreeMap::new();
     let mut unpriced_models = BTreeSet::new();
     for sum in &visible.sums {
         let totals = Totals::of(sum, &prices);
         if totals.has_unpriced() {
             unpriced_models.extend(sum.model.clone());
         }
-        *groups.entry(by.iter().map(|dimension| sum.value(*dimension)).collect()).or_default() +=
-            totals;
+        let top = sum.session.and_then(|session| tops.get(&session));
+        let values = by.iter().map(|dimension| value(*dimension, sum, top)).collect();
+        let (group, title) = groups.entry(values).or_default();
+        *group += totals;
+        *title = top.and_then(|top| top.title.as_deref());
     }
-    let total: Totals = groups.values().copied().chain(private).sum();
+    round_together(groups.values_mut().map(|(totals, _)| totals).chain(&mut private));
+    let total: Totals = groups.values().map(|(totals, _)| *totals).chain(private).sum();
     let mut groups = Vec::from_iter(groups);
     let day = by.iter().position(|dimension| *dimension == Dimension::Day);
-    groups.sort_by_cached_key(|(values, totals)| {
+    groups.sort_by_cached_key(|(values, (totals, _))| {
         (day.map(|at| values[at].clone()), Reverse(totals.sort_key()))
     });
-    let row = |(values, totals): (Vec<_>, Totals)| UsageRow {
+    let row = |(values, (totals, title)): (Vec<_>, (Totals, Option<&str>))| UsageRow {
         group: by.iter().copied().zip(values).collect(),
+        title: title.map(str::to_owned),
         amount: totals.into(),
     };
     Ok(UsageReport {
@@ -78,6 +91,7 @@ pub async fn report(
         private: private.map(Into::into),
         total: total.into(),
         unpriced_models: unpriced_models.into_iter().collect(),
+        has_unknown_model: visible.sums.iter().any(|sum| sum.model.is_none()),
         prices_as_of: table.as_of,
     })
 }
@@ -92,9 +106,22 @@ pub async fn of_session(reports: &Reports, asker: &QueryCaller, name: &str) -> R
 
 /// Does the same as [`of_session`], for a session that the caller is known to see.
 pub async fn of_resolved(tx: &mut TenantTx, session: SessionId) -> Result<Amount> {
-    let prices = PriceLookup::new(&prices::read(tx).await?);
-    let sums = sums::of_session(tx, session).await?;
+    let table = prices::read(tx).await?;
+    let prices = PriceLookup::new(&table.models);
+    let sums = sums::of_session(tx, session, &prices.thresholds()).await?;
     Ok(sums.iter().map(|sum| Totals::of(sum, &prices)).sum::<Totals>().into())
+}
+
+fn value(dimension: Dimension, sum: &ModelSum, top: Option<&TopSession>) -> Option<String> {
+    match dimension {
+        Dimension::Person => sum.person.clone(),
+        Dimension::Repo => sum.repo.clone(),
+        Dimension::Harness => sum.harness.clone(),
+        Dimension::Model => sum.model.clone(),
+        Dimension::Day => sum.day.map(|day| day.0.strftime("%F").to_string()),
+        Dimension::Branch => sum.branch.clone(),
+        Dimension::Session => top.map(|top| top.short_id.clone()),
+    }
 }
 
 fn distinct_dimensions(asked: &[Dimension]) -> Vec<Dimension> {

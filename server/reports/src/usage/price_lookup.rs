@@ -1,23 +1,35 @@
 //! Finds a model's price. Only what cannot change the model is dropped from its id: a near miss
 //! such as `gpt-5.4-mini` for `gpt-5.4` would be a wrong price that looks right.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use rookery_protocol::usage::{Price, PriceTable};
+use rookery_protocol::usage::{Price, normalize_id};
 
-/// `#` stands for any digit. They are removed in this order: Bedrock's revision, then a release.
-const SUFFIXES: &[&str] =
-    &["-v#:#", "-v1", "-latest", "@latest", "@default", "-20######", "@20######", "-20##-##-##"];
+/// `#` stands for any digit. They are removed in this order.
+#[rustfmt::skip]
+const SUFFIXES: &[&str] = &[
+    // The size of the context and the effort, which some harnesses add.
+    "-internal", "-1m", ":1m", "-thinking", "-minimal", "-low", "-medium", "-high", "-xhigh",
+    // Bedrock's revision, and then a release.
+    "-v#:#", "-v1", "-latest", "@latest", "@default", "-20######", "@20######", "-20##-##-##",
+];
 
-pub struct PriceLookup(HashMap<String, Price>);
+pub struct PriceLookup<'a>(HashMap<String, &'a Price>);
 
-impl PriceLookup {
-    pub fn new(table: &PriceTable) -> Self {
-        Self(table.models.iter().map(|(id, price)| (normalize_id(id), *price)).collect())
+impl<'a> PriceLookup<'a> {
+    pub fn new(models: impl IntoIterator<Item = (&'a String, &'a Price)>) -> Self {
+        Self(models.into_iter().map(|(id, price)| (normalize_id(id), price)).collect())
+    }
+
+    /// Every length of prompt past which some price changes, in rising order.
+    pub fn thresholds(&self) -> Vec<i64> {
+        let tiers = self.0.values().flat_map(|price| &price.tiers);
+        let lengths = tiers.filter_map(|tier| tier.above).map(i64::from);
+        BTreeSet::from_iter(lengths).into_iter().collect()
     }
 
     /// The fullest form that the table has wins, so one release or provider can have its own price.
-    pub fn find(&self, model: &str) -> Option<Price> {
+    pub fn find(&self, model: &str) -> Option<&'a Price> {
         let id = normalize_id(model);
         let without_gateway = id.rsplit('/').next().unwrap_or(&id);
         // Bedrock writes `us.anthropic.claude-…`.
@@ -26,7 +38,7 @@ impl PriceLookup {
         [&id, without_gateway, bare].into_iter().find_map(|id| self.find_release(id))
     }
 
-    fn find_release(&self, id: &str) -> Option<Price> {
+    fn find_release(&self, id: &str) -> Option<&'a Price> {
         // Claude Code marks the size of the context, as in `[1m]`.
         let unmarked = id.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
         let unmarked = unmarked.map_or(id, |(name, _)| name);
@@ -36,11 +48,6 @@ impl PriceLookup {
         });
         [id, unmarked].into_iter().chain(shorter).find_map(|id| self.0.get(id).copied())
     }
-}
-
-/// Gateways differ on case, and on `4.5` or `4-5`.
-pub fn normalize_id(id: &str) -> String {
-    id.trim().to_lowercase().replace('.', "-")
 }
 
 fn without_suffix<'a>(id: &'a str, suffix: &str) -> &'a str {
@@ -60,10 +67,10 @@ mod tests {
     fn input_price(model: &str) -> Option<f64> {
         let ids =
             ["claude-opus-4", "claude-opus-4-5", "gpt-5.4", "gpt-5.4-2026-01-01", "azure/gpt-5.4"];
-        let price = |input| Price { input, output: 0.0, cache_read: None, cache_write: None };
+        let price = |input| Price { input, ..Price::default() };
         let models = ids.into_iter().zip(1..).map(|(id, at)| (id.into(), price(f64::from(at))));
-        let table = PriceTable { as_of: jiff::civil::date(2026, 1, 1), models: models.collect() };
-        PriceLookup::new(&table).find(model).map(|price| price.input)
+        let models: HashMap<String, Price> = models.collect();
+        PriceLookup::new(&models).find(model).map(|price| price.input)
     }
 
     #[test]
@@ -74,6 +81,8 @@ mod tests {
             ("us.anthropic.claude-opus-4-5-20251101-v1:0", 2.0),
             ("claude-opus-4-5@20251101", 2.0),
             ("openrouter/anthropic/Claude-Opus-4.5", 2.0),
+            ("claude-opus-4.5-1m-internal", 2.0),
+            ("gpt-5-4-high", 3.0),
             ("gpt-5.4-2026-03-05", 3.0),
             ("gpt-5.4-2026-01-01", 4.0),
             ("azure/gpt-5.4-latest", 5.0),

@@ -7,6 +7,7 @@ use rookery_protocol::usage::{Amount, Dimension, UsageReport};
 const PRIVATE: &str = "(private)";
 const COUNTS: [&str; 5] = ["replies", "input", "output", "cache_read", "cache_write"];
 const MAX_NAMED_MODELS: usize = 10;
+const MAX_TITLE_CHARS: usize = 60;
 
 /// A usage report as an answer. It is never cut or paged, because its rows must add up to its total.
 pub struct UsageAnswer(pub UsageReport);
@@ -69,8 +70,16 @@ fn table(report: &UsageReport) -> String {
     };
     let line =
         |row: &Vec<String>| Vec::from_iter(row.iter().zip(&widths).enumerate().map(pad)).join("  ");
+    // Titles come last and unpadded, since a character's width on a terminal varies.
+    let titles = report.rows.iter().map(|row| row.title.as_deref());
+    let heading = report.by.contains(&Dimension::Session).then_some("TITLE");
+    let titles = [heading].into_iter().chain(titles).chain(std::iter::repeat(None));
     rows.iter()
-        .map(line)
+        .zip(titles)
+        .map(|(row, title)| match title {
+            Some(title) => format!("{}  {}", line(row), one_line(title, MAX_TITLE_CHARS)),
+            None => line(row),
+        })
         .chain([String::new()])
         .chain(notes(report))
         .map(|line| line + "\n")
@@ -84,6 +93,9 @@ fn notes(report: &UsageReport) -> Vec<String> {
         let mut named: Vec<String> =
             models.iter().take(MAX_NAMED_MODELS).map(|model| one_line(model, 60)).collect();
         named.extend((models.len() > MAX_NAMED_MODELS).then(|| "and more".into()));
+        named.extend(
+            report.has_unknown_model.then(|| "a model that its transcript does not name".into()),
+        );
         let named =
             if named.is_empty() { String::new() } else { format!(" ({})", named.join(", ")) };
         let tokens = thousands(report.total.unpriced_tokens);

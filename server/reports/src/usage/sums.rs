@@ -1,43 +1,59 @@
-//! Sums the tokens of replies in SQL. Each sum is for one model, so that it can be priced.
+//! Sums the tokens of replies in SQL. The replies in each sum all have the same prices.
 
 use rookery_accounts::Caller;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::{TenantTx, Time, without_nul};
+use rookery_history::replies::PROMPT_BANDS;
 use rookery_protocol::Code;
-use rookery_protocol::usage::{Dimension, UsageRequest};
+use rookery_protocol::query::Filters;
+use rookery_protocol::usage::{Dimension, ServiceTier, UsageRequest};
 use rookery_sessions::filters::{
     MAX_VALUES, Period, like, push_message_filters, push_session_filters,
 };
+use rookery_sessions::repos::RepoFilter;
 use rookery_sessions::visible::{Sql, select_visible};
 
 const NANOSECONDS_A_DAY: i128 = 86_400_000_000_000;
 
+/// A reply in a folder outside any repository counts for its session's repository.
+const REPO: &str = "coalesce(p.repo, s.repo, s.cwd)";
+/// Some harnesses name only the branch of the whole session.
+const BRANCH: &str =
+    "nullif(coalesce(r.branch, case when cardinality(s.branches) = 1 then s.branches[1] end), '')";
+
 /// A column that was not asked for is null.
 #[derive(sqlx::FromRow)]
 pub struct ModelSum {
-    person: Option<String>,
-    repo: Option<String>,
-    harness: Option<String>,
-    day: Option<Time>,
+    pub person: Option<String>,
+    pub repo: Option<String>,
+    pub harness: Option<String>,
+    pub branch: Option<String>,
+    pub session: Option<SessionId>,
+    pub day: Option<Time>,
     pub model: Option<String>,
+    pub service_tier: ServiceTier,
+    /// The longest prompt. No price changes between this length and the shortest.
+    pub prompt_tokens: i64,
     pub replies: i64,
     pub input: i64,
     pub output: i64,
     pub cache_read: i64,
     pub cache_write: i64,
+    pub cache_write_1h: i64,
 }
 
-impl ModelSum {
-    pub fn value(&self, dimension: Dimension) -> Option<String> {
-        match dimension {
-            Dimension::Person => self.person.clone(),
-            Dimension::Repo => self.repo.clone(),
-            Dimension::Harness => self.harness.clone(),
-            Dimension::Model => self.model.clone(),
-            Dimension::Day => self.day.map(|day| day.0.strftime("%F").to_string()),
-        }
-    }
+/// Which replies of some sessions to sum, and which to keep apart.
+#[derive(Default)]
+struct Selection<'a> {
+    by: &'a [Dimension],
+    period: Option<&'a Period>,
+    models: &'a [String],
+    branches: &'a [String],
+    repos: RepoFilter,
+    no_subagents: bool,
+    /// The lengths of prompt past which a price changes.
+    thresholds: &'a [i64],
 }
 
 pub struct VisibleSums {
@@ -53,21 +69,40 @@ pub async fn visible(
     request: &UsageRequest,
     by: &[Dimension],
     period: &Period,
+    thresholds: &[i64],
 ) -> Result<VisibleSums> {
-    if request.model.len() > MAX_VALUES {
+    let UsageRequest { model: models, filters, .. } = request;
+    let branches = &filters.branch;
+    if models.len().max(branches.len()) > MAX_VALUES {
         let hint = format!("give at most {MAX_VALUES}, or use a glob");
-        return Err(Code::TooLarge.because("too many models are named", hint).into());
+        return Err(Code::TooLarge.because("too many models or branches are named", hint).into());
     }
+    // A session lists only its first branches, so the replies alone decide.
+    let of_sessions = Filters { branch: Vec::new(), ..filters.clone() };
     let mut sql = select_visible("select s.id from sessions s", caller);
-    let is_narrowed = push_session_filters(&mut sql, tx, caller, &request.filters).await?
-        | push_message_filters(&mut sql, &request.filters)
-        | !request.model.is_empty();
+    let is_narrowed = push_session_filters(&mut sql, tx, caller, &of_sessions).await?
+        | push_message_filters(&mut sql, filters)
+        | !(models.is_empty() && branches.is_empty());
     let sessions = sql.build_query_scalar().fetch_all(tx.conn()).await?;
-    Ok(VisibleSums { sums: add_up(tx, sessions, by, period, &request.model).await?, is_narrowed })
+    let selection = Selection {
+        by,
+        period: Some(period),
+        models,
+        branches,
+        repos: RepoFilter::resolve(tx, caller, &filters.repo).await?,
+        no_subagents: filters.no_subagents,
+        thresholds,
+    };
+    Ok(VisibleSums { sums: add_up(tx, sessions, &selection).await?, is_narrowed })
 }
 
 /// Sums the sessions that the caller may not see. Hidden and erased ones count for nobody.
-pub async fn private(tx: &mut TenantTx, caller: &Caller, period: &Period) -> Result<Vec<ModelSum>> {
+pub async fn private(
+    tx: &mut TenantTx,
+    caller: &Caller,
+    period: &Period,
+    thresholds: &[i64],
+) -> Result<Vec<ModelSum>> {
     let sessions = sqlx::query_scalar!(
         "select id from sessions
          where org_id = current_org() and visibility <> 'organization' and visibility <> 'hidden'
@@ -76,63 +111,103 @@ pub async fn private(tx: &mut TenantTx, caller: &Caller, period: &Period) -> Res
     )
     .fetch_all(tx.conn())
     .await?;
-    add_up(tx, sessions, &[], period, &[]).await
+    add_up(tx, sessions, &Selection { period: Some(period), thresholds, ..Selection::default() })
+        .await
 }
 
-pub async fn of_session(tx: &mut TenantTx, session: SessionId) -> Result<Vec<ModelSum>> {
-    add_up(tx, vec![session], &[], &Period { since: None, until: None }, &[]).await
+pub async fn of_session(
+    tx: &mut TenantTx,
+    session: SessionId,
+    thresholds: &[i64],
+) -> Result<Vec<ModelSum>> {
+    let selection = Selection { no_subagents: true, thresholds, ..Selection::default() };
+    add_up(tx, vec![session], &selection).await
 }
 
-/// Replies are summed within each session first, which is by index and leaves few rows to join.
 async fn add_up(
     tx: &mut TenantTx,
     sessions: Vec<SessionId>,
-    by: &[Dimension],
-    period: &Period,
-    models: &[String],
+    selection: &Selection<'_>,
 ) -> Result<Vec<ModelSum>> {
     if sessions.is_empty() {
         return Ok(Vec::new());
     }
+    let by = selection.by;
     let column = |dimension, asked, unasked| if by.contains(&dimension) { asked } else { unasked };
     let email = "(select email from users where id = s.owner_id)";
     let person = column(Dimension::Person, email, "null::text");
-    let repo = column(Dimension::Repo, "coalesce(s.repo, s.cwd)", "null::text");
+    let repo = column(Dimension::Repo, REPO, "null::text");
     let harness = column(Dimension::Harness, "s.agent", "null::text");
-    // Unlike `date_trunc`, `date_bin` does not depend on the connection's time zone.
-    let day = column(Dimension::Day, "date_bin('1 day', replied_at, 'epoch')", "null::timestamptz");
-    let is_whole_days = period
-        .since
-        .into_iter()
-        .chain(period.until)
-        .all(|time| time.as_nanosecond() % NANOSECONDS_A_DAY == 0);
-    let (count, rows) = if is_whole_days {
-        ("sum(replies)", "daily_replies where")
-    } else {
-        ("count(*)", "replies where not copied and")
-    };
+    let branch = column(Dimension::Branch, BRANCH, "null::text");
+    let session = column(Dimension::Session, "s.id", "null::bigint");
     let mut sql = Sql::new(format!(
-        "select {person} as person, {repo} as repo, {harness} as harness, r.day, r.model,
+        "select {person} as person, {repo} as repo, {harness} as harness, {branch} as branch,
+             {session} as session, r.day, r.model, r.service_tier, max(r.prompt_tokens) as prompt_tokens,
              sum(r.replies)::int8 as replies, sum(r.input)::int8 as input, sum(r.output)::int8 as output,
-             sum(r.cache_read)::int8 as cache_read, sum(r.cache_write)::int8 as cache_write
-         from sessions s cross join lateral (
-             select {day} as day, model collate \"C\" as model, {count} as replies,
-                 sum(input_tokens) as input, sum(output_tokens) as output,
-                 sum(cache_read_tokens) as cache_read, sum(cache_write_tokens) as cache_write
-             from {rows} session_id = s.id"
+             sum(r.cache_read)::int8 as cache_read, sum(r.cache_write)::int8 as cache_write,
+             sum(r.cache_write_1h)::int8 as cache_write_1h
+         from sessions s cross join lateral ("
     ));
-    if let Some(since) = period.since {
+    push_sums_of_session(&mut sql, selection);
+    // PostgreSQL drops this join when nothing uses it.
+    sql.push(") r left join places p on p.session_id = s.id and p.directory = r.directory and not p.is_named");
+    sql.push(" where s.id = any(").push_bind(sessions).push(")");
+    let patterns = |globs: &[String]| -> Vec<String> {
+        globs.iter().map(|glob| like(&without_nul(glob.trim()))).collect()
+    };
+    if !selection.models.is_empty() {
+        sql.push(" and r.model ilike any(").push_bind(patterns(selection.models)).push(")");
+    }
+    if !selection.branches.is_empty() {
+        sql.push(format_args!(" and {BRANCH} like any("));
+        sql.push_bind(patterns(selection.branches)).push(")");
+    }
+    selection.repos.push_name(&mut sql, REPO, "coalesce(r.directory, s.cwd)");
+    sql.push(" group by 1, 2, 3, 4, 5, 6, 7, 8, r.band");
+    Ok(sql.build_query_as().fetch_all(tx.conn()).await?)
+}
+
+/// Replies are summed within each session first, which is by index and leaves few rows to join.
+fn push_sums_of_session(sql: &mut Sql, selection: &Selection) {
+    let since = selection.period.and_then(|period| period.since);
+    let until = selection.period.and_then(|period| period.until);
+    let is_whole_days =
+        since.into_iter().chain(until).all(|time| time.as_nanosecond() % NANOSECONDS_A_DAY == 0);
+    let is_whole_bands = selection.thresholds.iter().all(|length| PROMPT_BANDS.contains(length));
+    let (count, rows) = if is_whole_days && is_whole_bands {
+        ("sum(replies)", "daily_replies d where")
+    } else {
+        ("count(*)", "replies d where not copied and")
+    };
+    // Unlike `date_trunc`, `date_bin` does not depend on the connection's time zone.
+    let day = match selection.by.contains(&Dimension::Day) {
+        true => "date_bin('1 day', replied_at, 'epoch')",
+        false => "null::timestamptz",
+    };
+    sql.push("select width_bucket(prompt_tokens - 1, ").push_bind(selection.thresholds);
+    sql.push(format_args!(
+        r#") as band, {day} as day, model collate "C" as model, service_tier collate "C" as service_tier,
+             branch collate "C" as branch, directory, {count} as replies, max(prompt_tokens) as prompt_tokens,
+             sum(input_tokens) as input, sum(output_tokens) as output, sum(cache_read_tokens) as cache_read,
+             sum(cache_write_tokens) as cache_write, sum(cache_write_1h_tokens) as cache_write_1h
+         from {rows} session_id = s.id and (subagent is null"#
+    ));
+    if !selection.no_subagents {
+        // What a parent repeats of a subagent counts only for want of the subagent's own replies.
+        sql.push(
+            r#" or not exists (
+                select from sessions own
+                where own.native_id = d.subagent collate "C" and own.owner_id = s.owner_id and own.agent = s.agent
+                and (own.input_tokens + own.output_tokens > 0 or own.erased_at is not null)
+            )"#,
+        );
+    }
+    sql.push(")");
+    if let Some(since) = since {
         sql.push(" and replied_at >= ").push_bind(Time(since));
     }
-    if let Some(until) = period.until {
+    if let Some(until) = until {
         sql.push(" and replied_at < ").push_bind(Time(until));
     }
-    sql.push(" group by 1, 2) r where s.id = any(").push_bind(sessions).push(")");
-    if !models.is_empty() {
-        let patterns: Vec<String> =
-            models.iter().map(|model| like(&without_nul(model.trim()))).collect();
-        sql.push(" and r.model ilike any(").push_bind(patterns).push(")");
-    }
-    sql.push(" group by 1, 2, 3, 4, 5");
-    Ok(sql.build_query_as().fetch_all(tx.conn()).await?)
+    sql.push(" group by 1, 2, 3, 4, 5, 6");
 }

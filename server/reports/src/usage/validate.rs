@@ -1,16 +1,15 @@
 //! Checks a price table, and names every wrong field at once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::civil::Date;
 use rookery_protocol::text::one_line;
-use rookery_protocol::usage::{Price, PriceTable};
+use rookery_protocol::usage::{Price, PriceTable, TierPrice, normalize_id};
 use rookery_protocol::{Code, FieldError, Problem};
 use serde_json::{Map, Value};
 
-use super::price_lookup::normalize_id;
-
-const MAX_MODELS: usize = 2_000;
+pub const MAX_MODELS: usize = 2_000;
+const MAX_TIERS: usize = 32;
 const MAX_ID_BYTES: usize = 200;
 const MAX_ERRORS: usize = 20;
 /// A lower price would round to nothing, and was most likely meant for one token, not a million.
@@ -62,16 +61,20 @@ pub fn validate(mut document: Map<String, Value>) -> Result<PriceTable, Problem>
 
 fn price(value: Value) -> Result<Price, String> {
     let price: Price = serde_json::from_value(value).map_err(|error| error.to_string())?;
-    let rates = [
-        ("input", Some(price.input)),
-        ("output", Some(price.output)),
-        ("cache_read", price.cache_read),
-        ("cache_write", price.cache_write),
-    ];
+    if price.tiers.len() > MAX_TIERS {
+        return Err(format!("it may have at most {MAX_TIERS} `tiers`"));
+    }
+    let tiers = Vec::from_iter(price.tiers.iter().copied().chain([price.standard()]));
+    if BTreeSet::from_iter(tiers.iter().map(TierPrice::condition)).len() < tiers.len() {
+        return Err(
+            "each of `tiers` needs a `service_tier` or an `above` that sets it apart".into()
+        );
+    }
+    let mut rates = tiers.iter().flat_map(TierPrice::rates);
     let is_wrong = |rate: f64| rate != 0.0 && !PRICE_RANGE.contains(&rate);
     let min = PRICE_RANGE.start();
     let max = PRICE_RANGE.end();
-    match rates.into_iter().find(|(_, rate)| rate.is_some_and(is_wrong)) {
+    match rates.find(|(_, rate)| rate.is_some_and(is_wrong)) {
         Some((name, _)) => {
             Err(format!("`{name}` must be 0, or {min} to {max} dollars for a million tokens"))
         }

@@ -15,6 +15,7 @@ mod properties;
 mod rewinds;
 mod shell;
 mod speakers;
+mod usage;
 
 use std::collections::HashMap;
 

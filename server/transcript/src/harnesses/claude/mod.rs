@@ -7,6 +7,7 @@ mod prompt;
 mod replies;
 mod rewinds;
 mod tools;
+mod usage;
 
 use rookery_protocol::Kind;
 use serde::{Deserialize, Serialize};
@@ -77,9 +78,13 @@ impl Claude {
         cx.set_time(record.get("timestamp").or(record.get("snapshot").get("timestamp")).time());
         read_facts(record, cx);
         match record.get("type").name() {
-            "progress" => tools::relayed_calls(record.get("data").get("message"), cx),
+            "progress" => {
+                tools::relayed_calls(record.get("data").get("message"), cx);
+                self.replies.count_progress(record.get("data"), cx);
+            }
             "user" => {
                 self.has_begun = true;
+                self.replies.count_result(record, cx);
                 self.user(record, cx);
             }
             "assistant" => {
@@ -165,7 +170,9 @@ pub fn metadata(bytes: &[u8]) -> Facts {
 fn read_facts(record: Json, cx: &mut Context) {
     let facts = &mut cx.session.facts;
     facts.enter(&record.get("cwd").text());
-    facts.add_branch(&record.get("gitBranch").text());
+    if record.get("gitBranch").is_string() {
+        facts.set_branch(&record.get("gitBranch").text());
+    }
     update(&mut facts.version, record.get("version").name());
     if facts.parent.is_none() && record.get("isSidechain").is_true() {
         // A subagent's records carry the id of the session at the top.

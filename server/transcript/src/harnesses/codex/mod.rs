@@ -6,6 +6,7 @@
 mod answers;
 mod events;
 mod inherited;
+mod location;
 mod messages;
 mod output;
 mod script;
@@ -32,6 +33,7 @@ pub struct Codex {
     /// The id in the first header, which is the one that names the file.
     thread_id: Option<String>,
     inherited: inherited::InheritedHistory,
+    location: location::Location,
     tools: tools::Tools,
     usage: usage::Usage,
     turns: turns::Turns,
@@ -53,7 +55,10 @@ impl Codex {
         let ordinal = record.get("ordinal").number();
         cx.set_time(record.get("timestamp").time());
         cx.copied = self.inherited.covers(ordinal, cx.time, payload);
-        match record.get("type").name() {
+        let kind = record.get("type").name();
+        self.location.observe(kind, payload, cx);
+        self.usage.observe(kind, payload, cx);
+        match kind {
             "response_item" => self.history_item(payload, cx),
             "event_msg" => self.event(payload, cx),
             "session_meta" => self.header(payload, cx),
@@ -101,7 +106,7 @@ impl Codex {
             }
         }
         let git = meta.get("git");
-        facts.add_branch(&git.get("branch").text());
+        self.location.header(meta, facts);
         facts.remote = facts.remote.take().or_else(|| path(&git.get("repository_url").text()));
         update(&mut facts.version, meta.get("cli_version").name());
         self.tools.itemized |= meta.get("history_mode").name() == "paginated";
