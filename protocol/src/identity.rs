@@ -222,6 +222,8 @@ pub struct ServerInfo {
     /// The credential is an admin's, who may log in to administer.
     #[serde(default)]
     pub is_admin: bool,
+    /// What the server calls its scope in its answers to this caller.
+    pub scope: Option<crate::ServerScope>,
 }
 
 /// Everything that a device needs to enroll, in one word that is safe to paste in a shell.

@@ -3,6 +3,7 @@
 //!
 //! Doc comments on types that derive `ToSchema` are copied into `openapi/openapi.json`.
 
+pub mod accents;
 pub mod address;
 pub mod admin;
 pub mod answer;
@@ -32,6 +33,7 @@ pub mod rules;
 mod scope;
 pub mod sharing;
 pub mod shell;
+pub mod suggest;
 pub mod sync;
 pub mod text;
 pub mod trace;

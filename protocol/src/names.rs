@@ -1,11 +1,21 @@
 //! Enums whose variants are written the same way on the wire, in flags and in the database.
 
 #[derive(Debug, thiserror::Error)]
-#[error("`{given}` is no {what}; use one of {}", known.join(", "))]
+#[error("`{given}` is no {what}; {}", self.advice())]
 pub struct UnknownName {
     pub what: &'static str,
     pub given: String,
     pub known: &'static [&'static str],
+}
+
+impl UnknownName {
+    fn advice(&self) -> String {
+        let known = self.known.join(", ");
+        match crate::suggest::meant(&self.given, self.known) {
+            Some(name) => format!("did you mean `{name}`? Use one of {known}"),
+            None => format!("use one of {known}"),
+        }
+    }
 }
 
 /// Defines an enum whose variants each have one spelling everywhere.

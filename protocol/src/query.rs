@@ -13,6 +13,12 @@ use crate::{Agent, Kind};
 pub const AFTER_HEADER: &str = "rookery-after";
 /// Response header on text answers: `false` when the answer is incomplete.
 pub const COMPLETE_HEADER: &str = "rookery-complete";
+/// The `Accept` header that asks for text with no limit on its size, in which nothing is shortened.
+pub const UNLIMITED_TEXT: &str = "text/plain; size=unlimited";
+/// Starts the line of a text answer that names its scope. Only the next page may follow it.
+pub const SCOPE_LINE: &str = "scope: ";
+/// Starts the last line of a text answer that has a next page.
+pub const MORE_LINE: &str = "more: repeat with ";
 
 /// Narrows a query. A list admits any of its values; all filters must hold.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -24,7 +30,7 @@ pub struct Filters {
     pub agent: Vec<Agent>,
     /// `name`, `owner/name`, `host/owner/name`, a remote URL, a glob or an absolute path.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
-    #[schemars(with = "String", description = "Name, owner/name, glob or path")]
+    #[schemars(with = "String", description = "[owner/]name, glob or path")]
     pub repo: Vec<String>,
     /// A name or a glob.
     #[serde(deserialize_with = "one_or_many", skip_serializing_if = "is_default")]
@@ -52,7 +58,7 @@ pub struct Filters {
     pub kind: Vec<Kind>,
     /// A tool's name: its calls and their results.
     #[serde(deserialize_with = "names", skip_serializing_if = "is_default")]
-    #[schemars(with = "String", description = "Tool name")]
+    #[schemars(with = "String", description = "")]
     pub tool: Vec<String>,
     /// An age (`90m`, `7d`), a date or a time. UTC unless it says otherwise.
     #[serde(skip_serializing_if = "is_default")]
@@ -68,7 +74,7 @@ pub struct Filters {
     pub no_subagents: bool,
     /// Only sessions that are running.
     #[serde(skip_serializing_if = "is_default")]
-    #[schemars(description = "Only running sessions")]
+    #[schemars(description = "Running now")]
     pub live: bool,
     /// Keep the calling session, which is otherwise left out.
     #[serde(skip_serializing_if = "is_default")]
@@ -111,7 +117,7 @@ pub struct GrepRequest {
     #[schemars(with = "String", description = "Regex; smart case")]
     pub pattern: Vec<String>,
     #[serde(default)]
-    #[schemars(description = "Literal text")]
+    #[schemars(description = "Literal")]
     pub fixed_strings: bool,
     #[serde(default)]
     pub case: Case,
@@ -122,15 +128,19 @@ pub struct GrepRequest {
     #[serde(default)]
     pub output: GrepOutput,
     /// Lines on both sides of each hit.
-    #[schemars(description = "Lines around each hit")]
+    #[schemars(description = "Lines around a hit")]
     pub context: Option<u32>,
     #[schemars(skip)]
     pub before: Option<u32>,
     #[schemars(skip)]
     pub after: Option<u32>,
+    /// Only the output of calls that failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(description = "Output of failed calls")]
+    pub failed: bool,
     /// List every copy of a text.
     #[serde(default)]
-    #[schemars(description = "List every copy of a text")]
+    #[schemars(description = "List every copy")]
     pub no_fold: bool,
     #[serde(default)]
     #[schemars(skip)]
@@ -154,8 +164,12 @@ pub struct SearchRequest {
     pub query: String,
     /// By words alone, even where the server has semantic search.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(description = "By words alone, not by meaning")]
+    #[schemars(description = "By words alone")]
     pub lexical: bool,
+    /// Only the output of calls that failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(description = "Output of failed calls")]
+    pub failed: bool,
     #[serde(default)]
     #[schemars(skip)]
     pub no_fold: bool,

@@ -54,7 +54,7 @@ pub fn delete_session(
 pub fn progress(id: &str, scope: ServerScope) -> Result<Erasure> {
     let path = format!("/v1/erasures/{}", segment(id));
     query::client(scope)?.get(&path).or_else(|problem| match scope {
-        ServerScope::Team => {
+        ServerScope::Team | ServerScope::Personal => {
             login::client().and_then(|admin| admin.get(&path)).map_err(|_| problem)
         }
         ServerScope::Local => Err(problem),

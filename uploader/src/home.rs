@@ -6,6 +6,9 @@ use rookery_protocol::{Agent, Code};
 
 use crate::error::{Result, io_problem};
 
+/// In the settings folder of a device that has a second, personal server.
+pub const LOCAL_ENROLLMENT_FILE: &str = "local-enrollment.json";
+
 /// A folder named by an environment variable. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<PathBuf> {
     let value = PathBuf::from(std::env::var_os(name).filter(|value| !value.is_empty())?);

@@ -144,7 +144,7 @@ impl Tool<ServerToolCall> {
     /// Lists the argument that [`take_scope`](super::take_scope) removes before the rest is parsed.
     fn with_local(mut self) -> Self {
         self.schema["properties"][LOCAL_ARGUMENT] =
-            json!({ "type": "boolean", "description": "Ask the personal server instead" });
+            json!({ "type": "boolean", "description": "Ask the personal server" });
         self
     }
 

@@ -27,6 +27,7 @@ pub mod passwords;
 pub mod policy;
 pub mod restore;
 pub mod rotation;
+pub mod scope;
 mod secret;
 pub mod teams;
 pub mod throttle;
@@ -53,4 +54,6 @@ pub struct Accounts {
     pub signing_key: Arc<SigningKey>,
     pub address: Arc<address::Address>,
     pub oidc: Arc<oidc::Options>,
+    /// `None` on a server that only this machine can reach, whose scope depends on its people.
+    pub fixed_scope: Option<rookery_protocol::ServerScope>,
 }

@@ -7,6 +7,8 @@ pub enum Format {
     Json,
     /// The `rookery` command prints the text.
     Cli,
+    /// The same for a person or a script, so there is no limit on the text.
+    CliUnlimited,
     /// An MCP tool returns the text.
     Mcp,
     /// A harness's hook prints the text inside a JSON string. Calls are spelled as MCP tools.
@@ -16,7 +18,7 @@ pub enum Format {
 impl Format {
     /// Picks the spelling of a call or an argument that this reader can use.
     pub fn spell<T>(self, command_line: T, tool_call: T) -> T {
-        if self == Self::Cli { command_line } else { tool_call }
+        if matches!(self, Self::Cli | Self::CliUnlimited) { command_line } else { tool_call }
     }
 
     pub fn cursor_argument(self, cursor: &str) -> String {

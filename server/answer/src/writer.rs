@@ -1,6 +1,7 @@
 //! Writes the text of an answer within a byte budget.
 
 use rookery_common::paging;
+use rookery_protocol::query::{MORE_LINE, SCOPE_LINE};
 use rookery_protocol::{Problem, ServerScope, text};
 
 use crate::Format;
@@ -24,6 +25,7 @@ impl TextWriter {
     pub fn new(format: Format, max_bytes: Option<u32>) -> Result<Self, Problem> {
         let max_bytes = match format {
             Format::Json => usize::MAX,
+            Format::CliUnlimited => u32::MAX as usize,
             Format::Hook => HOOK_BYTES,
             Format::Cli | Format::Mcp => {
                 let asked = max_bytes.unwrap_or(DEFAULT_BYTES);
@@ -46,6 +48,11 @@ impl TextWriter {
 
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    /// If so, nothing is to be shortened to save room.
+    pub fn is_unlimited(&self) -> bool {
+        self.format == Format::CliUnlimited
     }
 
     pub fn max_bytes(&self) -> usize {
@@ -145,10 +152,10 @@ impl TextWriter {
     /// Adds the footer, which names the scope and the next page where there are any.
     pub fn finish(mut self, next: Option<&str>) -> String {
         if let Some(scope) = self.scope {
-            self.text += &format!("scope: {scope}\n");
+            self.text += &format!("{SCOPE_LINE}{scope}\n");
         }
         if let Some(cursor) = next {
-            self.text += &format!("more: repeat with {}\n", self.format.cursor_argument(cursor));
+            self.text += &format!("{MORE_LINE}{}\n", self.format.cursor_argument(cursor));
         }
         self.text
     }

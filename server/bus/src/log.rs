@@ -9,7 +9,9 @@ use rookery_common::ids::MailSeq;
 use rookery_common::paging::{self, List};
 use rookery_db::Time;
 use rookery_protocol::bus::{Log, LogEvent, LogRequest};
+use rookery_protocol::query::Filters;
 use rookery_protocol::{Code, text};
+use rookery_sessions::known_values;
 use rookery_sessions::repos::RepoFilter;
 
 use crate::filters::{self, Sql};
@@ -64,6 +66,8 @@ pub async fn log(
         .push_bind(List::Log.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
     sql.push(" order by id desc limit ").push_bind(limit as i64 + 1);
     let found: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    let named = Filters { repo: Vec::from_iter(request.repo.clone()), ..Filters::default() };
+    known_values::check(&mut tx, &from.caller, &named, !found.is_empty()).await?;
 
     let seqs: Vec<MailSeq> = found.iter().filter_map(|row| row.mail_seq).collect();
     let mail = rows::load(&mut tx, mailbox.viewer, &seqs).await?;

@@ -10,9 +10,9 @@ use rookery_protocol::bus::{Peer, Peers};
 use rookery_protocol::presence::Presence;
 use rookery_protocol::query::SessionsRequest;
 use rookery_protocol::{Agent, Code, text};
-use rookery_sessions::chosen_name;
 use rookery_sessions::filters::{like, push_session_filters};
 use rookery_sessions::visible::select_visible;
+use rookery_sessions::{chosen_name, known_values};
 
 use crate::Bus;
 use crate::envelope::inline;
@@ -71,6 +71,7 @@ pub async fn peers(
         .push_bind(List::Peers.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
     sql.push(" order by s.id desc limit ").push_bind(limit as i64 + 1);
     let found: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    known_values::check(&mut tx, &from.caller, &request.filters, !found.is_empty()).await?;
 
     let mut peers = Vec::new();
     let mut next_cursor = None;

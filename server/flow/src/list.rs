@@ -8,8 +8,8 @@ use rookery_common::paging::{self, List};
 use rookery_db::{Db, Time};
 use rookery_protocol::flow::calls::{FlowStatus, Flows, FlowsRequest, ListedFlow};
 use rookery_protocol::query::Filters;
-use rookery_sessions::filters;
 use rookery_sessions::visible::select_visible;
+use rookery_sessions::{filters, known_values};
 
 use crate::machine::FlowQueries;
 use crate::store::decode;
@@ -54,6 +54,7 @@ pub async fn list(db: &Db, caller: &Caller, request: &FlowsRequest) -> Result<Fl
     sql.push_bind(List::Flows.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
     sql.push(" order by f.record_id desc limit ").push_bind(limit as i64 + 1);
     let mut rows: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    known_values::check(&mut tx, caller, &filters, !rows.is_empty()).await?;
     let next_cursor =
         paging::truncate_to_page(&mut rows, limit).map(|row| List::Flows.cursor(&row.id));
     let records = Vec::from_iter(rows.iter().map(|row| SessionId(row.id)));

@@ -37,6 +37,8 @@ pub struct Scope {
     pub kinds: Vec<Kind>,
     /// Tool names, compared without case. Empty admits every message.
     pub tools: Vec<String>,
+    /// Admits only the output of calls that failed.
+    pub only_failed: bool,
     /// Unix milliseconds.
     pub time: Range<i64>,
     pub deadline: Instant,

@@ -24,7 +24,7 @@ pub struct DocAddress {
 /// A session's index in [`ScopedIndex::sessions`].
 pub type SessionOrd = u32;
 
-/// How much of a block its time range and the tool filter leave in scope.
+/// How much of a block the filters on time, tool and outcome leave in scope.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Coverage {
     Excluded,
@@ -90,11 +90,12 @@ impl<'a> ScopedIndex<'a> {
         for segment in &snapshot.segments {
             let coverage = segment.table.blocks.iter().map(|row| {
                 let overlaps = row.newest >= scope.time.start && row.oldest < scope.time.end;
-                if !overlaps || row.kinds & kinds == 0 || segment.reader.is_deleted(row.doc) {
+                let has_wanted = row.kinds & kinds != 0 && (row.has_failure || !scope.only_failed);
+                if !overlaps || !has_wanted || segment.reader.is_deleted(row.doc) {
                     return Coverage::Excluded;
                 }
                 let inside = scope.time.contains(&row.oldest) && scope.time.contains(&row.newest);
-                let coverage = if inside && scope.tools.is_empty() {
+                let coverage = if inside && scope.tools.is_empty() && !scope.only_failed {
                     Coverage::Full
                 } else {
                     Coverage::Partial
@@ -152,12 +153,13 @@ impl ScopedSegment<'_> {
         match coverage {
             Coverage::Excluded => None,
             Coverage::Full(session_ord) => Some(session_ord),
-            Coverage::Partial(session_ord) => self.admits_tool_and_time(doc).then_some(session_ord),
+            Coverage::Partial(session_ord) => self.passes_filters(doc).then_some(session_ord),
         }
     }
 
-    fn admits_tool_and_time(&self, doc: DocId) -> bool {
-        self.has_tool.as_ref().is_none_or(|has| has[doc as usize])
+    fn passes_filters(&self, doc: DocId) -> bool {
+        (!self.scope.only_failed || self.segment.table.flags[doc as usize].is_failure())
+            && self.has_tool.as_ref().is_none_or(|has| has[doc as usize])
             && self.scope.time.contains(&self.segment.times.get_val(doc))
     }
 

@@ -60,6 +60,7 @@ pub struct ReadAnswer {
     /// The number of each message in `reading`.
     pub(crate) numbers: Vec<u32>,
     pub(crate) layout: Layout,
+    pub(crate) is_first_page: bool,
 }
 
 pub async fn read(
@@ -103,6 +104,7 @@ pub async fn read(
             },
             numbers: Vec::new(),
             layout: Layout::InOrder,
+            is_first_page: cursor.is_none(),
         },
     };
     let first = cursor.map(|cursor| cursor.number).or(number);

@@ -9,11 +9,12 @@ use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
 use rookery_db::{Time, without_nul};
 use rookery_history::catalog;
+use rookery_protocol::accents;
 use rookery_protocol::answer::SessionList;
 use rookery_protocol::query::SessionsRequest;
-use rookery_sessions::calling;
 use rookery_sessions::filters::{Period, like, push_message_filters, push_session_filters};
 use rookery_sessions::visible::select_visible;
+use rookery_sessions::{calling, known_values};
 
 use crate::Transcripts;
 use crate::render::sessions;
@@ -47,8 +48,10 @@ pub async fn list(
     }
     push_message_filters(&mut sql, filters);
     if let Some(text) = &request.matching {
-        sql.push(" and concat_ws(E'\\n', s.title, s.intent, s.short_id, s.native_id, s.repo, s.cwd) ilike ");
-        sql.push_bind(format!("%{}%", like(&without_nul(text.trim()))));
+        sql.push(" and concat_ws(E'\\n', s.title, s.intent, s.short_id, s.native_id, s.repo, s.cwd) ilike any(");
+        let spellings = accents::spellings(&like(&without_nul(text.trim())));
+        let patterns = spellings.iter().map(|spelling| format!("%{spelling}%"));
+        sql.push_bind(Vec::from_iter(patterns)).push(")");
     }
     if let Some((microseconds, id)) =
         List::Sessions.position::<(i64, i64)>(request.cursor.as_deref())?
@@ -62,6 +65,7 @@ pub async fn list(
     }
     sql.push(" order by s.last_activity_at desc, s.id desc limit ").push_bind(limit as i64 + 1);
     let mut rows: Vec<(Time, SessionId)> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    known_values::check(&mut tx, caller, filters, !rows.is_empty()).await?;
 
     let cursor =
         |(time, id): &(Time, SessionId)| List::Sessions.cursor(&(time.0.as_microsecond(), id.0));

@@ -13,7 +13,7 @@ use rookery_index::{
 use rookery_protocol::answer::Hits;
 use rookery_protocol::limits::{MAX_CONTEXT, MAX_TIMEOUT_MS};
 use rookery_protocol::query::{self, Filters, GrepOutput, GrepRequest, SearchRequest};
-use rookery_sessions::{calling, changes};
+use rookery_sessions::{calling, changes, known_values};
 
 use crate::hits::{Item, describe};
 use crate::{Searcher, hybrid, render, scope};
@@ -34,6 +34,7 @@ pub struct SearchAnswer {
 struct Query<'a> {
     list: List,
     filters: &'a Filters,
+    only_failed: bool,
     limit: usize,
     cursor: Option<&'a str>,
     fold: bool,
@@ -88,6 +89,7 @@ pub async fn grep(
     let query = Query {
         list: List::Grep,
         filters: &request.filters,
+        only_failed: request.failed,
         limit: paging::limit(request.limit, 20)?,
         cursor: request.cursor.as_deref(),
         fold: !request.no_fold,
@@ -114,6 +116,7 @@ pub async fn search(
     let query = Query {
         list: List::Search,
         filters: &request.filters,
+        only_failed: request.failed,
         limit: paging::limit(request.limit, 10)?,
         cursor: request.cursor.as_deref(),
         fold: !request.no_fold,
@@ -170,7 +173,7 @@ async fn run(
     let left_out = calling::left_out(&mut tx, caller, query.filters).await?;
     let scope =
         scope::scope(&mut tx, caller, query.filters, &left_out.sessions, started + budget).await?;
-    let scope = Scope { cores: permit.cores, ..scope };
+    let scope = Scope { only_failed: query.only_failed, cores: permit.cores, ..scope };
     drop(tx);
     needed.counter = needed.counter.min(asker.after);
     let view = searcher
@@ -195,6 +198,11 @@ async fn run(
             outcome => outcome?,
         },
     };
+    let has_results = !outcome.items.is_empty();
+    if known_values::needs_check(query.filters, has_results) {
+        let mut tx = searcher.db.begin(caller.org).await?;
+        known_values::check(&mut tx, caller, query.filters, has_results).await?;
+    }
     if !is_current {
         warnings.push(
             "incomplete: the index is catching up, so matches may be missing; ask again shortly"

@@ -64,14 +64,17 @@ fn item(hit: &Hit, largest: usize, writer: &TextWriter) -> String {
         1 => " [+1 copy]".into(),
         copies => format!(" [+{copies} copies]"),
     };
+    let line_bytes = if writer.is_unlimited() { writer.max_bytes() } else { LINE_BYTES };
     let mut lines = hit.text.lines();
     let (focus, bytes) = match hit.score {
-        None => (hit.matches.first().map_or(0, |[start, _]| *start), LINE_BYTES),
+        None => (hit.matches.first().map_or(0, |[start, _]| *start), line_bytes),
         Some(_) => (densest_match(hit), RANKED_LINE_BYTES),
     };
     let first = excerpt(lines.next().unwrap_or_default(), focus, bytes);
-    let own = format!("{} {}{copies}: {first}\n", hit.address, label(&hit.facts));
-    let indented = |mark: char, line: &str| format!("  {mark} {}\n", excerpt(line, 0, LINE_BYTES));
+    // A line that the index has cut may fit whole here, with no ellipsis to show the cut.
+    let cut = if hit.cut && hit.score.is_none() { " [cut]" } else { "" };
+    let own = format!("{} {}{copies}{cut}: {first}\n", hit.address, label(&hit.facts));
+    let indented = |mark: char, line: &str| format!("  {mark} {}\n", excerpt(line, 0, line_bytes));
     let before: Vec<String> = hit.before.iter().map(|line| indented('-', line)).collect();
     let after = lines
         .map(|line| indented(':', line))

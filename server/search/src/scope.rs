@@ -51,6 +51,7 @@ pub async fn scope(
         sessions: if is_narrowed { Sessions::Only(listed) } else { Sessions::AllBut(listed) },
         kinds: Kind::ALL.iter().filter(|kind| by_default(kind) || asked(kind)).copied().collect(),
         tools: filters.tool.clone(),
+        only_failed: false,
         time: bound(period.since, i64::MIN)..bound(period.until, i64::MAX),
         deadline,
         cores: ScanBudget::default(),

@@ -56,9 +56,8 @@ pub async fn push_session_filters(
         if user.eq_ignore_ascii_case("me") {
             sql.push("s.owner_id = ").push_bind(caller.user);
         } else {
-            let email = like(&user.to_lowercase()) + if user.contains('@') { "" } else { "@%" };
             sql.push("s.owner_id in (select id from users where email like ")
-                .push_bind(email)
+                .push_bind(email_pattern(user))
                 .push(")");
         }
     });
@@ -99,6 +98,11 @@ pub fn push_message_filters(sql: &mut Sql, filters: &Filters) -> bool {
         sql.push(" and s.tools && ").push_bind(tools);
     }
     !filters.kind.is_empty() || !filters.tool.is_empty()
+}
+
+/// A `like` pattern for an e-mail address, from all of it or its part before the `@`.
+pub(crate) fn email_pattern(given: &str) -> String {
+    like(&given.to_lowercase()) + if given.contains('@') { "" } else { "@%" }
 }
 
 fn any_of(sql: &mut Sql, values: &[String], push_condition: impl Fn(&mut Sql, &str)) {

@@ -10,6 +10,7 @@ pub mod filters;
 pub mod flow_record;
 pub mod joined;
 pub mod key;
+pub mod known_values;
 pub mod lineage;
 pub mod membership;
 pub mod named_paths;

@@ -9,14 +9,14 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use rookery_answer::{Answer, Format, TextWriter};
 use rookery_common::error::Result;
-use rookery_protocol::query::COMPLETE_HEADER;
+use rookery_protocol::query::{COMPLETE_HEADER, UNLIMITED_TEXT};
 
 /// The format that the caller asked for.
 #[derive(Clone, Copy)]
 pub enum Accept {
     Json,
     /// `text/plain` gives the text that the CLI prints.
-    Text,
+    Text(Format),
     /// `text/csv` gives CSV where the answer has that form, and JSON otherwise.
     Csv,
 }
@@ -26,7 +26,8 @@ impl<S: Sync> FromRequestParts<S> for Accept {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
         Ok(match parts.headers.get(ACCEPT).map(|value| value.as_bytes()) {
-            Some(value) if value.starts_with(b"text/plain") => Self::Text,
+            Some(value) if value == UNLIMITED_TEXT.as_bytes() => Self::Text(Format::CliUnlimited),
+            Some(value) if value.starts_with(b"text/plain") => Self::Text(Format::Cli),
             Some(value) if value.starts_with(b"text/csv") => Self::Csv,
             _ => Self::Json,
         })
@@ -37,7 +38,7 @@ impl Accept {
     /// For calls that write their text while they work, as those of the message bus do.
     pub fn format(self) -> Format {
         match self {
-            Self::Text => Format::Cli,
+            Self::Text(format) => format,
             Self::Json | Self::Csv => Format::Json,
         }
     }
@@ -47,8 +48,8 @@ impl Accept {
         let completeness =
             A::REPORTS_COMPLETENESS.then(|| [(COMPLETE_HEADER, answer.is_complete().to_string())]);
         let body = match self {
-            Self::Text => {
-                answer.into_text(TextWriter::new(Format::Cli, max_bytes)?).into_response()
+            Self::Text(format) => {
+                answer.into_text(TextWriter::new(format, max_bytes)?).into_response()
             }
             Self::Csv if let Some(csv) = answer.to_csv() => {
                 ([(CONTENT_TYPE, "text/csv; charset=utf-8")], csv).into_response()

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use rookery_accounts::throttle::Budget;
 use rookery_accounts::{
     Accounts, Admin, BusCaller, Caller, Device, Human, LoggedIn, Person, QueryCaller, authenticate,
+    scope,
 };
 use rookery_common::error::{Error, Result};
 use rookery_protocol::identity::Scope;
@@ -24,6 +25,11 @@ const SEE_SPEC: &str = "/openapi.json describes the request";
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+}
+
+/// What the calling device keeps this server for, if it says so.
+pub fn stated_scope(headers: &HeaderMap) -> Option<ServerScope> {
+    headers.get(SCOPE_HEADER)?.to_str().ok()?.parse().ok()
 }
 
 impl FromRequestParts<Services> for Caller {
@@ -79,7 +85,7 @@ pub async fn any_query_caller(parts: &mut Parts, services: &Services) -> Result<
     let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
     let after = header(AFTER_HEADER).and_then(|text| text.parse().ok()).unwrap_or(0);
     let scope =
-        header(SCOPE_HEADER).and_then(|text| text.parse().ok()).unwrap_or(ServerScope::Team);
+        scope::of(&Accounts::from_ref(services), caller.org, stated_scope(&parts.headers)).await?;
     Ok(QueryCaller { caller, after, scope })
 }
 

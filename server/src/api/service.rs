@@ -2,9 +2,10 @@
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use rookery_accounts::{Accounts, Caller};
+use rookery_accounts::{Accounts, Caller, scope};
 use rookery_common::error::Result;
 use rookery_db::Db;
 use rookery_operations::monitoring;
@@ -16,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::extract::Params;
+use super::extract::{Params, stated_scope};
 use crate::metrics::Exporter;
 use crate::services::Services;
 
@@ -56,15 +57,20 @@ pub async fn openapi() -> impl IntoResponse {
     ([(CONTENT_TYPE, "application/json")], super::description())
 }
 
-/// The server's version and clock, for anyone whose credential works.
+/// The server's version, clock and scope, for anyone whose credential works.
 #[utoipa::path(get, path = "/v1/info", tag = "service",
-    responses((status = 200, description = "Both", body = ServerInfo)))]
-pub async fn info(caller: Caller) -> Json<ServerInfo> {
-    Json(ServerInfo {
+    responses((status = 200, description = "All three", body = ServerInfo)))]
+pub async fn info(
+    State(accounts): State<Accounts>,
+    caller: Caller,
+    headers: HeaderMap,
+) -> Result<Json<ServerInfo>> {
+    Ok(Json(ServerInfo {
+        scope: Some(scope::of(&accounts, caller.org, stated_scope(&headers)).await?),
         version: env!("CARGO_PKG_VERSION").into(),
         time: jiff::Timestamp::now(),
         is_admin: caller.is_admin(),
-    })
+    }))
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -76,7 +82,7 @@ pub struct Challenge {
 
 /// The server's URL and pin, signed, for a device that does not know its certificate.
 #[utoipa::path(get, path = "/v1/address", tag = "service", security(()), params(Challenge),
-    responses((status = 200, description = "Both", body = SignedAddress)))]
+    responses((status = 200, description = "All three", body = SignedAddress)))]
 pub async fn address(
     State(accounts): State<Accounts>,
     Params(challenge): Params<Challenge>,

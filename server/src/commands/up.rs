@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
-use clap::Args;
+use clap::{Args, ValueEnum};
 use rookery_accounts::audit::Reads;
 use rookery_accounts::{Accounts, SigningKey, oidc};
 use rookery_backup::access::keys;
@@ -17,6 +17,7 @@ use rookery_limits::scheduler::Scheduler;
 use rookery_limits::threads::IngestRuntime;
 use rookery_network::Network;
 use rookery_operations::restore;
+use rookery_protocol::ServerScope;
 use rookery_search::indexing::{INDEX_WORKERS, Indexes};
 use rookery_search::semantic;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -37,6 +38,13 @@ use crate::services::TrustedProxies;
 /// How long requests under way may take to finish after SIGTERM.
 const DRAIN: Duration = Duration::from_secs(5);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ScopeName {
+    Auto,
+    Team,
+    Personal,
+}
 
 #[derive(Args)]
 pub struct Up {
@@ -60,6 +68,9 @@ pub struct Up {
     /// Offer the uploader's releases in this folder, which `deploy/release` writes
     #[arg(long, env = "ROOKERY_RELEASES", value_name = "DIR")]
     releases: Option<PathBuf>,
+    /// What answers call this server; auto is personal on loopback for an organization of one person
+    #[arg(long, env = "ROOKERY_SCOPE", default_value = "auto")]
+    scope: ScopeName,
     #[command(flatten)]
     logging: Logging,
     #[command(flatten)]
@@ -111,7 +122,13 @@ impl Up {
         if let Some(folder) = self.releases.as_ref().filter(|_| !has_releases) {
             tracing::warn!(folder = %folder.display(), "there is no release to offer, so invites will not install");
         }
+        let is_loopback = listener.local_addr().is_ok_and(|local| local.ip().is_loopback());
         let (listener, address) = self.network.open(listener, &storage.db, has_releases).await?;
+        let fixed_scope = match self.scope {
+            ScopeName::Auto if is_loopback && !address.is_public => None,
+            ScopeName::Auto | ScopeName::Team => Some(ServerScope::Team),
+            ScopeName::Personal => Some(ServerScope::Personal),
+        };
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let workers = self.parse_workers.map_or(cores.min(8), usize::from);
         let index = folder.join("index");
@@ -127,6 +144,7 @@ impl Up {
                 signing_key: Arc::new(SigningKey::load(&storage.db).await?),
                 address: Arc::new(address),
                 oidc: Arc::new(self.oidc.clone()),
+                fixed_scope,
             },
             background_db: storage.db.with_own_pool((workers + INDEX_WORKERS + 3) as u32),
             objects: objects.clone(),

@@ -80,6 +80,11 @@ pub fn badge(state: &str) -> Markup {
     html! { span class={ "badge " (tone) } { (state.replace('_', " ")) } }
 }
 
+pub fn failure_badge(exit_code: Option<i32>) -> Markup {
+    let code = exit_code.filter(|code| *code != 0);
+    html! { span.badge.bad { (code.map_or("failed".into(), |code| format!("exit {code}"))) } }
+}
+
 pub fn is_live(session: &SessionHeading) -> bool {
     session.presence.is_some_and(|presence| presence != Presence::Ended)
 }
@@ -168,7 +173,7 @@ pub fn checkbox(label: &str, name: &str, value: &str, is_checked: bool) -> Marku
 pub fn filters(query: &Fields, of_messages: bool) -> Markup {
     let names = [
         "user", "repo", "branch", "agent", "device", "session", "since", "until", "kind", "tool",
-        "live",
+        "failed", "live",
     ];
     html! {
         details.filters open[names.iter().any(|name| query.has(name))] {
@@ -185,6 +190,7 @@ pub fn filters(query: &Fields, of_messages: bool) -> Markup {
                 @if of_messages {
                     (select("Kind", "kind", &[&[""], Kind::NAMES].concat(), &query.text("kind")))
                     (input("Tool", "tool", "Bash", query))
+                    (checkbox("Failed calls only", "failed", "1", query.has("failed")))
                 }
                 (checkbox("Live only", "live", "1", query.has("live")))
                 button { "Apply" }

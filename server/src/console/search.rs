@@ -61,11 +61,13 @@ async fn find(
     let filters = query.filters()?;
     let cursor = query.get("cursor");
     let limit = Some(30);
+    let failed = query.has("failed");
     if is_grep {
         let request = GrepRequest {
             pattern: vec![words],
             fixed_strings: query.has("fixed"),
             word: query.has("word"),
+            failed,
             filters,
             cursor,
             limit,
@@ -76,7 +78,14 @@ async fn find(
         find::search(
             searcher,
             &asker,
-            &SearchRequest { query: words, filters, cursor, limit, ..SearchRequest::default() },
+            &SearchRequest {
+                query: words,
+                failed,
+                filters,
+                cursor,
+                limit,
+                ..SearchRequest::default()
+            },
         )
         .await
     }
@@ -94,6 +103,7 @@ fn results(SearchAnswer { answer, hit_sessions, .. }: &SearchAnswer) -> Markup {
                         span.kind { (hit.facts.tool.clone().unwrap_or(hit.facts.kind.as_str().replace('_', " "))) }
                         span.line.code[hit.facts.tool.is_some()] { (highlighted(hit)) }
                         @if hit.copies > 0 { span.kind { "+" (hit.copies) " more" } }
+                        @if hit.facts.failed { (parts::failure_badge(hit.facts.exit_code)) }
                     }
                 }
             }

@@ -249,7 +249,9 @@ fn the_relay_routes_each_call_and_the_teams_server_refuses_a_local_one() {
         relayed("read", json!({ "address": "mine/2", "local": true }))
             .contains("local=true cursor=")
     );
-    assert!(laptop.run(&["read", "--local", "mine/2"]).text().contains("--local --cursor"));
+    assert!(
+        laptop.run_as_agent(&["read", "--local", "mine/2"]).text().contains("--local --cursor")
+    );
     let own = relayed("sessions", json!({ "local": true, "caller": "claude:mine" }));
     assert!(own.starts_with("note: your own session"), "{own}");
     let direct = server.call(

@@ -49,7 +49,12 @@ fn the_calls_that_cuts_name_show_every_byte_once() {
     let mut seen = String::new();
     while let Some(arguments) = call {
         let page = laptop
-            .run(&["read"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>())
+            .run_as_agent(
+                &["read", "--limit", "1"]
+                    .into_iter()
+                    .chain(arguments.split(' '))
+                    .collect::<Vec<_>>(),
+            )
             .text();
         assert!(page.len() <= 10_000);
         let numbered = page.lines().filter_map(|line| line.trim_start().split_once(' '));
@@ -62,7 +67,7 @@ fn the_calls_that_cuts_name_show_every_byte_once() {
     }
     assert!(seen == lines.concat());
 
-    let at_line = laptop.run(&["read", "s1/2:301"]).text();
+    let at_line = laptop.run_as_agent(&["read", "s1/2:301"]).text();
     assert!(
         at_line.len() <= 10_000 && at_line.contains(&lines[300]) && !at_line.contains(&lines[200])
     );

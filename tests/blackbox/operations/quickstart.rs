@@ -82,17 +82,17 @@ fn it_loads_the_demo_unasked_and_real_history_only_when_allowed() {
         newcomer.installed("rookery", &["sessions"]).fails_with("not enrolled");
         assert_eq!(
             newcomer.installed("rookery-demo", &["diagnostics"]).text(),
-            "no unknown or malformed records\nscope: team\n"
+            "no unknown or malformed records\nscope: personal\n"
         );
 
         assert!(newcomer.quickstart(&["--yes"]).contains("my own needle"));
         assert_eq!(
             newcomer.installed("rookery", &["grep", "charged"]).text(),
-            "no matches\nscope: team\n"
+            "no matches\nscope: personal\n"
         );
         assert_eq!(
             newcomer.installed("rookery-demo", &["grep", "needle"]).text(),
-            "no matches\nscope: team\n"
+            "no matches\nscope: personal\n"
         );
 
         newcomer.installed("rookery-server", &["down"]).exits(0);

@@ -61,6 +61,20 @@ impl Device {
         self.json(&["sync", "--wait"])
     }
 
+    /// Runs a command as an agent's shell would, in a session that the server does not know.
+    pub fn run_as_agent(&self, arguments: &[&str]) -> Ran {
+        run(self.command(arguments).env("CLAUDECODE", "1"), "")
+    }
+
+    /// The text with which an MCP tool answers, through the relay.
+    #[track_caller]
+    pub fn tool_text(&self, name: &str, arguments: Value) -> String {
+        let params = serde_json::json!({ "name": name, "arguments": arguments });
+        let call = serde_json::json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+        let answer = self.pipe(&["mcp"], &call.to_string()).json();
+        answer["result"]["content"][0]["text"].as_str().unwrap().into()
+    }
+
     /// The text of each hit.
     #[track_caller]
     pub fn grep(&self, arguments: &[&str]) -> Vec<String> {

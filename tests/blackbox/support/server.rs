@@ -176,6 +176,8 @@ impl Server {
     pub fn up_with(&mut self, flags: &[&str], variables: &[(&str, &str)]) {
         let log = File::options().create(true).append(true).open(self.log_path()).unwrap();
         let mut up = self.command(&["up", "--listen", &self.url["http://".len()..]]);
+        // On loopback with one person it would call itself personal.
+        up.env("ROOKERY_SCOPE", "team");
         up.envs(variables.iter().copied());
         let mut running = Running(up.args(flags).stderr(log).spawn().unwrap());
         eventually("the server was ready", || {

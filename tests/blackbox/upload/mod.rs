@@ -1,6 +1,7 @@
 //! How files get from a device into the archive.
 
 pub mod archive;
+mod encodings;
 pub mod import;
 mod redaction;
 mod sync;

@@ -55,6 +55,16 @@ pub fn quarantined(limit: u32, cursor: Option<String>) -> Result<QuarantineList>
     login::client()?.get(&format!("/v1/admin/quarantine?limit={limit}&cursor={cursor}"))
 }
 
+pub fn all_quarantined(cursor: Option<String>) -> Result<QuarantineList> {
+    let mut list = quarantined(MAX_PAGE, cursor)?;
+    while let Some(cursor) = list.next_cursor.take() {
+        let page = quarantined(MAX_PAGE, Some(cursor))?;
+        list.sources.extend(page.sources);
+        list.next_cursor = page.next_cursor;
+    }
+    Ok(list)
+}
+
 pub fn release_from_quarantine(request: &ReleaseRequest) -> Result<Released> {
     login::client()?.post("/v1/admin/quarantine/release", request)
 }

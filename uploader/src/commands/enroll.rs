@@ -9,6 +9,7 @@ use serde_json::json;
 use super::output;
 use crate::error::Result;
 use crate::onboarding::{self, Joined};
+use crate::query;
 
 const MAX_OWNERS_SHOWN: usize = 5;
 
@@ -35,12 +36,12 @@ impl Enroll {
         let Enrolled { org, email, device_name, .. } = &device;
         output::report(
             json,
-            &json!({ "scope": scope, "server": url, "org": org, "user": email, "device": device_name, "unshared_owners": owners }),
+            &json!({ "scope": query::scope_name(scope), "server": url, "org": org, "user": email, "device": device_name, "unshared_owners": owners }),
             || match scope {
                 ServerScope::Local => format!(
                     "The personal server is {url}. It alone gets `local` sessions; ask it with `--local`."
                 ),
-                ServerScope::Team => format!(
+                ServerScope::Team | ServerScope::Personal => format!(
                     "Enrolled `{device_name}` in `{org}` as {email}. {}\nNext: rookery setup",
                     describe_audience(org, shares_by_default, &owners)
                 ),

@@ -11,7 +11,7 @@ use super::output::{self, Outcome};
 use super::scope::ScopeFlag;
 use crate::error::Result;
 use crate::export::{self, ExportOptions, Exported, Format};
-use crate::terminal;
+use crate::{query, terminal};
 
 #[derive(Args)]
 pub struct Export {
@@ -56,7 +56,8 @@ impl Export {
         if session_count == 0 && !json {
             terminal::note("no sessions");
         } else if folder.is_some() {
-            let report = json!({ "scope": self.scope.get(), "written": written });
+            let report =
+                json!({ "scope": query::scope_name(self.scope.get()), "written": written });
             output::report(json, &report, || written.join("\n"))?;
         }
         Ok(if is_incomplete { Outcome::Incomplete } else { Outcome::Complete })

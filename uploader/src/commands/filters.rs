@@ -79,19 +79,22 @@ impl From<FilterFlags> for Filters {
 #[derive(Args)]
 #[command(next_help_heading = "Paging")]
 pub struct PageFlags {
-    /// How many items, up to 500
+    /// Print one page of this many items, up to 500
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<u32>::new().range(1..=MAX_PAGE.into()))]
     pub limit: Option<u32>,
     /// Continue an earlier answer
     #[arg(long)]
     pub cursor: Option<String>,
-    /// The size of a text answer [default: 10000]
+    /// The size of a text answer; 0 prints everything [default: 10000 for an agent, else no limit]
     #[arg(long, value_name = "N")]
     pub max_bytes: Option<u32>,
 }
 
 #[derive(Args)]
 pub struct MatchFlags {
+    /// Only the output of calls that failed
+    #[arg(long)]
+    pub failed: bool,
     /// List every copy of a text
     #[arg(long)]
     pub no_fold: bool,

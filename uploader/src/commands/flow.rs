@@ -2,7 +2,7 @@
 
 use clap::Subcommand;
 use rookery_protocol::flow::calls::{FlowsRequest, View};
-use rookery_protocol::text;
+use rookery_protocol::{ServerScope, text};
 use serde_json::Value;
 
 use super::approvals::PasswordFlags;
@@ -78,15 +78,9 @@ impl Flow {
             Self::Status { view } => oversight::status(view)?,
             Self::Show { flow, scope } => oversight::detail(flow, scope.get())?,
             Self::List { open, repo, user, session, limit, cursor, scope } => {
-                let request = FlowsRequest {
-                    open,
-                    repo: repo.as_deref().map(query::repo_filter),
-                    user,
-                    session,
-                    limit,
-                    cursor,
-                };
-                return list(oversight::list(&request, scope.get())?, json);
+                let repo = repo.as_deref().map(query::repo_filter);
+                let request = FlowsRequest { open, repo, user, session, limit, cursor };
+                return list(&request, scope.get(), json);
             }
             Self::Approve { flow, revision, password, scope } => {
                 oversight::approve(flow, revision, password.source(), scope.get())?
@@ -99,8 +93,17 @@ impl Flow {
     }
 }
 
-fn list(mut answer: Value, json: bool) -> Result<()> {
-    for flow in answer["flows"].as_array_mut().into_iter().flatten().filter(|_| !json) {
+fn list(request: &FlowsRequest, scope: ServerScope, json: bool) -> Result<()> {
+    let columns = ["id", "status", "features", "user", "repo", "goal"];
+    let fetch = |limit, cursor| {
+        let page = oversight::list(&FlowsRequest { limit, cursor, ..request.clone() }, scope)?;
+        Ok(if json { page } else { with_cells(page) })
+    };
+    table::report_pages(json, request.limit, request.cursor.clone(), "flows", &columns, fetch)
+}
+
+fn with_cells(mut answer: Value) -> Value {
+    for flow in answer["flows"].as_array_mut().into_iter().flatten() {
         flow["features"] =
             format!("{}/{}", flow["progress"]["completed"], flow["progress"]["total"]).into();
         flow["goal"] = flow["goal"].as_str().map(|goal| text::one_line(goal, 60)).into();
@@ -109,5 +112,5 @@ fn list(mut answer: Value, json: bool) -> Result<()> {
                 format!("closed, {}", flow["closed_as"].as_str().unwrap_or_default()).into();
         }
     }
-    table::report(json, &answer, "flows", &["id", "status", "features", "user", "repo", "goal"])
+    answer
 }

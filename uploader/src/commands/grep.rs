@@ -8,6 +8,7 @@ use super::history::ask;
 use super::output::Outcome;
 use super::scope::ScopeFlag;
 use crate::error::Result;
+use crate::query::Shape;
 
 #[derive(Args)]
 #[command(args_override_self = true)]
@@ -87,6 +88,7 @@ impl Grep {
             context: self.context,
             before: self.before_context,
             after: self.after_context,
+            failed: self.matching.failed,
             no_fold: self.matching.no_fold,
             timeout_ms: self.matching.timeout,
             filters: self.filters.into(),
@@ -94,6 +96,6 @@ impl Grep {
             cursor: self.page.cursor,
             max_bytes: self.page.max_bytes,
         };
-        ask(self.scope, "grep", &request, request.timeout_ms, json)
+        ask(self.scope, "grep", &request, request.timeout_ms, json, Shape::List)
     }
 }

@@ -10,7 +10,8 @@ use super::filters::{FilterFlags, MatchFlags, PageFlags};
 use super::output::{self, Outcome};
 use super::scope::ScopeFlag;
 use crate::error::Result;
-use crate::{query, terminal};
+use crate::query::{self, Shape};
+use crate::terminal;
 
 pub fn ask(
     scope: ScopeFlag,
@@ -18,8 +19,9 @@ pub fn ask(
     request: &impl Serialize,
     timeout_ms: Option<u64>,
     json: bool,
+    shape: Shape,
 ) -> Result<Outcome> {
-    output::answer(query::run(scope.get(), name, request, timeout_ms, json)?)
+    output::answer(query::run(scope.get(), name, request, timeout_ms, json, shape)?)
 }
 
 #[derive(Args)]
@@ -43,25 +45,19 @@ pub struct Search {
 impl Search {
     pub fn run(self, json: bool) -> Result<Outcome> {
         let PageFlags { limit, cursor, max_bytes } = self.page;
-        let MatchFlags { no_fold, timeout: timeout_ms } = self.matching;
-        let query = self.query.join(" ");
-        let filters = self.filters.into();
-        ask(
-            self.scope,
-            "search",
-            &SearchRequest {
-                query,
-                lexical: self.lexical,
-                no_fold,
-                filters,
-                limit,
-                cursor,
-                timeout_ms,
-                max_bytes,
-            },
+        let MatchFlags { failed, no_fold, timeout: timeout_ms } = self.matching;
+        let request = SearchRequest {
+            query: self.query.join(" "),
+            lexical: self.lexical,
+            failed,
+            no_fold,
+            filters: self.filters.into(),
+            limit,
+            cursor,
             timeout_ms,
-            json,
-        )
+            max_bytes,
+        };
+        ask(self.scope, "search", &request, timeout_ms, json, Shape::Ranking)
     }
 }
 
@@ -80,13 +76,9 @@ pub struct Sessions {
 impl Sessions {
     pub fn run(self, json: bool) -> Result<Outcome> {
         let Self { matching, filters, page: PageFlags { limit, cursor, max_bytes }, .. } = self;
-        ask(
-            self.scope,
-            "sessions",
-            &SessionsRequest { matching, filters: filters.into(), limit, cursor, max_bytes },
-            None,
-            json,
-        )
+        let request =
+            SessionsRequest { matching, filters: filters.into(), limit, cursor, max_bytes };
+        ask(self.scope, "sessions", &request, None, json, Shape::LongList)
     }
 }
 
@@ -127,22 +119,21 @@ impl Read {
         } = self;
         let before = self.before.or(context);
         let after = self.after.or(context);
-        ask(
-            self.scope,
-            "read",
-            &ReadRequest {
-                address,
-                before,
-                after,
-                outline,
-                include_injected,
-                limit,
-                cursor,
-                max_bytes,
-            },
-            None,
-            json,
-        )
+        let names_message =
+            address.rsplit_once('/').is_some_and(|(_, rest)| rest.starts_with(char::is_numeric));
+        let is_single = names_message && cursor.is_none() && !outline;
+        let shape = if is_single { Shape::Single } else { Shape::List };
+        let request = ReadRequest {
+            address,
+            before,
+            after,
+            outline,
+            include_injected,
+            limit,
+            cursor,
+            max_bytes,
+        };
+        ask(self.scope, "read", &request, None, json, shape)
     }
 }
 
@@ -159,13 +150,8 @@ pub struct Diagnostics {
 impl Diagnostics {
     pub fn run(self, json: bool) -> Result<Outcome> {
         let Self { session, page: PageFlags { limit, cursor, max_bytes }, .. } = self;
-        ask(
-            self.scope,
-            "diagnostics",
-            &DiagnosticsRequest { session, limit, cursor, max_bytes },
-            None,
-            json,
-        )
+        let request = DiagnosticsRequest { session, limit, cursor, max_bytes };
+        ask(self.scope, "diagnostics", &request, None, json, Shape::List)
     }
 }
 

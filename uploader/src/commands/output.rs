@@ -1,12 +1,13 @@
 //! Prints a command's result, as text or as JSON.
 
+use rookery_protocol::query::SCOPE_LINE;
 use rookery_protocol::text::{pluralize, visible};
 use rookery_protocol::{Code, ServerScope};
 use serde_json::json;
 
 use crate::check::{Check, Health};
 use crate::error::Result;
-use crate::query::Answer;
+use crate::query::{self, Answer};
 use crate::terminal;
 
 /// Whether the answer was whole. The exit status says so.
@@ -40,9 +41,11 @@ pub fn report_in_scope(
     data: &impl serde::Serialize,
     text: String,
 ) -> Result<()> {
+    let scope = query::scope_name(scope);
     let mut data = json!(data);
     data["scope"] = json!(scope);
-    report(json, &data, || format!("{text}\nscope: {scope}"))
+    let footer = scope.map(|scope| format!("\n{SCOPE_LINE}{scope}"));
+    report(json, &data, || text + &footer.unwrap_or_default())
 }
 
 /// Prints the findings, and fails if any is a fault.
@@ -66,8 +69,8 @@ pub fn checks(checks: &[Check], json: bool) -> Result<()> {
 
 /// Prints an answer that the server has rendered.
 pub fn answer(answer: Answer) -> Result<Outcome> {
-    terminal::print(&answer.bytes)?;
-    Ok(if answer.is_complete { Outcome::Complete } else { Outcome::Incomplete })
+    let is_complete = answer.write_to(&mut terminal::print)?;
+    Ok(if is_complete { Outcome::Complete } else { Outcome::Incomplete })
 }
 
 pub fn warn(warning: &str) {

@@ -11,6 +11,7 @@ use super::history;
 use super::output::{self, Outcome};
 use super::scope::ScopeFlag;
 use crate::error::Result;
+use crate::query::{self, Shape};
 use crate::resume::{self, ResumeOptions, Resumed};
 use crate::terminal;
 
@@ -46,7 +47,7 @@ impl Resume {
             ));
         }
         let mut data = serde_json::to_value(&restored).unwrap_or_default();
-        data["scope"] = json!(scope);
+        data["scope"] = json!(query::scope_name(scope));
         data["address"] = json!(session.address);
         data["session_id"] = json!(session.session_id);
         data["agent"] = json!(session.agent);
@@ -70,6 +71,7 @@ pub struct Handoff {
 impl Handoff {
     pub fn run(self, json: bool) -> Result<Outcome> {
         let Self { session, max_bytes, scope } = self;
-        history::ask(scope, "handoff", &HandoffRequest { session, max_bytes }, None, json)
+        let request = HandoffRequest { session, max_bytes };
+        history::ask(scope, "handoff", &request, None, json, Shape::Brief)
     }
 }

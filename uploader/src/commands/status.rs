@@ -38,7 +38,8 @@ fn describe(status: &Status) -> String {
     let failure = |error: &Option<Problem>| {
         error.as_ref().map(|problem| format!("warning: {}", problem.detail))
     };
-    lines.push(format!("\nteam scope: {server}"));
+    let label = status.scope.map_or("server".into(), |scope| format!("{scope} scope"));
+    lines.push(format!("\n{label}: {server}"));
     lines.extend(failure(&status.error).into_iter().chain(stage_lines(files, "")));
     if let Some(Coverage { model: Some(model), sessions, embedded, failure }) = &status.semantic {
         let sessions = pluralize(*sessions, "session");

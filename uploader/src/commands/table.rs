@@ -1,10 +1,12 @@
 //! Prints a list from the server's JSON as columns.
 
+use rookery_protocol::limits::MAX_PAGE;
 use rookery_protocol::text::one_line;
 use serde_json::Value;
 
 use super::output;
 use crate::error::Result;
+use crate::terminal;
 
 fn cell(value: &Value) -> String {
     match value {
@@ -48,4 +50,31 @@ pub fn report(json: bool, answer: &Value, list: &str, columns: &[&str]) -> Resul
             .map(|cursor| format!("\nmore: repeat with --cursor {cursor}"));
         render(&answer[list], columns) + &more.unwrap_or_default()
     })
+}
+
+/// Prints a list that comes in pages. `fetch` takes a limit and a cursor. JSON and a `limit` give
+/// one page, and otherwise every page is printed as it arrives.
+pub fn report_pages(
+    json: bool,
+    limit: Option<u32>,
+    mut cursor: Option<String>,
+    list: &str,
+    columns: &[&str],
+    fetch: impl Fn(Option<u32>, Option<String>) -> Result<Value>,
+) -> Result<()> {
+    if json || limit.is_some() {
+        return report(json, &fetch(limit, cursor)?, list, columns);
+    }
+    let mut skipped_lines = 0;
+    loop {
+        let page = fetch(Some(MAX_PAGE), cursor)?;
+        let table = render(&page[list], columns);
+        table.lines().skip(skipped_lines).try_for_each(terminal::print_line)?;
+        cursor = page["next_cursor"].as_str().map(Into::into);
+        if cursor.is_none() {
+            return Ok(());
+        }
+        // The first page has printed the names of the columns.
+        skipped_lines = 1;
+    }
 }

@@ -70,7 +70,7 @@ impl Destination {
         if problem.code == Code::Revoked && !self.is_revoked.swap(true, Ordering::SeqCst) {
             let scope = self.enrollment.scope;
             let Problem { detail, hint, .. } = problem;
-            log(&format!("{scope} scope: stopping, because {detail}; {hint}"));
+            log(&format!("{}: stopping, because {detail}; {hint}", self.enrollment.url));
             lock(&shared.status).stalled_in(scope).replace(detail.clone());
             if shared.destinations.iter().all(Self::is_revoked) {
                 let _ = shared.daemon_events.send(DaemonEvent::Stop);

@@ -120,7 +120,7 @@ fn start_threads(shared: &Arc<DaemonState>, listener: LocalListener) -> Result<(
         let for_upkeep = shared.clone();
         let upkeep_client = client.clone();
         match enrollment.scope {
-            ServerScope::Team => {
+            ServerScope::Team | ServerScope::Personal => {
                 spawn(move || {
                     poller::run(upkeep_client, &for_upkeep.destinations[at], &for_upkeep)
                 });

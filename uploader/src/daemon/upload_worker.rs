@@ -69,7 +69,8 @@ impl UploadWorker<'_> {
             && std::mem::replace(lock(&self.shared.status).stalled_in(scope), stalled.clone())
                 != stalled
         {
-            log(&format!("{scope} scope: {}", stalled.as_deref().unwrap_or("shipping again")));
+            let server = &self.destination.enrollment.url;
+            log(&format!("{server}: {}", stalled.as_deref().unwrap_or("shipping again")));
         }
     }
 

@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
+use super::reading::refuse_wide_encoding;
 use crate::files;
 
 /// Invalid UTF-8 and half a surrogate pair, which cutting a string leaves behind, become U+FFFD.
 pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_slice(bytes).or_else(|_| {
+        refuse_wide_encoding(bytes).map_err(serde_json::Error::io)?;
         let text = files::lossy_text(bytes);
         serde_json::from_str(&without_lone_surrogates(&text))
     })

@@ -88,8 +88,8 @@ impl Enrollment {
 
     pub fn path(scope: ServerScope) -> Result<PathBuf> {
         Ok(home::config_folder()?.join(match scope {
-            ServerScope::Team => "enrollment.json",
-            ServerScope::Local => "local-enrollment.json",
+            ServerScope::Team | ServerScope::Personal => "enrollment.json",
+            ServerScope::Local => home::LOCAL_ENROLLMENT_FILE,
         }))
     }
 
@@ -117,7 +117,7 @@ impl Enrollment {
                 .because("this device has no personal server", "set one up with `rookery local up`")
         };
         let found = match scope {
-            ServerScope::Team => Self::load(),
+            ServerScope::Team | ServerScope::Personal => Self::load(),
             ServerScope::Local => Self::personal()?.ok_or_else(missing),
         };
         found.map_err(|problem| problem.within(scope))

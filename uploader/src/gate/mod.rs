@@ -121,7 +121,7 @@ impl Gate {
     /// Reads the rules as they are now. `client` is this enrollment's.
     pub fn refresh(&mut self, client: &Client) -> Result<()> {
         self.load_rules(|enrollment| match enrollment.scope {
-            ServerScope::Team => org_policy::fetch(enrollment, client),
+            ServerScope::Team | ServerScope::Personal => org_policy::fetch(enrollment, client),
             // A server that has merely taken over the port does not know the credential.
             ServerScope::Local => {
                 client.get::<IgnoredAny>("/v1/info").and_then(|_| org_policy::last_known())

@@ -231,7 +231,7 @@ fn each_mode_reaches_one_server_at_most() {
         let admits = |scope: &ServerScope| {
             open_gate(&home, *scope, &format!("{mode} ~/shop"), &policy(&[])).admit(&found).is_ok()
         };
-        let reached: Vec<_> = ServerScope::ALL.iter().copied().filter(admits).collect();
+        let reached: Vec<_> = ServerScope::ENROLLMENTS.iter().copied().filter(admits).collect();
         assert_eq!(reached, expected, "{mode}");
     }
 }

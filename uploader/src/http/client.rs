@@ -219,7 +219,9 @@ impl Client {
     ) -> Result<Response, ureq::Error> {
         let mut request =
             http::Request::builder().method(method).uri(format!("{}{path}", self.endpoint.url));
-        request = request.header(SCOPE_HEADER, self.endpoint.scope.as_str());
+        if let Some(scope) = self.endpoint.known_scope() {
+            request = request.header(SCOPE_HEADER, scope.as_str());
+        }
         for (name, value) in headers {
             request = request.header(*name, *value);
         }

@@ -4,6 +4,9 @@ use std::fmt::Display;
 
 use rookery_protocol::{Code, Problem, ServerScope};
 
+use super::agent::is_loopback;
+use crate::home;
+
 #[derive(Clone)]
 pub struct Endpoint {
     pub url: String,
@@ -11,9 +14,24 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// The scope to name in requests and errors. A device's only server may be a personal one if it
+    /// is on loopback, and then only the server can tell.
+    pub fn known_scope(&self) -> Option<ServerScope> {
+        let has_second_server = || {
+            home::config_folder()
+                .is_ok_and(|folder| folder.join(home::LOCAL_ENROLLMENT_FILE).exists())
+        };
+        let is_known = self.scope == ServerScope::Local || !is_loopback(&self.url);
+        (is_known || has_second_server()).then_some(self.scope)
+    }
+
+    fn with_scope(&self, problem: Problem) -> Problem {
+        Problem { scope: problem.scope.or(self.known_scope()), ..problem }
+    }
+
     pub fn unreachable(&self, cause: impl Display) -> Problem {
         let (server, hint) = match self.scope {
-            ServerScope::Team => (
+            ServerScope::Team | ServerScope::Personal => (
                 "server",
                 "check that it runs and that this device can connect to it, then try again",
             ),
@@ -23,7 +41,7 @@ impl Endpoint {
             ),
         };
         let detail = format!("cannot reach the {server} at {}: {cause}", self.url);
-        Code::Unreachable.because(detail, hint).within(self.scope)
+        self.with_scope(Code::Unreachable.because(detail, hint))
     }
 
     /// The problem that the body of an error response states, if it is a Rookery server's.
@@ -33,6 +51,6 @@ impl Endpoint {
             problem.hint =
                 "enroll again with `rookery local up` or `rookery enroll --local TOKEN`".into();
         }
-        Some(problem.within(self.scope))
+        Some(self.with_scope(problem))
     }
 }

@@ -11,6 +11,7 @@ mod response;
 mod tls;
 mod trust;
 
+pub use agent::is_loopback;
 pub use client::Client;
 pub use download::download;
 pub use response::Sink;

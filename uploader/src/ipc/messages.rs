@@ -52,7 +52,7 @@ pub struct DaemonStatus {
 impl DaemonStatus {
     pub fn stalled_in(&mut self, scope: ServerScope) -> &mut Option<String> {
         match scope {
-            ServerScope::Team => &mut self.stalled,
+            ServerScope::Team | ServerScope::Personal => &mut self.stalled,
             ServerScope::Local => &mut self.local_stalled,
         }
     }

@@ -10,14 +10,13 @@ use rookery_protocol::admin::Named;
 use rookery_protocol::bus::{Changed, InboxRequest, LogRequest, SendRequest, Thread};
 use rookery_protocol::presence::CallingSession;
 use rookery_protocol::query::SessionsRequest;
-
 pub use sending::{Sender, retry_until_registered, send};
 
 use crate::account::{self, login};
 use crate::enrollment::Enrollment;
 use crate::error::Result;
 use crate::http::Client;
-use crate::query::{self, Answer};
+use crate::query::{self, Answer, Shape};
 use crate::{caller, gate};
 
 /// Works out who is sending. A login is used only at a terminal, and only if no agent runs the
@@ -72,7 +71,7 @@ pub fn send_from_shell<T>(
     print: impl Fn(Answer) -> Result<T>,
 ) -> Result<T> {
     let attempt = |client: &Client, request: &SendRequest| {
-        print(query::rendered(client, "/v1/bus/send", request, json)?)
+        print(Answer::fetch(client, "/v1/bus/send", request, json, Shape::Single)?)
     };
     send(sender(), request, || true, attempt)
 }

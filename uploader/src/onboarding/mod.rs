@@ -5,7 +5,6 @@ mod unenroll;
 
 use rookery_protocol::identity::{EnrollRequest, EnrollToken, Enrolled};
 use rookery_protocol::{Code, ServerScope};
-
 pub use unenroll::{leave_local, leave_team};
 
 use crate::enrollment::{Enrollment, address};
@@ -66,7 +65,7 @@ fn redeem(
 ) -> Result<Enrolled> {
     let other = match scope {
         ServerScope::Local => Some(Enrollment::load()?),
-        ServerScope::Team => Enrollment::personal().ok().flatten(),
+        ServerScope::Team | ServerScope::Personal => Enrollment::personal().ok().flatten(),
     };
     let client = Client::in_scope(scope, &token.url, token.pin.as_deref())?;
     let both = || {

@@ -100,6 +100,7 @@ impl LaunchSettings {
         let _ = std::fs::rename(&path, path.with_extension("log.old"));
         let log = File::create(&path).map_err(io_problem("write", &path))?;
         let mut up = self.command(folder, &["up", "--listen", &address, "--log-level", "warn"])?;
+        up.env("ROOKERY_SCOPE", ServerScope::Personal.as_str());
         up.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
         // A group of its own keeps the server out of reach of this terminal's Ctrl-C.
         let mut child =

@@ -88,7 +88,7 @@ pub fn run(
     let client = enrollment.client()?;
     let shipped = shipped_keys(&client)?;
     let mut evaluator = match scope {
-        ServerScope::Team => RuleEvaluator::new(&enrollment)?,
+        ServerScope::Team | ServerScope::Personal => RuleEvaluator::new(&enrollment)?,
         ServerScope::Local => RuleEvaluator::from_saved_policy()?,
     };
     // A session is not erased merely because it might have run in a denied folder.

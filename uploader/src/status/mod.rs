@@ -1,5 +1,6 @@
 //! Counts how many of this device's files have reached each stage, so that a gap shows where it is.
 
+mod encoding;
 mod stages;
 
 use std::collections::BTreeMap;
@@ -21,12 +22,14 @@ use crate::gate::{RuleEvaluator, destination, rules};
 use crate::hook_log::{self, RepeatedFailure};
 use crate::messages::approvals;
 use crate::policy::sharing;
-use crate::{ipc, setup};
+use crate::{ipc, query, setup};
 
 /// The fields describe the team's server, except for `local`.
 #[derive(Serialize)]
 pub struct Status {
     pub server: String,
+    /// `team` or `personal`. Null if a server on loopback cannot be asked which.
+    pub scope: Option<ServerScope>,
     pub org: String,
     pub user: String,
     pub device: String,
@@ -93,6 +96,7 @@ pub fn collect() -> Result<Status> {
     };
     let mut status = Status {
         server: enrollment.url.clone(),
+        scope: query::scope_name(ServerScope::Team),
         org: enrollment.device.org.clone(),
         user: enrollment.device.email.clone(),
         device: enrollment.device.device_name.clone(),
@@ -149,6 +153,9 @@ impl Status {
         self.files.found += 1;
         self.files.empty += usize::from(found.snapshot.size == 0);
         let is_shipped = team.has(found);
+        if !is_shipped {
+            self.problems.extend(encoding::problem(found));
+        }
         // A new rule can make `local` what the team's server already has.
         let matters = |evaluator: &&mut RuleEvaluator| {
             (!evaluator.allows_all() || found.folder_access == FolderAccess::Unknown)

@@ -24,7 +24,7 @@ pub struct SyncReport {
 
 /// With `wait`, it returns only when all that was shipped is searchable or quarantined.
 pub fn sync_once(wait: bool) -> Result<SyncReport> {
-    ServerScope::ALL.iter().for_each(|scope| enrollment::rotate_if_due(*scope));
+    ServerScope::ENROLLMENTS.iter().for_each(|scope| enrollment::rotate_if_due(*scope));
     let team = Enrollment::load()?;
     let personal = Enrollment::personal().transpose();
     // Side by side, so that neither waits for the other's server.

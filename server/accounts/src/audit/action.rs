@@ -6,6 +6,8 @@ macro_rules! actions {
         pub enum Action { $($variant,)+ }
 
         impl Action {
+            pub(super) const NAMES: &[&str] = &[$($name),+];
+
             pub(super) fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)+ }
             }

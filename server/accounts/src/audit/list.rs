@@ -1,11 +1,15 @@
 //! Lists the audit log for an admin.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use rookery_common::error::Result;
 use rookery_common::paging::{self, List};
 use rookery_common::times;
-use rookery_db::{Db, Time, without_nul};
+use rookery_db::{Db, TenantTx, Time, without_nul};
 use rookery_protocol::admin::{AuditPage, AuditRecord, AuditRequest};
+use rookery_protocol::text::one_line;
+use rookery_protocol::{Code, suggest};
 use sqlx::QueryBuilder;
 
 use super::{Action, Reads};
@@ -78,8 +82,11 @@ pub async fn list(
     if let Err(error) = reads.flush(db).await {
         tracing::warn!(%error, "some records of reads are not written yet");
     }
-    let mut rows: Vec<Row> =
-        sql.build_query_as().fetch_all(db.begin(admin.org).await?.conn()).await?;
+    let mut tx = db.begin(admin.org).await?;
+    let mut rows: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
+    if rows.is_empty() {
+        refuse_unknown_names(&mut tx, request).await?;
+    }
     reads.note(admin, Action::ReadAudit, &[]);
     let next_cursor =
         paging::truncate_to_page(&mut rows, limit).map(|row| List::Audit.cursor(&row.id));
@@ -92,4 +99,25 @@ pub async fn list(
         sessions: short_ids,
     };
     Ok(AuditPage { records: rows.into_iter().map(record).collect(), next_cursor })
+}
+
+/// A mistyped person or action must not pass for one with no records.
+async fn refuse_unknown_names(tx: &mut TenantTx, request: &AuditRequest) -> Result<()> {
+    let require = |what: &str, given: &str, known: &[&str]| {
+        let detail = format!("no {what} here is called `{}`", one_line(given, 200));
+        let unknown = || Code::NotFound.because(detail, suggest::hint(given, known));
+        known.contains(&given).then_some(()).ok_or_else(unknown)
+    };
+    if let Some(action) = &request.action {
+        let families = Action::NAMES.iter().filter_map(|name| name.split('.').next());
+        let known: BTreeSet<&str> = families.chain(Action::NAMES.iter().copied()).collect();
+        require("action", action.trim(), &Vec::from_iter(known))?;
+    }
+    if let Some(user) = &request.user {
+        let query = sqlx::query_scalar!("select email from users where org_id = current_org()");
+        let emails = query.fetch_all(tx.conn()).await?;
+        let known: Vec<&str> = emails.iter().map(String::as_str).collect();
+        require("person", &user.trim().to_lowercase(), &known)?;
+    }
+    Ok(())
 }

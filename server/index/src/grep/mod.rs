@@ -1,5 +1,6 @@
 //! Regex search: trigrams choose the blocks, and the regex itself decides.
 
+mod accents;
 mod candidates;
 mod lines;
 mod parallel;

@@ -7,6 +7,7 @@ use regex_syntax::hir::{
 };
 use rookery_protocol::limits::MAX_PATTERN_BYTES;
 
+use super::accents::{ADDED_NESTING, with_both_spellings};
 use crate::error::MAX_PATTERN_NESTING;
 use crate::{Case, PatternOptions, QueryError};
 
@@ -24,10 +25,15 @@ pub fn parse(options: &PatternOptions) -> Result<Hir, QueryError> {
     for pattern in &options.patterns {
         let source =
             if options.fixed_strings { regex_syntax::escape(pattern) } else { pattern.clone() };
-        let mut parser = ast::parse::ParserBuilder::new().nest_limit(MAX_PATTERN_NESTING).build();
-        let tree = parser.parse(&source).map_err(parse_error)?;
+        let tree = parse_tree(&source, MAX_PATTERN_NESTING)?;
         letters = ast::visit(&tree, letters)?;
-        parsed.push((source, tree));
+        parsed.push(if source.is_ascii() {
+            (source, tree)
+        } else {
+            let source = with_both_spellings(&source, &tree);
+            let tree = parse_tree(&source, MAX_PATTERN_NESTING + ADDED_NESTING)?;
+            (source, tree)
+        });
     }
 
     let mut translator = TranslatorBuilder::new();
@@ -48,6 +54,11 @@ pub fn parse(options: &PatternOptions) -> Result<Hir, QueryError> {
     }
     let [before, after] = [Look::WordStartHalfUnicode, Look::WordEndHalfUnicode].map(Hir::look);
     Ok(Hir::concat(vec![before, hir, after]))
+}
+
+fn parse_tree(source: &str, max_nesting: u32) -> Result<Ast, QueryError> {
+    let mut parser = ast::parse::ParserBuilder::new().nest_limit(max_nesting).build();
+    parser.parse(source).map_err(parse_error)
 }
 
 /// An expression that matches a whole message wherever `exact` matches, and perhaps elsewhere.

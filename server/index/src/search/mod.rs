@@ -9,6 +9,7 @@ mod snippet;
 mod stats;
 mod typos;
 
+use rookery_protocol::accents::composed;
 use rookery_protocol::limits::MAX_PATTERN_BYTES;
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,7 @@ pub fn search(index: &ScopedIndex, text: &str, paging: &Paging) -> Result<Ranked
         return Err(QueryError::TooLong(text.len()).into());
     }
     let last_hit = LastHit::of(paging)?.unwrap_or_default();
+    let text = &String::from_iter(composed(text));
     let mut query = Query::parse(text);
     let mut scores = scoring::score(index, &query)?;
     let mut unmatched = unmatched(index, text, &query, &scores)?;

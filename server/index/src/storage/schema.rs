@@ -13,7 +13,7 @@ use tantivy::store::Compressor;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Raise it when the schema, the terms of a text or the block format changes: indexes then rebuild.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 pub static FIELDS: LazyLock<Fields> = LazyLock::new(Fields::new);
 
@@ -88,7 +88,14 @@ impl MessageFlags {
 
     pub fn of(entry: &Entry) -> Self {
         let kind = if entry.echo { Kind::Injected } else { entry.kind };
-        Self(kind as u8 | u8::from(entry.superseded) << 4 | u8::from(entry.copied) << 5)
+        let is_failure = entry.outcome.failed && entry.kind == Kind::ToolResult;
+        let duplicate_rank = u8::from(entry.superseded) | u8::from(entry.copied) << 1;
+        Self(kind as u8 | duplicate_rank << 4 | u8::from(is_failure) << 6)
+    }
+
+    /// Whether it is the output of a call that failed.
+    pub fn is_failure(self) -> bool {
+        self.0 & 1 << 6 != 0
     }
 
     /// The kind's index in [`Kind::ALL`].
@@ -100,7 +107,7 @@ impl MessageFlags {
     /// Which of several identical messages to show: an original ranks first, then a superseded one,
     /// then a copy.
     pub fn duplicate_rank(self) -> u8 {
-        self.0 >> 4
+        self.0 >> 4 & 0b11
     }
 }
 

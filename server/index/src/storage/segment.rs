@@ -46,6 +46,7 @@ pub struct BlockRow {
     pub newest: i64,
     /// One bit for each kind that it holds.
     pub kinds: u16,
+    pub has_failure: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -124,7 +125,16 @@ impl Segment {
             let newest = i64::MIN;
             let messages = 0..0;
             let first_number = u32::MAX;
-            blocks.push(BlockRow { name, doc, messages, first_number, oldest, newest, kinds: 0 });
+            blocks.push(BlockRow {
+                name,
+                doc,
+                messages,
+                first_number,
+                oldest,
+                newest,
+                kinds: 0,
+                has_failure: false,
+            });
         }
 
         let mut kind_counts = vec![[MessageCounts::default(); KINDS]; blocks.len()];
@@ -148,6 +158,7 @@ impl Segment {
             row.oldest = row.oldest.min(time);
             row.newest = row.newest.max(time);
             row.kinds |= 1 << flags.kind();
+            row.has_failure |= flags.is_failure();
         }
         let lengths =
             (0..self.reader.max_doc()).map(|doc| self.lengths.fieldnorm_id(doc)).collect();

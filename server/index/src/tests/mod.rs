@@ -1,5 +1,6 @@
 //! Tests of the public API, and the fixture that they share.
 
+mod accents;
 mod equivalence;
 mod grep;
 mod search;
@@ -96,6 +97,7 @@ fn everything() -> Scope {
         sessions: Sessions::AllBut(HashSet::new()),
         kinds: Kind::ALL.to_vec(),
         tools: Vec::new(),
+        only_failed: false,
         time: i64::MIN..i64::MAX,
         deadline: Instant::now() + Duration::from_secs(3600),
         cores: ScanBudget { helpers: 3, is_contended: true },

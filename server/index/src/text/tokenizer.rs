@@ -4,12 +4,14 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use rookery_protocol::accents::is_combining;
+
 /// Longer runs are data, not names: they are neither split nor joined, and their terms are cut.
 pub const MAX_TOKEN_BYTES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TokenKind {
-    /// A run of letters and digits.
+    /// A run of letters and digits, with their accents.
     Word,
     /// One character of a script that is written without spaces.
     Character,
@@ -71,9 +73,13 @@ impl<'a> Tokenizer<'a> {
             if is_word_letter(character) {
                 return Some((self.word(), TokenKind::Word));
             }
-            let range = self.at..self.at + character.len_utf8();
-            self.at = range.end;
+            let start = self.at;
+            self.at += character.len_utf8();
             if is_letter(character) {
+                while let Some(mark) = self.char_at(self.at).filter(|&next| is_combining(next)) {
+                    self.at += mark.len_utf8();
+                }
+                let range = start..self.at;
                 let previous = self.character.replace(range.clone());
                 if let Some(previous) = previous.filter(|before| before.end == range.start) {
                     self.queued.push_back((previous.start..range.end, TokenKind::Pair));
@@ -98,7 +104,8 @@ impl<'a> Tokenizer<'a> {
             } else if byte.is_ascii() {
                 break;
             } else {
-                let Some(letter) = self.char_at(end).filter(|&next| is_word_letter(next)) else {
+                let continues = |&next: &char| is_word_letter(next) || is_combining(next);
+                let Some(letter) = self.char_at(end).filter(continues) else {
                     break;
                 };
                 end += letter.len_utf8();
@@ -155,7 +162,8 @@ impl Iterator for Tokenizer<'_> {
 
 fn is_word_letter(character: char) -> bool {
     let unspaced = matches!(character,
-        '\u{3005}'..='\u{30FF}' // kana and iteration marks
+        '\u{1100}'..='\u{11FF}' // the parts of a decomposed Hangul syllable
+        | '\u{3005}'..='\u{30FF}' // kana and iteration marks
         | '\u{31F0}'..='\u{31FF}'
         | '\u{3400}'..='\u{9FFF}' // Han
         | '\u{AC00}'..='\u{D7AF}' // Hangul, whose particles join their nouns

@@ -1,9 +1,10 @@
-//! Turns tokens into terms: case-folded, without separators, and stemmed as English.
+//! Turns tokens into terms: composed, case-folded, without separators, and stemmed as English.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use frostem::{Algorithm, Stemmer};
+use rookery_protocol::accents::composed;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::case::fold;
@@ -28,10 +29,15 @@ pub fn normalize(token: &str, normalized: &mut String) {
     if token.len() <= MAX_TOKEN_BYTES && token.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         normalized.push_str(token);
         normalized.make_ascii_lowercase();
+    } else if token.is_ascii() {
+        normalized.extend(folded_letters(token.chars()));
     } else {
-        let letters = token.chars().filter(|letter| !matches!(letter, '_' | '-'));
-        normalized.extend(letters.take(MAX_TOKEN_BYTES).map(fold));
+        normalized.extend(folded_letters(composed(token)));
     }
+}
+
+fn folded_letters(token: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
+    token.filter(|letter| !matches!(letter, '_' | '-')).take(MAX_TOKEN_BYTES).map(fold)
 }
 
 pub fn stem(normalized: &str) -> Cow<'_, str> {

@@ -24,12 +24,17 @@ pub fn read(read: &ReadAnswer, mut writer: TextWriter) -> String {
     cursors.extend(reading.messages.first().map(|_| String::new()));
     let next = reading.next_cursor.as_deref();
     let messages = reading.messages.iter();
-    if let Layout::Outline = read.layout {
+    // Unlimited pages are printed one after another, under the first one's heading.
+    if read.is_first_page || !writer.is_unlimited() {
         let listed = if writer.max_bytes() < 6_000 { 2 } else { 10 };
-        writer.push(&digest(&reading.session, listed));
+        writer.push(&match read.layout {
+            Layout::Outline => digest(&reading.session, listed),
+            _ => heading(&reading.session.heading) + "\n",
+        });
+    }
+    if let Layout::Outline = read.layout {
         return writer.finish_list(&messages.map(outline_line).collect::<Vec<_>>(), &cursors, next);
     }
-    writer.push(&(heading(&reading.session.heading) + "\n"));
     if let Layout::Around { index, start } = read.layout {
         let shown = around(&mut writer, read, index, start);
         return writer.finish(cursor_after(shown, &cursors, next));
@@ -119,8 +124,9 @@ fn start_before_line(text: &str, line: usize) -> usize {
     near.last().unwrap_or(wanted)
 }
 
-/// The start of a message, in at most `room` bytes.
+/// The start of a message, in at most `room` bytes, or all of it where the text has no limit.
 fn abbreviated(message: &Message, room: usize, writer: &TextWriter) -> String {
+    let room = if writer.is_unlimited() { writer.room() } else { room };
     let title = title(message);
     let (body, rest) =
         numbered_lines(&message.text, 0, room.saturating_sub(title.len() + NOTE_BYTES));

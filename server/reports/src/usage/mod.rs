@@ -24,7 +24,7 @@ use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
 use rookery_protocol::usage::{Amount, Dimension, UsageReport, UsageRequest, UsageRow};
 use rookery_sessions::filters::Period;
-use rookery_sessions::names;
+use rookery_sessions::{known_values, names};
 
 use self::price_lookup::PriceLookup;
 pub use self::render::UsageAnswer;
@@ -47,6 +47,7 @@ pub async fn report(
     let prices = PriceLookup::new(&table.models);
     let thresholds = prices.thresholds();
     let visible = sums::visible(&mut tx, caller, request, &by, &period, &thresholds).await?;
+    known_values::check(&mut tx, caller, &request.filters, !visible.sums.is_empty()).await?;
     let mut private = if visible.is_narrowed || !is_whole_months(&period) {
         None
     } else {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rookery_common::ids::SessionId;
 use rookery_index::{Cursor, Hit};
+use rookery_protocol::accents::{composed, is_combining};
 use rookery_transcript::block::Entry;
 
 /// Shorter words mostly carry grammar.
@@ -45,10 +46,10 @@ pub fn hit(
 }
 
 fn stems(text: &str) -> impl Iterator<Item = (String, Range<usize>)> {
-    let words = parts(text, |character| !character.is_alphanumeric())
+    let words = parts(text, |character| !character.is_alphanumeric() && !is_combining(character))
         .filter(|(_, word)| word.len() >= MIN_WORD_BYTES);
     words.map(|(at, word)| {
-        (word.to_lowercase().chars().take(STEM_CHARS).collect(), at..at + word.len())
+        (composed(&word.to_lowercase()).take(STEM_CHARS).collect(), at..at + word.len())
     })
 }
 

@@ -56,8 +56,9 @@ impl Search<'_> {
     /// This blocks. Where meaning cannot help, or fails, this is the index's own answer.
     pub fn run(&self, warnings: &mut Vec<String>) -> Result<Ranked, IndexError> {
         let Self { words, index, scope, paging, .. } = *self;
-        let has_prose =
-            scope.tools.is_empty() && PROSE.iter().any(|kind| scope.kinds.contains(kind));
+        let has_prose = scope.tools.is_empty()
+            && !scope.only_failed
+            && PROSE.iter().any(|kind| scope.kinds.contains(kind));
         let applies = has_prose && words.contains(char::is_alphanumeric);
         let position = match paging.after.as_ref().map(|cursor| cursor.0.split_first()) {
             None => None,

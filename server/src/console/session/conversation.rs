@@ -7,7 +7,7 @@ use rookery_read::window::{Window, WindowMessage};
 use rookery_transcript::Effect;
 use rookery_transcript::changes::changes;
 
-use crate::console::parts::{address_url, badge, is_live};
+use crate::console::parts::{address_url, badge, failure_badge, is_live};
 use crate::console::text::{Diff, highlighted, markdown};
 
 /// Of what is folded. A message's own link shows the rest.
@@ -158,7 +158,7 @@ impl Conversation<'_> {
                         span.gist.code { (one_line(&gist, 160)) }
                         @if let Some(diff) = &diff { (diff.counts()) }
                         @for effect in effects() { @if let Effect::Committed { id, .. } = effect { span.badge.good { "commit " (prefix(id, 7)) } } }
-                        @if let Some(outcome) = failure { span.badge.bad { (outcome.exit_code.map_or("failed".into(), |code| format!("exit {code}"))) } }
+                        @if let Some(outcome) = failure { (failure_badge(outcome.exit_code)) }
                     }
                     @match &diff {
                         Some(diff) => .part { span.corner { (self.permalink(call)) } (diff.render(most_lines)) (self.rest(call, diff.is_longer_than(most_lines))) },

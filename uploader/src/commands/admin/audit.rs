@@ -41,6 +41,8 @@ impl Audit {
             });
         }
         let columns = ["time", "user", "device", "action", "sessions", "detail"];
-        table::report(json, &admin::audit(&request)?, "records", &columns)
+        let fetch =
+            |limit, cursor| admin::audit(&AuditRequest { limit, cursor, ..request.clone() });
+        table::report_pages(json, limit, request.cursor.clone(), "records", &columns, fetch)
     }
 }

@@ -17,6 +17,8 @@ use super::{output, table};
 use crate::admin;
 use crate::error::Result;
 
+const QUARANTINE_PAGE: u32 = 100;
+
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Admin {
@@ -61,9 +63,9 @@ pub enum Admin {
 pub enum Quarantine {
     /// List them, with their reasons
     List {
-        /// How many, up to 500
-        #[arg(long, value_name = "N", default_value = "100")]
-        limit: u32,
+        /// Print one page of this many, up to 500
+        #[arg(long, value_name = "N")]
+        limit: Option<u32>,
         /// Continue an earlier list
         #[arg(long)]
         cursor: Option<String>,
@@ -101,7 +103,10 @@ impl Admin {
                 output::report(json, &serde_json::json!({ "token": token }), || token.clone())
             }
             Self::Quarantine(Quarantine::List { limit, cursor }) => {
-                let list = admin::quarantined(limit, cursor)?;
+                let list = match limit.or(json.then_some(QUARANTINE_PAGE)) {
+                    Some(limit) => admin::quarantined(limit, cursor)?,
+                    None => admin::all_quarantined(cursor)?,
+                };
                 output::report(json, &list, || {
                     let more = list
                         .next_cursor

@@ -6,7 +6,7 @@ use rookery_protocol::presence::is_id;
 
 use crate::discover::content::Content;
 use crate::discover::loose_file::{LooseFile, digest_id, first_records};
-use crate::discover::reading::{first_json_string, read_json};
+use crate::discover::reading::{check_encoding, first_json_string, read_json};
 use crate::discover::row_export::pick_fields;
 use crate::discover::search::{SearchContext, SourceIdentity};
 
@@ -27,6 +27,10 @@ fn each_log(
             .filter(|id| !id.is_empty() && !id.starts_with('.'))
         {
             search.add(&path, Content::File(entry.path().into()), SourceIdentity::transcript(&id));
+        } else if path.ends_with(".jsonl")
+            && let Err(cause) = check_encoding(entry.path())
+        {
+            search.report_error(entry.path(), cause);
         }
     });
 }

@@ -1,23 +1,23 @@
 //! Asks a server about history. The server renders each answer, and this program passes it on.
 
+mod answer;
+mod extent;
+mod scope_name;
+
 use std::time::Duration;
 
 use rookery_protocol::ServerScope;
-use rookery_protocol::query::{COMPLETE_HEADER, RawRequest};
+use rookery_protocol::query::RawRequest;
 use rookery_protocol::usage::UsageRequest;
 use serde::Serialize;
 
+pub use self::answer::Answer;
+pub use self::extent::Shape;
+pub use self::scope_name::scope_name;
 use crate::enrollment::Enrollment;
 use crate::error::Result;
 use crate::http::{Client, Sink};
 use crate::{caller, gate};
-
-/// An answer as the server rendered it, ready to be printed.
-pub struct Answer {
-    pub bytes: Vec<u8>,
-    /// False if the server had to leave something out, for example because time ran out.
-    pub is_complete: bool,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum UsageFormat {
@@ -49,27 +49,22 @@ pub fn run(
     request: &impl Serialize,
     timeout_ms: Option<u64>,
     json: bool,
+    shape: Shape,
 ) -> Result<Answer> {
     // Longer than the server's budget, so that an answer cut short by it still arrives.
     let timeout = Duration::from_millis(timeout_ms.unwrap_or(10_000) + 10_000);
-    rendered(&client(scope)?.with_timeout(timeout), &format!("/v1/query/{name}"), request, json)
+    let client = client(scope)?.with_timeout(timeout);
+    Answer::fetch(&client, &format!("/v1/query/{name}"), request, json, shape)
 }
 
-/// Posts to any route that renders its answer as text or JSON.
+/// Posts to any route that renders a list as text or JSON.
 pub fn rendered(
     client: &Client,
     path: &str,
     request: &impl Serialize,
     json: bool,
 ) -> Result<Answer> {
-    let accept = if json { "application/json" } else { "text/plain" };
-    let response = client.post_accepting(path, request, accept)?;
-    let complete = response.header(COMPLETE_HEADER);
-    let is_complete =
-        complete.ok_or_else(|| client.unreachable("something else answered"))? == "true";
-    let mut bytes = response.bytes()?;
-    bytes.extend(json.then_some(b'\n'));
-    Ok(Answer { bytes, is_complete })
+    Answer::fetch(client, path, request, json, Shape::List)
 }
 
 /// Streams the archived bytes of one of a session's files.

@@ -1,0 +1,121 @@
+//! Fetches an answer that the server renders, and joins its pages into one text.
+
+use std::collections::HashSet;
+
+use rookery_protocol::limits::MAX_PAGE;
+use rookery_protocol::query::{COMPLETE_HEADER, MORE_LINE, SCOPE_LINE, UNLIMITED_TEXT};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::extent::{Extent, LaterPages, Reader, RequestedSize, Shape};
+use crate::error::Result;
+use crate::http::{Client, Sink};
+use crate::terminal;
+
+/// The first page of an answer, and the means to get the others.
+pub struct Answer {
+    first: Page,
+    request: PageRequest,
+    later_pages: LaterPages,
+}
+
+struct PageRequest {
+    client: Client,
+    path: String,
+    body: Value,
+    accept: &'static str,
+}
+
+struct Page {
+    text: String,
+    /// False if the server had to leave something out, for example because time ran out.
+    is_complete: bool,
+}
+
+impl Answer {
+    pub fn fetch(
+        client: &Client,
+        path: &str,
+        request: &impl Serialize,
+        json: bool,
+        shape: Shape,
+    ) -> Result<Self> {
+        let mut body = json!(request);
+        let (accept, later_pages) = if json {
+            ("application/json", LaterPages::NotAskedFor)
+        } else {
+            let size = RequestedSize::deserialize(&body).unwrap_or_default();
+            let extent = Extent::of(shape, &size, Reader::current());
+            (if extent.has_byte_budget { "text/plain" } else { UNLIMITED_TEXT }, extent.later_pages)
+        };
+        if later_pages == LaterPages::Printed {
+            body["limit"] = MAX_PAGE.into();
+        }
+        let request = PageRequest { client: client.clone(), path: path.into(), body, accept };
+        let mut first = request.send()?;
+        first.text.extend(json.then_some('\n'));
+        Ok(Self { first, request, later_pages })
+    }
+
+    /// Writes each page as it arrives. Returns whether the answer was complete.
+    pub fn write_to(self, sink: Sink) -> Result<bool> {
+        let Self { first: mut page, mut request, later_pages } = self;
+        let mut notices = HashSet::new();
+        loop {
+            let text = without_repeated_notices(&page.text, &mut notices);
+            let next = split_footer(&text).filter(|_| later_pages != LaterPages::NotAskedFor);
+            match next {
+                Some((items, cursor))
+                    if later_pages == LaterPages::Printed
+                        && page.is_complete
+                        && request.body["cursor"] != cursor =>
+                {
+                    sink(items.as_bytes())?;
+                    request.body["cursor"] = cursor.into();
+                    page = request.send()?;
+                }
+                _ => {
+                    sink(text.as_bytes())?;
+                    if next.is_some() && later_pages == LaterPages::LeftOut {
+                        terminal::note("incomplete: there is more; `--max-bytes 0` prints it all");
+                    }
+                    return Ok(page.is_complete && next.is_none());
+                }
+            }
+        }
+    }
+}
+
+impl PageRequest {
+    fn send(&self) -> Result<Page> {
+        let response = self.client.post_accepting(&self.path, &self.body, self.accept)?;
+        let foreign = || self.client.unreachable("something else answered");
+        let is_complete = response.header(COMPLETE_HEADER).ok_or_else(foreign)? == "true";
+        let text = String::from_utf8(response.bytes()?).map_err(|_| foreign())?;
+        Ok(Page { text, is_complete })
+    }
+}
+
+/// Every page starts with the same warnings and notes, which are worth printing once.
+fn without_repeated_notices(page: &str, printed: &mut HashSet<String>) -> String {
+    let is_notice = |line: &&str| line.starts_with("warning: ") || line.starts_with("note: ");
+    let mut lines = page.split_inclusive('\n').peekable();
+    let notices = std::iter::from_fn(|| lines.next_if(is_notice));
+    let mut text: String = notices.filter(|notice| printed.insert((*notice).into())).collect();
+    text.extend(lines);
+    text
+}
+
+/// Splits a page that has a next one into its items and the cursor. Retrieved text cannot pass for
+/// the footer, since it never starts an answer's last line.
+fn split_footer(page: &str) -> Option<(&str, &str)> {
+    let (rest, last) = split_last_line(page);
+    let cursor = last.strip_prefix(MORE_LINE)?.strip_prefix("--cursor ")?;
+    let (items, scope) = split_last_line(rest);
+    Some((if scope.starts_with(SCOPE_LINE) { items } else { rest }, cursor))
+}
+
+fn split_last_line(text: &str) -> (&str, &str) {
+    let text = text.strip_suffix('\n').unwrap_or(text);
+    text.split_at(text.rfind('\n').map_or(0, |at| at + 1))
+}
