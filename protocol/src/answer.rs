@@ -21,6 +21,9 @@ pub struct MessageFacts {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
     pub failed: bool,
+    /// A person refused or stopped the call.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub declined: bool,
     /// Copied from another session by a fork or a resume.
     pub copied: bool,
     /// The file was rewritten without this message.
@@ -105,7 +108,7 @@ pub struct Hits {
 }
 
 /// Each model reply counts once. Subagents and copied history are left out.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, serde::Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Tokens {
     /// Without cache.
@@ -170,6 +173,12 @@ pub struct Message {
     /// The address of the subagent that this message started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subagent: Option<String>,
+    /// The call runs a shell command.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_command: bool,
+    /// The files that the call changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edited: Vec<String>,
     /// Whole, but for an outline's single line.
     pub text: String,
 }

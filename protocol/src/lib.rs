@@ -10,6 +10,7 @@ pub mod answer;
 pub mod bus;
 pub mod cut_off;
 pub mod directories;
+pub mod export;
 pub mod flow;
 pub mod identity;
 pub mod json_document;

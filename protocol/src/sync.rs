@@ -11,6 +11,9 @@ use crate::{Agent, Code, Problem, SourceRole};
 /// Starts the key of a source that `rookery import` sent.
 pub const IMPORTED_KEY_PREFIX: &str = "import-";
 
+/// Ends the key of a poorer copy of a session, which was sent because the session went on in it.
+pub const LATER_TURNS_KEY_SUFFIX: &str = "-later";
+
 /// One file on one device, or one session exported from a database.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

@@ -82,6 +82,12 @@ pub fn remove(path: &Path) -> Result<()> {
     }
 }
 
+/// A hash of the file's bytes.
+pub fn digest(path: &Path) -> Result<String> {
+    let hash = |file| Ok(blake3::Hasher::new().update_reader(file)?.finalize().to_string());
+    File::open(path).and_then(hash).map_err(io_problem("read", path))
+}
+
 /// Decodes UTF-8 and drops a byte order mark. Invalid bytes become U+FFFD.
 pub fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_with_bom_removal(bytes).0

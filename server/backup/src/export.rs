@@ -1,19 +1,17 @@
 //! Exports one organization, without its secrets, to files that can be read without Rookery.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use futures_util::TryStreamExt;
 use rookery_accounts::audit::{Action, Actor};
 use rookery_archive::Objects;
 use rookery_archive::tarball::{self};
-use rookery_common::error::{Error, Result};
-use rookery_common::folders::create_private_folder;
+use rookery_common::error::Result;
 use rookery_common::ids::{OrgId, UserId};
 use rookery_db::{Db, TenantTx};
-use rookery_protocol::Code;
 use sqlx::AssertSqlSafe;
+
+use crate::export_folder::{ExportFolder, FileCounts, StagedFile};
 
 /// The tables that hold what people made or did. The others hold credentials, bookkeeping, or what
 /// can be parsed from the transcripts again.
@@ -39,60 +37,68 @@ const EXPORTED_TABLES: &[&str] = &[
 ];
 const SECRET_COLUMNS: &[&str] = &["client_secret", "lease", "password_hash", "reset_hash"];
 
-/// Returns how many transcript files it wrote.
-pub async fn export(db: &Db, objects: &Objects, org: OrgId, folder: &Path) -> Result<u64> {
-    if std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
-        let detail = format!("{} is not empty", folder.display());
-        return Err(Code::Conflict.because(detail, "give a new folder").into());
-    }
-    let records = folder.join("records");
-    let transcripts = folder.join("transcripts");
-    create_private_folder(&records)?;
-    create_private_folder(&transcripts)?;
+pub(crate) fn record_files() -> impl Iterator<Item = String> {
+    EXPORTED_TABLES.iter().map(|table| format!("records/{table}.jsonl"))
+}
+
+pub(crate) fn transcripts_file(email: &str) -> String {
+    let name: String = form_urlencoded::byte_serialize(email.as_bytes()).collect();
+    format!("transcripts/{}.tar", name.replace("%40", "@"))
+}
+
+/// Returns how many transcript files the export holds, and what became of the folder's files.
+pub async fn export(
+    db: &Db,
+    objects: &Objects,
+    org: OrgId,
+    folder: &Path,
+) -> Result<(u64, FileCounts)> {
+    let mut folder = ExportFolder::open(folder, org)?;
     let by_operator = Action::Export.by(Actor::default()).about("the organization");
     by_operator.commit(db.begin(org).await?).await?;
 
     let mut tx = db.snapshot(org).await?;
-    for table in EXPORTED_TABLES {
-        write_records(&mut tx, table, records.join(format!("{table}.jsonl"))).await?;
+    for (table, name) in EXPORTED_TABLES.iter().zip(record_files()) {
+        let mut file = folder.stage()?;
+        write_records(&mut tx, table, &mut file).await?;
+        folder.publish(file, name)?;
     }
     let people = sqlx::query!("select id, email from users where org_id = current_org()")
         .fetch_all(tx.conn())
         .await?;
     let mut files = 0;
     for person in people {
-        let name: String = form_urlencoded::byte_serialize(person.email.as_bytes()).collect();
-        let path = transcripts.join(format!("{}.tar", name.replace("%40", "@")));
-        files += write_transcripts(&mut tx, objects, person.id, path).await?;
+        let name = transcripts_file(&person.email);
+        files += write_transcripts(&mut tx, objects, person.id, &mut folder, name).await?;
     }
-    Ok(files)
+    Ok((files, folder.close()?))
 }
 
 #[expect(clippy::disallowed_methods, reason = "the table is data")]
-async fn write_records(tx: &mut TenantTx, table: &str, path: PathBuf) -> Result<()> {
+async fn write_records(tx: &mut TenantTx, table: &str, file: &mut StagedFile) -> Result<()> {
     let all = format!(
         "select (to_jsonb(t) - $1::text[])::text from {table} t where org_id = current_org()"
     );
     let rows = sqlx::query_scalar::<_, String>(AssertSqlSafe(all)).bind(SECRET_COLUMNS);
     let mut rows = rows.fetch(tx.conn());
-    let mut file = Output::create(path)?;
     while let Some(row) = rows.try_next().await? {
         file.write((row + "\n").as_bytes())?;
     }
-    file.finish()
+    Ok(())
 }
 
 async fn write_transcripts(
     tx: &mut TenantTx,
     objects: &Objects,
     person: UserId,
-    path: PathBuf,
+    folder: &mut ExportFolder,
+    name: String,
 ) -> Result<u64> {
     let entries = tarball::entries(tx, person, tarball::Included::All).await?;
     if entries.is_empty() {
         return Ok(0);
     }
-    let mut file = Output::create(path)?;
+    let mut file = folder.stage()?;
     for entry in &entries {
         file.write(&entry.header()?)?;
         let mut body = entry.body();
@@ -102,30 +108,5 @@ async fn write_transcripts(
         file.write(&entry.padding())?;
     }
     file.write(&tarball::END)?;
-    file.finish().map(|()| entries.len() as u64)
-}
-
-/// A new file whose errors name its path.
-struct Output {
-    writer: BufWriter<File>,
-    context: String,
-}
-
-impl Output {
-    fn create(path: PathBuf) -> Result<Self> {
-        let context = format!("writing {}", path.display());
-        let file = File::create_new(path).map_err(Error::io(&context))?;
-        Ok(Self { writer: BufWriter::new(file), context })
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.writer.write_all(bytes).map_err(Error::io(&self.context))
-    }
-
-    fn finish(mut self) -> Result<()> {
-        self.writer
-            .flush()
-            .and_then(|()| self.writer.get_ref().sync_all())
-            .map_err(Error::io(self.context))
-    }
+    folder.publish(file, name).map(|()| entries.len() as u64)
 }

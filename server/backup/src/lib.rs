@@ -9,6 +9,7 @@ mod counts;
 mod damage;
 mod encryption;
 mod export;
+mod export_folder;
 mod make;
 pub mod snapshot;
 pub mod tables;

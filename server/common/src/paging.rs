@@ -15,6 +15,7 @@ pub enum List {
     Search = b'k',
     Sessions = b's',
     Read = b'r',
+    Replies = b'y',
     Diagnostics = b'd',
     Quarantine = b'q',
     Audit = b'a',

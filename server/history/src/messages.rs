@@ -65,6 +65,7 @@ pub fn message_facts(session: &str, entry: &Entry) -> MessageFacts {
         call: entry.call.map(|call| message_address(session, call)),
         exit_code: entry.outcome.exit_code,
         failed: entry.outcome.failed,
+        declined: entry.outcome.declined,
         copied: entry.copied,
         superseded: entry.superseded,
     }

@@ -1,4 +1,4 @@
-//! Message numbers. A key keeps its number for ever, which is what makes addresses stable.
+//! Message numbers. A message keeps its number for ever, which is what makes addresses stable.
 
 use std::collections::HashMap;
 
@@ -54,6 +54,18 @@ impl MessageNumbers {
     /// Numbers all the messages of another session after this one's, in their order.
     pub fn append(&mut self, other: Self) {
         other.keys.into_iter().for_each(|key| _ = self.assign(key));
+    }
+
+    /// Gives a message's number to another key, under which a richer copy has the same message.
+    /// Nothing changes if that key has a number, or if several messages have the old key.
+    pub fn transfer(&mut self, from: Key, to: Key) {
+        if let (&[number], []) = (&self.for_key(from)[..], &self.for_key(to)[..]) {
+            let index = number as usize - 1;
+            self.by_key.remove(&from);
+            self.by_key.insert(to, number);
+            self.keys[index] = to;
+            self.saved = self.saved.min(index);
+        }
     }
 
     pub async fn save(&self, tx: &mut TenantTx) -> Result<()> {

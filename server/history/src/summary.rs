@@ -19,6 +19,10 @@ pub struct Summary {
     pub outputs: Vec<Output>,
     pub kinds: BTreeSet<Kind>,
     pub tools: BTreeSet<String>,
+    /// Set for a session with copies in several formats. It has the sources that may grow without
+    /// the copies being compared again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub main_sources: Option<Vec<i64>>,
 }
 
 impl Summary {

@@ -9,9 +9,11 @@ use rookery_common::error::Result;
 use rookery_common::ids::{SessionId, SourceId};
 use rookery_db::TenantTx;
 use rookery_history::catalog;
+use rookery_protocol::export::IMPORTED_EXPORT_PATH;
 use rookery_protocol::presence::Presence;
 use rookery_protocol::resume::{ArchivedFile, FilesRequest, SessionFiles};
 use rookery_protocol::rollout::Rollout;
+use rookery_protocol::sync::LATER_TURNS_KEY_SUFFIX;
 use rookery_protocol::{Code, SourceRole, text};
 use rookery_sessions::{lineage, names};
 
@@ -21,6 +23,7 @@ struct StoredFile {
     id: SourceId,
     short_id: String,
     role: SourceRole,
+    key: String,
     path: String,
     generation: i32,
     length: i64,
@@ -59,6 +62,17 @@ pub async fn files(
     let mut files = Vec::new();
     let mut warnings = Vec::new();
     for mut copies in copies.into_values() {
+        // An imported export stands in for the harness's own file only while there is none.
+        if copies.iter().any(|file| file.path != IMPORTED_EXPORT_PATH) {
+            copies.retain(|file| file.path != IMPORTED_EXPORT_PATH);
+        }
+        if copies.iter().any(|file| !file.key.ends_with(LATER_TURNS_KEY_SUFFIX)) {
+            let later = copies.extract_if(.., |file| file.key.ends_with(LATER_TURNS_KEY_SUFFIX));
+            warnings.extend(later.map(|file| {
+                let address = &file.short_id;
+                format!("{address} may go on in a second file, which `rookery takeout` includes")
+            }));
+        }
         let is_asked_for = |file: &&StoredFile| Some(&file.device) == request.device.as_ref();
         if copies.iter().any(is_asked_for) {
             copies.retain(is_asked_for);
@@ -113,7 +127,7 @@ async fn stored_files(
 ) -> Result<Vec<StoredFile>> {
     let query = sqlx::query_as!(
         StoredFile,
-        "select f.id, s.short_id, f.role, f.path, f.generation, f.length, d.name as device
+        "select f.id, s.short_id, f.role, f.key, f.path, f.generation, f.length, d.name as device
          from sessions s
          join sources f on f.session_id = s.id
          join devices d on d.id = f.device_id

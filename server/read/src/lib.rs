@@ -1,5 +1,6 @@
 //! Lists sessions, and reads their messages, their archived files and what parsing skipped.
 
+pub mod details;
 pub mod diagnostics;
 pub mod export;
 pub mod files;

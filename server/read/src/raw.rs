@@ -9,8 +9,10 @@ use rookery_common::error::Result;
 use rookery_common::ids::OrgId;
 use rookery_db::without_nul;
 use rookery_protocol::Code;
+use rookery_protocol::export::IMPORTED_EXPORT_PATH;
 use rookery_protocol::query::RawRequest;
 use rookery_protocol::rollout::Rollout;
+use rookery_protocol::sync::LATER_TURNS_KEY_SUFFIX;
 use rookery_sessions::names;
 
 use crate::Transcripts;
@@ -24,17 +26,20 @@ pub async fn raw(
     let org = asker.caller.org;
     let mut tx = transcripts.db.begin(org).await?;
     let session = names::resolve(&mut tx, &asker.caller, &request.session).await?;
-    // Of several devices' copies of a file, the one written last is the main one.
+    // Of several devices' copies of a file, the one written last is the main one. A poorer copy in
+    // another format comes after them all.
     let mut sources = sqlx::query!(
         "select id, generation, path from sources
          where session_id = $1 and path <> ''
            and case when $3::bigint is not null then id = $3
                     when $2::text is null then role = 'transcript'
                     else right('/' || path, length($2) + 1) = '/' || $2 end
-         order by modified_at desc, length desc, id",
+         order by path = $4, right(key, length($5)) = $5, modified_at desc, length desc, id",
         session.0,
         request.file.as_deref().map(without_nul),
         request.source,
+        IMPORTED_EXPORT_PATH,
+        LATER_TURNS_KEY_SUFFIX,
     )
     .fetch_all(tx.conn())
     .await?;

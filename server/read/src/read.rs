@@ -165,8 +165,14 @@ impl PageBuilder {
         });
         let address = message_address(session, entry.number);
         let facts = message_facts(session, entry);
-        Ok(select_text(entry, text)
-            .map(|text| (entry.number, Message { address, facts, subagent, text })))
+        let is_command = entry.effects.contains(&Effect::Ran);
+        let edited = entry.effects.iter().filter_map(|effect| match effect {
+            Effect::Edited { path } => Some(path.clone()),
+            _ => None,
+        });
+        let edited = edited.collect();
+        let message = |text| Message { address, facts, subagent, is_command, edited, text };
+        Ok(select_text(entry, text).map(|text| (entry.number, message(text))))
     }
 
     async fn fetch_unless_hidden(&mut self, position: usize) -> Result<Option<(u32, Message)>> {

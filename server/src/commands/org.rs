@@ -58,7 +58,7 @@ pub enum Org {
         #[arg(long)]
         json: bool,
     },
-    /// Write every transcript and record of an organization into a new folder
+    /// Write every transcript and record of an organization into a folder
     Export { slug: String, folder: PathBuf },
     /// Delete an organization with all its people, history and messages
     Delete {
@@ -118,8 +118,15 @@ impl Org {
                     let org = orgs::named(db, &slug).await?;
                     rookery_backup::export(db, &location.objects(db).await?, org, &folder).await
                 };
-                let files = pluralize(location.with_db(export).await?, "transcript file");
-                super::print(&format!("Wrote `{slug}`, with {files}, to {}.", folder.display()))
+                let (transcripts, counts) = location.with_db(export).await?;
+                super::print(&format!(
+                    "Exported `{slug}`, with {}, to {}: {} written, {} unchanged, {} removed.",
+                    pluralize(transcripts, "transcript file"),
+                    folder.display(),
+                    counts.written,
+                    counts.unchanged,
+                    counts.removed,
+                ))
             }
             Self::Delete { slug, yes } => {
                 let delete = async |db: &Db| {

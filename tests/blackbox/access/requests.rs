@@ -192,6 +192,7 @@ impl Caller<'_> {
             "POST /v1/query/read" => request.json(json!({ "address": session })).shared(),
             "POST /v1/query/raw"
             | "POST /v1/query/files"
+            | "POST /v1/query/details"
             | "POST /v1/query/handoff"
             | "POST /v1/query/diagnostics" => request.json(json!({ "session": session })).shared(),
             "GET /v1/users/{email}/export" => request.at(owner.email),

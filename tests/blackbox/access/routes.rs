@@ -46,6 +46,7 @@ pub const ROUTES: &[(&str, &str)] = &[
     ("POST /v1/query/read", "AMDR"),
     ("POST /v1/query/raw", "AMDR"),
     ("POST /v1/query/files", "AMDR"),
+    ("POST /v1/query/details", "AMDR"),
     ("POST /v1/query/handoff", "AMDR"),
     ("POST /v1/query/diagnostics", "AMDR"),
     ("GET /v1/users/{email}/export", "AMDR"),

@@ -2,7 +2,7 @@
 
 use super::programs::python;
 use crate::support::*;
-use crate::upload::import::{import, sorted};
+use crate::upload::import::{import_with_status, sorted};
 
 #[test]
 fn a_zip_gives_each_file_its_own_session_or_a_reason() {
@@ -13,7 +13,7 @@ fn a_zip_gives_each_file_its_own_session_or_a_reason() {
     ana.write("old/wide.jsonl", b"\xff\xfe{\0}\0");
     run(command(python(), &ana.path("")).args(["-m", "zipfile", "-c", "old.zip", "old"]), "")
         .exits(0);
-    let receipt = import(&ana, &[], "old.zip");
+    let receipt = import_with_status(&ana, 3, &[], "old.zip");
     assert_eq!(ana.sees().len(), 2);
     assert_eq!(
         sorted(&receipt["skipped"], "reason"),

@@ -1,6 +1,9 @@
 //! `export`: a session as a document or as its own files.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde_json::json;
 
@@ -56,4 +59,86 @@ fn a_folder_gets_what_was_chosen_and_keeps_what_it_has() {
     server.sql("update sources set path = '../../outside' where role = 'output'");
     export(&["s1", "--format", "raw"]).fails_with("no place for");
     assert!(!bo.path("outside").exists());
+}
+
+/// Every file below a folder, with the time of its last change and its bytes.
+fn files(folder: &Path) -> BTreeMap<PathBuf, (SystemTime, Vec<u8>)> {
+    let mut found = BTreeMap::new();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            found.extend(files(&path));
+        } else {
+            let modified = path.metadata().unwrap().modified().unwrap();
+            found.insert(path.clone(), (modified, fs::read(path).unwrap()));
+        }
+    }
+    found
+}
+
+#[test]
+fn a_second_export_writes_only_what_changed() {
+    let (server, ana) = team();
+    let mut growing = ana.prompts("growing", &["first"]);
+    ana.prompts("still", &["only"]);
+    ana.sync();
+    let export = |format: &str| {
+        let report = ana.json(&["export", "growing", "still", "-f", format, "-o", "out"]);
+        ["written", "unchanged", "removed"].map(|list| report[list].as_array().unwrap().len())
+    };
+    let formats = ["markdown", "json", "raw"];
+    assert_eq!(formats.map(export), [[2, 0, 0]; 3]);
+    ana.write("out/notes.md", "mine");
+    let before = files(&ana.path("out"));
+    assert_eq!(formats.map(export), [[0, 2, 0]; 3]);
+    assert_eq!(files(&ana.path("out")), before);
+    let said = ana.run(&["export", "still", "-o", "out"]).exits(0);
+    assert_eq!((said.stdout.len(), said.stderr.trim()), (0, "0 written, 1 unchanged"));
+
+    // The first release kept no list of what it wrote.
+    for has_list in [false, true] {
+        if !has_list {
+            fs::remove_file(ana.path("out/.rookery-export")).unwrap();
+        }
+        ana.append(&growing.path(), growing.user("more"));
+        ana.sync();
+        assert_eq!(formats.map(export), [[1, 1, 0]; 3]);
+    }
+    server.sql("update sources set path = 'moved.jsonl' where path like '%still%'");
+    assert_eq!(export("raw"), [1, 1, 1]);
+    assert_eq!(files(&ana.path("out")).len(), before.len());
+}
+
+#[test]
+fn a_takeout_and_an_organizations_export_can_be_repeated() {
+    let (server, ana) = team();
+    let mut session = ana.prompts("s1", &["first"]);
+    ana.sync();
+    let folder = ana.path("org");
+    let export = || server.run(&["org", "export", "acme", folder.to_str().unwrap()]);
+    let transcripts = || files(&folder.join("transcripts"));
+    export().exits(0);
+    ana.run(&["takeout", "all.tar"]).exits(0);
+    let before = transcripts();
+    assert!(!export().text().contains(" 0 unchanged"));
+    assert_eq!(transcripts(), before);
+    assert!(ana.run(&["takeout", "all.tar"]).text().contains("unchanged"));
+
+    ana.append(&session.path(), session.user("second"));
+    ana.sync();
+    fs::remove_file(folder.join(".rookery-org-export")).unwrap();
+    export().exits(0);
+    assert_ne!(transcripts(), before);
+    assert!(ana.run(&["takeout", "all.tar"]).text().contains("Wrote"));
+
+    for name in ["org/records/teams.jsonl", "mine.tar"] {
+        ana.write(name, "my notes");
+    }
+    export().fails_with("records/teams.jsonl");
+    ana.run(&["takeout", "mine.tar"]).fails_with("exists");
+    ana.run(&["delete", "s1", "--yes"]).exits(0);
+    ana.run(&["takeout", "all.tar"]).fails_with("exists");
+    fs::remove_file(folder.join("records/teams.jsonl")).unwrap();
+    assert!(export().text().contains("1 removed") && transcripts().is_empty());
+    server.org("globex");
+    server.run(&["org", "export", "globex", folder.to_str().unwrap()]).fails_with("not empty");
 }

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod branches;
+mod cursor;
 mod harnesses;
 mod other_harnesses;
 mod queue;

@@ -4,8 +4,16 @@ use serde_json::Value;
 
 use crate::support::*;
 
+#[track_caller]
 pub fn import(device: &Device, flags: &[&str], path: &str) -> Value {
-    device.json(&[&["import"], flags, &[device.path(path).to_str().unwrap()]].concat())
+    import_with_status(device, 0, flags, path)
+}
+
+#[track_caller]
+pub fn import_with_status(device: &Device, status: i32, flags: &[&str], path: &str) -> Value {
+    let path = device.path(path);
+    let ran = device.run(&[&["import", "--json"], flags, &[path.to_str().unwrap()]].concat());
+    serde_json::from_slice(&ran.exits(status).stdout).unwrap()
 }
 
 pub fn sorted(items: &Value, field: &str) -> Vec<String> {
@@ -27,9 +35,9 @@ fn a_folder_is_known_by_its_content_and_passes_the_gate() {
     ana.write("brought/notes.md", "no transcript");
     ana.write(".config/rookery/rules", "deny /gone/secret\n");
 
-    let planned = import(&ana, &["--dry-run"], "brought");
+    let planned = import_with_status(&ana, 3, &["--dry-run"], "brought");
     assert_eq!(ana.sees(), [""; 0]);
-    let receipt = import(&ana, &[], "brought");
+    let receipt = import_with_status(&ana, 3, &[], "brought");
     assert_eq!((&planned["taken"], &planned["skipped"]), (&receipt["taken"], &receipt["skipped"]));
     assert_eq!(sorted(&receipt["taken"], "agent"), ["claude", "custom"]);
     assert_eq!(
@@ -39,7 +47,7 @@ fn a_folder_is_known_by_its_content_and_passes_the_gate() {
     assert_eq!(ana.sees(), ["open", "s"]);
     assert_eq!(ana.session("open")["imported"], true);
     assert!(!String::from_utf8(ana.raw("open")).unwrap().contains(&password));
-    assert_eq!(column(&import(&ana, &[], "brought")["taken"], "path"), [""; 0]);
+    assert_eq!(column(&import_with_status(&ana, 3, &[], "brought")["taken"], "path"), [""; 0]);
 }
 
 #[test]
@@ -92,7 +100,7 @@ fn part_of_a_harnesss_folder_is_judged_as_in_its_place() {
             fixture("cursor"),
         );
     }
-    let receipt = import(&ana, &[], "old/.cursor/projects/gone-secret");
+    let receipt = import_with_status(&ana, 1, &[], "old/.cursor/projects/gone-secret");
     assert_eq!(column(&receipt["skipped"], "reason"), ["withheld: deny /gone/secret"]);
     assert_eq!(ana.sees(), [""; 0]);
 }

@@ -3,5 +3,6 @@
 pub mod archive;
 mod encodings;
 pub mod import;
+mod import_exports;
 mod redaction;
 mod sync;

@@ -4,19 +4,18 @@ pub mod devices;
 pub mod login;
 pub mod password;
 mod sso;
-
-use std::path::Path;
-use std::{fs, io};
+mod takeout;
 
 use jiff::Timestamp;
 use rookery_protocol::Code;
 use rookery_protocol::identity::{MintRequest, Minted};
 use serde_json::Value;
+pub use takeout::{download_sessions, take_out};
 
 use crate::enrollment::Enrollment;
-use crate::error::{Result, io_problem};
-use crate::http::{Client, segment};
-use crate::{caller, platform, terminal};
+use crate::error::Result;
+use crate::http::Client;
+use crate::{caller, terminal};
 
 /// How the user proves who they are.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,18 +75,4 @@ pub fn mint_token(request: &MintRequest) -> Result<(String, Timestamp)> {
     let own = Enrollment::load()?;
     let Minted { device, expires_at } = own.client()?.post("/v1/tokens", request)?;
     Ok((Enrollment::new(own.url, own.pin, device).to_token(), expires_at))
-}
-
-/// Writes all of this user's sessions to a new tar file.
-pub fn take_out(path: &Path) -> Result<()> {
-    let enrollment = Enrollment::load()?;
-    download_sessions(&enrollment.client()?, &enrollment.device.email, path)
-}
-
-/// Writes whatever the client may read of someone's sessions to a new tar file.
-pub fn download_sessions(client: &Client, email: &str, path: &Path) -> Result<()> {
-    let response = client.get_response(&format!("/v1/users/{}/export", segment(email)))?;
-    let mut file = platform::create_private_file(path).map_err(io_problem("create", path))?;
-    let written = io::copy(&mut response.into_reader(), &mut file).map(drop);
-    written.inspect_err(|_| drop(fs::remove_file(path))).map_err(io_problem("download", path))
 }

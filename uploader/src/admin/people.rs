@@ -36,7 +36,7 @@ pub fn uninvite(email: &str) -> Result<()> {
     login::client()?.execute(Method::DELETE, &user_route(email, "/invites"), &())
 }
 
-pub fn export_sessions(email: &str, path: &Path) -> Result<()> {
+pub fn export_sessions(email: &str, path: &Path) -> Result<bool> {
     account::download_sessions(&login::client()?, email, path)
 }
 

@@ -1,4 +1,4 @@
-//! Writes new files so that they appear whole or not at all, and never replace another.
+//! Writes files so that they appear whole or not at all.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -39,6 +39,10 @@ impl StagedFile {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
             done => done.map(|()| true).map_err(io_problem("write", target)),
         }
+    }
+
+    pub fn replace(self, target: &Path) -> Result<()> {
+        self.0.persist(target).map_err(io_problem("write", target))
     }
 
     fn copy_to(&self, target: &Path) -> io::Result<()> {

@@ -10,7 +10,7 @@ use super::filters::FilterFlags;
 use super::output::{self, Outcome};
 use super::scope::ScopeFlag;
 use crate::error::Result;
-use crate::export::{self, ExportOptions, Exported, Format};
+use crate::export::{self, ExportOptions, Exported, FileChanges, Format};
 use crate::{query, terminal};
 
 #[derive(Args)]
@@ -43,23 +43,45 @@ impl Export {
             from_device: self.from.as_deref(),
             scope: self.scope.get(),
         };
-        let Exported { session_count, written, kept, is_incomplete } =
-            export::run(options, output::warn)?;
-        if let Some(first) = kept.first() {
-            let others = kept.len() - 1;
-            let written = written.len();
-            let detail = format!(
-                "{first} exists and was left as it is, as were {others} more; {written} new ones were written"
-            );
-            return Err(Code::Conflict.because(detail, "export to another folder, or remove them"));
-        }
+        let Exported { session_count, files, is_incomplete } = export::run(options, output::warn)?;
         if session_count == 0 && !json {
             terminal::note("no sessions");
-        } else if folder.is_some() {
-            let report =
-                json!({ "scope": query::scope_name(self.scope.get()), "written": written });
-            output::report(json, &report, || written.join("\n"))?;
+        } else if let Some(files) = files {
+            refuse_kept(&files)?;
+            let mut report = json!(files);
+            report["scope"] = json!(query::scope_name(self.scope.get()));
+            if json || !files.written.is_empty() {
+                output::report(json, &report, || files.written.join("\n"))?;
+            }
+            if !json {
+                terminal::note(&counts(&files));
+            }
         }
         Ok(if is_incomplete { Outcome::Incomplete } else { Outcome::Complete })
     }
+}
+
+fn counts(FileChanges { written, unchanged, removed, .. }: &FileChanges) -> String {
+    let counts = format!("{} written, {} unchanged", written.len(), unchanged.len());
+    if removed.is_empty() { counts } else { format!("{counts}, {} removed", removed.len()) }
+}
+
+fn refuse_kept(files: &FileChanges) -> Result<()> {
+    let Some((first, others)) = files.kept.split_first() else { return Ok(()) };
+    let more = match others.len() {
+        0 => String::new(),
+        count => format!(", as were {count} more"),
+    };
+    let detail = format!(
+        "{first} exists and is not as an export wrote it, so it was left alone{more}; of the other files, {}",
+        counts(files)
+    );
+    Err(Code::Conflict.because(detail, "export to another folder, or remove what was left alone"))
+}
+
+pub fn report_takeout(json: bool, file: &Path, is_written: bool) -> Result<()> {
+    output::report(json, &json!({ "is_written": is_written }), || match is_written {
+        true => format!("Wrote {}.", file.display()),
+        false => format!("{} is unchanged.", file.display()),
+    })
 }

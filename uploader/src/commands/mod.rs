@@ -123,7 +123,7 @@ enum Command {
         #[command(flatten)]
         scope: ScopeFlag,
     },
-    /// Write all your sessions' files to a new tar file
+    /// Write all your sessions' files to a tar file
     Takeout { file: std::path::PathBuf },
     /// The rules on what leaves this device
     #[command(subcommand)]
@@ -228,7 +228,7 @@ impl Cli {
             }
             Command::Skill => terminal::print(crate::setup::SKILL.as_bytes()),
             Command::Sync(sync) => sync.run(json),
-            Command::Import(import) => import.run(json),
+            Command::Import(import) => return import.run(json),
             Command::Status => status::run(json),
             Command::Daemon => daemon::run(),
             Command::Doctor => output::checks(&doctor::checks(), json),
@@ -254,8 +254,7 @@ impl Cli {
             Command::Redact(redact) => redact.run(json),
             Command::Redaction { id, scope } => redact::show(&id, scope, json),
             Command::Takeout { file } => {
-                account::take_out(&file)?;
-                output::done(json, &format!("Wrote {}.", file.display()))
+                export::report_takeout(json, &file, account::take_out(&file)?)
             }
             Command::Policy(policy) => policy.run(json),
             Command::Pause => {

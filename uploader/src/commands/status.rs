@@ -31,6 +31,7 @@ fn describe(status: &Status) -> String {
             folder.display()
         )
     }));
+    lines.extend(status.harness_notes.iter().map(|note| format!("note: {note}")));
     lines.push(String::new());
     let own = [("found", files.found), ("empty", files.empty), ("withheld", files.withheld)];
     lines.extend(own.map(|(stage, count)| format!("{stage:<12} {count}")));

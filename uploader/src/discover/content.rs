@@ -43,6 +43,9 @@ pub trait Rows: Send + Sync {
 }
 
 pub trait RowSink {
+    /// Tells the sink which rows will follow the first, if the store knows that beforehand.
+    fn expect(&mut self, _ids: &[&str]) {}
+
     /// Whether the row must be `put`. `version` differs whenever its line would.
     ///
     /// A row that was shipped and is no longer offered is logged as `{"type":"gone","id":ID}`.

@@ -55,6 +55,17 @@ pub fn parse_cell(cell: &Value) -> Value {
     cell.as_str().and_then(|text| lenient_json::parse(text.as_bytes()).ok()).unwrap_or_default()
 }
 
+/// A database and its write-ahead log, taken together. `None` if there is no database.
+pub fn snapshot(path: &Path) -> Option<Snapshot> {
+    let files = [path.into(), with_suffix(path, "-wal")].map(Content::File);
+    files.iter().filter_map(|file| file.snapshot().ok()).reduce(|database, log| Snapshot {
+        size: database.size + log.size,
+        modified_at: database.modified_at.max(log.modified_at),
+        fingerprint: database.fingerprint + log.fingerprint.as_str(),
+        is_settled: database.is_settled && log.is_settled,
+    })
+}
+
 impl SearchContext<'_> {
     pub(super) fn add_database(
         &mut self,
@@ -62,12 +73,11 @@ impl SearchContext<'_> {
         list: fn(&Database) -> io::Result<Vec<ListedSession>>,
         read: fn(&Database, &str) -> io::Result<RowExport>,
     ) {
-        let files: Vec<Snapshot> = [path.into(), with_suffix(path, "-wal")]
-            .into_iter()
-            .filter_map(|file| Content::File(file).snapshot().ok())
-            .collect();
-        let Some(changed_at) = files.iter().map(|file| file.modified_at).max() else { return };
-        let fingerprint: String = files.iter().map(|file| file.fingerprint.as_str()).collect();
+        let Some(Snapshot { modified_at: changed_at, fingerprint, is_settled, .. }) =
+            snapshot(path)
+        else {
+            return;
+        };
         let mut listings = LISTINGS.lock().unwrap_or_else(PoisonError::into_inner);
         let known = listings
             .remove(path)
@@ -90,7 +100,7 @@ impl SearchContext<'_> {
                 read(&Database::open(path)?, id)
             });
         }
-        if files.iter().all(|file| file.is_settled) {
+        if is_settled {
             listings.insert(path.into(), (fingerprint, listed));
         }
     }

@@ -8,6 +8,7 @@ use rookery_protocol::Problem;
 use rookery_protocol::sync::Source;
 
 use super::content::{Content, Snapshot};
+use super::harnesses::cursor::{self, ChatCopy};
 use crate::home;
 
 #[derive(Clone)]
@@ -18,6 +19,8 @@ pub struct LocalSource {
     /// Where the session worked, for a harness whose records do not say.
     pub directories: Vec<String>,
     pub folder_access: FolderAccess,
+    /// Which of Cursor's stores it is from.
+    pub(super) cursor_copy: Option<ChatCopy>,
 }
 
 /// How much a source's `directories` say about the files that its session could see.
@@ -48,6 +51,7 @@ pub struct WatchedFolder {
 
 impl Discovery {
     pub(super) fn deduplicate_and_sort(&mut self) {
+        cursor::choose_copies(&mut self.found);
         // When a source is in two folders, the first is the one in use.
         let mut keys = HashSet::new();
         self.found.retain(|found| keys.insert(found.source.key.clone()));

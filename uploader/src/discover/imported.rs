@@ -6,23 +6,30 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rookery_protocol::Agent;
-use rookery_protocol::redact::check_readable;
 use walkdir::WalkDir;
 
-use super::content::HEAD_BYTES;
+use super::exported::{self, Exports};
 use super::found::Discovery;
+use super::harnesses;
 use super::loose_file::{LooseFile, first_records};
 use super::reading::read_json;
 use super::search::SearchContext;
-use super::{harnesses, lenient_json};
+use super::skip_reason::skip_reason;
 use crate::error::io_problem;
 use crate::files;
 
-const MAX_DOCUMENT_BYTES: u64 = 256 * 1024 * 1024;
+pub(super) const MAX_DOCUMENT_BYTES: u64 = 256 * 1024 * 1024;
 const SKIPPED_FOLDERS: &[&str] = &[".git", "node_modules"];
 
-/// Also returns the files that hold no history.
-pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<PathBuf>) {
+/// A file that gives no source, or not all that it holds.
+pub struct UnusedFile {
+    pub path: PathBuf,
+    pub reason: String,
+    /// It may hold history that the import lacks. Otherwise it only lies beside history.
+    pub is_missed: bool,
+}
+
+pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<UnusedFile>) {
     let mut discovery = Discovery::default();
     let mut files = Vec::new();
     let mut roots = Vec::new();
@@ -58,14 +65,43 @@ pub fn discover(top: &Path, is_unpacked: bool) -> (Discovery, Vec<PathBuf>) {
         parts.any(|folder| file.starts_with(folder))
     };
     files.retain(|file| !taken.contains(file) && !is_part_of_a_session(file));
-    // A file that a harness's module skipped in its own folder was skipped on purpose, so it is not
-    // tried again.
-    files.retain(|file| {
-        roots.iter().any(|root| file.starts_with(root))
-            || is_cowork_file(file)
-            || recognize(file, is_unpacked, &mut discovery).is_none()
-    });
-    (discovery, files)
+    let mut unused = Vec::new();
+    let mut exports = Exports::default();
+    for path in files {
+        // A file that a harness's module skipped in its own folder was skipped on purpose, so it is
+        // not tried again.
+        let is_in_root = roots.iter().any(|root| path.starts_with(root)) || is_cowork_file(&path);
+        let recognized =
+            (!is_in_root).then(|| open(&path, is_unpacked)).flatten().and_then(|file| {
+                exports.recognize(&file).or_else(|| recognize(&file, &mut discovery).map(Ok))
+            });
+        match recognized {
+            Some(Ok(())) => {}
+            Some(Err(cause)) => {
+                let reason = format!("it is a damaged export: {cause}");
+                unused.push(UnusedFile { path, reason, is_missed: true });
+            }
+            None => {
+                let is_missed = path == top || !is_in_root && is_meant(&path, !roots.is_empty());
+                unused.push(UnusedFile { reason: skip_reason(&path), path, is_missed });
+            }
+        }
+    }
+    exports.add_to(&mut discovery);
+    for path in harnesses::cursor::choose_copies(&mut discovery.found) {
+        if discovery.found.iter().all(|found| found.content.path() != path) {
+            let reason = "another file here has more of the same chat".into();
+            unused.push(UnusedFile { path, reason, is_missed: false });
+        }
+    }
+    (discovery, unused)
+}
+
+/// Whether someone who gave this file's folder would expect the file to be imported. A home folder
+/// has many files that are not history, while a folder of loose files was put together for this.
+fn is_meant(file: &Path, is_in_home: bool) -> bool {
+    let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    !is_hidden && (!is_in_home || file.extension().is_some_and(|extension| extension == "jsonl"))
 }
 
 /// Searches the folder if it looks like a harness's own, and returns whether it had history.
@@ -85,43 +121,13 @@ fn read_as_root(folder: &Path, may_be_takeout: bool, discovery: &mut Discovery) 
     discovery.found.len() > before
 }
 
-/// Says why [`discover`] skipped a file.
-pub fn skip_reason(path: &Path) -> String {
-    let mut head = Vec::new();
-    if let Err(cause) =
-        File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head))
-    {
-        return format!("it cannot be read: {cause}");
-    }
-    let text = files::lossy_text(&head);
-    let mut lines = text.lines().zip(1..).filter(|line| !line.0.trim().is_empty());
-    let Some((first, number)) = lines.next() else { return "it is empty".into() };
-    let is_lines = path.extension().is_some_and(|extension| extension == "jsonl");
-    match (&head[..], lenient_json::parse(first.as_bytes())) {
-        ([0xff, 0xfe, ..] | [0xfe, 0xff, ..], _) => "it is in UTF-16; save it as UTF-8".into(),
-        ([0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', ..] | [b'7', b'z', 0xbc, ..], _) => {
-            "it is packed with xz, bzip2 or 7-Zip; unpack it first".into()
-        }
-        _ if is_lines && let Err(cause) = check_readable(&head) => {
-            format!("{cause}; {}", cause.hint())
-        }
-        _ if first.starts_with(r#"{"session":"#) || first.starts_with("# Session ") => {
-            "this form of export is for reading; export with `--format raw`".into()
-        }
-        (_, Err(cause)) if is_lines => {
-            format!("line {number} is not JSON, from column {}", cause.column())
-        }
-        _ => "no transcript that Rookery knows".into(),
-    }
-}
-
 /// A Cowork file cannot be imported by itself, because a file beside it says which folders it could
 /// see.
 fn is_cowork_file(file: &Path) -> bool {
     file.components().any(|part| part.as_os_str() == "local-agent-mode-sessions")
 }
 
-fn recognize(path: &Path, is_unpacked: bool, discovery: &mut Discovery) -> Option<()> {
+fn open(path: &Path, is_unpacked: bool) -> Option<LooseFile<'_>> {
     let mut start = Vec::new();
     File::open(path).ok()?.take(256).read_to_end(&mut start).ok()?;
     let start = files::lossy_text(&start).trim_start().to_owned();
@@ -130,7 +136,13 @@ fn recognize(path: &Path, is_unpacked: bool, discovery: &mut Discovery) -> Optio
     if is_json && records.is_empty() && path.metadata().ok()?.len() < MAX_DOCUMENT_BYTES {
         records.push(read_json(path));
     }
-    let file = LooseFile { path, start, records, is_unpacked };
+    Some(LooseFile { path, start, records, is_unpacked })
+}
+
+fn recognize(file: &LooseFile, discovery: &mut Discovery) -> Option<()> {
+    if exported::recognize_lines(file, discovery).is_some() {
+        return Some(());
+    }
     let before = discovery.found.len();
     let logged = file.first_of_type("head").and_then(|head| {
         Some((head["agent"].as_str()?.parse::<Agent>().ok()?, head["id"].as_str()?))
@@ -138,13 +150,13 @@ fn recognize(path: &Path, is_unpacked: bool, discovery: &mut Discovery) -> Optio
     harnesses::ALL.iter().find_map(|harness| {
         let search = &mut SearchContext {
             agent: harness.agent,
-            root: path.parent()?.into(),
+            root: file.path.parent()?.into(),
             is_own: false,
             discovery,
         };
         match logged {
             Some((agent, id)) => (agent == harness.agent).then(|| file.add_as(search, id, None))?,
-            None => (harness.recognize)(search, &file),
+            None => (harness.recognize)(search, file),
         }
     })?;
     (discovery.found.len() > before).then_some(())

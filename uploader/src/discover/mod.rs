@@ -2,6 +2,7 @@
 
 mod content;
 mod database;
+mod exported;
 mod found;
 mod harnesses;
 pub mod imported;
@@ -10,12 +11,14 @@ mod loose_file;
 mod reading;
 mod row_export;
 mod search;
+mod skip_reason;
 mod sqlite;
 #[cfg(test)]
 pub mod test_home;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 pub use content::{Content, RowSink, Rows};
@@ -63,6 +66,11 @@ pub fn watched(agent: Agent) -> Result<Vec<WatchedFolder>> {
     Ok(watched)
 }
 
+/// Why some history of the installed harnesses cannot be found, and how to bring it in.
+pub fn harness_notes() -> Vec<&'static str> {
+    harnesses::amp::note().into_iter().collect()
+}
+
 pub fn everything() -> Result<Discovery> {
     of(Agent::ALL)
 }
@@ -76,8 +84,13 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
     let lines = harnesses::roots::extra_roots().unwrap_or_else(|problem| vec![Err(problem)]);
     let usable = |line: Result<_>| line.map_err(|problem| discovery.problems.push(problem)).ok();
     let extra: Vec<_> = lines.into_iter().filter_map(usable).collect();
+    let mut cursor_roots = HashSet::new();
     for harness in harnesses::ALL.iter().filter(|harness| agents.contains(&harness.agent)) {
         for (index, root) in harness.roots(&extra)?.into_iter().enumerate() {
+            // Several variables move parts of Cursor's folder, so it is listed once for each.
+            if harness.agent == Agent::Cursor && !cursor_roots.insert(root.clone()) {
+                continue;
+            }
             (harness.discover)(&mut SearchContext {
                 agent: harness.agent,
                 root,

@@ -33,6 +33,11 @@ pub fn read_json(path: &Path) -> serde_json::Value {
     std::fs::read(path).ok().and_then(|bytes| lenient_json::parse(&bytes).ok()).unwrap_or_default()
 }
 
+/// The items of a list. Any other value has none.
+pub fn items(list: &serde_json::Value) -> impl Iterator<Item = &serde_json::Value> {
+    list.as_array().into_iter().flatten()
+}
+
 /// The first string value of this member near the start of a file.
 pub fn first_json_string(content: &Content, member: &str) -> Option<String> {
     let head = content.head().ok()?;

@@ -72,6 +72,7 @@ impl Rows for ExportedRows {
         head["type"] = json!("head");
         head["agent"] = json!(self.agent);
         head["id"] = json!(self.id);
+        sink.expect(&rows.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>());
         let rows = rows
             .into_iter()
             .map(|(id, row)| (id.clone(), json!({ "type": "row", "id": id, "row": row })));

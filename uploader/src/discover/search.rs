@@ -149,6 +149,7 @@ impl SearchContext<'_> {
                 snapshot,
                 directories,
                 folder_access: FolderAccess::Named,
+                cursor_copy: None,
             }),
             Err(cause) => self.report_error(content.path(), cause),
         }

@@ -214,6 +214,6 @@ fn an_imported_file_is_recognized_by_its_content() {
         summary(discovery),
         ["claude Transcript s1", "codex Transcript c1", "qwen Transcript q1"]
     );
-    assert_eq!(imported::skip_reason(&notes), "no transcript that Rookery knows");
-    assert_eq!(skipped, [notes]);
+    let skipped: Vec<_> = skipped.iter().map(|file| (&file.path, file.reason.as_str())).collect();
+    assert_eq!(skipped, [(&notes, "no transcript that Rookery knows")]);
 }

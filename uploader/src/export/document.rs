@@ -1,11 +1,12 @@
 //! Writes a whole session as one document, a page at a time.
 
 use rookery_protocol::Kind;
+use rookery_protocol::export::{DetailsRequest, SessionDetails};
 use rookery_protocol::limits::MAX_PAGE;
 use rookery_protocol::query::{Filters, ReadRequest};
 use rookery_protocol::text::{one_line, visible};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::Result;
 use crate::http::{Client, Sink};
@@ -37,12 +38,24 @@ pub fn write(
         limit: Some(MAX_PAGE),
         ..ReadRequest::default()
     };
-    let Page { session, mut messages, warnings, mut next_cursor } = page(client, &request)?;
+    let Page { mut session, mut messages, warnings, mut next_cursor } = page(client, &request)?;
     let mut text = match as_json {
-        true => format!(
-            r#"{{"session":{session},"warnings":{},"messages":["#,
-            Value::from(warnings.clone())
-        ),
+        true => {
+            // Whether it is running just now would make an unchanged session's file differ.
+            session["presence"] = Value::Null;
+            let SessionDetails { top_session_id, directories, replies, .. } =
+                details(client, address)?;
+            let members = json!({
+                "session": session,
+                "warnings": warnings,
+                "top_session_id": top_session_id,
+                "directories": directories,
+                "replies": replies,
+            });
+            let mut opening = members.to_string();
+            opening.pop();
+            opening + r#","messages":["#
+        }
         false => opening(&session, &warnings),
     };
     let is_wanted = |message: &&Value| {
@@ -61,6 +74,31 @@ pub fn write(
         request.cursor = next_cursor;
         Page { messages, next_cursor, .. } = page(client, &request)?;
     }
+}
+
+/// With the replies of every page.
+fn details(client: &Client, address: &str) -> Result<SessionDetails> {
+    let page = |cursor| -> Result<SessionDetails> {
+        client.post("/v1/query/details", &DetailsRequest { session: address.into(), cursor })
+    };
+    let mut details = page(None)?;
+    while let Some(cursor) = details.next_cursor.take() {
+        let more = page(Some(cursor))?;
+        details.replies.extend(more.replies);
+        details.next_cursor = more.next_cursor;
+    }
+    Ok(details)
+}
+
+/// Whether these bytes start and end as this session's document does, in either format.
+pub fn is_document_of(address: &str, bytes: &[u8]) -> bool {
+    let forms = [
+        (format!("# Session {address}\n\n```"), "```\n\n"),
+        (format!(r#"{{"session":{{"address":"{address}","#), "]}\n"),
+    ];
+    forms
+        .iter()
+        .any(|(start, end)| bytes.starts_with(start.as_bytes()) && bytes.ends_with(end.as_bytes()))
 }
 
 fn opening(session: &Value, warnings: &[String]) -> String {
@@ -101,7 +139,9 @@ fn section(message: &Value) -> String {
     if let Some(code) = message["exit_code"].as_i64().filter(|code| *code != 0) {
         title += &format!(" (exit {code})");
     }
-    for mark in ["failed", "copied", "superseded"].into_iter().filter(|flag| message[flag] == true)
+    for mark in ["failed", "declined", "copied", "superseded"]
+        .into_iter()
+        .filter(|flag| message[flag] == true)
     {
         title += &format!(" ({mark})");
     }

@@ -1,19 +1,21 @@
 //! Writes whole sessions out, as Markdown, as JSON, or as their archived files.
 
 mod document;
+mod folder;
 
 use std::collections::HashSet;
 use std::path::Path;
 
+pub use folder::FileChanges;
 use rookery_protocol::limits::MAX_PAGE;
 use rookery_protocol::query::{Filters, ReadRequest, SessionsRequest};
 use rookery_protocol::{Code, ServerScope};
 use serde_json::{Value, json};
 
-use crate::archive::{self, StagedFile};
+use self::folder::ExportFolder;
 use crate::error::Result;
 use crate::http::{Client, Sink};
-use crate::{query, terminal};
+use crate::{archive, query, terminal};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -35,12 +37,10 @@ pub struct ExportOptions<'a> {
     pub scope: ServerScope,
 }
 
-#[derive(Default)]
 pub struct Exported {
     pub session_count: usize,
-    pub written: Vec<String>,
-    /// Files that existed already, and were left as they were.
-    pub kept: Vec<String>,
+    /// `None` if everything went to standard output.
+    pub files: Option<FileChanges>,
     /// Whether the server warned that a document lacks something.
     pub is_incomplete: bool,
 }
@@ -54,46 +54,50 @@ pub fn run(options: ExportOptions, warn: impl Fn(&str)) -> Result<Exported> {
         let detail = "the raw files of several sessions would run together";
         return Err(Code::BadRequest.because(detail, "name a folder with `--output`"));
     }
-    let mut exported = Exported { session_count: addresses.len(), ..Exported::default() };
+    let mut folder = folder.map(ExportFolder::open).transpose()?;
     let mut gaps = Vec::new();
-    for address in &addresses {
+    let written = addresses.iter().try_for_each(|address| {
         if format == Format::Raw {
-            let session = archive::files(&client, address, from_device)?;
-            session.warnings.iter().for_each(|warning| warn(warning));
-            let files = session.files.iter().filter(|file| file.address == *address);
-            for file in files.filter(|file| folder.is_some() || session.is_main(file)) {
-                // The archive holds a compressed rollout unpacked.
-                let name = format!("{address}/{}", file.path.trim_end_matches(".zst"));
-                exported.write(folder, &name, |sink| archive::download(&client, file, sink))?;
-            }
-        } else {
-            let as_json = format == Format::Json;
-            let name = format!("{address}.{}", if as_json { "json" } else { "md" });
-            exported.write(folder, &name, |sink| {
-                let warnings = document::write(&client, address, &filters, as_json, sink)?;
-                gaps.extend(warnings.iter().map(|warning| format!("{address}: {warning}")));
-                Ok(())
-            })?;
+            return write_raw(&client, address, from_device, folder.as_mut(), &warn);
         }
-    }
+        let as_json = format == Format::Json;
+        let mut fill = |sink: Sink| {
+            let warnings = document::write(&client, address, &filters, as_json, sink)?;
+            gaps.extend(warnings.iter().map(|warning| format!("{address}: {warning}")));
+            Ok(())
+        };
+        let Some(folder) = &mut folder else { return fill(&mut terminal::print) };
+        let name = format!("{address}.{}", if as_json { "json" } else { "md" });
+        folder.write(&name, fill, |old, _| document::is_document_of(address, old))
+    });
+    // The files that were written before a failure are still listed.
+    let files = folder.map(ExportFolder::close).transpose();
+    written?;
     gaps.iter().for_each(|gap| warn(gap));
-    Ok(Exported { is_incomplete: !gaps.is_empty(), ..exported })
+    Ok(Exported { session_count: addresses.len(), files: files?, is_incomplete: !gaps.is_empty() })
 }
 
-impl Exported {
-    fn write(
-        &mut self,
-        folder: Option<&Path>,
-        name: &str,
-        fill: impl FnOnce(Sink) -> Result<()>,
-    ) -> Result<()> {
-        let Some(folder) = folder else { return fill(&mut terminal::print) };
-        let target = folder.join(archive::safe_path_parts(name)?.join("/"));
-        let is_new = !target.exists() && StagedFile::write(folder, fill)?.publish(&target)?;
-        let list = if is_new { &mut self.written } else { &mut self.kept };
-        list.push(target.display().to_string());
-        Ok(())
-    }
+fn write_raw(
+    client: &Client,
+    address: &str,
+    from_device: Option<&str>,
+    folder: Option<&mut ExportFolder>,
+    warn: impl Fn(&str),
+) -> Result<()> {
+    let session = archive::files(client, address, from_device)?;
+    session.warnings.iter().for_each(|warning| warn(warning));
+    let mut files = session.files.iter().filter(|file| file.address == address);
+    let Some(folder) = folder else {
+        let mut main = files.filter(|file| session.is_main(file));
+        return main.try_for_each(|file| archive::download(client, file, &mut terminal::print));
+    };
+    files.try_for_each(|file| {
+        // The archive holds a compressed rollout unpacked.
+        let name = format!("{address}/{}", file.path.trim_end_matches(".zst"));
+        let fill = |sink: Sink| archive::download(client, file, sink);
+        folder.write(&name, fill, |old, new| new.starts_with(old))
+    })?;
+    folder.remove_stale(address)
 }
 
 /// The addresses of the named sessions and, for a folder, their subagents. Without names, those of

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
+use rookery_protocol::export::IMPORTED_EXPORT_PATH;
 use rookery_protocol::sync::Source;
 use rookery_protocol::{Agent, SourceRole};
 
@@ -125,6 +126,12 @@ const RECORD_THEIR_PARENT: [Agent; 5] =
 /// The id of the parent session, for harnesses that write it only in the transcript.
 fn parent(transcript: &LocalSource) -> io::Result<Option<String>> {
     Ok(match (transcript.source.agent, &transcript.content) {
+        (_, lines) if transcript.source.path == IMPORTED_EXPORT_PATH => {
+            let head = lines.head()?;
+            let first = head.split(|byte| *byte == b'\n').next().unwrap_or_default();
+            let head: serde_json::Value = serde_json::from_slice(first).unwrap_or_default();
+            head["parent"].as_str().map(Into::into)
+        }
         (Agent::Codex, rollout) => discover::first_json_string(rollout, "parent_thread_id"),
         (Agent::Droid, log) => discover::first_json_string(log, "callingSessionId"),
         (Agent::Custom, log) => discover::first_json_string(log, "parent"),

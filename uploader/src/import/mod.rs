@@ -1,5 +1,6 @@
 //! Ships history from a file, a folder or an archive, through the same gate as a sync.
 
+mod original;
 mod receipt;
 mod unpack;
 
@@ -8,16 +9,18 @@ use std::io;
 use std::path::Path;
 
 use indicatif::ProgressBar;
-pub use receipt::ImportReceipt;
+pub use receipt::{ImportReceipt, Skip};
 use rookery_protocol::sync::IMPORTED_KEY_PREFIX;
 use rookery_protocol::{Code, ServerScope, SourceRole};
 use serde_json::json;
 
 use self::receipt::ImportedFile;
+use crate::discover::imported::UnusedFile;
 use crate::discover::{self, Content, LocalSource, RowSink};
 use crate::enrollment::Enrollment;
 use crate::error::{Result, io_problem};
 use crate::gate::{self, RuleEvaluator};
+use crate::http::Client;
 use crate::sync::{self, SourceOutcome, Syncer};
 
 /// With `dry_run`, nothing is sent, and the receipt says what would be.
@@ -30,25 +33,28 @@ pub fn run(path: &Path, scope: ServerScope, dry_run: bool) -> Result<ImportRecei
     let unpacked = unpack::unpacked(&given)?;
     let top = unpacked.as_ref().map_or(Ok(given), |folder| folder.path().canonicalize());
     let top = top.map_err(io_problem("read", path))?;
-    let (discovery, unrecognized) = discover::imported::discover(&top, unpacked.is_some());
+    let (discovery, unused) = discover::imported::discover(&top, unpacked.is_some());
     let mut import = Importer {
         base: if top.is_file() { top.parent().unwrap_or(&top) } else { &top },
         scope,
+        client: enrollment.client()?,
+        email: &enrollment.device.email,
         syncer: Syncer::new(&enrollment, enrollment.client()?)?,
         receipt: ImportReceipt { dry_run, ..ImportReceipt::default() },
     };
     for problem in discovery.problems {
-        import.receipt.fail(String::new(), problem.detail);
+        import.receipt.skip(Skip::Failed, String::new(), problem.detail);
     }
     let chosen = import.choose(&discovery.found)?;
     import.syncer.gate.imported = discovery.found;
     import.ship(chosen)?;
-    for file in &unrecognized {
-        import.receipt.skip(import.name_of(file), discover::imported::skip_reason(file));
+    for UnusedFile { path, reason, is_missed } in unused {
+        let skip = if is_missed { Skip::Missed } else { Skip::NotHistory };
+        import.receipt.skip(skip, import.name_of(&path), reason);
     }
     if !dry_run {
         sync::wait_until_searchable(&enrollment)?;
-        import.receipt.add_parser_warnings(&enrollment.client()?)?;
+        import.receipt.add_parser_warnings(&import.client)?;
     }
     Ok(import.receipt)
 }
@@ -57,6 +63,8 @@ struct Importer<'a> {
     /// The receipt names files from this folder.
     base: &'a Path,
     scope: ServerScope,
+    client: Client,
+    email: &'a str,
     syncer: Syncer,
     receipt: ImportReceipt,
 }
@@ -75,22 +83,27 @@ impl Importer<'_> {
         let mut keys = HashSet::new();
         for mut found in sources.iter().cloned() {
             let file = self.name_of(found.content.path());
-            let (key, verdict) =
-                match key(&found).and_then(|key| Ok((key, evaluator.decide(&found)?.verdict))) {
-                    Ok(judged) => judged,
-                    Err(cause) => {
-                        self.receipt.fail(file, format!("it cannot be read: {cause}"));
-                        continue;
-                    }
-                };
+            let (key, verdict) = match key(&found)
+                .and_then(|key| Ok((key, evaluator.decide(&found)?.verdict)))
+            {
+                Ok(judged) => judged,
+                Err(cause) => {
+                    self.receipt.skip(Skip::Failed, file, format!("it cannot be read: {cause}"));
+                    continue;
+                }
+            };
             let was_shipped =
                 || self.syncer.ledger.position(&key).is_ok_and(|position| position.generation > 0);
             if gate::destination(verdict.mode) != Some(self.scope) {
-                self.receipt.skip(file, format!("withheld: {}", verdict.rule));
+                self.receipt.skip(Skip::Missed, file, format!("withheld: {}", verdict.rule));
             } else if !keys.insert(key.clone()) {
-                self.receipt.skip(file, "a copy of another file here".into());
+                self.receipt.skip(Skip::NotHistory, file, "a copy of another file here".into());
             } else if self.receipt.dry_run && was_shipped() {
-                self.receipt.skip(file, "imported before".into());
+                self.receipt.skip(Skip::AlreadyStored, file, "imported before".into());
+            } else if let Some(address) = original::address(&self.client, &self.email, &found) {
+                let reason =
+                    format!("the server has the session that it was exported from, {address}");
+                self.receipt.skip(Skip::AlreadyStored, file, reason);
             } else {
                 found.source.key = key;
                 chosen.push(found);
@@ -110,20 +123,26 @@ impl Importer<'_> {
         for LocalSource { source, content, .. } in sources {
             let file = self.name_of(content.path());
             match outcomes.next() {
-                Some(SourceOutcome::Failed(problem)) => self.receipt.fail(file, problem.detail),
-                Some(SourceOutcome::Withheld(_)) => {
-                    self.receipt.skip(file, "withheld by the organization's policy".into())
+                Some(SourceOutcome::Failed(problem)) => {
+                    self.receipt.skip(Skip::Failed, file, problem.detail)
                 }
+                Some(SourceOutcome::Withheld(_)) => self.receipt.skip(
+                    Skip::Missed,
+                    file,
+                    "withheld by the organization's policy".into(),
+                ),
                 Some(SourceOutcome::Shipped { bytes: None, .. }) => {
-                    self.receipt.skip(file, "imported before".into())
+                    self.receipt.skip(Skip::AlreadyStored, file, "imported before".into())
                 }
                 Some(SourceOutcome::Shipped {
                     bytes: Some(bytes),
                     discarded: Some(discarded),
                     ..
-                }) if discarded.bytes == bytes => self
-                    .receipt
-                    .skip(file, "its session was erased, so the server discarded it".into()),
+                }) if discarded.bytes == bytes => self.receipt.skip(
+                    Skip::Missed,
+                    file,
+                    "its session was erased, so the server discarded it".into(),
+                ),
                 _ => self.receipt.taken.push(ImportedFile {
                     path: file,
                     agent: source.agent,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use rookery_protocol::SourceRole;
+use rookery_protocol::export::IMPORTED_EXPORT_PATH;
 use rookery_protocol::resume::{ArchivedFile, SessionFiles};
 use walkdir::WalkDir;
 
@@ -59,6 +60,9 @@ impl Layout {
         session: &SessionFiles,
         file: &ArchivedFile,
     ) -> Result<Option<PathBuf>> {
+        if file.path == IMPORTED_EXPORT_PATH {
+            return Ok(None);
+        }
         let parts = safe_path_parts(&file.path)?;
         let id = session.session_id.as_str();
         Ok(Some(match (self, &parts[..]) {

@@ -6,6 +6,7 @@ mod restore;
 
 use std::path::{Path, PathBuf};
 
+use rookery_protocol::export::IMPORTED_EXPORT_PATH;
 use rookery_protocol::resume::SessionFiles;
 use rookery_protocol::text::visible;
 use rookery_protocol::{Agent, Code, ServerScope};
@@ -87,6 +88,10 @@ fn program(session: &SessionFiles, flag: &str) -> Result<&'static str> {
         return Err(Code::Forbidden.because(detail, handoff));
     }
     let (detail, hint) = match (agent, &session.parent_address, session.main()) {
+        (_, _, Some(main)) if main.path == IMPORTED_EXPORT_PATH => (
+            format!("session {address} was imported from a JSON export, which {agent} cannot read"),
+            handoff,
+        ),
         (Agent::Claude, None, Some(_)) => return Ok("claude --resume"),
         (Agent::Codex, None, Some(_)) => return Ok("codex resume"),
         (Agent::Claude | Agent::Codex, Some(parent), _) => (

@@ -34,6 +34,8 @@ pub struct Status {
     pub user: String,
     pub device: String,
     pub harnesses: Vec<HarnessFiles>,
+    /// What keeps an installed harness's history from being synced, and what to do about it.
+    pub harness_notes: Vec<&'static str>,
     pub files: StageCounts,
     /// Why the team's server could not be asked, or the rules not be read.
     pub error: Option<Problem>,
@@ -105,6 +107,7 @@ pub fn collect() -> Result<Status> {
             .filter(is_shown)
             .map(harness)
             .collect::<Result<_>>()?,
+        harness_notes: discover::harness_notes(),
         files: team.stages(),
         error: team.error().or(evaluator.as_ref().err().cloned()),
         semantic: team.error().is_none().then(|| coverage(&enrollment)).flatten(),

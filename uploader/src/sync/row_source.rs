@@ -72,6 +72,16 @@ impl RowLog<'_> {
 }
 
 impl RowSink for RowLog<'_> {
+    /// Rows that have nothing in common with the log are from another store, so they start a new one.
+    fn expect(&mut self, ids: &[&str]) {
+        let is_known = |id: &&str| self.shipped.contains_key(*id);
+        if self.shipped.len() > 1 && !ids.is_empty() && !ids.iter().any(is_known) {
+            self.appender.start_over();
+            self.shipped.clear();
+            self.changes.is_new_log = true;
+        }
+    }
+
     fn wants(&mut self, id: &str, version: &str) -> bool {
         let is_new = self.shipped.remove(id).is_none_or(|shipped| shipped != version);
         self.wanted = is_new.then(|| (id.into(), version.into()));

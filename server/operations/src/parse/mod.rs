@@ -3,6 +3,8 @@
 //! A job is one transaction. If it fails, what was there before stays.
 
 mod join;
+mod merge;
+mod merge_state;
 mod outputs;
 mod publish;
 mod read;
@@ -115,10 +117,17 @@ async fn run(parsing: &Parsing, lease: &Lease) -> Result<(), Failure> {
         sources.iter().filter(|source| source.role == SourceRole::Transcript).collect();
     rollouts::sort(&session, &mut transcripts);
 
-    let (mut writer, parsers) =
-        read::start(&mut tx, objects, &session, &transcripts, lease.rebuild).await?;
-    let more_to_do =
-        read::transcripts(&mut tx, objects, &transcripts, parsers, &mut writer).await?;
+    let plan = merge::plan(&mut tx, objects, &session, &mut transcripts, lease.rebuild).await?;
+    let (mut writer, more_to_do) = match plan {
+        Some(plan) => (merge::rebuild(&mut tx, objects, &session, plan).await?, false),
+        None => {
+            let (mut writer, parsers) =
+                read::start(&mut tx, objects, &session, &transcripts, lease.rebuild).await?;
+            let more_to_do =
+                read::transcripts(&mut tx, objects, &transcripts, parsers, &mut writer).await?;
+            (writer, more_to_do)
+        }
+    };
     read::metadata(&mut tx, objects, &session, &sources, &mut writer).await?;
     outputs::fill_in(&mut tx, objects, &session, &mut writer).await?;
     let result = writer.finish(&mut tx).await?;

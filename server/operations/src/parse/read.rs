@@ -93,7 +93,10 @@ pub async fn metadata(
 
 /// Where the last job left off. `None` when the parser or a file has changed since, or the saved
 /// state is unreadable.
-fn saved_state(session: &SessionRow, transcripts: &[&Source]) -> Option<(Summary, Vec<Parser>)> {
+pub fn saved_state(
+    session: &SessionRow,
+    transcripts: &[&Source],
+) -> Option<(Summary, Vec<Parser>)> {
     if session.parser_version.is_some_and(|version| version != VERSION) {
         return None;
     }

@@ -18,6 +18,7 @@ use rookery_trace::clues::{CallResult, ClueCollector};
 use rookery_transcript::block::{Entry, Origin, checksum};
 use rookery_transcript::{Facts, Key, Message, Parsed, Parser, Reply};
 
+use super::merge_state::{MergeState, Treatment};
 use super::{SessionRow, undone};
 
 pub struct SessionWriter {
@@ -26,6 +27,8 @@ pub struct SessionWriter {
     pub facts: Facts,
     pub blocks: BlockWriter,
     pub clues: ClueCollector,
+    /// Set while copies in several formats are read.
+    pub merge: Option<MergeState>,
     session: SessionId,
     numbers: MessageNumbers,
     named_paths: NamedPaths,
@@ -62,6 +65,7 @@ impl SessionWriter {
             facts: Facts::default(),
             blocks,
             clues: ClueCollector::default(),
+            merge: None,
             session: session.id,
             numbers,
             named_paths: NamedPaths::new(
@@ -143,6 +147,9 @@ impl SessionWriter {
             for key in parsed.withdrawn {
                 self.set_superseded(tx, key, true).await?;
             }
+            parsed
+                .replies
+                .retain(|reply| self.merge.as_mut().is_none_or(|merge| merge.counts(reply)));
             for reply in parsed.replies {
                 let number =
                     reply.after.and_then(|key| self.numbers.for_key(key).pop()).unwrap_or(0);
@@ -199,6 +206,14 @@ impl SessionWriter {
         source: &Source,
         generation: i32,
     ) -> Result<()> {
+        let treatment = match &mut self.merge {
+            Some(merge) => merge.treat(&message, &mut self.numbers),
+            None if generation == source.generation => Treatment::Current,
+            None => Treatment::Superseded,
+        };
+        if treatment == Treatment::Dropped {
+            return Ok(());
+        }
         let origin = Origin {
             source: source.id.0,
             generation: generation.cast_unsigned(),
@@ -208,11 +223,15 @@ impl SessionWriter {
         self.mail_ids.extend(rookery_bus::message_ids_in(&message.text).map(Into::into));
         message.copied |= number <= self.copied_through;
         if original_checksum.is_none() {
-            self.summary.observe(&message);
             self.rebuilt_order.iter_mut().for_each(|order| order.push(number));
-        } else {
-            self.summary.digest.revise(&message);
-            self.summary.outputs.retain(|output| output.number != number);
+        }
+        match original_checksum {
+            _ if treatment == Treatment::Replaced => {}
+            None => self.summary.observe(&message),
+            Some(_) => {
+                self.summary.digest.revise(&message);
+                self.summary.outputs.retain(|output| output.number != number);
+            }
         }
         self.summary.outputs.extend(message.spill.map(|name| Output::awaited(name, number)));
         let entry = Entry {
@@ -224,7 +243,7 @@ impl SessionWriter {
             outcome: message.outcome,
             effects: message.effects,
             copied: message.copied,
-            superseded: generation != source.generation,
+            superseded: treatment != Treatment::Current,
             echo: message.echo,
             original_checksum: original_checksum.unwrap_or_else(|| checksum(&message.text)),
             origin,

@@ -23,9 +23,9 @@ use self::claude::Claude;
 use self::codex::Codex;
 pub use self::codex::{HistoryBase, HistoryEnd, script_commands};
 use self::gemini::Gemini;
-use crate::Facts;
 use crate::context::Context;
 use crate::json::Json;
+use crate::{Facts, exported};
 
 /// Passes each record to its harness's module. Most of those keep state of their own between
 /// records. It is saved with the parser, so a change to these fields must raise [`crate::VERSION`].
@@ -67,6 +67,7 @@ impl HarnessParser {
 
     pub fn read(&mut self, record: Json, cx: &mut Context) {
         match self.agent {
+            _ if exported::is_exported(record.raw()) => exported::read(record, cx),
             Agent::Claude => self.claude.read(record, cx),
             Agent::Codex => self.codex.read(record, cx),
             Agent::Gemini => self.gemini.read(record, cx),

@@ -37,7 +37,7 @@ pub enum Users {
     Uninvite {
         email: String,
     },
-    /// Write all that you may read of their sessions to a new tar file
+    /// Write all that you may read of their sessions to a tar file
     Export {
         email: String,
         file: PathBuf,
@@ -84,8 +84,8 @@ impl Users {
             }
 
             Self::Export { email, file } => {
-                people::export_sessions(&email, &file)?;
-                output::done(json, &format!("Wrote {}.", file.display()))
+                let is_written = people::export_sessions(&email, &file)?;
+                crate::commands::export::report_takeout(json, &file, is_written)
             }
             Self::Erase { email, confirmation } => {
                 let erasure = people::erase_sessions(&email, confirmation.options())?;

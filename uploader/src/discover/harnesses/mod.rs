@@ -1,14 +1,14 @@
 //! The one list of harnesses on the device, and the folders in which each keeps its history.
 
 mod aider;
+pub mod amp;
 mod antigravity;
 mod claude;
 mod cline;
 mod codex;
 mod cowork;
-mod cursor;
+pub mod cursor;
 mod devin;
-mod documents;
 mod gemini;
 mod json_lines;
 pub mod opencode;
@@ -64,9 +64,12 @@ harnesses! {
     Copilot in &[".copilot"], Some(("COPILOT_HOME", "")), ["session-state"], json_lines::copilot, json_lines::recognize_copilot;
     Pi in &[".pi/agent"], Some(("PI_CODING_AGENT_DIR", "")), ["sessions"], json_lines::pi, json_lines::recognize_pi;
     Droid in &[".factory"], None, ["sessions"], json_lines::droid, json_lines::recognize_droid;
-    Cursor in &[".cursor"], Some(("CURSOR_CONFIG_DIR", "")), ["projects", "chats"], cursor::discover, cursor::recognize;
-    Cursor in application!("Cursor"; "/User/globalStorage"), None, ["."], cursor::editor::discover, cursor::editor::recognize;
-    Amp in &[".local/share/amp"], Some(("XDG_DATA_HOME", "amp")), ["threads"], documents::amp, documents::recognize_amp;
+    Cursor in &[".cursor"], Some(("CURSOR_CONFIG_DIR", "")), ["projects", "chats", "acp-sessions"], cursor::discover, cursor::recognize;
+    Cursor in &[".cursor"], Some(("CURSOR_DATA_DIR", "")), ["projects"], cursor::discover, |_, _| None;
+    Cursor in &[".config/cursor", ".config/Cursor", ".cursor"], Some(("XDG_CONFIG_HOME", "cursor")), ["projects", "chats", "acp-sessions"], cursor::discover, |_, _| None;
+    Cursor in application!("Cursor", "Cursor Nightly"; "/User/globalStorage"), None, ["."], cursor::discover, |_, _| None;
+    Cursor in &[".config/Cursor/User/globalStorage"], Some(("XDG_CONFIG_HOME", "Cursor/User/globalStorage")), ["."], cursor::discover, |_, _| None;
+    Amp in &[".local/share/amp"], Some(("XDG_DATA_HOME", "amp")), ["threads"], amp::discover, amp::recognize;
     Cline in &[".cline/data"], Some(("CLINE_DATA_DIR", "")), ["sessions", "tasks"], cline::discover, cline::recognize;
     Cline in application!("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf"; "/User/globalStorage/saoudrizwan.claude-dev"), None, ["tasks"], cline::discover, |_, _| None;
     Aider in &[""], None, [], aider::discover, aider::recognize;

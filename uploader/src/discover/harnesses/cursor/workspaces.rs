@@ -1,33 +1,65 @@
-//! Finds the folders of Cursor's older chats, which are recorded only in the database of their
-//! workspace.
+//! Reads the database that the Cursor editor keeps for each workspace. It holds the oldest chats,
+//! and says which of the later ones belong to the workspace's folders.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
 
-use crate::discover::content::Content;
+use super::chat::{self, Chat};
+use super::copies::Store;
+use super::{bubbles, editor};
 use crate::discover::database::{Database, parse_cell};
-use crate::discover::reading::read_json;
-use crate::discover::row_export::folder;
-use crate::discover::sqlite::with_suffix;
+use crate::discover::loose_file::digest_id;
+use crate::discover::reading::{items, read_json};
+use crate::discover::row_export::{RowExport, folder};
+use crate::discover::search::SearchContext;
 
-/// The chats that each workspace's database listed when its files last had this fingerprint.
-static CHATS: Mutex<BTreeMap<PathBuf, (String, Vec<String>)>> = Mutex::new(BTreeMap::new());
+const COMPOSERS: &str = "composer.composerData";
+/// Each item that holds chats, and the member that lists them.
+const CHAT_LISTS: [(&str, &str); 3] = [
+    ("workbench.panel.aichat.view.aichat.chatdata", "tabs"),
+    ("workbench.panel.chat.view.chat.chatdata", "tabs"),
+    (COMPOSERS, "allComposers"),
+];
 
-/// The folders of each chat, by its id. `storage` is the editor's `workspaceStorage`.
-pub fn folders_of_chats(storage: &Path) -> HashMap<String, Vec<String>> {
-    let mut by_chat = HashMap::<String, Vec<String>>::new();
-    for workspace in storage.read_dir().into_iter().flatten().flatten() {
-        let folders = folders(&read_json(&workspace.path().join("workspace.json")));
-        if !folders.is_empty() {
-            for chat in chats(&workspace.path().join("state.vscdb")) {
-                by_chat.entry(chat).or_default().extend(folders.clone());
-            }
-        }
+#[derive(Default)]
+pub struct WorkspaceFolders {
+    by_chat: HashMap<String, Vec<String>>,
+    by_workspace: HashMap<String, Vec<String>>,
+}
+
+impl WorkspaceFolders {
+    pub fn folders_of(&self, chat: &Chat) -> Vec<String> {
+        let named = chat.workspace.as_ref().and_then(|name| self.by_workspace.get(name));
+        named.into_iter().chain(self.by_chat.get(&chat.id)).flatten().cloned().collect()
     }
-    by_chat
+}
+
+/// `storage` is the editor's `workspaceStorage`.
+pub fn add_all(search: &mut SearchContext, storage: &Path) -> WorkspaceFolders {
+    let mut known = WorkspaceFolders::default();
+    for workspace in storage.read_dir().into_iter().flatten().flatten() {
+        let (folders, chats) = add(search, &workspace.path().join(editor::FILE));
+        for chat in chats {
+            known.by_chat.entry(chat).or_default().extend(folders.clone());
+        }
+        known.by_workspace.insert(workspace.file_name().to_string_lossy().into(), folders);
+    }
+    known
+}
+
+/// Returns the workspace's folders, and the ids of all chats that its database mentions.
+pub fn add(search: &mut SearchContext, database: &Path) -> (Vec<String>, Vec<String>) {
+    let folders = folders(&read_json(&database.with_file_name("workspace.json")));
+    let chats = chat::list(search, database, list);
+    let ids = chats.iter().map(|chat| chat.id.clone()).collect();
+    for chat in chats {
+        let chat = Chat { folders: folders.clone(), ..chat };
+        chat::add(search, database, Store::Workspace, chat, read);
+    }
+    (folders, ids)
 }
 
 /// A workspace names one folder, or a file that lists several. A remote one has none on this
@@ -41,31 +73,56 @@ fn folders(workspace: &Value) -> Vec<String> {
         let path = file.parent()?.join(entry["path"].as_str()?);
         Some(rookery_protocol::directories::normalized(path.to_str()?))
     };
-    listed["folders"].as_array().into_iter().flatten().filter_map(path).collect()
+    items(&listed["folders"]).filter_map(path).collect()
 }
 
-fn chats(database: &Path) -> Vec<String> {
-    let files =
-        [database.into(), with_suffix(database, "-wal")].map(|file| Content::File(file).snapshot());
-    let fingerprint: String =
-        files.iter().flatten().map(|file| file.fingerprint.as_str()).collect();
-    let mut known = CHATS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, chats)) = known.get(database).filter(|(then, _)| *then == fingerprint) {
-        return chats.clone();
+/// One value of the editor's state. The same table holds credentials, so it is read only by name.
+pub fn item(database: &Database, key: &str) -> io::Result<Value> {
+    if !database.has_table("ItemTable") {
+        return Ok(Value::Null);
     }
-    let query = "select value from ItemTable where key = 'composer.composerData'";
-    let Ok(rows) = Database::open(database).and_then(|database| database.rows(query, [])) else {
-        return Vec::new();
+    let rows = database.rows("select value from ItemTable where key = ?1", [key])?;
+    Ok(rows.first().map(|row| parse_cell(&row["value"])).unwrap_or_default())
+}
+
+/// Each composer and each tab of the chat panel, with its id.
+fn records(database: &Database) -> io::Result<Vec<(String, Value)>> {
+    let mut records = Vec::new();
+    for (key, member) in CHAT_LISTS {
+        for record in items(&item(database, key)?[member]) {
+            let id = chat::text(record.get("composerId").unwrap_or(&record["tabId"]));
+            let id = id.unwrap_or_else(|| digest_id(&record["bubbles"][0].to_string()));
+            records.push((id, record.clone()));
+        }
+    }
+    Ok(records)
+}
+
+fn list(database: &Database) -> io::Result<Vec<Chat>> {
+    let listed = |(id, record): (String, Value)| {
+        // A new tab starts with an empty prompt.
+        let has_messages = bubbles::inline(&record).any(|(_, bubble)| {
+            chat::text(&bubble["text"]).or(chat::text(&bubble["rawText"])).is_some()
+        });
+        Chat {
+            id,
+            version: has_messages.then(|| digest_id(&record.to_string())),
+            active_at: chat::time(&record["lastUpdatedAt"]).or(chat::time(&record["lastSendTime"])),
+            ..Chat::default()
+        }
     };
-    let listed = rows.first().map(|row| parse_cell(&row["value"])).unwrap_or_default();
-    let ids = listed["allComposers"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|chat| chat["composerId"].as_str());
-    let chats: Vec<String> = ids.map(Into::into).collect();
-    if files.iter().flatten().all(|file| file.is_settled) {
-        known.insert(database.into(), (fingerprint, chats.clone()));
+    let mut chats: Vec<Chat> = records(database)?.into_iter().map(listed).collect();
+    let composers = item(database, COMPOSERS)?;
+    for member in ["selectedComposerIds", "lastFocusedComposerIds"] {
+        let ids = items(&composers[member]).filter_map(chat::text);
+        chats.extend(ids.map(|id| Chat { id, ..Chat::default() }));
     }
-    chats
+    Ok(chats)
+}
+
+fn read(database: &Database, id: &str) -> io::Result<RowExport> {
+    let mut records = records(database)?.into_iter();
+    let record =
+        records.find(|(known, record)| known == id && bubbles::inline(record).next().is_some());
+    Ok(bubbles::export(&record.ok_or(ErrorKind::NotFound)?.1, Vec::new()))
 }

@@ -27,6 +27,23 @@ pub struct Head {
     pub revert: Value,
 }
 
+impl Head {
+    /// Only named members are taken, because a shared session's document holds the share's secret.
+    pub fn of_document(session: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        Self {
+            id: text(&session["id"]),
+            cwd: text(session.get("directory").unwrap_or(&session["location"]["directory"])),
+            title: text(&session["title"]),
+            parent: text(&session["parentID"]),
+            forked_from: String::new(),
+            version: text(&session["version"]),
+            created: session["time"]["created"].as_i64(),
+            revert: session["revert"].clone(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Table {
     #[default]

@@ -2,6 +2,7 @@
 //! files.
 
 mod database;
+mod export;
 mod listing;
 mod log;
 pub mod parent;
@@ -41,11 +42,14 @@ pub fn discover(search: &mut SearchContext) {
     discover_in(search, paths);
 }
 
-/// Recognizes a database, or a log that Rookery made of a session.
+/// Recognizes a database, an export, or a log that Rookery made of a session.
 pub fn recognize(search: &mut SearchContext, file: &LooseFile) -> Option<()> {
     if file.has_table("part") && file.has_table("session") {
         search.root = file.path.into();
         discover_in(search, vec![file.path.into()]);
+        return Some(());
+    }
+    if export::recognize(search, file).is_some() {
         return Some(());
     }
     let id = file.first()["id"]

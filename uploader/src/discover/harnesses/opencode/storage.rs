@@ -134,19 +134,8 @@ impl Rows for FileSession {
 
     fn export(&self, sink: &mut dyn RowSink) -> io::Result<()> {
         let files = &self.files;
-        // Only named members are taken: a shared session's file holds the share's secret.
         let session = lenient_json::parse(&fs::read(&files.session)?)?;
-        let text = |name: &str| session[name].as_str().unwrap_or_default().to_owned();
-        let head = Head {
-            id: files.id.clone(),
-            cwd: text("directory"),
-            title: text("title"),
-            parent: text("parentID"),
-            forked_from: String::new(),
-            version: text("version"),
-            created: created(&session),
-            revert: session["revert"].clone(),
-        };
+        let head = Head { id: files.id.clone(), ..Head::of_document(&session) };
         let mut paths = RowPaths::default();
         let mut messages = Vec::new();
         for (name, file) in files.list("message", &files.id)? {
