@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use rookery_protocol::{Code, Problem};
 
-use super::agent::{self, Trust};
+use super::agent;
+use super::trust::Trust;
 use crate::error::Result;
 
 const TIMEOUT: Duration = Duration::from_secs(120);

@@ -15,15 +15,20 @@ use crate::terminal;
 /// The first page of an answer, and the means to get the others.
 pub struct Answer {
     first: Page,
-    request: PageRequest,
+    /// `None` if the first page is all there is.
+    request: Option<PageRequest>,
     later_pages: LaterPages,
 }
+
+/// Changes the body of a request so that it asks for the page at a cursor.
+type TurnPage = Box<dyn FnMut(&mut Value, &str) -> Result<()>>;
 
 struct PageRequest {
     client: Client,
     path: String,
     body: Value,
     accept: &'static str,
+    turn_page: TurnPage,
 }
 
 struct Page {
@@ -51,10 +56,34 @@ impl Answer {
         if later_pages == LaterPages::Printed {
             body["limit"] = MAX_PAGE.into();
         }
-        let request = PageRequest { client: client.clone(), path: path.into(), body, accept };
+        let turn_page = Box::new(|_: &mut Value, _: &str| Ok(()));
+        let request =
+            PageRequest { client: client.clone(), path: path.into(), body, accept, turn_page };
         let mut first = request.send()?;
         first.text.extend(json.then_some('\n'));
-        Ok(Self { first, request, later_pages })
+        Ok(Self { first, request: Some(request), later_pages })
+    }
+
+    /// An answer whose pages have been joined already.
+    pub fn whole(text: String, is_complete: bool) -> Self {
+        let first = Page { text, is_complete };
+        Self { first, request: None, later_pages: LaterPages::NotAskedFor }
+    }
+
+    /// For a question whose later pages need more than another cursor.
+    pub fn with_later_requests<R: Serialize>(
+        mut self,
+        mut request_at: impl FnMut(&str) -> Result<R> + 'static,
+    ) -> Self {
+        if let Some(request) = &mut self.request {
+            request.turn_page = Box::new(move |body, cursor| {
+                let limit = body["limit"].take();
+                *body = json!(request_at(cursor)?);
+                body["limit"] = limit;
+                Ok(())
+            });
+        }
+        self
     }
 
     /// Writes each page as it arrives. Returns whether the answer was complete.
@@ -64,13 +93,14 @@ impl Answer {
         loop {
             let text = without_repeated_notices(&page.text, &mut notices);
             let next = split_footer(&text).filter(|_| later_pages != LaterPages::NotAskedFor);
-            match next {
-                Some((items, cursor))
+            match (next, &mut request) {
+                (Some((items, cursor)), Some(request))
                     if later_pages == LaterPages::Printed
                         && page.is_complete
                         && request.body["cursor"] != cursor =>
                 {
                     sink(items.as_bytes())?;
+                    (request.turn_page)(&mut request.body, cursor)?;
                     request.body["cursor"] = cursor.into();
                     page = request.send()?;
                 }

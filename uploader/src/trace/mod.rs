@@ -33,17 +33,21 @@ pub struct Paging {
 pub fn run(target: &str, lines: Option<&str>, paging: Paging, json: bool) -> Result<Answer> {
     let Paging { limit, cursor, max_bytes } = paging;
     let directory = home::current_folder()?;
-    if json
-        && limit.is_none()
-        && let Some(range) = range(&directory, target, lines)?
-    {
+    if let Some(range) = range(&directory, target, lines)? {
         let mut folder_gate = FolderGate::for_query(&directory)?;
         let client = Enrollment::load_in(folder_gate.scope())?.client()?;
-        let answer = range.fetch_json(&mut folder_gate, &client, cursor.as_deref())?;
-        return Ok(Answer {
-            bytes: format!("{answer}\n").into(),
-            is_complete: answer["complete"] == true,
-        });
+        if json && limit.is_none() {
+            let answer = range.fetch_json(&mut folder_gate, &client, cursor.as_deref())?;
+            return Ok(Answer::whole(format!("{answer}\n"), answer["complete"] == true));
+        }
+        let first = range.request(&mut folder_gate, cursor.as_deref())?;
+        let first = TraceRequest { limit, cursor, max_bytes, ..first };
+        let request_at = move |cursor: &str| {
+            Ok(TraceRequest { max_bytes, ..range.request(&mut folder_gate, Some(cursor))? })
+        };
+        return Ok(
+            query::rendered(&client, TRACE_PATH, &first, json)?.with_later_requests(request_at)
+        );
     }
     let (described, scope) = describe(&directory, target, lines, cursor.as_deref())?;
     let client = Enrollment::load_in(scope)?.client()?;
