@@ -180,7 +180,9 @@ fn a_session_that_was_given_a_tree_comes_under_the_rules_below_it() {
         (FolderAccess::Unknown, Mode::Deny),
     ] {
         let directories = vec![home.folder("work")];
-        let found = LocalSource { folder_access, directories, ..home.source("s1.jsonl") };
+        let mut found = home.source("s1.jsonl");
+        found.folder_access = folder_access;
+        found.directories = directories;
         assert_eq!(evaluator.decide(&found).unwrap().verdict.mode, expected);
     }
 }

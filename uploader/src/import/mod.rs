@@ -100,7 +100,7 @@ impl Importer<'_> {
                 self.receipt.skip(Skip::NotHistory, file, "a copy of another file here".into());
             } else if self.receipt.dry_run && was_shipped() {
                 self.receipt.skip(Skip::AlreadyStored, file, "imported before".into());
-            } else if let Some(address) = original::address(&self.client, &self.email, &found) {
+            } else if let Some(address) = original::address(&self.client, self.email, &found) {
                 let reason =
                     format!("the server has the session that it was exported from, {address}");
                 self.receipt.skip(Skip::AlreadyStored, file, reason);

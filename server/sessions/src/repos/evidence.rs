@@ -200,7 +200,8 @@ impl EvidenceCollector {
         let max_commit_keys = MAX_COMMIT_KEYS[usize::from(folder != self.start)];
         match sighting {
             Sighting::Remote { repo, firmness } => {
-                if known.remote.as_ref().is_none_or(|(_, firmest)| firmness >= *firmest) {
+                let is_firmest = known.remote.as_ref().is_none_or(|(_, best)| firmness >= *best);
+                if is_firmest {
                     known.remote = Some((repo, firmness));
                 }
             }

@@ -47,10 +47,10 @@ impl Location {
         match (kind, payload.get("type").name()) {
             _ if cx.copied => {}
             ("turn_context", _) => self.enter(&payload.get("cwd").text(), facts),
-            ("response_item", "function_call" | "custom_tool_call") => {
-                if may_switch(&payload.get("arguments").or(payload.get("input")).text(), facts) {
-                    push_recent(&mut self.switches, OPEN_CALLS, call());
-                }
+            ("response_item", "function_call" | "custom_tool_call")
+                if may_switch(&payload.get("arguments").or(payload.get("input")).text(), facts) =>
+            {
+                push_recent(&mut self.switches, OPEN_CALLS, call());
             }
             ("response_item", "function_call_output" | "custom_tool_call_output")
                 if take(&mut self.switches, |open| *open == call()).is_some() =>

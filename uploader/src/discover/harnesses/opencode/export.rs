@@ -36,7 +36,7 @@ pub fn recognize(search: &mut SearchContext, file: &LooseFile) -> Option<()> {
 
 fn read(path: &Path) -> io::Result<Value> {
     let text = read_text(path)?;
-    Ok(lenient_json::parse(text[text.find('{').unwrap_or(0)..].as_bytes())?)
+    Ok(lenient_json::parse(&text.as_bytes()[text.find('{').unwrap_or(0)..])?)
 }
 
 impl Rows for ExportFile {
