@@ -22,6 +22,8 @@ pub struct DetailsRequest {
 pub struct SessionDetails {
     /// The harness's id of the session among whose files this subagent's lie. Otherwise empty.
     pub top_session_id: String,
+    /// The remote as it was recorded. Unlike a session's `repo`, it is never a guess or an alias.
+    pub remote: Option<String>,
     /// Every folder that the session worked in.
     pub directories: Vec<String>,
     /// One page of the model replies whose tokens count for this session.
@@ -39,4 +41,11 @@ pub struct ModelReply {
     pub time: Option<Timestamp>,
     pub model: Option<String>,
     pub tokens: Tokens,
+    /// The part of `tokens.cache_write` that is kept for an hour.
+    pub cache_write_1h: u64,
+    pub tier: String,
+    /// For a sum of several calls this is the longest prompt, or 0 if that is unknown.
+    pub prompt_tokens: u64,
+    pub branch: Option<String>,
+    pub directory: Option<String>,
 }

@@ -14,9 +14,8 @@ pub struct Rollout<'a> {
     pub thread_id: &'a str,
     /// A revert began this file.
     pub is_continuation: bool,
-    /// What comes before the ids, which is the time.
-    prefix: &'a str,
-    /// What other rollouts call this one. In a thread's first, it is the thread's id.
+    /// What other rollouts call this one. In a thread's first, it is the thread's id. It starts with
+    /// the time in UTC, whereas the time in the file's name is local.
     pub id: &'a str,
 }
 
@@ -27,8 +26,8 @@ impl<'a> Rollout<'a> {
         let stem = name.trim_end_matches(".zst").strip_suffix(".jsonl")?;
         let (prefix, id) = split_id(stem)?;
         Some(match prefix.strip_suffix('_').and_then(split_id) {
-            Some((prefix, thread_id)) => Self { thread_id, is_continuation: true, prefix, id },
-            None => Self { thread_id: id, is_continuation: false, prefix, id },
+            Some((_, thread_id)) => Self { thread_id, is_continuation: true, id },
+            None => Self { thread_id: id, is_continuation: false, id },
         })
     }
 

@@ -159,6 +159,8 @@ pub struct BlamedLine {
     /// Its place in `commits`.
     pub commit: usize,
     pub print: Option<LineFingerprint>,
+    /// It has no fingerprint because it holds a secret, and not because it is blank.
+    pub is_withheld: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

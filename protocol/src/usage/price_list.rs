@@ -37,6 +37,10 @@ const SOURCES: &[(&str, &str)] = &[
 const FORMER_FAST_MODES: &[(&str, f64)] =
     &[("claude-opus-4-6", 6.0), ("claude-opus-4-7", 6.0), ("claude-opus-4-8", 2.0)];
 
+/// Models that took prompts above 200,000 tokens for a time, at twice the price for input and one
+/// and a half times for output. The list no longer says so.
+const FORMER_LONG_CONTEXTS: &[&str] = &["claude-sonnet-4-5"];
+
 /// How the list's fields end for each service tier.
 const TIER_SUFFIXES: &[(Option<ServiceTier>, &str)] = &[
     (None, ""),
@@ -110,6 +114,14 @@ fn price(name: &str, entry: &Value) -> Option<Price> {
             let found = rates(entry, &format!("{length}{suffix}"), 1.0).or_else(multiplied);
             tiers.extend(found.map(|rates| TierPrice { service_tier, above, ..rates }));
         }
+    }
+    if FORMER_LONG_CONTEXTS.contains(&undated(name).unwrap_or(name)) {
+        let long = rates(entry, "", 2.0).zip(rates(entry, "", 1.5));
+        tiers.extend(long.map(|(input, TierPrice { output, .. })| TierPrice {
+            above: Some(200_000),
+            output,
+            ..input
+        }));
     }
     tiers.sort_by_key(TierPrice::condition);
     tiers.dedup_by_key(|tier| tier.condition());

@@ -23,7 +23,7 @@ pub async fn details(
     let id = names::resolve(&mut tx, &asker.caller, &request.session).await?;
     transcripts.reads.note(&asker.caller, Action::Read, &[id]);
     let session = sqlx::query!(
-        r#"select short_id, within, array(
+        r#"select short_id, within, recorded_repo, array(
                select directory from places where session_id = s.id and not is_named order by id
            ) as "directories!"
            from sessions s where id = $1"#,
@@ -33,7 +33,8 @@ pub async fn details(
     .await?;
     let rows = sqlx::query!(
         "select key, message_number, replied_at, model,
-             input_tokens, output_tokens, cache_read_tokens, cache_write_tokens
+             input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
+             cache_write_1h_tokens, service_tier, prompt_tokens, branch, directory
          from replies where session_id = $1 and key >= $2 and not copied
          order by key limit $3",
         id.0,
@@ -55,10 +56,16 @@ pub async fn details(
             cache_read: row.cache_read_tokens.cast_unsigned(),
             cache_write: row.cache_write_tokens.cast_unsigned(),
         },
+        cache_write_1h: row.cache_write_1h_tokens.cast_unsigned(),
+        tier: row.service_tier,
+        prompt_tokens: row.prompt_tokens.cast_unsigned(),
+        branch: row.branch,
+        directory: row.directory,
     });
     let replies = replies.collect();
     Ok(SessionDetails {
         top_session_id: session.within,
+        remote: session.recorded_repo,
         directories: session.directories,
         replies,
         next_cursor,

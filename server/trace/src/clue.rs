@@ -107,6 +107,8 @@ pub(crate) struct EditClue {
     pub replacements: PackedFingerprints,
     /// How many lines it adds that have no fingerprint, such as closing brackets.
     pub bare_lines: u32,
+    /// The lines that it adds more than once, with how often.
+    pub repeated: Vec<(LineFingerprint, u32)>,
 }
 
 impl EditClue {
@@ -115,13 +117,18 @@ impl EditClue {
         let removed =
             edit.hunks.iter().flat_map(|hunk| hunk.removed.lines()).map(|line| (line, -1));
         let added = edit.hunks.iter().flat_map(|hunk| hunk.added.lines()).map(|line| (line, 1));
-        for (line, gain) in removed.chain(added.take(MAX_LINES)) {
+        for (line, gain) in removed.chain(added) {
             *gains.entry(LineFingerprint::of(line)).or_default() += gain;
         }
         let with_sign = |sign: i32| {
             let lines = gains.iter().filter(|(_, gain)| gain.signum() == sign);
             PackedFingerprints::of(lines.filter_map(|(line, _)| *line))
         };
+        let repeated = gains.iter().filter(|(_, gain)| **gain > 1);
+        let mut repeated: Vec<_> =
+            repeated.filter_map(|(line, gain)| Some(((*line)?, gain.cast_unsigned()))).collect();
+        repeated.sort_unstable();
+        repeated.truncate(MAX_LINES);
         let has_fragments = matches!(edit.extent, Extent::Fragments | Extent::Unknown);
         let ends = edit.hunks.iter().filter(|_| has_fragments).flat_map(|hunk| {
             let first = (hunk.removed.lines().next(), hunk.added.lines().next());
@@ -136,6 +143,16 @@ impl EditClue {
                 LineFingerprint::of_replacement(old?, new.unwrap_or_default())
             })),
             bare_lines: gains.get(&None).map_or(0, |gain| u32::try_from(*gain).unwrap_or(0)),
+            repeated,
+        }
+    }
+
+    /// How many copies of the line it can have written. A replacement can change any number.
+    pub fn copies(&self, line: LineFingerprint) -> u32 {
+        match self.repeated.iter().find(|(repeated, _)| *repeated == line) {
+            Some((_, count)) => *count,
+            None if self.added.contains(line) => 1,
+            None => u32::MAX,
         }
     }
 }
@@ -188,6 +205,7 @@ pub(crate) fn decode(mut body: &[u8]) -> Vec<Clue> {
                     removed,
                     replacements,
                     bare_lines: 0,
+                    repeated: Vec::new(),
                 };
                 clues.push(Clue { number, time, kind: ClueKind::Edited(edit) });
             }

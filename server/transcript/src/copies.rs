@@ -55,7 +55,7 @@ pub enum Standing {
     Matched,
     /// It lies among the turns that a richer copy has.
     Unmatched,
-    /// It comes after all that the richer copies have.
+    /// It comes after all that the richer copies have, or in a first turn that they have lost.
     Later,
 }
 
@@ -166,13 +166,19 @@ impl PoorerCopy {
             self.messages.iter().rposition(|known| known.is_matched).map_or(0, |last| last + 1);
         // Cursor's copies word a turn differently, so only a whole further turn is sure to be new.
         let prompts = self.messages.iter().enumerate().filter(|(_, known)| known.is_prompt);
-        let mut further = prompts.skip(richer_prompts).map(|(index, _)| index);
+        let mut further = prompts.clone().skip(richer_prompts).map(|(index, _)| index);
         let first_later = match self.format {
             Format::Export => Some(after_matches),
             _ => further.find(|index| *index >= after_matches),
         };
+        // A richer copy that has fewer turns may have lost its first ones.
+        let first_match = self.messages.iter().position(|known| known.is_matched).unwrap_or(0);
+        let is_longer = self.format != Format::Export && prompts.clone().count() > richer_prompts;
+        let starts = prompts.map(|(index, _)| index).filter(|index| *index <= first_match);
+        let lost_turns = 0..starts.max().filter(|_| is_longer).unwrap_or(0);
         let standing = |(index, known): (usize, &Known)| match first_later {
             _ if known.is_matched => (known.key, Standing::Matched),
+            _ if lost_turns.contains(&index) => (known.key, Standing::Later),
             Some(first) if index >= first => (known.key, Standing::Later),
             _ => (known.key, Standing::Unmatched),
         };

@@ -91,16 +91,17 @@ fn reply(record: Json, cx: &mut Context) {
     if tokens == Tokens::default() {
         return;
     }
-    let is_sum = record.get("is_sum").is_true();
+    let longest_prompt = record.get("prompt_tokens").number();
+    let is_sum = longest_prompt.is_some_and(|longest| longest != tokens.prompt());
     let id = u64::from_str_radix(record.get("id").name(), 16).ok().map(Key);
-    // The key of a sum is unique only on the server that gave it.
-    let key = id.filter(|_| !is_sum).unwrap_or(cx.within_session(id.unwrap_or(Key(0))));
+    let key = id.unwrap_or(Key::of_totals(&cx.session.id));
     let text = |name| crate::text::path(&record.get(name).text());
     let latest = cx.reply(key, tokens);
     cx.push_reply(Reply {
         model: text("model"),
         tier: ServiceTier::named(record.get("tier").name()),
         is_sum,
+        longest_prompt: longest_prompt.filter(|_| is_sum),
         branch: text("branch").or(latest.branch.clone().filter(|_| id.is_none())),
         directory: text("directory").or(latest.directory.clone()),
         ..latest

@@ -18,6 +18,11 @@ impl Key {
         Self(parts.iter().fold(0, |seed, part| xxhash_rust::xxh3::xxh3_64_with_seed(part, seed)))
     }
 
+    /// The key of the reply that stands for a whole session, where only its totals are recorded.
+    pub fn of_totals(session_id: &str) -> Self {
+        Self::of(&[b"totals", session_id.as_bytes()])
+    }
+
     /// The key of a named part of what this key identifies.
     pub(crate) fn part(self, name: &str) -> Self {
         Self::of(&[&self.0.to_le_bytes(), name.as_bytes()])

@@ -41,7 +41,7 @@ fn a_long_body_is_cut_with_the_way_to_the_rest_and_cannot_leave_its_envelope() {
     let mut seen = text.clone();
     while let Some((_, cursor)) = text.rsplit_once("cursor") {
         let cursor = cursor.trim_matches(['=', '"', ' ', '\n']).to_owned();
-        text = to.run(&["inbox", "--thread", &id, "--cursor", &cursor]).text();
+        text = to.run(&["inbox", "--thread", &id, "--cursor", &cursor, "--limit", "20"]).text();
         assert!(text.len() <= 10_000);
         seen += &text;
     }

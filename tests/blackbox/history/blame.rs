@@ -92,3 +92,19 @@ fn a_file_is_followed_through_renames_whatever_its_name_and_line_ends() {
         assert_eq!(blamed(&laptop, &moved), ["1-3 agent"], "{name}");
     }
 }
+
+#[test]
+fn a_persons_copy_of_a_line_and_a_secret_are_not_the_agents() {
+    let (_server, laptop) = shop();
+    let mut agent = CodingSession::start(&laptop, "agent", "shop");
+    let kept = "def first():\n    pass\n";
+    let content = format!("{kept}def second():\n    return compute_value(1)\n\n");
+    laptop.write("shop/cart", &content);
+    let input = json!({ "file_path": laptop.path("shop/cart"), "content": content });
+    agent.calls("Write", input, "Done", json!({ "originalFile": kept }));
+    let typed = "DB_PASSWORD=swordfish42xyz\ndef third():\n    return compute_value(1)\n";
+    laptop.write("shop/cart", format!("{}\n{typed}", content.trim_end()));
+    agent.runs("git add .; git commit -m Cart");
+    assert_eq!(blamed(&laptop, "cart"), ["1-2 nobody", "3-4 agent", "5-7 nobody"]);
+    laptop.run(&["trace", "main..topic"]).fails_with("inside a clone");
+}

@@ -37,6 +37,8 @@ fn a_digest_has_quiet_hooked_merged_and_delegated_commits() {
     top.runs("git commit -q --allow-empty -m Quiet");
     expected.push(" Quiet".into());
     top.runs("git commit -q -m Refused | cat");
+    top.runs("git commit -q --allow-empty -m Unpushed && git push 2>&1 | cat");
+    expected.push(" Unpushed".into());
 
     let mut subagent = Claude::new("kid");
     subagent.cwd = top.transcript.cwd.clone();

@@ -28,7 +28,7 @@ fn an_edit_through_the_shell_leads_to_its_session() {
         assert_eq!(traced(&laptop, "HEAD"), [format!("{id} likely {evidence}")]);
     }
     laptop.sh("shop", "echo 'typed = true' | tee -a a.txt c.txt >> h.txt; git commit -qam Typed");
-    assert_eq!(traced(&laptop, "HEAD~8"), [""; 0]);
+    assert_eq!(traced(&laptop, "HEAD"), [""; 0]);
     laptop.sh("shop", "echo 'again = true' >> a.txt; git commit -qam Again");
     assert_eq!(traced(&laptop, "HEAD"), [""; 0]);
 }

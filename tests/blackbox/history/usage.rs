@@ -70,7 +70,6 @@ fn copies_count_once_subagents_count_and_replies_go_by_their_own_day() {
         ("--no-subagents", 4),
         ("--model *HAIKU*", 1),
         ("--user bo", 1),
-        ("--tool Bash", 0),
     ] {
         assert_eq!(usage(&ana, flags)["total"]["replies"], replies, "{flags}");
     }
@@ -119,14 +118,11 @@ fn private_sessions_count_in_totals_only_and_hidden_ones_nowhere() {
     }
     for flags in [
         "--user bo",
-        "--repo diary",
         "--model skunk*",
         "--branch main --user bo",
         "--since 2026-03-17",
-        "--device desktop",
         "--agent codex",
         "--live",
-        "--tool x",
     ] {
         let report = usage(&ana, flags);
         assert_eq!(
@@ -134,6 +130,9 @@ fn private_sessions_count_in_totals_only_and_hidden_ones_nowhere() {
             (&Value::Null, &json!(0)),
             "{flags}"
         );
+    }
+    for filter in [["--repo", "diary"], ["--device", "desktop"], ["--tool", "x"]] {
+        ana.run(&[&["usage"][..], &filter].concat()).fails_with("no session that you can see");
     }
     ana.run(&["usage", "--session", "secret"]).fails_with("no session is named");
     let theirs =

@@ -131,7 +131,7 @@ fn assert_kept(then: &Value, now: &Value, path: &str) {
                 assert_kept(value, &now[name], &format!("{path}.{name}"))
             });
         }
-        Value::Array(items) if path.ends_with(".enum") => {
+        Value::Array(items) if path.ends_with(".enum") || path.ends_with(".required") => {
             assert!(items.iter().all(|item| now.as_array().unwrap().contains(item)), "{path}");
         }
         Value::Array(items) => {

@@ -51,7 +51,10 @@ impl Thread {
         device.write(&own_path, second);
         device.sync();
         fs::remove_file(device.path(&own_path)).unwrap();
-        server.sql(&format!("update sources set path = '{second_path}' where path = '{own_path}'"));
+        let [stored, wanted] = [&own_path, second_path].map(|path| path.replace(".codex/", ""));
+        let rename =
+            format!("update sources set path = '{wanted}' where path = '{stored}' returning 1");
+        assert!(server.sql(&rename).starts_with('1'));
     }
 
     #[track_caller]

@@ -84,6 +84,30 @@ fn a_json_export_comes_back_as_the_same_sessions_and_only_once() {
 }
 
 #[test]
+fn an_export_keeps_its_cost_and_states_no_remote_that_was_not_recorded() {
+    let (server, ana) = team();
+    let ana = ana.logged_in();
+    let mut session = Claude::new("top");
+    let usage = json!({ "output_tokens": 10_000, "speed": "fast", "cache_creation_input_tokens": 100_000,
+        "cache_creation": { "ephemeral_1h_input_tokens": 100_000 } });
+    let message = json!({ "id": "m1", "role": "assistant", "model": "claude-opus-4-6", "usage": usage,
+        "content": [{ "type": "text", "text": "Done." }] });
+    let lines = session.user("Go") + &session.record("assistant", json!({ "message": message }));
+    ana.write(&session.path(), lines);
+    ana.sync();
+    ana.run(&["admin", "repo-aliases", "add", "/gone/shop", "github.com/acme/shop"]).exits(0);
+    eventually("the alias applies", || {
+        ana.json(&["read", "top"])["session"]["repo"] == "github.com/acme/shop"
+    });
+    let elsewhere = server.org("globex");
+    export_to(&ana, &elsewhere, "out");
+    import(&elsewhere, &[], "out");
+    let rows = |device: &Device| device.json(&["usage", "--by", "branch"])["rows"].clone();
+    assert_eq!(rows(&elsewhere), rows(&ana));
+    assert_eq!(server.sql("select count(recorded_repo) from sessions"), "0");
+}
+
+#[test]
 fn an_export_of_a_session_that_the_server_has_adds_nothing_for_anyone() {
     let (_server, ana, bo) = team_of_two();
     work(&ana);

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use rookery_protocol::Problem;
 use rookery_protocol::sync::Source;
 
+use super::chat_copy::ChatCopy;
 use super::content::{Content, Snapshot};
-use super::harnesses::cursor::{self, ChatCopy};
 use crate::home;
 
 #[derive(Clone)]
@@ -51,7 +51,6 @@ pub struct WatchedFolder {
 
 impl Discovery {
     pub(super) fn deduplicate_and_sort(&mut self) {
-        cursor::choose_copies(&mut self.found);
         // When a source is in two folders, the first is the one in use.
         let mut keys = HashSet::new();
         self.found.retain(|found| keys.insert(found.source.key.clone()));

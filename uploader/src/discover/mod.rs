@@ -1,5 +1,6 @@
 //! Finds the harnesses' files. They are only ever opened for reading.
 
+mod chat_copy;
 mod content;
 mod database;
 mod exported;
@@ -103,6 +104,7 @@ pub fn of(agents: &[Agent]) -> Result<Discovery> {
         SearchContext { agent, root: PathBuf::new(), is_own: true, discovery: &mut discovery }
             .add_hooked_commits();
     }
+    harnesses::cursor::choose_copies(&mut discovery.found);
     discovery.deduplicate_and_sort();
     Ok(discovery)
 }

@@ -49,6 +49,7 @@ impl TestHome {
                 });
             }
         }
+        harnesses::cursor::choose_copies(&mut discovery.found);
         discovery.deduplicate_and_sort();
         discovery
     }

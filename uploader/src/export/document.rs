@@ -43,12 +43,13 @@ pub fn write(
         true => {
             // Whether it is running just now would make an unchanged session's file differ.
             session["presence"] = Value::Null;
-            let SessionDetails { top_session_id, directories, replies, .. } =
+            let SessionDetails { top_session_id, remote, directories, replies, .. } =
                 details(client, address)?;
             let members = json!({
                 "session": session,
                 "warnings": warnings,
                 "top_session_id": top_session_id,
+                "remote": remote,
                 "directories": directories,
                 "replies": replies,
             });

@@ -118,6 +118,6 @@ fn describe_bad_input(input: &[u8], error: &serde_json::Error) -> String {
 fn watch_commits(input: &HookInput, event: &SessionEvent, shell: &ShellCommand) -> Option<()> {
     match reflog::may_commit(&shell.command).then(|| input.is_before_tool())? {
         true => reflog::before(&event.session_id, &shell.directory),
-        false => reflog::after(event.agent, &event.session_id, &shell.command),
+        false => reflog::after(event.agent, &event.session_id, &shell.command, &shell.directory),
     }
 }

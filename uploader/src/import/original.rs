@@ -23,7 +23,8 @@ pub fn address(client: &Client, own_email: &str, found: &LocalSource) -> Option<
         let session = &reading["session"];
         let is_same = session["agent"] == head["source_agent"]
             && session["session_id"] == source.session_id
-            && time(&session["started_at"]) == time(&head["time"]);
+            // An import starts later if the export left out the harness's own first messages.
+            && (session["imported"] == true || time(&session["started_at"]) == time(&head["time"]));
         let is_whole = session["imported"] == false
             && time(&session["last_activity_at"]) >= time(&head["last_activity_at"]);
         let is_repeated = is_same && (is_whole || session["user"] != own_email);

@@ -71,6 +71,7 @@ pub fn request(
             number: number as u32,
             commit,
             print: line.and_then(|line| LineFingerprint::of(line)),
+            is_withheld: line.is_none(),
         }
     });
     let lines: Vec<_> = lines.collect();

@@ -86,18 +86,23 @@ pub fn describe(
             &git,
             &mut folder_gate,
             directory,
-            target.trim(),
+            if directory.join(target).exists() { target } else { target.trim() },
         )?),
-        (None, None) => {
+        (None, None) if !is_written_as_range(target) => {
             GitDescription::Trace(TraceRequest::without_git(&folder_gate.redact(target)))
         }
-        (None, Some(_)) => {
+        (None, _) => {
             let detail =
                 format!("{} is in no git worktree", text::visible(&directory.to_string_lossy()));
             return Err(Code::BadRequest.because(detail, "run this inside a clone"));
         }
     };
     Ok((described, folder_gate.scope()))
+}
+
+/// In a path, two dots are a whole part.
+fn is_written_as_range(target: &str) -> bool {
+    target.split(['/', '\\']).any(|part| part.contains("..") && part != "..")
 }
 
 fn range(directory: &Path, target: &str, lines: Option<&str>) -> Result<Option<Range>> {

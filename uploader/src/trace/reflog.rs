@@ -25,6 +25,12 @@ pub fn may_commit(script: &str) -> bool {
     )
 }
 
+/// The reflog does not have the subject of a merge.
+fn subject_of(directory: &Path, commit: &str) -> Option<String> {
+    let subject = git::Git::around(directory)?.text(&["log", "-1", "--format=%s", commit, "--"]);
+    Some(subject.ok()?.trim_end().into())
+}
+
 fn mark(session: &str) -> Option<PathBuf> {
     Some(home::state_folder().ok()?.join("marks").join(format!("{session}.reflog")))
 }
@@ -35,7 +41,7 @@ pub fn before(session: &str, directory: &Path) -> Option<()> {
     files::write_unsynced(&mark(session)?, &serde_json::to_vec(&(reflog, length)).ok()?).ok()
 }
 
-pub fn after(agent: Agent, session: &str, script: &str) -> Option<()> {
+pub fn after(agent: Agent, session: &str, script: &str, directory: &Path) -> Option<()> {
     let mark = mark(session)?;
     let (reflog, length): (PathBuf, u64) = files::read_json(&mark, "").ok()??;
     fs::remove_file(mark).ok()?;
@@ -51,17 +57,16 @@ pub fn after(agent: Agent, session: &str, script: &str) -> Option<()> {
         let verb = command.split(' ').next().filter(|verb| COMMIT_VERBS.contains(verb))?;
         // A merge that is continued makes its commit as `git commit` would.
         let is_asked = script.contains(verb) || verb == "commit" && script.contains("--continue");
-        let subject = match verb {
-            // Otherwise the branch has only moved to commits that were there before.
-            "merge" | "pull" => subject.starts_with("Merge made by ").then_some("")?,
-            _ => (subject != "fast-forward").then_some(subject)?,
-        };
         let commit = ids.split(' ').nth(1).filter(|id| is_asked && is_commit_id(id))?;
-        Some(HookedCommit {
-            commit: commit.into(),
-            subject: subject.into(),
-            time: jiff::Timestamp::now(),
-        })
+        let subject = match verb {
+            "merge" | "pull" if subject.starts_with("Merge made by ") => {
+                subject_of(directory, commit).unwrap_or_default()
+            }
+            // The branch has only moved to commits that were there before.
+            "merge" | "pull" => return None,
+            _ => (subject != "fast-forward").then_some(subject)?.into(),
+        };
+        Some(HookedCommit { commit: commit.into(), subject, time: jiff::Timestamp::now() })
     });
     let line = |commit: HookedCommit| serde_json::json!(commit).to_string() + "\n";
     let lines = Some(made.map(line).collect::<String>()).filter(|lines| !lines.is_empty())?;

@@ -30,6 +30,7 @@ pub struct SessionWriter {
     /// Set while copies in several formats are read.
     pub merge: Option<MergeState>,
     session: SessionId,
+    totals_key: Key,
     numbers: MessageNumbers,
     named_paths: NamedPaths,
     repo_evidence: EvidenceCollector,
@@ -67,6 +68,7 @@ impl SessionWriter {
             clues: ClueCollector::default(),
             merge: None,
             session: session.id,
+            totals_key: Key::of_totals(&session.native_id),
             numbers,
             named_paths: NamedPaths::new(
                 session.agent,
@@ -214,6 +216,7 @@ impl SessionWriter {
         if treatment == Treatment::Dropped {
             return Ok(());
         }
+        self.has_undone |= treatment == Treatment::Superseded && message.kind == Kind::User;
         let origin = Origin {
             source: source.id.0,
             generation: generation.cast_unsigned(),
@@ -305,8 +308,7 @@ impl SessionWriter {
         }
         let facts = self.facts;
         if let Some(tokens) = facts.totals {
-            let key = Key::of(&[b"totals", &self.session.0.to_le_bytes()]);
-            let reply = Reply::new(key, tokens, &facts);
+            let reply = Reply::new(self.totals_key, tokens, &facts);
             self.replies.add(Reply { time: self.summary.last_time, is_sum: true, ..reply }, 0);
         }
         self.blocks.save(tx).await?;

@@ -128,9 +128,7 @@ impl Attempt {
             ended.is_doubtful = !outcome.failed
                 && *hides_status
                 && steps.iter().any(Step::is_check)
-                && FAILURE_MARKS
-                    .iter()
-                    .any(|mark| output.contains(mark) || output.starts_with(mark.trim_start()));
+                && shows_failure(output);
         }
         ended
     }
@@ -149,6 +147,8 @@ impl Failure {
         }
         let is_mistake = matches!(outcome.exit_code, Some(126 | 127))
             || output.len() <= MAX_MISTAKE_BYTES
+                && !counts_failures(output)
+                && !output.contains("Traceback (most recent call last)")
                 && MISTAKES.iter().any(|mark| start.contains(mark));
         Self { attempt, echoed: echoed_checks(output).last(), is_mistake, tries_since: 0 }
     }
@@ -186,7 +186,7 @@ impl Failure {
                     later.steps.iter().any(|again| {
                         again.covers(step)
                             || self.is_mistake && again.corrects(step, is_soon)
-                            || is_soon && !step.is_check() && again.is_same_action(step)
+                            || is_soon && !step.is_check() && again.is_variant_of(step)
                     })
                 };
                 let is_settled =
@@ -199,6 +199,20 @@ impl Failure {
             _ => false,
         }
     }
+}
+
+fn shows_failure(output: &str) -> bool {
+    let is_echoed_status = output.trim().parse::<u8>().is_ok_and(|status| status != 0);
+    let has_mark = |mark: &&str| output.contains(mark) || output.starts_with(mark.trim_start());
+    is_echoed_status || counts_failures(output) || FAILURE_MARKS.iter().any(has_mark)
+}
+
+/// Whether a test runner's summary has a count such as `2 failed`.
+fn counts_failures(output: &str) -> bool {
+    output.match_indices(" fail").any(|(at, _)| {
+        let count = output[..at].rsplit(|character: char| !character.is_alphanumeric()).next();
+        count.and_then(|count| count.parse::<u32>().ok()).is_some_and(|count| count > 0)
+    })
 }
 
 /// Keeps the steps that pass the test, unless none does.

@@ -37,9 +37,16 @@ const CHECK_WORDS: &[&str] = &["build", "check", "clippy", "compile", "lint", "t
 /// Words that change how a command reports or how long it may take, but not what it checks.
 const NEUTRAL: &str = "- -- -q -s -v -vv -x . ... --all --color --colors --ff --locked --no-color \
     --no-fail-fast --nocapture --noEmit --offline --quiet --reporter --silent --tb --verbose \
-    --workspace -count -timeout";
+    --workspace";
 /// Options whose value picks some of the tests.
-const FILTERS: &str = "-k -p -run -t --filter --grep --package --test --testNamePattern";
+const FILTERS: &str = "-k -p -run -skip -t --deselect --exclude --filter --grep --ignore --package \
+    --skip --test --testNamePattern";
+/// Options whose value changes how a check runs, but not what it checks.
+const NEUTRAL_WITH_VALUE: &str =
+    "-count -j -timeout --jobs --manifest-path --maxfail --test-threads";
+/// A check that passes has also done what the later ones in its list do.
+const INCLUDED_CHECKS: &[(&str, &[&str])] =
+    &[("cargo", &["test", "build", "check"]), ("go", &["test", "build"])];
 /// Options with which a command checks less than it would without them, or nothing.
 const LIMITS: &str =
     "-h -list --collect-only --doc --dry-run --help --lf --lib --list --no-run --version";
@@ -92,7 +99,12 @@ impl Step {
             let name = name.unwrap_or(word);
             let mut value = || attached.or_else(|| arguments.next()).unwrap_or_default();
             match name {
-                "-count" | "-timeout" | "--manifest-path" => _ = value(),
+                _ if is_among(NEUTRAL_WITH_VALUE, name) => _ = value(),
+                "-n" if program == "pytest" => _ = value(),
+                "nextest" if program == "cargo" => {
+                    step.action = if value() == "run" { "test" } else { name }.into();
+                }
+                "run" if program == "vitest" && step.operands.is_empty() => {}
                 "-c" | "-e" => step.options.push(value().into()),
                 "run" if step.action.is_empty() && is_among(SCRIPT_RUNNERS, program) => {}
                 _ if is_among(NEUTRAL, path(name)) || path(name).is_empty() => {}
@@ -134,13 +146,39 @@ impl Step {
         self.program == other.program && is_same_path(&self.action, &other.action)
     }
 
+    /// Whether it is the same action on the same things, perhaps with other options.
+    pub fn is_variant_of(&self, earlier: &Self) -> bool {
+        let names_other = |(own, other): (&String, &String)| !is_same_path(own, other);
+        self.is_same_action(earlier)
+            && !self.operands.last().zip(earlier.operands.last()).is_some_and(names_other)
+    }
+
+    fn includes_action(&self, earlier: &Self) -> bool {
+        let checks = INCLUDED_CHECKS.iter().find(|(program, _)| *program == self.program);
+        let rank = |step: &Self| checks?.1.iter().position(|check| *check == step.action);
+        self.is_same_action(earlier)
+            || self.program == earlier.program
+                && rank(self).zip(rank(earlier)).is_some_and(|(own, other)| own < other)
+    }
+
     /// Whether it does all that `earlier` set out to do.
     pub fn covers(&self, earlier: &Self) -> bool {
-        if !self.is_same_action(earlier) {
+        let is_git = self.program == "git" && earlier.program == "git";
+        if is_git && (self.action.as_str(), earlier.action.as_str()) == ("commit", "merge") {
+            return true;
+        }
+        let is_other_push = is_git
+            && self.action == "push"
+            && self
+                .operands
+                .get(1)
+                .zip(earlier.operands.get(1))
+                .is_some_and(|(own, other)| own != other && own != "HEAD" && other != "HEAD");
+        if !self.includes_action(earlier) || is_other_push {
             return false;
         }
         // A commit or a push is done once any has gone through, whatever its message.
-        if self.program == "git" && matches!(self.action.as_str(), "add" | "commit" | "push") {
+        if is_git && matches!(self.action.as_str(), "add" | "commit" | "push") {
             return !self.limits.iter().any(|limit| is_among(LIMITS, limit));
         }
         let includes = |operand: &String| {

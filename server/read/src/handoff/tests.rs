@@ -72,6 +72,12 @@ fn a_check_that_passes_in_another_spelling_is_fixed() {
         ("make lint", "make fmt && make lint && make test"),
         ("git commit -m one", "git add . && git commit -m two"),
         ("grep kiln notes.md", "cargo build"),
+        ("npx vitest run a.test.ts", "npx vitest run"),
+        ("cargo check", "cargo build"),
+        ("go build ./...", "go test ./..."),
+        ("cargo test -j 2 -- --test-threads=1", "cargo nextest run"),
+        ("pytest -n 4 --maxfail=1", "pytest"),
+        ("git merge topic", "git commit -m merged"),
     ] {
         assert!(is_fixed(failed, "wrong", passed), "{failed}");
     }
@@ -92,12 +98,19 @@ fn a_smaller_or_different_check_fixes_nothing() {
         ("npm run lint", "npm run build"),
         ("cargo test", "echo 'cargo test'"),
         ("./deploy.sh live", "./deploy.sh staging"),
+        ("pytest", "pytest --ignore=tests/bad.py"),
+        ("cargo test", "cargo test -- --skip=bad"),
+        ("python migrate.py up", "python migrate.py status"),
+        ("git push origin main", "git push origin other"),
     ] {
         assert!(!is_fixed(failed, "wrong", passed), "{failed} and {passed}");
     }
-    let hidden =
-        Session::default().run("cargo test", 1, "").run("cargo test | tail", 0, "1 FAILED");
-    assert_eq!(hidden.open(), ["sh: cargo test"]);
+    for output in ["1 FAILED", "1 failed, 3 passed", "  12 failing", "101"] {
+        let hidden =
+            Session::default().run("cargo test", 1, "").run("cargo test | tail", 0, output);
+        assert_eq!(hidden.open(), ["sh: cargo test"], "{output}");
+    }
+    assert!(!is_fixed("pytest", "No such file or directory\n1 failed", "pytest tests/other.py"));
 }
 
 #[test]

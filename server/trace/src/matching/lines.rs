@@ -26,6 +26,8 @@ pub struct Writer<'a> {
     pub source: SessionClue<'a>,
     /// All that the edit changed is in the commit.
     pub is_whole: bool,
+    /// All that the edit added is in the commit. What it removed may never have been committed.
+    pub has_all_added: bool,
 }
 
 /// A top session's part in one file.
@@ -86,10 +88,10 @@ impl<'a> CommitMatcher<'a> {
         })
     }
 
-    /// For each line that the commit adds or removes, the edit that did so: the last before it was
-    /// authored, else the first after. An edit counts only if much of it is in the commit, or much
-    /// of the commit in it; any two changes share a few common lines.
-    pub fn writers(&self, file: &'a ChangedFile) -> HashMap<ChangedLine, Writer<'a>> {
+    /// For each line that the commit adds or removes, the edits that did so. The likeliest is first:
+    /// the last before it was authored, else the first after. An edit counts only if much of it is
+    /// in the commit, or much of the commit in it; any two changes share a few common lines.
+    pub fn writers(&self, file: &'a ChangedFile) -> HashMap<ChangedLine, Vec<Writer<'a>>> {
         let lines: HashSet<ChangedLine> =
             changed_lines(file.added.iter().copied(), file.removed.iter().copied()).collect();
         let whole = weight(lines.iter());
@@ -104,7 +106,7 @@ impl<'a> CommitMatcher<'a> {
         let in_unnamed_files =
             changes.into_iter().flat_map(|change| self.clues.about(ClueKey::replacement(change)));
         let in_unnamed_files = in_unnamed_files.filter(|source| self.is_recent(*source));
-        let mut writers: HashMap<_, Writer> = HashMap::new();
+        let mut writers: HashMap<_, Vec<Writer>> = HashMap::new();
         for source @ (_, clue) in self.edits_of(file).into_iter().chain(in_unnamed_files) {
             let Some(edit) = clue.edit() else { continue };
             if edit.extent == Extent::WholeFile && clue.time > self.committed() + ROUNDING {
@@ -122,11 +124,14 @@ impl<'a> CommitMatcher<'a> {
                 file.replacements.iter().filter(|line| edit.replacements.contains(line.change));
             let replaced: Vec<_> =
                 replaced.flat_map(|line| [(false, line.old), (true, line.new)]).collect();
-            let writer = Writer { source, is_whole: outside == 0 || !replaced.is_empty() };
-            for line in shared.into_iter().chain(replaced) {
-                let known = writers.entry(line).or_insert(writer);
-                *known = std::cmp::min_by_key(*known, writer, |writer| distance(writer.source.1));
+            let is_whole = outside == 0 || !replaced.is_empty();
+            let has_all_added = rest.iter().all(|(is_added, _)| !is_added);
+            for line in shared.into_iter().chain(replaced).collect::<HashSet<_>>() {
+                writers.entry(line).or_default().push(Writer { source, is_whole, has_all_added });
             }
+        }
+        for edits in writers.values_mut() {
+            edits.sort_by_key(|writer| distance(writer.source.1));
         }
         writers
     }
@@ -142,9 +147,8 @@ impl<'a> CommitMatcher<'a> {
                     .iter(),
             );
             let mut edits: BTreeMap<_, (SessionClue, u32, u64)> = BTreeMap::new();
-            for ((_, line), Writer { source: source @ (session, clue), is_whole }) in
-                self.writers(file)
-            {
+            for ((_, line), writers) in self.writers(file) {
+                let Writer { source: source @ (session, clue), is_whole, .. } = writers[0];
                 if is_whole && self.is_recent(source) && self.authored() - clue.time < HOUR {
                     with_whole_edit.insert(session.top);
                 }

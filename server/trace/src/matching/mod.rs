@@ -10,6 +10,7 @@ use rookery_protocol::trace::{
     CommitDescription, Confidence, Evidence, EvidenceKind, LineFingerprint, merge_subject,
 };
 
+pub use self::lines::Writer;
 use crate::clue::{Clue, ClueKey, ClueKind};
 use crate::clue_set::{ClueSession, ClueSet, may_be_same_repo, subjects};
 

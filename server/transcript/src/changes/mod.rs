@@ -222,6 +222,12 @@ fn edits<'a>(text: &'a str, paths: &[&'a str]) -> Vec<ChangeLine<'a>> {
             );
         }
     }
+    // A name that has a line break, or ends in a space, matches no line.
+    if let [path] = paths
+        && !found.iter().any(|line| matches!(line, ChangeLine::File(_)))
+    {
+        found.insert(0, ChangeLine::File(path));
+    }
     found
 }
 

@@ -64,7 +64,9 @@ fn facts_prefer_the_title_that_a_person_chose() {
     let expected = Facts {
         title: Some("Kiln timer".into()),
         cwd: Some("/src/kiln".into()),
+        directory: Some("/src/kiln".into()),
         branches: vec!["main".into(), "timer".into()],
+        branch: Some("timer".into()),
         model: Some("model-a".into()),
         version: Some("2.0.1".into()),
         born_at: "2026-03-01T10:00:01Z".parse().ok(),

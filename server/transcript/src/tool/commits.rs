@@ -23,7 +23,16 @@ const REFUSALS: &[&str] = &[
     "no changes added to commit",
     "Aborting commit",
     "script failed",
-    "fatal: ",
+    FATAL,
+];
+const FATAL: &str = "fatal: ";
+/// What a push prints when it fails. It has run, so the commit before it was made.
+const PUSH_ERRORS: &[&str] = &[
+    "Could not read from remote repository",
+    "No configured push destination",
+    "failed to push some refs",
+    "has no upstream branch",
+    "unable to access '",
 ];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -37,6 +46,8 @@ struct Attempt {
     merges: Vec<String>,
     /// `git rev-parse HEAD` comes right after its only commit.
     prints_head: bool,
+    /// Its last git command is a push, and no other one talks to a remote.
+    ends_with_push: bool,
     has_ended: bool,
     /// The subjects of the commits that it made, whose ids are not known yet.
     without_id: Vec<String>,
@@ -63,6 +74,8 @@ impl RecentCommits {
             subjects: commands.iter().filter_map(commit_subject).take(MAX_SUBJECTS).collect(),
             merges: commands.iter().filter_map(merged_subject).take(MAX_SUBJECTS).collect(),
             prints_head: matches!(relevant[..], [("commit", _), ("rev-parse", [.., name])] if name == "HEAD"),
+            ends_with_push: matches!(git.last(), Some(("push", _)))
+                && !git.iter().any(|(verb, _)| ["fetch", "pull"].contains(verb)),
             has_ended: false,
             without_id: Vec::new(),
         };
@@ -114,7 +127,11 @@ impl Attempt {
         if !self.has_ended || outcome.declined {
             return;
         }
-        let is_refused = REFUSALS.iter().any(|refusal| output.contains(refusal));
+        let is_push_error = PUSH_ERRORS.iter().any(|error| output.contains(error));
+        let has_reached_push = self.ends_with_push && is_push_error;
+        let mut refusals =
+            REFUSALS.iter().filter(|refusal| **refusal != FATAL || !has_reached_push);
+        let is_refused = refusals.any(|refusal| output.contains(refusal));
         let is_quiet = banners.len() < self.subjects.len() && !is_refused;
         let quiet = self.subjects.iter().filter(|subject| is_quiet && !banners.contains(subject));
         self.without_id = quiet.cloned().collect();
@@ -123,7 +140,7 @@ impl Attempt {
             let subject = self.without_id.pop().unwrap_or_default();
             effects.push(Effect::Committed { id: id.into(), subject });
         }
-        if outcome.failed {
+        if outcome.failed && !has_reached_push {
             // Any of the script's commands may have failed, so only its own log can vouch.
             if purpose.lists_commits {
                 self.find_ids(output, effects);

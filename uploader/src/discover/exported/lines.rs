@@ -27,7 +27,7 @@ pub fn all(head: Value, document: &Value, ids: &HashMap<String, String>) -> io::
         "time": session["last_activity_at"],
         "model": session["model"],
         "tokens": session["tokens"],
-        "is_sum": true,
+        "prompt_tokens": 0,
     });
     let replies = items(&document["replies"]).chain(is_first_release.then_some(&total));
     let mut replies_after = HashMap::<Option<u64>, Vec<Value>>::new();
@@ -85,7 +85,9 @@ pub fn all(head: Value, document: &Value, ids: &HashMap<String, String>) -> io::
 /// Folders and the remote have the names under which path rules look for them.
 fn facts(document: &Value, forked_from: Option<&String>) -> Value {
     let session = &document["session"];
-    let remote = session["repo"].as_str().filter(|repo| !is_absolute(repo));
+    // Only in the first release's exports is `repo` never a guess, which must not decide access.
+    let remote = document.get("remote").unwrap_or(&session["repo"]);
+    let remote = remote.as_str().filter(|repo| !is_absolute(repo));
     // Relative paths start from the folder that is named last.
     let directories = items(&document["directories"]).chain([&session["cwd"]]);
     json!({
@@ -112,7 +114,7 @@ fn reply_fields(reply: &Value) -> Value {
         "tier",
         "tokens",
         "cache_write_1h",
-        "is_sum",
+        "prompt_tokens",
         "branch",
         "directory",
     ];

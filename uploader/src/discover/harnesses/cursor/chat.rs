@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use rookery_protocol::presence::is_id;
 use serde_json::{Value, json};
 
-use super::copies::{ChatCopy, Store};
+use crate::discover::chat_copy::{ChatCopy, Store};
 use crate::discover::content::Snapshot;
 use crate::discover::database::{self, Database};
 use crate::discover::row_export::RowExport;

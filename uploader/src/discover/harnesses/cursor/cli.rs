@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::agent_state::Root;
 use super::chat::{self, Chat};
-use super::copies::Store;
+use crate::discover::chat_copy::Store;
 use crate::discover::database::{Database, parse_cell};
+use crate::discover::lenient_json::parse;
 use crate::discover::reading::read_json;
 use crate::discover::row_export::{RowExport, folder};
 use crate::discover::search::SearchContext;
@@ -73,8 +74,15 @@ fn read(database: &Database, _: &str) -> io::Result<RowExport> {
     })?;
     let current = root.messages();
     let is_current: HashSet<&String> = current.iter().collect();
-    // Messages that a summary has replaced are still in the store, and go first.
-    let earlier = blobs.iter().map(|blob| &blob.0).filter(|hash| !is_current.contains(hash));
+    // Messages that a summary has replaced are still in the store, and go first. So are those that
+    // a rewind took back, but nothing summarizes them.
+    let is_summary = |bytes: &[u8]| {
+        parse(bytes).is_ok_and(|message| message["providerOptions"]["cursor"]["isSummary"] == true)
+    };
+    let summary =
+        blobs.iter().rposition(|(hash, bytes)| is_current.contains(hash) && is_summary(bytes));
+    let earlier = blobs[..summary.unwrap_or(0)].iter().map(|blob| &blob.0);
+    let earlier = earlier.filter(|hash| !is_current.contains(hash));
     let hashes: Vec<String> = earlier.chain(&current).cloned().collect();
     let by_hash: HashMap<_, _> = blobs.into_iter().collect();
     Ok(RowExport {

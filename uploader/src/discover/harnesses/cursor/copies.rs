@@ -13,25 +13,6 @@ use crate::discover::found::{FolderAccess, LocalSource};
 use crate::discover::lenient_json;
 use crate::discover::reading::items;
 
-/// From the store that records least to the one that records most.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Store {
-    TextTranscript,
-    JsonTranscript,
-    Workspace,
-    Cli,
-    Editor,
-}
-
-#[derive(Clone)]
-pub struct ChatCopy {
-    pub(super) store: Store,
-    /// How many prompts it has, if that is known without reading it.
-    pub(super) prompts: Option<usize>,
-    /// For a transcript, the name of its project's folder.
-    pub(super) slug: Option<String>,
-}
-
 /// Keeps the richest copy of each chat. A poorer one is kept too if the chat went on in it, and the
 /// server then takes only those later turns from it. Returns the files of the other copies.
 pub fn choose_copies(found: &mut Vec<LocalSource>) -> Vec<PathBuf> {

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::agent_state::Root;
 use super::chat::{self, Chat};
-use super::copies::Store;
 use super::{bubbles, workspaces};
+use crate::discover::chat_copy::Store;
 use crate::discover::database::{Database, parse_cell};
 use crate::discover::reading::items;
 use crate::discover::row_export::{RowExport, folder};
@@ -64,7 +64,7 @@ fn list(database: &Database) -> io::Result<Vec<Chat>> {
     let paths = LISTED.map(|member| format!("'$.{member}'")).join(", ");
     let query = format!(
         "select substr(key, 14) as id, rowid, octet_length(value) as bytes, (
-            select count(*) || ' ' || max(rowid) from cursorDiskKV b
+            select count(value) || ' ' || max(rowid) from cursorDiskKV b
             where b.key > 'bubbleId:' || substr(c.key, 14) || ':'
             and b.key < 'bubbleId:' || substr(c.key, 14) || ';'
         ) as bubbles, case when json_valid(cast(value as text))
@@ -86,7 +86,12 @@ fn list(database: &Database) -> io::Result<Vec<Chat>> {
             || agent_root(&composer).is_some_and(|root| !root.messages().is_empty());
         let version = json!([row["rowid"], row["bytes"], row["bubbles"]]).to_string();
         let header = headers.get(&id).unwrap_or(&Value::Null);
-        let described = describe([&composer, header]);
+        let mut described = describe([&composer, header]);
+        // The headers count the prompts only if every one of them still has its bubble.
+        let stored = row["bubbles"].as_str().and_then(|text| text.split(' ').next()?.parse().ok());
+        if stored.unwrap_or(0) < items(&composer["fullConversationHeadersOnly"]).count() {
+            described.prompts = None;
+        }
         chats.push(Chat { id, version: has_messages.then_some(version), ..described });
     }
     for chat in &mut chats {

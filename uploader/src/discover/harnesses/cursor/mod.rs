@@ -10,7 +10,7 @@ mod editor;
 mod transcripts;
 mod workspaces;
 
-pub use copies::{ChatCopy, choose_copies};
+pub use copies::choose_copies;
 
 use crate::discover::loose_file::LooseFile;
 use crate::discover::search::SearchContext;

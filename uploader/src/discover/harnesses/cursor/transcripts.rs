@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::cli;
-use super::copies::{ChatCopy, Store};
+use crate::discover::chat_copy::{ChatCopy, Store};
 use crate::discover::content::Content;
 use crate::discover::loose_file::LooseFile;
 use crate::discover::reading::read_text;

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::chat::{self, Chat};
-use super::copies::Store;
 use super::{bubbles, editor};
+use crate::discover::chat_copy::Store;
 use crate::discover::database::{Database, parse_cell};
 use crate::discover::loose_file::digest_id;
 use crate::discover::reading::{items, read_json};
