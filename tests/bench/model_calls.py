@@ -125,7 +125,9 @@ def codex_calls(path: Path) -> Iterator[Call]:
             last = codex_counts(info["last_token_usage"])
             yield Call(Source.REPLY, model, last)
             if before:
-                missed = [now - then - own for now, then, own in zip(total, before, last, strict=True)]
+                missed = [
+                    now - then - own for now, then, own in zip(total, before, last, strict=True)
+                ]
                 if min(missed) >= 0 and any(missed):
                     yield Call(Source.TOTAL, model, missed)
 
