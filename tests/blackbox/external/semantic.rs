@@ -32,6 +32,7 @@ fn a_paraphrase_is_found_within_filters_phrases_and_folding() {
     let text = format!("Monday\n{ANSWER}\nSorry");
     laptop.prompts("car", &[&text]);
     let mut session = laptop.prompts("kitchen", &[OTHER]);
+    laptop.append(&session.path(), session.shell("true", ""));
     sync_and_embed(&laptop);
 
     let hit = &hits(&laptop, &[QUESTION])[0];

@@ -14,11 +14,10 @@ use super::harnesses;
 use super::loose_file::{LooseFile, first_records};
 use super::reading::read_json;
 use super::search::SearchContext;
-use super::skip_reason::skip_reason;
+use super::skip_reason::{MAX_DOCUMENT_BYTES, skip_reason};
 use crate::error::io_problem;
 use crate::files;
 
-pub(super) const MAX_DOCUMENT_BYTES: u64 = 256 * 1024 * 1024;
 const SKIPPED_FOLDERS: &[&str] = &[".git", "node_modules"];
 
 /// A file that gives no source, or not all that it holds.

@@ -1,9 +1,15 @@
 //! Reads JSON as JavaScript writes it, for stores whose rows are taken apart before shipping.
 
+use rookery_protocol::text::wide_encoding;
 use serde_json::Value;
 
-use super::reading::refuse_wide_encoding;
 use crate::files;
+
+/// Fails for a file that starts in UTF-16 or UTF-32, which would otherwise seem to hold nothing.
+pub fn refuse_wide_encoding(start: &[u8]) -> std::io::Result<()> {
+    let refusal = |encoding| format!("it is in {encoding}, and must be saved as UTF-8");
+    wide_encoding(start).map_or(Ok(()), |encoding| Err(std::io::Error::other(refusal(encoding))))
+}
 
 /// Invalid UTF-8 and half a surrogate pair, which cutting a string leaves behind, become U+FFFD.
 pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {

@@ -4,28 +4,20 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use rookery_protocol::text::wide_encoding;
-
 use super::content::Content;
 use super::lenient_json;
 use crate::files;
 
-/// Fails for a file that starts in UTF-16 or UTF-32, which would otherwise seem to hold nothing.
-pub fn refuse_wide_encoding(start: &[u8]) -> io::Result<()> {
-    let refusal = |encoding| format!("it is in {encoding}, and must be saved as UTF-8");
-    wide_encoding(start).map_or(Ok(()), |encoding| Err(io::Error::other(refusal(encoding))))
-}
-
-/// The same for the file at this path. One that cannot be read passes.
+/// Fails for a file in UTF-16 or UTF-32. One that cannot be read passes.
 pub fn check_encoding(path: &Path) -> io::Result<()> {
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
-    refuse_wide_encoding(&start)
+    lenient_json::refuse_wide_encoding(&start)
 }
 
 pub fn read_text(path: &Path) -> io::Result<String> {
     let bytes = std::fs::read(path)?;
-    refuse_wide_encoding(&bytes)?;
+    lenient_json::refuse_wide_encoding(&bytes)?;
     Ok(files::lossy_text(&bytes).replace("\r\n", "\n"))
 }
 

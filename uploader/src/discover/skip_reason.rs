@@ -8,10 +8,10 @@ use rookery_protocol::redact::check_readable;
 use rookery_protocol::text::wide_encoding;
 
 use super::content::HEAD_BYTES;
-use super::imported::MAX_DOCUMENT_BYTES;
 use super::lenient_json;
 use crate::files;
 
+pub(super) const MAX_DOCUMENT_BYTES: u64 = 256 * 1024 * 1024;
 const UNKNOWN: &str = "no transcript that Rookery knows";
 
 pub fn skip_reason(path: &Path) -> String {

@@ -17,8 +17,6 @@ use crate::discover::reading::items;
 use crate::discover::row_export::{RowExport, folder};
 use crate::discover::search::SearchContext;
 
-pub const FILE: &str = "state.vscdb";
-
 /// The members of a composer that a listing needs.
 const LISTED: [&str; 9] = [
     "lastUpdatedAt",

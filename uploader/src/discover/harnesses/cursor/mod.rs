@@ -24,7 +24,7 @@ pub fn discover(search: &mut SearchContext) {
         }
     }
     transcripts::discover(search);
-    let global = search.root.join(editor::FILE);
+    let global = search.root.join(workspaces::FILE);
     if search.root.ends_with("globalStorage") || global.exists() {
         editor::add(search, &global);
     }

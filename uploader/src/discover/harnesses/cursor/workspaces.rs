@@ -7,14 +7,17 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::bubbles;
 use super::chat::{self, Chat};
-use super::{bubbles, editor};
 use crate::discover::chat_copy::Store;
 use crate::discover::database::{Database, parse_cell};
 use crate::discover::loose_file::digest_id;
 use crate::discover::reading::{items, read_json};
 use crate::discover::row_export::{RowExport, folder};
 use crate::discover::search::SearchContext;
+
+/// The editor's global database has the same name.
+pub const FILE: &str = "state.vscdb";
 
 const COMPOSERS: &str = "composer.composerData";
 /// Each item that holds chats, and the member that lists them.
@@ -41,7 +44,7 @@ impl WorkspaceFolders {
 pub fn add_all(search: &mut SearchContext, storage: &Path) -> WorkspaceFolders {
     let mut known = WorkspaceFolders::default();
     for workspace in storage.read_dir().into_iter().flatten().flatten() {
-        let (folders, chats) = add(search, &workspace.path().join(editor::FILE));
+        let (folders, chats) = add(search, &workspace.path().join(FILE));
         for chat in chats {
             known.by_chat.entry(chat).or_default().extend(folders.clone());
         }
