@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::bus::control::ApproveMessages;
 use crate::flow::Approver;
 use crate::identity::Visibility;
+use crate::recall::NoteSwitches;
 use crate::redact::Redactor;
 use crate::rules::{Mode, Rule, RuleError, Rules};
 use crate::text::pluralize;
@@ -49,6 +50,8 @@ pub struct Policy {
     pub max_pair_messages_per_hour: u32,
     /// Who may approve a flow's plan.
     pub plan_approver: Approver,
+    /// Which kinds of note agents are given.
+    pub notes: NoteSwitches,
 }
 
 /// Sessions in this repository are seen by these teams alone.
@@ -82,6 +85,7 @@ impl Default for Policy {
             max_replies: 8,
             max_pair_messages_per_hour: 60,
             plan_approver: Approver::Anyone,
+            notes: NoteSwitches::default(),
         }
     }
 }

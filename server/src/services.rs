@@ -20,6 +20,7 @@ use rookery_operations::redact::Redactions;
 use rookery_operations::upload::Uploads;
 use rookery_operations::upload::status::SyncStatus;
 use rookery_read::Transcripts;
+use rookery_recall::Recall;
 use rookery_reports::Reports;
 use rookery_search::Searcher;
 use rookery_search::indexing::Indexes;
@@ -64,6 +65,7 @@ handles! {
     exporter: Exporter,
     flows: FlowService,
     policy_watcher: Watcher,
+    recall: Recall,
     redactions: Redactions,
     reports: Reports,
     searcher: Searcher,

@@ -18,8 +18,10 @@ import ingest
 import latency
 import live
 import neighbours
+import notes
 import pages
 import questions
+import recall
 import redaction
 import repos
 import scale
@@ -44,6 +46,8 @@ PARTS = [
     "usage",
     "repos",
     "trace",
+    "recall",
+    "notes",
     "console",
     "neighbours",
     "faults",
@@ -116,6 +120,9 @@ def measure_uses(options: argparse.Namespace, running: testbed.Testbed) -> bool:
         repos.measure(running, sources)
     if "trace" not in options.skip and options.clones:
         tracing.measure(running, options.history.parent / "commits.jsonl", options.clones)
+    failures = options.history and options.history.parent / "failures.jsonl"
+    if "recall" not in options.skip and failures and failures.exists():
+        recall.measure(running, failures)
     if "console" not in options.skip:
         pages.measure(running)
     if "neighbours" not in options.skip:
@@ -133,7 +140,7 @@ def main() -> int:
         if "semantic" not in options.skip and options.questions:
             history = find_history(options.history, scratch)
             semantic.measure(scratch / "semantic", history, options.questions)
-        if not {"trace", "usage", "repos", "console", "neighbours"} <= set(options.skip):
+        if not {"trace", "usage", "repos", "recall", "console", "neighbours"} <= set(options.skip):
             with testbed.started(
                 scratch / "uses", find_history(options.history, scratch)
             ) as running:
@@ -144,6 +151,9 @@ def main() -> int:
         if "live" not in options.skip:
             with testbed.started(scratch / "live", scratch / "live-history") as running:
                 live.measure(running)
+        if "notes" not in options.skip:
+            with testbed.started(scratch / "notes", scratch / "notes-history") as running:
+                notes.measure(running)
         if "giant" not in options.skip:
             generate.giant(scratch / "giant-history")
             with testbed.started(scratch / "giant", scratch / "giant-history") as running:

@@ -23,6 +23,8 @@ class Testbed:
     # Laid out as a home folder. It is only read: the device's own HOME is in `folder`.
     history: Path
     server: subprocess.Popen[bytes]
+    # The session that commands are run as, if any.
+    session: str = ""
 
     @property
     def environment(self) -> dict[str, str]:
@@ -31,6 +33,7 @@ class Testbed:
             "HOME": str(self.folder / "home"),
             "CLAUDE_CONFIG_DIR": str(self.history / ".claude"),
             "CODEX_HOME": str(self.history / ".codex"),
+            **({"ROOKERY_SESSION": self.session} if self.session else {}),
         }
 
     def command(self, *arguments: str) -> list[str]:

@@ -19,6 +19,7 @@ mod masks;
 mod operations;
 mod parsing;
 mod policy;
+mod recall;
 mod reference;
 mod repos;
 mod schema;

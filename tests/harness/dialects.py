@@ -1,7 +1,8 @@
 """Each harness's model API, and its tools for a test's steps.
 
 A step is {"say": TEXT}, {"shell": COMMAND}, {"delegate": PROMPT} or {"mcp": TOOL, "with": ARGS}.
-A delegation may name its agent with "to".
+A delegation may name its agent with "to". For files there are {"read": PATH} and
+{"edit": PATH, "old": TEXT, "new": TEXT}.
 """
 
 import json
@@ -45,6 +46,10 @@ def last_text(results: list[Any]) -> str:
 class Dialect(ABC):
     history = "messages"
     shell_tool: str
+    read_tool = "Read"
+    edit_tool = "Edit"
+    # The names of the arguments for the path, the old text and the new.
+    edit_arguments = ("file_path", "old_string", "new_string")
     mcp_prefix: str
     flow_prefix: str
 
@@ -63,6 +68,11 @@ class Dialect(ABC):
     def action(self, step: Json, request: Json) -> Say | Call:
         if "shell" in step:
             return Call(self.shell_tool, {"command": step["shell"], "description": "A step"})
+        if "read" in step:
+            return Call(self.read_tool, {self.edit_arguments[0]: step["read"]})
+        if "edit" in step:
+            values = [step["edit"], step["old"], step["new"]]
+            return Call(self.edit_tool, dict(zip(self.edit_arguments, values, strict=True)))
         if "mcp" in step:
             prefix = self.flow_prefix if step["mcp"].startswith("flow_") else self.mcp_prefix
             return Call(prefix + step["mcp"], step["with"])
@@ -128,6 +138,12 @@ class Codex(Dialect):
         return any(each.get("tools") for each in [request, *request["input"]])
 
     def action(self, step: Json, request: Json) -> Say | Call:
+        if "read" in step:
+            step = {"shell": f"cat {step['read']}"}
+        if "edit" in step:
+            change = f"*** Update File: {step['edit']}\n@@\n-{step['old']}\n+{step['new']}"
+            patch = json.dumps(f"*** Begin Patch\n{change}\n*** End Patch")
+            return Call("exec", f"text(await tools.apply_patch({patch}));")
         action = super().action(step, request)
         if isinstance(action, Say) or "delegate" in step:
             return action
@@ -163,6 +179,9 @@ class Codex(Dialect):
 
 class Opencode(Dialect):
     shell_tool = "bash"
+    read_tool = "read"
+    edit_tool = "edit"
+    edit_arguments = ("filePath", "oldString", "newString")
     mcp_prefix = "rookery_"
     flow_prefix = "rookery-flow_"
 
@@ -190,6 +209,8 @@ class Opencode(Dialect):
 class Gemini(Dialect):
     history = "contents"
     shell_tool = "run_shell_command"
+    read_tool = "read_file"
+    edit_tool = "replace"
     mcp_prefix = "mcp_rookery_"
     flow_prefix = "mcp_rookery-flow_"
 
@@ -197,6 +218,8 @@ class Gemini(Dialect):
         # A subagent may end only through this tool.
         if "say" in step and "complete_task" in strings(request["tools"]):
             return Call("complete_task", {"result": {"response": step["say"]}})
+        if "edit" in step and isinstance(edit := super().action(step, request), Call):
+            return Call(edit.tool, edit.arguments | {"instruction": "A step"})
         reviewers = f"mcp_rookery-review_{step.get('mcp')}"
         if reviewers in strings(request["tools"]):
             return Call(reviewers, step["with"])

@@ -13,8 +13,8 @@
 //! 3. The one place that decides what may leave the device, and redacts it: `gate`.
 //! 4. Requests to a server: `query`, `account`, `archive`, `erasure`, `redaction`, `admin`,
 //!    `policy`, `messages`, `sync`.
-//! 5. Features that are built from those: `import`, `export`, `resume`, `trace`, `flow`, `cloud`,
-//!    `personal`, `upgrade`, `setup`, `probe`, `status`, `doctor`, `onboarding`.
+//! 5. Features that are built from those: `import`, `export`, `resume`, `trace`, `recall`,
+//!    `flow`, `cloud`, `personal`, `upgrade`, `setup`, `probe`, `status`, `doctor`, `onboarding`.
 //! 6. The processes that a service manager or a harness starts: `daemon`, `hook`, `mcp`.
 //! 7. The command line, which parses arguments, calls one function and prints: `commands`.
 
@@ -53,6 +53,7 @@ mod platform;
 mod policy;
 mod probe;
 mod query;
+mod recall;
 mod redaction;
 mod resume;
 mod setup;

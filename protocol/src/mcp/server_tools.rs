@@ -11,6 +11,8 @@ use super::tool::{Arguments, Tool, ToolTable, deny_unknown};
 use super::{LOCAL_ARGUMENT, is_given, schema};
 use crate::bus::{InboxRequest, SendRequest};
 use crate::query::{Filters, GrepRequest, ReadRequest, SearchRequest, SessionsRequest};
+use crate::recall::RecallRequest;
+use crate::recall::lessons::NewLesson;
 use crate::resume::HandoffRequest;
 use crate::trace::TraceCall;
 
@@ -22,6 +24,8 @@ pub enum ServerToolCall {
     Read(ReadRequest),
     Handoff(HandoffRequest),
     Trace(TraceCall),
+    Recall(RecallRequest),
+    Lessons(NewLesson),
     Peers(SessionsRequest),
     Send(SendRequest),
     Inbox(InboxRequest),
@@ -70,6 +74,18 @@ pub static SERVER_TOOLS: LazyLock<ToolTable<ServerToolCall>> = LazyLock::new(|| 
             "Find the sessions behind a commit, range, pull request or file of this clone. \
              With lines: the edit and the prompt behind each.",
             ServerToolCall::Trace,
+        ),
+        Tool::new(
+            "recall",
+            ReadOnly,
+            "Find what fixed this command's error before.",
+            ServerToolCall::Recall,
+        ),
+        Tool::new(
+            "lessons",
+            Write,
+            "Record a short lesson for later agents in this repo. Without text: list them.",
+            ServerToolCall::Lessons,
         ),
         peers_tool(),
         Tool::new(

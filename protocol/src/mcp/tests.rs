@@ -44,7 +44,7 @@ fn every_listed_argument_is_accepted_and_an_unknown_one_is_not() {
 
 #[test]
 fn the_lists_stay_small() {
-    assert!(SERVER_TOOLS.list().to_string().len() <= 6_491);
+    assert!(SERVER_TOOLS.list().to_string().len() <= 7_300);
     assert!(FLOW_TOOLS.list().to_string().len() <= 6_074);
 }
 

@@ -24,6 +24,7 @@ mod mask;
 mod name;
 mod prefilter;
 mod private_key;
+mod quote;
 mod sentence;
 mod service;
 mod table;
@@ -164,6 +165,7 @@ fn scan(scanner: Scanner, cursor: Cursor, state: &mut PassState, found: &mut Vec
         Scanner::Netrc => found.extend(login_file::netrc(cursor)),
         Scanner::Pgpass => found.extend(login_file::pgpass(cursor)),
         Scanner::PrivateKey => private_key::scan(cursor, found),
+        Scanner::Quote => found.extend(quote::scan(cursor)),
         Scanner::SentryRemainder => found.extend(vendor::sentry_remainder(cursor)),
         Scanner::Service(service) if service::names_credential(service, cursor) => {
             let (start, end) = name::around(cursor);

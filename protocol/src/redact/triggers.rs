@@ -34,6 +34,7 @@ pub(super) enum Scanner {
     Netrc,
     Pgpass,
     PrivateKey,
+    Quote,
     SentryRemainder,
     Service(&'static str),
     Translation(&'static str),
@@ -83,6 +84,7 @@ impl Triggers {
         table.add(&["eyJ", "eyAi"], Scanner::Jwt);
         table.add(&["PRIVATE KEY"], Scanner::PrivateKey);
         table.add(&["machine", "default"], Scanner::Netrc);
+        table.add(&[crate::recall::QUOTE_START], Scanner::Quote);
         table.add(&["_mmk"], Scanner::MaxMind);
         table.add(&["***_"], Scanner::SentryRemainder);
         table.add(&[":*:", "000:"], Scanner::Pgpass);

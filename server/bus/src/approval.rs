@@ -1,7 +1,7 @@
 //! Loads the facts that decide whether a message is held, and stores the decision.
 
 use rookery_common::error::Result;
-use rookery_common::ids::{MailSeq, UserId};
+use rookery_common::ids::{DeviceId, MailSeq, SessionId, UserId};
 use rookery_db::TenantTx;
 use rookery_protocol::bus::MessageState;
 use rookery_protocol::bus::control::ApproveMessages;
@@ -99,6 +99,30 @@ pub async fn initial_state(
     .fetch_one(tx.conn())
     .await?;
     Ok(approval::decide(facts, floor).target())
+}
+
+/// Whether a message from this person's agent would reach that session without approval. `from` is
+/// the sending session, if there is one.
+pub async fn would_pass(
+    tx: &mut TenantTx,
+    floor: ApproveMessages,
+    (sender, from): (UserId, Option<SessionId>),
+    (device, to): (DeviceId, SessionId),
+) -> Result<bool> {
+    let (_, facts) = select_facts!(
+        "select 0::bigint as seq, false as is_approved, now() as created_at, $1::uuid as sender_id,
+             (select device_id from sessions where id = $2) as sender_device, $2::bigint as sender_session,
+             false as by_person, owner_id as recipient_id, $3::uuid as recipient_device,
+             id as recipient_session, false as to_person, false as is_reply, false as is_asked
+         from sessions where id = $4",
+        sender.0,
+        from as _,
+        device.0,
+        to.0,
+    )
+    .fetch_one(tx.conn())
+    .await?;
+    Ok(approval::decide(facts, floor).target() == MessageState::Queued)
 }
 
 /// Releases or holds anew every message that waits for one person, or for anyone. Returns how many

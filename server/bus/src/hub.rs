@@ -1,4 +1,5 @@
-//! Wakes the requests on this server that wait for a change to a device's or a person's mail.
+//! Wakes the requests on this server that wait for a change to a device's or a person's mail, or
+//! to what a daemon watches.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -15,7 +16,7 @@ impl Hub {
     }
 
     /// Subscribe before reading the database, so that no change is missed between the two.
-    pub(crate) fn subscribe(&self, id: Uuid) -> watch::Receiver<()> {
+    pub fn subscribe(&self, id: Uuid) -> watch::Receiver<()> {
         self.listeners().entry(id).or_default().subscribe()
     }
 

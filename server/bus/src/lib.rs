@@ -43,8 +43,8 @@ use rookery_db::Db;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use crate::approval::review;
-pub use crate::envelope::message_ids_in;
+pub use crate::approval::{review, would_pass};
+pub use crate::envelope::{escape, message_ids_in};
 pub use crate::mailbox::Mailbox;
 
 /// The `NOTIFY` channel that says that mail has changed for the device or person in the payload.

@@ -66,6 +66,10 @@ pub fn short_session_id() -> Result<String> {
     random_id::<6>(FIRST[usize::from(first) % FIRST.len()])
 }
 
+pub fn lesson_id() -> Result<String> {
+    random_id::<7>(b'l')
+}
+
 pub fn message_id() -> Result<String> {
     random_id::<10>(b'm')
 }

@@ -26,6 +26,8 @@ pub enum List {
     Blame = b'b',
     Flow = b'f',
     Flows = b'w',
+    Overlaps = b'o',
+    Lessons = b'e',
 }
 
 impl List {

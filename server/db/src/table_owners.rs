@@ -25,6 +25,7 @@ const OWNERS: &[(&str, &str)] = &[
     ("masks", "masks redactions redaction_finds"),
     ("network", "acme"),
     ("operations", "erasures"),
+    ("recall", "fixes edited_files corrections notes note_settings lessons lesson_citations"),
     ("reports", "prices"),
     ("search", "passages embeddings"),
     ("sessions", "sessions places named_paths presences"),

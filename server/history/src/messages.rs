@@ -31,12 +31,21 @@ impl Messages {
         self.order.iter().position(|listed| *listed == number)
     }
 
+    /// For reading single messages by their numbers, which needs no order.
+    pub fn unordered(session: SessionId) -> Self {
+        Self { session, order: Vec::new(), block: Block::default() }
+    }
+
     pub async fn at(
         &mut self,
         tx: &mut TenantTx,
         position: usize,
     ) -> Result<Option<(&Entry, &str)>> {
         let Some(&number) = self.order.get(position) else { return Ok(None) };
+        self.get(tx, number).await
+    }
+
+    pub async fn get(&mut self, tx: &mut TenantTx, number: u32) -> Result<Option<(&Entry, &str)>> {
         if self.block.get(number).is_none() {
             let query = sqlx::query_scalar!(
                 "select body from blocks where session_id = $1 and first_number <= $2

@@ -23,6 +23,9 @@ pub struct Summary {
     /// the copies being compared again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub main_sources: Option<Vec<i64>>,
+    /// The oldest call that still awaits its result, or a fix for its error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oldest_open_call: Option<u32>,
 }
 
 impl Summary {

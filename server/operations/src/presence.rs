@@ -2,7 +2,7 @@
 //!
 //! A session has ended only when a report says so. When reports stop, its presence becomes unknown.
 
-use rookery_accounts::{BusCaller, Device, policy, trust};
+use rookery_accounts::{BusCaller, Caller, Device, policy, trust};
 use rookery_bus::{Bus, delivery, offers};
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::SessionId;
@@ -10,9 +10,11 @@ use rookery_db::{Db, TenantTx};
 use rookery_masks::Masks;
 use rookery_protocol::Code;
 use rookery_protocol::bus::delivery::{LeaseRequest, Leased};
-use rookery_protocol::identity::Visibility;
+use rookery_protocol::identity::{Scope, Visibility};
 use rookery_protocol::limits::MAX_APPENDS;
 use rookery_protocol::presence::{PresenceReport, PresenceReports, is_id};
+use rookery_protocol::recall::{NoteRequest, Notes};
+use rookery_recall::{Recall, notes};
 use rookery_sessions::{presence, register, visibility};
 
 pub async fn report(
@@ -58,6 +60,21 @@ pub async fn report_and_lease(
         report(&bus.db, from.caller.device()?, reports).await?;
     }
     delivery::lease(bus, from, request).await
+}
+
+/// A session's first hook may ask for notes before its device has reported it.
+pub async fn report_and_give_notes(
+    recall: &Recall,
+    caller: &Caller,
+    device: Device,
+    request: NoteRequest,
+) -> Result<Notes> {
+    caller.require(Scope::Read)?;
+    if let Some(notes) = notes::give(recall, caller, device.id, &request).await? {
+        return Ok(notes);
+    }
+    report(&recall.db, device, PresenceReports { sessions: vec![request.session.clone()] }).await?;
+    Ok(notes::give(recall, caller, device.id, &request).await?.unwrap_or_default())
 }
 
 /// Returns `None` if the policy hides the session. The transaction must then be rolled back.

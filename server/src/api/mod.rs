@@ -10,6 +10,7 @@ mod erasure;
 mod extract;
 mod flow;
 mod identity;
+mod lessons;
 mod masks;
 mod oidc;
 mod oidc_provider;
@@ -18,6 +19,7 @@ mod policy;
 mod presence;
 mod problem;
 mod query;
+mod recall;
 mod releases;
 mod repos;
 mod request_log;
@@ -50,6 +52,8 @@ fn routes() -> OpenApiRouter<Services> {
         .merge(sync::routes())
         .merge(query::routes())
         .merge(trace::routes())
+        .merge(recall::routes())
+        .merge(lessons::routes())
         .merge(resume::routes())
         .merge(people::routes())
         .merge(policy::routes())

@@ -18,6 +18,7 @@ use rookery_operations::redact::Redactions;
 use rookery_operations::upload::Uploads;
 use rookery_operations::upload::status::SyncStatus;
 use rookery_read::Transcripts;
+use rookery_recall::Recall;
 use rookery_reports::Reports;
 use rookery_search::Searcher;
 use rookery_search::indexing::{Indexer, Indexes};
@@ -85,6 +86,7 @@ impl Resources {
                 changed: bus.policy_changed.clone(),
                 stopping: stopping.clone(),
             },
+            recall: Recall { db: db.clone(), reads: reads.clone(), bus: bus.clone() },
             redactions: Redactions {
                 db: db.clone(),
                 objects: objects.clone(),

@@ -95,6 +95,7 @@ impl Visit {
             ("search", "Search"),
             ("messages", "Messages"),
             ("flows", "Flows"),
+            ("recall", "Recall"),
             ("usage", "Usage"),
             ("admin", "Admin"),
         ];

@@ -8,6 +8,7 @@ mod guard;
 mod layout;
 mod messages;
 mod parts;
+mod recall;
 mod search;
 mod session;
 mod sessions;
@@ -52,6 +53,7 @@ pub fn router(services: &Services) -> Router<Services> {
         .route("/messages/{id}", with_form!(messages::thread))
         .route("/flows", get(flows::list))
         .route("/flows/{flow}", with_form!(flows::page))
+        .route("/recall", with_form!(recall::page))
         .route("/usage", get(usage::page))
         .route("/account", with_form!(account::page))
         .route("/admin", get(admin::health::page))

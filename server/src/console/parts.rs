@@ -67,13 +67,12 @@ pub fn dollars(cost: Option<f64>) -> String {
 /// A state, in the colour of what it means.
 pub fn badge(state: &str) -> Markup {
     let tone = match state {
-        "passed" | "completed" | "read" | "delivered" | "done" | "live" | "active" | "healthy" => {
-            "good"
-        }
+        "approved" | "passed" | "completed" | "read" | "delivered" | "done" | "live" | "active"
+        | "healthy" => "good",
         "failed" | "blocked" | "blocking" | "denied" | "revoked" | "undelivered" | "set_aside"
         | "deactivated" => "bad",
-        "held" | "planning" | "stale" | "incomplete" | "mismatched" | "expired" | "quiet"
-        | "behind" | "erasing" => "warn",
+        "proposed" | "held" | "planning" | "stale" | "incomplete" | "mismatched" | "expired"
+        | "quiet" | "behind" | "erasing" => "warn",
         "running" | "armed" | "queued" | "ready" | "admin" => "info",
         _ => "",
     };

@@ -40,6 +40,7 @@ pub fn router(services: &Services) -> Router<Services> {
         bus: FromRef::from_ref(services),
         searcher: FromRef::from_ref(services),
         transcripts: FromRef::from_ref(services),
+        recall: FromRef::from_ref(services),
         tracer: FromRef::from_ref(services),
     });
     let service = StreamableHttpService::new(

@@ -6,9 +6,11 @@ use rookery_bus::{Bus, inbox, peers, send};
 use rookery_common::error::Result;
 use rookery_protocol::identity::Scope;
 use rookery_protocol::mcp::{SERVER_TOOLS, ServerToolCall, take_scope};
+use rookery_protocol::recall::lessons::LessonsRequest;
 use rookery_protocol::trace::{GitDescription, TraceCall, TraceRequest};
 use rookery_protocol::{Code, Problem, ServerScope};
 use rookery_read::{Transcripts, handoff, read, sessions};
+use rookery_recall::{Recall, fixes, lessons};
 use rookery_search::{Searcher, find};
 use rookery_trace::{Tracer, blame};
 use serde_json::{Map, Value};
@@ -19,6 +21,7 @@ pub struct Tools {
     pub bus: Bus,
     pub searcher: Searcher,
     pub transcripts: Transcripts,
+    pub recall: Recall,
     pub tracer: Tracer,
 }
 
@@ -47,7 +50,7 @@ impl Tools {
     }
 
     async fn run(&self, asker: &QueryCaller, call: ServerToolCall) -> Result<String> {
-        let Self { bus, searcher, transcripts, tracer } = self;
+        let Self { bus, recall, searcher, transcripts, tracer } = self;
         let sender = || asker.caller.clone().bus_caller();
         let format = Format::Mcp;
         Ok(match call {
@@ -67,6 +70,14 @@ impl Tools {
                 render(handoff::handoff(transcripts, asker, &request).await?, request.max_bytes)?
             }
             ServerToolCall::Trace(call) => trace(tracer, asker, call).await?,
+            ServerToolCall::Recall(request) => {
+                render(fixes::recall(recall, asker, &request).await?, None)?
+            }
+            ServerToolCall::Lessons(new) if new.text.is_empty() && new.cite.is_empty() => {
+                let request = LessonsRequest { repo: new.repo, ..LessonsRequest::default() };
+                render(lessons::list(recall, asker, &request).await?, None)?
+            }
+            ServerToolCall::Lessons(new) => render(lessons::add(recall, asker, new).await?, None)?,
             ServerToolCall::Peers(request) => {
                 peers::peers(bus, &sender()?, &request, format).await?.text
             }

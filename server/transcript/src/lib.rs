@@ -6,6 +6,7 @@
 pub mod block;
 pub mod changes;
 mod chat;
+pub mod commands;
 mod commit_list;
 mod context;
 pub mod copies;

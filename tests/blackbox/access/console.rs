@@ -29,6 +29,8 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST /messages approve always deny accept revoke settings", "AM"),
     ("GET /messages/{id}", "AM"),
     ("POST /messages/{id} restart cancel", "AM"),
+    ("GET /recall", "AM"),
+    ("POST /recall approve remove settings", "AM"),
     ("GET /flows", "AM"),
     ("GET /flows/{flow}", "AM"),
     ("POST /flows/{flow} approve", "AM"),

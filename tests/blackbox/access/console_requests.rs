@@ -106,6 +106,10 @@ fn form(
             statuses_for_strangers: [409, 409],
             ..owned(button.with("target", &team.new_held_message(owner)).with("password", PASSWORD))
         },
+        ("/recall", "approve" | "remove") => {
+            owned(button.with("target", &team.new_lesson(owner)).with("password", PASSWORD))
+        }
+        ("/recall", "settings") => plain(button.with("fixes", "1")),
         ("/messages", "accept") => shared(button.with("user", SENDER).with("password", PASSWORD)),
         ("/messages", "revoke") => shared(button.with("target", SENDER)),
         ("/messages", "settings") => {

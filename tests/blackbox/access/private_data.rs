@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::routes::ROUTES;
+use crate::recall::{COMMAND, ERROR};
 use crate::support::*;
 
 const SECRET: &str = "classified";
@@ -13,6 +14,7 @@ fn body(route: &str, session: &str) -> Value {
         _ if route.starts_with("GET") => Value::Null,
         "grep" => json!({ "pattern": "classif" }),
         "trace" if !route.contains('/') => json!({ "target": "file" }),
+        "recall" => json!({ "command": COMMAND, "output": ERROR }),
         "search" => json!({ "query": "words" }),
         "read" => json!({ "address": session }),
         "redactions" | "preview" => json!({ "address": format!("{session}/1") }),
@@ -37,11 +39,19 @@ fn every_route_and_tool_admits_only_whom_it_should_and_leaks_nothing() {
     private.cwd = format!("/gone/{SECRET}");
     cy.write(
         &format!(".claude/projects/{SECRET}/theirs.jsonl"),
-        private.user(&format!("{SECRET} words")) + "malformed\n",
+        private.user(&format!("{SECRET} words"))
+            + &private.shell(COMMAND, &format!("Exit code 1\n{ERROR}"))
+            + &private.shell(&format!("kiln {SECRET}"), "")
+            + &private.shell(COMMAND, "")
+            + "malformed\n",
     );
     cy.sync();
     cy.hook("claude", "UserPromptSubmit", "theirs");
     cy.run(&["send", "theirs", SECRET]).exits(0);
+    let lesson =
+        cy.json(&["lessons", "add", SECRET, "--cite", "theirs/1"])["lessons"][0]["id"].clone();
+    cy.pipe(&["lessons", "approve", lesson.as_str().unwrap(), "--password-stdin"], PASSWORD)
+        .exits(0);
     cy.run(&["visibility", "theirs", "owner"]).exits(0);
     let session = cy.session("theirs")["address"].as_str().unwrap().to_owned();
     let device = cy.json(&["devices", "list"])["devices"][0]["id"].as_str().unwrap().to_owned();
@@ -81,7 +91,10 @@ fn every_route_and_tool_admits_only_whom_it_should_and_leaks_nothing() {
         Device::new().pipe(&["mcp"], r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#).json();
     assert_eq!(
         column(&tools["result"]["tools"], "name"),
-        ["grep", "search", "sessions", "read", "trace", "peers", "send", "inbox"],
+        [
+            "grep", "search", "sessions", "read", "trace", "recall", "lessons", "peers", "send",
+            "inbox"
+        ],
         "each tool needs a case"
     );
     for tool in column(&tools["result"]["tools"], "name") {

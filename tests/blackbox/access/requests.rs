@@ -69,6 +69,7 @@ pub fn valid_request(
         "admin" => caller.admin(route, request),
         "oidc" => caller.single_sign_on(route, request),
         "bus" => caller.bus(route, request),
+        "notes" | "lessons" => caller.recall(route, request),
         "flows" => caller.flow(route, request),
         "sync" | "presence" => caller.upload(route, request),
         "query" | "sessions" | "sharing" | "erasures" | "redactions" | "users" => {
@@ -188,7 +189,11 @@ impl Caller<'_> {
             "POST /v1/query/trace" | "POST /v1/query/blame" => {
                 request.json(json!({ "path": "src/cart.rs" }))
             }
-            "POST /v1/query/sessions" | "POST /v1/query/usage" => request.json(json!({})),
+            "POST /v1/query/recall" => request.json(json!({ "command": "make", "output": "no" })),
+            "POST /v1/query/sessions"
+            | "POST /v1/query/usage"
+            | "POST /v1/query/overlaps"
+            | "POST /v1/query/lessons" => request.json(json!({})),
             "POST /v1/query/read" => request.json(json!({ "address": session })).shared(),
             "POST /v1/query/raw"
             | "POST /v1/query/files"
@@ -214,6 +219,26 @@ impl Caller<'_> {
                 request.at(&text(&redaction["id"])).owned()
             }
             _ => without_input(route, request),
+        }
+    }
+
+    fn recall(self, route: &str, request: RestRequest) -> RestRequest {
+        let Self { team, owner, .. } = self;
+        match route {
+            "POST /v1/notes" => request.json(json!({ "occasion": "start", "session": {
+                "agent": "claude", "session_id": team.new_name(), "presence": "busy", "valid_for_seconds": 60,
+                "observed_at": "2026-03-01T00:00:00Z",
+            } })),
+            "POST /v1/lessons" => {
+                request.json(json!({ "text": "words", "cite": [format!("{}/1", owner.session)] })).shared()
+            }
+            "POST /v1/lessons/approve" => {
+                request.json(json!({ "id": team.new_lesson(owner), "password": PASSWORD })).owned()
+            }
+            "POST /v1/lessons/stale" => request.json(json!({ "ids": [team.new_lesson(owner)] })),
+            "POST /v1/lessons/remove" => request.json(json!({ "ids": [team.new_lesson(owner)] })).owned(),
+            "GET /v1/notes/settings" => request,
+            _ => request.json(json!({})),
         }
     }
 

@@ -102,6 +102,8 @@ fn every_tool_refuses_the_very_call_that_it_takes_from_an_allowed_caller() {
             "sessions" => ("AMDR", json!({})),
             "read" => ("AMDR", json!({ "address": team.member.session })),
             "trace" => ("AMDR", json!({ "target": "src/cart.rs" })),
+            "recall" => ("AMDR", json!({ "command": "make", "output": "no" })),
+            "lessons" => ("AMDR", json!({})),
             "peers" => ("AMDB", json!({})),
             "send" => ("AMDB", json!({ "to": team.teammate.session, "text": "hello" })),
             "inbox" => ("AMDB", json!({ "sent": true })),

@@ -185,6 +185,14 @@ impl Team {
         name
     }
 
+    /// It cites a private session, so not even an admin sees it.
+    pub fn new_lesson(&self, owner: &Person) -> String {
+        let session = self.new_session(&owner.laptop);
+        owner.laptop.run(&["visibility", &session, "owner"]).exits(0);
+        let lesson = json!({ "text": "words", "cite": [format!("{session}/1")] });
+        text(&self.call(&owner.login, "POST /v1/lessons", lesson)["lessons"][0]["id"])
+    }
+
     pub fn new_alias(&self) -> String {
         let alias = format!("example.test/{}/shop", self.new_name());
         let request = json!({ "alias": alias, "repo": "example.test/acme/shop" });

@@ -9,13 +9,14 @@ const REWRITTEN: &[&str] = &[
     "mail.body mail.key places.checkout places.directory places.remote places.resolved",
     "places.repo places.worktree sessions.cwd sessions.name sessions.repo sources.path",
     "places.real_remote repo_claims.former_name repo_claims.repo sessions.recorded_repo",
+    "lessons.command lessons.files lessons.repo lessons.text",
 ];
 
 /// Parsing makes these again from the archive, once that has been masked.
 const DERIVED: &[&str] = &[
     "daily_replies.model digests.summary named_paths.paths named_paths.searched parses.diagnostics",
     "replies.model sessions.branches sessions.intent sessions.title sessions.tools",
-    "repo_evidence.document",
+    "edited_files.path repo_evidence.document",
     "daily_replies.branch daily_replies.directory daily_replies.subagent",
     "replies.branch replies.directory replies.subagent",
 ];
@@ -27,12 +28,13 @@ const NOT_FREE_TEXT: &[&str] = &[
     "mail_events.event notifications.channel oidc_providers.callback oidc_trials.callback",
     "passages.kind presences.presence redactions.state sessions.agent sessions.chosen_visibility",
     "sessions.kinds sessions.visibility sources.role users.role",
-    "daily_replies.service_tier replies.service_tier",
+    "daily_replies.service_tier note_settings.off notes.kind replies.service_tier",
     // These are ids, hashes and codes.
     "acceptances.from_labels acceptances.pair acceptances.to_labels access_changes.key",
     "credentials.unlock_code flows.worktree mail.conversation mail.id mail.refs mail.reply_to",
     "masks.key_name notifications.payload sessions.forked_from_native_id sessions.native_id",
     "sessions.parent_native_id sessions.short_id sessions.within sources.key sources.proof",
+    "lessons.candidate lessons.short_id notes.subagent",
     "trust_groups.former_password_hash users.password_hash",
     // These name organizations, people, teams and devices, and access depends on them.
     "devices.home devices.version invites.email orgs.slug sessions.chosen_teams sessions.teams",

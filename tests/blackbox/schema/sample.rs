@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::flow::agent::{Agent, plan};
+use crate::recall::{COMMAND, ERROR, REMEDY, Session};
 use crate::search::semantic::sync_and_embed;
 use crate::support::*;
 
@@ -45,11 +46,18 @@ impl Sample {
         let write = json!({ "file_path": format!("{}/{MARKER}.rs", more.cwd), "content": MARKER });
         let records = more.user(&format!("Please write {MARKER}"))
             + &more.tool("Write", write, "Done")
+            + &more.shell(COMMAND, &format!("Exit code 1\n{ERROR}"))
+            + &more.shell(REMEDY, "")
+            + &more.shell(COMMAND, "")
+            + &more.user(&format!("Never sell {MARKER} pots"))
             + &more.say("This sentence is going to be masked.");
         laptop.append(&Claude::new(SESSION).path(), records);
         laptop.sync();
         let masked = laptop.hit("going to be masked");
         laptop.run(&["redact", masked["address"].as_str().unwrap(), "--yes"]).exits(0);
+        let cite = format!("{SESSION}/1");
+        laptop.run(&["lessons", "add", MARKER, "--cite", &cite]).exits(0);
+        Session { device: &laptop, transcript: Claude::new(SESSION) }.at_start();
         laptop.run(&["send", SESSION, MARKER]).exits(0);
         sync_and_embed(&laptop);
         server.quarantine(SESSION);

@@ -53,7 +53,7 @@ const listen = (onWake) => {
 const callOf = (tool, id, input) => ({
   tool_name: tool,
   tool_use_id: id,
-  tool_input: tool === "bash" ? input : undefined,
+  tool_input: /^(bash|read|write|(multi)?edit|(apply_)?patch)$/.test(tool) ? input : undefined,
 });
 
 /** @type {import("@opencode-ai/plugin").Plugin} */
@@ -179,7 +179,9 @@ export const Rookery = async ({ client, directory }) => {
     },
     "tool.execute.after": async ({ tool, sessionID, callID, args }, output) => {
       const { exit, truncated } = output?.metadata ?? {};
-      const call = { ...callOf(tool, callID, args), tool_response: { exit, truncated } };
+      const printed = tool === "bash" ? output?.output : undefined;
+      const tool_response = { exit, truncated, output: printed };
+      const call = { ...callOf(tool, callID, args), tool_response };
       const text = await report("PostToolUse", sessionID, { ...call, deaf: !output });
       if (!text) return;
       // An MCP tool's result has this in place of `output`.

@@ -14,6 +14,7 @@ mod flow;
 mod grep;
 mod history;
 mod import;
+mod lessons;
 mod local;
 mod login;
 mod messages;
@@ -21,6 +22,7 @@ mod output;
 mod password;
 mod policy;
 mod probe;
+mod recall;
 mod redact;
 mod resume;
 mod scope;
@@ -75,6 +77,12 @@ enum Command {
     Trace(trace::Trace),
     /// Show the edit and the prompt behind each line of a file
     Blame(trace::Blame),
+    /// Find what fixed a command's error before
+    Recall(recall::Recall),
+    /// List the files that several live sessions have changed
+    Overlaps(recall::Overlaps),
+    /// List, record and approve the team's lessons
+    Lessons(lessons::Lessons),
     /// List sessions with their digests, newest first
     Sessions(history::Sessions),
     /// Read a message with its neighbours, or a session
@@ -206,6 +214,9 @@ impl Cli {
             Command::Search(search) => return search.run(json),
             Command::Trace(trace) => return trace.run(json),
             Command::Blame(blame) => return blame.run(json),
+            Command::Recall(recall) => return recall.run(json),
+            Command::Overlaps(overlaps) => return overlaps.run(json),
+            Command::Lessons(lessons) => return lessons.run(json),
             Command::Sessions(sessions) => return sessions.run(json),
             Command::Read(read) => return read.run(json),
             Command::Diagnostics(diagnostics) => return diagnostics.run(json),

@@ -14,6 +14,7 @@ mod restart;
 mod tracked_session;
 mod upload_worker;
 mod waking;
+mod watch_list;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,7 @@ use self::change_detector::ChangeDetector;
 use self::destination::Destination;
 use self::mailbox::Mailbox;
 use self::queue::Priority;
+use self::watch_list::Watched;
 use crate::enrollment::Enrollment;
 use crate::error::{Result, io_problem};
 use crate::ipc::{DaemonStatus, socket};
@@ -54,6 +56,7 @@ enum DaemonEvent {
 struct DaemonState {
     destinations: Vec<Destination>,
     mail: Mailbox,
+    watched: Watched,
     status: Mutex<DaemonStatus>,
     daemon_events: mpsc::Sender<DaemonEvent>,
 }
@@ -85,8 +88,13 @@ pub fn run() -> Result<()> {
     };
     let mail = Mailbox::new(&enrollment)?;
     let destinations = Destination::all(enrollment);
-    let shared =
-        Arc::new(DaemonState { destinations, mail, status: Mutex::new(status), daemon_events });
+    let shared = Arc::new(DaemonState {
+        destinations,
+        mail,
+        watched: Watched::default(),
+        status: Mutex::new(status),
+        daemon_events,
+    });
     let listener = socket::listen()?;
     let urls: Vec<&str> =
         shared.destinations.iter().map(|destination| destination.enrollment.url.as_str()).collect();
@@ -124,6 +132,9 @@ fn start_threads(shared: &Arc<DaemonState>, listener: LocalListener) -> Result<(
                 spawn(move || {
                     poller::run(upkeep_client, &for_upkeep.destinations[at], &for_upkeep)
                 });
+                let for_watch = shared.clone();
+                let watch_client = client.clone();
+                spawn(move || for_watch.watched.follow(watch_client, &for_watch.destinations[at]));
                 let client = client.clone();
                 let shared = shared.clone();
                 spawn(move || {

@@ -25,6 +25,9 @@ pub fn serve(listener: &LocalListener, shared: &DaemonState, trackers: &[Sender<
                 forward(event);
             }
             Some(Request::Drained(event, tickets)) => shared.mail.drain(&event, &tickets),
+            Some(Request::Notes(question)) => {
+                socket::write_line(&mut stream, &shared.watched.is_worth_asking(&question));
+            }
             Some(Request::Status) => {
                 let status = lock(&shared.status).clone();
                 socket::write_line(&mut stream, &status);

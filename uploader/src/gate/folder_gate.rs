@@ -10,6 +10,7 @@ use rookery_protocol::{Code, ServerScope};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::call::Call;
 use super::caller_id::disclosable_caller;
 use super::evaluator::RuleEvaluator;
 use super::names::redact_directory;
@@ -69,6 +70,14 @@ impl FolderGate {
 
     pub fn require(&mut self, file: &Path) -> Result<()> {
         self.allows(file).then_some(()).ok_or_else(withheld)
+    }
+
+    /// Refuses a command that names a path which the rules keep from this folder's server.
+    pub fn require_command(&mut self, directory: &Path, command: &str) -> Result<()> {
+        let cwd = Some(directory.to_string_lossy().into_owned());
+        let findings = Call::Command(command).inspect(&mut self.evaluator.inspector, cwd);
+        let mode = self.evaluator.decide_on_findings(None, &findings).verdict.mode;
+        (destination(mode) == Some(self.scope)).then_some(()).ok_or_else(withheld)
     }
 
     /// Returns the redacted directory, and whether it is kept private.

@@ -1,6 +1,7 @@
 //! Decides what may leave the device, and redacts it. Only this module can make an
 //! [`ApprovedAppend`], and nothing else can be shipped.
 
+mod call;
 mod caller_id;
 mod evaluator;
 mod folder_gate;
@@ -25,6 +26,7 @@ use rookery_protocol::sync::{Append, Position, Source, WorkingDirectory};
 use rookery_protocol::{ServerScope, SourceRole};
 use serde::de::IgnoredAny;
 
+pub use call::Call;
 pub use caller_id::disclosable_caller;
 pub use evaluator::{Decision, RuleEvaluator};
 pub use folder_gate::FolderGate;

@@ -1,16 +1,19 @@
 //! What may be said about a running session. A withheld session is not mentioned at all.
 
 use jiff::Timestamp;
-use rookery_protocol::presence::{Presence, PresenceReport};
+use rookery_protocol::presence::{CallingSession, Presence, PresenceReport};
+use rookery_protocol::redact::Redactor;
 use rookery_protocol::{Agent, directories};
 
+use super::call::Call;
+use super::caller_id::disclosable_caller;
 use super::evaluator::Decision;
 use super::names::redact_directory;
 use super::path_inspector::Findings;
 use super::scan_cache::Transcript;
 use super::{Gate, require_scope};
 use crate::discover::Content;
-use crate::event::SessionEvent;
+use crate::event::{SessionEvent, UNMONITORED_VALID_SECONDS};
 
 impl Gate {
     /// Returns `None` for a session that the rules keep from this gate's server.
@@ -19,6 +22,35 @@ impl Gate {
         event: &SessionEvent,
         presence: Presence,
         valid_for_seconds: u32,
+    ) -> Option<PresenceReport> {
+        self.report(event, presence, valid_for_seconds, None)
+    }
+
+    /// The report for a session that is making this call, and the redactor for the call's text.
+    /// Returns `None` if the rules keep either from this gate's server.
+    pub fn admit_call(
+        &mut self,
+        event: &SessionEvent,
+        caller: Option<CallingSession>,
+        call: Call,
+    ) -> Option<(PresenceReport, &Redactor)> {
+        // These are judged by their stored history, since the hook names no transcript that has it all.
+        if event.transcript.is_none()
+            || caller.as_ref().is_some_and(|caller| caller.subagent_id.is_some())
+        {
+            disclosable_caller(caller, self.enrollment.scope)?;
+        }
+        let presence = event.presence.unwrap_or(Presence::Busy);
+        let report = self.report(event, presence, UNMONITORED_VALID_SECONDS, Some(call))?;
+        Some((PresenceReport { can_wake: false, ..report }, &self.evaluator().ok()?.redactor))
+    }
+
+    fn report(
+        &mut self,
+        event: &SessionEvent,
+        presence: Presence,
+        valid_for_seconds: u32,
+        call: Option<Call>,
     ) -> Option<PresenceReport> {
         let scope = self.enrollment.scope;
         let evaluator = self.evaluator().ok()?;
@@ -30,13 +62,16 @@ impl Gate {
         let cwd =
             event.cwd.clone().filter(|cwd| directories::is_absolute(cwd) && !cwd.contains('\0'));
         let start = Findings::new(cwd.as_slice(), false);
-        let findings = match &transcript {
+        let mut findings = match &transcript {
             Some(content) => {
                 let transcript = Transcript { key: "", agent: event.agent, content, start };
                 evaluator.scan_cache.findings(transcript, &mut evaluator.inspector).ok()?
             }
             None => start,
         };
+        if let Some(call) = call.filter(|_| !evaluator.allows_all()) {
+            findings.add(&call.inspect(&mut evaluator.inspector, cwd));
+        }
         let Decision { directories, verdict, is_kept_private, .. } =
             evaluator.decide_on_findings(None, &findings);
         require_scope(verdict.mode, scope).ok().map(|()| PresenceReport {

@@ -1,10 +1,12 @@
 //! Delivers a session's mail to its model. It leases the mail, prints it, and only then confirms
 //! it.
 
+use std::cell::Cell;
+
 use jiff::Timestamp;
 use rookery_protocol::bus::delivery::{Batch, Confirmation, LeaseRequest, Leased};
 use rookery_protocol::presence::{Presence, PresenceReport, PresenceReports};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use super::input::DeliveryPoint;
 use super::markers::SessionMarkers;
@@ -24,6 +26,8 @@ pub struct Delivery<'a> {
     pub name: &'a str,
     pub delivery_point: DeliveryPoint,
     pub markers: SessionMarkers,
+    /// A hook prints only once, so its note goes out with any mail.
+    pub note: &'a Cell<Option<String>>,
     pub watchdog: &'a Watchdog,
 }
 
@@ -134,7 +138,8 @@ impl Delivery<'_> {
     fn print(&self, batch: Option<&Batch>, notice: Option<String>) -> Result<()> {
         let mut output = Map::new();
         output.extend(notice.map(|notice| ("systemMessage".into(), notice.into())));
-        match (batch.map(|batch| batch.text.as_str()), self.delivery_point) {
+        let texts = self.note.take().into_iter().chain(batch.map(|batch| batch.text.clone()));
+        match (texts.reduce(|note, mail| format!("{note}\n{mail}")), self.delivery_point) {
             (None, _) if output.is_empty() => return Ok(()),
             (None, _) => {}
             (Some(text), DeliveryPoint::TurnEnd) => {
@@ -142,8 +147,7 @@ impl Delivery<'_> {
                     .extend([("decision".into(), "block".into()), ("reason".into(), text.into())]);
             }
             (Some(text), DeliveryPoint::Context) => {
-                let context = json!({ "hookEventName": self.name, "additionalContext": text });
-                output.insert("hookSpecificOutput".into(), context);
+                output.insert("hookSpecificOutput".into(), context(self.name, &text));
             }
         }
         terminal::print_line(&json!(output).to_string())
@@ -154,6 +158,11 @@ impl Delivery<'_> {
         self.markers.set_instructed();
         Ok(())
     }
+}
+
+/// The part of a hook's output that gives text to the model.
+pub fn context(event: &str, text: &str) -> Value {
+    json!({ "hookEventName": event, "additionalContext": text })
 }
 
 /// Reports the session as one that cannot be woken, because only a daemon can wake it.

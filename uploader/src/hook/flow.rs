@@ -32,7 +32,7 @@ impl HookInput<'_> {
 
     pub fn save_call_context(&self, agent: Agent) -> Option<()> {
         self.flow_tool()
-            .or(self.own_tool().filter(|tool| *tool == "trace"))
+            .or(self.own_tool().filter(|tool| ["lessons", "recall", "trace"].contains(tool)))
             .filter(|_| self.is_before_tool())?;
         let context = CallContext {
             directory: self.cwd.clone()?.into(),

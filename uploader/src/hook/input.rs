@@ -62,7 +62,7 @@ pub struct HookInput<'a> {
     wake_socket: Option<PathBuf>,
     /// Set by such a plugin when it cannot pass output to the model at this event.
     #[serde(default)]
-    deaf: bool,
+    pub(super) deaf: bool,
 }
 
 /// Who sent an event that carries a session's id.
@@ -110,6 +110,11 @@ impl HookInput<'_> {
             (Uuid::try_parse(thread).is_ok() && !name.contains(&self.session_id)).then_some(thread)
         };
         self.agent_id.as_deref().filter(|id| !id.is_empty()).or_else(by_transcript)
+    }
+
+    /// In a subagent this may be its own transcript, or its parent's.
+    pub fn transcript(&self) -> Option<PathBuf> {
+        self.transcript_path.clone()
     }
 
     pub fn tool(&self) -> Option<&str> {

@@ -18,6 +18,10 @@ const INSTRUCTED: &str = "instructed";
 const DELEGATIONS: &str = "delegations";
 /// The session is itself a subagent's.
 const SUBAGENT: &str = "subagent";
+const PROMPTED: &str = "prompted";
+/// For the whole device. While it is fresh, no hook waits for a note.
+const SLOW_SERVER: &str = "slow-server";
+const SLOW_SERVER_PAUSE: Duration = Duration::from_secs(30);
 /// The tools that start a subagent in Gemini CLI and Devin CLI, whose hooks look the same inside
 /// one.
 const SUBAGENT_TOOLS: &[&str] = &["invoke_agent", "run_subagent"];
@@ -110,6 +114,25 @@ impl SessionMarkers {
             self.open(INSTRUCTED);
             self.sweep();
         }
+    }
+
+    /// True only the first time that it is asked in a session.
+    pub fn is_first_prompt(&self) -> bool {
+        self.path(PROMPTED).is_some_and(|path| !path.exists()) && self.open(PROMPTED).is_some()
+    }
+
+    pub fn is_server_slow(&self) -> bool {
+        let marked =
+            self.folder.as_ref().and_then(|folder| folder.join(SLOW_SERVER).metadata().ok());
+        let age = marked.and_then(|file| file.modified().ok()?.elapsed().ok());
+        age.is_some_and(|age| age < SLOW_SERVER_PAUSE)
+    }
+
+    pub fn set_server_slow(&self) {
+        let _ = self
+            .folder
+            .as_ref()
+            .map(|folder| files::write_unsynced(&folder.join(SLOW_SERVER), b""));
     }
 
     /// Whether more messages are held than when a hook with no daemon last asked.

@@ -5,9 +5,12 @@ mod delivery;
 mod flow;
 mod input;
 mod markers;
+mod notes;
+mod occasion;
 mod standalone;
 mod watchdog;
 
+use std::cell::Cell;
 use std::io::Read;
 use std::time::Duration;
 
@@ -69,9 +72,8 @@ fn handle(agent: Agent, watchdog: &Watchdog) -> Result<(), String> {
     let markers = SessionMarkers::of(agent, input.session_id())
         .ok_or("its `session_id` is not the id of a session")?;
     input.origin = markers.update(&input);
-    if let Some(reply) =
-        input.reply_confining_reviewer(agent).or_else(|| input.reply_naming_caller(agent))
-    {
+    let reply = input.reply_confining_reviewer(agent).or_else(|| input.reply_naming_caller(agent));
+    if let Some(reply) = &reply {
         watchdog.check(terminal::print_line(&reply.to_string()));
     }
     input.save_call_context(agent);
@@ -80,13 +82,20 @@ fn handle(agent: Agent, watchdog: &Watchdog) -> Result<(), String> {
         watch_commits(&input, &event, &shell);
         input.watch_validation(agent, &shell);
     }
+    // A hook prints only once.
+    let note = reply.is_none().then(|| notes::fetch(&input, &event, &markers, watchdog));
+    let note = Cell::new(note.flatten());
     let delivery = input.delivery_point().map(|delivery_point| Delivery {
         event: &event,
         name: input.name(),
         delivery_point,
         markers,
+        note: &note,
         watchdog,
     });
+    if delivery.is_none() {
+        print_note(&input, &note, watchdog);
+    }
     watchdog.enter(Stage::Daemon);
     let has_daemon = match &delivery {
         Some(delivery) => delivery.through_daemon(),
@@ -100,7 +109,17 @@ fn handle(agent: Agent, watchdog: &Watchdog) -> Result<(), String> {
         watchdog.enter(Stage::Server);
         standalone::handle(&event, delivery.as_ref(), watchdog);
     }
+    print_note(&input, &note, watchdog);
     Ok(())
+}
+
+/// Prints the note, unless it has gone out with the session's mail.
+fn print_note(input: &HookInput, note: &Cell<Option<String>>, watchdog: &Watchdog) {
+    if let Some(text) = note.take() {
+        let output =
+            serde_json::json!({ "hookSpecificOutput": delivery::context(input.name(), &text) });
+        watchdog.check(terminal::print_line(&output.to_string()));
+    }
 }
 
 /// The parser's own message is not used, because it quotes the input.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rookery_protocol::ServerScope;
 use rookery_protocol::bus::delivery::Ticket;
+use rookery_protocol::recall::RecallKey;
+use rookery_protocol::{Agent, ServerScope};
 use serde::{Deserialize, Serialize};
 
 use crate::event::SessionEvent;
@@ -16,6 +17,8 @@ pub enum Request {
     Ask(SessionEvent),
     /// The session has taken all the mail behind these tickets.
     Drained(SessionEvent, Vec<Ticket>),
+    /// The answer is whether the server may have a note.
+    Notes(NoteQuestion),
     Status,
     Stop,
 }
@@ -32,6 +35,40 @@ pub struct PendingMail {
     pub is_unsure: bool,
     /// A notice to show the user, and not the model.
     pub notice: Option<String>,
+}
+
+/// What a hook could ask the server about.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NoteQuestion {
+    pub agent: Agent,
+    pub session_id: String,
+    pub is_start: bool,
+    /// A command has printed an error that says something of its cause.
+    pub has_error: bool,
+    pub has_files: bool,
+    /// The files or commands in use, and those of the files that are edited.
+    pub touched: Vec<RecallKey>,
+    pub edited: Vec<RecallKey>,
+}
+
+impl NoteQuestion {
+    pub fn new(event: &SessionEvent) -> Self {
+        Self {
+            agent: event.agent,
+            session_id: event.session_id.clone(),
+            is_start: false,
+            has_error: false,
+            has_files: false,
+            touched: Vec::new(),
+            edited: Vec::new(),
+        }
+    }
+
+    /// Whether to ask the server when no list says that it is needless. An ordinary command is too
+    /// common for that.
+    pub fn needs_answer(&self) -> bool {
+        self.is_start || self.has_error || self.has_files
+    }
 }
 
 /// What the daemon says of itself.

@@ -5,7 +5,7 @@ pub mod socket;
 
 use std::time::{Duration, Instant};
 
-pub use messages::{DaemonStatus, PendingMail, Request};
+pub use messages::{DaemonStatus, NoteQuestion, PendingMail, Request};
 use rookery_protocol::bus::delivery::Ticket;
 
 use crate::event::SessionEvent;
@@ -34,6 +34,12 @@ pub fn send_event_and_check_mail(event: &SessionEvent) -> Option<Result<PendingM
 /// Tells the daemon that the session has taken all the mail behind these tickets.
 pub fn report_drained(event: &SessionEvent, tickets: Vec<Ticket>) {
     send(&Request::Drained(event.clone(), tickets));
+}
+
+/// Whether the server may have a note. Returns `None` if no daemon took the question.
+pub fn is_worth_asking(question: &NoteQuestion) -> Option<bool> {
+    let mut stream = send(&Request::Notes(question.clone()))?;
+    Some(socket::read_line(&mut stream, Duration::from_millis(100)).unwrap_or(false))
 }
 
 pub fn daemon_status() -> Option<DaemonStatus> {

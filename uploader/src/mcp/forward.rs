@@ -14,11 +14,14 @@ use crate::error::Result;
 use crate::flow::call_context::CallContext;
 use crate::http::{Client, Method};
 use crate::messages::{self, Sender};
-use crate::{caller, gate, trace};
+use crate::{caller, gate, recall, trace};
 
 /// Harnesses give up on a server that is slow to start, so the relay answers in its place.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
 const CALL_TIMEOUT: Duration = Duration::from_millis(MAX_TIMEOUT_MS + 10_000);
+
+/// Rewrites a call's arguments into what may be sent, and returns the server that may be asked.
+type Prepare = fn(&mut Value, Option<&CallingSession>) -> Result<ServerScope>;
 
 pub fn forward(
     request: &mut Value,
@@ -43,8 +46,14 @@ pub fn forward(
         meta.retain(|name, _| name.starts_with("io.modelcontextprotocol/"));
     }
     let is_call = request["method"] == "tools/call";
-    if is_call && request["params"]["name"] == "trace" {
-        scope = describe(&mut request["params"]["arguments"], caller.as_ref())?;
+    let prepare = match request["params"]["name"].as_str().filter(|_| is_call) {
+        Some("trace") => Some(describe as Prepare),
+        Some("recall") => Some(prepare_recall as Prepare),
+        Some("lessons") => Some(prepare_lesson as Prepare),
+        _ => None,
+    };
+    if let Some(prepare) = prepare {
+        scope = prepare(&mut request["params"]["arguments"], caller.as_ref())?;
     }
     let tool = request["params"]["name"].as_str().filter(|_| is_call);
     let caller = match tool {
@@ -63,8 +72,7 @@ pub fn forward(
     post(&client.with_caller(caller), request, agreed_revision)
 }
 
-/// Replaces a `trace` call's arguments with what git says about them. Returns the server that may
-/// be asked.
+/// Replaces a `trace` call's arguments with what git says about them.
 fn describe(arguments: &mut Value, caller: Option<&CallingSession>) -> Result<ServerScope> {
     let TraceCall { target, lines, cursor, .. } =
         mcp::arguments(arguments.as_object().cloned().unwrap_or_default())?;
@@ -79,6 +87,20 @@ fn describe(arguments: &mut Value, caller: Option<&CallingSession>) -> Result<Se
         GitDescription::Blame(request) => request.cursor = cursor,
     }
     *arguments = serde_json::json!({ "described": described });
+    Ok(scope)
+}
+
+fn prepare_recall(arguments: &mut Value, caller: Option<&CallingSession>) -> Result<ServerScope> {
+    let request = mcp::arguments(arguments.as_object().cloned().unwrap_or_default())?;
+    let (request, scope) = recall::prepare(&CallContext::of(caller)?.directory, request)?;
+    *arguments = serde_json::json!(request);
+    Ok(scope)
+}
+
+fn prepare_lesson(arguments: &mut Value, caller: Option<&CallingSession>) -> Result<ServerScope> {
+    let new = mcp::arguments(arguments.as_object().cloned().unwrap_or_default())?;
+    let (new, scope) = recall::lessons::prepare(&CallContext::of(caller)?.directory, caller, new)?;
+    *arguments = serde_json::json!(new);
     Ok(scope)
 }
 

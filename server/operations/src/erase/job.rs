@@ -75,6 +75,7 @@ pub(crate) async fn erase_in_every_table(
     let objects = rookery_archive::erase::sessions(tx, sessions).await?;
     rookery_history::erase::sessions(tx, sessions).await?;
     rookery_trace::erase::sessions(tx, sessions).await?;
+    rookery_recall::erase::sessions(tx, sessions).await?;
     rookery_sessions::erase::sessions(tx, sessions).await?;
     semantic::store::drop_orphans(tx, sessions).await?;
     Ok(objects)

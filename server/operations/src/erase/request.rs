@@ -112,6 +112,7 @@ pub(super) async fn queue(
 ) -> Result<Erasure> {
     rookery_bus::maintenance::erase(&mut tx, sessions).await?;
     rookery_flow::erase(&mut tx, sessions).await?;
+    rookery_recall::erase::lessons(&mut tx, sessions).await?;
     sqlx::query!(
         "insert into erasures (id, org_id, sessions, requested_by)
          values ($1, current_org(), $2, $3)

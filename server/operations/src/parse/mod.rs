@@ -130,10 +130,11 @@ async fn run(parsing: &Parsing, lease: &Lease) -> Result<(), Failure> {
     };
     read::metadata(&mut tx, objects, &session, &sources, &mut writer).await?;
     outputs::fill_in(&mut tx, objects, &session, &mut writer).await?;
-    let result = writer.finish(&mut tx).await?;
+    let (result, recall) = writer.finish(&mut tx).await?;
 
     let modified_at = transcripts.iter().map(|source| source.modified_at.0).max();
     publish::publish(&mut tx, &session, result, modified_at, lease.priority).await?;
+    recall.save(&mut tx, session.id).await?;
     if lease.complete(&mut tx, more_to_do).await? {
         tx.commit().await?;
         parsing.indexes.wake(lease.org);

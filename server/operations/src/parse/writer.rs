@@ -12,6 +12,7 @@ use rookery_history::summary::{Output, Summary};
 use rookery_protocol::Kind;
 use rookery_protocol::text::prefix;
 use rookery_protocol::trace::{HookedCommit, is_commit_id};
+use rookery_recall::collector::RecallCollector;
 use rookery_sessions::named_paths::NamedPaths;
 use rookery_sessions::repos::evidence::EvidenceCollector;
 use rookery_trace::clues::{CallResult, ClueCollector};
@@ -34,6 +35,7 @@ pub struct SessionWriter {
     numbers: MessageNumbers,
     named_paths: NamedPaths,
     repo_evidence: EvidenceCollector,
+    recall: RecallCollector,
     replies: Replies,
     copied_through: u32,
     mail_ids: Vec<String>,
@@ -79,6 +81,7 @@ impl SessionWriter {
                 session.first_directory.as_deref(),
                 &session.home,
             ),
+            recall: RecallCollector::default(),
             replies: Replies::default(),
             copied_through: session.copied_through.cast_unsigned(),
             mail_ids: Vec::new(),
@@ -92,6 +95,12 @@ impl SessionWriter {
         let numbers = MessageNumbers::load(tx, session.id).await?;
         let mut writer = Self::new(session, summary, blocks, numbers);
         writer.repo_evidence.resume(tx, session.id).await?;
+        let last = writer.numbers.last();
+        for number in writer.summary.oldest_open_call.into_iter().flat_map(|first| first..=last) {
+            if let Some((entry, text)) = writer.blocks.get(tx, number).await? {
+                writer.recall.observe(entry, text);
+            }
+        }
         Ok(writer)
     }
 
@@ -99,6 +108,7 @@ impl SessionWriter {
     pub async fn start_over(tx: &mut TenantTx, session: &SessionRow) -> Result<Self> {
         let blocks = BlockWriter::start_over(tx, session.id).await?;
         rookery_trace::erase::sessions(tx, &[session.id]).await?;
+        rookery_recall::erase::derived(tx, &[session.id]).await?;
         let numbers = MessageNumbers::load(tx, session.id).await?;
         let empty = Self::new(session, Summary::default(), blocks, numbers);
         Ok(Self { rebuilt_order: Some(Vec::new()), ..empty })
@@ -252,6 +262,7 @@ impl SessionWriter {
             origin,
         };
         self.repo_evidence.observe(&entry, &message.text);
+        self.recall.observe(&entry, &message.text);
         self.clues.observe(&entry, &message.text, original_checksum.is_none());
         let result =
             CallResult { outcome: entry.outcome, output: &message.text, applied: message.applied };
@@ -298,7 +309,8 @@ impl SessionWriter {
         Ok(())
     }
 
-    pub async fn finish(mut self, tx: &mut TenantTx) -> Result<ParseResult> {
+    /// The collector is to be saved last, once the session's folders and parent are known.
+    pub async fn finish(mut self, tx: &mut TenantTx) -> Result<(ParseResult, RecallCollector)> {
         if self.has_undone {
             let order = self.rebuilt_order.clone();
             let order = order.unwrap_or_else(|| (1..=self.numbers.last()).collect());
@@ -317,12 +329,14 @@ impl SessionWriter {
         let order = self.rebuilt_order;
         self.named_paths.save(tx, self.session, order.is_some()).await?;
         self.repo_evidence.save(tx, self.session, facts.remote.as_deref()).await?;
-        Ok(ParseResult {
-            summary: Summary { facts, ..self.summary },
+        let oldest_open_call = self.recall.oldest_open_call();
+        let result = ParseResult {
+            summary: Summary { facts, oldest_open_call, ..self.summary },
             replies: self.replies,
             last_number: self.numbers.last(),
             mail_ids: self.mail_ids,
             reading_order: order.map(|order| if order.is_sorted() { Vec::new() } else { order }),
-        })
+        };
+        Ok((result, self.recall))
     }
 }

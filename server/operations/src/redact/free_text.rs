@@ -70,6 +70,10 @@ const COLUMNS: &[Column] = {
         column("places", "repo", Text, None),
         column("repo_claims", "repo", Text, None),
         column("repo_claims", "former_name", Text, None),
+        column("lessons", "text", Text, None),
+        column("lessons", "command", Text, None),
+        column("lessons", "files", Json, None),
+        column("lessons", "repo", Text, None),
     ]
 };
 

@@ -108,6 +108,9 @@ async fn finish_if_parsed(tx: &mut TenantTx, job: &mut Job) -> Result<bool> {
     for quarantined in unparsed {
         erase_parsed_text(tx, quarantined.session_id).await?;
     }
+    if !job.is_automatic {
+        rookery_recall::erase::masked_lessons(tx, &job.changed_sessions).await?;
+    }
     semantic::store::drop_orphans(tx, &job.changed_sessions).await?;
     if job.reaches_others && !job.is_automatic {
         org_redaction::obscure_change_counter(tx).await?;
@@ -123,5 +126,6 @@ async fn erase_parsed_text(tx: &mut TenantTx, session: SessionId) -> Result<()> 
     changes::stamp(tx, session).await?;
     rookery_history::erase::parsed_text(tx, &[session]).await?;
     rookery_trace::erase::sessions(tx, &[session]).await?;
+    rookery_recall::erase::derived(tx, &[session]).await?;
     rookery_sessions::erase::parsed_text(tx, &[session]).await
 }

@@ -1,17 +1,15 @@
 //! What a tool call tried to do, and whether a later call has settled its failure.
 
+use rookery_protocol::command::{self, MAX_ECHO_BYTES, Step};
+use rookery_protocol::command::{counts_failures, echoed_checks, shows_failure};
 use rookery_protocol::text;
 use rookery_transcript::block::Entry;
-use rookery_transcript::{Effect, Outcome, script_commands};
-
-use super::step::{self, Step};
+use rookery_transcript::{Effect, Outcome, commands};
 
 /// How many tries may pass between a call and its correction.
 const CORRECTION_TRIES: usize = 3;
 /// A longer output is from a command that got as far as doing its work.
 const MAX_MISTAKE_BYTES: usize = 800;
-/// How much of an output is read for the commands that a task runner echoes.
-const MAX_ECHO_BYTES: usize = 16 * 1024;
 /// In the output, in lower case, of a command that was mistyped or run in the wrong place.
 const MISTAKES: &[&str] = &[
     "cannot find main module",
@@ -37,20 +35,6 @@ const MISTAKES: &[&str] = &[
     "unknown option",
     "unrecognized",
     "usage:",
-];
-/// In the output of a check that failed, when a pipe or a script has hidden its status.
-const FAILURE_MARKS: &[&str] = &[
-    "--- FAIL",
-    "\nFAIL",
-    "FAILED",
-    "(fail)",
-    "ERROR task failed",
-    "error TS",
-    "\nerror:",
-    "\nerror[",
-    "npm ERR!",
-    "panicked at",
-    "Traceback (most recent call last)",
 ];
 /// Tools that only look at something, in lower case.
 const LOOKUP_TOOLS: &[&str] =
@@ -100,10 +84,10 @@ impl Attempt {
     pub fn of(entry: &Entry, text: &str, what: &str) -> Self {
         let tool = entry.tool.as_deref().unwrap_or_default();
         if entry.effects.contains(&Effect::Ran) {
-            let is_script = tool == "exec" && text.contains("tools.");
-            let script = if is_script { script_commands(text).join("\n") } else { what.into() };
-            let (steps, folder) = step::read(&script);
-            let hides_status = is_script || script.contains(['|', ';', '\n']);
+            let script = commands::script(tool, text);
+            let (steps, folder) = command::read(&script);
+            let hides_status =
+                commands::is_program(tool, text) || script.contains(['|', ';', '\n']);
             return Self::Command { steps, folder, hides_status };
         }
         let path = |effect: &Effect| match effect {
@@ -179,7 +163,7 @@ impl Failure {
             }
             (Attempt::Command { steps, folder, .. }, Attempt::Command { folder: place, .. }) => {
                 self.tries_since += usize::from(!later.steps.is_empty());
-                if !self.is_mistake && !step::may_be_same_folder(folder, place) {
+                if !self.is_mistake && !command::may_be_same_folder(folder, place) {
                     return false;
                 }
                 let is_repeated = |step: &Step| {
@@ -201,31 +185,9 @@ impl Failure {
     }
 }
 
-fn shows_failure(output: &str) -> bool {
-    let is_echoed_status = output.trim().parse::<u8>().is_ok_and(|status| status != 0);
-    let has_mark = |mark: &&str| output.contains(mark) || output.starts_with(mark.trim_start());
-    is_echoed_status || counts_failures(output) || FAILURE_MARKS.iter().any(has_mark)
-}
-
-/// Whether a test runner's summary has a count such as `2 failed`.
-fn counts_failures(output: &str) -> bool {
-    output.match_indices(" fail").any(|(at, _)| {
-        let count = output[..at].rsplit(|character: char| !character.is_alphanumeric()).next();
-        count.and_then(|count| count.parse::<u32>().ok()).is_some_and(|count| count > 0)
-    })
-}
-
 /// Keeps the steps that pass the test, unless none does.
 fn narrow(steps: &mut Vec<Step>, test: impl Fn(&Step) -> bool) {
     if steps.iter().any(&test) {
         steps.retain(test);
     }
-}
-
-/// Task runners print what they run, as in `$ go test ./...` or `[test] $ go test ./...`.
-fn echoed_checks(output: &str) -> impl Iterator<Item = Step> {
-    let commands = text::prefix(output, MAX_ECHO_BYTES).lines().filter_map(|line| {
-        line.strip_prefix("$ ").or_else(|| Some(line.strip_prefix('[')?.split_once("] $ ")?.1))
-    });
-    commands.flat_map(|command| step::read(command).0).filter(Step::is_check)
 }

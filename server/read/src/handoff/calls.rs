@@ -6,7 +6,7 @@ use rookery_history::messages::message_address;
 use rookery_protocol::resume::{Excerpt, OpenFailure};
 use rookery_protocol::text;
 use rookery_transcript::block::Entry;
-use rookery_transcript::{Effect, Outcome};
+use rookery_transcript::{Effect, Outcome, commands};
 
 use super::attempt::{Attempt, Failure};
 
@@ -14,32 +14,6 @@ const CALL_BYTES: usize = 200;
 const OUTPUT_BYTES: usize = 400;
 /// Each result is compared with this many of the latest open failures.
 const MAX_COMPARED: usize = 256;
-/// A result says within this many bytes that its command goes on.
-const HEADER_BYTES: usize = 256;
-/// What comes before the id of a command that outlives its call.
-const RUNNING_NOTES: &[&str] = &[
-    "Process running with session ID ",
-    "Script running with cell ID ",
-    "Command running in background with ID: ",
-    "moved to the background (ID: ",
-];
-/// The arguments by which a later call asks after such a command.
-const POLL_ARGUMENTS: &[&str] = &["session_id: ", "cell_id: ", "task_id: ", "bash_id: "];
-/// How the lines start that hold a call's options, below its command.
-const OPTIONS: &[&str] = &[
-    "dangerouslyDisableSandbox:",
-    "description:",
-    "justification:",
-    "login:",
-    "max_output_tokens:",
-    "prefix_rule:",
-    "run_in_background:",
-    "sandbox_permissions:",
-    "timeout:",
-    "timeout_ms:",
-    "tty:",
-    "yield_time_ms:",
-];
 
 struct Call {
     number: u32,
@@ -67,13 +41,10 @@ impl Calls {
         let tool = entry.tool.as_deref().unwrap_or("tool");
         let is_command = entry.effects.contains(&Effect::Ran);
         // A command is all of its lines; any other call starts with what it acts on.
-        let lines =
-            text.lines().filter(|line| !OPTIONS.iter().any(|start| line.starts_with(start)));
+        let lines = commands::without_options(text);
         let what = Vec::from_iter(lines.take(if is_command { usize::MAX } else { 1 })).join("\n");
-        let polled = |line: &str| {
-            self.running.get(POLL_ARGUMENTS.iter().find_map(|name| line.strip_prefix(name))?)
-        };
-        let polls = text.lines().filter(|_| !is_command).find_map(polled).copied();
+        let polled = commands::polled_id(text).filter(|_| !is_command);
+        let polls = polled.and_then(|id| self.running.get(id)).copied();
         self.by_number.insert(entry.number, self.calls.len());
         self.calls.push(Call {
             number: entry.number,
@@ -90,15 +61,13 @@ impl Calls {
             return;
         };
         let outcome = result.outcome;
-        let running = running_id(text).filter(|_| outcome == Outcome::default());
+        let running = commands::running_id(text).filter(|_| outcome == Outcome::default());
         self.last_answered = Some(index);
         let call = &mut self.calls[index];
         call.outcome = call.outcome.filter(|earlier| earlier.failed).or(Some(outcome));
         call.is_running = running.is_some();
         let started_by = call.polls.unwrap_or(index);
-        // Without a status, a poll's result tells of the poll and not of the command.
-        let is_undecided =
-            call.polls.is_some() && outcome.exit_code.is_none() && !text.starts_with("Script");
+        let is_undecided = call.polls.is_some() && !commands::poll_shows_end(outcome, text);
         if let Some(id) = running {
             self.running.insert(id.into(), started_by);
         } else if !outcome.declined && !is_undecided {
@@ -154,10 +123,4 @@ impl Calls {
     pub fn open_failures(self) -> Vec<OpenFailure> {
         self.failures.into_iter().map(|(.., shown)| shown).collect()
     }
-}
-
-fn running_id(result: &str) -> Option<&str> {
-    let header = text::prefix(result, HEADER_BYTES);
-    let (_, rest) = RUNNING_NOTES.iter().find_map(|note| header.split_once(note))?;
-    rest.split(|character: char| !character.is_alphanumeric()).next()
 }

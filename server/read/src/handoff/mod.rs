@@ -2,7 +2,6 @@
 
 mod attempt;
 mod calls;
-mod step;
 #[cfg(test)]
 mod tests;
 

@@ -8,8 +8,10 @@ use rookery_protocol::shell;
 
 const COMMITTING: &[&str] = &["commit", "cherry-pick", "revert", "merge", "pull", "rebase"];
 /// Rookery's commands and MCP tools that answer with what other sessions hold.
-const QUERIES: &[&str] =
-    &["grep", "search", "sessions", "read", "raw", "trace", "blame", "handoff", "export"];
+const QUERIES: &[&str] = &[
+    "grep", "search", "sessions", "read", "raw", "trace", "blame", "handoff", "export", "recall",
+    "overlaps", "lessons",
+];
 /// What the harnesses put before the name of a tool of the MCP server `rookery`.
 const QUERY_PREFIXES: &[&str] =
     &["mcp__rookery__", "mcp__plugin_rookery_rookery__", "mcp_rookery_", "rookery__", "rookery_"];

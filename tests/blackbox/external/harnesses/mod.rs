@@ -4,6 +4,7 @@ mod fixture;
 mod flow;
 mod mail;
 mod model;
+mod notes;
 mod permissions;
 mod probe;
 mod resume;

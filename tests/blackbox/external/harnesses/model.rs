@@ -92,6 +92,15 @@ impl Role {
         self.seen()
     }
 
+    /// Reads the file first, since some harnesses insist on that.
+    #[track_caller]
+    pub fn edit(&mut self, path: &str, old: &str, new: &str) {
+        for step in [json!({ "read": path }), json!({ "edit": path, "old": old, "new": new })] {
+            self.play(step);
+            self.seen();
+        }
+    }
+
     /// Does not wait, because some harnesses answer only when the subagent is done.
     pub fn delegate(&mut self, prompt: &str) {
         self.play(json!({ "delegate": prompt }));

@@ -12,6 +12,7 @@ pub fn configure(station: &Workstation, agent: &str, model: &str) {
     match agent {
         "claude" => {
             let allow = [
+                "Edit",
                 "Bash",
                 "Agent",
                 "mcp__plugin_rookery_rookery",

@@ -1,6 +1,7 @@
-//! Reduces a shell command to what it does, so that two spellings of it compare alike.
+//! Reduces a shell command to what it does, so that two spellings of it compare alike, and reads
+//! from its output how it went.
 
-use rookery_protocol::{shell, text};
+use crate::{shell, text};
 
 const MAX_SCRIPT_BYTES: usize = 16 * 1024;
 const MAX_STEPS: usize = 16;
@@ -51,6 +52,22 @@ const INCLUDED_CHECKS: &[(&str, &[&str])] =
 const LIMITS: &str =
     "-h -list --collect-only --doc --dry-run --help --lf --lib --list --no-run --version";
 const FOLDER_OPTIONS: &str = "-C --cwd --dir --prefix";
+/// How much of an output is read for the commands that a task runner echoes.
+pub const MAX_ECHO_BYTES: usize = 16 * 1024;
+/// In the output of a check that failed, when a pipe or a script has hidden its status.
+const FAILURE_MARKS: &[&str] = &[
+    "--- FAIL",
+    "\nFAIL",
+    "FAILED",
+    "(fail)",
+    "ERROR task failed",
+    "error TS",
+    "\nerror:",
+    "\nerror[",
+    "npm ERR!",
+    "panicked at",
+    "Traceback (most recent call last)",
+];
 
 /// One simple command that does some work.
 #[derive(Clone, Default)]
@@ -84,7 +101,59 @@ pub fn may_be_same_folder(one: &Option<String>, other: &Option<String>) -> bool 
     one.as_ref().zip(other.as_ref()).is_none_or(|(one, other)| is_same_path(one, other))
 }
 
+/// Task runners print what they run, as in `$ go test ./...` or `[test] $ go test ./...`.
+pub fn echoed_checks(output: &str) -> impl Iterator<Item = Step> {
+    let commands = text::prefix(output, MAX_ECHO_BYTES).lines().filter_map(|line| {
+        line.strip_prefix("$ ").or_else(|| Some(line.strip_prefix('[')?.split_once("] $ ")?.1))
+    });
+    commands.flat_map(|command| read(command).0).filter(Step::is_check)
+}
+
+/// Whether the output is that of a check which failed, whatever its status was.
+pub fn shows_failure(output: &str) -> bool {
+    let is_echoed_status = output.trim().parse::<u8>().is_ok_and(|status| status != 0);
+    let has_mark = |mark: &&str| output.contains(mark) || output.starts_with(mark.trim_start());
+    is_echoed_status || counts_failures(output) || FAILURE_MARKS.iter().any(has_mark)
+}
+
+/// Whether a test runner's summary has a count such as `2 failed`.
+pub fn counts_failures(output: &str) -> bool {
+    output.match_indices(" fail").any(|(at, _)| {
+        let count = output[..at].rsplit(|character: char| !character.is_alphanumeric()).next();
+        count.and_then(|count| count.parse::<u32>().ok()).is_some_and(|count| count > 0)
+    })
+}
+
 impl Step {
+    pub fn program(&self) -> &str {
+        &self.program
+    }
+
+    pub fn action(&self) -> &str {
+        &self.action
+    }
+
+    pub fn operands(&self) -> &[String] {
+        &self.operands
+    }
+
+    /// Whether it is a formatter, or a linter that mends what it finds.
+    pub fn rewrites_code(&self) -> bool {
+        let has_option = |names| self.options.iter().any(|option| is_among(names, option));
+        let is_formatter = is_among("black goimports rustfmt", &self.program)
+            || ["fix", "fmt", "format"]
+                .iter()
+                .any(|word| self.action.split(':').any(|part| part == *word));
+        has_option("--fix --write")
+            || self.program == "gofmt" && has_option("-w")
+            || is_formatter && !has_option("--check --diff") && !self.action.contains("check")
+    }
+
+    /// Whether it only asks how to use the program, or only says what it would do.
+    pub fn is_trial(&self) -> bool {
+        self.limits.iter().any(|limit| is_among("-h --dry-run --help --version", limit))
+    }
+
     fn read(mut words: &[&str], folder: &mut Option<String>) -> Option<Self> {
         while let Some(rest) = LAUNCHERS.iter().find_map(|launcher| words.strip_prefix(*launcher)) {
             words = rest;
@@ -195,6 +264,13 @@ impl Step {
         has_operands
             && self.limits.iter().all(|limit| earlier.limits.contains(limit))
             && earlier.options.iter().all(|option| self.options.contains(option))
+    }
+
+    /// Whether it is the same command as `earlier`, limited to a part of its work.
+    pub fn checks_less_than(&self, earlier: &Self) -> bool {
+        self.is_same_action(earlier)
+            && (self.operands.len() > earlier.operands.len()
+                || self.limits.len() > earlier.limits.len())
     }
 
     /// Whether it looks like what was meant by `mistyped`. `is_soon` says that it closely follows.
