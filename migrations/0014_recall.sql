@@ -33,7 +33,7 @@ create table edited_files (
     -- The latest calls that edited it, oldest first.
     calls integer[] not null,
     edited_at timestamptz not null,
-    is_committed boolean not null default false,
+    committed_at timestamptz,
     primary key (session_id, file)
 );
 create index on edited_files (org_id, file, edited_at desc);
@@ -97,9 +97,9 @@ create table lessons (
     command text,
     -- JSON: the files that it names, with hashes of their lines.
     files text not null,
-    -- Hashes of its files and its command, and of the files that it cites whole.
+    -- Hashes of its files and its command, and of those files that no device has read.
     named bigint[] not null,
-    whole_files bigint[] not null,
+    unread_files bigint[] not null,
     -- The id of the candidate that it was made from.
     candidate text collate "C",
     approver_id uuid references users on delete set null,

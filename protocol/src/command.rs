@@ -12,7 +12,7 @@ const LOOKUPS: &str = "[ [[ ag awk basename cat cmp column cut date diff dirname
     ps pwd readlink realpath rg sed set sleep sort stat tail tee test tr tree true type uniq wc which \
     while xargs }";
 const GIT_LOOKUPS: &str =
-    "blame cat-file check-ignore config diff grep log ls-files merge-base rev-parse show status";
+    "blame cat-file check-ignore diff grep log ls-files merge-base rev-parse show status";
 /// Words that only start the program which follows them.
 const LAUNCHERS: &[&[&str]] = &[
     &["bundle", "exec"],
@@ -193,6 +193,7 @@ impl Step {
         let is_lookup = is_among(LOOKUPS, program)
             || program.ends_with(':')
             || program == "git" && is_among(GIT_LOOKUPS, &step.action)
+            || program == "git" && step.action == "config" && step.operands.len() < 2
             || program == "gh"
                 && step.operands.first().is_some_and(|verb| verb == "view" || verb == "list");
         (!is_lookup).then_some(step)

@@ -149,7 +149,7 @@ def measure_hooks(testbed: Testbed) -> None:
     results: dict[str, list[tuple[float, bool]]] = {}
     for number in range(HOOKS):
         session = f"asker-{number}"
-        events = {
+        events: dict[str, dict[str, Any]] = {
             "A session starts": {"hook_event_name": "SessionStart", "source": "startup"},
             "A command passes": {"hook_event_name": "PostToolUse", **passed},
             "A command fails, and names no cause": failure("FAIL"),

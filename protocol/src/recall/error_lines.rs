@@ -57,7 +57,8 @@ pub fn clean(output: &str) -> Vec<String> {
 
 fn without_prefixes(line: &str) -> &str {
     let mut line = line.trim();
-    line = line.strip_prefix("Output:").unwrap_or(line).trim_start();
+    // pytest marks an exception's lines with an E.
+    line = line.strip_prefix("Output:").or(line.strip_prefix("E  ")).unwrap_or(line).trim_start();
     while let Some((first, rest)) = line.split_once(' ') {
         let is_task = first.starts_with('[') && first.ends_with(']') && !words_an_error(first);
         let is_time = first.len() >= 8

@@ -88,7 +88,9 @@ const GENERIC: &[&str] = &[
     "could not read from remote",
     "could not resolve host",
     "elifecycle",
+    "error collecting",
     "error connecting to",
+    "error during collection",
     "error parsing config",
     "error version:",
     "errors were emitted",
@@ -99,6 +101,7 @@ const GENERIC: &[&str] = &[
     "failed to verify manifest",
     "failed to write commit",
     "for more information",
+    "importerror while",
     "log of this run",
     "needed a single revision",
     "nil pointer",
@@ -114,7 +117,7 @@ const GENERIC: &[&str] = &[
 ];
 /// These are generic unless the line goes on to give a cause.
 const SUMMARIES: &[&str] = &[
-    "***",
+    "*** [",
     " errors",
     "build failed",
     "command failed",
@@ -161,6 +164,10 @@ const PROGRAM_FAULTS: &[&str] = &[
     "typeerror",
     "valueerror",
 ];
+/// After these, a word with a slash is a name and not a path.
+const NAMED_THINGS: &[&str] = &["image", "import", "module", "package", "resolve"];
+/// The system picks a port above this one at random.
+const MAX_SERVICE_PORT: u16 = 32_767;
 const ADVICE: &[&str] = &[
     "\"", "{", "$ ", "> ", "at ", "fail", "file \"", "help:", "hint:", "note:", "raise ", "usage:",
     "warning",
@@ -206,13 +213,24 @@ pub fn is_generic(said: &str) -> bool {
     let is_advice = |start: &&str| said.starts_with(start) && !said.starts_with("failed to ");
     let is_rust_code = said.starts_with("error[e");
     let is_bare_label = said.trim_end_matches(':').split(' ').all(is_label);
+    let is_count = said
+        .trim_start_matches(['=', ' '])
+        .split_once(' ')
+        .is_some_and(|(count, rest)| count.parse::<u32>().is_ok() && rest.starts_with("error"));
     is_bare_label
+        || is_count
         || is_rust_code
         || said.starts_with("permission denied:")
         || contains_any(said, GENERIC)
         || contains_any(said, SUMMARIES) && count_words(said) <= MAX_SUMMARY_WORDS
         || contains_any(said, PROGRAM_FAULTS)
         || ADVICE.iter().any(is_advice)
+}
+
+/// The variable that a Python program did not find in its environment.
+pub fn unset_variable(line: &str) -> Option<&str> {
+    let name = line.strip_prefix("KeyError: '")?.strip_suffix('\'')?;
+    (name.contains('_') && !name.contains(char::is_lowercase)).then_some(name)
 }
 
 /// Splits off the program that a line such as `cat: illegal option` comes from.
@@ -270,21 +288,30 @@ pub fn normalize(said: &str, keeps_file_name: bool, drops_quoted: bool) -> Strin
     }
     let mut kept: Vec<&str> = Vec::new();
     let words: Vec<&str> = said.split_whitespace().collect();
-    let mut has_file = !keeps_file_name;
+    let mut has_file = !keeps_file_name && !said.ends_with(": permission denied");
+    let is_unreachable = contains_any(said, &["could not connect", "failed to connect", "refused"]);
     for (index, raw) in words.iter().enumerate() {
         let word = raw.trim_matches(|character| "\"'`‘’“”()[]{}<>,;:.?!".contains(character));
         let before = index.checked_sub(1).map_or("", |before| words[before]);
-        let is_branch = before == "branch" || before == "->" || words.get(index + 1) == Some(&"->");
+        let is_chosen_name =
+            ["->", "branch", "endpoint"].contains(&before) || words.get(index + 1) == Some(&"->");
+        let follows_kind = NAMED_THINGS.contains(&before) || said.contains("denied for");
+        let is_name = follows_kind
+            && word.starts_with(char::is_alphabetic)
+            && !contains_any(raw, &["./", ":/", ":\\"]);
         let is_quoted = raw.starts_with(['\'', '"', '`']) && !word.starts_with('-');
         let is_path = word.contains(['/', '\\']) && word.len() > 2 && !word.starts_with('@');
+        let port = service_port(word, before).filter(|_| is_unreachable);
         let is_status =
             ["code", "errno", "http", "status"].iter().any(|name| before.ends_with(name));
         let is_number = !is_status && !word.starts_with('-') && is_number_or_id(word);
-        if is_path && !std::mem::replace(&mut has_file, true) {
+        if let Some(telling) = port.or((is_path && is_name).then_some(word)) {
+            kept.push(telling);
+        } else if is_path && !std::mem::replace(&mut has_file, true) {
             kept.extend(Some(file_name(word)).filter(|name| !is_number_or_id(name)));
         } else if !(is_path
             || is_number
-            || is_branch
+            || is_chosen_name
             || drops_quoted && is_quoted
             || word.is_empty())
         {
@@ -293,6 +320,13 @@ pub fn normalize(said: &str, keeps_file_name: bool, drops_quoted: bool) -> Strin
     }
     kept.retain(|word| !["recovered", "repanicked"].contains(word));
     kept.join(" ")
+}
+
+/// The port in `host:5432`, `port 5432` or `('host', 5432)`.
+fn service_port<'a>(word: &'a str, before: &str) -> Option<&'a str> {
+    let is_announced = before == "port" || before.ends_with("',");
+    let port = word.rsplit_once(':').map(|(_, port)| port).or(is_announced.then_some(word))?;
+    port.parse().is_ok_and(|port: u16| (20..=MAX_SERVICE_PORT).contains(&port)).then_some(port)
 }
 
 /// A name such as `utf8` is neither, and nor is an error's code, such as `ora-00942`.

@@ -44,6 +44,10 @@ impl LessonFile {
         Self { path, lines: Vec::new(), digest: Some(digest(content)) }
     }
 
+    pub fn was_read(&self) -> bool {
+        self.digest.is_some() || !self.lines.is_empty()
+    }
+
     /// Whether the file still has the cited code. Spacing and line ends do not count.
     pub fn is_unchanged_in(&self, content: &str) -> bool {
         let lines: Vec<_> = content.lines().filter_map(LineFingerprint::of).collect();
@@ -108,6 +112,8 @@ pub struct LessonsRequest {
     pub id: Option<String>,
     /// Only those that await approval. An admin then sees other people's too.
     pub pending: bool,
+    /// The lessons whose code differs in the caller's worktree. They are listed as stale.
+    pub changed_here: Vec<String>,
     pub limit: Option<u32>,
     pub cursor: Option<String>,
     pub max_bytes: Option<u32>,

@@ -28,6 +28,8 @@ pub const MAX_NOTE_BYTES: usize = 600;
 pub const MAX_NOTES_BYTES: usize = 950;
 pub const MAX_FILES: usize = 16;
 pub const MAX_FILE_LINES: usize = 20_000;
+/// Work is merged once it is on one of these.
+pub const MAIN_BRANCHES: &[&str] = &["main", "master", "trunk", "develop"];
 
 named_enum! {
     NoteKind as "kind of note" {
@@ -152,6 +154,11 @@ pub enum Occasion {
     },
     /// Files are about to be read or edited.
     Files(Vec<TouchedFile>),
+    /// The device did not show these lessons, because its worktree has changed their code.
+    Withheld {
+        lessons: Vec<String>,
+        at_start: bool,
+    },
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -148,6 +148,10 @@ impl Run {
     }
 
     fn message(&self, line: &str) -> Option<String> {
+        if let Some(name) = words::unset_variable(line) {
+            let has_failed = !self.steps.is_empty() && (self.has_failed || self.has_red_tests);
+            return has_failed.then(|| format!("{name} is not set"));
+        }
         let lower = line.to_lowercase();
         let (speaker, said) = words::split_speaker(&lower);
         let is_own = speaker.is_some_and(|speaker| {

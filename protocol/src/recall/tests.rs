@@ -31,6 +31,11 @@ fn paths_numbers_times_ids_and_colours_do_not_count() {
             "/a/kiln.toml:3:1: the key `heat` is not allowed here",
             "/b/kiln.toml:90:4: the key `heat` is not allowed here",
         ],
+        [
+            "Error: connect ECONNREFUSED 127.0.0.1:41001",
+            "Error: connect ECONNREFUSED 10.0.0.2:52777",
+        ],
+        ["Error: Cannot find module '../a/clay.js'", "Error: Cannot find module '/k/b/clay.js'"],
         ["bash: line 1: kiln: command not found", "zsh:3: command not found: kiln"],
         [
             "oven/a.go:3:9: heat is too high (maxheat)",
@@ -61,6 +66,23 @@ fn what_tells_errors_apart_is_kept() {
         ],
         ["make: invalid option -- Z", "make: invalid option -- Y"],
         ["a.go:3:9: G101: a weak glaze (gosec)", "a.go:3:9: G102: a weak glaze (gosec)"],
+        [
+            "1 error in 0.08s\nE   ImportError: no clay here",
+            "1 error in 0.08s\nE   ImportError: no slip here",
+        ],
+        ["Error: Cannot find module 'clay/fp'", "Error: Cannot find module 'slip/fp'"],
+        ["error: pull access denied for acme/kiln", "error: pull access denied for acme/oven"],
+        ["bash: ./fire.sh: Permission denied", "bash: /etc/kiln: Permission denied"],
+        [
+            "Error: connect ECONNREFUSED 127.0.0.1:5432",
+            "Error: connect ECONNREFUSED 127.0.0.1:6379",
+        ],
+        [
+            "OSError: failed to connect to ('db', 5432)",
+            "OSError: failed to connect to ('db', 6379)",
+        ],
+        ["KeyError: 'KILN_URL'", "KeyError: 'OVEN_URL'"],
+        ["Makefile:12: *** missing separator.  Stop.", "Makefile:12: *** missing 'endif'.  Stop."],
         ["a.py:3:9: F401 unused", "a.py:3:9: E501 too long"],
     ] {
         assert!(first("make", one).is_some() && first("make", other).is_some(), "{one}");
@@ -82,6 +104,12 @@ fn a_generic_failure_has_no_signature() {
             "Error: the oven is cold\n--- FAIL: TestHeat\n    a_test.go:9: got 3, want 4\nFAIL",
         ),
         ("pytest", "E   AssertionError: assert 3 == 4\nFAILED a.py::test_heat\n1 failed"),
+        ("pytest", "ImportError while importing test module '/k/a.py'.\n=== 1 error in 0.3s ==="),
+        (
+            "pytest",
+            "E   SyntaxError: invalid syntax\n!!! Interrupted: 1 error during collection !!!",
+        ),
+        ("python a.py", "KeyError: 'heat'"),
         ("make test", "make: *** [Makefile:3: test] Error 1"),
     ] {
         assert_eq!(first(command, output), None, "{command}");

@@ -120,7 +120,7 @@ impl RecallCollector {
             (false, false) => Status::Passed,
         };
         let time = entry.time;
-        self.edited.observe_command(script, output, entry);
+        self.edited.git.observe(number, script, output, entry);
         self.finder.command(&Command {
             call: number,
             result: entry.number,
@@ -136,7 +136,7 @@ impl RecallCollector {
         let oldest = self.oldest_kept();
         let awaited = self.calls.range(oldest..).next().map(|(number, _)| *number);
         let failed = self.finder.open_calls().filter(|call| *call >= oldest);
-        failed.chain(awaited).min()
+        failed.chain(awaited).chain(self.edited.git.open_call(self.last_number)).min()
     }
 
     pub async fn save(self, tx: &mut TenantTx, session: SessionId) -> Result<()> {

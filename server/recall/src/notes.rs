@@ -31,6 +31,13 @@ pub async fn give(
     };
     let (first, named): (Option<(String, SessionId)>, _) = match &request.occasion {
         Occasion::Start => (None, None),
+        Occasion::Withheld { lessons, at_start } => {
+            let subjects: Vec<_> =
+                lessons.iter().map(|id| lessons::subject(id, !at_start)).collect();
+            reader.forget(&mut tx, &subjects).await?;
+            tx.commit().await?;
+            return Ok(Some(Notes { notes: Vec::new() }));
+        }
         Occasion::Command { command, output, status } => {
             let is_on = settings.is_on(NoteKind::Fixes);
             let errors = if is_on { signatures(command, output, *status) } else { Vec::new() };
@@ -70,6 +77,7 @@ fn check(request: &NoteRequest) -> Result<()> {
                     .iter()
                     .all(|file| file.lines.len().max(file.replaced.len()) <= MAX_FILE_LINES)
         }
+        Occasion::Withheld { lessons, .. } => lessons.len() <= MAX_FILES,
         _ => true,
     };
     if are_files_small && request.subagent_id.as_deref().is_none_or(is_id) {

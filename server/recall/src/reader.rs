@@ -134,6 +134,18 @@ impl<'a> Reader<'a> {
         );
         Ok(query.execute(tx.conn()).await?.rows_affected() == 1)
     }
+
+    /// Forgets notes that the device did not show.
+    pub async fn forget(&self, tx: &mut TenantTx, subjects: &[RecallKey]) -> Result<()> {
+        let query = sqlx::query!(
+            "delete from notes where session_id = $1 and subagent = $2 and kind = $3 and subject = any($4)",
+            self.session.0,
+            self.subagent,
+            NoteKind::Lessons as _,
+            subjects as _,
+        );
+        Ok(query.execute(tx.conn()).await.map(drop)?)
+    }
 }
 
 pub fn worktree_key(root: &str) -> RecallKey {

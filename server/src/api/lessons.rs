@@ -62,7 +62,7 @@ async fn approve_lesson(
     lessons::approve(&recall, &person, &request).await.map(Json)
 }
 
-/// Report that the code which these lessons name has changed.
+/// Report that the code which these lessons name has changed on the main branch.
 #[utoipa::path(post, path = "/v1/lessons/stale", tag = "recall", request_body = LessonIds,
     responses((status = 200, description = "The lessons that were marked", body = LessonIds)))]
 async fn mark_lessons_stale(

@@ -95,7 +95,7 @@ fn a_lesson_must_be_short_and_cite_a_message_and_goes_when_that_is_masked() {
 
 #[test]
 fn a_lesson_is_shown_at_its_file_or_command_until_its_code_changes() {
-    let (_server, laptop) = team();
+    let (server, laptop) = team();
     let shop = shop(&laptop);
     let cite = evidence(&laptop, &shop);
     let add = |text, flags: &[&str]| {
@@ -124,15 +124,31 @@ fn a_lesson_is_shown_at_its_file_or_command_until_its_code_changes() {
     assert_eq!(states(), ["proposed", "stale", "proposed"]);
     laptop.write("shop/cart.rs", "let tax = 0;\n");
     assert!(!Session::start(&laptop, "later", &shop).at_start().contains(TEXT));
+    // Until the change is on the main branch, it counts only in this worktree.
+    assert_eq!(
+        [states(), self::states(&laptop)],
+        [["proposed", "stale", "stale"], ["proposed"; 3]]
+    );
+    let given =
+        "select count(*) from notes join sessions s on s.id = session_id where native_id = 'later'";
+    assert_eq!(server.sql(given), "1");
+    laptop.sh("shop", "GIT_COMMITTER_DATE='2099-01-01 00:00Z' git commit -qam 'No tax'");
+    assert!(!Session::start(&laptop, "last", &shop).at_start().contains(TEXT));
     assert_eq!(self::states(&laptop), ["proposed", "stale", "stale"]);
     in_shop(&laptop, &["lessons", "approve", &lines, "--password-stdin"], PASSWORD).exits(0);
     assert_eq!(states(), ["proposed", "stale", "approved"]);
+}
 
-    let mut editor = Session::start(&laptop, "editor", &shop);
+#[test]
+fn a_file_that_no_device_has_read_goes_stale_when_a_session_edits_it() {
+    let (_server, laptop) = team();
+    laptop.json(&["lessons", "add", TEXT, "--cite", &evidence(&laptop, SHOP), "--path", "cart.rs"]);
+    assert_eq!(states(&laptop), ["proposed"]);
+    let mut editor = Session::start(&laptop, "editor", SHOP);
     editor.transcript.is_now = false;
     editor.transcript.day = "2999-01-01";
     editor.edits("cart.rs", "0", "1").sync();
-    assert_eq!(self::states(&laptop), ["proposed", "stale", "stale"]);
+    assert_eq!(states(&laptop), ["stale"]);
 }
 
 #[test]
@@ -176,6 +192,8 @@ fn recurring_fixes_and_corrections_become_candidates_that_a_person_decides() {
     };
     assert_eq!(column(&lessons, "state"), ["candidate"; 2]);
     assert_eq!(Session::start(&ana, "before", SHOP).at_start(), "");
+    bo.run(&["lessons", "remove", id(REMEDY)]).exits(0);
+    assert_eq!([states(&bo).len(), states(&ana).len()], [1, 2]);
     ana.run(&["lessons", "remove", id("pnpm")]).exits(0);
     let browser = Browser::signed_in(&server, "ana@acme.test");
     let form = browser.open("/recall").form("approve").with("target", id(REMEDY));

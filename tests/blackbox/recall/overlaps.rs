@@ -85,7 +85,7 @@ fn it_is_told_once_who_has_changed_the_file_and_whether_the_lines_meet() {
 }
 
 #[test]
-fn a_merged_a_private_and_another_repositorys_change_is_no_collision() {
+fn a_pulled_a_private_and_another_repositorys_change_is_no_collision() {
     let (_server, ana, bo) = team_of_two();
     let own = clone(&ana, "shop", "example.test/acme/shop");
     let is_told = |id| !Session::start(&ana, id, &own).before_edit("src/cart.rs", OLD).is_empty();
@@ -93,7 +93,6 @@ fn a_merged_a_private_and_another_repositorys_change_is_no_collision() {
     let shop = clone(&bo, "shop", "example.test/acme/shop");
     changer(&bo, "private", &shop);
     bo.run(&["visibility", "private", "owner"]).exits(0);
-    changer(&bo, "merged", &shop).runs("gh pr merge 7 --squash", "").sync();
     assert!(!is_told("a"));
 
     changer(&bo, "pulled", &shop);
@@ -103,6 +102,38 @@ fn a_merged_a_private_and_another_repositorys_change_is_no_collision() {
     ana.write("shop/src/cart.rs", OLD);
     ana.run(&["recall", "settings", "--overlaps", "off"]).exits(0);
     assert!(!is_told("d"));
+}
+
+#[test]
+fn a_change_counts_until_it_is_committed_and_merged_or_else_discarded() {
+    let (_server, ana, bo) = team_of_two();
+    let own = clone(&ana, "shop", "example.test/acme/shop");
+    let shop = clone(&bo, "shop", "example.test/acme/shop");
+    let commit = ("git add src && git commit -m Tax", "[add-tax 1a2b3c4] Tax");
+    let merge = ("gh pr merge 7 --squash", "");
+    let other_file = "git add README.md && git commit -m Docs && git push";
+    let update = "git checkout main && git pull && git checkout add-tax && git merge main";
+    let cases: [(&[(&str, &str)], bool); 9] = [
+        (&[commit, merge], false),
+        (&[commit, ("git checkout main", ""), ("git merge add-tax", "Fast-forward")], false),
+        (&[commit, ("git push origin HEAD:main", "  1a2b3c4..5d6e7f8  HEAD -> main")], false),
+        (&[("git checkout -- src/cart.rs", "")], false),
+        (&[commit, ("git restore .", "")], true),
+        (&[merge], true),
+        (&[commit, ("gh pr merge 7 2>&1 | tail", "X Pull request #7 is not mergeable")], true),
+        (&[commit, (update, "")], true),
+        (&[(other_file, "[main 1a2b3c4] Docs\n  1a2b3c4..5d6e7f8  main -> main")], true),
+    ];
+    for (index, (commands, is_told)) in cases.into_iter().enumerate() {
+        let mut theirs = changer(&bo, &format!("theirs{index}"), &shop);
+        for (command, output) in commands {
+            theirs.runs(command, output).sync();
+        }
+        let note =
+            Session::start(&ana, &format!("own{index}"), &own).before_edit("src/cart.rs", OLD);
+        assert_eq!(!note.is_empty(), is_told, "{commands:?}");
+        theirs.hook("claude", "SessionEnd", json!({}));
+    }
 }
 
 #[test]

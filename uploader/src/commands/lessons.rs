@@ -82,8 +82,14 @@ impl Lessons {
         let Some(action) = self.action else {
             let PageFlags { limit, cursor, max_bytes } = self.page;
             let repo = self.repo.as_deref().map(query::repo_filter);
-            let request =
-                LessonsRequest { repo, id: None, pending: self.pending, limit, cursor, max_bytes };
+            let request = LessonsRequest {
+                repo,
+                pending: self.pending,
+                limit,
+                cursor,
+                max_bytes,
+                ..LessonsRequest::default()
+            };
             return output::answer(lessons::list(self.scope.get(), &request, json)?);
         };
         match action {
@@ -120,7 +126,7 @@ impl Lessons {
                     lessons::approved(scope.get(), repo.as_deref().map(query::repo_filter))?;
                 if approved.is_empty() && !json {
                     terminal::note(
-                        "No lesson is approved yet. `rookery lessons --pending` lists those that wait.",
+                        "No lesson is approved and current. `rookery lessons` lists those that wait or are stale.",
                     );
                 } else {
                     output::report(json, &json!({ "lessons": approved }), || {

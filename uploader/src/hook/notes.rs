@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rookery_protocol::recall::lessons::LessonIds;
 use rookery_protocol::recall::{
     MAX_FILE_LINES, MAX_FILES, NoteRequest, Notes, Occasion, RecallKey, TouchedFile, ends,
     path_in_repo, signatures,
@@ -147,14 +146,22 @@ impl Asking<'_> {
         let request = NoteRequest { session, subagent_id, occasion: self.occasion(redact) };
         let Notes { mut notes } = client.post("/v1/notes", &request)?;
 
-        let stale = notes.extract_if(.., |note| {
-            let cited = note.cited.as_ref().zip(root.as_ref());
-            cited.is_some_and(|(cited, root)| cited_code::has_changed(root, cited, redact))
-        });
-        let ids: Vec<String> = stale.filter_map(|note| Some(note.cited?.lesson)).collect();
-        if !ids.is_empty() {
-            // If this fails, the next hook finds them stale too.
-            let _ = client.execute(Method::POST, "/v1/lessons/stale", &LessonIds { ids });
+        if let Some(root) = &root {
+            let changed = notes.extract_if(.., |note| {
+                note.cited
+                    .as_ref()
+                    .is_some_and(|cited| cited_code::has_changed(root, cited, redact))
+            });
+            let changed: Vec<_> = changed.filter_map(|note| note.cited).collect();
+            // If a report fails, the next hook makes it again.
+            if !changed.is_empty() {
+                let lessons = changed.iter().map(|cited| cited.lesson.clone()).collect();
+                let at_start = matches!(self.happening, Happening::Start);
+                let occasion = Occasion::Withheld { lessons, at_start };
+                let _ =
+                    client.execute(Method::POST, "/v1/notes", &NoteRequest { occasion, ..request });
+                let _ = cited_code::report_stale(&client, root, &changed, redact);
+            }
         }
         Ok(Some(Vec::from_iter(notes.into_iter().map(|note| note.text)).join("\n")))
     }

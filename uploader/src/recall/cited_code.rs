@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use rookery_protocol::recall::lessons::{CitedCode, LessonFile, MAX_CITED_LINES};
-use rookery_protocol::recall::path_in_repo;
+use rookery_protocol::recall::lessons::{CitedCode, LessonFile, LessonIds, MAX_CITED_LINES};
+use rookery_protocol::recall::{MAIN_BRANCHES, path_in_repo};
 use rookery_protocol::trace::LineFingerprint;
 use rookery_protocol::{Code, text};
 
@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::files;
 use crate::gate::FolderGate;
 use crate::git::Git;
+use crate::http::Client;
 
 const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
 /// How far this device's clock may be behind the server's.
@@ -64,14 +65,11 @@ pub fn describe(folder_gate: &mut FolderGate, directory: &Path, given: &str) -> 
 /// Whether the worktree at `root` has changed the cited code. A file that has been the same since
 /// before the lesson is only an older version, and says nothing.
 pub fn has_changed(root: &Path, cited: &CitedCode, redact: impl Fn(&str) -> String) -> bool {
-    let since = Duration::from_secs(cited.confirmed_at.as_second().unsigned_abs())
-        .saturating_sub(CLOCK_SKEW);
-    let since = UNIX_EPOCH + since;
+    let since = UNIX_EPOCH + confirmed_at(cited);
     let is_newer = |path: &Path| {
         path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time > since)
     };
-    let was_read = |file: &&LessonFile| file.digest.is_some() || !file.lines.is_empty();
-    cited.files.iter().filter(was_read).any(|file| {
+    cited.files.iter().filter(|file| file.was_read()).any(|file| {
         let Some(path) = path_in_repo("", &format!("/{}", file.path)).map(|path| root.join(path))
         else {
             return false;
@@ -81,4 +79,46 @@ pub fn has_changed(root: &Path, cited: &CitedCode, redact: impl Fn(&str) -> Stri
             None => path.ancestors().skip(1).find(|folder| folder.exists()).is_some_and(is_newer),
         }
     })
+}
+
+/// Tells the server which of these lessons' code has changed on the main branch too. A change in
+/// one worktree may be an experiment, and must not take a lesson from everyone.
+pub fn report_stale(
+    client: &Client,
+    root: &Path,
+    changed: &[CitedCode],
+    redact: impl Fn(&str) -> String,
+) -> Result<()> {
+    let Some(git) = Git::around(root).filter(|_| !changed.is_empty()) else { return Ok(()) };
+    let Some(main) = main_branch(&git) else { return Ok(()) };
+    let is_stale = |cited: &&CitedCode| {
+        cited.files.iter().filter(|file| file.was_read()).any(|file| {
+            let path = format!(":(literal){}", file.path);
+            let time = git.text(&["log", "-1", "--format=%ct", &main, "--", &path]);
+            let time = time.ok().and_then(|time| time.trim().parse::<u64>().ok());
+            let content = || git.text(&["cat-file", "blob", &format!("{main}:{}", file.path)]);
+            time.is_some_and(|time| time > confirmed_at(cited).as_secs())
+                && !content().is_ok_and(|content| file.is_unchanged_in(&redact(&content)))
+        })
+    };
+    let ids: Vec<_> = changed.iter().filter(is_stale).map(|cited| cited.lesson.clone()).collect();
+    if !ids.is_empty() {
+        client.post::<LessonIds>("/v1/lessons/stale", &LessonIds { ids })?;
+    }
+    Ok(())
+}
+
+/// The remote's main branch, or the local one if the clone has fetched none.
+fn main_branch(git: &Git) -> Option<String> {
+    let remote =
+        ["HEAD"].iter().chain(MAIN_BRANCHES).map(|name| format!("refs/remotes/origin/{name}"));
+    let local = MAIN_BRANCHES.iter().map(|name| format!("refs/heads/{name}"));
+    let names: Vec<String> = remote.chain(local).collect();
+    let listing = ["for-each-ref", "--format=%(refname)"].into_iter();
+    let known = git.text(&Vec::from_iter(listing.chain(names.iter().map(String::as_str)))).ok()?;
+    names.into_iter().find(|name| known.lines().any(|line| line == name))
+}
+
+fn confirmed_at(cited: &CitedCode) -> Duration {
+    Duration::from_secs(cited.confirmed_at.as_second().unsigned_abs()).saturating_sub(CLOCK_SKEW)
 }

@@ -81,8 +81,7 @@ pub fn add(new: NewLesson, json: bool) -> Result<Answer> {
 
 pub fn list(scope: ServerScope, request: &LessonsRequest, json: bool) -> Result<Answer> {
     let client = query::client(scope)?;
-    mark_stale(&client, scope, request)?;
-    query::rendered(&client, LIST, request, json)
+    query::rendered(&client, LIST, &with_changes(&client, scope, request)?, json)
 }
 
 fn all(client: &Client, request: &LessonsRequest) -> Result<Vec<Lesson>> {
@@ -98,16 +97,21 @@ fn all(client: &Client, request: &LessonsRequest) -> Result<Vec<Lesson>> {
     }
 }
 
-fn mark_stale(client: &Client, scope: ServerScope, request: &LessonsRequest) -> Result<()> {
-    let Some(checkout) = Checkout::here(scope) else { return Ok(()) };
+/// Adds to the request the lessons whose code this worktree has changed.
+fn with_changes(
+    client: &Client,
+    scope: ServerScope,
+    request: &LessonsRequest,
+) -> Result<LessonsRequest> {
+    let Some(checkout) = Checkout::here(scope) else { return Ok(request.clone()) };
     let lessons = all(client, &LessonsRequest { pending: false, ..request.clone() })?;
-    let is_stale =
-        |lesson: &Lesson| lesson.state != LessonState::Stale && checkout.has_changed(lesson);
-    let ids: Vec<String> = lessons.into_iter().filter(is_stale).map(|lesson| lesson.id).collect();
-    if !ids.is_empty() {
-        client.post::<LessonIds>("/v1/lessons/stale", &LessonIds { ids })?;
-    }
-    Ok(())
+    let is_changed =
+        |lesson: &&Lesson| lesson.state != LessonState::Stale && checkout.has_changed(lesson);
+    let changed: Vec<_> = lessons.iter().filter(is_changed).map(Lesson::cited_code).collect();
+    let redact = |text: &str| checkout.folder_gate.redact(text);
+    cited_code::report_stale(client, &checkout.root, &changed, redact)?;
+    let changed_here = changed.into_iter().map(|cited| cited.lesson).collect();
+    Ok(LessonsRequest { changed_here, ..request.clone() })
 }
 
 /// The approved lessons, oldest first. Inside a clone and with no `repo`, only its own.
@@ -115,8 +119,7 @@ pub fn approved(scope: ServerScope, repo: Option<String>) -> Result<Vec<Lesson>>
     let client = query::client(scope)?;
     let own = Checkout::here(scope).filter(|_| repo.is_none());
     let request = LessonsRequest { repo, ..LessonsRequest::default() };
-    mark_stale(&client, scope, &request)?;
-    let mut lessons = all(&client, &request)?;
+    let mut lessons = all(&client, &with_changes(&client, scope, &request)?)?;
     lessons.retain(|lesson| {
         lesson.state == LessonState::Approved
             && own.as_ref().is_none_or(|own| own.names.contains(&lesson.repo))

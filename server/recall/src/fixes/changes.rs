@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 
 use rookery_protocol::command::Step;
+use rookery_protocol::shell;
 use rookery_transcript::changes::FileChange;
 
 /// With more than this in between, nobody can say what the fix was.
 const MAX_COMMANDS: usize = 3;
 const MAX_EDITED_FILES: usize = 3;
 const MAX_CHANGES: usize = 8;
+/// What passes over git's hooks.
+const BYPASSES: &[&str] = &["--no-verify", "HUSKY=0", "LEFTHOOK=0", "SKIP=", "core.hooksPath="];
 /// What turns a test off.
 const SKIPS: &[&str] = &[
     "#[ignore",
@@ -59,6 +62,14 @@ impl Change {
         self.rewrites_code && self.actions.len() == 1
     }
 
+    /// Whether it edits prose that the error does not speak of.
+    pub fn is_aside(&self, error_line: &str) -> bool {
+        self.file.as_ref().is_some_and(|file| {
+            [".adoc", ".md", ".rst"].iter().any(|end| file.ends_with(end))
+                && !error_line.contains(file)
+        })
+    }
+
     pub fn is_edit(&self) -> bool {
         self.file.is_some()
     }
@@ -99,13 +110,20 @@ fn is_remedy(step: &Step) -> bool {
         || !is_routine && !step.is_trial() && (!step.is_check() || step.action().contains("build"))
 }
 
-/// Whether a command deletes a test, or passes over a hook.
+/// Whether a command deletes a test, passes over a hook, or overwrites what a remote has.
 pub fn evades_check(script: &str, steps: &[Step]) -> bool {
     let removes_test = |step: &Step| {
         let mut paths = step.operands().iter().map(String::as_str).chain([step.action()]);
         [step.program(), step.action()].contains(&"rm") && paths.any(is_test_file)
     };
-    script.contains("--no-verify") || steps.iter().any(removes_test)
+    let is_force =
+        |word: &String| word == "-f" || word.starts_with("--force") || word.starts_with('+');
+    let forces_push = |words: &Vec<String>| {
+        words.iter().skip_while(|word| *word != "push").any(is_force) && words[0] == "git"
+    };
+    BYPASSES.iter().any(|bypass| script.contains(bypass))
+        || steps.iter().any(removes_test)
+        || script.contains("push") && shell::commands(script).iter().any(forces_push)
 }
 
 /// Whether a change turns a test off, or leaves fewer tests.

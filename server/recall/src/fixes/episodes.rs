@@ -14,6 +14,19 @@ const MAX_ACTIONS: usize = 60;
 const MAX_OPEN_ERRORS: usize = 48;
 /// A corrected command comes within this many tries.
 const MAX_TRIES: usize = 5;
+/// Faults of a network, which mostly go by themselves.
+const NETWORK_FAULTS: &[&str] = &[
+    "bad gateway",
+    "connection reset",
+    "econnreset",
+    "etimedout",
+    "hang up",
+    "no such host",
+    "rate limit",
+    "service unavailable",
+    "timed out",
+    "timeout awaiting",
+];
 
 /// A command that has ended. `call` and `result` are the numbers of its messages.
 pub struct Command<'a> {
@@ -140,7 +153,10 @@ impl EpisodeFinder {
                 let is_mended = earlier.is_format()
                     && attempt.steps.iter().any(|step| step.is_check() && step.rewrites_code());
                 let is_same = is_mended || earlier.is_repeated_by(&attempt);
-                if has_passed && (is_same || earlier.is_corrected_by(&attempt, ended.script)) {
+                if has_passed
+                    && (is_same || earlier.is_corrected_by(&attempt, ended.script))
+                    && !script::hides_failure(&earlier.failed_part, ended.script)
+                {
                     self.sequels
                         .extend((earlier.repeats <= 1).then(|| earlier.sequel(ended, true)));
                     self.episodes.extend(earlier.into_episode(&attempt, ended));
@@ -271,6 +287,7 @@ impl OpenError {
         let is_about_style = self.is_about_code() || self.signature.text.contains("format");
         let can_help = |change: &&Change| {
             (!change.is_edit() || !self.is_beyond_edits())
+                && (self.is_about_code() || !change.is_aside(&self.signature.line))
                 && (!change.only_formats() || is_about_style)
         };
         let helpful: Vec<Change> = self.changes.iter().filter(can_help).cloned().collect();
@@ -308,8 +325,9 @@ impl OpenError {
     /// Whether the fault may have gone by itself, so that a command which is only worded otherwise
     /// shows nothing.
     fn comes_and_goes(&self) -> bool {
-        ["file exists", "no such host", "not permitted", "refused"]
+        ["file exists", "not permitted", "refused"]
             .iter()
+            .chain(NETWORK_FAULTS)
             .any(|fault| self.signature.text.contains(fault))
     }
 
@@ -329,6 +347,7 @@ impl OpenError {
             "pathspec",
             "refused",
         ];
-        !self.is_about_code() && FAULTS.iter().any(|fault| self.signature.text.contains(fault))
+        !self.is_about_code()
+            && FAULTS.iter().chain(NETWORK_FAULTS).any(|fault| self.signature.text.contains(fault))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rookery_protocol::text;
+use rookery_protocol::{command, text};
 
 const MAX_COMPARED_BYTES: usize = 4_000;
 /// The share of its words that a corrected command keeps, in percent.
@@ -44,6 +44,23 @@ pub fn failed_part<'a>(script: &'a str, error_line: &str) -> &'a str {
     let mentions = |part: &&str| words(part).intersection(&named).count();
     let parts: Vec<&str> = parts(script).collect();
     parts.into_iter().rev().max_by_key(mentions).filter(|part| mentions(part) > 0).unwrap_or(script)
+}
+
+/// Whether the script runs a program of the failed part so that no failure would show.
+pub fn hides_failure(failed: &Words, script: &str) -> bool {
+    let script = text::prefix(script, MAX_COMPARED_BYTES).trim();
+    let hides_status = script.contains(['|', ';', '\n']);
+    let mut commands = script.split([';', '\n']).flat_map(|line| line.split("&&"));
+    commands.any(|part| {
+        let is_hidden = ["|| true", "|| :", " & "].iter().any(|mark| part.contains(mark))
+            || part.trim_end().ends_with(" &")
+            || hides_status
+                && ["2>/dev/null", "2> /dev/null"].iter().any(|mark| part.contains(mark));
+        let is_failed = |step: &command::Step| {
+            failed.contains(step.program()) && words(step.action()).is_subset(failed)
+        };
+        is_hidden && command::read(part).0.iter().any(is_failed)
+    })
 }
 
 /// The part of a later script that does most of what the failed part did.

@@ -52,6 +52,10 @@ fn a_fix_is_a_command_an_edit_or_a_corrected_command() {
     ];
     assert_eq!(fixes(&corrected), [[2]]);
     assert_eq!(fixes(&[("pytest", NO_CLAY), ("pip install clay && pytest", "ok")]), [[1]]);
+    assert_eq!(fixes(&[("pytest", NO_CLAY), ("pip install clay || true; pytest", "ok")]), [[1]]);
+    let nameless = ("git commit -m x", "fatal: unable to auto-detect email address");
+    let named = [nameless, ("git config user.email a@acme.test", "ok"), ("git commit -m x", "ok")];
+    assert_eq!(fixes(&named), [[1]]);
     let unformatted = ("npm run lint", "[warn] Code style issues found in 2 files.");
     assert_eq!(
         fixes(&[unformatted, ("npx prettier --write .", "ok"), ("npm run lint", "ok")]),
@@ -84,6 +88,10 @@ fn a_pass_that_proves_nothing_is_no_fix() {
         &[("pip install clay", "ok"), ("pytest | tail", "1 failed")],
         &[("pip install clay", "ok"), ("pytest --help", "ok")],
         &[("pytest tests/test_other.py", "ok")],
+        &[("pytest || true", "ok")],
+        &[("pytest 2>/dev/null; echo done", "ok")],
+        &[("pytest &", "ok")],
+        &[("edit README.md", ""), ("pytest", "ok")],
         &[("pytest --ignore=tests/test_clay.py", "ok")],
         &[("edit a", ""), ("edit b", ""), ("edit c", ""), ("edit d", ""), ("pytest", "ok")],
     ] {
@@ -91,7 +99,17 @@ fn a_pass_that_proves_nothing_is_no_fix() {
     }
     let skipped =
         [("git commit -m x", LINT), ("edit heat.go", ""), ("git commit --no-verify -m x", "ok")];
-    assert_eq!(fixes(&skipped), [[0; 0]; 0]);
+    let refused = ("git commit -m x", "error: the hook refuses this subject");
+    let behind = ("git push origin x", "! [rejected] x -> x (fetch first)");
+    let offline = ("npm ci", "npm error code ETIMEDOUT");
+    for steps in [
+        &skipped[..],
+        &[refused, ("HUSKY=0 git commit -m x", "ok")],
+        &[behind, ("git push --force origin x", "ok")],
+        &[offline, ("edit a.js", ""), ("npm ci", "ok")],
+    ] {
+        assert_eq!(fixes(steps), [[0; 0]; 0], "{steps:?}");
+    }
 }
 
 #[test]

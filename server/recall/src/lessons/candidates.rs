@@ -37,7 +37,7 @@ pub struct Recurrence {
     fix: Option<Fix>,
 }
 
-/// Those that nobody has approved or turned down, the most frequent first.
+/// Those that are not decided, the most frequent first. A member turns one down only for themselves.
 pub async fn find(
     tx: &mut TenantTx,
     caller: &Caller,
@@ -52,8 +52,17 @@ pub async fn find(
     });
     let ids: Vec<&str> = found.iter().map(|recurrence| recurrence.id.as_str()).collect();
     let query = sqlx::query_scalar!(
-        r#"select candidate as "candidate!" from lessons where org_id = current_org() and candidate = any($1)"#,
-        ids as _
+        r#"select candidate as "candidate!" from lessons l
+           where org_id = current_org() and candidate = any($1) and (
+               trust_group = $2
+               or (approver_id is not null or exists (select from users where id = l.author_id and role = 'admin'))
+               and not exists (
+                   select from lesson_citations join sessions s on s.id = session_id
+                   where lesson_id = l.id and not may_see($2, s.visibility, s.trust_group, s.teams)
+               )
+           )"#,
+        ids as _,
+        caller.viewer.group.0,
     );
     let decided = query.fetch_all(tx.conn()).await?;
     found.retain(|recurrence| !decided.contains(&recurrence.id));

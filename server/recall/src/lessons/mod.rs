@@ -22,7 +22,7 @@ use rookery_protocol::{Code, ServerScope};
 use self::candidates::Recurrence;
 pub use self::new::add;
 pub(crate) use self::showing::{notes, subject};
-use self::store::{Selection, StoredLesson};
+use self::store::{MAX_PER_REPO, Selection, StoredLesson};
 use crate::answer::Listing;
 use crate::wording::quote;
 use crate::{Recall, repo_filter};
@@ -36,13 +36,18 @@ pub async fn list(
 ) -> Result<Listing<Lessons>> {
     let caller = &asker.caller;
     let limit = paging::limit(request.limit, 50)?;
+    paging::within("changed_here", request.changed_here.len(), 0..=MAX_PER_REPO as usize)?;
+    let seen_here = |lesson: Lesson| match request.changed_here.contains(&lesson.id) {
+        true => Lesson { state: LessonState::Stale, ..lesson },
+        false => lesson,
+    };
     let mut tx = recall.db.begin(caller.org).await?;
     if let Some(id) = &request.id {
         let lesson = match find(&mut tx, caller, id).await? {
             Some(stored) => Some(stored.lesson),
             None => candidate(&mut tx, caller, id).await?.lesson(&mut tx).await?,
         };
-        return Ok(listing(asker.scope, vec![lesson.ok_or_else(|| unknown(id))?], None));
+        return Ok(listing(asker.scope, vec![seen_here(lesson.ok_or_else(|| unknown(id))?)], None));
     }
     let repo = request.repo.as_deref().map(repo_filter::name);
     let selection = Selection {
@@ -58,7 +63,8 @@ pub async fn list(
     let next_cursor = paging::truncate_to_page(&mut page, limit).map(cursor);
     let cursors = page.iter().map(cursor).collect();
     let mut sessions: Vec<_> = page.iter().flat_map(|stored| stored.sessions.clone()).collect();
-    let mut lessons: Vec<Lesson> = page.into_iter().map(|stored| stored.lesson).collect();
+    let mut lessons: Vec<Lesson> =
+        page.into_iter().map(|stored| seen_here(stored.lesson)).collect();
     if next_cursor.is_none() {
         let found = candidates::find(&mut tx, caller, repo.as_deref()).await?;
         for recurrence in found.into_iter().take(MAX_CANDIDATES) {
@@ -117,7 +123,7 @@ pub async fn remove(
                 if [Some(stored.author), stored.approver].contains(&Some(person.user))
                     || person.is_admin() =>
             {
-                store::remove(&mut tx, stored.id).await?;
+                store::remove(&mut tx, person, stored.id).await?;
             }
             Some(_) => {
                 let detail = "only its author, its approver or an admin can remove a lesson";

@@ -9,7 +9,7 @@ use rookery_protocol::recall::lessons::LessonIds;
 
 use super::{find, require_few};
 
-/// A device has found that the files of these lessons have changed. Returns those that were marked.
+/// A device has found that these lessons' code has changed on the main branch. Returns those that were marked.
 pub async fn report(db: &Db, Person(person): &Person, request: &LessonIds) -> Result<LessonIds> {
     require_few(request)?;
     let mut tx = db.begin(person.org).await?;
@@ -28,9 +28,8 @@ pub async fn report(db: &Db, Person(person): &Person, request: &LessonIds) -> Re
     Ok(marked)
 }
 
-/// A session has edited these files at these times. Only a device can tell whether that touched a
-/// lesson's lines, so this covers the files that are cited whole. A private session must not show
-/// in what others see.
+/// A session has edited these files at these times. This covers only the files that no device has
+/// read, since a device tells better. A private session must not show in what others see.
 pub(crate) async fn after_edits(
     tx: &mut TenantTx,
     session: SessionId,
@@ -45,7 +44,7 @@ pub(crate) async fn after_edits(
              and (s.visibility = 'organization' or l.approver_id is null and l.trust_group = s.trust_group)
              and exists (
                  select from unnest($3::bigint[], $4::timestamptz[]) edit (file, time)
-                 where edit.file = any(l.whole_files) and edit.time > l.confirmed_at
+                 where edit.file = any(l.unread_files) and edit.time > l.confirmed_at
              )
              order by l.id for no key update of l
          )",

@@ -164,7 +164,7 @@ pub async fn insert(tx: &mut TenantTx, author: &Caller, draft: Draft) -> Result<
     let short_id = lesson_id()?;
     let inserted = sqlx::query!(
         "with new as (
-             insert into lessons (short_id, author_id, trust_group, repo, text, command, files, named, whole_files, candidate)
+             insert into lessons (short_id, author_id, trust_group, repo, text, command, files, named, unread_files, candidate)
              select $1, $2, $3, $4, $5, $6, $7, $8, $9, $10
              where $5 = '' or $14 > (
                  select count(*) from lessons where org_id = current_org() and repo = $4 and text <> ''
@@ -182,7 +182,7 @@ pub async fn insert(tx: &mut TenantTx, author: &Caller, draft: Draft) -> Result<
         draft.command,
         serde_json::to_string(&draft.files).map_err(Error::internal)?,
         named as _,
-        whole_files(&draft.files) as _,
+        unread_files(&draft.files) as _,
         draft.candidate,
         sessions as _,
         &numbers,
@@ -209,33 +209,32 @@ pub async fn approve(
     let keeps_approver =
         lesson.is_approved_by_admin && lesson.lesson.state == LessonState::Approved;
     let query = sqlx::query!(
-        "update lessons set approver_id = $2, files = $3, whole_files = $4, is_stale = false, confirmed_at = now()
+        "update lessons set approver_id = $2, files = $3, unread_files = $4, is_stale = false, confirmed_at = now()
          where id = $1",
         lesson.id,
         lesson.approver.filter(|_| keeps_approver).unwrap_or(approver).0,
         serde_json::to_string(files).map_err(Error::internal)?,
-        whole_files(files) as _,
+        unread_files(files) as _,
     );
     query.execute(tx.conn()).await?;
     watch::announce(tx, std::slice::from_ref(&lesson.lesson.repo)).await
 }
 
 /// One that was a candidate leaves an empty row, so that it is not suggested again.
-pub async fn remove(tx: &mut TenantTx, id: i64) -> Result<()> {
+pub async fn remove(tx: &mut TenantTx, person: &Caller, id: i64) -> Result<()> {
     let query = sqlx::query!(
         "with emptied as (
-             update lessons set text = '', named = '{}', approver_id = null where id = $1 and candidate is not null
+             update lessons set text = '', named = '{}', approver_id = null, author_id = $2, trust_group = $3
+             where id = $1 and candidate is not null
          )
          delete from lessons where id = $1 and candidate is null",
         id,
+        person.user.0,
+        person.viewer.group.0,
     );
     Ok(query.execute(tx.conn()).await.map(drop)?)
 }
 
-fn whole_files(files: &[LessonFile]) -> Vec<RecallKey> {
-    files
-        .iter()
-        .filter(|file| file.lines.is_empty())
-        .map(|file| RecallKey::file(&file.path))
-        .collect()
+fn unread_files(files: &[LessonFile]) -> Vec<RecallKey> {
+    files.iter().filter(|file| !file.was_read()).map(|file| RecallKey::file(&file.path)).collect()
 }

@@ -6,27 +6,23 @@ use jiff::Timestamp;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::{TenantTx, Time};
-use rookery_protocol::command::{self, Step};
 use rookery_protocol::directories::is_absolute;
 use rookery_protocol::recall::{RecallKey, path_in_repo};
-use rookery_transcript::Effect;
-use rookery_transcript::block::Entry;
 use serde_json::json;
 
+use super::git_actions::GitActions;
 use crate::reader::worktree_key;
 use crate::{lessons, watch};
 
 const MAX_FILES: usize = 2_000;
 const MAX_CALLS: usize = 8;
-const MAIN_BRANCHES: &[&str] = &["develop", "main", "master", "trunk"];
 
 /// Times are Unix milliseconds.
 #[derive(Default)]
 pub struct EditedFiles {
     /// The latest calls that edited each path, and the time of the last.
     files: BTreeMap<String, (Vec<u32>, i64)>,
-    committed_at: Option<i64>,
-    merged_at: Option<i64>,
+    pub git: GitActions,
 }
 
 impl EditedFiles {
@@ -39,39 +35,42 @@ impl EditedFiles {
         }
     }
 
-    pub fn observe_command(&mut self, script: &str, output: &str, result: &Entry) {
-        let is_commit = |effect: &Effect| {
-            matches!(effect, Effect::Committed { .. } | Effect::CommittedQuietly { .. })
-        };
-        if result.effects.iter().any(is_commit) {
-            self.committed_at = Some(result.time);
-        }
-        let may_merge =
-            !result.outcome.failed && (script.contains("merge") || script.contains("push"));
-        if may_merge && command::read(script).0.iter().any(|step| is_merge(step, script, output)) {
-            self.merged_at = Some(result.time);
-        }
-    }
-
     pub async fn save(self, tx: &mut TenantTx, session: SessionId) -> Result<()> {
         if !self.files.is_empty() {
             self.save_files(tx, session).await?;
         }
-        if self.committed_at.or(self.merged_at).is_none() {
+        let GitActions { files, merged_at, .. } = self.git;
+        if files.is_empty() && merged_at.is_none() {
             return Ok(());
         }
-        // A session commits and merges its subagents' edits too.
+        let paths: Vec<&str> = files.iter().map(|file| file.path.as_str()).collect();
+        let times: Vec<Time> = files.iter().map(|file| time(file.time)).collect();
+        let discards: Vec<bool> = files.iter().map(|file| file.is_discarded).collect();
+        // A session commits and merges its subagents' edits too. Whichever of a commit and a
+        // discard came first after an edit settles it.
         let query = sqlx::query!(
-            "with family as (select $1::bigint as id union all select id from sessions where parent_id = $1),
-                 merged as (
-                     delete from edited_files where session_id in (select id from family) and edited_at <= $3
-                 )
-             update edited_files set is_committed = true
-             where session_id in (select id from family) and not is_committed and edited_at <= $2
-             and not coalesce(edited_at <= $3, false)",
+            "with settled as (
+                 select f.session_id, f.file, coalesce(first.is_discarded, false) as is_discarded,
+                     coalesce(f.committed_at, first.time) as committed_at
+                 from edited_files f left join lateral (
+                     select * from unnest($2::text[], $3::timestamptz[], $4::boolean[]) named (path, time, is_discarded)
+                     where f.committed_at is null and named.time >= f.edited_at and (
+                         named.path = '' or strpos('/' || f.path || '/', '/' || named.path || '/') > 0
+                         or right(named.path, length(f.path) + 1) = '/' || f.path
+                     )
+                     order by named.time limit 1
+                 ) first on true
+                 where f.session_id in (select $1::bigint union all select id from sessions where parent_id = $1)
+             )
+             merge into edited_files f using settled s on f.session_id = s.session_id and f.file = s.file
+             when matched and (s.is_discarded or s.committed_at <= $5) then delete
+             when matched and f.committed_at is null and s.committed_at is not null
+                 then update set committed_at = s.committed_at",
             session.0,
-            self.committed_at.map(time),
-            self.merged_at.map(time),
+            paths as _,
+            times as _,
+            &discards,
+            merged_at.map(time),
         );
         Ok(query.execute(tx.conn()).await.map(drop)?)
     }
@@ -118,7 +117,7 @@ impl EditedFiles {
                        select * from (select distinct unnest(e.calls || excluded.calls) order by 1 desc limit $4) latest
                        order by 1
                    ),
-                   worktree = excluded.worktree, edited_at = excluded.edited_at, is_committed = false
+                   worktree = excluded.worktree, edited_at = excluded.edited_at, committed_at = null
                where not excluded.calls <@ e.calls
                returning xmax = 0 as "is_new!""#,
             session.0,
@@ -130,30 +129,6 @@ impl EditedFiles {
             watch::announce_edits(tx, session).await?;
         }
         lessons::stale::after_edits(tx, session, &repo, &files, &times).await
-    }
-}
-
-/// Whether the step puts the session's own work on the main branch.
-fn is_merge(step: &Step, script: &str, output: &str) -> bool {
-    let first = step.operands().first().map_or("", String::as_str);
-    match (step.program(), step.action()) {
-        ("gh", "pr") | ("glab", "mr") => first == "merge" && !script.contains("--auto"),
-        ("git", "push") => output.lines().any(|line| {
-            let target = line.split_once(" -> ").map(|(_, target)| target.trim());
-            !line.contains("rejected")
-                && target.is_some_and(|target| MAIN_BRANCHES.contains(&target))
-        }),
-        ("git", "merge") => {
-            let is_on_main = |branch| {
-                ["checkout", "switch"]
-                    .iter()
-                    .any(|verb| script.contains(&format!("{verb} {branch}")))
-            };
-            !first.is_empty()
-                && MAIN_BRANCHES.iter().any(is_on_main)
-                && !first.starts_with("origin/")
-        }
-        _ => false,
     }
 }
 

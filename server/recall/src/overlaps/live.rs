@@ -71,7 +71,7 @@ pub async fn edits_of(
     let query = sqlx::query_as!(
         FileEdit,
         r#"select t.id as "top!: SessionId", s.id as "session!: SessionId", s.short_id as "short_id!",
-               e.calls as "calls!", e.edited_at as "edited_at!", e.is_committed as "is_committed!",
+               e.calls as "calls!", e.edited_at as "edited_at!", e.committed_at is not null as "is_committed!",
                e.worktree as "worktree!: RecallKey", r.device_id = $5 as "is_on_device!"
            from (
                select * from edited_files where org_id = current_org() and file = $2

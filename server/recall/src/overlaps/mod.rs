@@ -2,6 +2,7 @@
 
 pub(crate) mod collision;
 pub(crate) mod edited;
+mod git_actions;
 pub(crate) mod live;
 
 use std::collections::BTreeMap;
