@@ -36,7 +36,6 @@ create table edited_files (
     committed_at timestamptz,
     primary key (session_id, file)
 );
-create index on edited_files (org_id, file, edited_at desc);
 call isolate('edited_files');
 
 -- A message in which a person corrects their agent.

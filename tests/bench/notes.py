@@ -174,11 +174,11 @@ def measure_hooks(testbed: Testbed) -> None:
 
 
 def measure_frozen_server(testbed: Testbed) -> None:
+    hook(testbed, "waiting", 0, {"hook_event_name": "SessionStart", "source": "startup"})
+    time.sleep(1)
     testbed.server.send_signal(signal.SIGSTOP)
     try:
-        times = [
-            hook(testbed, "waiting", number, failure(error(number)))[0] for number in range(HOOKS)
-        ]
+        times = [hook(testbed, "waiting", 0, failure(error(number)))[0] for number in range(HOOKS)]
     finally:
         testbed.server.send_signal(signal.SIGCONT)
     row("The first such failure while the server is frozen", f"{times[0]:.1f}", 0)

@@ -7,8 +7,6 @@ use rookery_protocol::recall::RecallKey;
 
 /// Past this many rows, only the latest are loaded.
 pub const MAX_EDITS: usize = 5_000;
-/// A file's name can be common to many repositories and to many ended sessions.
-const MAX_SCANNED: i64 = 1_000;
 
 pub struct LiveEdit {
     pub top: SessionId,
@@ -70,29 +68,28 @@ pub async fn edits_of(
 ) -> Result<Vec<FileEdit>> {
     let query = sqlx::query_as!(
         FileEdit,
-        r#"select t.id as "top!: SessionId", s.id as "session!: SessionId", s.short_id as "short_id!",
+        r#"with recursive family as (
+               select s.id as top, s.id, s.short_id, r.device_id
+               from presences r, lateral (select * from sessions where id = r.session_id limit 1) s
+               where r.org_id = current_org() and r.presence <> 'ended' and r.expires_at > now()
+               and s.id <> $3 and s.parent_id is null and s.erased_at is null and coalesce(s.repo, s.cwd) = $4
+               and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
+               union
+               select f.top, s.id, s.short_id, f.device_id
+               from family f, lateral (select * from sessions where parent_id = f.id offset 0) s
+               where s.erased_at is null
+               and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
+           )
+           select f.top as "top!: SessionId", f.id as "session!: SessionId", f.short_id as "short_id!",
                e.calls as "calls!", e.edited_at as "edited_at!", e.committed_at is not null as "is_committed!",
-               e.worktree as "worktree!: RecallKey", r.device_id = $5 as "is_on_device!"
-           from (
-               select * from edited_files where org_id = current_org() and file = $2
-               order by edited_at desc limit $6
-           ) e,
-           lateral (select * from sessions where id = e.session_id limit 1) s,
-           lateral (
-               select * from presences
-               where session_id = coalesce((select parent_id from sessions where id = s.parent_id), s.parent_id, s.id)
-               and presence <> 'ended' and expires_at > now() limit 1
-           ) r,
-           lateral (select * from sessions where id = r.session_id limit 1) t
-           where t.id <> $3 and coalesce(t.repo, t.cwd) = $4 and s.erased_at is null and t.erased_at is null
-           and may_see($1, s.visibility, s.trust_group, s.teams) and may_see($1, t.visibility, t.trust_group, t.teams)
+               e.worktree as "worktree!: RecallKey", f.device_id = $5 as "is_on_device!"
+           from family f, lateral (select * from edited_files where session_id = f.id and file = $2 limit 1) e
            order by e.edited_at desc"#,
         reader.caller.viewer.group.0,
         file.0,
         reader.session.0,
         reader.repos.first(),
         reader.device.0,
-        MAX_SCANNED,
     );
     Ok(query.fetch_all(tx.conn()).await?)
 }
