@@ -22,5 +22,5 @@ pub async fn check(
 }
 
 pub fn name(given: &str) -> String {
-    without_nul(&repo::identity(given).unwrap_or(given.trim().into())).into()
+    without_nul(&repo::identity(given).unwrap_or(given.trim().into()))
 }
