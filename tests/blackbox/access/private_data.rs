@@ -15,6 +15,13 @@ fn body(route: &str, session: &str) -> Value {
         "grep" => json!({ "pattern": "classif" }),
         "trace" if !route.contains('/') => json!({ "target": "file" }),
         "recall" => json!({ "command": COMMAND, "output": ERROR }),
+        "notes" => json!({
+            "session": {
+                "agent": "claude", "session_id": "asking", "presence": "busy",
+                "observed_at": "2026-03-01T10:00:00Z", "valid_for_seconds": 60,
+            },
+            "occasion": { "command": { "command": COMMAND, "output": ERROR, "status": "failed" } },
+        }),
         "search" => json!({ "query": "words" }),
         "read" => json!({ "address": session }),
         "redactions" | "preview" => json!({ "address": format!("{session}/1") }),

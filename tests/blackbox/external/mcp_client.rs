@@ -47,7 +47,10 @@ fn the_official_client_works_over_both_transports_in_both_eras() {
             assert!(seen["instructions"].as_str().unwrap().contains("SESSION/N:LINE"));
             assert_eq!(
                 column(&seen["tools"], "name"),
-                ["grep", "search", "sessions", "read", "trace", "peers", "send", "inbox"]
+                [
+                    "grep", "search", "sessions", "read", "trace", "recall", "lessons", "peers",
+                    "send", "inbox"
+                ]
             );
             assert!(
                 seen["tools"]
@@ -88,7 +91,7 @@ fn the_relay_starts_and_explains_itself_without_a_server() {
             &json!([["search", { "query": "x" }]]),
             &["stdio", relay.to_str().unwrap(), "mcp"],
         );
-        assert_eq!(column(&seen["tools"], "name").len(), 8);
+        assert_eq!(column(&seen["tools"], "name").len(), 10);
         assert_eq!(seen["results"][0]["isError"], true);
         assert!(
             texts(&seen)[0].contains(cause)

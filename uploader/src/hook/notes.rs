@@ -10,7 +10,7 @@ use rookery_protocol::recall::{
 use rookery_protocol::trace::LineFingerprint;
 use rookery_protocol::{Agent, Code};
 
-use super::input::HookInput;
+use super::input::{HookInput, Origin};
 use super::markers::SessionMarkers;
 use super::occasion::{FileUse, Happening};
 use super::watchdog::{Stage, Watchdog};
@@ -33,6 +33,10 @@ pub fn fetch(
     markers: &SessionMarkers,
     watchdog: &Watchdog,
 ) -> Option<String> {
+    // Such a subagent gives its own id as the session's, and asking would make it one.
+    if input.origin == Origin::Subagent && input.subagent().is_none() {
+        return None;
+    }
     // opencode's plugin can add nothing until the first prompt.
     let starts_late = || {
         event.agent == Agent::Opencode

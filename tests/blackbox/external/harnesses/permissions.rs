@@ -33,7 +33,8 @@ fn only_read_tools_run_unasked(fixture: &Fixture) {
     before.finish("done");
     assert_exits_well(harness);
 
-    let allowed = "allowed without asking: grep, sessions, read, trace, peers; left to your own";
+    let allowed =
+        "allowed without asking: grep, sessions, read, trace, recall, peers; left to your own";
     fixture.station.setup(&["--allow-read-tools"], 0).has(&name, "ok", allowed);
     let (harness, mut after) = start("after");
     assert!(grep(&mut after).contains(TEAMMATES_TEXT));
@@ -113,7 +114,7 @@ fn setup_asks_at_a_terminal_and_takes_back_only_its_own_rules() {
     let allowed = settings(&station)["permissions"]["allow"].clone();
     let tools = allowed.as_array().unwrap().iter();
     let tools: Vec<_> = tools.filter_map(|rule| rule.as_str()?.rsplit("__").next()).collect();
-    let expected = "Bash(ls) grep search sessions read peers flow_guidance flow_status";
+    let expected = "Bash(ls) grep search sessions read recall peers flow_guidance flow_status";
     assert_eq!(tools.join(" "), expected);
     assert!(device.path(SETTINGS).is_symlink() && mode() == mode_before);
     assert!(!answer("").contains("[y/N]"));
