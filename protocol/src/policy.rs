@@ -32,6 +32,8 @@ pub struct Policy {
     pub max_token_seconds: u32,
     /// Sessions that have been idle for longer are erased.
     pub retention_days: Option<u32>,
+    /// Audit records of reads are deleted at this age. Null keeps them.
+    pub audit_read_days: Option<u32>,
     /// Regular expressions for more secrets. The match is masked, or its group named `secret`.
     pub redaction_patterns: Vec<String>,
     /// Regular expressions. What one of them matches whole is not masked.
@@ -75,6 +77,7 @@ impl Default for Policy {
             user_quota_bytes: None,
             max_token_seconds: DEFAULT_MAX_TOKEN_SECONDS,
             retention_days: None,
+            audit_read_days: Some(400),
             redaction_patterns: Vec::new(),
             redaction_allowlist: Vec::new(),
             approve_messages_floor: ApproveMessages::Never,

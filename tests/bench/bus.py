@@ -19,6 +19,8 @@ PEOPLE = 100
 DEVICES_EACH = 10
 RATE = 200
 SECONDS = 60
+# A policy that lets a few sessions send many messages.
+LIMITS = {"max_messages_per_minute": 100_000, "max_pair_messages_per_hour": 100_000, "max_unread": 1000}
 
 
 def hook(testbed: Testbed, name: str, session: str) -> bytes:
@@ -87,16 +89,16 @@ class Device:
             await self.sender.post("/v1/bus/send", request)
 
 
-async def as_admin() -> Connection:
-    return Connection((await Connection().post("/v1/login", ADMIN))["token"])
+async def admin_token(org: str = ADMIN["org"]) -> str:
+    return str((await Connection().post("/v1/login", {**ADMIN, "org": org}))["token"])
 
 
-async def set_policy(policy: object) -> None:
-    await (await as_admin()).post("/v1/admin/policy", policy, "PUT")
+async def set_policy(policy: object, org: str = ADMIN["org"]) -> None:
+    await Connection(await admin_token(org)).post("/v1/admin/policy", policy, "PUT")
 
 
 async def enroll() -> list[list[Device]]:
-    admin = await as_admin()
+    admin = Connection(await admin_token())
     anyone = Connection()
     people: list[list[Device]] = [[] for _ in range(PEOPLE)]
     for person, devices in enumerate(people):
@@ -141,8 +143,7 @@ async def load() -> bool:
 
 def measure(testbed: Testbed) -> bool:
     table("Messages", "Measure", "Result")
-    limits = ["max_messages_per_minute", "max_pair_messages_per_hour", "max_unread"]
-    asyncio.run(set_policy(dict.fromkeys(limits, 1000)))
+    asyncio.run(set_policy(LIMITS))
     command = testbed.command("daemon")
     with subprocess.Popen(command, env=testbed.environment, stderr=subprocess.DEVNULL) as daemon:
         try:

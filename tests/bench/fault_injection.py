@@ -60,11 +60,11 @@ class FaultInjector:
 
     @classmethod
     @contextmanager
-    def built(cls, folder: Path, rng: random.Random) -> Iterator["FaultInjector"]:
+    def built(cls, folder: Path, rng: random.Random, count: int) -> Iterator["FaultInjector"]:
         injector = cls(folder, rng)
         injector.disk.mkdir(parents=True)
         subprocess.run(
-            ["mount", "-t", "tmpfs", "-o", "size=600m", "tmpfs", injector.disk], check=True
+            ["mount", "-t", "tmpfs", "-o", f"size={500 + count}m", "tmpfs", injector.disk], check=True
         )
         try:
             injector.start()
@@ -123,11 +123,7 @@ class FaultInjector:
 
     def settle(self, *flags: str) -> None:
         def has_synced() -> bool:
-            command = self.testbed.command("sync", *flags)
-            ran = subprocess.run(
-                command, env=self.testbed.environment, capture_output=True, check=False
-            )
-            return ran.returncode == 0
+            return self.testbed.attempt("sync", *flags).returncode == 0
 
         self.until(has_synced)
         # Long enough for the server's next look at its checksums.

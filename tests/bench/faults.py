@@ -1,4 +1,7 @@
-"""Uploads and messages go on through seeded faults. Afterwards all must be as after a clean run."""
+"""Uploads, messages, erasures and changes of policy go on through seeded faults.
+
+Afterwards all must be as after a clean run.
+"""
 
 import random
 import sys
@@ -9,6 +12,7 @@ from pathlib import Path
 
 import testbed
 from fault_injection import FaultInjector
+from removals import Removals
 from testbed import Testbed, row, table
 from traffic import Mail, Transcripts
 
@@ -44,13 +48,16 @@ def inject(injector: FaultInjector, count: int, rng: random.Random) -> Counter[s
 
 def measure(scratch: Path, count: int, seed: int) -> bool:
     rng = random.Random(seed)
-    with FaultInjector.built(scratch / "faulty", rng) as injector:
+    with FaultInjector.built(scratch / "faulty", rng, count) as injector:
         transcripts = Transcripts(injector.testbed, scratch / "written", seed)
-        mail = Mail(injector.testbed)
-        with transcripts.flowing(), mail.flowing():
+        mail = Mail(injector.testbed, count)
+        removals = Removals(injector.testbed, transcripts, seed)
+        with transcripts.flowing(), mail.flowing(), removals.flowing():
             injected = inject(injector, count, rng)
             # Without `--wait`, since a slow machine's queue is never empty while traffic flows.
             injector.settle()
+        while removals.erasing:
+            removals.erase()
         injector.settle("--wait")
         written = {
             path.stem: path.read_bytes() for path in testbed.transcripts(scratch / "written")
@@ -75,7 +82,9 @@ def measure(scratch: Path, count: int, seed: int) -> bool:
         "Files whose archived bytes equal what was written",
         f"{whole} of {len(written)}, {size:.0f} MB",
     )
-    row("Of those, deleted from the device once acknowledged", transcripts.deleted)
+    row("Of those, deleted from the device once acknowledged", len(transcripts.deleted))
+    row("Sessions erased, and changes of policy", f"{len(removals.erased)} and {removals.policy_changes}")
+    row("Answers with text that had been erased or closed", removals.leaks)
     row("Sessions in quarantine", quarantined)
     row("Acknowledged messages stored once, and delivered", f"{once} of {len(mail.acknowledged)}")
     row(
@@ -86,7 +95,7 @@ def measure(scratch: Path, count: int, seed: int) -> bool:
     for name in differing[:3]:
         print(f"{name}:\n  {str(ours.get(name))[:600]}\n  {str(expected.get(name))[:600]}")
     is_whole = whole == len(written) and once == len(mail.acknowledged) > 0
-    return is_whole and not differing and not quarantined
+    return is_whole and not differing and not quarantined and not removals.leaks
 
 
 if __name__ == "__main__":

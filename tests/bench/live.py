@@ -20,9 +20,10 @@ IDLE_SECONDS = 120
 def freshness(testbed: Testbed, path: Path) -> list[float]:
     """From a write to the end of the first grep that finds it, polling with whole processes."""
     times = []
-    for number in range(APPENDS):
-        marker = f"marker{number}x"
-        record = {"type": "user", "uuid": marker, "message": {"content": marker}}
+    for _ in range(APPENDS):
+        marker = f"marker{time.time_ns()}x"
+        message = {"id": marker, "content": marker, "usage": {"output_tokens": 5}}
+        record = {"type": "assistant", "uuid": marker, "message": message}
         start = time.perf_counter()
         with path.open("a") as file:
             file.write(json.dumps(record) + "\n")

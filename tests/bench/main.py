@@ -20,6 +20,7 @@ import live
 import locomo
 import neighbours
 import notes
+import organization_requests
 import pages
 import questions
 import recall
@@ -38,6 +39,7 @@ PARTS = [
     "corpus",
     "verify",
     "scale",
+    "organization",
     "semantic",
     "semantic-scale",
     "locomo",
@@ -156,6 +158,9 @@ def main() -> int:
             is_correct = measure_history(options, find_history(options.history, scratch), scratch)
         if not {"semantic", "semantic-scale"} <= set(options.skip) and options.questions:
             measure_semantic(options, find_history(options.history, scratch), scratch)
+        if "organization" not in options.skip:
+            history = find_history(options.history, scratch)
+            organization_requests.measure(scratch / "organization", history, options.questions)
         if "locomo" not in options.skip and options.locomo:
             locomo.measure(scratch / "locomo", options.locomo)
         if not {"trace", "usage", "repos", "recall", "console", "neighbours"} <= set(options.skip):
@@ -187,7 +192,7 @@ def main() -> int:
             with testbed.started(scratch / "flow", scratch / "no-history") as running:
                 flow.measure(running)
         if "faults" not in options.skip:
-            is_correct &= faults.measure(scratch / "faults", 200, options.seed)
+            is_correct &= faults.measure(scratch / "faults", 2_000, options.seed)
     return 0 if is_correct else 1
 
 

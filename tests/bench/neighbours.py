@@ -1,11 +1,15 @@
-"""How much one organization's backfill or heavy regexes slow another's searches."""
+"""How much one organization's backfill, heavy regexes and messages slow another's searches."""
 
+import asyncio
+import functools
 import statistics
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import bus
 from latency import PATTERNS, QUESTIONS, SCAN, milliseconds, p95, summary
 from testbed import BIN, Testbed, first_token, row, table
 from traffic import repeated
@@ -13,6 +17,7 @@ from traffic import repeated
 QUERIES = {"search": ["search", QUESTIONS[0]], "grep": ["grep", *PATTERNS["common"]]}
 RUNS = 150
 SCANNERS = 16
+SENDERS = 8
 
 
 def another_organization(testbed: Testbed, slug: str) -> Testbed:
@@ -35,6 +40,14 @@ def backfill(noisy: Testbed) -> Iterator[None]:
             raise RuntimeError("the backfill ended before the measurement; give a larger history")
 
 
+def scan(noisy: Testbed) -> None:
+    noisy.attempt("grep", SCAN)
+
+
+def send(noisy: Testbed) -> None:
+    replace(noisy, session="sender").run("send", "recipient", f"number {time.time_ns()}")
+
+
 def measure(quiet: Testbed) -> None:
     def times() -> dict[str, list[float]]:
         return {
@@ -42,16 +55,20 @@ def measure(quiet: Testbed) -> None:
             for name, query in QUERIES.items()
         }
 
-    def scan() -> None:
-        command = noisy.command("grep", SCAN)
-        subprocess.run(command, env=noisy.environment, stdout=subprocess.DEVNULL, check=False)
-
     quiet.run("sync", "--wait")
     noisy = another_organization(quiet, "noisy")
     with backfill(noisy):
         beside = {"a backfill": times()}
-    with repeated(*[scan] * SCANNERS):
+    with repeated(*[functools.partial(scan, noisy)] * SCANNERS):
         beside[f"{SCANNERS} clients' complete scans"] = times()
+    # A third organization has a history of its own still to upload.
+    flooder = another_organization(quiet, "flooder")
+    for session in ["sender", "recipient"]:
+        bus.hook(flooder, "UserPromptSubmit", session)
+    asyncio.run(bus.set_policy(bus.LIMITS, "flooder"))
+    scanners = [functools.partial(scan, flooder)] * SCANNERS
+    with backfill(flooder), repeated(*scanners, *[functools.partial(send, flooder)] * SENDERS):
+        beside["uploads, scans and sends at once"] = times()
     alone = times()
     table(
         "Beside another organization",

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import time
 import uuid
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from latency import summary
-from testbed import Testbed, row, table
+from testbed import Testbed, frozen, row, table
 
 # These are parsed. Their rows are then copied in the database, which takes a minute and not an hour.
 PARSED_SESSIONS = 1_000
@@ -71,9 +70,9 @@ def write_session(history: Path, number: int) -> None:
             )
 
 
-def sql(testbed: Testbed, statements: str) -> str:
+def psql(testbed: Testbed) -> list[str]:
     socket = (testbed.folder / "data/postgres/postmaster.pid").read_text().splitlines()[4]
-    psql = [
+    return [
         f"{os.environ['ROOKERY_PG_BIN']}/psql",
         "-XAtq",
         "-v",
@@ -83,8 +82,11 @@ def sql(testbed: Testbed, statements: str) -> str:
         "-U",
         "postgres",
     ]
+
+
+def sql(testbed: Testbed, statements: str) -> str:
     return subprocess.check_output(
-        psql, env=testbed.environment, input=statements, text=True
+        psql(testbed), env=testbed.environment, input=statements, text=True
     ).strip()
 
 
@@ -118,6 +120,7 @@ def multiply(testbed: Testbed) -> None:
         insert into presences (session_id, org_id, device_id, presence, observed_at, expires_at)
         select id, org_id, gen_random_uuid(), 'busy', now(), now() + interval '1 hour'
         from sessions order by id limit {LIVE_SESSIONS};
+        update database_run set id = gen_random_uuid();
         update fixes set listed_at = fixed_at;
         vacuum analyze; checkpoint;""",
     )
@@ -184,22 +187,16 @@ def measure_hooks(testbed: Testbed) -> None:
 def measure_frozen_server(testbed: Testbed) -> None:
     hook(testbed, "waiting", 0, {"hook_event_name": "SessionStart", "source": "startup"})
     time.sleep(1)
-    testbed.server.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(testbed):
         # The call before the failure, and the time that a model takes to write the next one.
         hook(testbed, "waiting", 0, edit("till.rs"))
         time.sleep(3)
         times = [hook(testbed, "waiting", 0, failure(error(number)))[0] for number in range(HOOKS)]
-    finally:
-        testbed.server.send_signal(signal.SIGCONT)
     row("The first such failure, if the server froze before the last call", f"{times[0]:.1f}", 0)
     row("The failures after it", summary(times[1:]), 0)
     time.sleep(5)
-    testbed.server.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(testbed):
         sudden = hook(testbed, "waiting", 0, failure(error(0)))[0]
-    finally:
-        testbed.server.send_signal(signal.SIGCONT)
     row("The first such failure, if the server froze since the last call", f"{sudden:.1f}", 0)
 
 

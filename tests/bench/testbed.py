@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import time
 import urllib.request
@@ -45,6 +46,10 @@ class Testbed:
 
     def run(self, *arguments: str, given: bytes = b"") -> bytes:
         return subprocess.check_output(self.command(*arguments), env=self.environment, input=given)
+
+    def attempt(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+        command = self.command(*arguments)
+        return subprocess.run(command, env=self.environment, capture_output=True, check=False)
 
     def json(self, *arguments: str) -> Any:
         return json.loads(self.run("--json", *arguments))
@@ -97,6 +102,16 @@ def started(folder: Path, history: Path, *flags: str) -> Iterator[Testbed]:
     finally:
         server.terminate()
         server.wait()
+
+
+@contextmanager
+def frozen(testbed: Testbed) -> Iterator[None]:
+    """Its PostgreSQL goes on running."""
+    testbed.server.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        testbed.server.send_signal(signal.SIGCONT)
 
 
 def first_token(program: list[str], environment: dict[str, str], slug: str) -> str:

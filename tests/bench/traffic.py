@@ -21,10 +21,11 @@ from testbed import Testbed
 from wire import Connection
 
 PROJECT = ".claude/projects/-invented-shop"
-# Enough to stay within what one pair of sessions may send in an hour.
 SENDERS = [f"sender-{letter}" for letter in "abcdefgh"]
-# And within what an inbox holds, since nothing here reads them.
-RECIPIENTS = [f"recipient-{letter}" for letter in "abcde"]
+# Nothing here reads its messages, so there must be enough inboxes of this size for all.
+INBOX_SIZE = 900
+# At most this many sends are tried during one fault, on average.
+SENDS_PER_FAULT = 20
 FAILURES = (OSError, RuntimeError, EOFError)
 
 
@@ -59,7 +60,7 @@ class Transcripts:
         self.live: dict[str, Iterator[str]] = {}
         self.finished: list[Path] = []
         self.final_lengths: set[int] = set()
-        self.deleted = 0
+        self.deleted: list[str] = []
 
     def flowing(self) -> AbstractContextManager[None]:
         return repeated(self.write, self.delete_acknowledged)
@@ -96,7 +97,7 @@ class Transcripts:
                     if db.execute(query, [path.stat().st_size]).fetchall():
                         path.unlink()
                         self.finished.remove(path)
-                        self.deleted += 1
+                        self.deleted.append(path.stem)
 
     def words(self) -> list[str]:
         text = "".join(path.read_text()[:50_000] for path in sorted(self.folders[1].iterdir()))
@@ -109,15 +110,16 @@ class Transcripts:
 class Mail:
     """Sessions send numbered messages to others, each until it is acknowledged."""
 
-    def __init__(self, testbed: Testbed) -> None:
+    def __init__(self, testbed: Testbed, faults: int) -> None:
         self.testbed = testbed
+        inboxes = 5 + faults * SENDS_PER_FAULT // INBOX_SIZE
+        self.recipients = [f"recipient-{number}x" for number in range(inboxes)]
         enrollment = testbed.folder / "home/.config/rookery/enrollment.json"
         self.credential = json.loads(enrollment.read_text())["credential"]
         self.acknowledged: list[int] = []
         self.arrivals: Counter[int] = Counter()
-        limits = ["max_messages_per_minute", "max_pair_messages_per_hour", "max_unread"]
-        asyncio.run(bus.set_policy(dict.fromkeys(limits, 1000)))
-        for session in SENDERS + RECIPIENTS:
+        asyncio.run(bus.set_policy(bus.LIMITS))
+        for session in SENDERS + self.recipients:
             asyncio.run(bus.Device(self.credential, session).register())
 
     def post(self, session: str, path: str, request: object) -> Any:
@@ -136,13 +138,13 @@ class Mail:
     def send(self) -> None:
         number = len(self.acknowledged)
         with suppress(*FAILURES):
-            to = RECIPIENTS[number % len(RECIPIENTS)]
+            to = self.recipients[number % len(self.recipients)]
             request = {"to": to, "text": f"number {number}", "key": str(number)}
             self.post(SENDERS[number % len(SENDERS)], "/v1/bus/send", request)
             self.acknowledged.append(number)
 
     def receive(self) -> None:
-        for recipient in RECIPIENTS:
+        for recipient in self.recipients:
             self.receive_as(recipient)
 
     def receive_as(self, recipient: str) -> None:

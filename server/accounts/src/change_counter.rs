@@ -17,8 +17,7 @@ pub async fn increment(tx: &mut TenantTx) -> Result<i64> {
     Ok(raised.fetch_one(tx.conn()).await?.counter)
 }
 
-/// Makes every index drop from its files the text that has been removed so far. Returns the counter
-/// at which that is due.
+/// Tells every index that a purge is due at the present counter, and returns that.
 pub async fn request_purge(tx: &mut TenantTx) -> Result<i64> {
     let demand = sqlx::query_scalar!(
         "update orgs set purge_counter = counter where id = current_org() returning counter"

@@ -25,6 +25,7 @@ pub mod org_redaction;
 pub mod orgs;
 pub mod passwords;
 pub mod policy;
+pub mod prune;
 pub mod restore;
 pub mod rotation;
 pub mod scope;

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rookery_common::error::Result;
-use rookery_common::ids::UserId;
-use rookery_db::TenantTx;
+use rookery_common::ids::{OrgId, UserId};
+use rookery_db::{Db, TenantTx};
 use rookery_protocol::policy::Policy;
 use rookery_protocol::{Code, Problem, text};
 
@@ -21,12 +21,9 @@ impl RemainingQuota {
         let mut by_user = 0i64;
         if policy.org_quota_bytes.or(policy.user_quota_bytes).is_some() {
             let used = sqlx::query!(
-                r#"select coalesce(sum(stored_bytes), 0) as "by_org!",
-                       coalesce(sum(stored_bytes) filter (where d.user_id = $1), 0) as "by_user!"
-                   from devices d
-                   join sources f on f.device_id = d.id
-                   join chunks c on c.source_id = f.id
-                   where d.org_id = current_org()"#,
+                r#"select coalesce(sum(bytes) filter (where holder <> $1), 0)::bigint as "by_org!",
+                       coalesce(sum(bytes) filter (where holder = $1), 0)::bigint as "by_user!"
+                   from archive_sizes where org_id = current_org() and holder in ($1, current_org())"#,
                 user.0,
             )
             .fetch_one(tx.conn())
@@ -56,4 +53,22 @@ impl RemainingQuota {
             )
         })
     }
+}
+
+/// Replaces the rows that each change of the archive has added by one for each holder.
+pub async fn add_up_sizes(db: &Db, org: OrgId) -> Result<()> {
+    let mut tx = db.begin(org).await?;
+    sqlx::query!(
+        "with parts as (
+             delete from archive_sizes where ctid = any(array(
+                 select ctid from archive_sizes where org_id = current_org() and holder in (
+                     select holder from archive_sizes where org_id = current_org() group by 1 having count(*) > 1
+                 ) for update skip locked))
+             returning holder, bytes
+         )
+         insert into archive_sizes (holder, bytes) select holder, sum(bytes) from parts group by 1"
+    )
+    .execute(tx.conn())
+    .await?;
+    tx.commit().await
 }

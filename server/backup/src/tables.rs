@@ -15,7 +15,7 @@ const PART_BYTES: usize = 8 * 1024 * 1024;
 /// The tables that have no row-level security and are saved all the same. The catalog names the
 /// rest. Tables of other programs in the same schema are left alone.
 const TABLES_OUTSIDE_TENANTS: &[&str] =
-    &["acme", "deleted_orgs", "erasures", "instance", "jobs", "orgs", "redactions"];
+    &["acme", "deleted_orgs", "erasures", "index_copies", "instance", "jobs", "orgs", "redactions"];
 
 /// Whoever has a copy of a backup must not be able to sign in with it. These keys and short-lived
 /// states are never in one.
@@ -27,6 +27,8 @@ const NEVER_SAVED: &[&str] = &[
     "instance.token_key",
     "oidc_attempts",
     "oidc_terminals",
+    // Its transaction ids would mean nothing to another database.
+    "session_changes",
 ];
 /// With these, one could pose as the server, to its devices or to a provider.
 const SAVED_ONLY_ENCRYPTED: &[&str] = &[

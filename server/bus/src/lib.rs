@@ -12,7 +12,6 @@ pub mod control;
 pub mod delivery;
 mod envelope;
 mod filters;
-pub mod hub;
 pub mod inbox;
 mod limits;
 mod locks;
@@ -38,9 +37,10 @@ mod wait;
 use std::sync::Arc;
 
 use rookery_accounts::audit::Reads;
+use rookery_common::hub::Hub;
 use rookery_common::metrics::Metrics;
 use rookery_db::Db;
-use tokio::sync::watch;
+use rookery_sessions::bitmaps::SessionBitmaps;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::approval::{review, would_pass};
@@ -54,9 +54,8 @@ pub const CHANNEL: &str = "rookery_mail";
 #[derive(Clone)]
 pub struct Bus {
     pub db: Db,
-    pub hub: Arc<hub::Hub>,
-    /// Fires when any organization's policy may have changed.
-    pub policy_changed: watch::Sender<()>,
+    pub hub: Arc<Hub>,
+    pub bitmaps: Arc<SessionBitmaps>,
     pub reads: Arc<Reads>,
     pub metrics: Arc<Metrics>,
     pub stopping: CancellationToken,

@@ -12,7 +12,6 @@ use rookery_protocol::bus::{Log, LogEvent, LogRequest};
 use rookery_protocol::query::Filters;
 use rookery_protocol::{Code, text};
 use rookery_sessions::known_values;
-use rookery_sessions::repos::RepoFilter;
 
 use crate::filters::{self, Sql};
 use crate::mailbox::Mailbox;
@@ -54,20 +53,19 @@ pub async fn log(
         sql.push(" and m.conversation = ")
             .push_bind(rows::conversation_of(&mut tx, &mailbox, id).await?);
     }
-    if let Some(repo) = &request.repo {
+    let named = Filters { repo: Vec::from_iter(request.repo.clone()), ..Filters::default() };
+    if request.repo.is_some() {
         sql.push(" and exists (select from sessions s where s.id in (m.sender_session, m.recipient_session)");
         sql.push(" and may_see(").push_bind(mailbox.viewer.group);
         sql.push(", s.visibility, s.trust_group, s.teams)");
-        let filter = RepoFilter::resolve(&mut tx, &from.caller, std::slice::from_ref(repo)).await?;
-        filter.push_sessions(&mut sql);
+        bus.bitmaps.select(&mut tx, &from.caller, &named).await?.push_condition(&mut sql);
         sql.push(")");
     }
     sql.push("))) and id <= ")
         .push_bind(List::Log.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
     sql.push(" order by id desc limit ").push_bind(limit as i64 + 1);
     let found: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
-    let named = Filters { repo: Vec::from_iter(request.repo.clone()), ..Filters::default() };
-    known_values::check(&mut tx, &from.caller, &named, !found.is_empty()).await?;
+    known_values::check(&bus.bitmaps, &mut tx, &from.caller, &named, !found.is_empty()).await?;
 
     let seqs: Vec<MailSeq> = found.iter().filter_map(|row| row.mail_seq).collect();
     let mail = rows::load(&mut tx, mailbox.viewer, &seqs).await?;

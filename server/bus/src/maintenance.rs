@@ -1,11 +1,11 @@
 //! What the passing of time and the erasure of sessions do to messages.
 
 use rookery_common::error::Result;
+use rookery_common::hub::Hub;
 use rookery_common::ids::{MailSeq, OrgId, SessionId};
 use rookery_db::{Db, TenantTx};
 use rookery_protocol::bus::MessageState;
 
-use crate::hub::Hub;
 use crate::machine::Event;
 use crate::machine::lease::{self, Delivery, MAX_ATTEMPTS};
 use crate::offers;

@@ -8,9 +8,9 @@ use rookery_db::without_nul;
 use rookery_masks::Masks;
 use rookery_protocol::bus::{Peer, Peers};
 use rookery_protocol::presence::Presence;
-use rookery_protocol::query::SessionsRequest;
+use rookery_protocol::query::{Filters, SessionsRequest};
 use rookery_protocol::{Agent, Code, text};
-use rookery_sessions::filters::{like, push_session_filters};
+use rookery_sessions::filters::like;
 use rookery_sessions::visible::select_visible;
 use rookery_sessions::{chosen_name, known_values};
 
@@ -48,6 +48,8 @@ pub async fn peers(
     let mut page = MailWriter::new(format, request.max_bytes)?;
     let limit = paging::limit(request.limit, 50)?;
     let mut tx = bus.db.begin(from.caller.org).await?;
+    let live = Filters { live: true, ..request.filters.clone() };
+    let selection = bus.bitmaps.select(&mut tx, &from.caller, &live).await?;
     let own = Mailbox::if_known(&mut tx, from).await?.and_then(|mailbox| mailbox.session);
     let mut sql = select_visible(
         "select s.id, s.short_id, s.native_id, s.name, u.email, d.name as device, s.agent,
@@ -62,7 +64,7 @@ pub async fn peers(
     sql.push("and p.org_id = current_org() and p.presence <> 'ended' and p.expires_at > now()");
     sql.push(" and not s.strayed and u.is_active and s.parent_native_id is null and s.id is distinct from ");
     sql.push_bind(own.filter(|_| !request.filters.include_self));
-    push_session_filters(&mut sql, &mut tx, &from.caller, &request.filters).await?;
+    selection.push_condition(&mut sql);
     if let Some(matching) = &request.matching {
         sql.push(" and concat_ws(' ', s.name, s.title, s.intent, s.repo, s.cwd) ilike ");
         sql.push_bind(format!("%{}%", like(&without_nul(matching.trim()))));
@@ -71,7 +73,8 @@ pub async fn peers(
         .push_bind(List::Peers.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
     sql.push(" order by s.id desc limit ").push_bind(limit as i64 + 1);
     let found: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
-    known_values::check(&mut tx, &from.caller, &request.filters, !found.is_empty()).await?;
+    known_values::check(&bus.bitmaps, &mut tx, &from.caller, &request.filters, !found.is_empty())
+        .await?;
 
     let mut peers = Vec::new();
     let mut next_cursor = None;

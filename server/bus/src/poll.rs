@@ -17,7 +17,7 @@ pub async fn poll(bus: &Bus, device: Device, request: Poll) -> Result<Polled> {
     let known: HashSet<_> = request.known.into_iter().collect();
     let mut for_device = bus.hub.subscribe(device.id.0);
     let mut for_person = bus.hub.subscribe(device.owner.0);
-    let mut policy = bus.policy_changed.subscribe();
+    let mut policy = bus.hub.subscribe(device.org.0);
     loop {
         let current = load(bus, device).await?;
         let waiting = current.waiting.iter().map(|message| message.ticket);

@@ -4,6 +4,7 @@ pub mod cipher;
 pub mod error;
 pub mod folders;
 pub mod http;
+pub mod hub;
 pub mod ids;
 pub mod metrics;
 pub mod paging;

@@ -5,12 +5,13 @@ use rookery_accounts::audit::Action;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
-use rookery_db::{Db, Time};
+use rookery_db::Time;
 use rookery_protocol::flow::calls::{FlowStatus, Flows, FlowsRequest, ListedFlow};
 use rookery_protocol::query::Filters;
+use rookery_sessions::known_values;
 use rookery_sessions::visible::select_visible;
-use rookery_sessions::{filters, known_values};
 
+use crate::FlowService;
 use crate::machine::FlowQueries;
 use crate::store::decode;
 
@@ -27,9 +28,9 @@ struct Row {
     changed_at: Time,
 }
 
-pub async fn list(db: &Db, caller: &Caller, request: &FlowsRequest) -> Result<Flows> {
+pub async fn list(flows: &FlowService, caller: &Caller, request: &FlowsRequest) -> Result<Flows> {
     let limit = paging::limit(request.limit, 20)?;
-    let mut tx = db.begin(caller.org).await?;
+    let mut tx = flows.db.begin(caller.org).await?;
     let mut sql = select_visible(
         "select s.id, s.short_id, s.repo, s.cwd, f.document, f.changed_at,
              f.state = 'set_aside' as is_set_aside,
@@ -48,13 +49,13 @@ pub async fn list(db: &Db, caller: &Caller, request: &FlowsRequest) -> Result<Fl
         session: Vec::from_iter(request.session.clone()),
         ..Filters::default()
     };
-    filters::push_session_filters(&mut sql, &mut tx, caller, &filters).await?;
+    flows.bus.bitmaps.select(&mut tx, caller, &filters).await?.push_condition(&mut sql);
     sql.push(if request.open { " and f.state = 'open'" } else { "" });
     sql.push(" and f.org_id = current_org() and f.record_id < ");
     sql.push_bind(List::Flows.position(request.cursor.as_deref())?.unwrap_or(i64::MAX));
     sql.push(" order by f.record_id desc limit ").push_bind(limit as i64 + 1);
     let mut rows: Vec<Row> = sql.build_query_as().fetch_all(tx.conn()).await?;
-    known_values::check(&mut tx, caller, &filters, !rows.is_empty()).await?;
+    known_values::check(&flows.bus.bitmaps, &mut tx, caller, &filters, !rows.is_empty()).await?;
     let next_cursor =
         paging::truncate_to_page(&mut rows, limit).map(|row| List::Flows.cursor(&row.id));
     let records = Vec::from_iter(rows.iter().map(|row| SessionId(row.id)));

@@ -26,6 +26,8 @@ pub struct ReplySession {
     pub owner: UserId,
     /// Whether it was already known to share replies with another session.
     pub shares_replies: bool,
+    /// Whether it has been parsed before.
+    pub is_continued: bool,
 }
 
 /// Each reply, with the number of its last message.
@@ -65,7 +67,15 @@ impl Replies {
         if self.0.is_empty() && !is_rebuild {
             return Ok(());
         }
-        let &ReplySession { id, owner, shares_replies } = session;
+        let &ReplySession { id, owner, shares_replies, is_continued } = session;
+        let keys: Vec<i64> = self.0.keys().map(|key| key.0.cast_signed()).collect();
+        let is_shared = copies::any_shared(tx, id, owner, &keys).await?;
+        if is_continued && !is_rebuild && !is_shared {
+            adjust_totals(tx, id, &keys, -1).await?;
+            self.upsert(tx, id).await?;
+            adjust_totals(tx, id, &keys, 1).await?;
+            return parsed::update_token_totals(tx, &[id]).await;
+        }
         let mut group = vec![id];
         if is_rebuild {
             // Sessions that share the replies which are about to be deleted must be checked again.
@@ -75,8 +85,7 @@ impl Replies {
                 .await?;
         }
         self.upsert(tx, id).await?;
-        let keys: Vec<i64> = self.0.keys().map(|key| key.0.cast_signed()).collect();
-        if shares_replies || group.len() > 1 || copies::any_shared(tx, id, owner, &keys).await? {
+        if shares_replies || group.len() > 1 || is_shared {
             copies::extend_group(tx, owner, &mut group).await?;
             copies::mark(tx, &group, priority).await?;
         }
@@ -172,11 +181,12 @@ async fn update_totals(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> 
         r#"with old as (delete from daily_replies where session_id = any($1))
            insert into daily_replies (session_id, org_id, replied_at, model, service_tier, branch,
                directory, subagent, replies, input_tokens, output_tokens, cache_read_tokens,
-               cache_write_tokens, cache_write_1h_tokens, prompt_tokens)
+               cache_write_tokens, cache_write_1h_tokens, prompt_tokens, first_at, last_at)
            select session_id, org_id, date_bin('1 day', replied_at, 'epoch'), model collate "C",
                service_tier collate "C", branch collate "C", directory collate "C", subagent collate "C",
                count(*), sum(input_tokens), sum(output_tokens), sum(cache_read_tokens),
-               sum(cache_write_tokens), sum(cache_write_1h_tokens), max(prompt_tokens)
+               sum(cache_write_tokens), sum(cache_write_1h_tokens), max(prompt_tokens),
+               min(replied_at), max(replied_at)
            from replies
            where session_id = any($1) and not copied
            group by 1, 2, 3, 4, 5, 6, 7, 8, width_bucket(prompt_tokens - 1, $2::bigint[])"#,
@@ -186,4 +196,51 @@ async fn update_totals(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<()> 
     .execute(tx.conn())
     .await?;
     parsed::update_token_totals(tx, sessions).await
+}
+
+/// Adds these replies to their session's daily sums, or with a `sign` of -1 takes them out. So an append
+/// does not read the replies before it.
+async fn adjust_totals(
+    tx: &mut TenantTx,
+    session: SessionId,
+    keys: &[i64],
+    sign: i64,
+) -> Result<()> {
+    sqlx::query!(
+        r#"with changed as (
+               select r.* from unnest($2::bigint[]) given (key) cross join lateral (
+                   select * from replies where session_id = $1 and key = given.key and not copied offset 0
+               ) r
+           ), old as (
+               delete from daily_replies where session_id = $1 and exists (
+                   select from changed
+                   where date_bin('1 day', changed.replied_at, 'epoch') is not distinct from daily_replies.replied_at)
+               returning replied_at as day, model, service_tier, branch, directory, subagent, replies, input_tokens,
+                   output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, prompt_tokens,
+                   coalesce(first_at, replied_at) as first_at, coalesce(last_at, replied_at + '86399.999 s') as last_at
+           )
+           insert into daily_replies (session_id, replied_at, model, service_tier, branch, directory, subagent,
+               replies, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens,
+               prompt_tokens, first_at, last_at)
+           select $1, day, model collate "C", service_tier collate "C", branch collate "C", directory collate "C",
+               subagent collate "C", sum(replies), sum(input_tokens), sum(output_tokens), sum(cache_read_tokens),
+               sum(cache_write_tokens), sum(cache_write_1h_tokens), max(prompt_tokens), min(first_at), max(last_at)
+           from (
+               select * from old
+               union all
+               select date_bin('1 day', replied_at, 'epoch'), model, service_tier, branch, directory, subagent,
+                   $3::bigint, $3 * input_tokens, $3 * output_tokens, $3 * cache_read_tokens, $3 * cache_write_tokens,
+                   $3 * cache_write_1h_tokens, prompt_tokens, replied_at, replied_at
+               from changed
+           ) parts
+           group by 2, 3, 4, 5, 6, 7, width_bucket(prompt_tokens - 1, $4::bigint[])
+           having sum(replies) > 0"#,
+        session.0,
+        keys,
+        sign,
+        PROMPT_BANDS,
+    )
+    .execute(tx.conn())
+    .await?;
+    Ok(())
 }

@@ -11,9 +11,9 @@ use crate::storage::schema::FIELDS;
 use crate::storage::segment::docs;
 
 #[derive(Clone, Copy)]
-struct DuplicateGroup {
-    representative: DocAddress,
-    others: u32,
+pub struct DuplicateGroup {
+    pub representative: DocAddress,
+    pub others: u32,
 }
 
 pub struct Deduplicator<'a> {
@@ -30,15 +30,19 @@ impl<'a> Deduplicator<'a> {
 
     /// How many copies fold into this message, or `None` if it folds into another.
     pub fn copies(&mut self, message: DocAddress) -> Result<Option<u32>> {
+        let group = self.group(message)?;
+        Ok((group.representative == message).then_some(group.others))
+    }
+
+    pub fn group(&mut self, message: DocAddress) -> Result<DuplicateGroup> {
         if !self.enabled {
-            return Ok(Some(0));
+            return Ok(DuplicateGroup { representative: message, others: 0 });
         }
         let hash = self.index.segment_of(message).segment.text_hashes.get_val(message.doc);
-        let group = match self.groups.entry(hash) {
+        Ok(match self.groups.entry(hash) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(unknown) => *unknown.insert(find_group(self.index, message, hash)?),
-        };
-        Ok((group.representative == message).then_some(group.others))
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! The handle to one organization's index.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::Result;
@@ -8,8 +8,8 @@ use crate::scoped::ScopedIndex;
 use crate::storage::directory;
 use crate::storage::snapshot::SharedIndex;
 use crate::{
-    ExcerptOptions, Hit, Page, Paging, Pattern, Progress, Ranked, Scope, SessionMatches, Writer,
-    grep, search,
+    Commit, ExcerptOptions, Hit, Page, Paging, Pattern, Progress, Ranked, Scope, SessionMatches,
+    Writer, grep, search,
 };
 
 /// Clones share one index. Without a writer it holds no thread. Every method blocks.
@@ -42,6 +42,16 @@ impl Index {
     /// That of the last commit that queries see.
     pub fn progress(&self) -> Option<Progress> {
         self.shared.snapshot().progress.clone()
+    }
+
+    /// The last commit, for making a copy of the index. `None` before the first.
+    pub fn last_commit(&self) -> Result<Option<Commit>> {
+        Commit::of(&self.shared)
+    }
+
+    /// Where one of a commit's files is.
+    pub fn path_of(&self, file: &str) -> PathBuf {
+        self.shared.folder.join(file)
     }
 
     /// Fails while another writer is open on this index.

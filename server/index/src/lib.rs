@@ -15,6 +15,7 @@ mod index;
 mod query;
 mod scoped;
 mod search;
+mod session_set;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -26,4 +27,6 @@ pub use grep::Pattern;
 pub use index::Index;
 pub use query::*;
 pub use search::is_sentence;
+pub use session_set::SessionSet;
+pub use storage::copy::{Commit, CommitFile};
 pub use storage::writer::Writer;

@@ -1,12 +1,17 @@
 //! The parameters and results of queries.
 
-use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
 
 use rookery_protocol::Kind;
 use rookery_transcript::block::Entry;
 use serde::{Deserialize, Serialize};
+
+use crate::SessionSet;
+
+/// The usual value of [`Scope::max_scored`].
+pub const MAX_SCORED: usize = 300_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionKey(pub u64);
@@ -22,18 +27,11 @@ pub struct Progress {
     pub counter: u64,
 }
 
-/// The sessions that a query may touch.
-#[derive(Clone, Debug)]
-pub enum Sessions {
-    Only(HashSet<SessionKey>),
-    AllBut(HashSet<SessionKey>),
-}
-
 /// The messages that a query may touch, and for how long. Nothing outside it affects any hit,
 /// count or note.
 #[derive(Clone, Debug)]
 pub struct Scope {
-    pub sessions: Sessions,
+    pub sessions: Arc<SessionSet>,
     pub kinds: Vec<Kind>,
     /// Tool names, compared without case. Empty admits every message.
     pub tools: Vec<String>,
@@ -43,6 +41,8 @@ pub struct Scope {
     pub time: Range<i64>,
     pub deadline: Instant,
     pub cores: ScanBudget,
+    /// With more messages than this in scope, ranked search begins with a shortlist of sessions.
+    pub max_scored: usize,
 }
 
 /// How much processor time a long scan may take from other work.

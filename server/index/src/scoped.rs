@@ -1,10 +1,11 @@
 //! A snapshot of the index, narrowed to one query's scope. Every query checks here whether it may
-//! see a message.
+//! see a message. Nothing is worked out for a segment until a query reaches it.
 
-use std::collections::HashMap;
-use std::sync::OnceLock;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use tantivy::postings::SegmentPostings;
 use tantivy::{DocId, Term};
 
 use crate::cursor::Position;
@@ -12,7 +13,10 @@ use crate::error::Result;
 use crate::storage::schema::{FIELDS, tool_hash};
 use crate::storage::segment::{BlockRow, Segment, docs};
 use crate::storage::snapshot::Snapshot;
-use crate::{ScanBudget, Scope, SessionKey, Sessions};
+use crate::{Scope, SessionKey, SessionSet};
+
+/// Looking a session up costs about as much as testing this many blocks in a row.
+const LOOKUP_COST: u64 = 8;
 
 /// A document of one snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,100 +25,76 @@ pub struct DocAddress {
     pub doc: DocId,
 }
 
-/// A session's index in [`ScopedIndex::sessions`].
-pub type SessionOrd = u32;
-
 /// How much of a block the filters on time, tool and outcome leave in scope.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Coverage {
-    Excluded,
     /// Each message must be checked.
-    Partial(SessionOrd),
+    Partial,
     /// Every message of an admitted kind.
-    Full(SessionOrd),
+    Full,
 }
 
-/// Consecutive blocks with the same coverage, which usually make up a whole session.
-#[derive(Clone, Copy)]
-pub struct CoverageRun {
+/// Consecutive blocks in scope with the same coverage, which usually make up a whole session.
+pub struct BlockRun {
+    pub session: SessionKey,
     pub coverage: Coverage,
-    /// The run covers the documents from the previous run's end up to this one.
-    pub end: DocId,
+    /// Indexes into the segment's table.
+    pub blocks: Range<u32>,
+    pub messages: Range<DocId>,
 }
 
 pub struct ScopedIndex<'a> {
+    /// The one with the newest message is first.
     pub segments: Vec<ScopedSegment<'a>>,
-    /// The sessions in scope that have at least one block which is not excluded.
-    pub sessions: Vec<SessionKey>,
-    deadline: Instant,
-    pub cores: ScanBudget,
+    pub scope: &'a Scope,
 }
 
 /// One segment of a [`ScopedIndex`].
 pub struct ScopedSegment<'a> {
     pub segment: &'a Segment,
-    /// For each block of the segment.
-    pub coverage: Vec<Coverage>,
-    coverage_runs: OnceLock<Vec<CoverageRun>>,
     scope: &'a Scope,
+    sessions: Arc<SessionSet>,
     kinds: u16,
-    /// For each document, whether it has an admitted tool, if the scope names any.
-    has_tool: Option<Vec<bool>>,
+    /// The messages of each tool that the scope names.
+    tools: Vec<SegmentPostings>,
+    has_tool: OnceLock<Vec<bool>>,
+    runs: OnceLock<Vec<BlockRun>>,
 }
 
 impl<'a> ScopedIndex<'a> {
     pub fn new(snapshot: &'a Snapshot, scope: &'a Scope) -> Result<Self> {
         let kinds = scope.kinds.iter().fold(0, |mask, &kind| mask | 1 << kind as u16);
-        let mut sessions = Vec::new();
-        let mut session_ords = HashMap::new();
-        // A session's blocks mostly lie together, which saves most lookups.
-        let mut last = None;
-        let mut ordinal_of = |session: SessionKey| match last {
-            Some((same, session_ord)) if same == session => session_ord,
-            _ => {
-                let session_ord = *session_ords.entry(session).or_insert_with(|| {
-                    let admitted = match &scope.sessions {
-                        Sessions::Only(listed) => listed.contains(&session),
-                        Sessions::AllBut(listed) => !listed.contains(&session),
-                    };
-                    admitted.then(|| {
-                        sessions.push(session);
-                        sessions.len() as SessionOrd - 1
-                    })
-                });
-                last.insert((session, session_ord)).1
-            }
-        };
-
+        let term = |tool: &String| Term::from_field_u64(FIELDS.tool, tool_hash(tool));
         let mut segments = Vec::new();
         for segment in &snapshot.segments {
-            let coverage = segment.table.blocks.iter().map(|row| {
-                let overlaps = row.newest >= scope.time.start && row.oldest < scope.time.end;
-                let has_wanted = row.kinds & kinds != 0 && (row.has_failure || !scope.only_failed);
-                if !overlaps || !has_wanted || segment.reader.is_deleted(row.doc) {
-                    return Coverage::Excluded;
-                }
-                let inside = scope.time.contains(&row.oldest) && scope.time.contains(&row.newest);
-                let coverage = if inside && scope.tools.is_empty() && !scope.only_failed {
-                    Coverage::Full
-                } else {
-                    Coverage::Partial
-                };
-                ordinal_of(row.name.session).map_or(Coverage::Excluded, coverage)
-            });
-            let has_tool = mark_tools(segment, &scope.tools)?;
-            let coverage = coverage.collect();
-            let coverage_runs = OnceLock::new();
-            segments.push(ScopedSegment {
-                segment,
-                coverage,
-                coverage_runs,
-                scope,
-                kinds,
-                has_tool,
-            });
+            if segment.table.newest >= scope.time.start && segment.table.oldest < scope.time.end {
+                let tools = scope.tools.iter().map(|tool| segment.postings(&term(tool)));
+                segments.push(ScopedSegment {
+                    segment,
+                    scope,
+                    sessions: Arc::clone(&scope.sessions),
+                    kinds,
+                    tools: tools.collect::<Result<_>>()?,
+                    has_tool: OnceLock::new(),
+                    runs: OnceLock::new(),
+                });
+            }
         }
-        Ok(Self { segments, sessions, deadline: scope.deadline, cores: scope.cores })
+        segments.sort_by_key(|scoped| std::cmp::Reverse(scoped.segment.table.newest));
+        Ok(Self { segments, scope })
+    }
+
+    /// The same addresses, with only these of the sessions in scope.
+    pub fn narrowed(&self, sessions: &SessionSet) -> Self {
+        let sessions = Arc::new(sessions & &self.scope.sessions);
+        let segments = self.segments.iter().map(|scoped| ScopedSegment {
+            sessions: Arc::clone(&sessions),
+            tools: scoped.tools.clone(),
+            has_tool: scoped.has_tool.clone(),
+            runs: OnceLock::new(),
+            ..*scoped
+        });
+        Self { segments: segments.collect(), scope: self.scope }
     }
 
     pub fn numbered_segments(&self) -> impl Iterator<Item = (u32, &ScopedSegment<'a>)> {
@@ -126,41 +106,49 @@ impl<'a> ScopedIndex<'a> {
     }
 
     pub fn out_of_time(&self) -> bool {
-        Instant::now() >= self.deadline
+        Instant::now() >= self.scope.deadline
     }
 }
 
 impl ScopedSegment<'_> {
-    pub fn is_in_scope(&self, doc: DocId) -> bool {
-        self.session_if_in_scope(doc).is_some()
+    /// `None` if none of the block's messages is in scope.
+    #[inline]
+    pub fn coverage(&self, row: &BlockRow) -> Option<Coverage> {
+        let Scope { time, tools, only_failed, .. } = self.scope;
+        let is_reached = self.sessions.contains(row.name.session)
+            && row.newest >= time.start
+            && row.oldest < time.end
+            && row.kinds & self.kinds != 0
+            && (row.has_failure || !only_failed)
+            && !self.segment.reader.is_deleted(row.doc);
+        let is_inside = time.contains(&row.oldest) && time.contains(&row.newest);
+        let is_full = is_inside && tools.is_empty() && !only_failed;
+        is_reached.then_some(if is_full { Coverage::Full } else { Coverage::Partial })
     }
 
-    /// The message's session, if the message is in scope.
-    #[inline(always)]
-    pub fn session_if_in_scope(&self, doc: DocId) -> Option<SessionOrd> {
-        self.session_if_covered(
-            self.coverage[self.segment.table.block_of[doc as usize] as usize],
-            doc,
-        )
+    pub fn is_in_scope(&self, doc: DocId) -> bool {
+        self.coverage(self.segment.row_of(doc)).is_some_and(|coverage| self.admits(coverage, doc))
     }
 
     /// The same, for a caller that knows the coverage of the message's block.
     #[inline(always)]
-    pub fn session_if_covered(&self, coverage: Coverage, doc: DocId) -> Option<SessionOrd> {
-        if !self.admits_kind(self.segment.table.flags[doc as usize].kind()) {
-            return None;
-        }
-        match coverage {
-            Coverage::Excluded => None,
-            Coverage::Full(session_ord) => Some(session_ord),
-            Coverage::Partial(session_ord) => self.passes_filters(doc).then_some(session_ord),
-        }
+    pub fn admits(&self, coverage: Coverage, doc: DocId) -> bool {
+        self.admits_kind(self.segment.table.flags[doc as usize].kind())
+            && (coverage == Coverage::Full || self.passes_filters(doc))
     }
 
     fn passes_filters(&self, doc: DocId) -> bool {
         (!self.scope.only_failed || self.segment.table.flags[doc as usize].is_failure())
-            && self.has_tool.as_ref().is_none_or(|has| has[doc as usize])
+            && (self.tools.is_empty() || self.has_tool()[doc as usize])
             && self.scope.time.contains(&self.segment.times.get_val(doc))
+    }
+
+    fn has_tool(&self) -> &[bool] {
+        self.has_tool.get_or_init(|| {
+            let mut marks = vec![false; self.segment.table.flags.len()];
+            self.tools.iter().cloned().flat_map(docs).for_each(|doc| marks[doc as usize] = true);
+            marks
+        })
     }
 
     #[inline]
@@ -168,24 +156,60 @@ impl ScopedSegment<'_> {
         self.kinds & 1 << kind != 0
     }
 
-    /// The runs in document order. Walking them beside a posting list saves a lookup for each
-    /// entry.
-    pub fn coverage_runs(&self) -> &[CoverageRun] {
-        self.coverage_runs.get_or_init(|| {
-            let mut coverage_runs: Vec<CoverageRun> = Vec::new();
-            for (&end, &coverage) in self.segment.table.ends.iter().zip(&self.coverage) {
-                match coverage_runs.last_mut() {
-                    Some(last) if last.coverage == coverage => last.end = end,
-                    _ => coverage_runs.push(CoverageRun { coverage, end }),
-                }
+    /// How many of the scope's sessions have a block here.
+    pub fn count_sessions(&self) -> u64 {
+        self.segment.table.sessions.count_shared(&self.sessions)
+    }
+
+    /// Whether so few of its sessions are in scope that each is best looked up by itself.
+    pub fn is_narrow(&self) -> bool {
+        self.count_sessions() * LOOKUP_COST < self.segment.table.blocks.len() as u64
+    }
+
+    /// All that is in scope, in document order. Walking the runs beside a posting list saves a
+    /// lookup for each entry.
+    pub fn runs(&self) -> &[BlockRun] {
+        self.runs.get_or_init(|| {
+            let table = &self.segment.table;
+            if !self.is_narrow() {
+                return self.runs_of(0..table.blocks.len() as u32);
             }
-            coverage_runs
+            let sessions = &table.sessions & &self.sessions;
+            let mut blocks = Vec::from_iter(sessions.iter().flat_map(|key| table.blocks_of(key)));
+            blocks.sort_unstable();
+            self.runs_of(blocks.into_iter())
         })
+    }
+
+    fn runs_of(&self, blocks: impl Iterator<Item = u32>) -> Vec<BlockRun> {
+        let mut runs = Vec::<BlockRun>::new();
+        for block in blocks {
+            let row = &self.segment.table.blocks[block as usize];
+            let Some(coverage) = self.coverage(row) else { continue };
+            let session = row.name.session;
+            match runs.last_mut() {
+                Some(run)
+                    if (run.session, run.coverage) == (session, coverage)
+                        && (run.blocks.end, run.messages.end) == (block, row.messages.start) =>
+                {
+                    run.blocks.end += 1;
+                    run.messages.end = row.messages.end;
+                }
+                _ => runs.push(BlockRun {
+                    session,
+                    coverage,
+                    blocks: block..block + 1,
+                    messages: row.messages.clone(),
+                }),
+            }
+        }
+        runs
     }
 
     /// A block's messages that are in scope.
     pub fn messages_of(&self, row: &BlockRow) -> impl Iterator<Item = DocId> {
-        row.messages.clone().filter(|&doc| self.is_in_scope(doc))
+        let coverage = self.coverage(row);
+        row.messages.clone().filter(move |&doc| coverage.is_some_and(|own| self.admits(own, doc)))
     }
 
     /// Where a message begins in grep's order.
@@ -194,17 +218,4 @@ impl ScopedSegment<'_> {
         let session = segment.row_of(doc).name.session;
         Position::new(segment.times.get_val(doc), session, segment.number(doc))
     }
-}
-
-fn mark_tools(segment: &Segment, tools: &[String]) -> Result<Option<Vec<bool>>> {
-    if tools.is_empty() {
-        return Ok(None);
-    }
-    let mut marks = vec![false; segment.table.flags.len()];
-    for tool in tools {
-        for doc in docs(segment.postings(&Term::from_field_u64(FIELDS.tool, tool_hash(tool)))?) {
-            marks[doc as usize] = true;
-        }
-    }
-    Ok(Some(marks))
 }

@@ -17,11 +17,13 @@ use std::sync::Arc;
 use rookery_accounts::audit::Reads;
 use rookery_archive::Objects;
 use rookery_db::Db;
+use rookery_sessions::bitmaps::SessionBitmaps;
 
 /// What listing and reading sessions need.
 #[derive(Clone)]
 pub struct Transcripts {
     pub db: Db,
+    pub bitmaps: Arc<SessionBitmaps>,
     pub objects: Arc<Objects>,
     pub reads: Arc<Reads>,
 }

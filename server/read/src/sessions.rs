@@ -7,17 +7,23 @@ use rookery_answer::{Answer, TextWriter};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_common::paging::{self, List};
-use rookery_db::{Time, without_nul};
+use rookery_db::{TenantTx, without_nul};
 use rookery_history::catalog;
 use rookery_protocol::accents;
 use rookery_protocol::answer::SessionList;
 use rookery_protocol::query::SessionsRequest;
-use rookery_sessions::filters::{Period, like, push_message_filters, push_session_filters};
-use rookery_sessions::visible::select_visible;
+use rookery_sessions::bitmaps::Selection;
+use rookery_sessions::filters::{Period, like};
 use rookery_sessions::{calling, known_values};
 
 use crate::Transcripts;
 use crate::render::sessions;
+
+/// How many sessions at a time are searched for a text.
+const MATCHING_STEP: usize = 1_000;
+
+/// A session, after the time of its last activity.
+type Place = (Timestamp, SessionId);
 
 pub struct SessionsAnswer {
     pub list: SessionList,
@@ -35,40 +41,22 @@ pub async fn list(
     let limit = paging::limit(request.limit, 20)?;
     let period = Period::of(filters)?;
     let mut tx = transcripts.db.begin(caller.org).await?;
-    let mut sql = select_visible("select s.last_activity_at, s.id from sessions s", caller);
-    sql.push("and s.last_activity_at is not null");
-    push_session_filters(&mut sql, &mut tx, caller, filters).await?;
+    let mut selection = transcripts.bitmaps.select(&mut tx, caller, filters).await?;
+    selection.filter_by_messages(filters);
     let left_out = calling::left_out(&mut tx, caller, filters).await?;
-    sql.push(" and s.id <> all(").push_bind(&left_out.sessions).push(")");
-    if let Some(since) = period.since {
-        sql.push(" and s.last_activity_at >= ").push_bind(Time(since));
-    }
-    if let Some(until) = period.until {
-        sql.push(" and coalesce(s.started_at, s.last_activity_at) < ").push_bind(Time(until));
-    }
-    push_message_filters(&mut sql, filters);
-    if let Some(text) = &request.matching {
-        sql.push(" and concat_ws(E'\\n', s.title, s.intent, s.short_id, s.native_id, s.repo, s.cwd) ilike any(");
-        let spellings = accents::spellings(&like(&without_nul(text.trim())));
-        let patterns = spellings.iter().map(|spelling| format!("%{spelling}%"));
-        sql.push_bind(Vec::from_iter(patterns)).push(")");
-    }
-    if let Some((microseconds, id)) =
-        List::Sessions.position::<(i64, i64)>(request.cursor.as_deref())?
-    {
+    selection.sessions -= &left_out.sessions.iter().copied().collect();
+    let mut after = None;
+    if let Some((microseconds, id)) = List::Sessions.position(request.cursor.as_deref())? {
         let time = Timestamp::from_microsecond(microseconds).map_err(|_| paging::bad_cursor())?;
-        sql.push(" and (s.last_activity_at, s.id) < (")
-            .push_bind(Time(time))
-            .push(", ")
-            .push_bind(id)
-            .push(")");
+        after = Some((time, SessionId(id)));
     }
-    sql.push(" order by s.last_activity_at desc, s.id desc limit ").push_bind(limit as i64 + 1);
-    let mut rows: Vec<(Time, SessionId)> = sql.build_query_as().fetch_all(tx.conn()).await?;
-    known_values::check(&mut tx, caller, filters, !rows.is_empty()).await?;
+    let mut rows = match &request.matching {
+        None => selection.latest(&period.range(), after, limit + 1),
+        Some(text) => matching(&mut tx, &selection, &period, after, text, limit + 1).await?,
+    };
+    known_values::check(&transcripts.bitmaps, &mut tx, caller, filters, !rows.is_empty()).await?;
 
-    let cursor =
-        |(time, id): &(Time, SessionId)| List::Sessions.cursor(&(time.0.as_microsecond(), id.0));
+    let cursor = |(time, id): &Place| List::Sessions.cursor(&(time.as_microsecond(), id.0));
     let next_cursor = paging::truncate_to_page(&mut rows, limit).map(cursor);
     let ids: Vec<SessionId> = rows.iter().map(|(_, id)| *id).collect();
     transcripts.reads.note(caller, Action::Sessions, &ids);
@@ -86,6 +74,35 @@ pub async fn list(
         },
         cursors,
     })
+}
+
+/// The latest of the sessions whose title, ids or folder hold the text.
+async fn matching(
+    tx: &mut TenantTx,
+    selection: &Selection,
+    period: &Period,
+    mut after: Option<Place>,
+    text: &str,
+    limit: usize,
+) -> Result<Vec<Place>> {
+    let spellings = accents::spellings(&like(&without_nul(text.trim())));
+    let patterns = Vec::from_iter(spellings.iter().map(|spelling| format!("%{spelling}%")));
+    let mut found = Vec::new();
+    while found.len() < limit {
+        let step = selection.latest(&period.range(), after, MATCHING_STEP);
+        let Some(last) = step.last() else { break };
+        after = Some(*last);
+        let query = sqlx::query_scalar!(
+            r"select id from sessions
+              where id = any($1) and concat_ws(E'\n', title, intent, short_id, native_id, repo, cwd) ilike any($2)",
+            Vec::from_iter(step.iter().map(|(_, id)| *id)) as _,
+            &patterns,
+        );
+        let matched = query.fetch_all(tx.conn()).await?;
+        found.extend(step.into_iter().filter(|(_, id)| matched.contains(id)));
+    }
+    found.truncate(limit);
+    Ok(found)
 }
 
 impl Answer for SessionsAnswer {

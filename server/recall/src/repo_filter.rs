@@ -5,10 +5,12 @@ use rookery_common::error::Result;
 use rookery_db::{TenantTx, without_nul};
 use rookery_protocol::query::Filters;
 use rookery_protocol::repo;
+use rookery_sessions::bitmaps::SessionBitmaps;
 use rookery_sessions::known_values;
 
 /// The name, or the end of one, as repositories are stored. It is an error if it names none.
 pub async fn check(
+    bitmaps: &SessionBitmaps,
     tx: &mut TenantTx,
     caller: &Caller,
     given: Option<&str>,
@@ -17,7 +19,7 @@ pub async fn check(
         return Ok(None);
     };
     let filters = Filters { repo: vec![given.into()], ..Filters::default() };
-    known_values::check(tx, caller, &filters, false).await?;
+    known_values::check(bitmaps, tx, caller, &filters, false).await?;
     Ok(Some(name(given)))
 }
 

@@ -44,7 +44,7 @@ pub async fn poll(
     caller.require(Scope::Read)?;
     let started = Instant::now();
     let mut deadline = started + Duration::from_millis(request.wait_ms.min(MAX_POLL_MS).into());
-    let mut policy = recall.bus.policy_changed.subscribe();
+    let mut policy = recall.bus.hub.subscribe(device.org.0);
     let mut subscriptions = HashMap::new();
     let mut new_fixes = None;
     loop {

@@ -6,10 +6,13 @@ use std::sync::Arc;
 
 use rookery_accounts::audit::Reads;
 use rookery_db::Db;
+use rookery_sessions::bitmaps::SessionBitmaps;
 
 /// What reports need.
 #[derive(Clone)]
 pub struct Reports {
     pub db: Db,
+    pub bitmaps: Arc<SessionBitmaps>,
+    pub usage: Arc<usage::UsageCache>,
     pub reads: Arc<Reads>,
 }

@@ -1,4 +1,4 @@
-//! Runs `grep` and `search`. PostgreSQL decides the scope, and the index finds the hits in it.
+//! Runs `grep` and `search`. The sessions' bitmaps decide the scope, and the index finds the hits in it.
 
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,6 @@ use rookery_common::error::{Error, Result};
 use rookery_common::paging::{self, List};
 use rookery_index::{
     Case, Cursor, ExcerptOptions, Index, IndexError, Page, Paging, Pattern, PatternOptions, Scope,
-    Sessions,
 };
 use rookery_protocol::answer::Hits;
 use rookery_protocol::limits::{MAX_CONTEXT, MAX_PHRASINGS, MAX_TIMEOUT_MS};
@@ -188,8 +187,10 @@ async fn run(
     let mut tx = searcher.db.begin(caller.org).await?;
     let mut needed = changes::head(&mut tx).await?;
     let left_out = calling::left_out(&mut tx, caller, query.filters).await?;
-    let scope =
-        scope::scope(&mut tx, caller, query.filters, &left_out.sessions, started + budget).await?;
+    let mut selection = searcher.bitmaps.select(&mut tx, caller, query.filters).await?;
+    selection.sessions -= &left_out.sessions.iter().copied().collect();
+    let is_emptied = selection.is_narrowed && selection.sessions.is_empty();
+    let scope = scope::scope(selection.sessions, query.filters, started + budget)?;
     let scope = Scope { only_failed: query.only_failed, cores: permit.cores, ..scope };
     drop(tx);
     needed.counter = needed.counter.min(asker.after);
@@ -199,7 +200,7 @@ async fn run(
         .await;
 
     let mut warnings = Vec::from_iter(caller.lock_notice().map(String::from));
-    if matches!(&scope.sessions, Sessions::Only(sessions) if sessions.is_empty()) {
+    if is_emptied {
         warnings.push("no session passes the filters".to_owned());
     }
     let mut is_current = view.is_current;
@@ -220,7 +221,7 @@ async fn run(
     let has_results = !outcome.items.is_empty();
     if known_values::needs_check(query.filters, has_results) {
         let mut tx = searcher.db.begin(caller.org).await?;
-        known_values::check(&mut tx, caller, query.filters, has_results).await?;
+        known_values::check(&searcher.bitmaps, &mut tx, caller, query.filters, has_results).await?;
     }
     if !is_current {
         warnings.push(

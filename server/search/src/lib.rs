@@ -14,6 +14,7 @@ use rookery_accounts::audit::Reads;
 use rookery_common::metrics::Metrics;
 use rookery_db::Db;
 use rookery_limits::scheduler::Scheduler;
+use rookery_sessions::bitmaps::SessionBitmaps;
 
 use crate::indexing::Indexes;
 use crate::semantic::Semantic;
@@ -22,6 +23,7 @@ use crate::semantic::Semantic;
 #[derive(Clone)]
 pub struct Searcher {
     pub db: Db,
+    pub bitmaps: Arc<SessionBitmaps>,
     pub indexes: Arc<Indexes>,
     pub scheduler: Arc<Scheduler>,
     pub semantic: Option<Arc<Semantic>>,

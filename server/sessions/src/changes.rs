@@ -4,7 +4,7 @@
 //! index records the counter that it has reached, and catches up from there.
 
 use rookery_accounts::change_counter;
-pub use rookery_accounts::change_counter::{CHANNEL, request_purge, start_new_epoch};
+pub use rookery_accounts::change_counter::{CHANNEL, start_new_epoch};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::TenantTx;
@@ -29,4 +29,18 @@ pub async fn stamp(tx: &mut TenantTx, session: SessionId) -> Result<()> {
         .execute(tx.conn())
         .await?;
     Ok(())
+}
+
+/// Makes every index drop from its files the text that has been removed from these sessions, which
+/// must have been stamped. Returns the counter at which that is due.
+pub async fn request_purge(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<i64> {
+    let counter = change_counter::request_purge(tx).await?;
+    sqlx::query!(
+        "update sessions set purge_counter = $2 where id = any($1)",
+        sessions as _,
+        counter
+    )
+    .execute(tx.conn())
+    .await?;
+    Ok(counter)
 }

@@ -3,6 +3,7 @@
 //! Only the sessions that the caller may see make a name known, or are suggested. The exception is
 //! that a person is known without any, since every member can learn who else is one.
 
+use jiff::Timestamp;
 use rookery_accounts::Caller;
 use rookery_common::error::Result;
 use rookery_db::{TenantTx, without_nul};
@@ -10,11 +11,12 @@ use rookery_protocol::query::Filters;
 use rookery_protocol::text::one_line;
 use rookery_protocol::{Code, repo, suggest};
 
-use crate::filters::{email_pattern, push_message_filters, push_session_filters};
+use crate::bitmaps::SessionBitmaps;
+use crate::filters::email_pattern;
 use crate::visible::select_visible;
 
 /// Suggestions come from this many of the latest sessions.
-const SUGGESTING_SESSIONS: i64 = 5_000;
+const SUGGESTING_SESSIONS: usize = 5_000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
@@ -28,14 +30,15 @@ enum Field {
 /// Call it once the query has run. An answer with results proves that each filter with a single
 /// value names something, so the usual query needs no further look-up.
 pub async fn check(
+    bitmaps: &SessionBitmaps,
     tx: &mut TenantTx,
     caller: &Caller,
     filters: &Filters,
     has_results: bool,
 ) -> Result<()> {
     for (field, value) in doubtful(filters, has_results) {
-        if !field.is_known(tx, caller, value).await? {
-            let known = field.latest_names(tx, caller).await?;
+        if !field.is_known(bitmaps, tx, caller, value).await? {
+            let known = field.latest_names(bitmaps, tx, caller).await?;
             let as_named = repo::identity(value).filter(|_| field == Field::Repo);
             let hint = suggest::hint(as_named.as_deref().unwrap_or(value), &known);
             return Err(Code::NotFound.because(field.describe_unknown(value), hint).into());
@@ -67,7 +70,13 @@ fn doubtful(filters: &Filters, has_results: bool) -> impl Iterator<Item = (Field
 }
 
 impl Field {
-    async fn is_known(self, tx: &mut TenantTx, caller: &Caller, value: &str) -> Result<bool> {
+    async fn is_known(
+        self,
+        bitmaps: &SessionBitmaps,
+        tx: &mut TenantTx,
+        caller: &Caller,
+        value: &str,
+    ) -> Result<bool> {
         let values = vec![value.to_owned()];
         let alone = match self {
             Self::User => return is_person(tx, value).await,
@@ -76,13 +85,17 @@ impl Field {
             Self::Device => Filters { device: values, ..Filters::default() },
             Self::Tool => Filters { tool: values, ..Filters::default() },
         };
-        let mut sql = select_visible("select exists (select from sessions s", caller);
-        push_session_filters(&mut sql, tx, caller, &alone).await?;
-        push_message_filters(&mut sql, &alone);
-        Ok(sql.push(")").build_query_scalar().fetch_one(tx.conn()).await?)
+        let mut selection = bitmaps.select(tx, caller, &alone).await?;
+        selection.filter_by_messages(&alone);
+        Ok(!selection.sessions.is_empty())
     }
 
-    async fn latest_names(self, tx: &mut TenantTx, caller: &Caller) -> Result<Vec<String>> {
+    async fn latest_names(
+        self,
+        bitmaps: &SessionBitmaps,
+        tx: &mut TenantTx,
+        caller: &Caller,
+    ) -> Result<Vec<String>> {
         let names = match self {
             Self::Repo => "array[coalesce(s.repo, s.cwd)]",
             Self::Branch => "s.branches",
@@ -92,8 +105,10 @@ impl Field {
         };
         let select = format!("select distinct name from (select {names} as names from sessions s");
         let mut sql = select_visible(&select, caller);
-        sql.push("and s.last_activity_at is not null order by s.last_activity_at desc limit ");
-        sql.push_bind(SUGGESTING_SESSIONS);
+        let always = Timestamp::MIN..Timestamp::MAX;
+        let latest = bitmaps.visible(tx, caller).await?.latest(&always, None, SUGGESTING_SESSIONS);
+        let latest = Vec::from_iter(latest.into_iter().map(|(_, session)| session));
+        sql.push("and s.id = any(").push_bind(latest).push(")");
         sql.push(") latest, unnest(latest.names) name where name is not null");
         Ok(sql.build_query_scalar().fetch_all(tx.conn()).await?)
     }

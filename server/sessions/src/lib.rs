@@ -2,6 +2,8 @@
 
 pub mod address;
 pub mod after_erasure;
+pub mod bitmaps;
+pub mod cache;
 pub mod calling;
 pub mod changes;
 pub mod chosen_name;

@@ -30,11 +30,11 @@ pub fn routes() -> OpenApiRouter<Services> {
 #[utoipa::path(post, path = "/v1/flows/list", tag = "flow", request_body = FlowsRequest,
     responses((status = 200, description = "Done", body = Flows)))]
 async fn list_flows(
-    State(db): State<Db>,
+    State(flows): State<FlowService>,
     asker: QueryCaller,
     Body(request): Body<FlowsRequest>,
 ) -> Result<Json<Flows>> {
-    list::list(&db, &asker.caller, &request).await.map(Json)
+    list::list(&flows, &asker.caller, &request).await.map(Json)
 }
 
 /// Show a flow, or a worktree's open one, in one of four views.

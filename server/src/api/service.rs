@@ -1,6 +1,8 @@
 //! Routes about the server itself.
 
 use axum::Json;
+use std::sync::Arc;
+
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
@@ -12,6 +14,7 @@ use rookery_operations::monitoring;
 use rookery_protocol::Code;
 use rookery_protocol::address::SignedAddress;
 use rookery_protocol::identity::ServerInfo;
+use rookery_search::indexing::Indexes;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
@@ -41,6 +44,7 @@ pub async fn alive() -> &'static str {
 pub async fn ready(
     State(stopping): State<CancellationToken>,
     State(db): State<Db>,
+    State(indexes): State<Arc<Indexes>>,
 ) -> Result<&'static str> {
     if stopping.is_cancelled() {
         return Err(Code::Unavailable
@@ -48,6 +52,10 @@ pub async fn ready(
             .into());
     }
     monitoring::ping(&db).await?;
+    if !indexes.is_ready() {
+        let detail = "the server's search index is still catching up";
+        return Err(Code::Unavailable.because(detail, "try again shortly").into());
+    }
     Ok("ready\n")
 }
 

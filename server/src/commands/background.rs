@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rookery_accounts::audit::Reads;
-use rookery_accounts::throttle;
-use rookery_archive::{Objects, maintenance};
+use rookery_accounts::{prune, throttle};
+use rookery_archive::{Objects, maintenance, quota};
 use rookery_backup::access::review::ClosedOrgs;
 use rookery_backup::access::{keys, record};
-use rookery_bus::hub::Hub;
 use rookery_common::error::Result;
+use rookery_common::hub::Hub;
 use rookery_common::ids::{ModelId, OrgId, random};
 use rookery_db::Db;
 use rookery_jobs::{Holder, Reparse};
@@ -17,10 +17,12 @@ use rookery_operations::erase::{self, RemovalWorker, job, organization};
 use rookery_operations::parse::Parsing;
 use rookery_operations::parse::workers::Workers;
 use rookery_operations::redact::upgrade;
-use rookery_search::indexing::{self, Indexer};
+use rookery_reports::usage::UsageCache;
+use rookery_search::indexing::{self, IndexCopier, Indexer, Indexes};
 use rookery_search::semantic::{self, store};
-use rookery_sessions::repos;
-use tokio::sync::{Notify, watch};
+use rookery_sessions::bitmaps::SessionBitmaps;
+use rookery_sessions::{cache, repos};
+use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::notifications::{self, Subscribers};
@@ -36,7 +38,9 @@ pub struct Background {
     pub remover: RemovalWorker,
     pub objects: Arc<Objects>,
     pub hub: Arc<Hub>,
-    pub policy_changed: watch::Sender<()>,
+    pub bitmaps: Arc<SessionBitmaps>,
+    pub usage: Arc<UsageCache>,
+    pub copier: IndexCopier,
     pub reads: Arc<Reads>,
     pub closed_orgs: Arc<ClosedOrgs>,
 }
@@ -60,7 +64,6 @@ impl Background {
             indexes: self.indexer.indexes.clone(),
             semantic: self.indexer.semantic.clone(),
             hub: self.hub.clone(),
-            policy_changed: self.policy_changed.clone(),
             erasure_wanted: self.remover.wanted.clone(),
             repos_queued,
             jobs_changed: self.parsing.jobs_changed.clone(),
@@ -80,6 +83,9 @@ impl Background {
         if let Some(semantic) = &self.indexer.semantic {
             tasks.spawn(semantic::run_worker(self.db.clone(), semantic.clone()));
         }
+        tasks.every(1, "copying indexes", self.copier.clone(), async |copier| copier.run().await);
+        let caches = (self.bitmaps.clone(), self.usage.clone(), self.indexer.indexes.clone());
+        tasks.every(30, "loading sessions", (self.db.clone(), caches), load_sessions);
         self.start_maintenance(tasks);
         Ok(())
     }
@@ -114,6 +120,7 @@ impl Background {
             upgrade::encrypt_old_masks(&db, &objects).await
         });
         tasks.for_each_org(60, "applying retention", (db.clone(), closed_orgs), apply_retention);
+        tasks.for_each_org(900, "forgetting old changes", (db.clone(), ()), prune_changes);
         tasks.for_each_org(60, "compacting the archive", storage(), compact);
         tasks.for_each_org(
             SIX_HOURS,
@@ -128,6 +135,16 @@ impl Background {
             reparse_outdated,
         );
     }
+}
+
+/// The server is ready once this has run for the first time.
+async fn load_sessions(
+    (db, (bitmaps, usage, indexes)): (Db, (Arc<SessionBitmaps>, Arc<UsageCache>, Arc<Indexes>)),
+) -> Result<()> {
+    cache::mark_database_run(&db).await?;
+    bitmaps.refresh(&db).await?;
+    usage.refresh(&db).await?;
+    indexes.become_ready(&db).await
 }
 
 async fn erase(remover: RemovalWorker) -> Result<()> {
@@ -152,6 +169,7 @@ async fn apply_retention(db: Db, closed_orgs: Arc<ClosedOrgs>, org: OrgId) -> Re
 }
 
 async fn compact(db: Db, objects: Arc<Objects>, org: OrgId) -> Result<()> {
+    quota::add_up_sizes(&db, org).await?;
     maintenance::prune(&db, &objects, org).await?;
     maintenance::compact(&db, &objects, org).await
 }
@@ -162,9 +180,15 @@ async fn sweep(
     org: OrgId,
 ) -> Result<()> {
     rookery_bus::maintenance::delete_expired(&db, org).await?;
+    prune::audit(&db, org).await?;
+    prune::devices(&db, org).await?;
     store::drop_unused(&db, org, model).await?;
     maintenance::sweep(&db, &objects, org).await?;
     record::compact(&db, &objects, org).await
+}
+
+async fn prune_changes(db: Db, (): (), org: OrgId) -> Result<()> {
+    cache::prune_changes(&db, org).await
 }
 
 async fn reparse_outdated(db: Db, (): (), org: OrgId) -> Result<()> {

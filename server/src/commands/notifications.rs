@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rookery_accounts::policy;
-use rookery_bus::hub::Hub;
 use rookery_common::error::Result;
+use rookery_common::hub::Hub;
 use rookery_common::ids::OrgId;
 use rookery_db::{Db, Listener, Notification};
 use rookery_jobs::Holder;
@@ -35,7 +35,6 @@ pub struct Subscribers {
     pub indexes: Arc<Indexes>,
     pub semantic: Option<Arc<Semantic>>,
     pub hub: Arc<Hub>,
-    pub policy_changed: watch::Sender<()>,
     pub erasure_wanted: Arc<Notify>,
     pub repos_queued: Arc<Notify>,
     pub jobs_changed: watch::Sender<()>,
@@ -64,8 +63,7 @@ impl Subscribers {
                 self.indexes.wake(OrgId(org));
                 self.semantic.iter().for_each(|semantic| semantic.wakeup.notify_one());
             }
-            (rookery_bus::CHANNEL, Ok(id)) => self.hub.notify(id),
-            (policy::CHANNEL, _) => self.policy_changed.send_replace(()),
+            (rookery_bus::CHANNEL | policy::CHANNEL, Ok(id)) => self.hub.notify(id),
             (erase::CHANNEL, _) => self.erasure_wanted.notify_one(),
             (repos::queue::CHANNEL, _) => self.repos_queued.notify_one(),
             _ => self.jobs_changed.send_replace(()),

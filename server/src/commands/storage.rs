@@ -53,6 +53,11 @@ impl Location {
         }
     }
 
+    /// Only the store in the data folder is known to serve this server alone.
+    pub fn is_store_shared(&self) -> bool {
+        self.objects.is_some()
+    }
+
     pub async fn objects(&self, db: &Db) -> Result<Objects> {
         Objects::new(self.store()?, db).await
     }

@@ -148,6 +148,7 @@ impl Up {
             },
             background_db: storage.db.with_own_pool((workers + INDEX_WORKERS + 3) as u32),
             objects: objects.clone(),
+            is_store_shared: location.is_store_shared(),
             indexes: indexes.clone(),
             semantic: semantic.map(Arc::new),
             scheduler: Arc::new(Scheduler::new(cores, self.queries_per_org.into())),

@@ -20,8 +20,9 @@ use rookery_operations::upload::status::SyncStatus;
 use rookery_read::Transcripts;
 use rookery_recall::Recall;
 use rookery_reports::Reports;
+use rookery_reports::usage::UsageCache;
 use rookery_search::Searcher;
-use rookery_search::indexing::{Indexer, Indexes};
+use rookery_search::indexing::{IndexCopier, Indexer, Indexes};
 use rookery_search::semantic::Semantic;
 use rookery_trace::Tracer;
 use tokio::runtime::Handle;
@@ -42,6 +43,8 @@ pub struct Resources {
     /// For workers, so that a backlog cannot take the connections that requests need.
     pub background_db: Db,
     pub objects: Arc<Objects>,
+    /// Whether other servers may use the object store too.
+    pub is_store_shared: bool,
     pub indexes: Arc<Indexes>,
     pub semantic: Option<Arc<Semantic>>,
     pub scheduler: Arc<Scheduler>,
@@ -60,19 +63,21 @@ impl Resources {
         let bus = Bus {
             db: self.accounts.db.clone(),
             hub: Arc::default(),
-            policy_changed: watch::Sender::new(()),
+            bitmaps: Arc::default(),
             reads: self.reads.clone(),
             metrics: Arc::new(Metrics::new()),
             stopping: self.stopping.clone(),
         };
-        let background = self.background(&bus);
-        (self.services(bus), background)
+        let usage = Arc::<UsageCache>::default();
+        let background = self.background(&bus, usage.clone());
+        (self.services(bus, usage), background)
     }
 
-    fn services(self, bus: Bus) -> Services {
+    fn services(self, bus: Bus, usage: Arc<UsageCache>) -> Services {
         let Self { accounts, objects, indexes, scheduler, reads, stopping, .. } = self;
         let db = accounts.db.clone();
         let metrics = bus.metrics.clone();
+        let bitmaps = bus.bitmaps.clone();
         Services::from(Handles {
             exporter: Exporter {
                 db: db.clone(),
@@ -83,7 +88,7 @@ impl Resources {
             flows: FlowService { db: db.clone(), reads: reads.clone(), bus: bus.clone() },
             policy_watcher: Watcher {
                 db: db.clone(),
-                changed: bus.policy_changed.clone(),
+                hub: bus.hub.clone(),
                 stopping: stopping.clone(),
             },
             recall: Recall { db: db.clone(), reads: reads.clone(), bus: bus.clone() },
@@ -93,8 +98,14 @@ impl Resources {
                 indexes: indexes.clone(),
                 reads: reads.clone(),
             },
-            reports: Reports { db: db.clone(), reads: reads.clone() },
+            reports: Reports {
+                db: db.clone(),
+                bitmaps: bitmaps.clone(),
+                usage,
+                reads: reads.clone(),
+            },
             searcher: Searcher {
+                bitmaps: bitmaps.clone(),
                 db: db.clone(),
                 indexes: indexes.clone(),
                 scheduler: scheduler.clone(),
@@ -108,8 +119,14 @@ impl Resources {
                 address: accounts.address.clone(),
                 stopping: stopping.clone(),
             },
-            tracer: Tracer { db: db.clone(), scheduler: scheduler.clone(), reads: reads.clone() },
+            tracer: Tracer {
+                db: db.clone(),
+                bitmaps: bitmaps.clone(),
+                scheduler: scheduler.clone(),
+                reads: reads.clone(),
+            },
             transcripts: Transcripts {
+                bitmaps,
                 db: db.clone(),
                 objects: objects.clone(),
                 reads: reads.clone(),
@@ -136,7 +153,7 @@ impl Resources {
         })
     }
 
-    fn background(&self, bus: &Bus) -> Background {
+    fn background(&self, bus: &Bus, usage: Arc<UsageCache>) -> Background {
         let Self { background_db: db, objects, indexes, semantic, scheduler, stopping, .. } = self;
         Background {
             db: db.clone(),
@@ -149,6 +166,7 @@ impl Resources {
                 stopping: stopping.clone(),
             },
             indexer: Indexer {
+                objects: objects.clone(),
                 db: db.clone(),
                 indexes: indexes.clone(),
                 scheduler: scheduler.clone(),
@@ -164,7 +182,15 @@ impl Resources {
             },
             objects: objects.clone(),
             hub: bus.hub.clone(),
-            policy_changed: bus.policy_changed.clone(),
+            bitmaps: bus.bitmaps.clone(),
+            usage,
+            copier: IndexCopier {
+                db: db.clone(),
+                indexes: indexes.clone(),
+                objects: objects.clone(),
+                server: uuid::Uuid::new_v4(),
+                is_wanted: self.is_store_shared,
+            },
             reads: self.reads.clone(),
             closed_orgs: self.closed_orgs.clone(),
         }

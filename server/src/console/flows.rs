@@ -13,7 +13,7 @@ use super::Page;
 use super::parts::{self, ago, badge, checkbox, input, repo_name};
 use super::visit::{Visit, unknown_action};
 
-pub async fn list(visit: Visit) -> Page {
+pub async fn list(State(flows): State<FlowService>, visit: Visit) -> Page {
     let query = &visit.query;
     let request = FlowsRequest {
         open: query.has("open"),
@@ -23,7 +23,7 @@ pub async fn list(visit: Visit) -> Page {
         limit: Some(30),
         cursor: query.get("cursor"),
     };
-    let listed = list::list(&visit.db, &visit.caller, &request).await?;
+    let listed = list::list(&flows, &visit.caller, &request).await?;
     visit.page("Flows", html! {
         h1 { "Flows" }
         form.query.fields { (input("Person", "user", "me, or an e-mail", query)) (input("Repository", "repo", "owner/name", query)) (checkbox("Open only", "open", "1", request.open)) button { "Apply" } }

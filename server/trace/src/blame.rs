@@ -45,7 +45,9 @@ pub async fn blame(
     }
     let permit = tracer.scheduler.admit_query(caller.org)?;
     let mut tx = tracer.db.begin(caller.org).await?;
-    let clues = ClueSet::on(&mut tx, caller, &request.commits, &[]).await?;
+    let clues =
+        ClueSet::on(tracer, &mut tx, caller, request.repo.as_deref(), &request.commits, &[])
+            .await?;
     let (spans, request) = permit.run(move || (spans(&clues, &request), request)).await?;
     let mut page: Vec<_> = spans.into_iter().enumerate().skip(skipped).take(limit + 1).collect();
     let cursor = |index: usize| List::Blame.cursor(&(index + 1));

@@ -13,7 +13,9 @@ use rookery_protocol::trace::{
 use rookery_protocol::{Code, Problem};
 use rookery_sessions::lineage;
 
+use crate::Tracer;
 use crate::clue::{self, Clue, ClueKey, ClueKind, plain_path};
+use crate::nearby::{self, Nearby};
 
 /// A subagent's work counts for a session at most this many levels above it.
 const MAX_SUBAGENT_DEPTH: u8 = 16;
@@ -50,8 +52,10 @@ pub struct ClueSet(HashMap<ClueKey, Vec<(ClueSession, Vec<Clue>)>>);
 
 impl ClueSet {
     pub async fn on(
+        tracer: &Tracer,
         tx: &mut TenantTx,
         caller: &Caller,
+        repo: Option<&str>,
         commits: &[CommitDescription],
         more: &[ClueKey],
     ) -> Result<Self> {
@@ -64,7 +68,9 @@ impl ClueSet {
             topics.extend(commit.files.iter().flat_map(file_topics));
         }
         let mut set = Self(HashMap::new());
-        set.load(tx, caller, &topics).await?;
+        let period = Some(commits).filter(|_| more.is_empty()).and_then(nearby::period_of);
+        let nearby = Nearby { bitmaps: &tracer.bitmaps, caller, repo, period };
+        set.load(tx, &nearby, &topics).await?;
         let clues = set.0.values().flatten().flat_map(|(_, clues)| clues);
         let earlier_names = clues.filter_map(|clue| match &clue.kind {
             ClueKind::Copied { from: path, .. } | ClueKind::Wrote { path } => {
@@ -74,7 +80,7 @@ impl ClueSet {
         });
         let missing: HashSet<_> = earlier_names.filter(|topic| !topics.contains(topic)).collect();
         if !missing.is_empty() {
-            set.load(tx, caller, &missing).await?;
+            set.load(tx, &nearby, &missing).await?;
         }
         Ok(set)
     }
@@ -82,20 +88,30 @@ impl ClueSet {
     async fn load(
         &mut self,
         tx: &mut TenantTx,
-        caller: &Caller,
+        nearby: &Nearby<'_>,
         topics: &HashSet<ClueKey>,
     ) -> Result<()> {
+        let (common, sessions) = nearby.for_common(tx, topics).await?;
+        let rare = Vec::from_iter(topics.iter().copied().filter(|topic| !common.contains(topic)));
         let rows = sqlx::query_as!(
             Row,
-            r#"select c.key as "topic: ClueKey", c.body, s.id, s.short_id, s.repo, s.recorded_repo,
+            r#"select c.key as "topic!: ClueKey", c.body as "body!", s.id, s.short_id, s.repo, s.recorded_repo,
                    s.parent_id is not null as "is_subagent!"
-               from clues c cross join lateral (select * from sessions where id = c.session_id offset 0) s
+               from (
+                   select * from clues where org_id = current_org() and key = any($2)
+                   union all
+                   select found.* from unnest($3::bigint[]) common (key) cross join lateral (
+                       select * from clues
+                       where org_id = current_org() and key = common.key and session_id = any($4) offset 0
+                   ) found
+               ) c cross join lateral (select * from sessions where id = c.session_id offset 0) s
                where s.org_id = current_org()
                and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))
-               and c.key = any($2)
                order by s.id"#,
-            caller.viewer.group.0,
-            Vec::from_iter(topics.iter().copied()) as _,
+            nearby.caller.viewer.group.0,
+            rare as _,
+            common as _,
+            sessions as _,
         )
         .fetch_all(tx.conn())
         .await?;

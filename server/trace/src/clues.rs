@@ -192,7 +192,7 @@ impl ClueCollector {
             sqlx::query!(
                 "insert into clues (session_id, key, body)
                  select $1, * from unnest($2::bigint[], $3::bytea[])
-                 on conflict (key, session_id) do update set body = clues.body || excluded.body",
+                 on conflict (org_id, key, session_id) do update set body = clues.body || excluded.body",
                 session.0,
                 topics as _,
                 &bodies,

@@ -10,6 +10,7 @@ pub mod clues;
 pub mod erase;
 mod line_origins;
 mod matching;
+mod nearby;
 mod render;
 pub mod sessions;
 
@@ -18,11 +19,13 @@ use std::sync::Arc;
 use rookery_accounts::audit::Reads;
 use rookery_db::Db;
 use rookery_limits::scheduler::Scheduler;
+use rookery_sessions::bitmaps::SessionBitmaps;
 
 /// What tracing a commit or a line needs.
 #[derive(Clone)]
 pub struct Tracer {
     pub db: Db,
+    pub bitmaps: Arc<SessionBitmaps>,
     pub scheduler: Arc<Scheduler>,
     pub reads: Arc<Reads>,
 }

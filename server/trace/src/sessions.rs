@@ -48,7 +48,9 @@ pub async fn trace(
         pull_request.into_iter().chain(request.path.as_deref().map(ClueKey::file)).collect();
     let permit = tracer.scheduler.admit_query(caller.org)?;
     let mut tx = tracer.db.begin(caller.org).await?;
-    let clues = ClueSet::on(&mut tx, caller, &request.commits, &more).await?;
+    let clues =
+        ClueSet::on(tracer, &mut tx, caller, request.repo.as_deref(), &request.commits, &more)
+            .await?;
     let warnings = Vec::from_iter(
         request.omitted.as_ref().map(|omitted| format!("incomplete: {}", one_line(omitted, 200))),
     );

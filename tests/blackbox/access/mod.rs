@@ -1,5 +1,6 @@
 //! Who may call what, and what keeps organizations apart.
 
+mod changes;
 mod console;
 mod console_requests;
 mod private_data;

@@ -10,4 +10,5 @@ mod resume;
 mod trace;
 mod trace_range;
 mod trace_shell;
-mod usage;
+pub mod usage;
+mod usage_totals;

@@ -245,3 +245,15 @@ fn blame_shows_the_edit_and_the_prompt_of_committed_and_uncommitted_lines() {
         assert!(answer.contains(shown), "{answer}");
     }
 }
+
+#[test]
+fn a_file_name_that_every_repository_has_is_traced_within_the_commits_own() {
+    let (_server, laptop) = shop();
+    laptop.clone_of("example.test/acme/till", "till");
+    CodingSession::start(&laptop, "author", "shop").writes("README");
+    for number in 0..101 {
+        CodingSession::start(&laptop, &format!("elsewhere-{number}"), "till").writes("README");
+    }
+    laptop.sh("shop", "git add .; git commit -qm 'Describe the shop'");
+    assert_eq!(traced(&laptop, "HEAD"), ["author likely lines"]);
+}

@@ -2,9 +2,11 @@
 
 mod backup;
 mod fairness;
+mod index_copy;
 mod monitoring;
 mod network;
 mod process;
+mod pruning;
 mod quickstart;
 pub mod released;
 pub mod relocation;

@@ -182,7 +182,7 @@ fn a_message_that_only_a_new_parser_finds_gets_a_new_number_but_reads_in_place()
 
 #[test]
 fn an_index_that_is_behind_says_so() {
-    let (mut server, laptop) = team();
+    let (mut server, laptop) = lone_team();
     laptop.prompts("s1", &["needle"]);
     laptop.sync();
     server.stop();
@@ -190,7 +190,7 @@ fn an_index_that_is_behind_says_so() {
     let mut tear = command("find", &folder);
     run(tear.args([".", "-name", "*.idx", "-exec", "cp", "/dev/null", "{}", ";"]), "").exits(0);
     server.sql("alter table blocks rename to out_of_reach");
-    server.up(&[]);
+    server.up_until("/livez", &[], &[]);
     assert!(
         laptop
             .run(&["grep", "needle", "--timeout", "200"])

@@ -11,6 +11,8 @@ const TABLES_NOT_BACKED_UP: &[&str] = &[
     "_sqlx_migrations",
     // These matter only for minutes.
     "notifications throttles",
+    // These mean nothing to another database.
+    "database_run session_changes",
     // Whoever has a copy of a backup must not be able to finish a sign-in or repeat a form.
     "form_submissions oidc_attempts oidc_terminals oidc_trials oidc_unverified",
     // Only an encrypted backup has the certificates' keys.
@@ -36,6 +38,7 @@ const TABLES_NOT_EXPORTED: &[&str] = &[
     "corrections edited_files embedded_sessions fixes repo_claims repo_evidence repo_lookups",
     // These are the server's own bookkeeping.
     "access_changes erasures jobs masks presences redaction_finds redactions repo_queue",
+    "archive_sizes database_run index_copies session_changes",
 ];
 
 #[test]

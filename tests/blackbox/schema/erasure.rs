@@ -15,6 +15,8 @@ const KEPT: &[&str] = &[
     "masks",
     // It says only how far embedding has come, and tells servers to drop the vectors that they hold.
     "embedded_sessions",
+    // It tells servers, by id, which sessions to load again.
+    "session_changes",
 ];
 
 /// Tables with a column that is named for a session, and all that have a foreign key to one of

@@ -6,11 +6,11 @@ use super::*;
 /// The tables outside row-level security. None of them may hold anything that people or agents wrote.
 const WITHOUT_CONTENT: &[&str] = &[
     // These describe the installation.
-    "_sqlx_migrations acme instance",
+    "_sqlx_migrations acme database_run instance",
     // These name the organizations, so they are read before one is chosen.
     "orgs deleted_orgs",
     // Workers look through these queues for all organizations at once.
-    "erasures jobs redactions notifications",
+    "erasures jobs redactions notifications index_copies",
     // It counts failed logins, by hashes, before anyone is known.
     "throttles",
 ];

@@ -9,7 +9,7 @@ const REWRITTEN: &[&str] = &[
     "mail.body mail.key places.checkout places.directory places.remote places.resolved",
     "places.repo places.worktree sessions.cwd sessions.name sessions.repo sources.path",
     "places.real_remote repo_claims.former_name repo_claims.repo sessions.recorded_repo",
-    "lessons.command lessons.files lessons.repo lessons.text",
+    "lessons.command lessons.files lessons.repo lessons.text audit.device_name",
 ];
 
 /// Parsing makes these again from the archive, once that has been masked.

@@ -105,3 +105,14 @@ fn a_script_gets_long_messages_and_the_whole_audit_log() {
     let log = laptop.run(&["admin", "audit"]).text();
     assert_eq!((count(&log, "filler"), count(&log, "ACTION")), (600, 1));
 }
+
+#[test]
+fn a_script_is_told_when_search_has_more_than_its_best_hits() {
+    let (_server, laptop) = team();
+    let prompts = Vec::from_iter((0..5_001).map(|number| format!("needle {number}")));
+    laptop.prompts("long", &Vec::from_iter(prompts.iter().map(String::as_str)));
+    laptop.sync();
+    let ran = laptop.run(&["search", "needle"]);
+    assert_eq!(ran.status, Some(3));
+    assert_eq!(count(&String::from_utf8_lossy(&ran.stdout), ": needle "), 5_000);
+}

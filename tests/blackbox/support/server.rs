@@ -174,6 +174,11 @@ impl Server {
     }
 
     pub fn up_with(&mut self, flags: &[&str], variables: &[(&str, &str)]) {
+        self.up_until("/readyz", flags, variables);
+    }
+
+    /// Returns once this path answers.
+    pub fn up_until(&mut self, path: &str, flags: &[&str], variables: &[(&str, &str)]) {
         let log = File::options().create(true).append(true).open(self.log_path()).unwrap();
         let mut up = self.command(&["up", "--listen", &self.url["http://".len()..]]);
         // On loopback with one person it would call itself personal.
@@ -185,7 +190,7 @@ impl Server {
         let mut running = Running(up.args(flags).stderr(log).spawn().unwrap());
         eventually("the server was ready", || {
             assert!(running.0.try_wait().unwrap().is_none(), "the server exited");
-            ureq::get(format!("{}/readyz", self.url)).call().is_ok()
+            ureq::get(format!("{}{path}", self.url)).call().is_ok()
         });
         self.running = Some(running);
         if let Some(twin) = &mut self.twin {

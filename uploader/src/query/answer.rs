@@ -12,12 +12,16 @@ use crate::error::Result;
 use crate::http::{Client, Sink};
 use crate::terminal;
 
+/// Nearly every message has some word of a question, and each further page costs the server more.
+const MAX_RANKED_PAGES: usize = 10;
+
 /// The first page of an answer, and the means to get the others.
 pub struct Answer {
     first: Page,
     /// `None` if the first page is all there is.
     request: Option<PageRequest>,
     later_pages: LaterPages,
+    max_pages: usize,
 }
 
 /// Changes the body of a request so that it asks for the page at a cursor.
@@ -61,13 +65,14 @@ impl Answer {
             PageRequest { client: client.clone(), path: path.into(), body, accept, turn_page };
         let mut first = request.send()?;
         first.text.extend(json.then_some('\n'));
-        Ok(Self { first, request: Some(request), later_pages })
+        let max_pages = if shape == Shape::Ranking { MAX_RANKED_PAGES } else { usize::MAX };
+        Ok(Self { first, request: Some(request), later_pages, max_pages })
     }
 
     /// An answer whose pages have been joined already.
     pub fn whole(text: String, is_complete: bool) -> Self {
         let first = Page { text, is_complete };
-        Self { first, request: None, later_pages: LaterPages::NotAskedFor }
+        Self { first, request: None, later_pages: LaterPages::NotAskedFor, max_pages: 1 }
     }
 
     /// For a question whose later pages need more than another cursor.
@@ -88,15 +93,17 @@ impl Answer {
 
     /// Writes each page as it arrives. Returns whether the answer was complete.
     pub fn write_to(self, sink: Sink) -> Result<bool> {
-        let Self { first: mut page, mut request, later_pages } = self;
+        let Self { first: mut page, mut request, later_pages, mut max_pages } = self;
         let mut notices = HashSet::new();
         loop {
+            max_pages -= 1;
             let text = without_repeated_notices(&page.text, &mut notices);
             let next = split_footer(&text).filter(|_| later_pages != LaterPages::NotAskedFor);
             match (next, &mut request) {
                 (Some((items, cursor)), Some(request))
                     if later_pages == LaterPages::Printed
                         && page.is_complete
+                        && max_pages > 0
                         && request.body["cursor"] != cursor =>
                 {
                     sink(items.as_bytes())?;
@@ -108,6 +115,10 @@ impl Answer {
                     sink(text.as_bytes())?;
                     if next.is_some() && later_pages == LaterPages::LeftOut {
                         terminal::note("incomplete: there is more; `--max-bytes 0` prints it all");
+                    } else if next.is_some() && max_pages == 0 {
+                        terminal::note(
+                            "incomplete: these are the best hits; `grep` lists every match",
+                        );
                     }
                     return Ok(page.is_complete && next.is_none());
                 }

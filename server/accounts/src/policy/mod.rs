@@ -2,18 +2,19 @@
 
 pub mod validate;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rookery_common::error::{Error, Result};
+use rookery_common::hub::Hub;
 use rookery_common::ids::OrgId;
 use rookery_db::{Db, TenantTx};
 use rookery_protocol::policy::CurrentPolicy;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::validate::initial;
 
-/// `NOTIFY` channel: some organization's policy has changed.
+/// `NOTIFY` channel: the policy of the organization in the payload has changed.
 pub const CHANNEL: &str = "rookery_policy";
 
 /// Returns the policy, which then cannot change until this transaction ends. Call this before
@@ -47,7 +48,7 @@ pub async fn store(tx: &mut TenantTx, version: u64, document: &str) -> Result<()
     sqlx::query!(
         "insert into policies (version, document) values ($1, $2)
          on conflict (org_id) do update set version = $1, document = $2
-         returning pg_notify($3, '')",
+         returning pg_notify($3, org_id::text)",
         version.cast_signed(),
         document,
         CHANNEL,
@@ -78,7 +79,7 @@ pub async fn wait_for_change(
     known: Option<u64>,
     timeout: Duration,
 ) -> Result<CurrentPolicy> {
-    let mut changes = watcher.changed.subscribe();
+    let mut changes = watcher.hub.subscribe(org.0);
     let deadline = tokio::time::Instant::now() + timeout;
     loop {
         let current = read(&mut watcher.db.begin(org).await?).await?;
@@ -95,7 +96,6 @@ pub async fn wait_for_change(
 #[derive(Clone)]
 pub struct Watcher {
     pub db: Db,
-    /// Fires when any organization's policy may have changed.
-    pub changed: watch::Sender<()>,
+    pub hub: Arc<Hub>,
     pub stopping: CancellationToken,
 }

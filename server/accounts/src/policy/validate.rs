@@ -105,8 +105,12 @@ pub fn validate(document: Map<String, Value>, teams: &[String]) -> Result<Policy
             report(field.into(), format!("use 1 to {max}"));
         }
     }
-    if policy.retention_days.is_some_and(|days| !(1..=36_500).contains(&days)) {
-        report("retention_days".into(), "use 1 to 36500, or null to keep everything".into());
+    for (field, days) in
+        [("retention_days", policy.retention_days), ("audit_read_days", policy.audit_read_days)]
+    {
+        if days.is_some_and(|days| !(1..=36_500).contains(&days)) {
+            report(field.into(), "use 1 to 36500, or null to keep everything".into());
+        }
     }
     if errors.is_empty() {
         return Ok(policy);

@@ -5,8 +5,9 @@ use tantivy::schema::IndexRecordOption;
 use tantivy::{DocId, InvertedIndexReader, Term};
 
 use super::plan::Plan;
+use crate::SessionKey;
 use crate::error::Result;
-use crate::scoped::{Coverage, DocAddress, ScopedIndex};
+use crate::scoped::{DocAddress, ScopedIndex, ScopedSegment};
 use crate::storage::schema::FIELDS;
 use crate::storage::segment::{Segment, docs, intersect};
 use crate::text::words::term;
@@ -15,15 +16,30 @@ use crate::text::words::term;
 const MAX_TRIGRAMS_PER_TEXT: usize = 24;
 const MAX_WORDS_PER_TEXT: usize = 8;
 
-/// The addresses of the blocks' own documents.
-pub fn candidates(index: &ScopedIndex, plan: &Plan) -> Result<Vec<DocAddress>> {
+/// The blocks' own documents.
+pub fn candidates(scoped: &ScopedSegment, plan: &Plan) -> Result<Vec<DocId>> {
+    let segment = scoped.segment;
+    let docs = &segment.table.block_docs;
+    if scoped.is_narrow() {
+        let blocks = scoped.runs().iter().flat_map(|run| run.blocks.clone());
+        return narrow(segment, plan, &Vec::from_iter(blocks.map(|block| docs[block as usize])));
+    }
+    let mut found = narrow(segment, plan, docs)?;
+    found.retain(|&doc| scoped.coverage(segment.row_of(doc)).is_some());
+    Ok(found)
+}
+
+/// The same for one session, in every segment.
+pub fn of_session(
+    index: &ScopedIndex,
+    plan: &Plan,
+    session: SessionKey,
+) -> Result<Vec<DocAddress>> {
     let mut found = Vec::new();
-    for (number, scoped) in index.numbered_segments() {
-        let rows = scoped.segment.table.blocks.iter().zip(&scoped.coverage);
-        let reached = rows.filter(|(_, coverage)| !matches!(coverage, Coverage::Excluded));
-        let within: Vec<_> = reached.map(|(row, _)| row.doc).collect();
-        let docs = narrow(scoped.segment, plan, &within)?;
-        found.extend(docs.into_iter().map(|doc| DocAddress { segment_ord: number, doc }));
+    for (segment_ord, scoped) in index.numbered_segments() {
+        let rows = scoped.segment.rows_of(session).filter(|row| scoped.coverage(row).is_some());
+        let docs = narrow(scoped.segment, plan, &Vec::from_iter(rows.map(|row| row.doc)))?;
+        found.extend(docs.into_iter().map(|doc| DocAddress { segment_ord, doc }));
     }
     Ok(found)
 }

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::Pattern;
-use super::candidates::candidates;
 use super::scanner::{Scanner, Step};
 use crate::cursor::{CursorState, Position};
 use crate::duplicates::Deduplicator;
@@ -19,7 +18,7 @@ pub fn lines(
     paging: &Paging,
 ) -> Result<Page<Hit>> {
     let from = Position::of(paging)?.unwrap_or(Position::START);
-    let mut scanner = Scanner::new(index, pattern, &candidates(index, &pattern.plan)?, from);
+    let mut scanner = Scanner::new(index, pattern, from);
     let mut deduplicator = Deduplicator::new(index, paging.fold);
     let mut items = Vec::new();
     let mut resume = from;

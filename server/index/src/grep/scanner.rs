@@ -5,6 +5,7 @@ use std::collections::{BinaryHeap, HashSet};
 
 use rookery_transcript::block::Block;
 
+use super::candidates::candidates;
 use super::{Pattern, parallel};
 use crate::SessionKey;
 use crate::block_reader::BlockReader;
@@ -29,6 +30,8 @@ pub struct Scanner<'a> {
     index: &'a ScopedIndex<'a>,
     pattern: &'a Pattern,
     from: Position,
+    /// How many segments have had their blocks queued.
+    opened: usize,
     /// Blocks not yet read, each by a position that none of its messages precedes.
     unread: Queue,
     /// Matching messages, each certain once no unread block can precede it.
@@ -43,30 +46,13 @@ pub struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     /// Starts with the message that holds `from`.
-    pub fn new(
-        index: &'a ScopedIndex,
-        pattern: &'a Pattern,
-        blocks: &[DocAddress],
-        from: Position,
-    ) -> Self {
-        let from = from.at(0);
-        let unread = blocks.iter().filter_map(|&block| {
-            let scoped = index.segment_of(block);
-            let row = scoped.segment.row_of(block.doc);
-            let mut bound = Position::new(row.newest, row.name.session, row.first_number);
-            if row.oldest > from.time() {
-                return None;
-            } else if bound < from {
-                let positions = scoped.messages_of(row).map(|doc| scoped.position(doc));
-                bound = positions.filter(|&position| position >= from).min()?;
-            }
-            Some(Reverse((bound, block)))
-        });
+    pub fn new(index: &'a ScopedIndex, pattern: &'a Pattern, from: Position) -> Self {
         Self {
             index,
             pattern,
-            from,
-            unread: unread.collect(),
+            from: from.at(0),
+            opened: 0,
+            unread: Queue::new(),
             matched: Queue::new(),
             misses: 0,
             advanced: false,
@@ -83,9 +69,14 @@ impl<'a> Scanner<'a> {
     pub fn step(&mut self) -> Result<Step> {
         loop {
             let heads = [self.matched.peek(), self.unread.peek()];
-            let Some(&Reverse(head)) = heads.into_iter().flatten().max() else {
-                return Ok(Step::End);
-            };
+            let head = heads.into_iter().flatten().max().map(|&Reverse(head)| head);
+            if let Some(next) = self.index.segments.get(self.opened)
+                && head.is_none_or(|(position, _)| position.time() <= next.segment.table.newest)
+            {
+                self.open_segment()?;
+                continue;
+            }
+            let Some(head) = head else { return Ok(Step::End) };
             let (position, address) = head;
             if self.advanced && position > self.from && self.index.out_of_time() {
                 return Ok(Step::OutOfTime(position));
@@ -102,6 +93,29 @@ impl<'a> Scanner<'a> {
                 self.read_batch()?;
             }
         }
+    }
+
+    fn open_segment(&mut self) -> Result<()> {
+        let segment_ord = self.opened as u32;
+        let scoped = &self.index.segments[self.opened];
+        self.opened += 1;
+        let from = self.from;
+        if scoped.segment.table.oldest > from.time() {
+            return Ok(());
+        }
+        let blocks = candidates(scoped, &self.pattern.plan)?.into_iter().filter_map(|doc| {
+            let row = scoped.segment.row_of(doc);
+            let mut bound = Position::new(row.newest, row.name.session, row.first_number);
+            if row.oldest > from.time() {
+                return None;
+            } else if bound < from {
+                let positions = scoped.messages_of(row).map(|doc| scoped.position(doc));
+                bound = positions.filter(|&position| position >= from).min()?;
+            }
+            Some(Reverse((bound, DocAddress { segment_ord, doc })))
+        });
+        self.unread.extend(blocks);
+        Ok(())
     }
 
     fn next_unread(&mut self) -> Option<(Position, DocAddress)> {
@@ -132,7 +146,7 @@ impl<'a> Scanner<'a> {
             let block = segment.cached_block(segment.row_of(address.doc))?;
             Ok(matching(index, pattern, address, &block))
         };
-        let results = parallel::map(&batch, index.cores, || index.out_of_time(), read);
+        let results = parallel::map(&batch, index.scope.cores, || index.out_of_time(), read);
         self.unread.extend(batch.into_iter().skip(results.len()).map(Reverse));
         for found in results {
             self.record_matches(found?);
@@ -156,9 +170,10 @@ fn matching(
     block: &Block,
 ) -> Vec<(Position, DocAddress)> {
     let scoped = index.segment_of(address);
-    let messages = scoped.segment.row_of(address.doc).messages.clone().zip(block.messages());
-    messages
-        .filter(|&(doc, (_, text))| scoped.is_in_scope(doc) && pattern.is_match(text))
+    let row = scoped.segment.row_of(address.doc);
+    let Some(coverage) = scoped.coverage(row) else { return Vec::new() };
+    (row.messages.clone().zip(block.messages()))
+        .filter(|&(doc, (_, text))| scoped.admits(coverage, doc) && pattern.is_match(text))
         .map(|(doc, _)| (scoped.position(doc), DocAddress { doc, ..address }))
         .collect()
 }

@@ -1,17 +1,15 @@
 //! A page of the sessions that have a match, ordered by their newest match.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::candidates::candidates;
 use super::scanner::{Scanner, Step};
-use super::{Pattern, parallel};
+use super::{Pattern, candidates, parallel};
 use crate::cursor::{CursorState, Position};
 use crate::error::Result;
 use crate::scoped::{DocAddress, ScopedIndex};
-use crate::{Page, Paging, SessionKey, SessionMatches};
+use crate::{Page, Paging, SessionMatches};
 
 /// Earlier pages listed the sessions with a match in this range. It starts where the first page
 /// did, so a session that gains a newer match in the meantime keeps its place.
@@ -31,16 +29,7 @@ pub fn sessions(
     let earlier = ListedRange::of(paging)?.map(|ListedRange(range)| range);
     let mut top = earlier.as_ref().map(|range| range.start);
     let from = earlier.as_ref().map_or(Position::START, |range| range.end);
-    let blocks = candidates(index, &pattern.plan)?;
-    let mut by_session = HashMap::<SessionKey, Vec<DocAddress>>::new();
-    if count || earlier.is_some() {
-        for &block in &blocks {
-            let session = index.segment_of(block).segment.row_of(block.doc).name.session;
-            by_session.entry(session).or_default().push(block);
-        }
-    }
-
-    let mut scanner = Scanner::new(index, pattern, &blocks, from);
+    let mut scanner = Scanner::new(index, pattern, from);
     let mut items = Vec::<SessionMatches>::new();
     loop {
         let mut cursor = |end| ListedRange(*top.get_or_insert(Position::at(end, 0))..end).cursor();
@@ -51,7 +40,10 @@ pub fn sessions(
         };
         let session = position.session;
         scanner.skip(session);
-        let own = by_session.get(&session).map_or(&[][..], Vec::as_slice);
+        let own = &match count || earlier.is_some() {
+            true => candidates::of_session(index, &pattern.plan, session)?,
+            false => Vec::new(),
+        };
         if let Some(listed) = &earlier
             && has_match(index, pattern, own, listed)?
         {
@@ -98,5 +90,5 @@ fn count_lines(index: &ScopedIndex, pattern: &Pattern, blocks: &[DocAddress]) ->
         let admitted = messages.filter(|&(doc, _)| scoped.is_in_scope(doc));
         Ok(admitted.map(|(_, (_, text))| pattern.lines(text).count() as u64).sum::<u64>())
     };
-    parallel::map(blocks, index.cores, || false, count).into_iter().sum()
+    parallel::map(blocks, index.scope.cores, || false, count).into_iter().sum()
 }

@@ -1,10 +1,12 @@
 //! Ranked search.
 
 mod clauses;
+mod hits;
 mod postings;
 mod proximity;
 mod ranking;
 mod scoring;
+mod shortlist;
 mod snippet;
 mod stats;
 mod typos;
@@ -15,8 +17,10 @@ use serde::{Deserialize, Serialize};
 
 use self::clauses::Query;
 pub use self::clauses::is_sentence;
-use self::ranking::{RankedMessage, Ranking};
+use self::hits::Hits;
+use self::ranking::RankedMessage;
 use self::snippet::{Snippet, Snippets};
+use self::stats::ScopeSize;
 use crate::block_reader::BlockReader;
 use crate::cursor::CursorState;
 use crate::error::Result;
@@ -51,8 +55,9 @@ pub fn search(index: &ScopedIndex, text: &str, paging: &Paging) -> Result<Ranked
     let last_hit = LastHit::of(paging)?.unwrap_or_default();
     let text = &String::from_iter(composed(text));
     let mut query = Query::parse(text);
-    let mut scores = scoring::score(index, &query)?;
-    let mut unmatched = unmatched(index, text, &query, &scores)?;
+    let large = ScopeSize::estimate_if_large(index);
+    let mut scored = hits::score(index, &query, large)?;
+    let mut unmatched = unmatched(index, text, &query, &scored.0)?;
     let clauses = query.clauses.len();
     for typed in unmatched.iter_mut().take(MAX_CORRECTIONS) {
         if let Some(meant) = typos::correction(index, typed)? {
@@ -61,17 +66,18 @@ pub fn search(index: &ScopedIndex, text: &str, paging: &Paging) -> Result<Ranked
         }
     }
     if query.clauses.len() > clauses {
-        scores = scoring::score(index, &query)?;
+        scored = hits::score(index, &query, large)?;
     }
-    let snippets = Snippets::new(&query, &scores.idf_weights);
-    let coverage = scores.coverage;
-    let page = page(index, Ranking::new(index, scores, paging.fold), &snippets, last_hit, paging)?;
+    let snippets = Snippets::new(&query, &scored.0.idf_weights);
+    let coverage = scored.0.coverage;
+    let page =
+        page(index, Hits::new(index, &query, scored, paging.fold), &snippets, last_hit, paging)?;
     Ok(Ranked { page, unmatched, coverage })
 }
 
 fn page(
     index: &ScopedIndex,
-    mut ranking: Ranking,
+    mut ranking: Hits,
     snippets: &Snippets,
     mut last_hit: LastHit,
     paging: &Paging,
@@ -105,7 +111,7 @@ fn page(
 /// ranking.
 fn skip_earlier_pages(
     index: &ScopedIndex,
-    ranking: &mut Ranking,
+    ranking: &mut Hits,
     last_hit: &mut LastHit,
 ) -> Result<Vec<RankedMessage>> {
     let mut extra_hits = Vec::new();

@@ -1,56 +1,73 @@
 //! Finds the messages in scope that hold a term or a phrase.
 
 use tantivy::schema::IndexRecordOption;
-use tantivy::{DocId, Term};
+use tantivy::{DocId, DocSet, TERMINATED, Term};
 
 use super::clauses::Phrase;
 use crate::error::Result;
-use crate::scoped::{Coverage, CoverageRun, ScopedIndex, ScopedSegment, SessionOrd};
+use crate::scoped::{ScopedIndex, ScopedSegment};
 use crate::storage::schema::FIELDS;
 use crate::storage::segment::{docs, intersect};
 
-/// Calls `visit` with each message in ascending order, its session, and how often it holds `terms`.
+/// Calls `visit` with each message in ascending order, the index of its run in the segment, and how
+/// often it holds `terms`. What lies between the runs is skipped unread.
 pub fn for_each_match(
     scoped: &ScopedSegment,
     terms: &[String],
-    mut visit: impl FnMut(DocId, SessionOrd, u32),
+    mut visit: impl FnMut(DocId, usize, u32),
 ) -> Result<()> {
-    let [term] = terms else {
-        for doc in docs(scoped.segment.phrase_matches(terms)?) {
-            scoped
-                .session_if_in_scope(doc)
-                .into_iter()
-                .for_each(|session_ord| visit(doc, session_ord, 1));
-        }
-        return Ok(());
-    };
+    let [term] = terms else { return for_each_phrase_match(scoped, terms, visit) };
+    let runs = scoped.runs();
+    let Some(mut run) = runs.first() else { return Ok(()) };
     let words = scoped.segment.reader.inverted_index(FIELDS.words)?;
     let term = Term::from_field_text(FIELDS.words, term);
-    let Some(mut run) = words.read_block_postings(&term, IndexRecordOption::WithFreqs)? else {
+    let Some(mut list) = words.read_block_postings(&term, IndexRecordOption::WithFreqs)? else {
         return Ok(());
     };
-    let mut ahead = scoped.coverage_runs().iter();
-    let mut coverage_run = CoverageRun { coverage: Coverage::Excluded, end: 0 };
-    while !run.docs().is_empty() {
-        for (&doc, &count) in run.docs().iter().zip(run.freqs()) {
-            while doc >= coverage_run.end {
-                let Some(&next) = ahead.next() else { return Ok(()) };
-                coverage_run = next;
-            }
-            if let Some(session_ord) = scoped.session_if_covered(coverage_run.coverage, doc) {
-                visit(doc, session_ord, count);
+    let mut run_ord = 0;
+    while let Some(&last) = list.docs().last() {
+        if last < run.messages.start {
+            list.seek(run.messages.start);
+            if list.docs().last().is_none_or(|&last| last < run.messages.start) {
+                break;
             }
         }
-        run.advance();
+        for (&doc, &count) in list.docs().iter().zip(list.freqs()) {
+            while doc >= run.messages.end {
+                run_ord += 1;
+                let Some(next) = runs.get(run_ord) else { return Ok(()) };
+                run = next;
+            }
+            if doc >= run.messages.start && scoped.admits(run.coverage, doc) {
+                visit(doc, run_ord, count);
+            }
+        }
+        list.advance();
     }
     Ok(())
 }
 
-/// An upper bound on the matches of a single term, and zero for a phrase.
-pub fn capacity_for(scoped: &ScopedSegment, terms: &[String]) -> Result<usize> {
-    let [term] = terms else { return Ok(0) };
-    let words = scoped.segment.reader.inverted_index(FIELDS.words)?;
-    Ok(words.doc_freq(&Term::from_field_text(FIELDS.words, term))? as usize)
+fn for_each_phrase_match(
+    scoped: &ScopedSegment,
+    terms: &[String],
+    mut visit: impl FnMut(DocId, usize, u32),
+) -> Result<()> {
+    if scoped.runs().is_empty() {
+        return Ok(());
+    }
+    let mut matches = scoped.segment.phrase_matches(terms)?;
+    for (run_ord, run) in scoped.runs().iter().enumerate() {
+        if matches.doc() < run.messages.start && matches.seek(run.messages.start) == TERMINATED {
+            break;
+        }
+        while matches.doc() < run.messages.end {
+            if scoped.admits(run.coverage, matches.doc()) {
+                visit(matches.doc(), run_ord, 1);
+            }
+            matches.advance();
+        }
+    }
+    Ok(())
 }
 
 /// The messages in scope that hold every phrase, in ascending order; `None` without phrases.

@@ -2,14 +2,14 @@
 //! hit that the session already has.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashSet};
 use std::ops::Range;
 
 use super::scoring::{Run, Scored, Scores};
-use crate::SessionKey;
-use crate::duplicates::Deduplicator;
+use crate::duplicates::{Deduplicator, DuplicateGroup};
 use crate::error::Result;
 use crate::scoped::{DocAddress, ScopedIndex};
+use crate::{SessionKey, SessionSet};
 
 /// The part of a fused score that comes from the whole session.
 const SESSION_SHARE: f32 = 0.4;
@@ -36,6 +36,7 @@ pub struct RankedMessage {
 
 /// One session's messages that are not yet ranked.
 struct SessionQueue {
+    session: SessionKey,
     /// Its range of `runs`. These are sorted into `ordered` only if the session reaches the top.
     unordered: Range<usize>,
     /// By score, then by number.
@@ -55,21 +56,31 @@ pub struct Ranking<'a> {
     leaders: BinaryHeap<(Score, Reverse<SessionKey>, usize)>,
     best_message: f32,
     best_session: f32,
+    /// The sessions that were scored, unless all in scope were.
+    shortlist: Option<SessionSet>,
+    /// The messages of other sessions that have been shown in place of a copy.
+    originals: HashSet<DocAddress>,
 }
 
 impl<'a> Ranking<'a> {
-    pub fn new(index: &'a ScopedIndex, scores: Scores, fold: bool) -> Self {
+    pub fn new(
+        index: &'a ScopedIndex,
+        scores: Scores,
+        fold: bool,
+        shortlist: Option<SessionSet>,
+    ) -> Self {
         let Scores { messages, mut runs, sessions, .. } = scores;
         runs.sort_by_key(|run| run.session_ord);
         let mut bests = Vec::new();
         let mut queues = Vec::new();
         let mut end = 0;
-        for (session_ord, &session_score) in (0..).zip(&sessions) {
+        for (session_ord, &(session, session_score)) in (0..).zip(&sessions) {
             let unordered = end..end
                 + runs[end..].iter().take_while(|run| run.session_ord == session_ord).count();
             end = unordered.end;
             bests.push(runs[unordered.clone()].iter().map(|run| run.best).reduce(f32::max));
             queues.push(SessionQueue {
+                session,
                 unordered,
                 ordered: BinaryHeap::new(),
                 session_score,
@@ -84,7 +95,12 @@ impl<'a> Ranking<'a> {
             queues,
             leaders: BinaryHeap::new(),
             best_message: bests.iter().flatten().copied().fold(f32::MIN_POSITIVE, f32::max),
-            best_session: sessions.iter().copied().fold(f32::MIN_POSITIVE, f32::max),
+            best_session: sessions
+                .iter()
+                .map(|(_, score)| *score)
+                .fold(f32::MIN_POSITIVE, f32::max),
+            shortlist,
+            originals: HashSet::new(),
         };
         for (session_ord, best) in bests.into_iter().enumerate() {
             ranking.enqueue(session_ord, best);
@@ -98,11 +114,7 @@ impl<'a> Ranking<'a> {
         let fused = (1.0 - SESSION_SHARE) * message_score / self.best_message
             + SESSION_SHARE * queue.session_score / self.best_session;
         let spread = fused / (1.0 + queue.hits_so_far as f32);
-        self.leaders.push((
-            Score::new(spread),
-            Reverse(self.index.sessions[session_ord]),
-            session_ord,
-        ));
+        self.leaders.push((Score::new(spread), Reverse(queue.session), session_ord));
     }
 
     pub fn next(&mut self) -> Result<Option<RankedMessage>> {
@@ -121,12 +133,18 @@ impl<'a> Ranking<'a> {
                 }));
             }
             let Some((.., message)) = queue.ordered.pop() else { continue };
-            let copies = self.deduplicator.copies(message)?;
-            queue.hits_so_far += u32::from(copies.is_some());
+            let DuplicateGroup { representative, others } = self.deduplicator.group(message)?;
+            let holder = self.index.segment_of(representative).position(representative.doc).session;
+            let is_unscored =
+                self.shortlist.as_ref().is_some_and(|listed| !listed.contains(holder));
+            let is_shown =
+                representative == message || is_unscored && self.originals.insert(representative);
+            queue.hits_so_far += u32::from(is_shown);
             let runner_up = queue.ordered.peek().map(|(score, ..)| score.value());
             self.enqueue(session_ord, runner_up);
-            if let Some(copies) = copies {
-                return Ok(Some(RankedMessage { message, score: score.value(), copies }));
+            if is_shown {
+                let score = score.value();
+                return Ok(Some(RankedMessage { message: representative, score, copies: others }));
             }
         }
         Ok(None)

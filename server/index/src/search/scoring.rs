@@ -6,10 +6,11 @@ use tantivy::DocId;
 use tantivy::fieldnorm::FieldNormReader;
 
 use super::clauses::Query;
-use super::stats::{ScopeStats, kind_weights};
+use super::stats::{ScopeSessions, ScopeSize, SessionOrd, kind_weights};
 use super::{postings, proximity};
+use crate::SessionKey;
 use crate::error::Result;
-use crate::scoped::{Coverage, ScopedIndex, ScopedSegment, SessionOrd};
+use crate::scoped::{ScopedIndex, ScopedSegment};
 use crate::storage::segment::SegmentTable;
 
 /// BM25's `k1`: how slowly repeats of a term stop counting.
@@ -35,11 +36,36 @@ pub struct Scores {
     pub messages: Vec<Scored>,
     pub runs: Vec<Run>,
     /// For each session.
-    pub sessions: Vec<f32>,
+    pub sessions: Vec<(SessionKey, f32)>,
     /// For each clause, the most that it can add to a message. Zero if it matches nothing.
     pub idf_weights: Vec<f32>,
     /// The share of the query's words that the best message holds.
     pub coverage: f32,
+}
+
+/// How many messages and sessions in scope hold a clause.
+#[derive(Clone, Copy)]
+pub struct Frequency {
+    pub messages: f32,
+    pub sessions: f32,
+}
+
+/// What BM25 needs to know of the whole scope.
+pub struct Statistics {
+    pub size: ScopeSize,
+    /// For each clause.
+    pub frequencies: Vec<Frequency>,
+}
+
+impl Statistics {
+    /// For each clause, the most that it can add to a message. Zero if it matches nothing.
+    pub fn idf_weights(&self, query: &Query) -> Vec<f32> {
+        let idfs = self.frequencies.iter().map(|frequency| match frequency.messages {
+            0.0 => 0.0,
+            messages => idf(messages, self.size.messages),
+        });
+        query.clauses.iter().zip(idfs).map(|(clause, idf)| clause.weight * idf).collect()
+    }
 }
 
 /// Scores a term's frequency in a message, by the message's kind and length.
@@ -50,11 +76,13 @@ pub struct TermScorer {
 }
 
 impl TermScorer {
-    fn new(stats: &ScopeStats) -> Self {
+    pub fn new(size: ScopeSize) -> Self {
         let length = |code: usize| FieldNormReader::id_to_fieldnorm(code as u8) as f32;
         Self {
             kinds: std::array::from_fn(|kind| kind_weights().get(kind).copied().unwrap_or(0.0)),
-            dampings: std::array::from_fn(|code| damping(length(code) / stats.mean_message_length)),
+            dampings: std::array::from_fn(|code| {
+                damping(length(code) / size.mean_message_length())
+            }),
         }
     }
 
@@ -65,36 +93,49 @@ impl TermScorer {
     }
 }
 
-pub fn score(index: &ScopedIndex, query: &Query) -> Result<Scores> {
-    let stats = ScopeStats::of(index);
-    let scorer = TermScorer::new(&stats);
-    let session_count = index.sessions.len();
+/// `known` gives the statistics where `index` is only a part of the query's scope.
+pub fn score(index: &ScopedIndex, query: &Query, known: Option<&Statistics>) -> Result<Scores> {
+    let sessions = ScopeSessions::of(index);
+    let size = known.map_or(sessions.size, |known| known.size);
+    let scorer = TermScorer::new(size);
+    let relative = |&length: &u64| length as f32 / size.mean_session_length();
+    let dampings = Vec::from_iter(sessions.lengths.iter().map(relative).map(damping));
+    let mut session_scores = Vec::from_iter(sessions.keys.iter().map(|key| (*key, 0.0)));
+    let mut frequencies = Vec::new();
+    let mut term_scores = vec![Vec::<Scored>::new(); index.segments.len()];
+    for (clause_ord, clause) in query.clauses.iter().enumerate() {
+        let mut amounts = vec![0.0; sessions.keys.len()];
+        let mut messages = 0.0;
+        for ((scoped, ords), lists) in
+            index.segments.iter().zip(&sessions.of_runs).zip(&mut term_scores)
+        {
+            let table = &*scoped.segment.table;
+            let mut list = Scored::new();
+            postings::for_each_match(scoped, &clause.terms, |doc, run, count| {
+                let score = scorer.of(table, doc, count as f32);
+                amounts[ords[run] as usize] += score;
+                list.push((doc, score));
+            })?;
+            messages += list.len() as f32;
+            lists.push(list);
+        }
+        let holding = amounts.iter().filter(|&&amount| amount > 0.0).count() as f32;
+        let counted = Frequency { messages, sessions: holding };
+        let frequency = known.map_or(counted, |known| known.frequencies[clause_ord]);
+        let idf_weight = clause.weight * idf(frequency.sessions, size.sessions);
+        for (((_, score), amount), damping) in session_scores.iter_mut().zip(amounts).zip(&dampings)
+        {
+            *score += idf_weight * saturate(amount, *damping);
+        }
+        frequencies.push(frequency);
+    }
     let mut scores = Scores {
         messages: Vec::new(),
         runs: Vec::new(),
-        sessions: vec![0.0; session_count],
-        idf_weights: Vec::new(),
+        sessions: session_scores,
+        idf_weights: Statistics { size, frequencies }.idf_weights(query),
         coverage: 0.0,
     };
-    let mut term_scores = vec![Vec::<Scored>::new(); index.segments.len()];
-    for clause in &query.clauses {
-        let mut session_frequencies = vec![0.0; session_count];
-        let mut doc_freq = 0;
-        for (scoped, lists) in index.segments.iter().zip(&mut term_scores) {
-            let table = &*scoped.segment.table;
-            let mut list = Scored::with_capacity(postings::capacity_for(scoped, &clause.terms)?);
-            postings::for_each_match(scoped, &clause.terms, |doc, session_ord, count| {
-                let score = scorer.of(table, doc, count as f32);
-                session_frequencies[session_ord as usize] += score;
-                list.push((doc, score));
-            })?;
-            doc_freq += list.len();
-            lists.push(list);
-        }
-        let idf_weight = if doc_freq == 0 { 0.0 } else { idf(doc_freq, stats.messages) };
-        scores.idf_weights.push(clause.weight * idf_weight);
-        add_session_scores(&mut scores.sessions, &session_frequencies, clause.weight, &stats);
-    }
 
     let mut best_score = 0.0;
     for ((number, scoped), lists) in index.numbered_segments().zip(term_scores) {
@@ -113,7 +154,7 @@ pub fn score(index: &ScopedIndex, query: &Query) -> Result<Scores> {
             best_score = score;
             scores.coverage = coverage(query, &lists, doc);
         }
-        add_runs(&mut scores.runs, number, scoped, &scored);
+        add_runs(&mut scores.runs, number, scoped, &sessions.of_runs[number as usize], &scored);
         scores.messages.push(scored);
     }
     proximity::boost(index, query, &scorer, &mut scores)?;
@@ -126,16 +167,18 @@ fn coverage(query: &Query, lists: &[Scored], doc: DocId) -> f32 {
     held.count() as f32 / query.words.len().max(1) as f32
 }
 
-fn add_runs(runs: &mut Vec<Run>, number: u32, scoped: &ScopedSegment, scored: &Scored) {
+fn add_runs(
+    runs: &mut Vec<Run>,
+    number: u32,
+    scoped: &ScopedSegment,
+    sessions: &[SessionOrd],
+    scored: &Scored,
+) {
     let mut start = 0;
-    for coverage_run in scoped.coverage_runs() {
-        let (Coverage::Partial(session_ord) | Coverage::Full(session_ord)) = coverage_run.coverage
-        else {
-            continue;
-        };
+    for (blocks, &session_ord) in scoped.runs().iter().zip(sessions) {
         let mut length = 0;
         let mut best = 0;
-        for (_, score) in scored[start..].iter().take_while(|(doc, _)| *doc < coverage_run.end) {
+        for (_, score) in scored[start..].iter().take_while(|(doc, _)| *doc < blocks.messages.end) {
             // The bits of floats that are not negative order as their values do, and compare faster.
             length += 1;
             best = best.max(score.to_bits());
@@ -149,23 +192,8 @@ fn add_runs(runs: &mut Vec<Run>, number: u32, scoped: &ScopedSegment, scored: &S
     }
 }
 
-fn add_session_scores(
-    sessions: &mut [f32],
-    session_frequencies: &[f32],
-    weight: f32,
-    stats: &ScopeStats,
-) {
-    let doc_freq = session_frequencies.iter().filter(|&&amount| amount > 0.0).count();
-    let idf_weight = weight * idf(doc_freq, stats.sessions);
-    for ((score, &amount), &size) in
-        sessions.iter_mut().zip(session_frequencies).zip(&stats.session_sizes)
-    {
-        *score += idf_weight * saturate(amount, damping(size));
-    }
-}
-
 /// Each document in any list, with its weighted sum.
-fn sum(lists: &[Scored], idf_weights: &[f32]) -> Scored {
+pub fn sum(lists: &[Scored], idf_weights: &[f32]) -> Scored {
     let mut rests: Vec<_> = lists.iter().map(Vec::as_slice).collect();
     let mut sums = Scored::with_capacity(lists.iter().map(Vec::len).sum());
     let mut totals = [0.0; WINDOW];
@@ -191,8 +219,8 @@ fn sum(lists: &[Scored], idf_weights: &[f32]) -> Scored {
     sums
 }
 
-fn idf(doc_freq: usize, all: f32) -> f32 {
-    (((all - doc_freq as f32).max(0.0) + 0.5) / (doc_freq as f32 + 0.5)).ln_1p()
+fn idf(holding: f32, all: f32) -> f32 {
+    (((all - holding).max(0.0) + 0.5) / (holding + 0.5)).ln_1p()
 }
 
 fn damping(relative_length: f32) -> f32 {

@@ -11,6 +11,9 @@ use crate::text::words::term;
 /// Shorter words have too many neighbours, and longer ones are data.
 const LENGTHS: std::ops::RangeInclusive<usize> = 5..=24;
 
+/// Older segments are not looked at once a spelling is this common.
+const ENOUGH_MATCHES: usize = 10_000;
+
 /// Of the words one edit away, the one that most messages in scope have.
 pub fn correction(index: &ScopedIndex, typed: &str) -> Result<Option<String>> {
     if !LENGTHS.contains(&typed.len()) || !typed.bytes().all(|byte| byte.is_ascii_alphabetic()) {
@@ -22,6 +25,9 @@ pub fn correction(index: &ScopedIndex, typed: &str) -> Result<Option<String>> {
         by_term.entry(term(&spelling)).or_insert((0, spelling));
     }
     for scoped in &index.segments {
+        if by_term.values().any(|(doc_freq, _)| *doc_freq > ENOUGH_MATCHES) {
+            break;
+        }
         let words = scoped.segment.reader.inverted_index(FIELDS.words)?;
         for (term, (doc_freq, _)) in &mut by_term {
             if words.terms().get(term)?.is_some() {

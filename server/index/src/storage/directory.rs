@@ -14,6 +14,7 @@ use tantivy::directory::{
     AntiCallToken, Directory, DirectoryLock, FileHandle, Lock, MmapDirectory, TerminatingWrite,
     WatchCallback, WatchHandle, WritePtr,
 };
+use tantivy::index::{SegmentComponent, SegmentMeta};
 
 use super::schema::{self, FIELDS, VERSION};
 use crate::error::{IndexError, Result};
@@ -21,22 +22,29 @@ use crate::error::{IndexError, Result};
 const FOLDER_PREFIX: &str = "layout-";
 
 /// Opens the index under `root`, if there is one of this layout and every checksum holds.
-pub fn open(root: &Path) -> Result<tantivy::Index> {
+pub fn open(root: &Path) -> Result<(tantivy::Index, PathBuf)> {
     let prefix = format!("{FOLDER_PREFIX}{VERSION}-");
     let newest = folders(root, &prefix)?.into_iter().max();
     let folder = newest.ok_or_else(|| IndexError::damaged("no index has this layout"))?;
-    let index = tantivy::Index::open(UnsyncedDirectory::open(folder)?)?;
+    let index = tantivy::Index::open(UnsyncedDirectory::open(folder.clone())?)?;
     if index.schema() != FIELDS.schema {
         return Err(IndexError::damaged("it has another schema"));
     }
     if let Some(file) = index.validate_checksum()?.iter().next() {
         return Err(IndexError::damaged(format!("{} fails its checksum", file.display())));
     }
-    Ok(index)
+    Ok((index, folder))
 }
 
 /// Replaces whatever index is under `root` by an empty one.
-pub fn create(root: &Path) -> Result<tantivy::Index> {
+pub fn create(root: &Path) -> Result<(tantivy::Index, PathBuf)> {
+    let folder = replace_folder(root)?;
+    let files = UnsyncedDirectory::open(folder.clone())?;
+    Ok((tantivy::Index::create(files, FIELDS.schema.clone(), schema::settings())?, folder))
+}
+
+/// Removes whatever index is under `root`, and returns an empty folder for a new one.
+pub fn replace_folder(root: &Path) -> Result<PathBuf> {
     fs::create_dir_all(root)?;
     for old in folders(root, FOLDER_PREFIX)? {
         // Renamed first, so that a writer that is still running cannot refill it.
@@ -46,11 +54,15 @@ pub fn create(root: &Path) -> Result<tantivy::Index> {
     }
     let folder = root.join(format!("{FOLDER_PREFIX}{VERSION}-{}", unique_suffix()));
     fs::create_dir(&folder)?;
-    Ok(tantivy::Index::create(
-        UnsyncedDirectory::open(folder)?,
-        FIELDS.schema.clone(),
-        schema::settings(),
-    )?)
+    Ok(folder)
+}
+
+/// The names of a segment's files.
+pub fn segment_files(segment: &SegmentMeta) -> impl Iterator<Item = String> {
+    use SegmentComponent::*;
+    let parts = [Postings, Positions, FastFields, FieldNorms, Terms, Store];
+    let parts = parts.into_iter().chain(segment.has_deletes().then_some(Delete));
+    parts.map(|part| segment.relative_path(part).to_string_lossy().into_owned())
 }
 
 fn unique_suffix() -> u128 {

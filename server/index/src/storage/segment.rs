@@ -16,7 +16,7 @@ use tantivy::{DocId, DocSet, SegmentReader, TERMINATED, Term};
 use super::block_cache::BlockCache;
 use super::schema::{FIELDS, KINDS, MessageFlags};
 use crate::error::{IndexError, Result};
-use crate::{BlockKey, SessionKey};
+use crate::{BlockKey, SessionKey, SessionSet};
 
 /// Numbers blocks in the order in which they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,8 +60,16 @@ pub struct MessageCounts {
 pub struct SegmentTable {
     /// In the order of their documents.
     pub blocks: Vec<BlockRow>,
-    /// For each block, where its messages end.
-    pub ends: Vec<DocId>,
+    /// Each block's own document.
+    pub block_docs: Vec<DocId>,
+    /// The sessions that have a block here, removed ones included.
+    pub sessions: SessionSet,
+    /// Each block's session and index, sorted.
+    by_session: Vec<(SessionKey, u32)>,
+    /// The times of its oldest and its newest message.
+    pub oldest: i64,
+    pub newest: i64,
+    pub last_serial: Option<Serial>,
     /// For each block, by kind.
     pub kind_counts: Vec<[MessageCounts; KINDS]>,
     /// For each document, the index of its block in `blocks`.
@@ -70,6 +78,15 @@ pub struct SegmentTable {
     /// For each document, its length in words, in Tantivy's one-byte code.
     pub lengths: Vec<u8>,
     cache: BlockCache,
+}
+
+impl SegmentTable {
+    /// The indexes of a session's blocks, removed ones included.
+    pub fn blocks_of(&self, session: SessionKey) -> impl Iterator<Item = u32> {
+        let start = self.by_session.partition_point(|(other, _)| *other < session);
+        let own = self.by_session[start..].iter().take_while(move |(other, _)| *other == session);
+        own.map(|(_, block)| *block)
+    }
 }
 
 pub struct Segment {
@@ -162,16 +179,27 @@ impl Segment {
         }
         let lengths =
             (0..self.reader.max_doc()).map(|doc| self.lengths.fieldnorm_id(doc)).collect();
-        let ends = blocks.iter().map(|row| row.messages.end).collect();
+        let mut by_session = Vec::from_iter(blocks.iter().map(|row| row.name.session).zip(0..));
+        by_session.sort_unstable();
         Ok(SegmentTable {
+            block_docs: blocks.iter().map(|row| row.doc).collect(),
+            sessions: by_session.iter().map(|(session, _)| *session).collect(),
+            by_session,
+            oldest: blocks.iter().map(|row| row.oldest).min().unwrap_or(i64::MAX),
+            newest: blocks.iter().map(|row| row.newest).max().unwrap_or(i64::MIN),
+            last_serial: blocks.iter().map(|row| row.name.serial).max(),
             blocks,
-            ends,
             kind_counts,
             block_of,
             flags,
             lengths,
             cache: BlockCache::default(),
         })
+    }
+
+    /// A session's blocks, removed ones included.
+    pub fn rows_of(&self, session: SessionKey) -> impl Iterator<Item = &BlockRow> {
+        self.table.blocks_of(session).map(|block| &self.table.blocks[block as usize])
     }
 
     pub fn number(&self, doc: DocId) -> u32 {

@@ -1,5 +1,6 @@
 //! What readers see: the segments of one commit.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use tantivy::Directory;
@@ -18,14 +19,16 @@ pub struct Snapshot {
 /// Shared by an index's handles and its writer.
 pub struct SharedIndex {
     pub index: tantivy::Index,
+    pub folder: PathBuf,
     current: RwLock<Arc<Snapshot>>,
     /// Keeps a slow reload from replacing the result of a later one.
     reloading: Mutex<()>,
 }
 
 impl SharedIndex {
-    pub fn load(index: tantivy::Index) -> Result<Arc<Self>> {
-        let shared = Self { index, current: RwLock::default(), reloading: Mutex::default() };
+    pub fn load((index, folder): (tantivy::Index, PathBuf)) -> Result<Arc<Self>> {
+        let shared =
+            Self { index, folder, current: RwLock::default(), reloading: Mutex::default() };
         shared.reload()?;
         Ok(Arc::new(shared))
     }

@@ -1,18 +1,19 @@
 //! Adds and removes blocks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use rookery_transcript::block::Block;
-use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
+use tantivy::indexer::{IndexWriterOptions, NoMergePolicy};
 use tantivy::{IndexWriter, Term};
 
+use super::merge_policy::{MAX_SEGMENT_BYTES, SealingMergePolicy};
 use super::schema::FIELDS;
 use super::segment::{BlockIdentity, Serial};
 use super::segment_builder::SegmentBuilder;
 use super::snapshot::SharedIndex;
 use crate::error::{IndexError, Result};
-use crate::{BlockKey, Progress, SessionKey};
+use crate::{BlockKey, Progress, SessionKey, SessionSet};
 
 /// A segment is written out at this size.
 const MAX_BUILDER_BYTES: usize = 80 << 20;
@@ -23,8 +24,8 @@ pub struct Writer {
     shared: Arc<SharedIndex>,
     segments: IndexWriter,
     builder: Option<SegmentBuilder>,
-    /// Every block, with uncommitted changes applied.
-    blocks: BTreeMap<(SessionKey, BlockKey), Serial>,
+    /// All the blocks of each session that has been looked at since the last commit.
+    sessions: HashMap<SessionKey, BTreeMap<BlockKey, Serial>>,
     next_serial: Serial,
     /// Deletes wait for the commit, because the blocks may still be in the unwritten segment.
     removed: Vec<Serial>,
@@ -35,34 +36,49 @@ pub struct Writer {
 impl Writer {
     pub(crate) fn open(shared: Arc<SharedIndex>) -> Result<Self> {
         let segments = lock(&shared)?;
-        segments.set_merge_policy(Box::new(merge_policy()));
         // Moves past the last commit's opstamp. A running merge would treat a delete with that
         // opstamp as already committed.
         segments.run([])?;
         let snapshot = shared.reload()?;
-        let mut blocks = BTreeMap::new();
-        let mut next_serial = Serial(0);
-        for segment in &snapshot.segments {
-            for row in &segment.table.blocks {
-                next_serial = next_serial.max(row.name.serial.next());
-                if !segment.reader.is_deleted(row.doc) {
-                    blocks.insert((row.name.session, row.name.key), row.name.serial);
-                }
-            }
-        }
-        let removed = Vec::new();
-        Ok(Self { shared, segments, builder: None, blocks, next_serial, removed, failed: false })
+        let last = snapshot.segments.iter().filter_map(|segment| segment.table.last_serial).max();
+        let writer = Self {
+            shared,
+            segments,
+            builder: None,
+            sessions: HashMap::new(),
+            next_serial: last.map_or(Serial(0), Serial::next),
+            removed: Vec::new(),
+            failed: false,
+        };
+        writer.limit_segments(MAX_SEGMENT_BYTES);
+        Ok(writer)
+    }
+
+    pub(crate) fn limit_segments(&self, max_bytes: u64) {
+        let policy = SealingMergePolicy::new(self.shared.folder.clone(), max_bytes);
+        self.segments.set_merge_policy(Box::new(policy));
     }
 
     /// A session's blocks in ascending order, with uncommitted changes applied.
-    pub fn blocks_of(&self, session: SessionKey) -> Result<Vec<BlockKey>> {
-        let all = (session, BlockKey(0))..=(session, BlockKey(u64::MAX));
-        Ok(self.blocks.range(all).map(|(&(_, key), _)| key).collect())
+    pub fn blocks_of(&mut self, session: SessionKey) -> Vec<BlockKey> {
+        self.blocks(session).keys().copied().collect()
+    }
+
+    fn blocks(&mut self, session: SessionKey) -> &mut BTreeMap<BlockKey, Serial> {
+        self.sessions.entry(session).or_insert_with(|| {
+            let mut blocks = BTreeMap::new();
+            for segment in &self.shared.snapshot().segments {
+                let kept =
+                    segment.rows_of(session).filter(|row| !segment.reader.is_deleted(row.doc));
+                blocks.extend(kept.map(|row| (row.name.key, row.name.serial)));
+            }
+            blocks
+        })
     }
 
     /// Does nothing if the session has that block already.
     pub fn add(&mut self, session: SessionKey, key: BlockKey, encoded: Vec<u8>) -> Result<()> {
-        if self.blocks.contains_key(&(session, key)) {
+        if self.blocks(session).contains_key(&key) {
             return Ok(());
         }
         let block = Block::decode(&encoded).map_err(IndexError::BadBlock)?;
@@ -73,14 +89,15 @@ impl Writer {
             writer.next_serial = name.serial.next();
             writer.builder.get_or_insert_default().add(name, &block, encoded);
             drop(block);
-            writer.blocks.insert((session, key), name.serial);
+            writer.blocks(session).insert(key, name.serial);
             writer.make_room(0)
         })
     }
 
     /// Does nothing if the session has no such block.
     pub fn remove(&mut self, session: SessionKey, key: BlockKey) -> Result<()> {
-        self.removed.extend(self.blocks.remove(&(session, key)));
+        let removed = self.blocks(session).remove(&key);
+        self.removed.extend(removed);
         Ok(())
     }
 
@@ -98,6 +115,7 @@ impl Writer {
             let mut commit = writer.segments.prepare_commit()?;
             commit.set_payload(&payload);
             commit.commit()?;
+            writer.sessions.clear();
             writer.shared.reload().map(drop)
         })
     }
@@ -109,17 +127,23 @@ impl Writer {
         self.shared.reload().map(drop)
     }
 
-    /// Closes, and rewrites each segment that holds removed blocks, so that their text leaves the
-    /// disk. It does not commit.
-    pub fn close_and_purge(self) -> Result<()> {
+    /// Closes, and rewrites each segment that holds removed blocks of these sessions, so that their
+    /// text leaves the disk. It does not commit.
+    pub fn close_and_purge(self, sessions: &SessionSet) -> Result<()> {
         let shared = Arc::clone(&self.shared);
         self.close()?;
         let mut segments = lock(&shared)?;
         segments.set_merge_policy(Box::new(NoMergePolicy));
-        for meta in shared.index.searchable_segment_metas()? {
-            if meta.has_deletes() {
-                segments.merge(&[meta.id()]).wait()?;
+        let mut merges = Vec::new();
+        for segment in &shared.snapshot().segments {
+            let held = &segment.table.sessions & sessions;
+            let mut rows = held.iter().flat_map(|session| segment.rows_of(session));
+            if rows.any(|row| segment.reader.is_deleted(row.doc)) {
+                merges.push(segments.merge(&[segment.reader.segment_id()]));
             }
+        }
+        for merge in merges {
+            merge.wait()?;
         }
         segments.garbage_collect_files().wait()?;
         segments.wait_merging_threads()?;
@@ -154,14 +178,4 @@ impl Writer {
 fn lock(shared: &SharedIndex) -> Result<IndexWriter> {
     let options = IndexWriterOptions::builder().num_merge_threads(2).build();
     Ok(shared.index.writer_with_options(options)?)
-}
-
-/// The levels are wide, so that a backfill is rarely rewritten. The lowest is small, so that the
-/// tiny segments of live appends merge among themselves.
-fn merge_policy() -> LogMergePolicy {
-    let mut policy = LogMergePolicy::default();
-    policy.set_min_layer_size(200);
-    policy.set_level_log_size(2.0);
-    policy.set_min_num_segments(10);
-    policy
 }

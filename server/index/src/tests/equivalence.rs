@@ -176,10 +176,9 @@ fn scan_message(regex: &Regex, question: &Question, text: &str) -> Vec<(u32, Str
 fn scan(history: &History, question: &Question) -> Vec<Found> {
     let regex = plain_regex(&question.options);
     let scope = &question.scope;
-    let (Sessions::AllBut(hidden) | Sessions::Only(hidden)) = &scope.sessions;
     let mut visible = history.clone();
     visible.retain(|(session, TestMessage { entry, .. })| {
-        !hidden.contains(&SessionKey(*session))
+        scope.sessions.contains(SessionKey(*session))
             && scope.kinds.contains(&entry.kind)
             && scope.time.contains(&entry.time)
     });

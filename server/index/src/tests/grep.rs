@@ -77,7 +77,7 @@ fn copies_fold_into_the_original_among_those_in_scope() {
     };
     assert_eq!(folded(everything()), [(3, 2)]);
     assert_eq!(folded(without_session(3)), [(2, 1)]);
-    let only = Sessions::Only([SessionKey(1)].into());
+    let only = only_sessions([1]).sessions;
     assert_eq!(folded(Scope { sessions: only, ..everything() }), [(1, 0)]);
 }
 

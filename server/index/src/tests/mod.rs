@@ -4,9 +4,10 @@ mod accents;
 mod equivalence;
 mod grep;
 mod search;
+mod shortlist;
 mod storage;
 
-use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rookery_protocol::Kind;
@@ -94,18 +95,25 @@ fn progress(counter: u64) -> Progress {
 
 fn everything() -> Scope {
     Scope {
-        sessions: Sessions::AllBut(HashSet::new()),
+        sessions: Arc::new((0..2_000).map(SessionKey).collect()),
         kinds: Kind::ALL.to_vec(),
         tools: Vec::new(),
         only_failed: false,
         time: i64::MIN..i64::MAX,
         deadline: Instant::now() + Duration::from_secs(3600),
         cores: ScanBudget { helpers: 3, is_contended: true },
+        max_scored: MAX_SCORED,
     }
 }
 
 fn without_session(session: u64) -> Scope {
-    Scope { sessions: Sessions::AllBut([SessionKey(session)].into()), ..everything() }
+    let mut scope = everything();
+    Arc::make_mut(&mut scope.sessions).remove(SessionKey(session));
+    scope
+}
+
+fn only_sessions(sessions: impl IntoIterator<Item = u64>) -> Scope {
+    Scope { sessions: Arc::new(sessions.into_iter().map(SessionKey).collect()), ..everything() }
 }
 
 fn expired() -> Scope {

@@ -37,12 +37,12 @@ fn only_commits_are_seen_and_kept() {
     let mut fixture = Fixture::of(&["committed"]);
     let added = fixture.add(1, &[user_message(2, "uncommitted")]);
     fixture.writer.remove(SessionKey(1), BlockKey(1)).unwrap();
-    assert_eq!(fixture.writer.blocks_of(SessionKey(1)).unwrap(), [added]);
+    assert_eq!(fixture.writer.blocks_of(SessionKey(1)), [added]);
     assert!(!fixture.index.writer().err().unwrap().is_damage());
     fixture.writer.close().unwrap();
 
     let reopened = Index::open(fixture.folder.path()).unwrap();
-    assert_eq!(reopened.writer().unwrap().blocks_of(SessionKey(1)).unwrap(), [BlockKey(1)]);
+    assert_eq!(reopened.writer().unwrap().blocks_of(SessionKey(1)), [BlockKey(1)]);
     for index in [fixture.index, reopened] {
         assert_eq!(index.progress(), Some(progress(1)));
         assert_eq!(addresses(&grep(&index, "committed", &everything())), [(1, 1)]);
@@ -88,7 +88,7 @@ fn purging_takes_removed_text_off_the_disk() {
     fixture.writer.remove(SessionKey(2), BlockKey(2)).unwrap();
     fixture.commit();
     assert!(on_disk());
-    fixture.writer.close_and_purge().unwrap();
+    fixture.writer.close_and_purge(&everything().sessions).unwrap();
     assert!(!on_disk());
     assert_eq!(fixture.index.progress(), Some(progress(2)));
     assert_eq!(addresses(&grep(&fixture.index, "", &everything())), [(1, 1)]);
@@ -140,4 +140,77 @@ fn older_handles_cannot_touch_a_recreated_index() {
     assert!(old.writer.commit(progress(2)).is_err());
     assert_eq!(grep(&old.index, "needle", &everything()).len(), 1);
     assert_eq!(Index::open(old.folder.path()).unwrap().progress(), Some(progress(7)));
+}
+
+fn stores(root: &Path) -> Vec<PathBuf> {
+    let is_store = |path: &PathBuf| path.extension().is_some_and(|found| found == "store");
+    let mut stores = Vec::from_iter(files(root).into_iter().filter(is_store));
+    stores.sort();
+    stores
+}
+
+#[test]
+fn a_purge_rewrites_only_the_segments_that_held_its_sessions() {
+    let mut fixture = Fixture::of(&["kept", "replaced"]);
+    let root = fixture.folder.path().to_owned();
+    let untouched = stores(&root);
+    fixture.add(3, &[user_message(1, "kept too")]);
+    let erased = fixture.add(4, &[user_message(1, "erased")]);
+    fixture.commit();
+    let before = stores(&root);
+    fixture.writer.remove(SessionKey(2), BlockKey(2)).unwrap();
+    fixture.writer.remove(SessionKey(4), erased).unwrap();
+    fixture.commit();
+    fixture.writer.close_and_purge(&only_sessions([4]).sessions).unwrap();
+    assert_eq!(
+        Vec::from_iter(stores(&root).into_iter().filter(|path| before.contains(path))),
+        untouched
+    );
+    assert_eq!(addresses(&grep(&fixture.index, "", &everything())), [(1, 1), (3, 1)]);
+}
+
+#[test]
+fn merges_stop_at_the_size_of_a_sealed_segment() {
+    const MAX_BYTES: u64 = 16_000;
+    let mut fixture = Fixture::new();
+    fixture.writer.limit_segments(MAX_BYTES);
+    for session in 1..=120_u64 {
+        let words = (0..10).map(|word| format!("{:x} ", (session * 10 + word).pow(5)));
+        fixture.add(session, &[user_message(1, &String::from_iter(words))]);
+        fixture.commit();
+    }
+    fixture.writer.close().unwrap();
+    let root = fixture.folder.path();
+    let segments = stores(root);
+    assert!((4..60).contains(&segments.len()), "{} segments", segments.len());
+    for store in segments {
+        let own = files(root).into_iter().filter(|path| path.file_stem() == store.file_stem());
+        assert!(own.map(|path| path.metadata().unwrap().len()).sum::<u64>() <= MAX_BYTES);
+    }
+    assert_eq!(grep(&fixture.index, "", &everything()).len(), 120);
+}
+
+#[test]
+fn a_copy_of_a_commit_opens_and_can_be_purged() {
+    let mut fixture = Fixture::of(&["kept", "removed", "erased later"]);
+    fixture.writer.remove(SessionKey(2), BlockKey(2)).unwrap();
+    fixture.commit();
+    let commit = fixture.index.last_commit().unwrap().unwrap();
+    let root = TempDir::new().unwrap();
+    let folder = commit.begin_restore(root.path()).unwrap();
+    for file in &commit.files {
+        fs::copy(fixture.index.path_of(&file.name), folder.join(&file.name)).unwrap();
+    }
+    commit.finish_restore(&folder).unwrap();
+    let copy = Index::open(root.path()).unwrap();
+    assert_eq!(copy.progress(), fixture.index.progress());
+    assert_eq!(addresses(&grep(&copy, "", &everything())), [(1, 1), (3, 1)]);
+
+    let copied = stores(root.path());
+    let mut writer = copy.writer().unwrap();
+    writer.remove(SessionKey(3), BlockKey(3)).unwrap();
+    writer.commit(progress(9)).unwrap();
+    writer.close_and_purge(&only_sessions([3]).sessions).unwrap();
+    assert!(copied.iter().all(|path| !path.exists()));
+    assert_eq!(addresses(&grep(&copy, "", &everything())), [(1, 1)]);
 }

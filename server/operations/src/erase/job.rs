@@ -51,7 +51,7 @@ async fn remove_rows(remover: &RemovalWorker, id: Uuid, org: OrgId) -> Result<()
     }
     // A session's card could still be saved until its row was stamped.
     semantic::store::drop_orphans(&mut tx, &sessions).await?;
-    let counter = changes::request_purge(&mut tx).await?;
+    let counter = changes::request_purge(&mut tx, &sessions).await?;
     sqlx::query!(
         "update erasures set state = 'archive', objects = $2, counter = $3 where id = $1",
         id,

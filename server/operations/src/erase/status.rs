@@ -15,7 +15,8 @@ pub async fn state(db: &Db, indexes: &Indexes, caller: &Caller, id: &str) -> Res
         || Code::NotFound.because("there is no such erasure", "use the id that the deletion gave");
     let id: Uuid = id.trim().parse().map_err(|_| missing())?;
     let row = sqlx::query!(
-        r#"select cardinality(sessions) as "session_count!", state, counter
+        r#"select cardinality(sessions) as "session_count!", state, counter,
+               (select purge_counter from index_copies where org_id = $2) as "copy_purged?"
            from erasures
            where id = $1 and org_id = $2 and (requested_by = $3 or $4)"#,
         id,
@@ -26,7 +27,7 @@ pub async fn state(db: &Db, indexes: &Indexes, caller: &Caller, id: &str) -> Res
     .fetch_optional(db.outside_tenants())
     .await?
     .ok_or_else(missing)?;
-    let state = reported_state(indexes, caller.org, &row.state, row.counter);
+    let state = reported_state(indexes, caller.org, &row.state, row.counter, row.copy_purged);
     Ok(Erasure { id, session_count: row.session_count as u64, state })
 }
 
@@ -38,6 +39,7 @@ pub async fn recent(
 ) -> Result<Vec<(Erasure, Option<String>, Time)>> {
     let rows = sqlx::query!(
         r#"select id, cardinality(sessions) as "session_count!", state, counter, created_at,
+               (select purge_counter from index_copies where org_id = current_org()) as "copy_purged?",
                (select email from users where users.id = requested_by) as "requester?"
            from erasures
            where org_id = current_org()
@@ -47,17 +49,26 @@ pub async fn recent(
     .fetch_all(db.begin(admin.org).await?.conn())
     .await?;
     let erasures = rows.into_iter().map(|row| {
-        let state = reported_state(indexes, admin.org, &row.state, row.counter);
+        let state = reported_state(indexes, admin.org, &row.state, row.counter, row.copy_purged);
         let erasure = Erasure { id: row.id, session_count: row.session_count as u64, state };
         (erasure, row.requester, row.created_at)
     });
     Ok(erasures.collect())
 }
 
-/// `Done` is never stored, because each server purges its own index. It speaks for this server's.
-fn reported_state(indexes: &Indexes, org: OrgId, stored: &str, counter: i64) -> ErasureState {
+/// `Done` is never stored, because each server purges its own index. It speaks for this server's,
+/// and for the copy in the object store if there is one.
+fn reported_state(
+    indexes: &Indexes,
+    org: OrgId,
+    stored: &str,
+    counter: i64,
+    copy_purged: Option<i64>,
+) -> ErasureState {
+    let is_purged = indexes.purged(org) >= counter.cast_unsigned()
+        && copy_purged.is_none_or(|purged| purged >= counter);
     match stored.parse().unwrap_or(ErasureState::Rows) {
-        ErasureState::Index if indexes.purged(org) >= counter.cast_unsigned() => ErasureState::Done,
+        ErasureState::Index if is_purged => ErasureState::Done,
         state => state,
     }
 }

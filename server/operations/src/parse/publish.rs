@@ -37,7 +37,10 @@ pub async fn publish(
     lineage::link(tx, id, &session.native_id).await?;
     delivery::mark_read(tx, id, &mail_ids).await?;
     visibility::recompute(tx, &policy, Some(id)).await?;
-    replies.save(tx, &ReplySession { id, owner, shares_replies }, is_rebuild, priority).await
+    let is_continued = session.parser_version.is_some();
+    replies
+        .save(tx, &ReplySession { id, owner, shares_replies, is_continued }, is_rebuild, priority)
+        .await
 }
 
 fn description<'a>(

@@ -74,6 +74,7 @@ const COLUMNS: &[Column] = {
         column("lessons", "command", Text, None),
         column("lessons", "files", Json, None),
         column("lessons", "repo", Text, None),
+        column("audit", "device_name", Text, None),
     ]
 };
 

@@ -116,7 +116,7 @@ async fn finish_if_parsed(tx: &mut TenantTx, job: &mut Job) -> Result<bool> {
     if job.reaches_others && !job.is_automatic {
         org_redaction::obscure_change_counter(tx).await?;
     }
-    changes::request_purge(tx).await?;
+    changes::request_purge(tx, &job.changed_sessions).await?;
     job.state = RedactionState::Index;
     Ok(true)
 }

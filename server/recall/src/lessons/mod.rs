@@ -74,7 +74,7 @@ pub async fn list(
         }
     }
     if lessons.is_empty() {
-        repo_filter::check(&mut tx, caller, request.repo.as_deref()).await?;
+        repo_filter::check(&recall.bus.bitmaps, &mut tx, caller, request.repo.as_deref()).await?;
     }
     recall.reads.note(caller, Action::Recall, &sessions);
     Ok(Listing { cursors, ..listing(asker.scope, lessons, next_cursor) })

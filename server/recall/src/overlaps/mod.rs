@@ -32,7 +32,8 @@ pub async fn list(
     let limit = paging::limit(request.limit, 50)?;
     let after: Option<(String, String)> = List::Overlaps.position(request.cursor.as_deref())?;
     let mut tx = recall.db.begin(caller.org).await?;
-    let repos = repo_filter::check(&mut tx, caller, request.repo.as_deref()).await?;
+    let repos =
+        repo_filter::check(&recall.bus.bitmaps, &mut tx, caller, request.repo.as_deref()).await?;
     let repos = repos.map(|repo| [repo]);
     let edits =
         live::edits(&mut tx, caller.viewer.group, repos.as_ref().map(|repos| &repos[..])).await?;

@@ -1,11 +1,13 @@
 //! Reports how many tokens sessions used, and estimates what those cost.
 
+mod from_memory;
 mod list_prices;
 mod price_lookup;
 pub mod prices;
 mod rates;
 mod refresh;
 mod render;
+mod running;
 mod sums;
 mod top_sessions;
 mod totals;
@@ -28,6 +30,7 @@ use rookery_sessions::{known_values, names};
 
 use self::price_lookup::PriceLookup;
 pub use self::render::UsageAnswer;
+pub use self::running::UsageCache;
 use self::sums::ModelSum;
 use self::top_sessions::TopSession;
 use self::totals::{Totals, round_together};
@@ -41,17 +44,27 @@ pub async fn report(
     let caller = &asker.caller;
     let by = distinct_dimensions(&request.by);
     let period = Period::of(&request.filters)?;
-    // One snapshot, so that a session whose audience changes meanwhile counts exactly once.
-    let mut tx = reports.db.snapshot(caller.org).await?;
+    let mut tx = reports.db.begin(caller.org).await?;
+    // Both sums use this one set, so that no session counts twice if its audience changes meanwhile.
+    let seen = reports.bitmaps.visible(&mut tx, caller).await?;
+    let daily = reports.usage.current(&mut tx).await?;
     let table = prices::read(&mut tx).await?;
     let prices = PriceLookup::new(&table.models);
     let thresholds = prices.thresholds();
-    let visible = sums::visible(&mut tx, caller, request, &by, &period, &thresholds).await?;
-    known_values::check(&mut tx, caller, &request.filters, !visible.sums.is_empty()).await?;
+    let visible =
+        sums::visible(&mut tx, &daily, seen.clone(), caller, request, &period, &thresholds).await?;
+    known_values::check(
+        &reports.bitmaps,
+        &mut tx,
+        caller,
+        &request.filters,
+        !visible.sums.is_empty(),
+    )
+    .await?;
     let mut private = if visible.is_narrowed || !is_whole_months(&period) {
         None
     } else {
-        let sums = sums::private(&mut tx, caller, &period, &thresholds).await?;
+        let sums = sums::private(&mut tx, &daily, &seen.sessions, &period, &thresholds).await?;
         Some(sums.iter().map(|sum| Totals::of(sum, &prices)).sum::<Totals>())
     };
     let sessions: Vec<SessionId> = visible.sums.iter().filter_map(|sum| sum.session).collect();

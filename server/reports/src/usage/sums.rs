@@ -1,18 +1,22 @@
-//! Sums the tokens of replies in SQL. The replies in each sum all have the same prices.
+//! Sums the tokens of replies. The replies in each sum all have the same prices.
 
 use rookery_accounts::Caller;
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_db::{TenantTx, Time, without_nul};
 use rookery_history::replies::PROMPT_BANDS;
+use rookery_index::SessionSet;
 use rookery_protocol::Code;
 use rookery_protocol::query::Filters;
 use rookery_protocol::usage::{Dimension, ServiceTier, UsageRequest};
-use rookery_sessions::filters::{
-    MAX_VALUES, Period, like, push_message_filters, push_session_filters,
-};
+use rookery_sessions::bitmaps;
+use rookery_sessions::cache::OrgCache;
+use rookery_sessions::filters::{MAX_VALUES, Period, like};
 use rookery_sessions::repos::RepoFilter;
-use rookery_sessions::visible::{Sql, select_visible};
+use rookery_sessions::visible::Sql;
+
+use super::from_memory;
+use super::running::DailySums;
 
 const NANOSECONDS_A_DAY: i128 = 86_400_000_000_000;
 
@@ -44,16 +48,23 @@ pub struct ModelSum {
 }
 
 /// Which replies of some sessions to sum, and which to keep apart.
-#[derive(Default)]
-struct Selection<'a> {
-    by: &'a [Dimension],
-    period: Option<&'a Period>,
-    models: &'a [String],
-    branches: &'a [String],
-    repos: RepoFilter,
-    no_subagents: bool,
+#[derive(Clone, Default)]
+pub struct Selection<'a> {
+    pub by: &'a [Dimension],
+    pub period: Option<&'a Period>,
+    pub models: &'a [String],
+    pub branches: &'a [String],
+    pub repos: RepoFilter,
+    pub no_subagents: bool,
     /// The lengths of prompt past which a price changes.
-    thresholds: &'a [i64],
+    pub thresholds: &'a [i64],
+}
+
+impl Selection<'_> {
+    /// Whether daily sums keep apart all the replies that have different prices.
+    fn has_whole_bands(&self) -> bool {
+        self.thresholds.iter().all(|length| PROMPT_BANDS.contains(length))
+    }
 }
 
 pub struct VisibleSums {
@@ -62,15 +73,17 @@ pub struct VisibleSums {
     pub is_narrowed: bool,
 }
 
-/// Sums the sessions that the caller may see and that pass the filters.
+/// Sums those of the caller's visible sessions that pass the filters.
 pub async fn visible(
     tx: &mut TenantTx,
+    daily: &OrgCache<DailySums>,
+    mut selected: bitmaps::Selection,
     caller: &Caller,
     request: &UsageRequest,
-    by: &[Dimension],
     period: &Period,
     thresholds: &[i64],
 ) -> Result<VisibleSums> {
+    let by = &super::distinct_dimensions(&request.by);
     let UsageRequest { model: models, filters, .. } = request;
     let branches = &filters.branch;
     if models.len().max(branches.len()) > MAX_VALUES {
@@ -79,11 +92,9 @@ pub async fn visible(
     }
     // A session lists only its first branches, so the replies alone decide.
     let of_sessions = Filters { branch: Vec::new(), ..filters.clone() };
-    let mut sql = select_visible("select s.id from sessions s", caller);
-    let is_narrowed = push_session_filters(&mut sql, tx, caller, &of_sessions).await?
-        | push_message_filters(&mut sql, filters)
-        | !(models.is_empty() && branches.is_empty());
-    let sessions = sql.build_query_scalar().fetch_all(tx.conn()).await?;
+    selected.filter(tx, caller, &of_sessions).await?;
+    selected.filter_by_messages(filters);
+    let is_narrowed = selected.is_narrowed || !(models.is_empty() && branches.is_empty());
     let selection = Selection {
         by,
         period: Some(period),
@@ -93,26 +104,20 @@ pub async fn visible(
         no_subagents: filters.no_subagents,
         thresholds,
     };
-    Ok(VisibleSums { sums: add_up(tx, sessions, &selection).await?, is_narrowed })
+    Ok(VisibleSums { sums: add_up(tx, daily, &selected.sessions, &selection).await?, is_narrowed })
 }
 
 /// Sums the sessions that the caller may not see. Hidden and erased ones count for nobody.
 pub async fn private(
     tx: &mut TenantTx,
-    caller: &Caller,
+    daily: &OrgCache<DailySums>,
+    visible: &SessionSet,
     period: &Period,
     thresholds: &[i64],
 ) -> Result<Vec<ModelSum>> {
-    let sessions = sqlx::query_scalar!(
-        "select id from sessions
-         where org_id = current_org() and visibility <> 'organization' and visibility <> 'hidden'
-           and not may_see($1, visibility, trust_group, teams)",
-        caller.viewer.group.0,
-    )
-    .fetch_all(tx.conn())
-    .await?;
-    add_up(tx, sessions, &Selection { period: Some(period), thresholds, ..Selection::default() })
-        .await
+    let sessions = daily.read(|daily| &daily.restricted.sessions - visible);
+    let selection = Selection { period: Some(period), thresholds, ..Selection::default() };
+    add_up(tx, daily, &sessions, &selection).await
 }
 
 pub async fn of_session(
@@ -121,10 +126,22 @@ pub async fn of_session(
     thresholds: &[i64],
 ) -> Result<Vec<ModelSum>> {
     let selection = Selection { no_subagents: true, thresholds, ..Selection::default() };
-    add_up(tx, vec![session], &selection).await
+    from_database(tx, vec![session], &selection).await
 }
 
 async fn add_up(
+    tx: &mut TenantTx,
+    daily: &OrgCache<DailySums>,
+    sessions: &SessionSet,
+    selection: &Selection<'_>,
+) -> Result<Vec<ModelSum>> {
+    if selection.repos.is_empty() && selection.has_whole_bands() {
+        return from_memory::add_up(tx, daily, sessions, selection).await;
+    }
+    from_database(tx, sessions.iter().collect(), selection).await
+}
+
+pub async fn from_database(
     tx: &mut TenantTx,
     sessions: Vec<SessionId>,
     selection: &Selection<'_>,
@@ -173,8 +190,7 @@ fn push_sums_of_session(sql: &mut Sql, selection: &Selection) {
     let until = selection.period.and_then(|period| period.until);
     let is_whole_days =
         since.into_iter().chain(until).all(|time| time.as_nanosecond() % NANOSECONDS_A_DAY == 0);
-    let is_whole_bands = selection.thresholds.iter().all(|length| PROMPT_BANDS.contains(length));
-    let (count, rows) = if is_whole_days && is_whole_bands {
+    let (count, rows) = if is_whole_days && selection.has_whole_bands() {
         ("sum(replies)", "daily_replies d where")
     } else {
         ("count(*)", "replies d where not copied and")

@@ -1,12 +1,11 @@
 //! Finds the messages that are nearest in meaning to a question.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use rookery_common::error::{Error, Result};
 use rookery_common::ids::ModelId;
 use rookery_db::TenantTx;
-use rookery_index::Sessions;
+use rookery_index::SessionSet;
 use rookery_protocol::text::{pluralize, prefix};
 use tokio::runtime::Handle;
 
@@ -18,6 +17,8 @@ const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_QUESTION_BYTES: usize = 800;
 /// No more sessions are counted for the warning.
 const MAX_UNEMBEDDED: i64 = 1_000;
+/// A larger scope is not sent to PostgreSQL, but applied to what comes back.
+const MAX_LISTED: u64 = 2_000;
 
 pub struct Meaning {
     pub nearest: Nearest,
@@ -40,10 +41,9 @@ pub fn search(
     let loading = runtime.spawn({
         let (cache, db) = (cache.clone(), searcher.db.clone());
         async move {
-            // A scope can be a long list, and mostly nothing waits at all.
-            let all = Sessions::AllBut(HashSet::new());
+            // Mostly nothing waits at all.
             let untouched =
-                queue::untouched(&mut db.begin(org).await?, model, &all, MAX_UNEMBEDDED).await?;
+                queue::untouched(&mut db.begin(org).await?, model, None, MAX_UNEMBEDDED).await?;
             cache.catch_up(db, org, model).await.map(|()| untouched.is_empty())
         }
     });
@@ -58,9 +58,11 @@ pub fn search(
     Ok(Meaning { nearest, warning })
 }
 
-async fn warning(tx: &mut TenantTx, model: ModelId, scope: &Sessions) -> Result<Option<String>> {
-    let count = queue::untouched(tx, model, scope, MAX_UNEMBEDDED).await?.len() as u64;
-    let bound = if count >= MAX_UNEMBEDDED.cast_unsigned() { "at least " } else { "" };
+async fn warning(tx: &mut TenantTx, model: ModelId, scope: &SessionSet) -> Result<Option<String>> {
+    let listed = (scope.len() <= MAX_LISTED).then(|| Vec::from_iter(scope.iter()));
+    let untouched = queue::untouched(tx, model, listed.as_deref(), MAX_UNEMBEDDED).await?;
+    let count = untouched.iter().filter(|session| scope.contains(**session)).count() as u64;
+    let bound = if untouched.len() as i64 >= MAX_UNEMBEDDED { "at least " } else { "" };
     let sessions = pluralize(count, "session");
     Ok((count > 0)
         .then(|| format!("{bound}{sessions} not embedded yet, and searched by words only")))

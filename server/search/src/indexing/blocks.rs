@@ -35,7 +35,7 @@ pub async fn reconcile(
     )
     .fetch_all(tx.conn())
     .await?;
-    let mut indexed: HashSet<BlockKey> = writer.blocks_of(session.into())?.into_iter().collect();
+    let mut indexed: HashSet<BlockKey> = writer.blocks_of(session.into()).into_iter().collect();
     let missing: Vec<_> =
         stored.into_iter().filter(|block| !indexed.remove(&block.id.into())).collect();
     for replaced in indexed {

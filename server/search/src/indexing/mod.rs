@@ -1,12 +1,17 @@
 //! Keeps each organization's index in step with PostgreSQL.
 
 mod blocks;
+mod copy;
+mod purge;
 mod worker;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use rookery_archive::Objects;
 use rookery_common::error::Result;
 use rookery_common::ids::OrgId;
 use rookery_common::sync::lock;
@@ -18,6 +23,8 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+pub use self::copy::IndexCopier;
+use self::purge::PurgeMarker;
 pub use self::worker::run_worker;
 use crate::semantic::Semantic;
 
@@ -25,6 +32,7 @@ use crate::semantic::Semantic;
 #[derive(Clone)]
 pub struct Indexer {
     pub db: Db,
+    pub objects: Arc<Objects>,
     pub indexes: Arc<Indexes>,
     pub scheduler: Arc<Scheduler>,
     pub semantic: Option<Arc<Semantic>>,
@@ -39,6 +47,7 @@ pub struct Indexes {
     folder: PathBuf,
     orgs: Mutex<HashMap<OrgId, watch::Sender<IndexState>>>,
     queues: [Queue; INDEX_WORKERS],
+    is_ready: AtomicBool,
 }
 
 #[derive(Clone, Default)]
@@ -77,7 +86,32 @@ impl IndexState {
 
 impl Indexes {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, orgs: Mutex::default(), queues: Default::default() }
+        Self { folder, orgs: Mutex::default(), queues: Default::default(), is_ready: false.into() }
+    }
+
+    /// Whether every index has caught up with the database since the server started. A server that
+    /// falls behind later stays ready: one organization's backfill or rebuild reaches every server
+    /// at once, and must not take them all out of service.
+    pub fn is_ready(&self) -> bool {
+        self.is_ready.load(Ordering::Relaxed)
+    }
+
+    /// Waits until then.
+    pub async fn become_ready(&self, db: &Db) -> Result<()> {
+        while !self.is_ready() {
+            let orgs = sqlx::query!("select id, epoch from orgs");
+            let deadline = Instant::now() + Duration::from_secs(1);
+            let mut is_ready = true;
+            for org in orgs.fetch_all(db.outside_tenants()).await? {
+                is_ready &= self.view(org.id, &progress(org.epoch, 0), deadline).await.is_current;
+            }
+            self.is_ready.store(is_ready, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    fn purge_marker(&self, org: OrgId) -> PurgeMarker {
+        PurgeMarker(self.folder.join(format!("{org}.purged")))
     }
 
     fn state(&self, org: OrgId) -> watch::Sender<IndexState> {

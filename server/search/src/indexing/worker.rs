@@ -1,6 +1,7 @@
 //! An indexing worker: a thread with one index writer, which serves its organizations in turn.
 
 use std::panic::AssertUnwindSafe;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use rookery_sessions::changes::{self, head};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::blocks::{changed_after, reconcile};
-use super::{IndexState, Indexer, Queue};
+use super::{IndexState, Indexer, Queue, copy};
 use crate::semantic;
 
 /// After this long a batch is committed, and another organization may have the writer.
@@ -24,8 +25,12 @@ const TIME_SLICE: Duration = Duration::from_secs(2);
 /// large segments cost less than many small ones.
 const BULK_BYTES: usize = 256 * 1024;
 const BULK_PAUSE: Duration = Duration::from_millis(200);
-/// After a commit, changes gather for this long, so that a trickle does not cost a segment each.
-const BETWEEN_COMMITS: Duration = Duration::from_millis(100);
+/// After a small commit, changes gather for as long as it took, within these bounds. So a trickle does
+/// not cost a segment each, and commits take at most half of a core.
+const MIN_COMMIT_PAUSE: Duration = Duration::from_millis(15);
+const MAX_COMMIT_PAUSE: Duration = Duration::from_millis(100);
+/// A copy can be replaced while it is read.
+const RESTORE_ATTEMPTS: usize = 3;
 const CLOSE_WHEN_IDLE: Duration = Duration::from_secs(20);
 
 /// Runs until the server stops. It blocks while it indexes, so it needs a thread of its own.
@@ -81,7 +86,7 @@ impl Worker<'_> {
         lock(&self.indexer.indexes.orgs).remove(&org);
         semantic::unload(self.indexer.semantic.as_deref(), org);
         let folder = self.indexer.indexes.folder.join(org.to_string());
-        let _ = std::fs::remove_file(folder.with_extension("purged"));
+        self.indexer.indexes.purge_marker(org).remove();
         if !folder.exists() {
             return Ok(());
         }
@@ -92,7 +97,7 @@ impl Worker<'_> {
         let indexer = self.indexer;
         let started = Instant::now();
         let mut target = head(&mut indexer.db.begin(org).await?).await?;
-        let index = self.usable_index(org, &target)?;
+        let index = self.usable_index(org, &target).await?;
         if index.progress().as_ref() == Some(&target) {
             return Ok(());
         }
@@ -130,13 +135,14 @@ impl Worker<'_> {
                 break;
             }
         }
+        let committing = Instant::now();
         writer.commit(Progress { epoch, counter: reached })?;
         self.open = Some((org, writer));
         indexer.indexes.state(org).send_modify(|_| {});
         if added_bytes < BULK_BYTES
             && lock(&self.queue.waiting).iter().all(|waiting| *waiting == org)
         {
-            sleep(BETWEEN_COMMITS).await;
+            sleep(committing.elapsed().clamp(MIN_COMMIT_PAUSE, MAX_COMMIT_PAUSE)).await;
         }
         Ok(())
     }
@@ -160,13 +166,9 @@ impl Worker<'_> {
         let is_due =
             state.purged < wanted.counter && state.reached(wanted.epoch) >= Some(wanted.counter);
         let Some(index) = state.index.filter(|_| is_due) else { return Ok(()) };
-        // The marker file only saves doing the same purge again after a restart.
-        let marker = self.indexer.indexes.folder.join(format!("{org}.purged"));
-        let done = format!("{} {}", row.epoch, row.purge_counter);
-        if std::fs::read_to_string(&marker).ok().as_ref() != Some(&done) {
-            self.writer(org, &index)?.close_and_purge()?;
-            std::fs::write(&marker, done).map_err(Error::io("noting a purge"))?;
-        }
+        let indexer = self.indexer;
+        let marker = indexer.indexes.purge_marker(org);
+        marker.advance(&indexer.db, org, &wanted, || self.writer(org, &index)).await?;
         shared.send_modify(|state| state.purged = wanted.counter);
         Ok(())
     }
@@ -189,14 +191,43 @@ impl Worker<'_> {
         timeout(BULK_PAUSE, notified).await.is_ok()
     }
 
+    /// An index that is empty or follows another history starts from the copy in the object store.
+    async fn open_or_restore(&self, org: OrgId, head: &Progress, folder: &Path) -> Result<Index> {
+        let Indexer { db, objects, indexes, .. } = self.indexer;
+        let index = Index::open(folder)?;
+        if index.progress().is_some_and(|progress| progress.epoch == head.epoch) {
+            return Ok(index);
+        }
+        drop(index);
+        indexes.purge_marker(org).remove();
+        for _ in 0..RESTORE_ATTEMPTS {
+            match copy::restore(db, objects, org, head, folder).await {
+                Ok(false) => break,
+                Ok(true) => {
+                    tracing::info!(%org, "the index starts from its copy in the object store");
+                    break;
+                }
+                Err(error) => {
+                    tracing::warn!(%org, %error, "the copy of the index could not be read")
+                }
+            }
+        }
+        Ok(Index::open(folder)?)
+    }
+
     /// Opens the index if need be, and empties it if it is damaged or follows another history.
-    fn usable_index(&mut self, org: OrgId, head: &Progress) -> Result<Arc<Index>> {
+    async fn usable_index(&mut self, org: OrgId, head: &Progress) -> Result<Arc<Index>> {
         let folder = self.indexer.indexes.folder.join(org.to_string());
         let shared = self.indexer.indexes.state(org);
         let state = shared.borrow().clone();
         let mut index = match state.index.clone() {
             Some(index) => index,
-            None => Arc::new(Index::open(&folder)?),
+            None => Arc::new(self.open_or_restore(org, head, &folder).await?),
+        };
+        // A copy may have been saved since `head` was read.
+        let head = &match state.index {
+            Some(_) => head.clone(),
+            None => changes::head(&mut self.indexer.db.begin(org).await?).await?,
         };
         let is_foreign = index.progress().is_some_and(|progress| {
             progress.epoch != head.epoch || progress.counter > head.counter

@@ -2,8 +2,10 @@
 
 use rookery_accounts::Caller;
 use rookery_common::error::Result;
+use rookery_common::ids::SessionId;
 use rookery_common::sync::lock;
 use rookery_protocol::answer::Coverage;
+use rookery_sessions::bitmaps::Label;
 
 use super::Semantic;
 use crate::Searcher;
@@ -12,23 +14,24 @@ pub async fn report(searcher: &Searcher, caller: &Caller) -> Result<Coverage> {
     let Some(Semantic { models, failures, .. }) = searcher.semantic.as_deref() else {
         return Ok(Coverage::default());
     };
-    let query = sqlx::query!(
-        r#"select count(*) as "sessions!", count(*) filter (
-               where s.stamp <= (select counter from embeddings where org_id = current_org() and model = $2)
-               and not (select is_waiting from embedded_sessions where session_id = s.id and model = $2)
-           ) as "embedded!"
-           from sessions s
-           where s.org_id = current_org() and s.stamp > 0
-           and (s.visibility = 'organization' or may_see($1, s.visibility, s.trust_group, s.teams))"#,
-        caller.viewer.group.0,
+    let mut tx = searcher.db.begin(caller.org).await?;
+    let mut parsed = searcher.bitmaps.visible(&mut tx, caller).await?;
+    parsed.keep_any([Label::Parsed]);
+    let waiting = sqlx::query_scalar!(
+        r#"select session_id as "id!: SessionId" from embedded_sessions
+           where org_id = current_org() and model = $1 and is_waiting
+           union all
+           select id from sessions
+           where org_id = current_org()
+           and stamp > coalesce((select counter from embeddings where org_id = current_org() and model = $1), 0)"#,
         models.id.0,
     );
-    let counts = query.fetch_one(searcher.db.begin(caller.org).await?.conn()).await?;
+    let waiting = waiting.fetch_all(tx.conn()).await?.into_iter().collect();
     let failure = lock(failures).get(&caller.org).cloned();
     Ok(Coverage {
         model: Some(models.name.clone()),
-        sessions: counts.sessions.cast_unsigned(),
-        embedded: counts.embedded.cast_unsigned(),
+        sessions: parsed.sessions.len(),
+        embedded: (&parsed.sessions - &waiting).len(),
         failure: models.why_missing().map(String::from).or(failure),
     })
 }

@@ -3,7 +3,6 @@
 use rookery_common::error::Result;
 use rookery_common::ids::{BlockId, ModelId, SessionId};
 use rookery_db::TenantTx;
-use rookery_index::Sessions;
 
 const CHANGES_PER_STEP: i64 = 2_000;
 /// With this many sessions waiting to be parsed, search by words needs the cores more.
@@ -98,32 +97,30 @@ pub(super) async fn postpone(tx: &mut TenantTx, model: ModelId, session: Session
     Ok(query.execute(tx.conn()).await.map(drop)?)
 }
 
-/// Some of the sessions in scope that have no vectors yet. One that only lacks its
+/// Some of the sessions that have no vectors yet, of all or of those listed. One that only lacks its
 /// latest messages is left out, since a live session always does.
 pub(crate) async fn untouched(
     tx: &mut TenantTx,
     model: ModelId,
-    scope: &Sessions,
+    among: Option<&[SessionId]>,
     limit: i64,
 ) -> Result<Vec<SessionId>> {
-    let (Sessions::Only(listed) | Sessions::AllBut(listed)) = scope;
     let query = sqlx::query_scalar!(
         r#"(select session_id as "id!: SessionId" from embedded_sessions
             where org_id = current_org() and model = $1 and serial = 0
-            and (session_id in (select unnest($3::bigint[]))) = $4 limit $2)
+            and ($3::bigint[] is null or session_id in (select unnest($3))) limit $2)
            union all
            select id from (
                select id from sessions
                where org_id = current_org()
                and stamp > coalesce((select counter from embeddings where org_id = current_org() and model = $1), 0)
-               and (id in (select unnest($3::bigint[]))) = $4
-               limit $2
+               and ($3 is null or id in (select unnest($3)))
+               order by stamp limit $2
            ) s
            where not exists (select from embedded_sessions where session_id = s.id and model = $1 offset 0)"#,
         model.0,
         limit,
-        &Vec::from_iter(listed.iter().map(|session| session.0.cast_signed())),
-        matches!(scope, Sessions::Only(_)),
+        among as _,
     );
     Ok(query.fetch_all(tx.conn()).await?)
 }

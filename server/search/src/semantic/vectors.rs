@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rookery_common::error::Result;
 use rookery_common::ids::SessionId;
 use rookery_embed::{MAX_EXACT, Neighbour, Vector, VectorIndex};
-use rookery_index::{Scope, Sessions};
+use rookery_index::Scope;
 
 use super::model::failed;
 use super::passages::PROSE;
@@ -39,13 +39,6 @@ pub struct Nearest {
     pub matches: Vec<Match>,
     /// The similarity of the last passage that was looked at, if there are still more.
     pub cutoff: Option<f32>,
-}
-
-fn is_in_scope(scope: &Scope, session: SessionId) -> bool {
-    match &scope.sessions {
-        Sessions::Only(listed) => listed.contains(&session.into()),
-        Sessions::AllBut(listed) => !listed.contains(&session.into()),
-    }
 }
 
 impl OrgVectors {
@@ -115,7 +108,7 @@ impl OrgVectors {
         self.locations.get(&key).into_iter().flatten().filter(|location| {
             scope.kinds.contains(&location.kind)
                 && scope.time.contains(&location.time)
-                && is_in_scope(scope, location.session_id)
+                && scope.sessions.contains(location.session_id)
         })
     }
 
@@ -126,19 +119,20 @@ impl OrgVectors {
     ) -> Result<Vec<Neighbour>, rookery_embed::ModelError> {
         let admits = |key| self.locations_in(scope, key).next().is_some();
         let most = MAX_EXACT.max(self.index.count() / MAX_FILTERED_RATIO);
-        let own = self.keys.iter().filter(|(session, _)| is_in_scope(scope, **session));
+        let own =
+            || scope.sessions.iter::<SessionId>().filter_map(|session| self.keys.get(&session));
         // Counting is much faster than filtering, and is enough where only sessions are left out.
         let takes_all = scope.time == (i64::MIN..i64::MAX)
             && PROSE.iter().all(|kind| scope.kinds.contains(kind));
         let mut count = 0;
-        let is_too_many = |(_, keys): (_, &Vec<u64>)| {
+        let is_too_many = |keys: &Vec<u64>| {
             count += keys.len();
             count > most
         };
-        if takes_all && own.clone().any(is_too_many) {
+        if takes_all && own().any(is_too_many) {
             return self.index.nearest(question, NEAREST_PASSAGES, admits);
         }
-        let admitted = own.flat_map(|(_, keys)| keys).copied().filter(|key| admits(*key));
+        let admitted = own().flatten().copied().filter(|key| admits(*key));
         let mut keys = Vec::from_iter(admitted.take(most + 1));
         if keys.len() > most {
             return self.index.nearest(question, NEAREST_PASSAGES, admits);

@@ -7,20 +7,20 @@ use rookery_protocol::directories;
 
 use super::folders;
 use super::names::{Names, Reader};
-use crate::filters::{like, repo_pattern};
+use crate::filters::{like, repo_glob};
 use crate::visible::Sql;
 
 const MAX_FORMER_NAMES: i64 = 200;
 
 /// A repository matches if any of the three lists does.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RepoFilter {
-    /// `like` patterns for a name with a slash before it.
-    patterns: Vec<String>,
+    /// Globs for a name with a slash before it.
+    pub(crate) globs: Vec<String>,
     /// The names that aliases, renames and paths lead to.
-    names: Vec<String>,
-    /// `like` patterns for a directory with a slash after it.
-    folders: Vec<String>,
+    pub(crate) names: Vec<String>,
+    /// Globs for a directory with a slash after it.
+    pub(crate) folders: Vec<String>,
 }
 
 impl RepoFilter {
@@ -33,46 +33,23 @@ impl RepoFilter {
             if directories::is_absolute(&given) {
                 let repos = repos_at(tx, caller, &given).await?;
                 if repos.iter().all(|repo| directories::is_absolute(repo)) {
-                    let folder = like(given.replace('\\', "/").trim_end_matches('/'));
-                    filter.folders.push(format!("{folder}/%"));
+                    let folder = given.replace('\\', "/");
+                    filter.folders.push(format!("{}/*", folder.trim_end_matches('/')));
                 }
                 filter.names.extend(repos);
             } else {
-                let pattern = repo_pattern(&given);
-                for former in former_names(tx, caller, &pattern).await? {
+                let glob = repo_glob(&given);
+                for former in former_names(tx, caller, &like(&glob)).await? {
                     filter.names.push(names.resolve(tx, &former).await?);
                 }
-                filter.patterns.push(pattern);
+                filter.globs.push(glob);
             }
         }
         Ok(filter)
     }
 
-    fn is_empty(&self) -> bool {
-        self.patterns.is_empty() && self.names.is_empty() && self.folders.is_empty()
-    }
-
-    /// Keeps the sessions `s` that worked in one of the repositories, in any of their directories.
-    pub fn push_sessions(&self, sql: &mut Sql) {
-        if self.is_empty() {
-            return;
-        }
-        sql.push(" and (");
-        self.push_is_named(sql, "coalesce(s.repo, s.cwd)");
-        sql.push(
-            " or s.spans_repos and exists (select from places p where p.session_id = s.id and ",
-        );
-        self.push_is_named(sql, "p.repo");
-        sql.push(" offset 0)");
-        if !self.folders.is_empty() {
-            sql.push(
-                " or exists (select from places p, unnest(array[p.directory, p.checkout]) path",
-            );
-            sql.push(" where p.session_id = s.id and not p.is_named and ");
-            self.push_is_in_folder(sql, "path");
-            sql.push(")");
-        }
-        sql.push(")");
+    pub fn is_empty(&self) -> bool {
+        self.globs.is_empty() && self.names.is_empty() && self.folders.is_empty()
     }
 
     /// Keeps the rows that belong to one of the repositories. The arguments are SQL expressions for
@@ -93,13 +70,17 @@ impl RepoFilter {
     fn push_is_named(&self, sql: &mut Sql, name: &str) {
         sql.push(format_args!("({name} = any(")).push_bind(&self.names);
         sql.push(format_args!(r") or '/' || replace({name}, '\', '/') ilike any("));
-        sql.push_bind(&self.patterns).push("))");
+        sql.push_bind(patterns(&self.globs)).push("))");
     }
 
     fn push_is_in_folder(&self, sql: &mut Sql, path: &str) {
         sql.push(format_args!(r"replace({path}, '\', '/') || '/' ilike any("));
-        sql.push_bind(&self.folders).push(")");
+        sql.push_bind(patterns(&self.folders)).push(")");
     }
+}
+
+fn patterns(globs: &[String]) -> Vec<String> {
+    globs.iter().map(|glob| like(glob)).collect()
 }
 
 /// The repository of the latest session that ran in this folder, or else in the nearest one above.

@@ -18,7 +18,7 @@ use crate::clue_set::{ClueSession, ClueSet, may_be_same_repo, subjects};
 const CLOCK_SKEW: i64 = 300;
 const HOUR: i64 = 3600;
 /// Work is seldom committed later than this.
-const MAX_COMMIT_DELAY: i64 = 30 * 24 * HOUR;
+pub const MAX_COMMIT_DELAY: i64 = 30 * 24 * HOUR;
 /// Seconds by which an edit may seem to follow the commit that holds it.
 const ROUNDING: i64 = 5;
 

@@ -1,5 +1,5 @@
-//! Wakes the requests on this server that wait for a change to a device's or a person's mail, or
-//! to what a daemon watches.
+//! Wakes the requests on this server that wait for a change to a device's or a person's mail, to an
+//! organization's policy, or to what a daemon watches.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -29,7 +29,7 @@ impl Hub {
         self.listeners().retain(|_, listeners| listeners.send(()).is_ok());
     }
 
-    pub(crate) fn remove_unused(&self) {
+    pub fn remove_unused(&self) {
         self.listeners().retain(|_, listeners| !listeners.is_closed());
     }
 }
