@@ -102,3 +102,23 @@ create trigger note_access after insert on devices for each row execute function
 create trigger note_access_delete after delete on devices for each row
     when (old.revoked_at is null and coalesce(old.expires_at > now(), true))
     execute function note_access_change('id');
+
+-- These predicates keep an index from the queries that would read all of it, which PostgreSQL plans
+-- whenever little mail is waiting, and then keeps doing through a backlog.
+drop index mail_queued;
+create index mail_queued_for_device on mail (recipient_device) where state = 'queued' and recipient_device is not null;
+create index mail_queued_anywhere on mail (expires_at) where state = 'queued' and attempts >= 0;
+create index mail_held on mail (recipient_id, seq) where state = 'held';
+
+create or replace function orgs_with_due_mail(most_attempts integer) returns setof uuid language plpgsql as $$
+begin
+    perform set_config('rookery.maintenance', 'on', true);
+    return query
+        select org_id from mail where state = 'queued' and attempts >= 0
+            and (expires_at < now() or (attempts >= most_attempts and lease_until < now()))
+        union
+        select org_id from mail m where (state = 'held' or (to_person and state in ('queued', 'delivered')))
+            and ((state = 'held' and expires_at < now()) or (to_person and is_stranded(m)));
+    perform set_config('rookery.maintenance', '', true);
+end
+$$;

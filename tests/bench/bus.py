@@ -20,7 +20,11 @@ DEVICES_EACH = 10
 RATE = 200
 SECONDS = 60
 # A policy that lets a few sessions send many messages.
-LIMITS = {"max_messages_per_minute": 100_000, "max_pair_messages_per_hour": 100_000, "max_unread": 1000}
+LIMITS = {
+    "max_messages_per_minute": 100_000,
+    "max_pair_messages_per_hour": 100_000,
+    "max_unread": 1000,
+}
 
 
 def hook(testbed: Testbed, name: str, session: str) -> bytes:

@@ -64,7 +64,8 @@ class FaultInjector:
         injector = cls(folder, rng)
         injector.disk.mkdir(parents=True)
         subprocess.run(
-            ["mount", "-t", "tmpfs", "-o", f"size={500 + count}m", "tmpfs", injector.disk], check=True
+            ["mount", "-t", "tmpfs", "-o", f"size={500 + count}m", "tmpfs", injector.disk],
+            check=True,
         )
         try:
             injector.start()

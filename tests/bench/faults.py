@@ -83,7 +83,10 @@ def measure(scratch: Path, count: int, seed: int) -> bool:
         f"{whole} of {len(written)}, {size:.0f} MB",
     )
     row("Of those, deleted from the device once acknowledged", len(transcripts.deleted))
-    row("Sessions erased, and changes of policy", f"{len(removals.erased)} and {removals.policy_changes}")
+    row(
+        "Sessions erased, and changes of policy",
+        f"{len(removals.erased)} and {removals.policy_changes}",
+    )
     row("Answers with text that had been erased or closed", removals.leaks)
     row("Sessions in quarantine", quarantined)
     row("Acknowledged messages stored once, and delivered", f"{once} of {len(mail.acknowledged)}")

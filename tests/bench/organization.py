@@ -39,7 +39,10 @@ CHANGES = {
         **{column: own(column) for column in ["repo", "recorded_repo", "cwd"]},
     },
     "places": NEW_SESSION
-    | {column: own(column) for column in "directory resolved worktree checkout remote repo".split()},
+    | {
+        column: own(column)
+        for column in ["directory", "resolved", "worktree", "checkout", "remote", "repo"]
+    },
     "sources": NEW_SESSION | {"id": "new_id", "device_id": "person", "key": "key || squad"},
     "message_keys": NEW_SESSION,
     "digests": NEW_SESSION,
@@ -111,7 +114,9 @@ def copy_blocks(running: Testbed, pools: tuple[Path, Path]) -> None:
     steps: list[subprocess.Popen[bytes]] = []
     for command in commands:
         given = steps[-1].stdout if steps else None
-        step = subprocess.Popen(command, env=running.environment, stdin=given, stdout=subprocess.PIPE)
+        step = subprocess.Popen(
+            command, env=running.environment, stdin=given, stdout=subprocess.PIPE
+        )
         steps.append(step)
     if any(step.wait() for step in reversed(steps)):
         raise RuntimeError("the blocks could not be copied")

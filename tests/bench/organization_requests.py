@@ -16,7 +16,7 @@ import testbed
 from generate import Writer
 from latency import PATTERNS, QUESTIONS, p95, summary
 from notes import sql
-from testbed import Testbed, row, table
+from testbed import BIN, Testbed, row, table
 from traffic import repeated
 
 SQUADS = 100
@@ -64,10 +64,22 @@ def own_transcript(running: Testbed) -> Path:
 
 
 def measure_requests(running: Testbed, checkout: Path, questions: list[str]) -> Times:
-    def run(command: list[str], given: bytes = b"") -> None:
-        output = subprocess.check_output(command, env=running.environment, cwd=checkout, input=given)
-        if not output and command[-1] != PATTERNS["absent"][0]:
-            raise RuntimeError(f"{command} has no answer")
+    def run(command: list[str], given: str = "") -> str:
+        environment = running.environment
+        return subprocess.check_output(
+            command, env=environment, cwd=checkout, input=given, text=True
+        )
+
+    def repeat(command: list[str]) -> list[float]:
+        return timed(lambda _: run(command))
+
+    def ask(number: int) -> None:
+        run(running.first_page("search", "--", questions[number]))
+
+    def recall(number: int) -> None:
+        command = running.command("recall", "--json", "--command", "kiln fire")
+        if not json.loads(run(command, squad_history.error(number)))["fixes"]:
+            raise RuntimeError("a known fix was not found")
 
     def upload(_: int) -> None:
         record = {"type": "user", "uuid": str(time.time_ns()), "message": {"content": "Go on"}}
@@ -76,25 +88,24 @@ def measure_requests(running: Testbed, checkout: Path, questions: list[str]) -> 
         running.run("sync")
 
     commit_common_files(running, checkout)
-    if not json.loads(subprocess.check_output(running.command("trace", "--json", "HEAD"), env=running.environment, cwd=checkout))["matches"]:
+    if not json.loads(run(running.command("trace", "--json", "HEAD")))["matches"]:
         raise RuntimeError("the commit was not traced to its session")
     address = running.json("sessions", *REPO, "--limit", "20")["sessions"][-1]["address"]
     pages = [["grep", *pattern] for pattern in [*PATTERNS.values(), ["error", *REPO]]]
     pages += [["search", question] for question in QUESTIONS] + [["search", QUESTIONS[1], *REPO]]
-    pages += [["sessions"], ["sessions", *REPO], ["sessions", "--user", "person3"], ["read", address]]
-    commands = {" ".join(query): running.first_page(*query) for query in pages}
+    pages += [
+        ["sessions"],
+        ["sessions", *REPO],
+        ["sessions", "--user", "person3"],
+        ["read", address],
+    ]
     others = [["trace", "HEAD"], ["usage"], ["usage", "--since", "7d"], ["usage", *REPO]]
     others += [["usage", "--by", "person"]]
-    commands |= {" ".join(query): running.command(*query) for query in others}
-
-    times = {f"`{name}`": timed(lambda _, own=own: run(own)) for name, own in commands.items()}  # type: ignore[misc]
+    times = {f"`{' '.join(query)}`": repeat(running.first_page(*query)) for query in pages}
     if questions:
-        ask = lambda number: run(running.first_page("search", "--", questions[number]))  # noqa: E731
         times[f"`search`, {len(questions)} long questions"] = timed(ask, len(questions))
-    recall = running.command("recall", "--command", "kiln fire")
-    times["`recall`"] = timed(lambda number: run(recall, squad_history.error(number).encode()))
-    times["An upload of one line, by `sync`"] = timed(upload)
-    return times
+    times |= {f"`{' '.join(query)}`": repeat(running.command(*query)) for query in others}
+    return times | {"`recall`": timed(recall), "An upload of one line, by `sync`": timed(upload)}
 
 
 def erasure_seconds(running: Testbed) -> list[float]:
@@ -108,8 +119,8 @@ def erasure_seconds(running: Testbed) -> list[float]:
     return times
 
 
-def append_times(running: Testbed) -> list[float]:
-    """Each of the other sessions adds a record every four seconds."""
+def append_times(running: Testbed) -> Times:
+    """Each of the other sessions adds a record every four seconds on average."""
     writer = Writer(seed=time.time_ns())
     large = writer.session(running.history, 100_000_000)
     others = [writer.session(running.history, 3_000) for _ in range(LIVE_SESSIONS)]
@@ -118,7 +129,11 @@ def append_times(running: Testbed) -> list[float]:
     ingest.wait_until_quiet(running)
 
     def append_to_some() -> None:
-        for path in writer.random.sample(others, LIVE_SESSIONS // 20):
+        """It takes a second."""
+        start = time.perf_counter()
+        for due in sorted(writer.random.random() for _ in range(LIVE_SESSIONS // 4)):
+            time.sleep(max(0, start + due - time.perf_counter()))
+            path = writer.random.choice(others)
             with path.open("a") as file:
                 file.write(next(records[path]))
 
@@ -126,8 +141,13 @@ def append_times(running: Testbed) -> list[float]:
     with subprocess.Popen(command, env=running.environment, stderr=subprocess.DEVNULL) as daemon:
         try:
             time.sleep(3)
-            with repeated(append_to_some):
-                return live.freshness(running, large)
+            times = {
+                "in a small session": live.freshness(running, others[0]),
+                "in a session of 100 MB": live.freshness(running, large),
+            }
+            with repeated(append_to_some, pause=0):
+                busy = live.freshness(running, large)
+            return times | {f"the same, with {LIVE_SESSIONS} live sessions": busy}
         finally:
             daemon.terminate()
 
@@ -154,8 +174,8 @@ def measure_one(folder: Path, squad: Path, questions: list[str]) -> tuple[Times,
         times = measure_requests(running, squad / "checkouts" / squad_history.REPOS[0], questions)
         facts |= describe(running)
         facts["Erasing one session, s"] = ", ".join(f"{s:.1f}" for s in erasure_seconds(running))
-        appends = append_times(running)
-        facts[f"Append to searchable, with {LIVE_SESSIONS} live sessions, ms"] = summary(appends)
+        for name, appends in append_times(running).items():
+            facts[f"Append to searchable, {name}, ms"] = summary(appends)
     return times, facts
 
 
@@ -167,6 +187,15 @@ def report(tenth: tuple[Times, dict[str, str]], full: tuple[Times, dict[str, str
     for name, times in full[0].items():
         ratios = (f"{of(times) / of(tenth[0][name]):.2f}" for of in (statistics.median, p95))
         row(name, summary(tenth[0][name]), summary(times), " / ".join(ratios))
+
+
+def compare_shortlist(folder: Path, questions: list[str]) -> None:
+    kept = ["The exact first session is on the page", "Of the exact first five"]
+    table("The shortlist", "Matches followed", *kept, "Mean time", "Scoring every message")
+    index = next(path for path in (folder / "data/index").iterdir() if path.is_dir())
+    subprocess.run(
+        [BIN / "bench-shortlist", index], input="\n".join(questions), text=True, check=True
+    )
 
 
 def measure(scratch: Path, history: Path, questions: Path | None) -> None:
@@ -181,3 +210,5 @@ def measure(scratch: Path, history: Path, questions: Path | None) -> None:
         times, facts = measure_one(folder, squad, asked)
         results.append((times, {**facts, "Building the index": f"{seconds:.0f} s"}))
     report(*results)
+    if asked:
+        compare_shortlist(folder, asked)

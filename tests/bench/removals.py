@@ -56,5 +56,7 @@ class Removals:
             self.call(self.admin, "/v1/admin/policy", policy, "PUT")
             self.policy_changes += 1
             if is_closed:
-                self.leaks += bool(self.call(self.teammate, "/v1/query/grep", {"pattern": ["."]})["hits"])
+                self.leaks += bool(
+                    self.call(self.teammate, "/v1/query/grep", {"pattern": ["."]})["hits"]
+                )
                 self.leaks += bool(self.call(self.teammate, "/v1/query/usage", {})["rows"])

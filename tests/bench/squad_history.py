@@ -10,6 +10,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,10 @@ def error(number: int) -> str:
 def write_pools(history: Path, folder: Path) -> tuple[Path, Path]:
     """What people and agents wrote in a history's Claude Code files, and what their tools printed."""
     pools = folder / "prose.txt", folder / "output.txt"
-    with pools[0].open("w", errors="ignore") as prose, pools[1].open("w", errors="ignore") as output:
+    with (
+        pools[0].open("w", errors="ignore") as prose,
+        pools[1].open("w", errors="ignore") as output,
+    ):
         for line in (line for path in transcripts(history) for line in path.open("rb")):
             with suppress(ValueError, KeyError, TypeError):
                 content = json.loads(line)["message"]["content"]
@@ -92,7 +96,7 @@ class Squad:
                 yield "Bash", {"command": command}, self.text(self.output, MEAN_OUTPUT_BYTES)
 
     def contents(self, session: str, checkout: Path, steps: int) -> Iterator[tuple[str, Any]]:
-        for step, (tool, arguments, output) in zip(range(steps), self.calls(checkout)):
+        for step, (tool, arguments, output) in enumerate(islice(self.calls(checkout), steps)):
             if step % 8 == 0:
                 yield "user", self.text(self.prose, MEAN_PROSE_BYTES)
             call = {"type": "tool_use", "id": f"{session}-{step}", "name": tool, "input": arguments}

@@ -30,11 +30,11 @@ FAILURES = (OSError, RuntimeError, EOFError)
 
 
 @contextmanager
-def repeated(*steps: Callable[[], None]) -> Iterator[None]:
+def repeated(*steps: Callable[[], None], pause: float = 0.2) -> Iterator[None]:
     is_over = threading.Event()
 
     def repeat(step: Callable[[], None]) -> None:
-        while not is_over.wait(0.2):
+        while not is_over.wait(pause):
             step()
 
     with ThreadPoolExecutor(len(steps)) as threads:

@@ -67,7 +67,8 @@ pub async fn lease(bus: &Bus, from: &BusCaller, request: LeaseRequest) -> Result
     )
     .execute(tx.conn())
     .await?;
-    tx.commit().await?;
+    // A lease that is lost only has the messages delivered again.
+    tx.commit_without_flush().await?;
     Ok(Leased {
         batch: Some(Batch { lease, text: page.into_text() }),
         more: taken.len() < waiting.len(),
@@ -137,7 +138,7 @@ pub async fn confirm(bus: &Bus, from: &BusCaller, lease: Uuid) -> Result<()> {
     )
     .execute(tx.conn())
     .await?;
-    tx.commit().await
+    tx.commit_without_flush().await
 }
 
 /// Says whether to wake the calling session. The wake is recorded before it is tried, because trying

@@ -47,7 +47,7 @@ async fn fail_overdue(tx: &mut TenantTx) -> Result<()> {
         r#"select seq, state, intent, attempts, expires_at < now() as "is_expired!",
                coalesce(lease_until > now(), false) as "is_leased!"
            from mail
-           where (state = 'queued' or state = 'held')
+           where (state = 'queued' and attempts >= 0 or state = 'held')
            and (expires_at < now() or (state = 'queued' and attempts >= $1))
            and not coalesce(lease_until > now(), false)
            for no key update skip locked"#,

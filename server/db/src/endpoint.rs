@@ -102,7 +102,11 @@ impl Endpoint {
 
     /// Returns the statements that follow `begin` in the same round trip.
     pub(super) fn preamble(&self, timeouts: Timeouts) -> String {
-        self.set_local(self.settings(timeouts, false))
+        let mut settings = self.settings(timeouts, false);
+        // A direct connection has them all from its start, but isolation does not depend on that.
+        settings
+            .retain(|(name, _)| self.is_pooled || ["role", "rookery.maintenance"].contains(name));
+        self.set_local(settings)
     }
 
     /// A direct connection also gets the settings at start-up, for statements outside a

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use rookery_common::error::Result;
 use rookery_common::ids::OrgId;
-use sqlx::{PgConnection, Postgres, Row, Transaction};
+use sqlx::{AssertSqlSafe, PgConnection, Postgres, Row, Transaction};
 use tokio::runtime::Handle;
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -44,13 +44,23 @@ impl TenantTx {
         self.inner.as_mut().expect("a transaction is open until it is dropped")
     }
 
-    pub async fn commit(mut self) -> Result<()> {
+    pub async fn commit(self) -> Result<()> {
+        self.commit_with("").await
+    }
+
+    /// Does not wait for the disk, so a crash of PostgreSQL may undo it. It is for work that would
+    /// then simply be done again.
+    pub async fn commit_without_flush(self) -> Result<()> {
+        self.commit_with("set local synchronous_commit = off;").await
+    }
+
+    async fn commit_with(mut self, settings: &'static str) -> Result<()> {
         // Reading the triggers' flag this way costs no round trip. sqlx cannot be told of the
         // commit, so an empty transaction is chained on for it to roll back.
-        let commit = sqlx::raw_sql(
+        let commit = sqlx::raw_sql(AssertSqlSafe(format!(
             "select current_setting('rookery.access_changed', true) is not distinct from 'on';
-             commit and chain",
-        );
+             {settings} commit and chain"
+        )));
         if commit.fetch_one(self.conn()).await?.try_get(0)? {
             let _ = ACCESS_CHANGED.try_with(|changed| changed.set(Some(self.org)));
         }

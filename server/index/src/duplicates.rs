@@ -51,7 +51,7 @@ fn find_group(index: &ScopedIndex, member: DocAddress, hash: u64) -> Result<Dupl
     let precedence = |address: DocAddress| {
         let scoped = index.segment_of(address);
         let position = scoped.position(address.doc);
-        let flags = scoped.segment.table.flags[address.doc as usize];
+        let flags = scoped.segment.table.docs[address.doc as usize].flags;
         (flags.duplicate_rank(), position.time(), position, address)
     };
     let term = Term::from_field_u64(FIELDS.text_hash, hash);

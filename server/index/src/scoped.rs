@@ -15,8 +15,8 @@ use crate::storage::segment::{BlockRow, Segment, docs};
 use crate::storage::snapshot::Snapshot;
 use crate::{Scope, SessionKey, SessionSet};
 
-/// Looking a session up costs about as much as testing this many blocks in a row.
-const LOOKUP_COST: u64 = 8;
+/// A scope is narrow in a segment that has this many blocks for each of its sessions.
+const NARROW_RATIO: u64 = 8;
 
 /// A document of one snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,6 +59,7 @@ pub struct ScopedSegment<'a> {
     tools: Vec<SegmentPostings>,
     has_tool: OnceLock<Vec<bool>>,
     runs: OnceLock<Vec<BlockRun>>,
+    marks: OnceLock<Vec<u64>>,
 }
 
 impl<'a> ScopedIndex<'a> {
@@ -77,6 +78,7 @@ impl<'a> ScopedIndex<'a> {
                     tools: tools.collect::<Result<_>>()?,
                     has_tool: OnceLock::new(),
                     runs: OnceLock::new(),
+                    marks: OnceLock::new(),
                 });
             }
         }
@@ -92,6 +94,7 @@ impl<'a> ScopedIndex<'a> {
             tools: scoped.tools.clone(),
             has_tool: scoped.has_tool.clone(),
             runs: OnceLock::new(),
+            marks: OnceLock::new(),
             ..*scoped
         });
         Self { segments: segments.collect(), scope: self.scope }
@@ -114,9 +117,14 @@ impl ScopedSegment<'_> {
     /// `None` if none of the block's messages is in scope.
     #[inline]
     pub fn coverage(&self, row: &BlockRow) -> Option<Coverage> {
+        self.sessions.contains(row.name.session).then(|| self.coverage_of_admitted(row))?
+    }
+
+    /// The same, for a block whose session is in scope.
+    #[inline]
+    fn coverage_of_admitted(&self, row: &BlockRow) -> Option<Coverage> {
         let Scope { time, tools, only_failed, .. } = self.scope;
-        let is_reached = self.sessions.contains(row.name.session)
-            && row.newest >= time.start
+        let is_reached = row.newest >= time.start
             && row.oldest < time.end
             && row.kinds & self.kinds != 0
             && (row.has_failure || !only_failed)
@@ -133,19 +141,19 @@ impl ScopedSegment<'_> {
     /// The same, for a caller that knows the coverage of the message's block.
     #[inline(always)]
     pub fn admits(&self, coverage: Coverage, doc: DocId) -> bool {
-        self.admits_kind(self.segment.table.flags[doc as usize].kind())
+        self.admits_kind(self.segment.table.docs[doc as usize].flags.kind())
             && (coverage == Coverage::Full || self.passes_filters(doc))
     }
 
     fn passes_filters(&self, doc: DocId) -> bool {
-        (!self.scope.only_failed || self.segment.table.flags[doc as usize].is_failure())
+        (!self.scope.only_failed || self.segment.table.docs[doc as usize].flags.is_failure())
             && (self.tools.is_empty() || self.has_tool()[doc as usize])
             && self.scope.time.contains(&self.segment.times.get_val(doc))
     }
 
     fn has_tool(&self) -> &[bool] {
         self.has_tool.get_or_init(|| {
-            let mut marks = vec![false; self.segment.table.flags.len()];
+            let mut marks = vec![false; self.segment.table.docs.len()];
             self.tools.iter().cloned().flat_map(docs).for_each(|doc| marks[doc as usize] = true);
             marks
         })
@@ -161,9 +169,39 @@ impl ScopedSegment<'_> {
         self.segment.table.sessions.count_shared(&self.sessions)
     }
 
-    /// Whether so few of its sessions are in scope that each is best looked up by itself.
+    /// Whether so few of its sessions are in scope that a query had better start from their blocks.
     pub fn is_narrow(&self) -> bool {
-        self.count_sessions() * LOOKUP_COST < self.segment.table.blocks.len() as u64
+        self.count_sessions() * NARROW_RATIO < self.segment.table.blocks.len() as u64
+    }
+
+    /// Whether so much of it is in scope that [`Self::marks`] repay their making.
+    pub fn is_wide(&self) -> bool {
+        self.marks.get().is_some()
+            || self.tools.is_empty() && !self.scope.only_failed && !self.is_narrow()
+    }
+
+    /// One bit for each document, which is set if it is a message in scope, whatever its kind.
+    pub fn marks(&self) -> &[u64] {
+        self.marks.get_or_init(|| {
+            let mut marks = vec![0; self.segment.table.docs.len().div_ceil(64)];
+            for BlockRun { messages, coverage, .. } in self.runs() {
+                for word in messages.start / 64..messages.end.div_ceil(64) {
+                    let from = |doc: DocId| u64::MAX.unbounded_shl(doc.saturating_sub(word * 64));
+                    marks[word as usize] |= from(messages.start) & !from(messages.end);
+                }
+                if *coverage == Coverage::Partial {
+                    for doc in messages.clone().filter(|&doc| !self.passes_filters(doc)) {
+                        marks[doc as usize / 64] &= !(1 << (doc % 64));
+                    }
+                }
+            }
+            marks
+        })
+    }
+
+    /// Whether its runs have been worked out, and there are none.
+    pub fn is_known_empty(&self) -> bool {
+        self.runs.get().is_some_and(Vec::is_empty)
     }
 
     /// All that is in scope, in document order. Walking the runs beside a posting list saves a
@@ -171,21 +209,18 @@ impl ScopedSegment<'_> {
     pub fn runs(&self) -> &[BlockRun] {
         self.runs.get_or_init(|| {
             let table = &self.segment.table;
-            if !self.is_narrow() {
-                return self.runs_of(0..table.blocks.len() as u32);
-            }
-            let sessions = &table.sessions & &self.sessions;
-            let mut blocks = Vec::from_iter(sessions.iter().flat_map(|key| table.blocks_of(key)));
-            blocks.sort_unstable();
-            self.runs_of(blocks.into_iter())
+            let mut blocks = table.blocks_of_all(&(&table.sessions & &self.sessions));
+            // Sessions mostly lie in the order of their ids, which this sort is quick for.
+            blocks.sort();
+            self.runs_of(blocks)
         })
     }
 
-    fn runs_of(&self, blocks: impl Iterator<Item = u32>) -> Vec<BlockRun> {
-        let mut runs = Vec::<BlockRun>::new();
+    fn runs_of(&self, blocks: Vec<u32>) -> Vec<BlockRun> {
+        let mut runs = Vec::<BlockRun>::with_capacity(blocks.len());
         for block in blocks {
             let row = &self.segment.table.blocks[block as usize];
-            let Some(coverage) = self.coverage(row) else { continue };
+            let Some(coverage) = self.coverage_of_admitted(row) else { continue };
             let session = row.name.session;
             match runs.last_mut() {
                 Some(run)

@@ -43,6 +43,7 @@ impl Lease {
     /// with the one after `last_served`.
     ///
     /// The attempt is counted now, so that a job which kills the process also runs out of attempts.
+    /// The claim does not wait for the disk: if PostgreSQL loses it, the job cannot commit either.
     pub async fn claim(db: &Db, holder: Holder, last_served: OrgId) -> Result<Option<Self>> {
         let claim = sqlx::query_as!(
             Self,
@@ -57,6 +58,7 @@ impl Lease {
                update jobs set lease = gen_random_uuid(), lease_holder = $1, attempts = attempts + 1,
                    lease_until = now() + make_interval(secs => $3)
                where session_id = (select session_id from heads order by priority, had_turn, id limit 1)
+               and set_config('synchronous_commit', 'off', true) = 'off'
                returning session_id as session, org_id as org, priority as "priority: Priority",
                    rebuild_request is not null as "rebuild!", suspect, lease as "token!",
                    requests, attempts"#,

@@ -47,8 +47,9 @@ fn a_new_server_starts_from_the_copy_and_an_erasure_reaches_that() {
     other.up(&shared);
     let admin = other.login("acme", "ana@acme.test");
     let found = |pattern| {
-        let answer =
-            other.call("POST", "/v1/query/grep", Some(&admin), json!({ "pattern": [pattern] })).body;
+        let answer = other
+            .call("POST", "/v1/query/grep", Some(&admin), json!({ "pattern": [pattern] }))
+            .body;
         let mut sessions = column(&answer["hits"], "session_id");
         sessions.sort();
         sessions

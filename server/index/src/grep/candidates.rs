@@ -1,15 +1,15 @@
 //! The blocks in scope whose trigrams and words allow a match.
 
-use tantivy::postings::BlockSegmentPostings;
+use tantivy::postings::{BlockSegmentPostings, Postings, SegmentPostings};
 use tantivy::schema::IndexRecordOption;
-use tantivy::{DocId, InvertedIndexReader, Term};
+use tantivy::{DocId, DocSet, InvertedIndexReader, Term};
 
 use super::plan::Plan;
 use crate::SessionKey;
 use crate::error::Result;
 use crate::scoped::{DocAddress, ScopedIndex, ScopedSegment};
 use crate::storage::schema::FIELDS;
-use crate::storage::segment::{Segment, docs, intersect};
+use crate::storage::segment::{Segment, intersect};
 use crate::text::words::term;
 
 /// Beyond the rarest trigrams of a text, more of them rule out almost nothing.
@@ -127,16 +127,46 @@ fn with_words(segment: &Segment, text: &str, blocks: Vec<DocId>) -> Result<Vec<D
         return Ok(blocks);
     }
     let words = segment.reader.inverted_index(FIELDS.words)?;
-    let mut rarest = u32::MAX;
-    for term in &terms {
-        rarest = rarest.min(words.doc_freq(&Term::from_field_text(FIELDS.words, term))?);
+    let mut lists = Vec::new();
+    for (place, term) in (0..).zip(&terms) {
+        let term = Term::from_field_text(FIELDS.words, term);
+        let with_positions = IndexRecordOption::WithFreqsAndPositions;
+        let Some(list) = words.read_postings(&term, with_positions)? else { return Ok(Vec::new()) };
+        lists.push((place, list));
     }
+    lists.sort_by_key(|(_, list)| list.doc_freq());
     // Where even the rarest is common, a page fills sooner than they can all be looked at.
-    if rarest > 64 + segment.reader.max_doc() / 16 {
+    if lists[0].1.doc_freq() > 64 + segment.reader.max_doc() / 16 {
         return Ok(blocks);
     }
-    let mut holding: Vec<DocId> =
-        docs(segment.phrase_matches(&terms)?).map(|doc| segment.row_of(doc).doc).collect();
-    holding.sort_unstable();
-    Ok(blocks.into_iter().filter(|block| holding.binary_search(block).is_ok()).collect())
+    let has_words = |block: &DocId| {
+        let messages = &segment.row_of(*block).messages;
+        let mut doc = messages.start;
+        while doc < messages.end {
+            let mut reached = lists
+                .iter_mut()
+                .map(|(_, list)| if list.doc() < doc { list.seek(doc) } else { list.doc() });
+            match reached.find(|next| *next > doc) {
+                Some(next) => doc = next,
+                None if are_in_a_row(&mut lists) => return true,
+                None => doc += 1,
+            }
+        }
+        false
+    };
+    Ok(blocks.into_iter().filter(has_words).collect())
+}
+
+/// Each list is at the same message, and comes with its word's place in the row.
+fn are_in_a_row(lists: &mut [(u32, SegmentPostings)]) -> bool {
+    let mut starts: Option<Vec<u32>> = None;
+    for (place, list) in lists {
+        let mut own = Vec::new();
+        list.positions_with_offset(MAX_WORDS_PER_TEXT as u32 - *place, &mut own);
+        own.retain(|start| {
+            starts.as_ref().is_none_or(|starts| starts.binary_search(start).is_ok())
+        });
+        starts = Some(own);
+    }
+    starts.is_some_and(|starts| !starts.is_empty())
 }

@@ -42,6 +42,9 @@ pub fn boost(
             .iter()
             .filter(|(run, _)| scores.runs[*run].segment_ord == number)
             .collect();
+        if own.is_empty() {
+            continue;
+        }
         let scored = &mut scores.messages[number as usize];
         let docs: Vec<DocId> = own.iter().map(|(_, ordinal)| scored[*ordinal].0).collect();
         for (&(run, ordinal), words) in own.into_iter().zip(occurrences(scoped, &terms, &docs)?) {
@@ -85,7 +88,7 @@ fn occurrences(
     let mut found = vec![Vec::new(); docs.len()];
     let mut positions = Vec::new();
     let words = scoped.segment.reader.inverted_index(FIELDS.words)?;
-    for (which, (term, _)) in terms.iter().enumerate().filter(|_| !docs.is_empty()) {
+    for (which, (term, _)) in terms.iter().enumerate() {
         let term = Term::from_field_text(FIELDS.words, term);
         let Some(mut postings) =
             words.read_postings(&term, IndexRecordOption::WithFreqsAndPositions)?

@@ -11,7 +11,7 @@ use super::{postings, proximity};
 use crate::SessionKey;
 use crate::error::Result;
 use crate::scoped::{ScopedIndex, ScopedSegment};
-use crate::storage::segment::SegmentTable;
+use crate::storage::segment::{DocRow, SegmentTable};
 
 /// BM25's `k1`: how slowly repeats of a term stop counting.
 const SATURATION: f32 = 1.2;
@@ -88,8 +88,12 @@ impl TermScorer {
 
     #[inline(always)]
     pub fn of(&self, table: &SegmentTable, doc: DocId, count: f32) -> f32 {
-        let damping = self.dampings[usize::from(table.lengths[doc as usize])];
-        self.kinds[table.flags[doc as usize].kind()] * saturate(count, damping)
+        self.of_row(table.docs[doc as usize], count)
+    }
+
+    #[inline(always)]
+    pub fn of_row(&self, DocRow { flags, length }: DocRow, count: f32) -> f32 {
+        self.kinds[flags.kind()] * saturate(count, self.dampings[usize::from(length)])
     }
 }
 
@@ -193,17 +197,17 @@ fn add_runs(
 }
 
 /// Each document in any list, with its weighted sum.
-pub fn sum(lists: &[Scored], idf_weights: &[f32]) -> Scored {
+fn sum(lists: &[Scored], idf_weights: &[f32]) -> Scored {
     let mut rests: Vec<_> = lists.iter().map(Vec::as_slice).collect();
     let mut sums = Scored::with_capacity(lists.iter().map(Vec::len).sum());
     let mut totals = [0.0; WINDOW];
     let mut touched = [0_u64; WINDOW / 64];
     while let Some(base) = rests.iter().filter_map(|rest| Some(rest.first()?.0)).min() {
         for (rest, idf_weight) in rests.iter_mut().zip(idf_weights) {
-            let inside = rest[..rest.len().min(WINDOW)]
-                .partition_point(|&(doc, _)| ((doc - base) as usize) < WINDOW);
-            for &(doc, score) in rest.split_off(..inside).unwrap_or_default() {
-                let offset = (doc - base) as usize % WINDOW;
+            while let [(doc, score), later @ ..] = *rest
+                && let offset @ ..WINDOW = (doc - base) as usize
+            {
+                *rest = later;
                 totals[offset] += idf_weight * score;
                 touched[offset / 64] |= 1 << (offset % 64);
             }

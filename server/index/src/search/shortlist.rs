@@ -1,26 +1,33 @@
 //! Chooses the sessions that are worth scoring in a large scope, with a bounded amount of work.
 //!
-//! Each of the query's words is followed from the newest segment back, until it has used up its share
-//! of the work. So a rare word is found everywhere, and a common one only in recent sessions. Only
-//! matches in scope count against a share, so no hidden text can change what is chosen.
+//! Every word of the query is followed through the newest segments, which shows how common it is. The
+//! rarest are then followed further back, for as long as the work lasts. The best messages so far are
+//! looked up in the lists of the other words. Only matches in scope count as work, so no hidden text
+//! can change what is chosen.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use super::clauses::{Clause, Query};
+use tantivy::DocId;
+
+use super::clauses::Query;
 use super::postings;
-use super::scoring::{self, Frequency, Scored, Statistics, TermScorer};
+use super::scoring::{Frequency, Scored, Statistics, TermScorer};
 use super::stats::ScopeSize;
 use crate::SessionSet;
 use crate::error::Result;
 use crate::scoped::{DocAddress, ScopedIndex, ScopedSegment};
 
-const MAX_SESSIONS: u64 = 200;
+/// This part of the work is shared equally, to learn how common each word is.
+const SAMPLE_DIVISOR: usize = 16;
+/// This many of a word's matches show how it is spread over sessions.
+const SESSIONS_SAMPLE: usize = 1_000;
+const MAX_SESSIONS: u64 = 100;
 const MIN_SESSIONS: u64 = 20;
 /// The shortlist may hold this part of the messages that one query may score.
 const MESSAGES_DIVISOR: usize = 4;
 /// The sessions are taken from this many of the best messages.
-const MAX_CANDIDATES: usize = 2_000;
+const MAX_CANDIDATES: usize = 3_000;
 /// What a word is assumed to add to a good message where it was not looked for, as a share of the
 /// most that it can add. Without this, old messages could not compete with recent ones.
 const UNSEEN_SHARE: f32 = 0.2;
@@ -35,87 +42,175 @@ pub struct Shortlist {
 }
 
 /// One clause's matches in each of the newest segments.
+#[derive(Default)]
 struct Matches {
     lists: Vec<Scored>,
-    frequency: Frequency,
+    messages: usize,
+    /// A number of the first matches, and in how many sessions those are.
+    sampled: (usize, usize),
+}
+
+/// A message, after its score so far. The bits of floats that are not negative order as their values do.
+type Candidate = (Reverse<u32>, DocAddress);
+
+struct Chooser<'a> {
+    index: &'a ScopedIndex<'a>,
+    query: &'a Query<'a>,
+    scorer: TermScorer,
+    /// For each segment, how many sessions in scope it has.
+    sessions: Vec<u64>,
+    /// For each clause.
+    matches: Vec<Matches>,
+    is_complete: bool,
 }
 
 pub fn choose(index: &ScopedIndex, query: &Query, size: ScopeSize) -> Result<Shortlist> {
-    let scorer = TermScorer::new(size);
-    let share = index.scope.max_scored / query.clauses.len().max(1);
-    let sessions = Vec::from_iter(index.segments.iter().map(ScopedSegment::count_sessions));
-    let follow = |clause| follow(index, clause, &scorer, share, &sessions);
-    let mut clauses = query.clauses.iter().map(follow).collect::<Result<Vec<_>>>()?;
-    let frequencies = clauses.iter().map(|matches| matches.frequency).collect();
+    let mut chooser = Chooser {
+        index,
+        query,
+        scorer: TermScorer::new(size),
+        sessions: index.segments.iter().map(ScopedSegment::count_sessions).collect(),
+        matches: query.clauses.iter().map(|_| Matches::default()).collect(),
+        is_complete: true,
+    };
+    chooser.follow_all()?;
+    let frequencies = (0..query.clauses.len()).map(|clause| chooser.frequency(clause)).collect();
     let statistics = Statistics { size, frequencies };
     let weights = statistics.idf_weights(query);
-    let mut is_complete = clauses.iter().all(|matches| matches.lists.len() == sessions.len());
-
-    let mut candidates = Vec::new();
-    let mut phrase_matches = 0;
-    for (segment_ord, scoped) in index.numbered_segments() {
-        if phrase_matches > MAX_PHRASE_MATCHES {
-            is_complete = false;
-            break;
-        }
-        let mut unseen = 0.0;
-        let mut lists = Vec::new();
-        for (matches, weight) in clauses.iter_mut().zip(&weights) {
-            let list = matches.lists.get_mut(segment_ord as usize).map(std::mem::take);
-            unseen += if list.is_none() { UNSEEN_SHARE * weight } else { 0.0 };
-            lists.push(list.unwrap_or_default());
-        }
-        let mut scored = scoring::sum(&lists, &weights);
-        if let Some(required) = postings::with_all_phrases(scoped, &query.phrases)? {
-            phrase_matches += required.len();
-            let score = |doc| scored.binary_search_by_key(&doc, |entry| entry.0);
-            let score = |doc| score(doc).map_or(0.0, |at| scored[at].1);
-            scored = required.into_iter().map(|doc| (doc, score(doc))).collect();
-        }
-        // The bits of floats that are not negative order as their values do.
-        candidates.extend(scored.into_iter().map(|(doc, score)| {
-            (Reverse((score + unseen).to_bits()), DocAddress { segment_ord, doc })
-        }));
-    }
-    if candidates.len() > MAX_CANDIDATES {
-        candidates.select_nth_unstable(MAX_CANDIDATES);
-        candidates.truncate(MAX_CANDIDATES);
-        is_complete = false;
-    }
+    let mut candidates = chooser.candidates(&weights)?;
+    chooser.add_other_words(&mut candidates, &weights)?;
     candidates.sort_unstable();
     let (sessions, has_all) = sessions_of(index, candidates.into_iter().map(|(_, found)| found));
-    Ok(Shortlist { sessions, statistics, is_complete: is_complete && has_all })
+    Ok(Shortlist { sessions, statistics, is_complete: chooser.is_complete && has_all })
 }
 
-/// `sessions` says how many sessions in scope each segment has.
-fn follow(
-    index: &ScopedIndex,
-    clause: &Clause,
-    scorer: &TermScorer,
-    share: usize,
-    sessions: &[u64],
-) -> Result<Matches> {
-    let mut lists = Vec::new();
-    let (mut messages, mut runs) = (0, 0);
-    for scoped in &index.segments {
-        if messages > share {
-            break;
+impl Chooser<'_> {
+    fn follow_all(&mut self) -> Result<()> {
+        let work = self.index.scope.max_scored;
+        let mut clauses = Vec::from_iter(0..self.matches.len());
+        for &clause in &clauses {
+            self.follow(clause, work / SAMPLE_DIVISOR / clauses.len())?;
         }
-        let mut list = Scored::new();
-        let mut last_run = usize::MAX;
-        postings::for_each_match(scoped, &clause.terms, |doc, run, count| {
-            runs += usize::from(std::mem::replace(&mut last_run, run) != run);
-            list.push((doc, scorer.of(&scoped.segment.table, doc, count as f32)));
-        })?;
-        messages += list.len();
-        lists.push(list);
+        clauses.sort_by_cached_key(|&clause| self.frequency(clause).messages.to_bits());
+        let mut left = work;
+        for clause in clauses {
+            let before = self.matches[clause].messages;
+            self.follow(clause, before + left)?;
+            left = left.saturating_sub(self.matches[clause].messages - before);
+            self.is_complete &= self.matches[clause].lists.len() == self.sessions.len();
+        }
+        Ok(())
     }
-    let [seen, all] = [&sessions[..lists.len()], sessions].map(|some| some.iter().sum::<u64>());
-    let scaled = |count: usize| count as f32 * all as f32 / seen.max(1) as f32;
-    Ok(Matches {
-        lists,
-        frequency: Frequency { messages: scaled(messages), sessions: scaled(runs) },
-    })
+
+    /// Goes on through whole segments until the clause has this many matches.
+    fn follow(&mut self, clause: usize, enough: usize) -> Result<()> {
+        let matches = &mut self.matches[clause];
+        for scoped in &self.index.segments[matches.lists.len()..] {
+            if matches.messages >= enough.max(1) {
+                break;
+            }
+            let list =
+                postings::scored_matches(scoped, &self.query.clauses[clause].terms, &self.scorer)?;
+            if matches.sampled.0 < SESSIONS_SAMPLE {
+                let session = |(doc, _): &(DocId, f32)| scoped.segment.row_of(*doc).name.session;
+                let sample = &list[..list.len().min(SESSIONS_SAMPLE)];
+                matches.sampled.0 += sample.len();
+                matches.sampled.1 +=
+                    sample.chunk_by(|one, next| session(one) == session(next)).count();
+            }
+            matches.messages += list.len();
+            matches.lists.push(list);
+        }
+        Ok(())
+    }
+
+    /// An estimate for the whole scope.
+    fn frequency(&self, clause: usize) -> Frequency {
+        let Matches { lists, messages, sampled } = &self.matches[clause];
+        let [seen, all] =
+            [&self.sessions[..lists.len()], &self.sessions].map(|some| some.iter().sum::<u64>());
+        let messages = *messages as f32 * all as f32 / seen.max(1) as f32;
+        Frequency { messages, sessions: messages * sampled.1 as f32 / sampled.0.max(1) as f32 }
+    }
+
+    /// The clauses that were not followed into this segment.
+    fn unseen(&self, segment_ord: u32) -> impl Iterator<Item = usize> {
+        (0..self.matches.len())
+            .filter(move |&clause| self.matches[clause].lists.len() <= segment_ord as usize)
+    }
+
+    fn allowance(&self, segment_ord: u32, weights: &[f32]) -> f32 {
+        self.unseen(segment_ord).map(|clause| UNSEEN_SHARE * weights[clause]).sum()
+    }
+
+    /// The best messages by the matches that were followed, in no order.
+    fn candidates(&mut self, weights: &[f32]) -> Result<Vec<Candidate>> {
+        let mut candidates = Vec::new();
+        let mut weakest = None;
+        let mut sums = Vec::new();
+        let mut phrase_matches = 0;
+        for (segment_ord, scoped) in self.index.numbered_segments() {
+            if phrase_matches > MAX_PHRASE_MATCHES {
+                self.is_complete = false;
+                break;
+            }
+            sums.resize(sums.len().max(scoped.segment.table.docs.len()), 0.0);
+            let lists = self.matches.iter().map(|matches| matches.lists.get(segment_ord as usize));
+            for (list, weight) in lists.clone().zip(weights) {
+                list.into_iter()
+                    .flatten()
+                    .for_each(|(doc, score)| sums[*doc as usize] += weight * score);
+            }
+            let allowance = self.allowance(segment_ord, weights);
+            let mut offer = |doc, sum: f32| {
+                let score = (sum + allowance).to_bits();
+                if Some(score) > weakest {
+                    candidates.push((Reverse(score), DocAddress { segment_ord, doc }));
+                }
+            };
+            let required = postings::with_all_phrases(scoped, &self.query.phrases)?;
+            for &doc in required.iter().flatten() {
+                phrase_matches += 1;
+                offer(doc, sums[doc as usize]);
+            }
+            for &(doc, _) in lists.flatten().flatten() {
+                let sum = std::mem::take(&mut sums[doc as usize]);
+                if sum > 0.0 && required.is_none() {
+                    offer(doc, sum);
+                }
+            }
+            if candidates.len() > MAX_CANDIDATES {
+                let (_, &mut (Reverse(score), _), _) =
+                    candidates.select_nth_unstable(MAX_CANDIDATES);
+                weakest = Some(score);
+                candidates.truncate(MAX_CANDIDATES);
+                self.is_complete = false;
+            }
+        }
+        Ok(candidates)
+    }
+
+    /// Replaces each candidate's allowance by what the single words that were not followed add to it.
+    fn add_other_words(&self, candidates: &mut [Candidate], weights: &[f32]) -> Result<()> {
+        candidates.sort_unstable_by_key(|(_, address)| *address);
+        for own in candidates.chunk_by_mut(|one, next| one.1.segment_ord == next.1.segment_ord) {
+            let segment_ord = own[0].1.segment_ord;
+            let segment = self.index.segment_of(own[0].1).segment;
+            let mut changes = vec![-self.allowance(segment_ord, weights); own.len()];
+            for clause in self.unseen(segment_ord) {
+                let [term] = &self.query.clauses[clause].terms[..] else { continue };
+                let docs = own.iter().map(|(_, address)| address.doc);
+                for (at, count) in postings::counts(segment, term, docs)? {
+                    changes[at] += weights[clause]
+                        * self.scorer.of(&segment.table, own[at].1.doc, count as f32);
+                }
+            }
+            for ((Reverse(score), _), change) in own.iter_mut().zip(changes) {
+                *score = (f32::from_bits(*score) + change).abs().to_bits();
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The sessions of the first of these messages, and whether that is all of them.

@@ -55,6 +55,14 @@ pub struct MessageCounts {
     pub words: u32,
 }
 
+/// Scoring reads both of these for documents that lie far apart, so they share a cache line.
+#[derive(Clone, Copy)]
+pub struct DocRow {
+    pub flags: MessageFlags,
+    /// In words, in Tantivy's one-byte code.
+    pub length: u8,
+}
+
 /// Takes six bytes a message. Removals do not change it.
 #[derive(Default)]
 pub struct SegmentTable {
@@ -74,9 +82,7 @@ pub struct SegmentTable {
     pub kind_counts: Vec<[MessageCounts; KINDS]>,
     /// For each document, the index of its block in `blocks`.
     pub block_of: Vec<u32>,
-    pub flags: Vec<MessageFlags>,
-    /// For each document, its length in words, in Tantivy's one-byte code.
-    pub lengths: Vec<u8>,
+    pub docs: Vec<DocRow>,
     cache: BlockCache,
 }
 
@@ -86,6 +92,29 @@ impl SegmentTable {
         let start = self.by_session.partition_point(|(other, _)| *other < session);
         let own = self.by_session[start..].iter().take_while(move |(other, _)| *other == session);
         own.map(|(_, block)| *block)
+    }
+
+    /// The same for some of this segment's sessions, in one pass.
+    pub fn blocks_of_all(&self, sessions: &SessionSet) -> Vec<u32> {
+        let mut blocks = Vec::new();
+        let mut rest = &self.by_session[..];
+        for session in sessions.iter::<SessionKey>() {
+            let is_earlier = |(other, _): &(SessionKey, u32)| *other < session;
+            if rest.first().is_some_and(is_earlier) {
+                let reach = std::iter::successors(Some(2), |reach| Some(reach * 4));
+                let reach = reach
+                    .take_while(|reach| *reach < rest.len())
+                    .find(|reach| !is_earlier(&rest[*reach]));
+                rest = &rest[rest[..reach.unwrap_or(rest.len())].partition_point(is_earlier)..];
+            }
+            while let [(other, block), later @ ..] = rest
+                && *other == session
+            {
+                blocks.push(*block);
+                rest = later;
+            }
+        }
+        blocks
     }
 }
 
@@ -177,8 +206,7 @@ impl Segment {
             row.kinds |= 1 << flags.kind();
             row.has_failure |= flags.is_failure();
         }
-        let lengths =
-            (0..self.reader.max_doc()).map(|doc| self.lengths.fieldnorm_id(doc)).collect();
+        let describe = |(doc, flags)| DocRow { flags, length: self.lengths.fieldnorm_id(doc) };
         let mut by_session = Vec::from_iter(blocks.iter().map(|row| row.name.session).zip(0..));
         by_session.sort_unstable();
         Ok(SegmentTable {
@@ -191,8 +219,7 @@ impl Segment {
             blocks,
             kind_counts,
             block_of,
-            flags,
-            lengths,
+            docs: (0..).zip(flags).map(describe).collect(),
             cache: BlockCache::default(),
         })
     }

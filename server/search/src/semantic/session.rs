@@ -70,7 +70,7 @@ impl SessionEmbedder<'_> {
             store::drop_replaced(&mut tx, self.models.id, session, card_print).await?;
         }
         queue::advance(&mut tx, self.models.id, waiting, is_last).await?;
-        store::commit_lazily(tx).await?;
+        tx.commit_without_flush().await?;
         Ok(if is_last { Step::Done } else { Step::More })
     }
 
@@ -106,7 +106,7 @@ impl SessionEmbedder<'_> {
             if !rows.is_empty() {
                 let mut tx = self.db.begin(self.org).await?;
                 let is_saved = store::save(&mut tx, model, session, stamp, &rows).await?;
-                store::commit_lazily(tx).await?;
+                tx.commit_without_flush().await?;
                 if !is_saved {
                     let keep = |(new, vector): (&NewPassage, &Vector)| {
                         ((self.org, new.location.fingerprint), vector.clone())

@@ -157,14 +157,6 @@ pub(super) async fn save(
     Ok(query.fetch_one(tx.conn()).await?)
 }
 
-/// Does not wait for the disk, since lost work is simply done again.
-pub(super) async fn commit_lazily(mut tx: TenantTx) -> Result<()> {
-    sqlx::query!("select set_config('synchronous_commit', 'off', true)")
-        .fetch_one(tx.conn())
-        .await?;
-    tx.commit().await
-}
-
 /// Deletes the vectors of the blocks that the session no longer has, and of any card but this one.
 pub(super) async fn drop_replaced(
     tx: &mut TenantTx,

@@ -108,11 +108,12 @@ async fn step(db: &Db, org: OrgId) -> Result<bool> {
     for session in &sessions {
         resolve::session(&mut tx, *session).await?;
     }
-    tx.commit().await?;
+    tx.commit_without_flush().await?;
     Ok(had_keys || !sessions.is_empty())
 }
 
 /// Replaces some keys by the sessions that looked them up. A key with more of them is queued again.
+/// Keys that are not due wait for the queued sessions, which would otherwise be resolved once for each.
 async fn queue_dependents(tx: &mut TenantTx) -> Result<bool> {
     let taken = sqlx::query_scalar!(
         r#"with taken as (
@@ -123,7 +124,8 @@ async fn queue_dependents(tx: &mut TenantTx) -> Result<bool> {
                    or not exists (
                        select from jobs
                        where org_id = current_org() and lease is null and quarantined_at is null and run_at <= now()
-                       offset $3))
+                       offset $3)
+                   and not exists (select from repo_queue where org_id = current_org() and key is null))
                returning key, target
            ), dependents as (
                select keys.key, l.session_id
