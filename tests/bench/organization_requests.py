@@ -97,11 +97,11 @@ def measure_requests(running: Testbed, checkout: Path, questions: list[str]) -> 
         ["sessions"],
         ["sessions", *REPO],
         ["sessions", "--user", "person3"],
-        ["read", address],
     ]
     others = [["trace", "HEAD"], ["usage"], ["usage", "--since", "7d"], ["usage", *REPO]]
     others += [["usage", "--by", "person"]]
     times = {f"`{' '.join(query)}`": repeat(running.first_page(*query)) for query in pages}
+    times["`read`"] = repeat(running.first_page("read", address))
     if questions:
         times[f"`search`, {len(questions)} long questions"] = timed(ask, len(questions))
     times |= {f"`{' '.join(query)}`": repeat(running.command(*query)) for query in others}

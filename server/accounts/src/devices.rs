@@ -90,7 +90,7 @@ async fn list(tx: &mut TenantTx, owner: Option<Viewer>) -> Result<Devices> {
                (select max(uploaded_at) from sources where device_id = d.id) as last_upload_at
            from devices d join users u on u.id = d.user_id
            where d.org_id = current_org() and u.id = coalesce($1, u.id)
-           and coalesce(d.expires_at > now(), true)
+           and coalesce(d.expires_at > now(), true) and (d.revoked_at is null or d.name <> d.id::text)
            order by u.email, d.name"#,
         owner.map(|owner| owner.user.0),
     )

@@ -7,7 +7,7 @@ use rookery_db::Db;
 use crate::policy;
 
 const RECORDS_PER_STEP: i64 = 10_000;
-const DEVICES_PER_STEP: i64 = 50;
+const DEVICES_PER_STEP: usize = 50;
 /// A revoked device is still listed for this long.
 const DEAD_DAYS: i32 = 30;
 
@@ -39,34 +39,49 @@ pub async fn audit(db: &Db, org: OrgId) -> Result<()> {
     }
 }
 
-/// A device stays for as long as a session, a message or a flow names it.
+/// A device stays for as long as a session, a message or a flow names it. Otherwise it first gives up
+/// its name, and is deleted by a later call. The access record needs that change, since another device
+/// may take the name, and a restored backup may still have this one.
 pub async fn devices(db: &Db, org: OrgId) -> Result<()> {
-    loop {
+    let mut tx = db.begin(org).await?;
+    let unused = sqlx::query!(
+        r#"select id, name = id::text as "is_nameless!" from devices d
+           where org_id = current_org() and least(revoked_at, expires_at) < now() - make_interval(days => $1)
+           and not exists (select from sessions where device_id = d.id)
+           and not exists (select from sessions where strayed_on = d.id)
+           and not exists (select from sessions where own_rule_on = d.id)
+           and not exists (select from sessions where withdrawn_on = d.id)
+           and not exists (select from sources where device_id = d.id)
+           and not exists (select from presences where device_id = d.id)
+           and not exists (select from flows where device_id = d.id)
+           and id not in (
+               select device from mail, unnest(array[sender_device, recipient_device]) device
+               where org_id = current_org() and device is not null)
+           and id::text not in (select key ->> 'id' from access_changes where table_name = 'devices')"#,
+        DEAD_DAYS,
+    );
+    let unused = unused.fetch_all(tx.conn()).await?;
+    drop(tx);
+    for step in unused.chunks(DEVICES_PER_STEP) {
+        let [nameless, named] = [true, false].map(|is_nameless| {
+            let own = step.iter().filter(|device| device.is_nameless == is_nameless);
+            Vec::from_iter(own.map(|device| device.id.0))
+        });
         let mut tx = db.begin(org).await?;
-        let deleted = sqlx::query!(
-            "with dead as (
-                 select id, name from devices d
-                 where org_id = current_org() and least(revoked_at, expires_at) < now() - make_interval(days => $1)
-                 and not exists (select from sessions where device_id = d.id)
-                 and not exists (select from sessions where strayed_on = d.id)
-                 and not exists (select from sessions where own_rule_on = d.id)
-                 and not exists (select from sessions where withdrawn_on = d.id)
-                 and not exists (select from sources where device_id = d.id)
-                 and not exists (select from presences where device_id = d.id)
-                 and not exists (select from flows where device_id = d.id)
-                 and not exists (select from mail where sender_device = d.id)
-                 and not exists (select from mail where recipient_device = d.id)
-                 limit $2
-             ), named as (
-                 update audit set device_name = dead.name from dead where device_id = dead.id
+        sqlx::query!(
+            "with deleted as (
+                 delete from devices where id = any($1)
+             ), kept as (
+                 update audit set device_name = (select name from devices where id = device_id)
+                 where device_id = any($2)
              )
-             delete from devices where id in (select id from dead)",
-            DEAD_DAYS,
-            DEVICES_PER_STEP,
-        );
-        if deleted.execute(tx.conn()).await?.rows_affected() == 0 {
-            return Ok(());
-        }
+             update devices set name = id::text where id = any($2)",
+            &nameless,
+            &named,
+        )
+        .execute(tx.conn())
+        .await?;
         tx.commit().await?;
     }
+    Ok(())
 }

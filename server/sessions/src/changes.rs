@@ -32,11 +32,12 @@ pub async fn stamp(tx: &mut TenantTx, session: SessionId) -> Result<()> {
 }
 
 /// Makes every index drop from its files the text that has been removed from these sessions, which
-/// must have been stamped. Returns the counter at which that is due.
+/// must have been stamped, and from their subagents, which may show the same files. Returns
+/// the counter at which that is due.
 pub async fn request_purge(tx: &mut TenantTx, sessions: &[SessionId]) -> Result<i64> {
     let counter = change_counter::request_purge(tx).await?;
     sqlx::query!(
-        "update sessions set purge_counter = $2 where id = any($1)",
+        "update sessions set purge_counter = $2 where id = any(session_tree($1))",
         sessions as _,
         counter
     )

@@ -210,3 +210,23 @@ fn a_calls_arguments_go_from_its_mirrors_and_similar_lines_stay() {
     assert_eq!(laptop.grep(&["two$|written"]).len(), 2);
     assert_valid_json(&laptop.raw("talk"));
 }
+
+#[test]
+fn a_value_leaves_the_index_of_a_subagent_that_showed_its_parents_file() {
+    let (server, laptop) = team();
+    laptop.prompts("top", &["go"]);
+    laptop.write(
+        ".claude/projects/-gone-shop/top/tool-results/out.txt",
+        format!("start\n{MARKER}\n"),
+    );
+    laptop.sync();
+    let preview = "<persisted-output>\nOutput too large (50KB). Full output saved to: /x/top/tool-results/out.txt\n\nPreview (first 2KB):\nstart\n</persisted-output>";
+    let kid = Claude::new("kid").tool("Bash", json!({ "command": "env" }), preview);
+    laptop.write(".claude/projects/-gone-shop/top/subagents/agent-kid.jsonl", kid);
+    // This one keeps the subagent's segment from being dropped whole.
+    laptop.prompts("other", &["kept"]);
+    laptop.sync();
+    assert_eq!(laptop.hit(MARKER)["session_id"], "kid");
+    laptop.pipe(&["redact", "--value-stdin", "--yes"], MARKER).exits(0);
+    assert_eq!(places_with_marker(&server), [""; 0]);
+}

@@ -74,3 +74,18 @@ fn a_store_that_is_no_longer_shared_loses_its_copy() {
     assert_eq!(laptop.json(&["delete", "doomed", "--yes"])["state"], "done");
     assert_eq!(places_with_marker(&server), [""; 0]);
 }
+
+#[test]
+fn a_redaction_is_not_done_while_the_copy_may_hold_the_value() {
+    let (server, laptop) = lone_team();
+    laptop.prompts("leaky", &[&format!("the key is {MARKER}")]);
+    laptop.sync();
+    server.sql("insert into index_copies select id, gen_random_uuid(), 'infinity' from orgs");
+    let started =
+        laptop.pipe(&["redact", "--value-stdin", "--yes", "--no-wait", "--json"], MARKER).json();
+    let state = || laptop.json(&["redaction", started["id"].as_str().unwrap()])["state"].clone();
+    eventually("it had left the server", || places_with_marker(&server).is_empty());
+    assert_ne!(state(), "done");
+    server.sql("update index_copies set lease_until = now()");
+    eventually("it was done", || state() == "done");
+}

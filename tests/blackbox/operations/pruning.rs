@@ -4,6 +4,19 @@ use serde_json::json;
 
 use crate::support::*;
 
+/// Pruning runs at each start. The first run frees the device's name, and the second deletes it.
+pub fn prune_device(server: &mut Server, name: &str) {
+    let id = server.sql(&format!("select id from devices where name = '{name}'"));
+    for name_then in [&*id, ""] {
+        eventually("access was recorded", || {
+            server.sql("select count(*) from access_changes") == "0"
+        });
+        server.restart(&[]);
+        let query = format!("select name from devices where id = '{id}'");
+        eventually("the device was pruned", || server.sql(&query) == name_then);
+    }
+}
+
 #[test]
 fn old_reads_and_dead_devices_go_and_changes_keep_their_names() {
     let (mut server, laptop) = team();
@@ -25,9 +38,11 @@ fn old_reads_and_dead_devices_go_and_changes_keep_their_names() {
          update devices set revoked_at = now() - interval '31 days' where name in ('used', 'idle');
          update devices set revoked_at = now() - interval '29 days' where name = 'recent'",
     );
-    server.restart(&[]);
-    let devices = || server.sql("select string_agg(name, ' ' order by name) from devices");
-    eventually("the idle device was deleted", || devices() == "laptop recent used");
+    prune_device(&mut server, "idle");
+    assert_eq!(
+        server.sql("select string_agg(name, ' ' order by name) from devices"),
+        "laptop recent used"
+    );
     let devices_of =
         |action| column(&laptop.json(&["admin", "audit", "--action", action])["records"], "device");
     assert_eq!(devices_of("read.grep"), ["recent"]);
@@ -47,8 +62,7 @@ fn a_policy_can_keep_every_record_of_a_read() {
         "update audit set at = now() - interval '9 years';
          update devices set revoked_at = now() - interval '1 year' where name = 'idle'",
     );
-    server.restart(&[]);
-    eventually("pruning had run", || server.sql("select count(*) from devices") == "1");
+    prune_device(&mut server, "idle");
     assert_eq!(server.sql(reads), "1");
 }
 

@@ -307,3 +307,22 @@ fn a_plain_backup_holds_no_key_and_devices_find_the_restored_server() {
     laptop.run(&["relocate", &url, "--server-key", new_key.as_str().unwrap()]).exits(0);
     laptop.run(&["sessions"]).exits(0);
 }
+
+#[test]
+fn a_pruned_devices_name_can_be_taken_again_between_a_backup_and_its_restore() {
+    let (mut server, ana) = team();
+    let ana = ana.logged_in();
+    server.member("acme", "ana@acme.test", "runner");
+    let place = folder_in(&ana);
+    server.run(&["backup", &place]).exits(0);
+    server.sql("update devices set revoked_at = now() - interval '31 days' where name = 'runner'");
+    super::pruning::prune_device(&mut server, "runner");
+    let second = server.member("acme", "ana@acme.test", "runner");
+
+    let restored = restore_with_record(&mut server, &place);
+    second.run(&["sessions"]).exits(0);
+    assert_eq!(
+        restored.sql("select count(*) from devices where name = 'runner' and revoked_at is null"),
+        "1"
+    );
+}

@@ -46,7 +46,7 @@ pub async fn list(
     let limit = paging::limit(request.limit, 100)?;
     let given = |text: &Option<String>| text.as_deref().map(|text| without_nul(text.trim()));
     let mut sql = QueryBuilder::new(format!(
-        "select a.id, a.at, u.email, coalesce(d.name, a.device_name) as device, a.action, a.detail,
+        "select a.id, a.at, u.email, coalesce(a.device_name, d.name) as device, a.action, a.detail,
              array(select short_id from sessions s
                    where s.id = any(a.sessions) and {MAY_NAME_SESSION}) as short_ids
          from audit a

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::scoped::{DocAddress, ScopedIndex};
 
 /// Further down, a shortlist's weak hits would keep back the good ones of other sessions.
-const MAX_SHORTLIST_HITS: usize = 600;
+const MAX_SHORTLIST_HITS: usize = 300;
 
 /// Scores every message in scope, or those of a shortlist where `large` gives the scope's size.
 pub fn score(

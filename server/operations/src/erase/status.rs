@@ -2,7 +2,6 @@
 
 use rookery_accounts::{Admin, Caller};
 use rookery_common::error::Result;
-use rookery_common::ids::OrgId;
 use rookery_db::{Db, Time};
 use rookery_protocol::Code;
 use rookery_protocol::policy::{Erasure, ErasureState};
@@ -15,8 +14,7 @@ pub async fn state(db: &Db, indexes: &Indexes, caller: &Caller, id: &str) -> Res
         || Code::NotFound.because("there is no such erasure", "use the id that the deletion gave");
     let id: Uuid = id.trim().parse().map_err(|_| missing())?;
     let row = sqlx::query!(
-        r#"select cardinality(sessions) as "session_count!", state, counter,
-               (select purge_counter from index_copies where org_id = $2) as "copy_purged?"
+        r#"select cardinality(sessions) as "session_count!", state, counter
            from erasures
            where id = $1 and org_id = $2 and (requested_by = $3 or $4)"#,
         id,
@@ -27,7 +25,8 @@ pub async fn state(db: &Db, indexes: &Indexes, caller: &Caller, id: &str) -> Res
     .fetch_optional(db.outside_tenants())
     .await?
     .ok_or_else(missing)?;
-    let state = reported_state(indexes, caller.org, &row.state, row.counter, row.copy_purged);
+    let state =
+        reported_state(indexes.purged_with_copy(db, caller.org).await?, &row.state, row.counter);
     Ok(Erasure { id, session_count: row.session_count as u64, state })
 }
 
@@ -39,7 +38,6 @@ pub async fn recent(
 ) -> Result<Vec<(Erasure, Option<String>, Time)>> {
     let rows = sqlx::query!(
         r#"select id, cardinality(sessions) as "session_count!", state, counter, created_at,
-               (select purge_counter from index_copies where org_id = current_org()) as "copy_purged?",
                (select email from users where users.id = requested_by) as "requester?"
            from erasures
            where org_id = current_org()
@@ -48,8 +46,9 @@ pub async fn recent(
     )
     .fetch_all(db.begin(admin.org).await?.conn())
     .await?;
+    let purged = indexes.purged_with_copy(db, admin.org).await?;
     let erasures = rows.into_iter().map(|row| {
-        let state = reported_state(indexes, admin.org, &row.state, row.counter, row.copy_purged);
+        let state = reported_state(purged, &row.state, row.counter);
         let erasure = Erasure { id: row.id, session_count: row.session_count as u64, state };
         (erasure, row.requester, row.created_at)
     });
@@ -57,18 +56,10 @@ pub async fn recent(
 }
 
 /// `Done` is never stored, because each server purges its own index. It speaks for this server's,
-/// and for the copy in the object store if there is one.
-fn reported_state(
-    indexes: &Indexes,
-    org: OrgId,
-    stored: &str,
-    counter: i64,
-    copy_purged: Option<i64>,
-) -> ErasureState {
-    let is_purged = indexes.purged(org) >= counter.cast_unsigned()
-        && copy_purged.is_none_or(|purged| purged >= counter);
+/// and for the copy in the object store.
+fn reported_state(purged: u64, stored: &str, counter: i64) -> ErasureState {
     match stored.parse().unwrap_or(ErasureState::Rows) {
-        ErasureState::Index if is_purged => ErasureState::Done,
+        ErasureState::Index if purged >= counter.cast_unsigned() => ErasureState::Done,
         state => state,
     }
 }

@@ -150,7 +150,7 @@ pub async fn state(redactions: &Redactions, caller: &Caller, id: &str) -> Result
     report::state(
         &redactions.db,
         &redactions.reads,
-        redactions.indexes.purged(caller.org),
+        redactions.indexes.purged_with_copy(&redactions.db, caller.org).await?,
         caller,
         id,
     )

@@ -152,8 +152,17 @@ impl Indexes {
     }
 
     /// The counter up to which erased text is gone from the files of this index.
-    pub fn purged(&self, org: OrgId) -> u64 {
+    fn purged(&self, org: OrgId) -> u64 {
         self.state(org).borrow().purged
+    }
+
+    /// The counter up to which it is also gone from the copy in the object store, if there is one.
+    pub async fn purged_with_copy(&self, db: &Db, org: OrgId) -> Result<u64> {
+        let own = self.purged(org);
+        let copy =
+            sqlx::query_scalar!("select purge_counter from index_copies where org_id = $1", org.0);
+        let copy = copy.fetch_optional(db.outside_tenants()).await?;
+        Ok(copy.map_or(own, |copy| own.min(copy.cast_unsigned())))
     }
 
     /// Finds the damage that would otherwise show only as wrong answers. It blocks.

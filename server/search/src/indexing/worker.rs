@@ -167,8 +167,9 @@ impl Worker<'_> {
             state.purged < wanted.counter && state.reached(wanted.epoch) >= Some(wanted.counter);
         let Some(index) = state.index.filter(|_| is_due) else { return Ok(()) };
         let indexer = self.indexer;
+        let Some(reached) = index.progress() else { return Ok(()) };
         let marker = indexer.indexes.purge_marker(org);
-        marker.advance(&indexer.db, org, &wanted, || self.writer(org, &index)).await?;
+        marker.advance(&indexer.db, org, &wanted, reached, || self.writer(org, &index)).await?;
         shared.send_modify(|state| state.purged = wanted.counter);
         Ok(())
     }
