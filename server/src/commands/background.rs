@@ -84,8 +84,13 @@ impl Background {
             tasks.spawn(semantic::run_worker(self.db.clone(), semantic.clone()));
         }
         tasks.every(1, "copying indexes", self.copier.clone(), async |copier| copier.run().await);
-        let caches = (self.bitmaps.clone(), self.usage.clone(), self.indexer.indexes.clone());
-        tasks.every(30, "loading sessions", (self.db.clone(), caches), load_sessions);
+        let handles = (
+            self.db.clone(),
+            self.bitmaps.clone(),
+            self.usage.clone(),
+            self.indexer.indexes.clone(),
+        );
+        tasks.every(30, "loading sessions", handles, load_sessions);
         self.start_maintenance(tasks);
         Ok(())
     }
@@ -139,7 +144,7 @@ impl Background {
 
 /// The server is ready once this has run for the first time.
 async fn load_sessions(
-    (db, (bitmaps, usage, indexes)): (Db, (Arc<SessionBitmaps>, Arc<UsageCache>, Arc<Indexes>)),
+    (db, bitmaps, usage, indexes): (Db, Arc<SessionBitmaps>, Arc<UsageCache>, Arc<Indexes>),
 ) -> Result<()> {
     cache::mark_database_run(&db).await?;
     bitmaps.refresh(&db).await?;
