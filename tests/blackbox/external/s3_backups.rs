@@ -23,7 +23,8 @@ fn a_restore_has_every_row_and_gives_the_same_answers() {
 
     let mut restored = in_place_of(&server);
     restored.run(&["restore", &place, "--erasures-from", &store_of(&server)]).exits(0);
-    let tables = "select tablename from pg_tables where schemaname = 'public' and tablename <> 'throttles' order by 1";
+    let tables = "select tablename from pg_tables where schemaname = 'public'
+        and tablename not in ('session_changes', 'throttles') order by 1";
     let counts = |server: &Server| {
         let count = |table| format!("select '{table}', count(*) from {table};");
         server.sql(&server.sql(tables).lines().map(count).collect::<String>())

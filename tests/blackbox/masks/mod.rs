@@ -214,6 +214,7 @@ fn a_calls_arguments_go_from_its_mirrors_and_similar_lines_stay() {
 #[test]
 fn a_value_leaves_the_index_of_a_subagent_that_showed_its_parents_file() {
     let (server, laptop) = team();
+    let laptop = laptop.logged_in();
     laptop.prompts("top", &["go"]);
     laptop.write(
         ".claude/projects/-gone-shop/top/tool-results/out.txt",

@@ -78,6 +78,7 @@ fn a_store_that_is_no_longer_shared_loses_its_copy() {
 #[test]
 fn a_redaction_is_not_done_while_the_copy_may_hold_the_value() {
     let (server, laptop) = lone_team();
+    let laptop = laptop.logged_in();
     laptop.prompts("leaky", &[&format!("the key is {MARKER}")]);
     laptop.sync();
     server.sql("insert into index_copies select id, gen_random_uuid(), 'infinity' from orgs");

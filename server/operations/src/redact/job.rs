@@ -102,6 +102,8 @@ async fn finish_if_parsed(tx: &mut TenantTx, job: &mut Job) -> Result<bool> {
         free_text::step(tx, job, Round::Second).await?;
         return Ok(true);
     }
+    // A change of policy locks the same sessions in another order.
+    policy::lock_shared(tx).await?;
     for quarantined in unparsed {
         erase_parsed_text(tx, quarantined.session_id).await?;
     }
