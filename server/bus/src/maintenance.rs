@@ -43,6 +43,7 @@ async fn maintain_org(db: &Db, org: OrgId) -> Result<()> {
 
 /// A message that is locked is left for the next round, so this waits for nobody.
 async fn fail_overdue(tx: &mut TenantTx) -> Result<()> {
+    // `attempts >= 0` always holds. It lets this query use the index of all queued messages.
     let overdue = sqlx::query!(
         r#"select seq, state, intent, attempts, expires_at < now() as "is_expired!",
                coalesce(lease_until > now(), false) as "is_leased!"

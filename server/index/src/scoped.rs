@@ -59,7 +59,7 @@ pub struct ScopedSegment<'a> {
     tools: Vec<SegmentPostings>,
     has_tool: OnceLock<Vec<bool>>,
     runs: OnceLock<Vec<BlockRun>>,
-    marks: OnceLock<Vec<u64>>,
+    scope_bits: OnceLock<Vec<u64>>,
 }
 
 impl<'a> ScopedIndex<'a> {
@@ -78,7 +78,7 @@ impl<'a> ScopedIndex<'a> {
                     tools: tools.collect::<Result<_>>()?,
                     has_tool: OnceLock::new(),
                     runs: OnceLock::new(),
-                    marks: OnceLock::new(),
+                    scope_bits: OnceLock::new(),
                 });
             }
         }
@@ -94,7 +94,7 @@ impl<'a> ScopedIndex<'a> {
             tools: scoped.tools.clone(),
             has_tool: scoped.has_tool.clone(),
             runs: OnceLock::new(),
-            marks: OnceLock::new(),
+            scope_bits: OnceLock::new(),
             ..*scoped
         });
         Self { segments: segments.collect(), scope: self.scope }
@@ -174,15 +174,15 @@ impl ScopedSegment<'_> {
         self.count_sessions() * NARROW_RATIO < self.segment.table.blocks.len() as u64
     }
 
-    /// Whether so much of it is in scope that [`Self::marks`] repay their making.
+    /// Whether so much of it is in scope that [`Self::scope_bits`] repay their making.
     pub fn is_wide(&self) -> bool {
-        self.marks.get().is_some()
+        self.scope_bits.get().is_some()
             || self.tools.is_empty() && !self.scope.only_failed && !self.is_narrow()
     }
 
     /// One bit for each document, which is set if it is a message in scope, whatever its kind.
-    pub fn marks(&self) -> &[u64] {
-        self.marks.get_or_init(|| {
+    pub fn scope_bits(&self) -> &[u64] {
+        self.scope_bits.get_or_init(|| {
             let mut marks = vec![0; self.segment.table.docs.len().div_ceil(64)];
             for BlockRun { messages, coverage, .. } in self.runs() {
                 for word in messages.start / 64..messages.end.div_ceil(64) {

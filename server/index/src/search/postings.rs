@@ -65,13 +65,13 @@ pub fn scored_matches(
         return Ok(scored);
     };
     let Some(mut list) = with_counts(scoped.segment, term)? else { return Ok(scored) };
-    let marks = scoped.marks();
+    let bits = scoped.scope_bits();
     scored.resize(list.doc_freq() as usize + 1, (0, 0.0));
     let mut kept = 0;
     while !list.docs().is_empty() {
         for (&doc, &count) in list.docs().iter().zip(list.freqs()) {
             scored[kept] = (doc, count as f32);
-            kept += (marks[doc as usize / 64] >> (doc % 64) & 1) as usize;
+            kept += (bits[doc as usize / 64] >> (doc % 64) & 1) as usize;
         }
         list.advance();
     }

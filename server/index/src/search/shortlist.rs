@@ -46,8 +46,9 @@ pub struct Shortlist {
 struct Matches {
     lists: Vec<Scored>,
     messages: usize,
-    /// A number of the first matches, and in how many sessions those are.
-    sampled: (usize, usize),
+    /// How many of the first matches were sampled, and in how many sessions those are.
+    sampled_messages: usize,
+    sampled_sessions: usize,
 }
 
 /// A message, after its score so far. The bits of floats that are not negative order as their values do.
@@ -111,11 +112,11 @@ impl Chooser<'_> {
             }
             let list =
                 postings::scored_matches(scoped, &self.query.clauses[clause].terms, &self.scorer)?;
-            if matches.sampled.0 < SESSIONS_SAMPLE {
+            if matches.sampled_messages < SESSIONS_SAMPLE {
                 let session = |(doc, _): &(DocId, f32)| scoped.segment.row_of(*doc).name.session;
                 let sample = &list[..list.len().min(SESSIONS_SAMPLE)];
-                matches.sampled.0 += sample.len();
-                matches.sampled.1 +=
+                matches.sampled_messages += sample.len();
+                matches.sampled_sessions +=
                     sample.chunk_by(|one, next| session(one) == session(next)).count();
             }
             matches.messages += list.len();
@@ -126,11 +127,14 @@ impl Chooser<'_> {
 
     /// An estimate for the whole scope.
     fn frequency(&self, clause: usize) -> Frequency {
-        let Matches { lists, messages, sampled } = &self.matches[clause];
+        let Matches { lists, messages, sampled_messages, sampled_sessions } = &self.matches[clause];
         let [seen, all] =
             [&self.sessions[..lists.len()], &self.sessions].map(|some| some.iter().sum::<u64>());
         let messages = *messages as f32 * all as f32 / seen.max(1) as f32;
-        Frequency { messages, sessions: messages * sampled.1 as f32 / sampled.0.max(1) as f32 }
+        Frequency {
+            messages,
+            sessions: messages * *sampled_sessions as f32 / (*sampled_messages).max(1) as f32,
+        }
     }
 
     /// The clauses that were not followed into this segment.
